@@ -1,0 +1,3 @@
+from trainbisect.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Joins the parts for each command."""

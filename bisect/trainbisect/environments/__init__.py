@@ -1,0 +1,1 @@
+"""Resolves and caches dependencies with uv, and lays a revision over them."""

@@ -1,0 +1,1 @@
+"""Git commits and PyPI releases, as ordered histories."""

@@ -1,0 +1,1 @@
+"""Runs a workload at a revision and reads its metrics."""

@@ -1,0 +1,1 @@
+"""The value types that the parts of the tool share, so that they need not import each other."""

@@ -1,0 +1,50 @@
+"""One run of a workload at one revision, and where it ran."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from trainbisect.values.metric import Failure, FailureKind, Value
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    os: str
+    arch: str
+    cpu: str
+    cores: int
+    memory_bytes: int
+    gpu: str | None = None
+    gpu_driver: str | None = None
+
+
+@dataclass(frozen=True)
+class Environment:
+    """An interpreter and its packages, without the revision under test."""
+
+    key: str  # a digest of the two fields below
+    python_version: str
+    packages: Mapping[str, str]  # name to version
+
+
+@dataclass(frozen=True)
+class Measurement:
+    revision: str
+    environment: str  # Environment.key; empty where none could be made
+    metrics: Mapping[str, float]
+    failure: Failure | None = None
+    seconds: float = 0.0
+    # One call of the tool is a sitting. Timings compare only within a sitting, between runs close together.
+    sitting: str = ""
+    run: int = 0
+    samples: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the raw timings behind a metric
+    facts: Mapping[str, str] = field(default_factory=dict)  # what is not a number, such as the matmul dtype
+    notes: tuple[str, ...] = ()  # what a reader of these values must be told
+    ambiguous: Mapping[str, str] = field(default_factory=dict)  # metric name to why its text was not read
+
+    def value(self, metric: str) -> Value:
+        if self.failure is not None:
+            return self.failure
+        if metric not in self.metrics:
+            return Failure(FailureKind.NO_METRIC, f"no {metric}", self.ambiguous.get(metric, ""))
+        return self.metrics[metric]

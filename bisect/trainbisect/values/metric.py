@@ -1,0 +1,66 @@
+"""Metrics, and the values that they take."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Direction(Enum):
+    HIGHER_IS_BETTER = "higher"
+    LOWER_IS_BETTER = "lower"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    direction: Direction = Direction.UNKNOWN
+    unit: str = ""
+    # True for timings and memory, False where every run gives the same value, None where only the data can tell.
+    noisy: bool | None = None
+    # The relative worsening that fails a gate; None for a metric that no gate judges.
+    tolerance: float | None = None
+
+
+class FailureKind(Enum):
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    KILLED = "killed"  # by a signal: out of memory, or a native crash
+    NO_METRIC = "no-metric"  # it ended well but did not give this metric
+    SETUP = "setup"  # a dependency is missing or refused
+    UNAVAILABLE = "unavailable"  # the device, precision or model does not exist there
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    signature: str  # equal for the same error at different revisions
+    detail: str = ""
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether this says something about the revision's code, and so may be what changed."""
+        return self.kind in (FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.KILLED)
+
+
+Value = float | Failure  # NaN and infinities are values
+
+_RATE = r"per_(?:s|sec|second|min|minute)|(?:it|iters?|samples|tokens|steps|images)_(?:s|sec)|throughput|speed|tps|fps"
+_HIGHER = rf"{_RATE}|speedup|tflops|mfu|loss_scale|accuracy|acc|f1|bleu|rouge\w*|recall|precision|auc|score|reward"
+_TIME = r"time|timeraw|runtime|seconds|secs?|s|ms|us|ns|latency|duration|elapsed"
+_MEMORY = r"mem|peakmem|memory|rss|bytes|[kmg]i?b"
+_LOWER = rf"{_TIME}|{_MEMORY}|loss|perplexity|ppl|errors?|wer|cer|nonfinite|compilations|mixed_matmuls"
+
+
+def metric_from_name(name: str) -> Metric:
+    """What a name alone tells: its direction, and whether it is bound to be noisy."""
+    words = "_".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name).lower()))
+
+    def mentions(pattern: str) -> bool:
+        return re.search(rf"(?:^|_)(?:{pattern})(?:_|$)", words) is not None
+
+    if mentions(_HIGHER):
+        direction = Direction.HIGHER_IS_BETTER
+    else:
+        direction = Direction.LOWER_IS_BETTER if mentions(_LOWER) else Direction.UNKNOWN
+    return Metric(name, direction, noisy=True if mentions(f"{_RATE}|{_TIME}|{_MEMORY}") else None)

@@ -1,0 +1,75 @@
+"""What a search concludes, and the record that every report is made from."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
+
+from trainbisect.values.measurement import Environment, Machine, Measurement
+from trainbisect.values.metric import Metric, Value
+from trainbisect.values.revision import Revision
+
+
+class Verdict(Enum):
+    FOUND = "found"
+    NO_CHANGE = "no-change"
+    INCONCLUSIVE = "inconclusive"
+
+
+class ChangeKind(Enum):
+    REGRESSION = "regression"
+    IMPROVEMENT = "improvement"
+    CHANGE = "change"
+
+
+@dataclass(frozen=True)
+class Change:
+    metric: str
+    kind: ChangeKind
+    before: Value
+    after: Value
+    culprit: Revision | None  # None unless one revision can be blamed
+    suspects: tuple[Revision, ...]  # oldest first
+    confidence: float  # that the change lies among the suspects
+    share: float | None = None  # of the whole gap between the ends
+    gradual: bool = False  # a slope across the suspects, not a step
+    merge: Revision | None = None  # the merge that brought the culprit onto the first-parent line
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class MetricOutcome:
+    """How the search for one metric ended."""
+
+    metric: Metric
+    verdict: Verdict
+    ruled_out: float | None = None  # with no change: the relative change that was excluded (0 when exact)
+    noise: float | None = None  # relative spread of one run (0 when exact)
+    reason: str = ""  # why it is inconclusive
+
+
+@dataclass(frozen=True)
+class SearchRecord:
+    """Everything about one `find`."""
+
+    verdict: Verdict
+    history: str  # the repository or package
+    workload: str  # in words, such as "mlm, xla-cpu, fp16, tiny", or the user's command
+    benchmark: str | None  # these three are None for a user's command
+    device: str | None
+    precision: str | None
+    good: Revision
+    bad: Revision
+    length: int  # revisions after the good end, up to and including the bad one
+    # Each measured revision with its place in the range (the good end is 0; a merged branch has fractions).
+    measured: tuple[tuple[float, Revision], ...]
+    outcomes: tuple[MetricOutcome, ...]
+    changes: tuple[Change, ...]  # in history order
+    measurements: tuple[Measurement, ...]  # in the order used
+    reused: int  # how many of them came from the journal
+    seconds: float
+    finished: datetime
+    machine: Machine
+    environments: tuple[Environment, ...]
+    command: str  # repeats the search, quoted for a shell
+    next_command: str | None = None  # goes on from a release into its commits
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,47 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+CHECKOUT = Path(__file__).parent.parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="slow: run scripts/test --all"))
+
+
+@pytest.fixture(autouse=True)
+def _private_journal(tmp_path_factory, monkeypatch):
+    """Tests share the cache, since environments are large, but never a journal."""
+    monkeypatch.setenv("TRAINBISECT_JOURNAL", str(tmp_path_factory.mktemp("journal")))
+
+
+@pytest.fixture(scope="session")
+def transformers_repo():
+    if "TRANSFORMERS_REPO" not in os.environ:
+        pytest.skip("set TRANSFORMERS_REPO to a clone of huggingface/transformers")
+    return Path(os.environ["TRANSFORMERS_REPO"])
+
+
+@pytest.fixture(scope="session")
+def shared_file():
+    """Third-party test data, which is kept beside the checkout and not in it."""
+
+    def locate(name):
+        path = CHECKOUT.parent / "shared" / name
+        if not path.exists():
+            pytest.skip(f"the test data ../shared/{name} is not here")
+        return path
+
+    return locate
