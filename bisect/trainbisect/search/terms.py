@@ -50,3 +50,12 @@ class Finding:
     ruled_out: float | None = None
     noise: float | None = None
     reason: str = ""  # why it is inconclusive, in a user's words
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a search stands, told before each run."""
+
+    phase: str  # in a user's words
+    suspects: int  # how many revisions are still plausible
+    runs_left: int  # a rough estimate
