@@ -1,0 +1,43 @@
+"""Reads JSON files that may be truncated, huge or something else altogether."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+# Parsed JSON takes about ten times its size in memory, and asv's files for the largest suites are a few MB.
+SIZE_LIMIT = 64 * 2**20
+
+
+class UnreadableError(ValueError):
+    """A file that cannot be used here. It may be sound, so it must not be replaced."""
+
+
+class CorruptError(UnreadableError):
+    """A file that nothing could use."""
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    try:
+        if not path.is_file():  # reading a pipe would never end
+            raise UnreadableError("not a plain file")
+        if path.stat().st_size > SIZE_LIMIT:
+            raise UnreadableError(f"larger than the limit of {SIZE_LIMIT // 2**20} MB")
+        content = path.read_bytes()
+    except OSError as error:
+        raise UnreadableError(error.strerror or "cannot be read") from error
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise CorruptError(f"not valid JSON ({error})") from error
+    if not isinstance(document, dict):
+        raise CorruptError("not a JSON object")
+    return document
+
+
+def check_version(document: dict[str, Any], key: str, newest: int) -> int:
+    version = document.get(key)
+    if not isinstance(version, int) or version < 1:
+        raise CorruptError(f'no format "{key}"')
+    if version > newest:
+        raise UnreadableError(f"format {version} is newer than this trainbisect reads ({newest})")
+    return version

@@ -1,0 +1,89 @@
+"""Stored benchmark results, whichever tool measured them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from trainbisect.values.measurement import Environment
+from trainbisect.values.metric import FailureKind, Metric
+from trainbisect.values.revision import Revision
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """One asv benchmark, which gives one metric for each combination of its parameters."""
+
+    name: str
+    version: str | None = None
+    param_names: tuple[str, ...] = ()
+    unit: str = ""
+    type: str = ""  # asv's: time, memory, peakmemory or track
+
+
+@dataclass(frozen=True)
+class BenchmarkGroup:
+    """The asv benchmarks that one run of a workload feeds: one class of the suite."""
+
+    name: str  # module and class, such as "mlm.Mlm"
+    version: str
+    params: Mapping[str, tuple[str, ...]]  # in the class's order, each with its plain values: "cpu", not "'cpu'"
+
+    def benchmark(self, metric: Metric) -> Benchmark:
+        name = f"{self.name}.track_{metric.name}"
+        return Benchmark(name, self.version, tuple(self.params), metric.unit or "unit", "track")
+
+
+class Status(Enum):
+    MEASURED = "measured"  # NaN and infinities included
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What asv's format has no place for about one run."""
+
+    environment: Environment | None = None  # with its main libraries only
+    gpu: str | None = None
+    gpu_driver: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One benchmark with one combination of parameters, at one revision."""
+
+    benchmark: str
+    version: str | None
+    params: tuple[str, ...]  # as asv spells them, with repr
+    status: Status
+    value: float | None = None  # None unless measured
+    quartiles: tuple[float, float] | None = None
+    failure: FailureKind | None = None
+    reason: str = ""
+    conditions: Conditions | None = None  # None where stock asv measured it
+
+
+@dataclass(frozen=True)
+class ResultFile:
+    """Every result of one revision, on one machine, in one asv environment."""
+
+    revision: Revision
+    machine: str
+    env_name: str
+    results: tuple[Result, ...]
+    release: str | None = None  # the first release that holds the revision
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    path: str  # relative to the results folder
+    reason: str
+
+
+@dataclass(frozen=True)
+class ResultSet:
+    files: tuple[ResultFile, ...] = ()
+    benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)  # empty without benchmarks.json
+    machines: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # each machine.json, by name
+    unreadable: tuple[Unreadable, ...] = ()

@@ -1,0 +1,76 @@
+import json
+import math
+from dataclasses import replace
+from datetime import datetime, timezone
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from trainbisect.store.searches import load_search, load_searches, save_search
+from trainbisect.values.measurement import Environment, Machine, Measurement
+from trainbisect.values.metric import Direction, Failure, FailureKind, Metric
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import Change, ChangeKind, MetricOutcome, SearchRecord, Verdict
+
+DATE = datetime(2023, 1, 1, tzinfo=timezone.utc)
+GOOD, BAD = Revision("a" * 40, DATE), Revision("b" * 40, DATE, subject="Break it", parents=("a" * 40,))
+CRASH = Failure(FailureKind.CRASH, "ValueError", "a traceback")
+RECORD = SearchRecord(
+    verdict=Verdict.FOUND,
+    history="repo",
+    workload="python train.py",
+    benchmark=None,
+    device=None,
+    precision=None,
+    good=GOOD,
+    bad=BAD,
+    length=1,
+    measured=((0.0, GOOD), (1.0, BAD)),
+    outcomes=(MetricOutcome(Metric("loss", Direction.LOWER_IS_BETTER), Verdict.FOUND),),
+    changes=(Change("loss", ChangeKind.REGRESSION, 1.0, CRASH, BAD, (BAD,), 0.99),),
+    measurements=(
+        Measurement(GOOD.id, "key", {"loss": 1.0}, samples={"loss": (1.0, math.inf)}),
+        Measurement(BAD.id, "key", {}, CRASH),
+    ),
+    reused=0,
+    seconds=1.5,
+    finished=DATE,
+    machine=Machine("box", "Linux", "x86_64", "Some CPU", 2, 2**33),
+    environments=(Environment("key", "3.10.1", {"torch": "2.1.2"}),),
+    command="trainbisect find a..b -- python train.py",
+)
+
+
+@given(st.floats() | st.just(CRASH), st.text() | st.just("nan"))
+def test_a_search_comes_back_whole_from_strict_json(tmp_path_factory, value, text):
+    record = replace(RECORD, changes=(replace(RECORD.changes[0], before=value),), workload=text)
+    path = save_search(tmp_path_factory.mktemp("results"), record)
+    constants = []
+    json.loads(path.read_text(), parse_constant=constants.append)
+    assert not constants
+    assert repr(load_search(path)) == repr(record)
+
+
+def test_missing_optional_fields_and_unknown_fields_are_tolerated(tmp_path):
+    path = save_search(tmp_path, RECORD)
+    document = json.loads(path.read_text())
+    del document["search"]["notes"]
+    document["search"]["added_later"] = 1
+    path.write_text(json.dumps(document))
+    assert load_search(path) == RECORD
+
+
+def test_newer_and_corrupt_records_are_named_and_skipped(tmp_path):
+    save_search(tmp_path, RECORD)
+    (tmp_path / "searches/newer.search").write_text('{"schema": 2}')
+    (tmp_path / "searches/partial.search").write_text('{"schema": 1, "search": {"verdict": "found"}}')
+    records, unreadable = load_searches(tmp_path)
+    assert records == [RECORD]
+    assert [file.path for file in unreadable] == ["searches/newer.search", "searches/partial.search"]
+    assert "newer than" in unreadable[0].reason
+
+
+def test_repeating_a_search_replaces_it_and_another_search_does_not(tmp_path):
+    for record in (RECORD, replace(RECORD, seconds=9.0), replace(RECORD, workload="other")):
+        save_search(tmp_path, record)
+    assert sorted(record.seconds for record in load_searches(tmp_path)[0]) == [1.5, 9.0]
