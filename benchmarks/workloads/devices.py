@@ -80,6 +80,12 @@ def facts(device: Device) -> dict[str, str]:
     return {"torch_threads": str(torch.get_num_threads())}
 
 
+def run_pending_graph() -> None:
+    from torch_xla.core import xla_model
+
+    xla_model.mark_step()
+
+
 def compilations() -> int:
     """How many graphs XLA has compiled so far."""
     from torch_xla.debug import metrics

@@ -8,7 +8,7 @@ import statistics
 from typing import Any
 
 import datasets
-from transformers import default_data_collator
+from transformers import TrainerCallback, default_data_collator
 
 from trainbisect_probe.step_clock import StepClock
 from trainbisect_probe.training import FirstBackward, FirstStep
@@ -75,12 +75,23 @@ def _trainer(request: Request, recipe: Recipe) -> Any:
         "per_device_train_batch_size": recipe.batch,
         "per_device_eval_batch_size": recipe.eval_batch,
         "learning_rate": recipe.learning_rate,
+        "max_grad_norm": recipe.max_grad_norm,
         "prediction_loss_only": True,
     }
     train = _dataset(masked(recipe.train_rows, recipe.vocabulary, seed=3))
-    return compat.build_trainer(
+    trainer = compat.build_trainer(
         request, settings, model=recipe.model, train_dataset=train, data_collator=default_data_collator
     )
+    if request.device.is_xla:
+        trainer.add_callback(_RunLastStep())
+    return trainer
+
+
+class _RunLastStep(TrainerCallback):  # type: ignore[misc]
+    """XLA runs a step when the next batch is fetched. Left pending, the last would be compiled anew, in two pieces."""
+
+    def on_epoch_end(self, *_args: Any, **_kwargs: Any) -> None:
+        devices.run_pending_graph()
 
 
 def _dataset(columns: dict[str, Any]) -> Any:

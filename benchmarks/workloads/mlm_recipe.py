@@ -20,4 +20,5 @@ class Recipe:
     batch: int
     eval_batch: int
     learning_rate: float
+    max_grad_norm: float = 1.0
     notes: tuple[str, ...] = ()

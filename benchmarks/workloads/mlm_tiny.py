@@ -29,7 +29,7 @@ class Shape:
 
 # As little arithmetic as still learns, since most CPUs emulate bf16. It stops while the loss is still falling, where
 # weaker training shows most.
-CPU_SHAPE = Shape(layers=1, hidden=32, heads=2, intermediate=32, length=16, batch=16, steps=40, learning_rate=1e-2)
+CPU_SHAPE = Shape(layers=1, hidden=32, heads=2, intermediate=32, length=32, batch=16, steps=60, learning_rate=7e-3)
 # A GPU would spend the CPU shape's time launching kernels, and autocast, which adds kernels, would look slower.
 # This one is 2.5 TFLOP a step, so matmuls set the pace, and lost autocast shows as lost speed.
 GPU_SHAPE = Shape(
@@ -37,6 +37,9 @@ GPU_SHAPE = Shape(
 )
 # One batch, and so one XLA compilation.
 _EVAL_ROWS = 128
+# Under a scaler, torch_xla 2.1's AdamW steps with the gradients as they were before clipping, so a revision that loses
+# its scaler would seem to train better. This limit binds only on gradients that are still scaled.
+_XLA_MAX_GRAD_NORM = 1000.0
 
 
 def recipe(request: Request) -> Recipe:
@@ -53,6 +56,7 @@ def recipe(request: Request) -> Recipe:
         batch=shape.batch,
         eval_batch=_EVAL_ROWS,
         learning_rate=shape.learning_rate,
+        max_grad_norm=_XLA_MAX_GRAD_NORM if request.device.is_xla else 1.0,
     )
 
 

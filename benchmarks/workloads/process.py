@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import sys
 from importlib import metadata
@@ -23,6 +24,8 @@ _OVERRIDES = (
     "RANK",
     "WORLD_SIZE",
 )
+# A tiny model's run is mostly compilation, and LLVM's optimisations nearly triple that.
+_QUICK_COMPILE = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
 
 
 def prepare(request: Request) -> None:
@@ -30,6 +33,9 @@ def prepare(request: Request) -> None:
     for name in _OVERRIDES:
         os.environ.pop(name, None)
     os.environ.update(variables(request, os.environ, xla_version))
+    if request.device is Device.XLA_GPU and importlib.util.find_spec("torch_xla_cuda_plugin"):
+        # The first versions with a CUDA plugin load it only when told to.
+        os.environ["XLA_REGISTER_INSTALLED_PLUGINS"] = "1"
     if not request.device.is_xla:
         # Older Trainers take an XLA device whenever torch_xla can be found. None marks a module as absent.
         sys.modules["torch_xla"] = None  # type: ignore[assignment]
@@ -53,6 +59,8 @@ def variables(request: Request, inherited: Mapping[str, str], xla_version: str |
         chosen.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     if request.device is Device.XLA_CPU:
         chosen.update(PJRT_DEVICE="CPU", CPU_NUM_DEVICES="1")
+        if request.size is Size.TINY:
+            chosen["XLA_FLAGS"] = f"{_QUICK_COMPILE} {inherited.get('XLA_FLAGS', '')}".strip()
     elif request.device is Device.XLA_GPU:
         assert xla_version is not None
         # torch_xla renamed the device type in 2.2.

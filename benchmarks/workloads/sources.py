@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from pathlib import Path
 from typing import Sequence
 
@@ -56,7 +57,7 @@ def model_folder(name: str, weight_patterns: Sequence[str]) -> Path:
 
 
 def _download(name: str, weight_pattern: str) -> Path:
-    from huggingface_hub import snapshot_download
+    snapshot_download = importlib.import_module("huggingface_hub").snapshot_download
 
     try:
         # Subfolders hold exports for other runtimes.

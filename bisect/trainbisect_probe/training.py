@@ -91,6 +91,7 @@ def _wrap_once(owner: Any, name: str, watch: Callable[..., Any]) -> Callable[[],
     """Send the next call of a method through `watch(method, ...)`. Returns a function that cancels that."""
     method = getattr(owner, name)
     was_own = name in vars(owner)
+    watched = False
 
     def unwrap() -> None:
         if vars(owner).get(name) is not wrapper:
@@ -110,6 +111,5 @@ def _wrap_once(owner: Any, name: str, watch: Callable[..., Any]) -> Callable[[],
         unwrap()
         return watch(method, *args, **kwargs)
 
-    watched = False
     setattr(owner, name, wrapper)
     return unwrap
