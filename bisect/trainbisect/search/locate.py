@@ -1,11 +1,17 @@
-"""Find where one metric changed."""
+"""Find where one metric changed: look at the ends, then choose the search that suits what they show."""
 
-import math
 from collections.abc import Callable, Sequence
 
-from trainbisect.search.terms import Finding, Measure, Progress, Reading, Settings, Step
-from trainbisect.values.metric import Failure
+from trainbisect.search.equality import FINITE, finite, kind_of, last_digit, same
+from trainbisect.search.exact import DoesNotRepeat, ExactSearch
+from trainbisect.search.noisy import search_noisy
+from trainbisect.search.runs import CannotGoOn, Runs
+from trainbisect.search.terms import Finding, Measure, Progress, Reading, Settings
+from trainbisect.values.metric import Failure, Value
 from trainbisect.values.verdict import Verdict
+
+_TRIES_OF_AN_END = 3  # before its error, or its NaN, is taken to be what it always gives
+_COARSE = 0.01  # a value rounded to more than this share of itself can repeat in spite of noise
 
 
 def locate(
@@ -16,23 +22,70 @@ def locate(
     prior: Sequence[float] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Finding:
-    """Search positions 0..length for one clear change."""
-    values = {reading.position: reading.value for reading in known}
-    for end in (0, length):
-        if end not in values:
-            values[end] = measure(end).value
-    good, bad = values[0], values[length]
-    if isinstance(good, Failure) or isinstance(bad, Failure):
-        return Finding(Verdict.INCONCLUSIVE, reason="an end of the range cannot be measured")
-    if math.isclose(good, bad, rel_tol=0.3 if settings.noisy else 1e-5):
-        return Finding(Verdict.NO_CHANGE, ruled_out=0.3 if settings.noisy else 0.0)
-    low, high = 0, length
-    while untried := [position for position in range(low + 1, high) if position not in values]:
-        if on_progress:
-            on_progress(Progress("narrowing down", high - low, (high - low).bit_length()))
-        position = untried[len(untried) // 2]
-        value = values[position] = measure(position).value
-        if not isinstance(value, Failure):
-            low, high = (position, high) if abs(value - good) < abs(value - bad) else (low, position)
-    step = Step(tuple(range(low + 1, high + 1)), good, bad, settings.confidence, settled=True, share=1.0)
-    return Finding(Verdict.FOUND if high - low == 1 else Verdict.INCONCLUSIVE, (step,))
+    """Search positions 0..length. The same readings always lead to the same requests and the same finding.
+
+    `known` readings cost no budget. `prior` weighs each of the `length` candidates, and only steers.
+    """
+    if length < 1:
+        raise ValueError("a search needs two revisions")
+    runs = Runs(length, measure, settings.max_measurements, known, prior, on_progress)
+    try:
+        good, bad = _end_value(runs, 0, settings), _end_value(runs, length, settings)
+        if reason := _why_unusable(good, bad):
+            return Finding(Verdict.INCONCLUSIVE, reason=reason)
+        exact = settings.noisy is False or (settings.noisy is None and _seems_exact(runs, good, bad))
+    except CannotGoOn as stop:
+        return Finding(Verdict.INCONCLUSIVE, reason=str(stop))
+
+    kinds = {kind_of(good), kind_of(bad)}
+    runs.counts = lambda value: not isinstance(value, Failure) or kind_of(value) in kinds
+    if exact:
+        try:
+            return ExactSearch(runs, settings, by_kind=False).run()
+        except DoesNotRepeat:
+            pass
+    return search_noisy(runs, settings) if kinds == {FINITE} else ExactSearch(runs, settings, by_kind=True).run()
+
+
+def _end_value(runs: Runs, end: int, settings: Settings) -> Value:
+    """A number if the end ever gives one, since anything else may be chance."""
+    while True:
+        values = runs.all_at(end)
+        if numbers := finite(values):
+            return numbers[0]
+        if values:
+            last = values[-1]
+            certain = not last.is_evidence if isinstance(last, Failure) else settings.noisy is False
+            if certain or len(values) >= _TRIES_OF_AN_END:
+                return next((value for value in values if not isinstance(value, Failure)), last)
+        _measure_end(runs, end)
+
+
+def _why_unusable(good: Value, bad: Value) -> str:
+    if isinstance(good, Failure) and isinstance(bad, Failure):
+        errors = " and ".join(dict.fromkeys([good.signature, bad.signature]))
+        return f"both ends of the range fail: {errors}"
+    for name, value in (("good", good), ("bad", bad)):
+        if isinstance(value, Failure) and not value.is_evidence:
+            return f"the {name} end of the range cannot be measured: {value.signature}"
+    return ""
+
+
+def _seems_exact(runs: Runs, good: Value, bad: Value) -> bool:
+    """One repeat is enough to begin with, because whatever is found is measured again before it is believed."""
+    ends = {end: value for end, value in ((runs.length, bad), (0, good)) if kind_of(value) == FINITE}
+    wanted = dict.fromkeys(list(ends)[:1], 2)
+    if ends and same(good, bad):
+        # Nothing will be found, so nothing will be measured again.
+        number = finite([good])[0]
+        wanted = dict.fromkeys(ends, 3 if last_digit([number]) > _COARSE * abs(number) else 2)
+    while all(same(value, other) for end, value in ends.items() for other in finite(runs.all_at(end))):
+        lacking = [end for end, count in wanted.items() if len(finite(runs.all_at(end))) < count]
+        if not lacking or runs.is_broken(lacking[0]):
+            return True
+        _measure_end(runs, lacking[0])
+    return False
+
+
+def _measure_end(runs: Runs, end: int) -> None:
+    runs.take(end, Progress("comparing the ends", runs.length, runs.length.bit_length() + 4))

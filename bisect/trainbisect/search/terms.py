@@ -18,6 +18,8 @@ class Reading:
     run: int = 0
 
 
+DEFAULT_MIN_EFFECT = 0.05  # for a noisy metric: smaller changes take hundreds of runs on a shared machine
+
 Measure = Callable[[int], Reading]
 
 
@@ -50,6 +52,7 @@ class Finding:
     ruled_out: float | None = None
     noise: float | None = None
     reason: str = ""  # why it is inconclusive, in a user's words
+    notes: tuple[str, ...] = ()  # what was seen and set aside
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,50 @@
+"""When two values count as the same, and how often a value must repeat to be believed."""
+
+import math
+from collections.abc import Iterable
+
+from trainbisect.values.metric import Failure, Value
+
+FINITE = "finite"
+# A float32 sum taken in another order moves by about 1e-6; ten times that is still no change.
+JITTER = 1e-5
+_ZERO = 1e-12  # what is left of a float64 difference that should have cancelled
+
+
+def kind_of(value: Value) -> str:
+    """Equal for all finite numbers, and otherwise only for the same non-finite value or the same error."""
+    if isinstance(value, Failure):
+        return f"{value.kind.value}: {value.signature}"
+    return FINITE if math.isfinite(value) else str(float(value))
+
+
+def finite(values: Iterable[Value]) -> list[float]:
+    return [float(value) for value in values if not isinstance(value, Failure) and math.isfinite(value)]
+
+
+def same(before: Value, after: Value, min_effect: float = 0.0) -> bool:
+    """Whether they differ by no more than jitter, or by less than `min_effect` of the first."""
+    if len(pair := finite([before, after])) < 2:
+        return kind_of(before) == kind_of(after)
+    first, second = pair
+    if math.isclose(first, second, rel_tol=JITTER, abs_tol=_ZERO):
+        return True
+    return abs(second - first) < min_effect * abs(first) * (1 - JITTER)
+
+
+def last_digit(values: Iterable[float]) -> float:
+    """The unit that these values seem to be rounded to: 1, 0.1, 0.01 and so on, or 0 for none."""
+    numbers = list(values)
+    return next((10.0**-n for n in range(7) if all(round(number, n) == number for number in numbers)), 0.0)
+
+
+def repeats_needed(before: Value, after: Value, noisy: bool | None) -> int:
+    """How many runs of each of two revisions must agree before their difference is more than a fluke."""
+    if isinstance(before, Failure) or isinstance(after, Failure):
+        return 4  # an error that strikes half of all runs passes this once in 256 tries
+    if noisy is False:
+        return 2
+    if len(pair := finite([before, after])) < 2:
+        return 3  # a run can diverge by chance, though less often than it crashes by chance
+    # Rounded noise often repeats, and what it does then is to flip the last digit.
+    return 5 if abs(pair[1] - pair[0]) < 1.5 * last_digit(pair) else 2

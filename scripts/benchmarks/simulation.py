@@ -1,0 +1,32 @@
+"""Simulated histories and machines, seeded, for the accuracy benchmark."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from trainbisect.search.terms import Reading
+from trainbisect.values.metric import Value
+
+
+@dataclass(frozen=True)
+class Conditions:
+    noise: float = 0.0  # the relative standard deviation of one run
+    drift: float = 0.0  # the amplitude of sin(run / 10)
+    stalls: float = 0.0  # the share of runs slowed to 0.6×
+
+
+class Bench:
+    """Measures a history, given as the true value at each position, and remembers every run."""
+
+    def __init__(self, history: Callable[[int], Value], conditions: Conditions, seed: int | str) -> None:
+        self._history, self._conditions, self._random = history, conditions, random.Random(seed)
+        self.readings: list[Reading] = []
+
+    def __call__(self, position: int) -> Reading:
+        value, run, conditions = self._history(position), len(self.readings), self._conditions
+        if isinstance(value, float):
+            value *= math.exp(self._random.gauss(0, conditions.noise)) * (1 + conditions.drift * math.sin(run / 10))
+            value *= 0.6 if self._random.random() < conditions.stalls else 1
+        self.readings.append(Reading(position, value, run=run))
+        return self.readings[-1]
