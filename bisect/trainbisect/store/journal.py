@@ -1,0 +1,125 @@
+"""The append-only record of measurements, from which an interrupted search carries on.
+
+Each line is `{"version": 1, "checksum": ..., "record": {"context": ..., "measurement": {...}}}`. The checksum is the
+CRC-32 of the record as compact JSON. Numbers that are not finite are the strings "nan", "inf" and "-inf".
+"""
+
+import dataclasses
+import fcntl
+import functools
+import hashlib
+import json
+import os
+import re
+import typing
+import zlib
+from collections.abc import Mapping
+from enum import Enum
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any
+
+from trainbisect.errors import SetupError
+from trainbisect.values.encoding import to_json
+from trainbisect.values.measurement import Measurement
+
+# Adding a field with a default does not change the version: readers skip the fields that they do not know.
+VERSION = 1
+
+
+class Journal:
+    def __init__(self, folder: Path, key: str) -> None:
+        is_plain = re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,127}", key)
+        name = key if is_plain else hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
+        self.path = folder / f"{name}.jsonl"
+
+    def append(self, context: str, measurement: Measurement) -> None:
+        """The measurement is on disk when this returns."""
+        record = {"context": context, "measurement": _encode(measurement)}
+        line = _compact({"version": VERSION, "checksum": _checksum(record), "record": record}) + b"\n"
+        try:
+            self._write(line)
+        except OSError as error:
+            raise self._unusable("write", error) from None
+
+    def read(self) -> list[tuple[str, Measurement]]:
+        """Every sound line of this version, in the order written."""
+        try:
+            with self.path.open("rb") as file:
+                return [entry for line in file if (entry := _parse(line))]
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise self._unusable("read", error) from None
+
+    def _write(self, line: bytes) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            size = file.seek(0, os.SEEK_END)
+            is_torn = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+            file.write(b"\n" + line if is_torn else line)
+            file.flush()
+            os.fsync(file.fileno())
+        if size == 0:
+            # A new file survives a power cut only once its folder is on disk too.
+            folder = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+    def _unusable(self, verb: str, error: OSError) -> SetupError:
+        return SetupError(
+            f"cannot {verb} the journal {self.path}",
+            error.strerror or str(error),
+            next_step="make room or fix the permissions there, or set TRAINBISECT_JOURNAL to another folder",
+        )
+
+
+def _parse(line: bytes) -> tuple[str, Measurement] | None:
+    try:
+        entry = json.loads(line)
+        record = entry["record"]
+        if entry["version"] != VERSION or entry["checksum"] != _checksum(record):
+            return None
+        return record["context"], _decode(record["measurement"], Measurement)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def _compact(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
+
+
+def _checksum(record: Any) -> str:
+    return f"{zlib.crc32(_compact(record)):08x}"
+
+
+def _encode(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _encode(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_encode(item) for item in value]
+    if isinstance(value, Enum):
+        return value.value
+    return to_json(value) if isinstance(value, float) else value
+
+
+_field_types = functools.cache(typing.get_type_hints)
+
+
+def _decode(value: Any, kind: Any) -> Any:
+    """Led by the annotations, so that a field added to Measurement needs nothing here."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (UnionType, typing.Union):
+        return None if value is None else _decode(value, next(one for one in arguments if one is not NoneType))
+    if origin in (Mapping, dict):
+        return {key: _decode(item, arguments[1]) for key, item in value.items()}
+    if origin is tuple:
+        return tuple(_decode(item, arguments[0]) for item in value)
+    if hasattr(kind, "__dataclass_fields__"):
+        return kind(**{name: _decode(value[name], hint) for name, hint in _field_types(kind).items() if name in value})
+    return kind(value)
