@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import importlib.util
 import json
+import os
 import traceback
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,8 @@ from transformers import Trainer, TrainingArguments, training_args
 
 from .protocol import Device, Precision, Request, Unavailable, summary
 
-XLA_CPU_ACCOMMODATION = (
-    "TrainingArguments refuses half precision on XLA's CPU device, so "
-    'transformers.training_args.get_xla_device_type was made to answer "GPU". The rest is the revision\'s own code.'
+_ACCOMMODATION = (
+    "TrainingArguments refuses half precision on XLA's CPU device, so {}. The rest is the revision's own code."
 )
 
 
@@ -31,17 +31,8 @@ class InOrderTrainer(Trainer):  # type: ignore[misc]
         return torch.utils.data.SequentialSampler(self.train_dataset)
 
 
-def accommodate(request: Request) -> list[str]:
-    """Let half precision through on XLA's CPU device. Returns the notes that a report must show."""
-    needed = request.device is Device.XLA_CPU and request.precision is not Precision.FP32
-    if not (needed and hasattr(training_args, "get_xla_device_type")):
-        return []
-    training_args.get_xla_device_type = lambda _device: "GPU"
-    return [XLA_CPU_ACCOMMODATION]
-
-
-def build_trainer(request: Request, settings: dict[str, Any], **parts: Any) -> Any:
-    """The revision's Trainer on the device and in the precision of the request, saving and logging nothing."""
+def build_trainer(request: Request, settings: dict[str, Any], **parts: Any) -> tuple[Any, list[str]]:
+    """The revision's Trainer for the request, saving and logging nothing, and the notes that a report must show."""
     known = {field.name for field in dataclasses.fields(TrainingArguments)}
     arguments = {
         "output_dir": str(request.tmp / "output"),
@@ -60,7 +51,8 @@ def build_trainer(request: Request, settings: dict[str, Any], **parts: Any) -> A
         **settings,
     }
     try:
-        return InOrderTrainer(args=TrainingArguments(**arguments), **parts)
+        accepted, notes = _training_arguments(request, arguments)
+        return InOrderTrainer(args=accepted, **parts), notes
     except ValueError as error:
         if not _is_missing_support(request, error):
             raise
@@ -70,9 +62,44 @@ def build_trainer(request: Request, settings: dict[str, Any], **parts: Any) -> A
         ) from error
 
 
+def _training_arguments(request: Request, arguments: dict[str, Any]) -> tuple[Any, list[str]]:
+    """Where a revision refuses half precision on XLA's CPU device, talk it past that one check."""
+    try:
+        return TrainingArguments(**arguments), []
+    except ValueError as error:
+        if request.device is not Device.XLA_CPU or not _is_about_precision(request, error):
+            raise
+    if hasattr(training_args, "get_xla_device_type"):
+        training_args.get_xla_device_type = lambda _device: "GPU"
+        done = 'transformers.training_args.get_xla_device_type was made to answer "GPU"'
+    else:
+        # Before that function, the check looked for this variable, which XLA's CPU runtime ignores.
+        os.environ["GPU_NUM_DEVICES"] = "1"
+        done = "GPU_NUM_DEVICES was set to pass its check"
+    return TrainingArguments(**arguments), [_ACCOMMODATION.format(done)]
+
+
+def _is_about_precision(request: Request, error: ValueError) -> bool:
+    return request.precision is not Precision.FP32 and request.precision.value in str(error).lower()
+
+
+def train(request: Request, trainer: Any) -> float:
+    """Train, and return the mean loss, unrounded."""
+    try:
+        return float(trainer.train().training_loss)
+    except (RuntimeError, AssertionError) as error:  # torch raises the second when it was built without CUDA.
+        asked_gpu = any(frame.name == "is_bf16_supported" for frame in traceback.extract_tb(error.__traceback__))
+        if request.device is not Device.XLA_CPU or not asked_gpu:
+            raise
+        raise Unavailable(
+            f"transformers {transformers.__version__} runs bf16 on XLA through CUDA's autocast, which needs a GPU",
+            next_step="use --precision fp16, or --device cpu",
+        ) from error
+
+
 def _is_missing_support(request: Request, error: ValueError) -> bool:
     """Whether the refusal is a known gap in support. Any other may be the very regression that is sought."""
-    if request.precision is Precision.FP32 or request.precision.value not in str(error).lower():
+    if not _is_about_precision(request, error):
         return False
     if request.device is Device.CPU:
         return request.precision is Precision.FP16

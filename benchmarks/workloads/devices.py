@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import threading
 
 import torch
 
@@ -13,6 +14,8 @@ from .protocol import Device, Precision, Request, Size, Unavailable, summary
 _BF16_CAPABILITY = 8
 # A CUDA runtime starts in seconds; one that has not started in two minutes is stuck.
 _XLA_START_SECONDS = 120
+# A loader whose batches have all been taken ends in milliseconds.
+_LOADER_SECONDS = 5
 _XLA_KIND = "import torch_xla.core.xla_model as xm; print(xm.xla_device_hw(xm.xla_device()))"
 
 
@@ -84,6 +87,15 @@ def run_pending_graph() -> None:
     from torch_xla.core import xla_model
 
     xla_model.mark_step()
+
+
+def finish(device: Device) -> None:
+    """Wait for XLA's loader threads: one that is still in native code when Python exits aborts the process."""
+    if not device.is_xla:
+        return
+    for thread in threading.enumerate():
+        if getattr(getattr(thread, "_target", None), "__module__", "") == "torch_xla.distributed.parallel_loader":
+            thread.join(_LOADER_SECONDS)
 
 
 def compilations() -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import dataclasses
 import math
 import statistics
 from typing import Any
@@ -18,46 +18,65 @@ from .masking import masked
 from .mlm_recipe import Recipe
 from .protocol import Answer, Device, Precision, Request, Size, Unavailable
 
-_XLA_CPU_CAVEAT = (
-    "On xla-cpu the Trainer's XLA path runs, scaler included, but autocast does not apply and the arithmetic stays "
-    "fp32. It shows whether loss scaling is on, not how fast half precision is."
+_XLA_CPU_IN_FP32 = (
+    "On xla-cpu the Trainer's XLA path runs, scaler included, but the arithmetic stays fp32. "
+    "It shows whether loss scaling is on, not how fast half precision is."
 )
+_XLA_CPU_EMULATES = "On xla-cpu half precision is emulated, so its speed says nothing about an accelerator's."
 
 
 def run(request: Request) -> Answer:
     if request.max_steps is not None and request.max_steps < 1:
         raise Unavailable(f"{request.max_steps} steps train nothing", next_step="give --max-steps 1 or more")
-    notes = compat.accommodate(request)
-    recipe = _recipe(request)
+    first_step_only = request.wants_only("loss_scale", "matmul_bits")
+    recipe = _recipe(dataclasses.replace(request, max_steps=1) if first_step_only else request)
+    trainer, notes = _trainer(request, recipe)
     notes += recipe.notes
-    trainer = _trainer(request, recipe)
-
-    first_step = FirstStep(trainer, stop=request.wants_only("loss_scale", "matmul_bits"))
-    clock = StepClock(trainer)
-    metrics: dict[str, float] = {}
-    with contextlib.suppress(FirstBackward):
-        metrics["train_loss"] = trainer.train().training_loss
     devices.check_placement(request.device, trainer.model)
-    compat.check_precision(request, first_step.matmul_dtype)
 
+    first_step = FirstStep(trainer, stop=first_step_only)
+    clock = StepClock(trainer)
+    trainer.add_callback(_Housekeeping(request, first_step))
+    metrics: dict[str, float] = {}
     samples = {}
-    if "train_loss" in metrics:
-        rates = clock.steady_rates()
-        samples["samples_per_second"] = rates
-        metrics["samples_per_second"] = statistics.median(rates)
+    try:
+        metrics["train_loss"] = compat.train(request, trainer)
+    except FirstBackward:
+        compat.check_precision(request, first_step.matmul_dtype)
+    else:
+        samples["samples_per_second"] = clock.steady_rates()
+        # The median, since a busy neighbour makes some steps much slower and none faster.
+        metrics["samples_per_second"] = statistics.median(samples["samples_per_second"])
         if not clock.warmed_up and request.wants("samples_per_second"):
             notes.append("Too few steps to leave out all the warm-up: samples_per_second may be low.")
         metrics.update(_training_counters(request.device))
-    if request.wants("eval_loss", "perplexity"):
-        metrics.update(_evaluation(trainer, recipe))
+        if request.wants("eval_loss", "perplexity"):
+            metrics.update(_evaluation(trainer, recipe))
     metrics.update(_precision_metrics(request.precision, first_step))
+    devices.finish(request.device)
 
     facts = devices.facts(request.device)
     if first_step.matmul_dtype is not None:
         facts["matmul_dtype"] = first_step.matmul_dtype
-    if request.device is Device.XLA_CPU and request.precision is not Precision.FP32 and first_step.matmul_bits == 32:
-        notes.append(_XLA_CPU_CAVEAT)
+    if request.device is Device.XLA_CPU and request.precision is not Precision.FP32:
+        notes.append(_XLA_CPU_IN_FP32 if first_step.matmul_bits == 32 else _XLA_CPU_EMULATES)
     return Answer(metrics=metrics, samples=samples, facts=facts, notes=notes)
+
+
+class _Housekeeping(TrainerCallback):  # type: ignore[misc]
+    def __init__(self, request: Request, first_step: FirstStep) -> None:
+        self._request = request
+        self._first_step = first_step
+
+    def on_step_end(self, _args: Any, state: Any, *_others: Any, **_named: Any) -> None:
+        # Now rather than after hours of training in the wrong precision.
+        if state.global_step == 1:
+            compat.check_precision(self._request, self._first_step.matmul_dtype)
+
+    def on_epoch_end(self, *_others: Any, **_named: Any) -> None:
+        # XLA runs a step when the next batch is fetched. Left pending, the last would be compiled anew, in two pieces.
+        if self._request.device.is_xla:
+            devices.run_pending_graph()
 
 
 def _recipe(request: Request) -> Recipe:
@@ -69,7 +88,7 @@ def _recipe(request: Request) -> Recipe:
     return mlm_full.recipe(request)
 
 
-def _trainer(request: Request, recipe: Recipe) -> Any:
+def _trainer(request: Request, recipe: Recipe) -> tuple[Any, list[str]]:
     settings = {
         "max_steps": len(recipe.train_rows) // recipe.batch,
         "per_device_train_batch_size": recipe.batch,
@@ -79,19 +98,9 @@ def _trainer(request: Request, recipe: Recipe) -> Any:
         "prediction_loss_only": True,
     }
     train = _dataset(masked(recipe.train_rows, recipe.vocabulary, seed=3))
-    trainer = compat.build_trainer(
+    return compat.build_trainer(
         request, settings, model=recipe.model, train_dataset=train, data_collator=default_data_collator
     )
-    if request.device.is_xla:
-        trainer.add_callback(_RunLastStep())
-    return trainer
-
-
-class _RunLastStep(TrainerCallback):  # type: ignore[misc]
-    """XLA runs a step when the next batch is fetched. Left pending, the last would be compiled anew, in two pieces."""
-
-    def on_epoch_end(self, *_args: Any, **_kwargs: Any) -> None:
-        devices.run_pending_graph()
 
 
 def _dataset(columns: dict[str, Any]) -> Any:

@@ -44,7 +44,8 @@ def recipe(request: Request) -> Recipe:
 
     notes = [] if batch == _BATCH else [f"On a CPU the batch is {batch}, not the reference run's {_BATCH}."]
     if request.max_steps is not None and len(eval_rows) > request.max_steps * eval_batch:
-        notes.append(f"--max-steps limits evaluation to {request.max_steps * eval_batch} of {len(eval_rows)} rows.")
+        if request.wants("eval_loss", "perplexity"):
+            notes.append(f"--max-steps limits evaluation to {request.max_steps * eval_batch} of {len(eval_rows)} rows.")
         eval_rows = eval_rows[: request.max_steps * eval_batch]
     steps = request.max_steps or _EPOCHS * len(train_rows) // batch
     return Recipe(

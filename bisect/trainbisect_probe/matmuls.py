@@ -43,7 +43,7 @@ def _dtype(tensor: Any) -> str:
     if tensor.device.type == "xla":
         # Under XLA_USE_BF16, which accelerate sets, a tensor says float32 while the device holds bfloat16.
         describe = getattr(sys.modules["torch_xla"]._XLAC, "_get_xla_tensor_debug_info", None)
-        held = re.search(r"XLAShape: (\w+)\[", describe(tensor)) if describe else None
+        held = re.search(r"XLA Shape: (\w+)\[", describe(tensor)) if describe else None
         if held and held[1] in _XLA_TYPES:
             return _XLA_TYPES[held[1]]
     return str(tensor.dtype).rpartition(".")[2]
