@@ -1,21 +1,26 @@
 """The entry point: finds the command, and turns errors into messages and exit codes."""
 
 import importlib
+import io
 import signal
 import sys
+import traceback
 from types import FrameType
 from typing import NoReturn
 
 import click
 
 from trainbisect import __version__
+from trainbisect.cli import check
 from trainbisect.errors import SetupError
+from trainbisect.redaction import redact
+from trainbisect.report.wording import printable
 
 SETUP_ERROR = 2
 INTERRUPTED = 130
 
 # Each is `command` in the module of its name, which is imported only when needed, so that start-up stays quick.
-COMMANDS = ("find", "check", "publish", "serve", "doctor")
+COMMANDS = ("find", "compare", "explain", "run", "check", "publish", "serve", "doctor")
 
 
 class Commands(click.Group):
@@ -43,15 +48,24 @@ def main() -> NoReturn:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN:  # nohup is respected
             signal.signal(stop, _interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     try:
         sys.exit(trainbisect.main(prog_name="trainbisect", standalone_mode=False))
     except click.ClickException as error:
         error.show()
     except (click.Abort, KeyboardInterrupt):
-        click.echo("interrupted", err=True)
+        click.echo("interrupted; the same command carries on from here", err=True)
         sys.exit(INTERRUPTED)
     except SetupError as error:
-        click.echo(f"error: {error}", err=True)
+        _complain(str(error))
     except OSError as error:
-        click.echo(f"error: {error}\n  try: check that the path exists, is writable and has room", err=True)
-    sys.exit(SETUP_ERROR)
+        _complain(f"{error}\n  try: check that the path exists, is writable and has room")
+    except Exception:  # Python would exit with 1, which is a verdict
+        _complain(f"this is a fault in trainbisect; please report it\n{traceback.format_exc()}")
+    sys.exit(check.ERROR_STATUS if sys.argv[1:2] == ["check"] else SETUP_ERROR)
+
+
+def _complain(message: str) -> None:
+    click.echo(f"error: {printable(redact(message))}", err=True)

@@ -22,9 +22,10 @@ class Machine:
 class Environment:
     """An interpreter and its packages, without the revision under test."""
 
-    key: str  # a digest of the two fields below
+    key: str  # a digest of the interpreter and the packages
     python_version: str
     packages: Mapping[str, str]  # name to version
+    laid_over: tuple[str, ...] = ()  # in the user's own environment: the packages that a revision refused
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Measurement:
     facts: Mapping[str, str] = field(default_factory=dict)  # what is not a number, such as the matmul dtype
     notes: tuple[str, ...] = ()  # what a reader of these values must be told
     ambiguous: Mapping[str, str] = field(default_factory=dict)  # metric name to why its text was not read
+    inputs: Mapping[str, str] = field(default_factory=dict)  # the user's files that it read, with their digests
+    resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
 
     def value(self, metric: str) -> Value:
         if self.failure is not None:

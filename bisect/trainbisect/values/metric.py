@@ -1,6 +1,8 @@
 """Metrics, and the values that they take."""
 
+import difflib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -36,6 +38,8 @@ class Failure:
     kind: FailureKind
     signature: str  # equal for the same error at different revisions
     detail: str = ""
+    log: str | None = None  # the file that holds the run's output
+    dependency_involved: bool = False  # other versions of the dependencies might not fail
 
     @property
     def is_evidence(self) -> bool:
@@ -64,3 +68,7 @@ def metric_from_name(name: str) -> Metric:
     else:
         direction = Direction.LOWER_IS_BETTER if mentions(_LOWER) else Direction.UNKNOWN
     return Metric(name, direction, noisy=True if mentions(f"{_RATE}|{_TIME}|{_MEMORY}") else None)
+
+
+def nearest_name(name: str, known: Sequence[str]) -> str:
+    return difflib.get_close_matches(name, known, n=1, cutoff=0)[0]

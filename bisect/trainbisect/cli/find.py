@@ -1,0 +1,67 @@
+"""trainbisect find"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trainbisect.cli import options as shared
+from trainbisect.values.verdict import Verdict
+
+EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
+
+
+@click.command(name="find", short_help="Find the commit or release that moved a metric.")
+@click.argument("ends", metavar="GOOD..BAD")
+@shared.repo_option
+@shared.package_option
+@shared.workload_options
+@shared.metric_options
+@shared.environment_options
+@shared.stopping_options
+@click.option("--hunks", is_flag=True, help="Go on to the fewest hunks whose reversal restores the good value.")
+@click.option("--patch", type=shared.output_file, help="Write that reversal to this file. Implies --hunks.")
+@shared.output_options
+@click.option("--html", type=shared.output_file, help="Also write the report to this file, as one page.")
+@click.option("--results", type=click.Path(file_okay=False, path_type=Path), help="Keep the search here, for the site.")
+@shared.command_argument
+def command(ends: str, **options: Any) -> int:
+    """Find the commit or release between GOOD and BAD that moved a metric.
+
+    \b
+      trainbisect find 4.24.0..4.27.4 --bench mlm --device xla-cpu --precision fp16 --metric loss_scale
+      trainbisect find v1.0..main --repo . --metric loss -- python train.py --output_dir {tmp}
+
+    Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, the same
+    command carries on where it stopped.
+    """
+    from trainbisect.driver.find import Question, find
+    from trainbisect.report.markdown import search_markdown
+    from trainbisect.report.progress import ProgressDisplay
+    from trainbisect.report.search_json import search_json
+    from trainbisect.report.terminal import print_search
+    from trainbisect.search.terms import Settings
+    from trainbisect.store.searches import save_search
+
+    good, bad = shared.split_range(ends)
+    settings = Settings(**shared.settings_from(options))
+    question = Question(
+        good, bad, shared.target_from(options), options["metrics"], shared.direction_from(options), settings
+    )
+    shared.require_writable(options["markdown"], options["html"], options["results"])
+    with ProgressDisplay(question.metrics) as progress:
+        record = find(question, progress, options["fresh"])
+    if options["as_json"]:
+        click.echo(json.dumps(search_json(record), allow_nan=False))
+    else:
+        print_search(record)
+    if options["results"]:
+        save_search(options["results"], record)
+    if options["markdown"]:
+        shared.write_output(options["markdown"], search_markdown(record))
+    if options["html"]:
+        from trainbisect.report.site.search_page import standalone
+
+        shared.write_output(options["html"], standalone(record))
+    return EXIT_CODES[record.verdict]

@@ -1,0 +1,105 @@
+"""Builds the history, the workload and the laboratory that a target names."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date
+from pathlib import Path
+
+from trainbisect.digest import digest
+from trainbisect.driver.benchmarks import benchmark_for, benchmark_recipe
+from trainbisect.driver.folders import cache_folder, journal_folder
+from trainbisect.driver.laboratory import Laboratory
+from trainbisect.driver.memory import Memory
+from trainbisect.driver.observer import Observer
+from trainbisect.driver.target import DEFAULT_PACKAGE, Target
+from trainbisect.environments.needs import Needs, parse_requirement
+from trainbisect.environments.pool import Pool, Recipe
+from trainbisect.errors import SetupError
+from trainbisect.history.git import GitHistory
+from trainbisect.history.releases import ReleaseHistory
+from trainbisect.measure.benchmark import Benchmark
+from trainbisect.measure.command import Command
+from trainbisect.measure.machine import this_machine
+from trainbisect.measure.runner import Runner
+from trainbisect.measure.variables import variables_fingerprint
+from trainbisect.measure.workload import Workload
+from trainbisect.store.journal import Journal
+from trainbisect.values.revision import History
+
+_BENCHMARK_FLAGS = ("device", "precision", "size", "model", "data", "max_steps", "runtime")
+
+
+@contextmanager
+def open_laboratory(
+    target: Target, metrics: Sequence[str], observer: Observer, fresh: bool = False
+) -> Iterator[Laboratory]:
+    workload = workload_for(target, metrics)
+    with closing(history_for(target)) as history:
+        yield laboratory_for(target, history, workload, observer, fresh)
+
+
+def laboratory_for(target: Target, history: History, workload: Workload, observer: Observer, fresh: bool) -> Laboratory:
+    cache = cache_folder()
+    pool = Pool(_recipe(target, workload), cache, _index_url(target), observer.say)
+    key = digest(history.name, workload.fingerprint, this_machine(), variables_fingerprint())
+    memory = Memory(Journal(journal_folder(), key), target.timeout, fresh)
+    return Laboratory(history, workload, pool, Runner(cache, Path.cwd(), target.timeout), memory, observer)
+
+
+def history_for(target: Target) -> History:
+    if target.repo is None:
+        return _releases(target.package or DEFAULT_PACKAGE, target)
+    if target.package is not None:
+        raise SetupError(
+            "--repo and --package name two different histories",
+            next_step="keep --repo for commits, or --package for PyPI releases",
+        )
+    return GitHistory(target.repo, cache_folder())
+
+
+def workload_for(target: Target, metrics: Sequence[str] = ()) -> Workload:
+    if bool(target.bench) == bool(target.command):
+        raise SetupError(
+            "there are two things to measure" if target.bench else "there is nothing to measure",
+            next_step="either --bench mlm, or your own command: -- python train.py",
+        )
+    if target.bench is None:
+        for flag in _BENCHMARK_FLAGS:
+            if getattr(target, flag) is not None:
+                raise SetupError(
+                    f"--{flag.replace('_', '-')} belongs to --bench, and your command would not see it",
+                    next_step="put your command's own options after the --",
+                )
+        return Command(target.command, Path.cwd())
+    benchmark = benchmark_for(target, metrics)
+    benchmark.validate()
+    return benchmark
+
+
+def _recipe(target: Target, workload: Workload) -> Recipe:
+    python = target.python or _interpreter_in(target.command)
+    added = [parse_requirement(line) for line in target.requirements]
+    # A pin can be newer than every revision in the range, and the other dependencies must then be as new.
+    days = [date.min]
+    for requirement in added:
+        if requirement.specifier and (first := _releases(requirement.name, target).first_date(requirement.specifier)):
+            days.append(first.date())
+    requirements = tuple(map(str, added))
+    recipe = Recipe(Needs(requirements), not_before=max(days), python=python)
+    return benchmark_recipe(workload, recipe) if isinstance(workload, Benchmark) else recipe
+
+
+def _interpreter_in(command: Sequence[str]) -> str | None:
+    """A command that starts with the path of a Python has chosen its environment."""
+    return command[0] if command and re.fullmatch(r".*/python[\d.]*", command[0]) and "{" not in command[0] else None
+
+
+def _releases(package: str, target: Target) -> ReleaseHistory:
+    return ReleaseHistory(package, cache_folder(), _index_url(target) or "https://pypi.org/simple")
+
+
+def _index_url(target: Target) -> str | None:
+    settings = map(os.environ.get, ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))
+    return target.index_url or next(filter(None, settings), None)

@@ -1,0 +1,145 @@
+"""`find`: which change in a range moved the metric?"""
+
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
+
+from trainbisect.driver.assembly import open_laboratory
+from trainbisect.driver.blame import Blame
+from trainbisect.driver.ends import measure_ends, metrics_at
+from trainbisect.driver.inquiry import Inquiry
+from trainbisect.driver.observer import Observer
+from trainbisect.driver.screening import screen
+from trainbisect.driver.target import Target
+from trainbisect.history.releases import ReleaseHistory
+from trainbisect.measure.benchmark import Benchmark
+from trainbisect.measure.machine import this_machine
+from trainbisect.redaction import redact
+from trainbisect.search.terms import Settings, Step
+from trainbisect.values.metric import Direction, Metric
+from trainbisect.values.revision import History, Revision
+from trainbisect.values.verdict import Change, MetricOutcome, SearchRecord, Verdict
+
+
+@dataclass(frozen=True)
+class Question:
+    good: str
+    bad: str
+    target: Target
+    metrics: tuple[str, ...] = ()  # every metric that differs, if empty
+    direction: Direction | None = None
+    settings: Settings = field(default_factory=Settings)
+    hunks: bool = False
+
+    @property
+    def command(self) -> str:
+        options = [word for metric in self.metrics for word in ("--metric", metric)]
+        if self.direction is not None:
+            options.append(f"--{self.direction.value}-is-better")
+        if self.settings.confidence != Settings.confidence:
+            options += ["--confidence", str(self.settings.confidence)]
+        if self.settings.min_effect is not None:
+            options += ["--min-effect", f"{self.settings.min_effect * 100:g}%"]
+        return redact(shlex.join(["trainbisect", "find", f"{self.good}..{self.bad}", *self.target.arguments(*options)]))
+
+
+def find(question: Question, observer: Observer, fresh: bool = False) -> SearchRecord:
+    started = time.monotonic()
+    with open_laboratory(question.target, question.metrics, observer, fresh) as laboratory:
+        history, workload = laboratory.history, laboratory.workload
+        line = history.between(question.good, question.bad)
+        noun = "commit" if line[-1].is_commit else "release"
+        observer.say(f"{len(line) - 1} {noun}{'s' * (len(line) > 2)} after {line[0].label}, up to {line[-1].label}")
+        ends = measure_ends(laboratory, line[0], line[-1], question.metrics)
+        inquiry = Inquiry(laboratory, question.settings)
+        metrics = [workload.metric(name) for name in dict.fromkeys(question.metrics or metrics_at(ends))]
+        if question.direction is not None:
+            named = bool(question.metrics)
+            metrics = [
+                replace(each, direction=question.direction) if named or each.direction is Direction.UNKNOWN else each
+                for each in metrics
+            ]
+        passed_over: list[MetricOutcome] = []
+        if not question.metrics:
+            metrics, passed_over = screen(inquiry, line, ends, metrics)
+        blame = Blame(inquiry, line)
+        searches = [_search(inquiry, blame, line, metric) for metric in metrics]
+        outcomes = [outcome for outcome, _, _ in searches]
+        changes = [change for _, found, _ in searches for change in found]
+        changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
+        measurements = laboratory.measurements
+        notes = [note for each in measurements for note in each.notes] + [n for _, _, more in searches for n in more]
+        benchmark = workload if isinstance(workload, Benchmark) else None
+        return SearchRecord(
+            verdict=_verdict(outcomes, passed_over),
+            history=history.name,
+            workload=workload.description,
+            benchmark=benchmark.declaration.name if benchmark else None,
+            device=benchmark.device if benchmark else None,
+            precision=benchmark.precision if benchmark else None,
+            good=line[0],
+            bad=line[-1],
+            length=len(line) - 1,
+            measured=tuple(sorted((blame.places[id] for id in {m.revision for m in measurements}), key=lambda p: p[0])),
+            outcomes=(*outcomes, *passed_over),
+            changes=tuple(changes),
+            measurements=tuple(measurements),
+            reused=laboratory.reused,
+            seconds=time.monotonic() - started,
+            finished=datetime.now(timezone.utc),
+            machine=this_machine(),
+            environments=tuple(laboratory.environments.values()),
+            command=question.command,
+            next_command=_into_commits(question, history, line, changes),
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+
+def _search(
+    inquiry: Inquiry, blame: Blame, line: Sequence[Revision], metric: Metric
+) -> tuple[MetricOutcome, list[Change], list[str]]:
+    finding = inquiry.locate(line, metric)
+    steps = [step for step in finding.steps if not _is_detour(step, line)]
+    changes = [change for step in steps for change in blame.changes(line, step, metric)]
+    notes = []
+    if len(steps) < len(finding.steps):
+        notes.append(
+            f"{metric.name} also differs between {line[0].label} and {line[1].label}, where its branch left this line. "
+            f"That comes from commits on its branch: search {line[1].label}..{line[0].label} for them."
+        )
+    verdict, reason = finding.verdict, finding.reason
+    if verdict is Verdict.FOUND and not (changes and all(change.culprit for change in changes)):
+        verdict, reason = Verdict.INCONCLUSIVE, "no single revision in the range can be blamed"
+    return MetricOutcome(metric, verdict, finding.ruled_out, finding.noise, reason), changes, notes
+
+
+def _is_detour(step: Step, line: Sequence[Revision]) -> bool:
+    """A good end on a release branch is followed by its fork point, which is older, and so cannot be at fault."""
+    return step.suspects == (1,) and line[1].is_commit and line[0].id not in line[1].parents
+
+
+def _verdict(searched: Sequence[MetricOutcome], passed_over: Sequence[MetricOutcome]) -> Verdict:
+    verdicts = {outcome.verdict for outcome in searched}
+    if Verdict.INCONCLUSIVE in verdicts:
+        return Verdict.INCONCLUSIVE
+    if Verdict.FOUND in verdicts:
+        return Verdict.FOUND
+    unclear = any(outcome.verdict is Verdict.INCONCLUSIVE for outcome in passed_over)
+    return Verdict.INCONCLUSIVE if unclear else Verdict.NO_CHANGE
+
+
+def _into_commits(
+    question: Question, history: History, line: Sequence[Revision], changes: Sequence[Change]
+) -> str | None:
+    suspects = next((change.suspects for change in changes if change.suspects), None)
+    if not isinstance(history, ReleaseHistory) or suspects is None:
+        return None
+    return replace(
+        question,
+        good=line[line.index(suspects[0]) - 1].id,
+        bad=suspects[-1].id,
+        target=replace(question.target, package=None, repo=history.repository_url(suspects[-1]) or "REPOSITORY"),
+        metrics=tuple(dict.fromkeys(change.metric for change in changes if change.suspects == suspects)),
+    ).command

@@ -1,0 +1,45 @@
+"""Without --metric: a short look at the two ends decides which metrics are worth a search."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trainbisect.driver.inquiry import Inquiry
+from trainbisect.measure.workload import ALWAYS_MEASURED
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Metric
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import MetricOutcome, Verdict
+
+# Ruling out 5% in a very noisy metric takes hundreds of runs, which nobody wants for a metric that they did not ask
+# for. All the metrics together get about this long, within these numbers of runs.
+_SECONDS = 120
+_FEWEST_RUNS, _MOST_RUNS = 12, 120
+# A whole process's time and memory creep up with every module added. Only a jump is news, unless they are all there is.
+_JUMP = 0.25
+
+
+def screen(
+    inquiry: Inquiry, line: Sequence[Revision], ends: Sequence[Measurement], metrics: Sequence[Metric]
+) -> tuple[list[Metric], list[MetricOutcome]]:
+    """The metrics that differ, and what is known of the others."""
+    if any(end.failure for end in ends):
+        return list(metrics[:1]), []  # each would find the same failure
+    laboratory = inquiry.laboratory
+    runs = min(_MOST_RUNS, max(_FEWEST_RUNS, int(_SECONDS / max(end.seconds for end in ends))))
+    has_its_own = any(metric.name not in ALWAYS_MEASURED for metric in metrics)
+    differing, others = [], []
+    for metric in metrics:
+        incidental = has_its_own and metric.name in ALWAYS_MEASURED
+        settings = replace(inquiry.settings, max_measurements=max(0, runs - len(laboratory.measurements)))
+        if incidental:
+            settings = replace(settings, min_effect=max(_JUMP, settings.min_effect or 0))
+        finding = inquiry.locate([line[0], line[-1]], metric, settings=settings)
+        if finding.steps and (finding.verdict is Verdict.FOUND or not incidental):
+            differing.append(metric)
+        elif finding.verdict is Verdict.NO_CHANGE:
+            others.append(MetricOutcome(metric, finding.verdict, finding.ruled_out, finding.noise))
+        elif not incidental:
+            reason = f"too noisy to judge in a short look; ask for it with --metric {metric.name}"
+            others.append(MetricOutcome(metric, Verdict.INCONCLUSIVE, noise=finding.noise, reason=reason))
+    laboratory.observer.say("the ends differ in: " + (", ".join(metric.name for metric in differing) or "nothing"))
+    return differing, others

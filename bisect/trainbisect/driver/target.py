@@ -1,0 +1,40 @@
+"""What the user asked to have measured, and where: the options that the measuring commands share."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+DEFAULT_PACKAGE = "transformers"
+
+
+@dataclass(frozen=True)
+class Target:
+    """Each field is the flag of its name, but for `requirements` (--with) and `command` (after --)."""
+
+    repo: str | None = None
+    package: str | None = None
+    index_url: str | None = None
+    bench: str | None = None
+    device: str | None = None
+    precision: str | None = None
+    size: str | None = None
+    model: str | None = None
+    data: Path | None = None
+    max_steps: int | None = None
+    runtime: str | None = None
+    python: str | None = None
+    requirements: tuple[str, ...] = ()
+    cold: bool = False
+    timeout: float | None = None
+    command: tuple[str, ...] = ()
+
+    def arguments(self, *options: str) -> list[str]:
+        """This target as command-line words, with a command's further options in their place."""
+        words = []
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name == "requirements":
+                words += [word for requirement in value for word in ("--with", requirement)]
+            elif field.name != "command" and value is not None and value is not False:
+                flag = "--" + field.name.replace("_", "-")
+                words += [flag] if value is True else [flag, f"{value:g}" if isinstance(value, float) else str(value)]
+        return [*words, *options, *(["--", *self.command] if self.command else [])]

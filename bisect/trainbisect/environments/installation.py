@@ -1,0 +1,98 @@
+"""An environment on disk: one of ours, made from a lock, or the user's own."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from trainbisect.atomic import build_folder_once
+from trainbisect.digest import digest
+from trainbisect.environments.interpreters import OLDEST_MINOR
+from trainbisect.environments.locks import Lock
+from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.errors import SetupError
+from trainbisect.values.measurement import Environment
+
+# The first distribution of a name on the path is the one that is imported.
+_LISTS_PACKAGES = """
+import json, platform
+from importlib import metadata
+found = [(d.metadata["Name"], d.version, d.read_text("direct_url.json")) for d in metadata.distributions()]
+print("\\n" + json.dumps([platform.python_version(), [entry for entry in found if entry[0]][::-1]]))
+"""
+
+
+@dataclass(frozen=True)
+class Installation:
+    python: Path
+    environment: Environment
+    lock: Lock | None = None  # None for the user's own
+    overlay: Path | None = None
+
+
+def install(uv: Uv, folder: Path, lock: Lock, announce: Callable[[str], None]) -> Installation:
+    def fill(venv: Path) -> None:
+        torch = f", torch {lock.pins['torch']} among them" if "torch" in lock.pins else ""
+        announce(f"installing {len(lock.pins)} packages for Python 3.{lock.minor}{torch}")
+        try:
+            uv.run("venv", "--no-project", "--allow-existing", "--python", lock.python, venv)
+            if lock.text.strip():
+                install_locked(uv, lock.text, venv, "--python", venv / "bin" / "python")
+        except UvRefused as refusal:
+            raise SetupError(
+                "the dependencies cannot be installed",
+                str(refusal),
+                next_step="check the free disk space, or pin a version that has a wheel with --with",
+            ) from None
+
+    venv = folder / digest(lock.text, lock.python)
+    for _ in range(2):
+        python = build_folder_once(venv, fill) / "bin" / "python"
+        found = _inspect(python)
+        if found is not None and lock.pins.keys() <= found.packages.keys():
+            return Installation(python, found, lock)
+        shutil.rmtree(venv, ignore_errors=True)  # damaged since it was made
+    raise SetupError(f"the environment in {venv} does not work", next_step="run `trainbisect doctor`")
+
+
+def install_locked(uv: Uv, text: str, scratch: Path, *options: str | Path) -> None:
+    requirements = scratch / "requirements.txt"
+    requirements.write_text(text)
+    try:
+        uv.run("pip", "install", "--no-deps", "--requirements", requirements, *options)
+    finally:
+        requirements.unlink()
+
+
+def users_own(name: str) -> Installation:
+    # Not resolved: a virtual environment's python is a link to the one that lacks its packages.
+    path = Path(shutil.which(name) or name).expanduser().absolute()
+    python = path / "bin" / "python" if path.is_dir() else path
+    found = _inspect(python)
+    if found is None:
+        raise SetupError(
+            f"--python {name} is not a working Python 3.{OLDEST_MINOR} or later",
+            next_step="give the interpreter's path, such as --python .venv/bin/python",
+        )
+    return Installation(python, found)
+
+
+def _inspect(python: Path) -> Environment | None:
+    try:
+        done = subprocess.run(
+            [python, "-B", "-E", "-c", _LISTS_PACKAGES],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            cwd="/",
+            timeout=120,
+        )
+        version, distributions = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, ValueError, IndexError, TypeError, subprocess.TimeoutExpired):
+        return None
+    packages = {str(canonicalize_name(name)): str(release) for name, release, _ in distributions}
+    origins = sorted(origin for _, _, origin in distributions if origin)  # one version may have several builds
+    return Environment(digest(version, packages, origins), version, dict(sorted(packages.items())))

@@ -1,0 +1,161 @@
+"""Turns needs into exact versions, as the index stood on a given day. The Python version is part of the answer."""
+
+import json
+import platform
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from trainbisect.atomic import write_file
+from trainbisect.digest import digest
+from trainbisect.environments import xla
+from trainbisect.environments.interpreters import Interpreters, minors_for
+from trainbisect.environments.needs import Needs
+from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.errors import SetupError
+
+_SCHEMA = 1
+
+
+class Unresolvable(SetupError):
+    def __init__(self, explanation: str) -> None:
+        super().__init__(
+            "the dependencies cannot be resolved",
+            explanation,
+            next_step="change the pins with --with, or use an environment that works with --python PATH",
+        )
+
+
+@dataclass(frozen=True)
+class Lock:
+    python: Path
+    minor: int
+    text: str  # a requirements file with hashes
+
+    @property
+    def pins(self) -> dict[str, str]:
+        return pins_in(self.text)
+
+
+def pins_in(text: str) -> dict[str, str]:
+    return dict(re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE))
+
+
+def compile_requirements(
+    uv: Uv,
+    requirements: Iterable[str],
+    day: date | None,
+    *options: str | Path,
+    excluded: Iterable[str] = (),
+    preferred: Mapping[str, str] | None = None,
+) -> str:
+    with tempfile.TemporaryDirectory(prefix="trainbisect-") as scratch:
+        wanted, left_out, output = (Path(scratch, name) for name in ("wanted.in", "excluded.in", "lock.txt"))
+        wanted.write_text("\n".join(requirements))
+        left_out.write_text("\n".join(excluded))
+        # uv keeps the versions in an existing output file wherever it can.
+        output.write_text("\n".join(f"{name}=={version}" for name, version in (preferred or {}).items()))
+        limit = [f"--exclude-newer={day.isoformat()}T23:59:59Z"] if day else []
+        plain = ("--no-header", "--no-annotate", "--generate-hashes")
+        uv.run("pip", "compile", wanted, "--excludes", left_out, "-o", output, *plain, *limit, *options)
+        return output.read_text()
+
+
+class Resolver:
+    def __init__(self, uv: Uv, folder: Path) -> None:
+        self._uv = uv
+        self._folder = folder
+        self._interpreters = Interpreters(uv)
+
+    def lock(self, needs: Needs, day: date | None, near: Lock | None = None) -> Lock:
+        """Resolve, staying as close to the lock `near` as the needs allow."""
+        # A day that is not over yet can still get new releases; such a lock lasts until the needs change.
+        name = digest(needs, day or date.today(), near and near.text, self._uv.index_url, platform.platform())
+        path = self._folder / f"{name}.json"
+        if lock := _read(path):
+            return lock
+        lock = self._resolve(needs, day, near)
+        if "@ " not in re.sub(r"@ \w+://[^@\s]*(\s|$)", "", lock.text):  # an address with a password is not kept
+            fields = {"schema": _SCHEMA, "python": str(lock.python), "minor": lock.minor, "text": lock.text}
+            write_file(path, json.dumps(fields))
+        return lock
+
+    def _resolve(self, needs: Needs, day: date | None, near: Lock | None) -> Lock:
+        on_xla = needs.device.startswith("xla")
+        if on_xla:
+            xla.require_wheels()
+        minors = [minor for minor in minors_for(day or date.today()) if needs.accepts_python(f"3.{minor}.99")]
+        here = {minor for minor in minors if self._interpreters.installed(minor, on_xla)}
+        minors.sort(key=lambda minor: (near is None or minor != near.minor, minor not in here))
+        refusals: list[str] = []
+        missing: list[int] = []
+        for minor, text in self._solutions(needs, day, near, minors, refusals, missing):
+            if python := self._interpreters.obtain(minor, on_xla):
+                return Lock(python, minor, text)
+            missing.append(minor)
+        if missing:
+            library = " with a shared libpython" if on_xla else ""
+            raise SetupError(
+                f"these dependencies need Python 3.{missing[0]}{library}",
+                "it is not on this machine, and uv could not download it",
+                next_step=f"install Python 3.{missing[0]} (uv, pyenv or the system's packages) and run this again",
+            )
+        raise Unresolvable(refusals[0] if refusals else f"no Python from 3.8 on satisfies {needs.requires_python}")
+
+    def _solutions(
+        self,
+        needs: Needs,
+        day: date | None,
+        near: Lock | None,
+        minors: list[int],
+        refusals: list[str],
+        missing: list[int],
+    ) -> Iterator[tuple[int, str]]:
+        # Building from source needs compilers and time, so it is tried only when no Python has wheels for everything.
+        for builds in (["--only-binary=:all:"], []):
+            if missing:
+                return
+            for minor in minors:
+                options = ["--python", sys.executable, f"--python-version=3.{minor}", *builds]
+                try:
+                    framework = self._framework(needs, day, minor, options)
+                    text = compile_requirements(
+                        self._uv,
+                        [*needs.requirements, *framework],
+                        day,
+                        *options,
+                        excluded=[*needs.provided, *xla.NEVER_INSTALLED],
+                        preferred=near.pins if near else None,
+                    )
+                except UvRefused as refusal:
+                    refusals.append(f"with Python 3.{minor}: {refusal}")
+                else:
+                    yield minor, text
+
+    def _framework(self, needs: Needs, day: date | None, minor: int, options: list[str]) -> tuple[str, ...]:
+        if not needs.device.startswith("xla"):
+            return ()
+        pinned = [line for line in needs.requirements if re.match(r"torch[-_]xla\b", line, re.IGNORECASE)]
+        # A pin on torch decides torch_xla too, as their versions go together.
+        follows = [f"torch-xla=={m[1]}.*" for line in needs.requirements if (m := re.match(r"torch==(\d+\.\d+)", line))]
+        text = compile_requirements(self._uv, ["torch-xla", *pinned, *follows], day, "--no-deps", *options)
+        if "torch-xla" not in pins_in(text):  # the user named a wheel of their own
+            return ()
+        newest = pins_in(text)["torch-xla"]
+        requirements = xla.requirements(needs.device, newest, minor)
+        if requirements is None:
+            raise UvRefused(f"torch_xla {newest} has no CUDA build")
+        return requirements
+
+
+def _read(path: Path) -> Lock | None:
+    try:
+        fields = json.loads(path.read_text())
+        lock = Lock(Path(fields["python"]), fields["minor"], fields["text"])
+        return lock if fields["schema"] == _SCHEMA and lock.python.exists() else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,64 @@
+"""Lays over the user's own environment only the dependencies that a revision refuses."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from trainbisect.atomic import build_folder_once
+from trainbisect.digest import digest
+from trainbisect.environments.installation import Installation, install_locked
+from trainbisect.environments.locks import Unresolvable, compile_requirements, pins_in
+from trainbisect.environments.needs import Needs, applies, parse_requirement
+from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.errors import SetupError
+from trainbisect.values.measurement import Environment
+
+# Each round follows the requirements one level down; real chains have two (transformers, tokenizers, the hub client).
+_ROUNDS = 8
+
+
+def lay_over(
+    uv: Uv, folder: Path, base: Installation, needs: Needs, day: date | None, announce: Callable[[str], None]
+) -> Installation:
+    """The full resolver is of no use here: it would replace builds that are on no index, such as torch+cu121."""
+    version = base.environment.python_version
+    if not needs.accepts_python(version):
+        raise SetupError(
+            f"this revision needs Python {needs.requires_python}, and --python is {version}",
+            next_step="leave out --python to have an environment resolved, or narrow the range",
+        )
+
+    def fill(text: str, target: Path) -> None:
+        announce("laying over your environment: " + ", ".join(" ".join(pin) for pin in pins_in(text).items()))
+        install_locked(uv, text, target, "--python", base.python, "--target", target)
+
+    current = base
+    names: set[str] = set()
+    for _ in range(_ROUNDS):
+        refused = needs.refused_in(current.environment)
+        if not refused:
+            return current
+        names |= {canonicalize_name(requirement.name) for requirement in refused}
+        wanted = [line for line in needs.requirements if canonicalize_name(parse_requirement(line).name) in names]
+        try:
+            text = compile_requirements(uv, wanted, day, "--no-deps", "--python", base.python)
+            overlay = build_folder_once(folder / digest(text, version), partial(fill, text))
+        except UvRefused as refusal:
+            raise Unresolvable(str(refusal)) from None
+        laid = list(metadata.distributions(path=[str(overlay)]))
+        versions = {str(canonicalize_name(found.name)): found.version for found in laid}
+        environment = Environment(
+            digest(base.environment.key, versions),
+            version,
+            {**base.environment.packages, **versions},
+            laid_over=tuple(sorted(versions)),
+        )
+        current = Installation(base.python, environment, overlay=overlay)
+        theirs = {line for found in laid for line in found.requires or () if applies(parse_requirement(line), version)}
+        needs = replace(needs, requirements=tuple(sorted({*needs.requirements, *theirs})))
+    raise Unresolvable("still refused: " + ", ".join(map(str, needs.refused_in(current.environment))))

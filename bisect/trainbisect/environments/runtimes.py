@@ -1,0 +1,92 @@
+"""Lays a revision over an environment. Pure Python needs no build; compiled code is built once."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from trainbisect.atomic import build_folder_once
+from trainbisect.digest import digest
+from trainbisect.environments.installation import Installation
+from trainbisect.environments.interpreters import libpython_folder
+from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.errors import SetupError
+from trainbisect.values.revision import Revision, Source
+from trainbisect.values.runtime import Runtime
+
+
+def runtime_for(
+    uv: Uv,
+    cache: Path,
+    installation: Installation,
+    revision: Revision,
+    source: Source,
+    announce: Callable[[str], None],
+    waived: Mapping[str, str] | None = None,
+) -> Runtime:
+    """`waived` names dependencies with the versions to report for them, for a revision that checks at import."""
+    roots = source.import_roots
+    declared = dict(waived or {})
+    if source.install is not None:
+        roots = (_built(uv, cache / "builds", installation, revision, source, announce),)
+    elif source.project.name and revision.is_commit:
+        # Libraries ask importlib.metadata whether, and which, transformers is installed. A release brings its own.
+        declared[source.project.name] = source.project.version or "0"
+    extra = [_metadata(cache / "metadata", declared)] if declared else []
+    # torch_xla links to libpython, which the linker does not find by itself outside the system's folders.
+    libpython = libpython_folder(installation.python) if "torch-xla" in installation.environment.packages else None
+    return Runtime(
+        python=installation.python,
+        environment=installation.environment,
+        tree=source.tree,
+        import_roots=roots,
+        packages=source.packages,
+        extra_paths=(*extra, *([installation.overlay] if installation.overlay else [])),
+        read_only=installation.lock is None,
+        library_paths=(libpython,) if libpython else (),
+    )
+
+
+def _metadata(folder: Path, versions: Mapping[str, str]) -> Path:
+    def fill(target: Path) -> None:
+        for name, version in versions.items():
+            info = target / f"{canonicalize_name(name).replace('-', '_').replace('/', '_')}-0.dist-info"
+            info.mkdir()
+            (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+
+    return build_folder_once(folder / digest(versions), fill)
+
+
+def _built(
+    uv: Uv,
+    folder: Path,
+    installation: Installation,
+    revision: Revision,
+    source: Source,
+    announce: Callable[[str], None],
+) -> Path:
+    def fill(target: Path) -> None:
+        announce(f"building {revision.label}")
+        with tempfile.TemporaryDirectory(prefix="trainbisect-") as scratch:
+            what: str | Path = str(source.install)
+            if Path(what).is_absolute():
+                # A copy: building writes into the tree, and uv would take one path for one unchanged project.
+                what = shutil.copytree(
+                    what, Path(scratch, "tree"), symlinks=True, ignore=shutil.ignore_patterns(".git")
+                )
+            try:
+                uv.run(
+                    *("pip", "install", "--no-deps", "--python", installation.python, "--target", target, what),
+                    variables={"SETUPTOOLS_SCM_PRETEND_VERSION": source.project.version or "0"},
+                )
+            except UvRefused as refusal:
+                raise SetupError(
+                    f"{revision.label} cannot be built",
+                    str(refusal),
+                    next_step="install the compilers and libraries that its build needs",
+                ) from None
+
+    name = digest(source.project.name, revision.id, installation.environment.python_version, uv.index_url)
+    return build_folder_once(folder / name, fill)

@@ -1,0 +1,132 @@
+"""A suite benchmark, on one device in one precision, as a workload."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from trainbisect.digest import digest
+from trainbisect.errors import SetupError
+from trainbisect.measure.machine import gpu_generation, this_machine
+from trainbisect.measure.suite import WORKLOADS, Declaration, code_version
+from trainbisect.measure.workload import ALWAYS_MEASURED, Launch
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name, nearest_name
+from trainbisect.values.runtime import Runtime
+
+_SCHEMA = 1
+_GPU_DEVICES = ("cuda", "xla-gpu")
+# PyPI's torch has kernels for Blackwell (compute capability 10 and 12) from 2.8 on.
+_BLACKWELL = 10
+_FIRST_DAY_FOR_BLACKWELL = date(2025, 8, 20)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    declaration: Declaration
+    device: str
+    precision: str
+    size: str = "tiny"
+    model: str | None = None
+    data: Path | None = None
+    max_steps: int | None = None
+    wanted: tuple[str, ...] = ()  # the metrics to compute; all of them if empty
+
+    @property
+    def description(self) -> str:
+        return ", ".join(filter(None, [self.declaration.name, self.model, self.device, self.precision, self.size]))
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(code_version(), self.description, self.data, self.max_steps, sorted(self.wanted))
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        metrics = self.declaration.metrics_for(self.device, self.precision)
+        if self.device != "xla-cpu":
+            return metrics
+        # The arithmetic stays fp32 there, so its speed says nothing about the precision asked for.
+        return tuple(replace(metric, tolerance=None) if metric.noisy else metric for metric in metrics)
+
+    @property
+    def not_before(self) -> date:
+        if self.device in _GPU_DEVICES and (gpu_generation() or 0) >= _BLACKWELL:
+            return max(self.declaration.not_before, _FIRST_DAY_FOR_BLACKWELL)
+        return self.declaration.not_before
+
+    @property
+    def missing_device(self) -> str | None:
+        """Why this machine cannot run it, as far as that is known before gigabytes are installed."""
+        if self.device in _GPU_DEVICES and this_machine().gpu is None:
+            return f"the device {self.device} needs an NVIDIA GPU, and nvidia-smi shows none"
+        return None
+
+    def validate(self) -> None:
+        name = self.declaration.name
+        for flag, given, allowed in (
+            ("device", self.device, self.declaration.devices),
+            ("precision", self.precision, self.declaration.precisions),
+            ("size", self.size, self.declaration.sizes),
+        ):
+            if given not in allowed:
+                raise SetupError(
+                    f"{name} has no {flag} {given!r}", next_step=f"--{flag} with one of {', '.join(allowed)}"
+                )
+        if self.missing_device:
+            raise SetupError(self.missing_device, next_step="--device cpu or xla-cpu, or check the driver")
+        known = [*(metric.name for metric in self.metrics), *ALWAYS_MEASURED]
+        for metric in self.wanted:
+            if metric not in known:
+                raise self._unknown(metric, known)
+
+    def metric(self, name: str) -> Metric:
+        return next((metric for metric in self.metrics if metric.name == name), metric_from_name(name))
+
+    def launch(self, runtime: Runtime, scratch: Path) -> Launch:
+        whole_run = not self.wanted or set(self.wanted) & set(ALWAYS_MEASURED)
+        request = {
+            "schema": _SCHEMA,
+            "benchmark": self.declaration.name,
+            "device": self.device,
+            "precision": self.precision,
+            "size": self.size,
+            "options": {"model": self.model, "data": self.data and str(self.data), "max_steps": self.max_steps},
+            "metrics": None if whole_run else self.wanted,
+            "tmp": str(scratch / "tmp"),
+            "answer": str(scratch / "answer.json"),
+        }
+        (scratch / "request.json").write_text(json.dumps(request))
+        argv = (str(runtime.python), str(WORKLOADS / "launch.py"), str(scratch / "request.json"))
+        return Launch(argv, named_files=(self.data,) if self.data else ())
+
+    def read(self, blank: Measurement, scratch: Path, output: Path) -> Measurement:
+        try:
+            answer = json.loads((scratch / "answer.json").read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            return replace(blank, failure=Failure(FailureKind.CRASH, "it ended before the benchmark was done"))
+        if answer["unavailable"]:
+            return replace(blank, failure=Failure(FailureKind.UNAVAILABLE, answer["unavailable"]))
+        meaningful = {metric.name for metric in self.metrics}
+        return replace(
+            blank,
+            metrics={name: float(value) for name, value in answer["metrics"].items() if name in meaningful},
+            samples={name: tuple(map(float, values)) for name, values in answer["samples"].items()},
+            facts=answer["facts"],
+            notes=tuple(answer["notes"]),
+        )
+
+    def _unknown(self, name: str, known: list[str]) -> SetupError:
+        for declared in self.declaration.metrics:
+            if declared.metric.name == name:
+                flag, allowed = ("device", declared.devices)
+                if self.device in allowed:
+                    flag, allowed = ("precision", declared.precisions)
+                return SetupError(
+                    f"{name} means nothing on {self.device} in {self.precision}",
+                    next_step=f"--{flag} {' or '.join(allowed)}",
+                )
+        return SetupError(
+            f"{self.declaration.name} has no metric named {name!r}",
+            f"it has: {', '.join(known)}",
+            next_step=f"--metric {nearest_name(name, known)}",
+        )

@@ -1,0 +1,84 @@
+"""Makes one measurement: a workload, at one revision, in a process of its own."""
+
+import os
+import tempfile
+import uuid
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trainbisect.measure import probe, process
+from trainbisect.measure.failures import failure_of
+from trainbisect.measure.inputs import digests, inputs_of
+from trainbisect.measure.variables import variables_for
+from trainbisect.measure.workload import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Watchers, Workload
+from trainbisect.redaction import redact
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Failure
+from trainbisect.values.revision import Revision
+from trainbisect.values.runtime import Runtime
+
+# The end of a failed run's output is kept; that is where the error is.
+_KEPT_LOG_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Runner:
+    cache: Path
+    folder: Path  # where commands run
+    timeout: float | None = None
+
+    def measure(self, workload: Workload, revision: Revision, runtime: Runtime) -> Measurement:
+        return self.observe(workload, revision, runtime, {})[0]
+
+    def observe(
+        self, workload: Workload, revision: Revision, runtime: Runtime, watchers: Watchers
+    ) -> tuple[Measurement, probe.Findings]:
+        """A run with more of the probe's watchers. They slow it, so its timings mean nothing."""
+        with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
+            scratch = Path(name)
+            (scratch / "tmp").mkdir()
+            launch = workload.launch(runtime, scratch)
+            launch = replace(launch, watchers={**launch.watchers, **watchers})
+            variables = variables_for(runtime, scratch, self.cache) | launch.variables
+            variables |= probe.request(runtime, launch, scratch, self.cache)
+            named = digests(launch.named_files)
+            # By the file system's clock, which may lag behind the real one.
+            started = (scratch / "probe.json").stat().st_mtime
+            output = scratch / "output.log"
+            ended = process.run(process.Job(launch.argv, variables, self.folder, output, self.timeout))
+            findings = probe.Findings.read(scratch)
+            measurement = Measurement(
+                revision.id,
+                runtime.environment.key,
+                metrics={},
+                seconds=ended.seconds,
+                inputs=inputs_of(named, findings.files(written=False), findings.files(written=True), started),
+            )
+            tail = _tail(output)
+            if failure := failure_of(ended, tail[-(2**16) :], runtime.packages, self.timeout):
+                return replace(measurement, failure=self._logged(failure, revision, tail)), findings
+            measurement = workload.read(measurement, scratch, output)
+            if measurement.failure is not None:
+                return measurement, findings
+            notes = (*measurement.notes, *findings.prove(runtime, launch))
+            metrics = _always_measured(ended) | dict(measurement.metrics)
+            return replace(measurement, metrics=metrics, notes=notes), findings
+
+    def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:
+        log = self.cache / "logs" / f"{revision.label.replace(os.sep, '_')}-{uuid.uuid4().hex[:8]}.log"
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text(redact(tail), encoding="utf-8")
+        return replace(failure, signature=redact(failure.signature), detail=redact(failure.detail), log=str(log))
+
+
+def _always_measured(ended: process.Exit) -> dict[str, float]:
+    metrics = {WALL_SECONDS: ended.seconds, PEAK_MEMORY: float(ended.peak_memory_bytes)}
+    if ended.peak_gpu_memory_bytes:
+        metrics[PEAK_GPU_MEMORY] = float(ended.peak_gpu_memory_bytes)
+    return metrics
+
+
+def _tail(output: Path) -> str:
+    with output.open("rb") as file:
+        file.seek(max(0, output.stat().st_size - _KEPT_LOG_BYTES))
+        return file.read().decode(errors="replace")

@@ -1,0 +1,92 @@
+"""The benchmarks that come with the tool, as their declarations describe them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from trainbisect.digest import digest
+from trainbisect.errors import SetupError
+from trainbisect.values.metric import Direction, Metric
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel has them inside the package, and a checkout beside it.
+WORKLOADS = next(
+    folder
+    for folder in (_PACKAGE / "workloads", _PACKAGE.parent.parent / "benchmarks" / "workloads")
+    if folder.is_dir()
+)
+PROBE = _PACKAGE.parent / "trainbisect_probe"
+
+
+@dataclass(frozen=True)
+class DeclaredMetric:
+    metric: Metric
+    devices: tuple[str, ...]
+    precisions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    description: str
+    package: str
+    extras: tuple[str, ...]
+    requirements: tuple[str, ...]
+    not_before: date
+    devices: tuple[str, ...]
+    precisions: tuple[str, ...]
+    sizes: tuple[str, ...]
+    metrics: tuple[DeclaredMetric, ...]
+
+    def metrics_for(self, device: str, precision: str) -> tuple[Metric, ...]:
+        return tuple(each.metric for each in self.metrics if device in each.devices and precision in each.precisions)
+
+
+def benchmark_names() -> list[str]:
+    return sorted(path.stem for path in WORKLOADS.glob("*.toml"))
+
+
+@cache
+def declaration(name: str) -> Declaration:
+    if name not in benchmark_names():
+        raise SetupError(
+            f"there is no benchmark named {name!r}",
+            f"the benchmarks are: {', '.join(benchmark_names())}",
+            next_step="one of those, or your own command after --",
+        )
+    fields = tomli.loads((WORKLOADS / f"{name}.toml").read_text(encoding="utf-8"))
+    return Declaration(
+        name=name,
+        description=fields["description"],
+        package=fields["package"],
+        extras=tuple(fields["extras"]),
+        requirements=tuple(fields["requirements"]),
+        not_before=fields["not_before"],
+        devices=tuple(fields["devices"]),
+        precisions=tuple(fields["precisions"]),
+        sizes=tuple(fields["sizes"]),
+        metrics=tuple(_metric(metric, entry, fields) for metric, entry in fields["metrics"].items()),
+    )
+
+
+@cache
+def code_version() -> str:
+    """Changes with the code that is measured or that measures, so that its values start a new series."""
+    files = sorted(
+        [*WORKLOADS.glob("*.py"), *WORKLOADS.glob("*.toml"), *PROBE.glob("*.py")], key=lambda p: p.parts[-2:]
+    )
+    return digest({"/".join(path.parts[-2:]): path.read_text(encoding="utf-8") for path in files})
+
+
+def _metric(name: str, entry: Mapping[str, Any], benchmark: Mapping[str, Any]) -> DeclaredMetric:
+    direction = Direction(entry.get("better", "unknown"))
+    return DeclaredMetric(
+        Metric(name, direction, entry.get("unit", ""), entry.get("noisy"), entry.get("tolerance")),
+        devices=tuple(entry.get("devices", benchmark["devices"])),
+        precisions=tuple(entry.get("precisions", benchmark["precisions"])),
+    )

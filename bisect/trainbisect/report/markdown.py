@@ -1,0 +1,86 @@
+"""The report of a search in Markdown, ready to paste into a bug report."""
+
+import re
+from urllib.parse import quote
+
+from trainbisect.report import wording
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import Change, SearchRecord
+
+
+def search_markdown(record: SearchRecord) -> str:
+    lines = [line for change in record.changes for line in _change(record, change)]
+    lines += [f"{escaped(text)}\n" for text in map(wording.conclusion, record.outcomes) if text]
+    span = f"{code(f'{record.good.label}..{record.bad.label}')} of {code(record.history)}"
+    lines += [
+        "| | |",
+        "|---|---|",
+        f"| Range | {_in_cell(span)}, {wording.noun(record, record.length)} |",
+        f"| Workload | {_in_cell(code(record.workload))} |",
+        *(f"| Environment | {escaped(wording.environment_summary(each))} |" for each in record.environments),
+        f"| Machine | {escaped(wording.machine_summary(record))} |",
+        f"| Effort | {escaped(wording.effort(record))} |",
+        *(f"| Failed | {escaped(text)} |" for text in wording.failed_runs(record)),
+        *(f"| Note | {escaped(note)} |" for note in record.notes),
+        "",
+        "Repeat it:\n",
+        block(record.command, "sh"),
+    ]
+    if record.next_command:
+        lines += ["\nGo on into the commits:\n", block(record.next_command, "sh")]
+    return "\n".join(lines) + "\n"
+
+
+def escaped(text: str) -> str:
+    """Text that stays text: no markup, and no mention or issue reference that would notify someone."""
+    text = re.sub(r"([\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(wording.printable(text).split()))
+    return re.sub(r"([@#])(?=\w)", "\\1\u2060", text)
+
+
+def code(text: str) -> str:
+    fence = "`" * (_longest_backticks(text) + 1)
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{' '.join(wording.printable(text).splitlines())}{padding}{fence}"
+
+
+def block(text: str, language: str) -> str:
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return f"{fence}{language}\n{wording.printable(text)}\n{fence}"
+
+
+def revision_markdown(revision: Revision) -> str:
+    name = _link(code(revision.label), revision.url)
+    return f"{name} {escaped(revision.subject)}" if revision.is_commit else f"release {name}"
+
+
+def _change(record: SearchRecord, change: Change) -> list[str]:
+    lines = [f"### {wording.heading(change)}: {escaped(wording.movement(change))}\n"]
+    if culprit := change.culprit:
+        lines += [
+            f"- Culprit: {revision_markdown(culprit)}",
+            *([f"- Author: {escaped(culprit.author)}"] if culprit.author else []),
+            f"- Date: {culprit.date:%Y-%m-%d}",
+            *([f"- {_link('Pull request', culprit.pull_request_url)}"] if culprit.pull_request_url else []),
+            *([f"- Merged by: {revision_markdown(change.merge)}"] if change.merge else []),
+            f"- Confidence: {wording.certainty(change)}",
+        ]
+    elif len(change.suspects) > wording.MOST_SUSPECTS_LISTED:
+        first, last = code(change.suspects[0].label), code(change.suspects[-1].label)
+        lines.append(f"- Suspects: {wording.noun(record, len(change.suspects))}, from {first} to {last}")
+    else:
+        lines += [f"- Suspect: {revision_markdown(suspect)}" for suspect in change.suspects]
+    if share := wording.share(record, change):
+        lines.append(f"- Share: {share}")
+    return [*lines, *(f"- {escaped(note)}" for note in change.notes), ""]
+
+
+def _link(label: str, url: str | None) -> str:
+    return f"[{label}]({quote(url, safe=':/%?=&#')})" if url and url.startswith(("https://", "http://")) else label
+
+
+def _in_cell(markdown: str) -> str:
+    return markdown.replace("|", "\\|")
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall(r"`+", text)), default=0)

@@ -1,0 +1,64 @@
+"""Progress on stderr: a line for each run, and on a terminal a live line for the one in flight."""
+
+from collections.abc import Sequence
+from types import TracebackType
+
+from rich.console import Console
+from rich.text import Text
+
+from trainbisect.report.wording import duration, printable
+from trainbisect.values.encoding import to_text
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.revision import Revision
+
+_MOST_METRICS_SHOWN = 3
+
+
+class ProgressDisplay:
+    def __init__(self, metrics: Sequence[str] = ()) -> None:
+        self._console = Console(stderr=True, highlight=False, soft_wrap=True)
+        # Slow on purpose: drawing takes time from the run that is being timed.
+        self._status = self._console.status("", refresh_per_second=2, speed=0.2)
+        self._metrics = list(metrics)
+        self._outlook = ""
+        self._estimated = False
+        self._seconds: list[float] = []
+
+    def __enter__(self) -> "ProgressDisplay":
+        if self._console.is_terminal:
+            self._status.start()
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        if self._console.is_terminal:
+            self._status.stop()
+
+    def say(self, message: str) -> None:
+        self._console.print(Text(printable(message)))
+        self._status.update("")
+
+    def searching(self, metric: str, phase: str, suspects: int, runs_left: int) -> None:
+        self._metrics = [metric]
+        left = f"about {runs_left} run{'s' * (runs_left != 1)}"
+        if self._seconds:
+            left += f" ({duration(runs_left * sorted(self._seconds)[(len(self._seconds) - 1) // 2])})"
+        self._outlook = f"{phase}: {suspects} suspect{'s' * (suspects != 1)}, {left} left"
+        if not self._estimated and suspects > 1:
+            self._estimated = True
+            self.say(f"estimate for {metric}: {left} left")
+
+    def measuring(self, revision: Revision) -> None:
+        self._status.update(Text(f"measuring {revision.label}  {self._outlook}"))
+
+    def measured(self, revision: Revision, measurement: Measurement, reused: bool) -> None:
+        self._seconds.append(measurement.seconds)
+        if measurement.failure is not None:
+            result = f"failed: {measurement.failure.signature}"
+        else:
+            names = self._metrics or list(measurement.metrics)[-_MOST_METRICS_SHOWN:]
+            result = "  ".join(f"{name} = {to_text(measurement.value(name), 6)}" for name in names)
+        line = Text(f"{len(self._seconds):>4}  {revision.label:<9}  {printable(result)}")
+        line.append("  (journal)" if reused else f"  ({measurement.seconds:.1f} s)", "dim")
+        if self._outlook and not self._console.is_terminal:
+            line.append(f"  [{self._outlook}]")
+        self._console.print(line)

@@ -1,0 +1,67 @@
+"""The report of a search, for a terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from trainbisect.report import wording
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
+
+_COLOURS = {ChangeKind.REGRESSION: "red", ChangeKind.IMPROVEMENT: "green", ChangeKind.CHANGE: "yellow"}
+
+
+def print_search(record: SearchRecord) -> None:
+    lines = [line for change in record.changes for line in _change(record, change)]
+    conclusions = [text for text in map(wording.conclusion, record.outcomes) if text]
+    lines += [Text(wording.printable(text), "bold" if not record.changes else "") for text in conclusions]
+    lines += [Text()] if conclusions else []
+    lines += [
+        _row(
+            "range",
+            f"{record.good.label}..{record.bad.label} of {record.history}, {wording.noun(record, record.length)}",
+        ),
+        _row("workload", record.workload),
+        *(_row("environment", text) for text in dict.fromkeys(map(wording.environment_summary, record.environments))),
+        _row("machine", wording.machine_summary(record)),
+        _row("effort", wording.effort(record)),
+        *(_row("failed", text) for text in wording.failed_runs(record)),
+        *(_row("note", note) for note in record.notes),
+        Text(),
+        Text("Repeat it:"),
+        Text(f"  {wording.printable(record.command)}", "cyan"),
+    ]
+    if record.next_command:
+        lines += [Text("Go on into the commits:"), Text(f"  {wording.printable(record.next_command)}", "cyan")]
+    Console(highlight=False, soft_wrap=True).print(Text("\n").join([Text(), *lines]))
+
+
+def _change(record: SearchRecord, change: Change) -> list[Text]:
+    title = f"{wording.heading(change)}: {wording.printable(wording.movement(change))}"
+    lines = [Text(title, f"bold {_COLOURS[change.kind]}")]
+    if culprit := change.culprit:
+        lines += [
+            _row("culprit", _named(culprit), "bold"),
+            *([_row("author", culprit.author)] if culprit.author else []),
+            _row("date", f"{culprit.date:%Y-%m-%d}"),
+            *([_row("link", link)] if (link := culprit.pull_request_url or culprit.url) else []),
+            *([_row("merged by", _named(change.merge))] if change.merge else []),
+            _row("confidence", wording.certainty(change)),
+        ]
+    elif len(change.suspects) > wording.MOST_SUSPECTS_LISTED:
+        first, last = change.suspects[0], change.suspects[-1]
+        lines.append(
+            _row("suspects", f"{wording.noun(record, len(change.suspects))}, from {first.label} to {last.label}")
+        )
+    else:
+        lines += [_row("suspect", _named(suspect)) for suspect in change.suspects]
+    if share := wording.share(record, change):
+        lines.append(_row("share", share))
+    return [*lines, *(_row("note", note) for note in change.notes), Text()]
+
+
+def _named(revision: Revision) -> str:
+    return f"{revision.label}  {revision.subject}" if revision.is_commit else f"release {revision.label}"
+
+
+def _row(label: str, text: str, style: str = "") -> Text:
+    return Text.assemble((f"  {label:<12} ", "dim"), (wording.printable(text), style))

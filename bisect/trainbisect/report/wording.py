@@ -1,0 +1,114 @@
+"""Phrases that the terminal and the Markdown reports share."""
+
+import math
+import re
+from collections import Counter
+
+from trainbisect.values.encoding import change_to_text
+from trainbisect.values.measurement import Environment
+from trainbisect.values.metric import Failure
+from trainbisect.values.verdict import Change, MetricOutcome, SearchRecord, Verdict
+
+MOST_SUSPECTS_LISTED = 20  # the JSON has them all
+# The packages that a reader of a training report asks about first.
+_NOTABLE = ("torch", "torch-xla", "accelerate", "datasets", "tokenizers", "peft", "trl", "deepspeed", "numpy")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A commit subject or a script's output must not be able to drive the terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def noun(record: SearchRecord, count: int) -> str:
+    return f"{count} {'commit' if record.bad.is_commit else 'release'}{'s' * (count != 1)}"
+
+
+def movement(change: Change) -> str:
+    text = f"{change.metric} {change_to_text(change.before, change.after)}"
+    before, after = change.before, change.after
+    if isinstance(before, Failure) or isinstance(after, Failure):
+        failure = after if isinstance(after, Failure) else before
+        return f"{text} ({failure.signature})" if isinstance(failure, Failure) else text
+    if before > 0 and math.isfinite(before) and math.isfinite(after) and 0.01 < after / before < 100:
+        return f"{text} ({percent(after / before - 1, signed=True)})"
+    return text
+
+
+def percent(part: float, signed: bool = False) -> str:
+    digits = ".0f" if abs(part) >= 0.1 else ".2g"
+    return f"{part * 100:{'+' if signed else ''}{digits}}%"
+
+
+def certainty(change: Change) -> str:
+    """Rounded down, and never to 100%."""
+    return f"{min(math.floor(change.confidence * 1000 + 1e-9) / 10, 99.9):g}%"
+
+
+def share(record: SearchRecord, change: Change) -> str | None:
+    """Worth saying only where a metric has several steps."""
+    if change.share is None or sum(other.metric == change.metric for other in record.changes) < 2:
+        return None
+    return f"{percent(change.share)} of the gap between the ends"
+
+
+def heading(change: Change) -> str:
+    kind = change.kind.value.capitalize()
+    if change.gradual:
+        return f"Gradual {kind.lower()}, with no single culprit"
+    return kind if change.culprit else f"{kind}, not pinned down"
+
+
+def conclusion(outcome: MetricOutcome) -> str | None:
+    """What there is to say of a metric besides its changes."""
+    name = outcome.metric.name
+    if outcome.verdict is Verdict.INCONCLUSIVE:
+        return f"Inconclusive for {name}: {outcome.reason.rstrip('.')}."
+    if outcome.verdict is Verdict.FOUND:
+        return None
+    if not outcome.ruled_out:
+        return f"No change in {name}: it is the same at both ends."
+    noise = f" One run varies by about {percent(outcome.noise)}." if outcome.noise else ""
+    size = percent(outcome.ruled_out)
+    return f"No change in {name}: a difference of {size} or more between the ends is ruled out.{noise}"
+
+
+def effort(record: SearchRecord) -> str:
+    made = len(record.measurements) - record.reused
+    reused = f", and {record.reused} from the journal (--fresh ignores it)" if record.reused else ""
+    return f"{made} measurement{'s' * (made != 1)} in {duration(record.seconds)}{reused}"
+
+
+def environment_summary(environment: Environment) -> str:
+    def versions(names: list[str]) -> list[str]:
+        return [f"{name} {environment.packages[name]}" for name in names]
+
+    held = [name for name in _NOTABLE if name in environment.packages and name not in environment.laid_over]
+    summary = ", ".join([f"Python {environment.python_version}", *versions(held)])
+    if not environment.laid_over:
+        return summary
+    return f"held fixed: {summary}; laid over: {', '.join(versions(list(environment.laid_over)))}"
+
+
+def machine_summary(record: SearchRecord) -> str:
+    machine = record.machine
+    gpu = f", {machine.gpu} (driver {machine.gpu_driver})" if machine.gpu else ""
+    return f"{machine.cpu}, {machine.cores} cores{gpu}"
+
+
+def failed_runs(record: SearchRecord) -> list[str]:
+    """One line for each kind of failure that was met."""
+    labels = {revision.id: revision.label for _, revision in record.measured}
+    failed = [(each.failure, each.revision) for each in record.measurements if each.failure is not None]
+    lines = []
+    for signature, count in Counter(failure.signature for failure, _ in failed).items():
+        failure, revision = next(entry for entry in failed if entry[0].signature == signature)
+        more = f" and in {count - 1} more run{'s' * (count > 2)}" if count > 1 else ""
+        lines.append(f"at {labels[revision]}{more}: {signature}" + (f" (log: {failure.log})" if failure.log else ""))
+    return lines

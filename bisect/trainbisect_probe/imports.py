@@ -1,0 +1,54 @@
+"""Makes the packages under test come from the revision, and reports where they did come from."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+
+from trainbisect_probe.bytecode import ContentLoader
+
+
+class RevisionFinder:
+    """PYTHONPATH is not enough: the script's own folder and editable installs both come before it."""
+
+    def __init__(self, packages: list[str], roots: list[str], bytecode: str, report: Callable[..., None]) -> None:
+        self.packages = frozenset(packages)
+        self.roots = roots
+        self.bytecode = bytecode
+        self.report = report
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.partition(".")[0] not in self.packages:
+            return None
+        spec = PathFinder.find_spec(name, self.roots if path is None else path, target)
+        if spec is None:
+            return None
+        if type(spec.loader) is SourceFileLoader and spec.origin:
+            spec.loader = ContentLoader(name, spec.origin, self.bytecode)
+        if path is None:
+            self._report(name, spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
+            if spec.origin is None:  # a namespace package, which other distributions may add to
+                return None
+        return spec
+
+    def report_loaded(self) -> None:
+        """What was there before the finder, or was put there behind its back."""
+        for name in self.packages & sys.modules.keys():
+            if file := getattr(sys.modules[name], "__dict__", {}).get("__file__"):
+                self._report(name, file)
+
+    def _report(self, name: str, file: str) -> None:
+        self.report("import", package=name, file=file, python=sys.executable, rank=os.environ.get("RANK"))
+
+
+def pin(packages: list[str], roots: list[str], bytecode: str, report: Callable[..., None]) -> None:
+    finder = RevisionFinder(packages, roots, bytecode, report)
+    sys.meta_path.insert(0, finder)
+    finder.report_loaded()
+    atexit.register(finder.report_loaded)

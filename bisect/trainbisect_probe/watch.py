@@ -1,0 +1,38 @@
+"""Reads the tool's request and starts what it asks for. Findings go back as one JSON object a line."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import os
+from functools import partial
+
+from trainbisect_probe import imports, inputs
+
+SCHEMA = 1
+
+
+def start() -> None:
+    try:
+        with open(os.environ["TRAINBISECT_PROBE"], encoding="utf-8") as file:
+            request = json.load(file)
+    except (KeyError, OSError):
+        return
+    report = partial(_report, request["findings"])
+    imports.pin(request["packages"], request["roots"], request["bytecode"], report)
+    if request["user_folders"]:
+        inputs.watch(request["user_folders"], request["ignored_folders"], report)
+    for name, options in request["watchers"].items():
+        importlib.import_module(f"trainbisect_probe.{name}").start(options, report)
+
+
+def _report(path: str, kind: str, **fields: object) -> None:
+    # Written at once, in one call: several ranks share the file, and any of them may be killed.
+    line = json.dumps({"schema": SCHEMA, "kind": kind, "pid": os.getpid(), **fields}) + "\n"
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            os.write(descriptor, line.encode())
+        finally:
+            os.close(descriptor)
