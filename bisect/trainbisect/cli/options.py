@@ -68,6 +68,13 @@ environment_options = _stacked(
     click.option("--index-url", metavar="URL", help="A package index to use in place of PyPI."),
     click.option("--timeout", type=Number(), metavar="SECONDS", help="The limit for one measurement."),
     click.option("--cold", is_flag=True, help="Take no shortcut: start every run afresh, and trace nothing."),
+    click.option(
+        "--jobs",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Measure this many revisions at once, each on its own GPU or cores.",
+    ),
+    click.option("--ray", metavar="ADDRESS", help="Measure on a Ray cluster; `local` starts one on loopback."),
 )
 
 metric_options = _stacked(

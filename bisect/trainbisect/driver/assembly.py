@@ -9,6 +9,7 @@ from pathlib import Path
 
 from trainbisect.digest import digest
 from trainbisect.driver.benchmarks import benchmark_for, benchmark_recipe
+from trainbisect.driver.executors import runner_for
 from trainbisect.driver.folders import cache_folder, journal_folder
 from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.memory import Memory
@@ -22,7 +23,6 @@ from trainbisect.history.releases import ReleaseHistory
 from trainbisect.measure.benchmark import Benchmark
 from trainbisect.measure.command import Command
 from trainbisect.measure.machine import this_machine
-from trainbisect.measure.runner import Runner
 from trainbisect.measure.variables import variables_fingerprint
 from trainbisect.measure.workload import Workload
 from trainbisect.store.journal import Journal
@@ -45,7 +45,7 @@ def laboratory_for(target: Target, history: History, workload: Workload, observe
     pool = Pool(_recipe(target, workload), cache, _index_url(target), observer.say)
     key = digest(history.name, workload.fingerprint, this_machine(), variables_fingerprint())
     memory = Memory(Journal(journal_folder(), key), target.timeout, fresh)
-    return Laboratory(history, workload, pool, Runner(cache, Path.cwd(), target.timeout), memory, observer)
+    return Laboratory(history, workload, pool, runner_for(target, observer), memory, observer)
 
 
 def history_for(target: Target) -> History:

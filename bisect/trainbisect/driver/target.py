@@ -25,6 +25,8 @@ class Target:
     requirements: tuple[str, ...] = ()
     cold: bool = False
     timeout: float | None = None
+    jobs: int | None = None
+    ray: str | None = None
     command: tuple[str, ...] = ()
 
     def arguments(self, *options: str) -> list[str]:
