@@ -7,16 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from trainbisect.search.equality import finite
+from trainbisect.search.equality import finite, last_digit
 from trainbisect.search.scale import Scale
 from trainbisect.search.terms import Reading
-from trainbisect.search.tracking import MACHINE_PRIOR, SPREAD, Tracks
+from trainbisect.search.tracking import MACHINE_PRIOR, SPREAD, Floats, Tracks
 
 _SLOPE_PRIOR = 0.05  # of a change; most changes are steps
 _SHORTEST_SLOPE = 3  # revisions; anything shorter is a step or two
 # The filters start almost flat, and are reweighted to a Cauchy prior: most steps are near 15%, and some are 10,000×.
 _FLAT_VARIANCE = 100.0
 _USUAL_STEP = 0.15
+# A value that flips its last digit is as noisy as a coin with those two faces, however many readings agree.
+_ROUNDING_NOISE = 0.4
 _CACHED = ("_posterior", "_rows", "culprits")
 
 
@@ -31,8 +33,8 @@ class Belief:
         low: int,
         high: int,
         readings: Sequence[Reading],
-        weights: np.ndarray | None = None,
-        machine: np.ndarray = MACHINE_PRIOR,
+        weights: Floats | None = None,
+        machine: Floats = MACHINE_PRIOR,
         scale: Scale | None = None,
         expected: float | None = None,
     ) -> None:
@@ -76,16 +78,21 @@ class Belief:
     # All that follows takes it as given that there is a change, though perhaps a tiny one.
 
     @cached_property
-    def culprits(self) -> np.ndarray:
+    def culprits(self) -> Floats:
         """The chance that each position after `low` is the first with the new value."""
         cuts = np.array(self._cuts)
         masses = self._cumulative[cuts[1:]] - self._cumulative[cuts[:-1]]
-        chances: np.ndarray = np.repeat(self._rows[len(self._slopes) :] / masses, cuts[1:] - cuts[:-1]) * self._weights
+        chances: Floats = np.repeat(self._rows[len(self._slopes) :] / masses, cuts[1:] - cuts[:-1]) * self._weights
         return chances
 
     @property
     def chance_of_slope(self) -> float:
         return float(self._rows[: len(self._slopes)].sum())
+
+    def chance_of_slope_within(self, first: int, last: int) -> float:
+        """Between revisions with nothing measurable in between, a slope that is mostly inside looks like a step."""
+        rise = self._slopes[:, last - self.low] - self._slopes[:, first - self.low]
+        return float(self._rows[: len(self._slopes)] @ (rise > 0.75))
 
     @property
     def halfway(self) -> int:
@@ -103,10 +110,10 @@ class Belief:
         return float(np.vdot(self._posterior[0], about_mean))
 
     @property
-    def machine(self) -> np.ndarray:
+    def machine(self) -> Floats:
         """What was learned of noise and drift, for another belief to start from. The floor lets that one disagree."""
-        learned: np.ndarray = 0.98 * self._posterior[0].sum(axis=0) + 0.02 * MACHINE_PRIOR
-        return learned
+        learned = 0.98 * self._posterior[0].sum(axis=0) + 0.02 * MACHINE_PRIOR
+        return np.where(self._least_noise > SPREAD, 1e-100, learned)
 
     @property
     def noise(self) -> float:
@@ -127,7 +134,7 @@ class Belief:
             low, high = (middle, high) if 1 - self.chance_above(middle) < share else (low, middle)
         return (low + high) / 2
 
-    def disagreement(self) -> np.ndarray:
+    def disagreement(self) -> Floats:
         """For each position, the variance of what the rows predict there.
 
         A row's prediction includes its view of the machine's speed, so under drift this goes back to known ground.
@@ -142,17 +149,19 @@ class Belief:
         mean[1:] += np.cumsum(self.culprits * np.repeat(step[count:], sizes))
         square = (2 * rows * level * step)[:count] @ self._slopes + (rows * step**2)[:count] @ self._slopes_squared
         square[1:] += np.cumsum(self.culprits * np.repeat((step * (2 * level + step))[count:], sizes))
-        variance: np.ndarray = rows @ level**2 + square - mean**2
+        variance: Floats = rows @ level**2 + square - mean**2
         return variance
 
     @cached_property
-    def _posterior(self) -> tuple[np.ndarray, float]:
+    def _posterior(self) -> tuple[Floats, float]:
         """The chance of each filter that has a change, and the log odds of all those against no change."""
         tracks, count = self._tracks, len(self._slopes)
         cuts = self._cumulative[self._cuts]
         prior = (cuts[1:] - cuts[:-1]) * (1 - _SLOPE_PRIOR if count else 1)
         prior = np.concatenate([np.full(count, _SLOPE_PRIOR / max(count, 1)), prior])
         score = tracks.log_likelihood + self._log_machine
+        if self._least_noise > SPREAD[0]:
+            score[:, self._least_noise > SPREAD] = -np.inf
         unchanged, changed = score[0], score[1:]
         top = changed.max()
         joint = np.exp(np.maximum(changed - top, -300)) * prior[:, None]
@@ -164,11 +173,11 @@ class Belief:
         return joint / total, top + math.log(total) - float(np.logaddexp.reduce(unchanged))
 
     @cached_property
-    def _rows(self) -> np.ndarray:
-        rows: np.ndarray = self._posterior[0].sum(axis=1)
+    def _rows(self) -> Floats:
+        rows: Floats = self._posterior[0].sum(axis=1)
         return rows
 
-    def _tail(self, margin: np.ndarray) -> float:
+    def _tail(self, margin: Floats) -> float:
         z = np.clip(margin / np.sqrt(self._tracks.step_variance[1:]), -8, 8)
         # The normal distribution function to within 2e-4, since NumPy has no erf and SciPy is slow to import.
         return float(np.vdot(self._posterior[0], 1 / (1 + np.exp(-z * (1.5976 + 0.070566 * z * z)))))
@@ -188,6 +197,8 @@ class Belief:
         self._tracks = Tracks(len(self._slopes) + 2, step, variance)
         self._cuts = [0, len(self._weights)]
         self._last: Reading | None = None
+        self._last_digit, self._least_noise = 1.0, 0.0
+        self._first_at: dict[int, float] = {}
         self._forget()
         sittings = list(dict.fromkeys(reading.sitting for reading in self.readings))
         for reading in sorted(self.readings, key=lambda reading: (sittings.index(reading.sitting), reading.run)):
@@ -202,7 +213,9 @@ class Belief:
         share = np.zeros((count + len(self._cuts), 1))
         share[1 : count + 1, 0] = self._slopes[:, at]
         share[count + 1 : count + 1 + index] = 1
-        value = self.scale.of(finite([reading.value])[0])
+        number = finite([reading.value])[0]
+        self._note_rounding(at, number)
+        value = self.scale.of(number)
         if self._last is None or self._last.sitting != reading.sitting:
             self._tracks.restart(value, share)
         else:
@@ -210,12 +223,23 @@ class Belief:
         self._last = reading
         self._forget()
 
+    def _note_rounding(self, at: int, number: float) -> None:
+        if not self._last_digit:
+            return
+        digit = min(self._last_digit, last_digit([number]))
+        if digit < self._last_digit:
+            self._last_digit, self._least_noise = digit, 0.0
+        if self._first_at.setdefault(at, number) != number:
+            lower = min(self._first_at[at], number)
+            flip = self.scale.of(lower + digit) - self.scale.of(lower)
+            self._least_noise = max(self._least_noise, _ROUNDING_NOISE * min(flip, 1.0))
+
     def _forget(self) -> None:
         for name in _CACHED:
             self.__dict__.pop(name, None)
 
 
-def _slopes(length: int) -> np.ndarray:
+def _slopes(length: int) -> Floats:
     """How far each slope has risen at each position: over the whole range, and over overlapping halves and quarters."""
     spans = [
         (start * length / (2 * parts), length / parts)

@@ -41,7 +41,7 @@ def last_digit(values: Iterable[float]) -> float:
 def repeats_needed(before: Value, after: Value, noisy: bool | None) -> int:
     """How many runs of each of two revisions must agree before their difference is more than a fluke."""
     if isinstance(before, Failure) or isinstance(after, Failure):
-        return 4  # an error that strikes half of all runs passes this once in 256 tries
+        return 5  # an error that strikes by chance, however often, passes this at most once in 1,024 tries
     if noisy is False:
         return 2
     if len(pair := finite([before, after])) < 2:

@@ -74,9 +74,9 @@ class ExactSearch:
         if missing := [position for span in steps for position in self._unconfirmed(span)]:
             position = min(missing, key=lambda at: len(self._runs.all_at(at)))
             return position, Progress("confirming the culprit", suspects, len(missing))
-        # Noise on one side of a step looks just like a value that changes at every revision.
-        if slopes and len(self._runs.all_at(slopes[-1].high)) < 2:
-            return slopes[-1].high, Progress("checking that the value repeats", max(1, suspects), 1)
+        # Noise that happened to repeat at the ends looks just like a value that changes at every revision.
+        if slopes and (missing := self._unconfirmed(min(slopes, key=lambda span: span.size))):
+            return missing[0], Progress("checking that the value repeats", max(1, suspects), len(missing))
         return None
 
     def _flake(self) -> str:

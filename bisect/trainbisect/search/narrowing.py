@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trainbisect.search.belief import Belief
+from trainbisect.search.equality import repeats_needed
 from trainbisect.search.runs import STOPPED_WORKING, CannotGoOn, Runs, interleaved
 from trainbisect.search.scale import typical_values
 from trainbisect.search.terms import Progress, Step
 
-# These four decide only where runs are spent. A verdict always needs the confidence that was asked for.
+# These decide only where runs are spent. A verdict always needs the confidence that was asked for.
 _WORTH_NARROWING = 0.9  # the chance of a change; below it, the ends tell more than the middle
 _WORTH_CONFIRMING = 0.8  # the chance of one culprit
 _WORTH_SPLITTING = 0.95  # the chance of a slope
 _MAY_MATTER = 0.25  # the chance that the change is as large as the smallest worth finding
 _REFUTED = math.log(1 / 30)  # the odds from fresh runs at which a suspect is let go
+_FAIR_START = 40  # runs before the noise is known well enough to give up over it
 _PATIENCE = 3  # times the runs that one step should take; a search that needs more is not looking at one step
 
 
@@ -40,7 +43,7 @@ class Narrowing:
         self._confidence, self._min_effect = confidence, min_effect
         self._belief = Belief(low, high, runs.readings, runs.weights[low:high])
         self._trials: dict[tuple[int, int], Belief] = {}  # fresh runs of a suspect and its parent
-        self._open = np.arange(high - low + 1)  # the offsets from `low` that may be measurable
+        self._open: NDArray[np.intp]  # the offsets from `low` that may be measurable
         self._end_turns = sum(len(runs.all_at(end)) for end in (low, high))
         self._probes = 0
         self._close_broken_stretches()
@@ -63,6 +66,8 @@ class Narrowing:
         if matters <= 1 - self._confidence:
             return Narrowed(Shape.FLAT, belief)
         if belief.chance_of_change < _WORTH_NARROWING or matters < _MAY_MATTER:
+            if self._is_hopeless():
+                raise self._runs.stop("the measurements that are left could not settle it")
             self._measure_an_end()
             return None
         parent, suspect, chance = self._likeliest()
@@ -74,6 +79,16 @@ class Narrowing:
         self._probes += self._measure(self._most_informative(), "narrowing down")
         return None
 
+    def _is_hopeless(self) -> bool:
+        """Whether the budget can neither rule out the smallest change, nor locate the largest that is still open."""
+        belief, count = self._belief, len(self._belief.readings)
+        if count < _FAIR_START or belief.chance_of_change > 0.5:
+            return False
+        reach = 3 * math.sqrt(belief.step_variance)  # shrinks as the square root of the runs
+        to_rule_out = count * ((reach / self._min_effect) ** 2 - 1)
+        to_locate = self._runs_for(self._high - self._low, abs(belief.step) + reach)
+        return min(to_rule_out, to_locate) > self._runs.left
+
     def _confirm(self, parent: int, suspect: int, chance: float) -> Narrowed | None:
         belief = self._belief
         if (parent, suspect) not in self._trials:
@@ -84,8 +99,9 @@ class Narrowing:
             confirmed = trial.chance_of_change >= self._confidence
             if confirmed and chance >= self._confidence:
                 before, after = typical_values(trial.readings, parent, suspect)
-                suspects = tuple(range(parent + 1, suspect + 1))
-                return Narrowed(Shape.STEP, belief, Step(suspects, before, after, chance, settled=True))
+                if turn >= 2 * repeats_needed(before, after, noisy=True):
+                    suspects = tuple(range(parent + 1, suspect + 1))
+                    return Narrowed(Shape.STEP, belief, Step(suspects, before, after, min(chance, 1.0), settled=True))
             if trial.log_odds_of_change <= _REFUTED:
                 del self._trials[parent, suspect]
                 return Narrowed(Shape.SPREAD, belief) if self._can_split() else None
@@ -124,7 +140,9 @@ class Narrowing:
         """The two measurable neighbours most likely to have the change between them, and that chance."""
         chances = np.add.reduceat(self._belief.culprits, self._open[:-1])
         best = int(chances.argmax())
-        return self._low + int(self._open[best]), self._low + int(self._open[best + 1]), float(chances[best])
+        parent, suspect = self._low + int(self._open[best]), self._low + int(self._open[best + 1])
+        hidden_slope = self._belief.chance_of_slope_within(parent, suspect) if suspect - parent > 1 else 0.0
+        return parent, suspect, float(chances[best]) + hidden_slope
 
     def _most_informative(self) -> int:
         position = self._low + int(self._open[self._belief.disagreement()[self._open].argmax()])
@@ -147,10 +165,10 @@ class Narrowing:
     def _can_split(self) -> bool:
         return bool(self._runs.working(self._low + 1, self._high - 1))
 
-    def _runs_for(self, suspects: int) -> int:
+    def _runs_for(self, suspects: int, size: float = 0.0) -> int:
         """Roughly, from the bits that one run carries about which side of the step it is on."""
-        signal = max(abs(self._belief.step), self._min_effect) / (2 * self._belief.noise)
-        bits_per_run = min(0.9, max(0.01, 0.5 * math.log2(1 + signal**2)))
+        signal = (size or max(abs(self._belief.step), self._min_effect)) / (2 * self._belief.noise)
+        bits_per_run = min(0.9, max(0.001, 0.5 * math.log2(1 + signal**2)))
         return math.ceil((math.log2(suspects) + 5) / bits_per_run)  # confirming takes about five bits
 
     def _unsettled(self) -> Step:

@@ -16,6 +16,8 @@ _SLOPE_SHARE = 0.58
 _SHORTEST_SLOPE = 8  # revisions; among fewer, looking at each is cheap
 # In standard errors, what the step leaves of the gap: worth a few more runs, and worth another search.
 _HINT, _PROOF = 1.7, 3.0
+# In multiples of the noise: a second step that the first few runs show, and one that a dozen more can exclude.
+_CLEAR_OF_NOISE, _CHEAP_TO_EXCLUDE = 5.0, 1.7
 _MOST_ROUNDS = 8  # of four runs each, spent on a hint
 
 
@@ -25,7 +27,16 @@ def search_noisy(runs: Runs, settings: Settings) -> Finding:
     whole = Narrowing(runs, 0, runs.length, settings.confidence, min_effect).run()
     steps = _Account(runs, settings.confidence, min_effect).of(whole, abs(whole.belief.step))
     finding = replace(conclude(_with_shares(joined_slopes(steps)), runs.stopped), noise=whole.belief.noise)
-    return replace(finding, ruled_out=min_effect) if whole.shape is Shape.FLAT else finding
+    if whole.shape is Shape.FLAT:
+        return replace(finding, ruled_out=min_effect)
+    if steps:
+        return finding
+    belief, tail = whole.belief, (1 - settings.confidence) / 2
+    bound = max(abs(belief.scale.relative(belief.quantile(share))) for share in (tail, 1 - tail))
+    if bound >= 1:
+        return finding
+    seen = f"no change was seen, but with noise of {belief.noise:.0%} only one above {bound:.0%} is ruled out"
+    return replace(finding, ruled_out=bound, reason=f"{finding.reason}; {seen}")
 
 
 class _Account:
@@ -42,7 +53,7 @@ class _Account:
         if not step.settled:
             return [step]
         parent, culprit = step.suspects[0] - 1, step.suspects[-1]
-        rest = abs(self._unexplained(belief, parent, culprit))
+        rest = self._unexplained(belief, parent, culprit)
         if not rest:
             return [step]
         return [
@@ -75,12 +86,17 @@ class _Account:
         if (parent, culprit) == (belief.low, belief.high):
             return 0.0
         ends, pair = self._between(belief.low, belief.high, belief), self._between(parent, culprit, belief)
-        for _ in range(_MOST_ROUNDS):
-            rest = ends.step - pair.step
-            errors = abs(rest) / math.sqrt(ends.step_variance + pair.step_variance)
-            if errors < _HINT or abs(rest) < belief.scale.step_for(self._min_effect):
-                return 0.0
-            if errors >= _PROOF:
+        smallest = belief.scale.step_for(self._min_effect)
+        # A second step must not be overlooked if it is as large as the first, or stands well clear of the noise.
+        obvious = max(2 * smallest, min(abs(pair.step), _CLEAR_OF_NOISE * belief.noise))
+        if obvious < _CHEAP_TO_EXCLUDE * belief.noise:
+            obvious = math.inf
+        for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
+            rest, error = abs(ends.step - pair.step), math.sqrt(ends.step_variance + pair.step_variance)
+            hinted = rest >= max(smallest, _HINT * error)
+            if hinted and (rest >= _PROOF * error or not rounds_left):
+                return rest
+            if not rounds_left or (not hinted and rest + _HINT * error < obvious):
                 break
             vaguer = max(ends, pair, key=lambda each: each.step_variance)
             try:
@@ -88,8 +104,8 @@ class _Account:
                     progress = Progress("checking for a further change", 1, 4 - turn)
                     vaguer.add(self._runs.take(interleaved(vaguer.low, vaguer.high, turn), progress))
             except CannotGoOn:
-                return 0.0
-        return rest
+                break
+        return 0.0
 
     def _between(self, first: int, second: int, outer: Belief) -> Belief:
         return Belief(first, second, self._runs.readings, machine=outer.machine, scale=outer.scale)

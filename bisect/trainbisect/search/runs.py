@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from trainbisect.search.terms import Measure, Progress, Reading
+from trainbisect.search.tracking import Floats
 from trainbisect.values.metric import Failure, Value
 
 # Half of the prior stays uniform, so a misleading one costs a single extra halving.
@@ -37,7 +38,7 @@ class Runs:
     ) -> None:
         self.length = length
         self.readings: list[Reading] = []
-        self.made = 0
+        self.left = budget
         self.stopped = ""  # why, once the search could not go on
         # Which values are evidence. Each kind of search sets this; the others mark a revision as broken.
         self.counts: Callable[[Value], bool] = lambda value: not isinstance(value, Failure)
@@ -52,12 +53,12 @@ class Runs:
                 self._keep(reading)
 
     def take(self, position: int, progress: Progress) -> Reading:
-        if self.made >= self._budget:
+        if self.left <= 0:
             raise self.stop(f"the limit of {self._budget} measurements was reached")
         if self._on_progress:
-            runs_left = min(progress.runs_left, self._budget - self.made)
+            runs_left = min(progress.runs_left, self.left)
             self._on_progress(Progress(progress.phase, progress.suspects, runs_left))
-        self.made += 1
+        self.left -= 1
         reading = self._measure(position)
         self._keep(reading)
         return reading
@@ -113,12 +114,12 @@ def _may_be_chance(value: Value) -> bool:
     return not isinstance(value, Failure) or value.is_evidence
 
 
-def _weights(length: int, prior: Sequence[float] | None) -> np.ndarray:
+def _weights(length: int, prior: Sequence[float] | None) -> Floats:
     uniform = np.full(length, 1 / length)
     if prior is None:
         return uniform
     given = np.asarray(prior, dtype=float)
     if given.shape != (length,) or not np.isfinite(given).all() or given.min() < 0 or given.max() == 0:
         raise ValueError(f"a prior needs one positive weight for each of the {length} candidates")
-    weights: np.ndarray = _UNIFORM_SHARE * uniform + (1 - _UNIFORM_SHARE) * given / given.sum()
+    weights: Floats = _UNIFORM_SHARE * uniform + (1 - _UNIFORM_SHARE) * given / given.sum()
     return weights

@@ -5,6 +5,9 @@ The share is how much of the step a row expects at the measured revision.
 """
 
 import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
 
 # From a quiet machine to noise as large as the value, close enough that the nearest is within 20%.
 _SPREADS = np.geomspace(0.004, 1.0, 16)
@@ -27,7 +30,7 @@ _LOWEST_EXPONENT = -300.0  # keeps a likelihood above zero, and away from slow s
 
 class Tracks:
     def __init__(self, rows: int, step: float, step_variance: float) -> None:
-        self._state = np.zeros((6, rows, len(SPREAD)))
+        self._state: Floats = np.zeros((6, rows, len(SPREAD)))
         self._name_parts()
         self.step += step
         self.step_variance += step_variance
@@ -36,13 +39,13 @@ class Tracks:
         self._state = np.insert(self._state, row, self._state[:, row], axis=1)
         self._name_parts()
 
-    def restart(self, value: float, share: np.ndarray) -> None:
+    def restart(self, value: float, share: Floats) -> None:
         """Take the first reading of a sitting, which tells the machine's speed and nothing about the history."""
         self.level[:] = value - share * self.step
         self._level_variance[:] = _ANY_RUN_VARIANCE + share**2 * self.step_variance
         self._covariance[:] = -share * self.step_variance
 
-    def observe(self, value: float, share: np.ndarray, runs_since: int) -> None:
+    def observe(self, value: float, share: Floats, runs_since: int) -> None:
         self._level_variance += runs_since * _DRIFT_VARIANCE
         with_level = self._level_variance + share * self._covariance
         with_step = self._covariance + share * self.step_variance
@@ -66,9 +69,9 @@ class Tracks:
         self.step_variance -= with_step**2 * shrink
 
     def _name_parts(self) -> None:
-        self.level: np.ndarray = self._state[0]
-        self.step: np.ndarray = self._state[1]
-        self.step_variance: np.ndarray = self._state[2]
-        self.log_likelihood: np.ndarray = self._state[3]
-        self._level_variance: np.ndarray = self._state[4]
-        self._covariance: np.ndarray = self._state[5]
+        self.level: Floats = self._state[0]
+        self.step: Floats = self._state[1]
+        self.step_variance: Floats = self._state[2]
+        self.log_likelihood: Floats = self._state[3]
+        self._level_variance: Floats = self._state[4]
+        self._covariance: Floats = self._state[5]

@@ -1,0 +1,113 @@
+import math
+from dataclasses import replace
+
+import pytest
+
+from tests.search.benches import CRASH, NO_DEPENDENCY, Bench, flaky, levels, rounded, unsteady
+from trainbisect.search.comparison import compare
+from trainbisect.search.terms import Settings
+from trainbisect.values.comparison import Outcome
+from trainbisect.values.metric import Direction, Metric
+
+SPEED = Metric("samples_per_second", Direction.HIGHER_IS_BETTER, noisy=True, tolerance=0.1)
+LOSS = Metric("eval_loss", Direction.LOWER_IS_BETTER, tolerance=0.02)
+
+
+def together(benches, **settings):
+    return compare(lambda at: {m.name: bench(at) for m, bench in benches.items()}, list(benches), Settings(**settings))
+
+
+def alone(metric, base, head, noise=0.0, seed=0, machine=None, **settings):
+    return together({metric: Bench(levels(base, {1: head}), noise, seed, machine)}, **settings)[0]
+
+
+@pytest.mark.parametrize(("noise", "machine"), [(0.08, None), (0.05, unsteady)])
+def test_a_revision_is_the_same_as_itself_in_few_runs(noise, machine):
+    results = [alone(SPEED, 100.0, 100.0, noise, seed, machine) for seed in range(60)]
+    assert {result.outcome for result in results} == {Outcome.SAME}
+    assert sum(result.runs for result in results) / len(results) < 22
+
+
+def test_runs_alternate_in_abba_order():
+    bench = Bench(levels(100.0), 0.05)
+    together({SPEED: bench})
+    assert bench.positions[:6] == [0, 1, 1, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("direction", "head", "outcome"),
+    [
+        (Direction.HIGHER_IS_BETTER, 70.0, Outcome.WORSE),
+        (Direction.HIGHER_IS_BETTER, 140.0, Outcome.BETTER),
+        (Direction.HIGHER_IS_BETTER, 96.0, Outcome.SAME),
+        (Direction.LOWER_IS_BETTER, 140.0, Outcome.WORSE),
+        (Direction.UNKNOWN, 70.0, Outcome.CHANGED),
+    ],
+)
+def test_a_noisy_change_is_named_by_direction_and_lies_in_its_interval(direction, head, outcome):
+    result = alone(replace(SPEED, direction=direction), 100.0, head, 0.04)
+    assert result.outcome is outcome
+    assert result.interval[0] < head / 100 - 1 < result.interval[1]
+    assert result.head / result.base - 1 == pytest.approx(result.change)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "outcome"),
+    [
+        (1.58, 1.66, Outcome.WORSE),
+        (1.58, 1.585, Outcome.SAME),
+        (1.58, 1.4, Outcome.BETTER),
+        (0.0, 4.0, Outcome.WORSE),
+        (-2.5, -1.5, Outcome.WORSE),
+        (1.58, math.nan, Outcome.BROKEN),
+        (1.58, math.inf, Outcome.BROKEN),
+        (1.58, CRASH, Outcome.BROKEN),
+        (CRASH, 1.58, Outcome.FIXED),
+        (math.nan, math.nan, Outcome.SAME),
+        (CRASH, CRASH, Outcome.UNCLEAR),
+        (1.58, NO_DEPENDENCY, Outcome.UNCLEAR),
+    ],
+)
+def test_exact_values_and_failures_are_judged_in_a_few_runs(base, head, outcome):
+    result = alone(LOSS, base, head)
+    assert (result.outcome, bool(result.reason)) == (outcome, outcome is Outcome.UNCLEAR)
+    assert result.runs <= 10
+
+
+def test_a_metric_declared_exact_passes_after_one_run_of_each():
+    result = alone(replace(LOSS, noisy=False), 1.58, 1.58)
+    assert (result.outcome, result.runs, result.change, result.interval) == (Outcome.SAME, 2, 0, (0, 0))
+
+
+def test_chance_crashes_and_rounded_noise_raise_no_alarm():
+    for seed in range(30):
+        assert alone(LOSS, 1.58, 1.58, 0, seed, flaky(0.3)).outcome in (Outcome.SAME, Outcome.UNCLEAR)
+        assert alone(LOSS, 0.25, 0.25, 0.1, seed, rounded, max_measurements=30).outcome is not Outcome.WORSE
+
+
+def test_a_head_that_crashes_on_every_other_run_is_broken():
+    def crashes_at_times(value, run, rng):
+        return CRASH if run % 4 == 1 else value
+
+    assert alone(LOSS, 1.58, 1.58, machine=crashes_at_times).outcome is Outcome.BROKEN
+
+
+def test_a_certain_alarm_ends_the_runs_after_a_fair_look_at_the_rest():
+    speed, loss = together({SPEED: Bench(levels(100.0), 0.4), LOSS: Bench(levels(1.58, {1: math.nan}))})
+    assert (speed.outcome, loss.outcome, loss.runs) == (Outcome.UNCLEAR, Outcome.BROKEN, 16)
+
+
+def test_a_metric_that_no_gate_judges_costs_no_runs():
+    speed, loss = together({replace(SPEED, tolerance=None): Bench(levels(100.0), 0.3), LOSS: Bench(levels(1.58))})
+    assert (speed.outcome, loss.outcome, loss.runs) == (Outcome.UNCLEAR, Outcome.SAME, 4)
+
+
+@pytest.mark.parametrize("budget", [0, 1, 2, 3, 9])
+def test_a_spent_budget_is_unclear(budget):
+    result = alone(SPEED, 100.0, 90.0, 0.2, max_measurements=budget)
+    assert (result.outcome, result.runs) == (Outcome.UNCLEAR, budget)
+
+
+def test_a_metric_that_the_runs_do_not_give_is_unclear():
+    (result,) = compare(lambda position: {}, [LOSS], Settings())
+    assert (result.outcome, "no eval_loss" in result.reason) == (Outcome.UNCLEAR, True)

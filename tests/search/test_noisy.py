@@ -1,0 +1,177 @@
+import math
+import random
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.search.benches import CRASH, Bench, blamed, flaky, levels, rounded, suspects, unsteady
+from trainbisect.search.locate import locate
+from trainbisect.search.terms import Settings
+from trainbisect.values.verdict import Verdict
+
+NOISY = Settings(noisy=True)
+
+
+def test_flat_noisy_history_blames_no_commit():
+    finding = locate(829, Bench(levels(100.0), 0.03, machine=unsteady), NOISY)
+    assert (finding.verdict, finding.steps, finding.ruled_out) == (Verdict.NO_CHANGE, (), 0.05)
+    assert 0.015 < finding.noise < 0.06
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.data())
+def test_a_clear_step_is_found_anywhere_in_a_short_range(data):
+    length = data.draw(st.integers(1, 12))
+    culprit = data.draw(st.integers(1, length))
+    bench = Bench(levels(100.0, {culprit: data.draw(st.sampled_from([30.0, 250.0]))}), 0.05, seed=length)
+    assert blamed(locate(length, bench, NOISY)) == [culprit]
+
+
+def test_a_step_that_dwarfs_the_noise_takes_about_fifteen_runs():
+    benches = [Bench(levels(100.0, {23: 20.0}), 0.2, seed) for seed in range(20)]
+    assert all(blamed(locate(60, bench, NOISY)) == [23] for bench in benches)
+    assert sum(len(bench.readings) for bench in benches) / len(benches) < 17
+
+
+def test_the_culprit_is_confirmed_against_its_parent_in_abba_order():
+    bench = Bench(levels(100.0, {23: 20.0}), 0.1)
+    (step,) = locate(60, bench, NOISY).steps
+    assert "22 23 23 22" in " ".join(map(str, bench.positions))
+    assert (step.before, step.after, step.share) == pytest.approx((100, 20, 1), rel=0.2)
+    assert 0.99 <= step.confidence <= 1
+
+
+@pytest.mark.parametrize(("before", "after"), [(0.2, 3900), (15, 1289), (0, 50), (50, 0), (-100, -140), (-5, 5)])
+def test_huge_zero_and_negative_values_are_searched(before, after):
+    for seed in range(3):
+        assert blamed(locate(100, Bench(levels(before, {40: after}), 0.08, seed), Settings())) == [40]
+
+
+def test_noise_may_differ_on_the_two_sides():
+    def noisy_only_when_small(value, run, rng):
+        return value * math.exp(rng.gauss(0, 0.3 if value < 100 else 0.001))
+
+    for seed in range(5):
+        assert blamed(locate(200, Bench(levels(15.0, {70: 1289.0}), 0, seed, noisy_only_when_small), NOISY)) == [70]
+
+
+@pytest.mark.parametrize(
+    "later", [{200: 80.0, 211: 50.0}, {200: 400.0, 211: 57.0}, {100: 75.0, 400: 55.0, 700: 40.0}], ids=str
+)
+def test_several_steps_are_each_found_with_their_share(later):
+    finding = locate(829, Bench(levels(100.0, later), 0.02), NOISY)
+    assert (finding.verdict, blamed(finding)) == (Verdict.FOUND, list(later))
+    values = [100.0, *later.values()]
+    shares = [(values[i + 1] - values[i]) / (values[-1] - 100) for i in range(len(later))]
+    assert [step.share for step in finding.steps] == pytest.approx(shares, rel=0.25)
+
+
+def test_a_slope_is_reported_as_one_slope_with_no_culprit():
+    for seed in range(5):
+        finding = locate(829, Bench(lambda at: 100 - 30 * at / 829, 0.02, seed), NOISY)
+        assert (finding.verdict, [step.gradual for step in finding.steps]) == (Verdict.INCONCLUSIVE, [True])
+        assert "gradually" in finding.reason
+
+
+@pytest.mark.parametrize("unusable", [CRASH, math.nan])
+def test_broken_revisions_are_routed_around_or_listed(unusable):
+    assert blamed(locate(100, Bench(levels(100.0, {30: unusable, 70: 100.0, 80: 70.0}), 0.03), NOISY)) == [80]
+    hidden = locate(100, Bench(levels(100.0, {38: unusable, 43: 70.0}), 0.03), NOISY)
+    assert (hidden.verdict, suspects(hidden)) == (Verdict.INCONCLUSIVE, [tuple(range(38, 44))])
+
+
+def test_a_long_broken_stretch_does_not_use_up_the_budget():
+    bench = Bench(levels(100.0, {300: CRASH, 600: 70.0}), 0.03)
+    assert suspects(locate(829, bench, NOISY)) == [tuple(range(300, 601))]
+    assert len(bench.readings) < 80
+
+
+def test_runs_that_crash_by_chance_do_not_hide_the_culprit():
+    for seed in range(5):
+        assert 40 in locate(100, Bench(levels(100.0, {40: 70.0}), 0.03, seed, flaky(0.15)), NOISY).steps[0].suspects
+
+
+def test_an_end_that_stops_working_ends_the_search():
+    bench = Bench(levels(100.0), 0.05, machine=lambda value, run, rng: value if run < 4 else CRASH)
+    finding = locate(100, bench, NOISY)
+    assert (finding.verdict, finding.steps) == (Verdict.INCONCLUSIVE, ())
+    assert len(bench.readings) < 20
+
+
+def test_a_rounded_noisy_value_is_still_searched():
+    assert blamed(locate(100, Bench(levels(0.24, {40: 0.4}), 0.1, machine=rounded), Settings())) == [40]
+
+
+@pytest.mark.parametrize("later", [{}, {40: 85.0}], ids=["flat", "step"])
+@pytest.mark.parametrize("killed_after", [1, 2, 3, 5, 8, 13])
+def test_a_slower_machine_in_a_new_sitting_is_never_blamed_on_a_commit(later, killed_after):
+    bench = Bench(levels(100.0, later), 0.02, killed_after)
+
+    def measure(position):
+        reading = bench(position)
+        return reading if reading.run < killed_after else replace(reading, value=reading.value / 2, sitting="next")
+
+    finding = locate(100, measure, NOISY)
+    assert (finding.verdict is Verdict.INCONCLUSIVE, blamed(finding)) == (False, list(later))
+
+
+def test_readings_from_a_journal_may_come_out_of_order_and_from_other_sittings():
+    for seed in range(4):
+        bench, rng = Bench(levels(100.0, {40: 70.0}), 0.03, seed), random.Random(seed)
+
+        def measure(position, bench=bench, rng=rng):
+            reading = bench(position)
+            old = replace(reading, value=reading.value * 3, sitting="old", run=rng.randrange(20))
+            return old if rng.random() < 0.3 else reading
+
+        assert blamed(locate(100, measure, NOISY)) == [40]
+
+
+def test_the_same_readings_lead_to_the_same_requests_and_finding():
+    first, second = (Bench(levels(100.0, {500: 90.0}), 0.03, 7, unsteady) for _ in range(2))
+    assert locate(829, first, NOISY) == locate(829, second, NOISY)
+    assert first.positions == second.positions
+
+
+def test_known_readings_cost_no_budget_and_leave_only_the_confirmation():
+    bench = Bench(levels(100.0, {500: 70.0}), 0.03)
+    locate(829, bench, NOISY)
+    known = list(bench.readings)
+    assert blamed(locate(829, bench, replace(NOISY, max_measurements=8), known)) == [500]
+    assert bench.positions[len(known) :][:4] == [499, 500, 500, 499]
+
+
+@pytest.mark.parametrize("budget", range(13))
+def test_no_budget_is_overspent_and_none_too_small_names_a_culprit(budget):
+    bench = Bench(levels(100.0, {500: 50.0}), 0.05)
+    finding = locate(829, bench, replace(NOISY, max_measurements=budget))
+    assert (finding.verdict, blamed(finding), len(bench.readings)) == (Verdict.INCONCLUSIVE, [], budget)
+    assert all(500 in step.suspects for step in finding.steps)
+    assert finding.steps or budget < 8
+
+
+def test_hopeless_noise_ends_early_with_what_was_ruled_out():
+    bench = Bench(levels(100.0), 0.3)
+    finding = locate(829, bench, NOISY)
+    assert (finding.verdict, finding.steps) == (Verdict.INCONCLUSIVE, ())
+    assert 0.05 < finding.ruled_out < 0.25
+    assert len(bench.readings) < 350
+
+
+def test_a_change_below_the_smallest_effect_is_no_change():
+    finding = locate(829, Bench(levels(100.0, {9: 90.0}), 0.02), replace(NOISY, min_effect=0.25))
+    assert (finding.verdict, finding.ruled_out) == (Verdict.NO_CHANGE, 0.25)
+
+
+def test_a_culprit_that_the_prior_all_but_excludes_is_still_found():
+    prior = [1.0 if at == 100 else 1e-30 for at in range(1, 830)]
+    assert blamed(locate(829, Bench(levels(100.0, {101: 90.0}), 0.03), NOISY, prior=prior)) == [101]
+
+
+def test_progress_is_told_before_every_run_and_the_suspects_dwindle():
+    bench, told = Bench(levels(100.0, {7777: 50.0}), 0.05), []
+    assert blamed(locate(20_000, bench, NOISY, on_progress=told.append)) == [7777]
+    assert (len(told), told[0].suspects, told[-1].suspects) == (len(bench.readings), 20_000, 1)
+    assert {"comparing the ends", "narrowing down", "confirming the culprit"} <= {each.phase for each in told}
