@@ -19,6 +19,7 @@ _SETTINGS = (
     "core.trustctime=true",
     "core.untrackedCache=false",
     "submodule.recurse=false",
+    "checkout.workers=0",  # one for each core: a long jump is mostly spent unpacking files
 )
 # Files are written as they were committed, so that no filter program runs.
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
@@ -53,10 +54,10 @@ class Checkout:
         attributes = self._git_folder / "info" / "attributes"
         if not attributes.exists() or attributes.read_text() != _ATTRIBUTES or self._tree.is_symlink():
             self._create(attributes)
-        remove(self._tree / ".git")  # the one name that `git clean` does not see
+        # First, since git would take the files behind a link that replaced a folder for the folder's own.
+        _remove_untracked(self._tree, self._git.run("ls-files", "-z").split("\0"))
         # This rewrites the files that differ from the commit, whether the last commit or a workload made them so.
         self._git.run("read-tree", "--reset", "-u", commit)
-        self._git.run("clean", "-ffdxq")
 
     def _create(self, attributes: Path) -> None:
         remove(self._slot.folder)
@@ -67,3 +68,21 @@ class Checkout:
         (self._git_folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
         attributes.parent.mkdir(exist_ok=True)
         attributes.write_text(_ATTRIBUTES)
+
+
+def _remove_untracked(tree: Path, tracked: list[str]) -> None:
+    """What `git clean` does, but also for anything named .git and within the empty folder of a submodule."""
+    files = set(tracked)
+    folders: set[str] = set()
+    for name in files:
+        while (name := name.rpartition("/")[0]) and name not in folders:
+            folders.add(name)
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        for entry in list(os.scandir(tree / prefix)):
+            name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+            if is_folder and name in folders:
+                pending.append(f"{name}/")
+            elif is_folder or name not in files:
+                remove(tree / name)

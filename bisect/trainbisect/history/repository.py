@@ -1,6 +1,7 @@
 """Where the commits are: the user's repository, or a copy of a remote one in the cache."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 
@@ -112,12 +113,12 @@ class Mirror(Repository):
 
 
 def open_repository(repo: str, cache: Path) -> Repository:
-    folder = Path(repo).expanduser()
+    folder = Path(os.path.expanduser(repo))
     if "://" in repo or (is_url(repo) and not folder.exists()):
         return Mirror(repo.removeprefix("git+"), cache)
     if not folder.is_dir():
         raise SetupError(
-            f"{repo} is not a git repository: there is no such folder",
+            f"{without_credentials(repo)} is not a git repository: there is no such folder",
             next_step="give --repo the folder of a clone, or a URL",
         )
     return Repository(folder.resolve(), repo)

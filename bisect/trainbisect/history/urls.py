@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
-# Greedy, since people paste passwords that hold an unescaped "@".
-_USER_INFO = re.compile(r"(?i)\b([a-z][a-z0-9+.-]{0,20}://)([^/\s]*)@")
+# People paste passwords that hold an unescaped "@" or "/", and leave out the scheme.
+_USER_INFO = re.compile(r"(?i)\b([a-z][a-z0-9+.-]{0,20}://)([^/\s]*|[^/\s:@\[]+:(?!\d+/)[^\s@]*)@")
+_BARE_USER_INFO = re.compile(r"^[^/\s:@]+:[^/\s]+@(?=[\w.-]+[:/])")
 _SCP_STYLE = re.compile(r"(?:[^@/\s]+@)?([\w.-]{2,}):(?!//)(\S+)")
 _WITH_SCHEME = re.compile(r"(?i)(?:git\+)?(?:https?|ssh|git)://(?:[^/]*@)?([^/:]+)(?::\d+)?/(\S+)")
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\([#!](\d+)\)\s*$")
@@ -21,7 +22,7 @@ def without_credentials(text: str) -> str:
         scheme, user_info = match.groups()
         return f"{scheme}{user_info.partition(':')[0]}@" if scheme.lower().endswith("ssh://") else scheme
 
-    text = _USER_INFO.sub(drop, text)
+    text = _BARE_USER_INFO.sub("", _USER_INFO.sub(drop, text))
     return re.sub(r"(?i)[?&][\w-]{0,30}(?:token|password|secret|signature|key)=[^\s&'\"]*", "", text)
 
 
