@@ -70,7 +70,7 @@ def is_address(name: str, lead: str, number: str, after: str) -> bool:
     """For `name:number` with no space: whether it is a host and port, a device, or a log record's origin."""
     if lead.endswith(":") and _LOG_LEVEL.fullmatch(re.split(r"\W", lead[:-1])[-1]):
         return True  # INFO:logger:3 files
-    is_origin = lead.endswith(":") or after.startswith((":", " -")) or (lead.endswith(("[", "|")) and after[:1] == "]")
+    is_origin = after.startswith((":", " -")) or (lead.endswith(("[", "|")) and after[:1] == "]")
     return number.isdigit() and (is_origin or _HOST_OR_DEVICE.fullmatch(name.split()[-1]) is not None)
 
 
