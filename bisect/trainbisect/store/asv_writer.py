@@ -187,6 +187,8 @@ class ResultWriter:
                 "version": benchmark.version,
                 "type": benchmark.type,
                 "unit": benchmark.unit,
+                "better": benchmark.better.value,
+                "noisy": benchmark.noisy,
                 "param_names": benchmark.param_names,
                 "params": asv_format.merged_axes(axes, kept),
             }

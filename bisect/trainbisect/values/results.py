@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from trainbisect.values.measurement import Environment
-from trainbisect.values.metric import FailureKind, Metric
+from trainbisect.values.metric import Direction, FailureKind, Metric
 from trainbisect.values.revision import Revision
 
 
@@ -18,6 +18,9 @@ class Benchmark:
     param_names: tuple[str, ...] = ()
     unit: str = ""
     type: str = ""  # asv's: time, memory, peakmemory or track
+    # Not asv's: they are absent once stock asv has rewritten benchmarks.json, and the name must then tell.
+    better: Direction = Direction.UNKNOWN
+    noisy: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,8 @@ class BenchmarkGroup:
 
     def benchmark(self, metric: Metric) -> Benchmark:
         name = f"{self.name}.track_{metric.name}"
-        return Benchmark(name, self.version, tuple(self.params), metric.unit or "unit", "track")
+        unit = metric.unit or "unit"  # asv's word for none
+        return Benchmark(name, self.version, tuple(self.params), unit, "track", metric.direction, metric.noisy)
 
 
 class Status(Enum):

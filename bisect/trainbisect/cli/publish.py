@@ -1,0 +1,38 @@
+"""`trainbisect publish`"""
+
+from pathlib import Path
+
+import click
+
+from trainbisect.errors import SetupError
+
+FOLDER = click.Path(path_type=Path)
+
+
+@click.command("publish")
+@click.option("--results", type=FOLDER, metavar="DIR", help="Results in asv's format.  [default: results]")
+@click.option("--output", type=FOLDER, metavar="DIR", default="site", show_default=True, help="Where the site goes.")
+@click.option("--repo", type=FOLDER, metavar="PATH", help="A clone of the project, for its commit order and tags.")
+def command(results: Path | None, output: Path, repo: Path | None) -> None:
+    """Write a static site from the stored results and searches."""
+    from trainbisect.driver.publish import publish
+    from trainbisect.report.site.text import count
+
+    if results is not None and not results.is_dir():
+        # A mistyped name must not replace the site with an empty one.
+        raise SetupError(f"there is no folder {results}", next_step="--results with the folder that holds the results")
+    site = publish(results or Path("results"), output, repo)
+    for file in site.unreadable:
+        click.echo(f"warning: skipped {file.path!r}: {file.reason}", err=True)
+    if site.series or site.searches:
+        sizes = (
+            count(site.revisions, "revision"),
+            f"{site.series:,} series",
+            count(site.searches, "search", "searches"),
+        )
+        click.echo(
+            f"{', '.join(sizes)}: {count(site.open_regressions, 'open regression')}, {site.fixed_regressions} fixed"
+        )
+    else:
+        click.echo("no results yet: the site says how to get some")
+    click.echo(f"wrote {site.index}")

@@ -1,0 +1,83 @@
+"""The site's data as CSV and JSON."""
+
+import csv
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from trainbisect.report.site.findings import Analysis, Finding
+from trainbisect.report.site.series import Point
+from trainbisect.report.site.timeline import Timeline
+from trainbisect.values.encoding import to_json
+
+SCHEMA = 1
+_SERIES_COLUMNS = ("benchmark", "version", "params", "unit", "machine", "environment")
+
+
+def write_csv(path: Path, analyses: Sequence[Analysis], timeline: Timeline) -> None:
+    revisions = {each.id: [_inert(each.id), each.date.isoformat(), _inert(each.subject)] for each in timeline.revisions}
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file)
+        table.writerow([*_SERIES_COLUMNS, "revision", "date", "subject", "status", "value", "q25", "q75", "reason"])
+        for series in (analysis.series for analysis in analyses):
+            params = ", ".join(f"{name}={value}" for name, value in series.params)
+            about = (
+                series.benchmark,
+                series.version or "",
+                params,
+                series.metric.unit,
+                series.machine,
+                series.env_name,
+            )
+            start = list(map(_inert, about))
+            for revision, result in series.points:
+                numbers = (result.value, *(result.quartiles or (None, None)))
+                table.writerow([*start, *revisions[revision.id], result.status.value, *numbers, _inert(result.reason)])
+
+
+def write_json(path: Path, analyses: Sequence[Analysis], timeline: Timeline) -> None:
+    revisions = [
+        {"id": each.id, "date": each.date.isoformat(), "subject": each.subject, "url": each.url}
+        for each in timeline.revisions
+    ]
+    document = {"schema": SCHEMA, "revisions": revisions, "series": [_series(each) for each in analyses]}
+    path.write_text(json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n")
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    text = text.replace("\0", "")  # which Python 3.10's csv refuses
+    return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
+
+
+def _series(analysis: Analysis) -> dict[str, Any]:
+    series = analysis.series
+    return {
+        "benchmark": series.benchmark,
+        "version": series.version,
+        "metric": series.metric.name,
+        "unit": series.metric.unit,
+        "better": series.metric.direction.value,
+        "params": dict(series.params),
+        "machine": series.machine,
+        "environment": series.env_name,
+        "values": {point.revision.id: _value(point) for point in series.points},
+        "steps": [_step(finding) for finding in analysis.findings],
+    }
+
+
+def _value(point: Point) -> float | str:
+    return point.result.status.value if point.result.value is None else to_json(point.result.value)
+
+
+def _step(finding: Finding) -> dict[str, Any]:
+    return {
+        "kind": finding.kind.value,
+        "before": to_json(finding.before),
+        "after": to_json(finding.after),
+        "range": [finding.good.id, finding.bad.id],
+        "culprit": finding.culprit.id if finding.culprit else None,
+        "environment_change": finding.environment_change or None,
+    }

@@ -1,0 +1,114 @@
+"""The plot and the sparkline of one series."""
+
+import itertools
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trainbisect.report.site.chart import Chart, Dot, Mark, mark_of, value_range
+from trainbisect.report.site.findings import Analysis, value_of
+from trainbisect.report.site.series import Point
+from trainbisect.report.site.text import day, is_number, quantity
+from trainbisect.report.site.timeline import Timeline
+from trainbisect.values.results import Status
+
+# A plot is 300 points wide, so more dots than about twice this cannot be told apart, by eye or by pointer.
+BUCKETS = 100
+SPARKLINE_BUCKETS = 40
+# Of steps, bands and changes of environment in one plot: more would cover it.
+MOST_MARKS = 40
+
+
+@dataclass(frozen=True)
+class Sparkline:
+    """In a box of 100 by 30."""
+
+    path: str
+    gaps: tuple[float, ...]  # where a point has no number
+
+
+def _mark(point: Point) -> tuple[Mark, float | None]:
+    return (Mark.SKIPPED, None) if point.result.status is Status.SKIPPED else mark_of(value_of(point))
+
+
+def thinned(points: Sequence[Point], buckets: int) -> list[Point]:
+    """From each stretch its lowest and highest point, and one of each kind that has no number."""
+    if len(points) <= 2 * buckets:
+        return list(points)
+    kept = {0, len(points) - 1}
+    for start, stop in itertools.pairwise(len(points) * n // buckets for n in range(buckets + 1)):
+        marks = {n: _mark(points[n]) for n in range(start, stop)}
+        numbers = [(value, n) for n, (_, value) in marks.items() if value is not None]
+        kept.update({mark: n for n, (mark, value) in marks.items() if value is None}.values())
+        kept.update((min(numbers)[1], max(numbers)[1]) if numbers else ())
+    return [points[n] for n in sorted(kept)]
+
+
+def numbers(points: Sequence[Point]) -> list[float]:
+    return [point.result.value for point in points if point.result.value is not None and is_number(point.result.value)]
+
+
+def series_chart(analysis: Analysis, timeline: Timeline, places: Sequence[int], y_values: Sequence[float]) -> Chart:
+    """`places` are those in the timeline that the x axis shows, evenly spaced."""
+    series = analysis.series
+
+    def x(commit: str) -> int:
+        return bisect_left(places, timeline.place[commit])
+
+    def dot(point: Point) -> Dot:
+        revision, result = point
+        mark, value = _mark(point)
+        reading = mark.value if result.value is None else quantity(result.value, series.metric.unit)
+        lines = [f"{reading}: {result.reason}" if result.reason else reading, f"{revision.label}, {day(revision.date)}"]
+        if timeline.is_off_branch(revision):
+            mark = Mark.OFF_BRANCH if mark is Mark.VALUE else mark
+            lines.append(Mark.OFF_BRANCH.value)
+        tip = "\n".join([*lines, revision.subject[:200]]).strip()
+        return Dot(x(revision.id), mark, value, tip, revision.url, result.quartiles)
+
+    findings = sorted(analysis.findings, key=lambda finding: -finding.size)[:MOST_MARKS]
+    shown = {point.revision.id for point in thinned(series.points, BUCKETS)}
+    shown.update(end.id for finding in findings for end in (finding.good, finding.bad))
+    ends = [point.revision.id for point in analysis.measured]
+    last = len(places) - 1
+    ticks = sorted({0, last // 2, last} if last >= 8 else {0, last})
+    releases = [(bisect_left(places, place), place, name) for place, name in timeline.releases]
+    return Chart(
+        name=series.anchor,
+        description=f"{series.metric.name} over history, {series.label or series.machine}",
+        metric=series.metric,
+        dots=[dot(point) for point in series.points if point.revision.id in shown],
+        x_range=(0, last),
+        x_ticks=[(n, day(timeline.revisions[places[n]].date)) for n in ticks],
+        y_values=y_values,
+        levels=[
+            (x(ends[level.start]), x(ends[level.stop - 1]), level.value, level.spread)
+            for level in analysis.levels
+            if level.spread
+        ][-MOST_MARKS:],
+        steps=[(x(finding.good.id), x(finding.bad.id), finding.kind.value) for finding in findings],
+        labels=[
+            (n if places[n] == place else n - 0.5, name)
+            for n, place, name in releases
+            if places[0] <= place <= places[-1]
+        ],
+        environment_changes=[x(revision.id) - 0.5 for revision, _ in analysis.environment_changes[-MOST_MARKS:]],
+    )
+
+
+def sparkline(analysis: Analysis, timeline: Timeline) -> Sparkline:
+    on_branch = [point for point in analysis.series.points if not timeline.is_off_branch(point.revision)]
+    points = thinned([point for point in on_branch if point.result.status is not Status.SKIPPED], SPARKLINE_BUCKETS)
+    low, high = value_range(numbers(points), analysis.series.metric)
+    places = [timeline.place[point.revision.id] for point in points]
+    path, gaps, pen_down = [], [], False
+    for place, point in zip(places, points, strict=True):
+        x = round(2 + 96 * (place - places[0]) / (places[-1] - places[0]), 1) if len(places) > 1 else 50
+        value = _mark(point)[1]
+        if value is None:
+            gaps.append(x)
+        else:
+            y = 27 - 22 * (value - low) / (high - low)
+            path.append(f"L{x} {y:.1f}" if pen_down else f"M{x} {y:.1f}h0")
+        pen_down = value is not None
+    return Sparkline("".join(path), tuple(gaps))

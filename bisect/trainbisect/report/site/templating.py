@@ -1,0 +1,40 @@
+"""Fills the templates. Everything is escaped unless it is marked as markup."""
+
+from functools import cache
+
+import jinja2
+
+from trainbisect import __version__
+from trainbisect.report.site import text
+from trainbisect.report.site.series import XLA_CPU_CAVEAT, needs_caveat
+from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
+
+
+def search_address(record: SearchRecord) -> str:
+    metrics = [outcome.metric.name for outcome in record.outcomes]
+    name = f"{record.good.label}-{record.bad.label}"
+    return f"searches/{text.slug(name, record.history, record.workload, record.machine.name, metrics)}.html"
+
+
+def kind_of(record: SearchRecord, change: Change) -> str:
+    metrics = (outcome.metric for outcome in record.outcomes if outcome.metric.name == change.metric)
+    return (ChangeKind.CHANGE if any(needs_caveat(each, record.device) for each in metrics) else change.kind).value
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("trainbisect.report.site"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(text=text, search_address=search_address, kind_of=kind_of)
+    templates.globals.update(caveat=XLA_CPU_CAVEAT, version=__version__)
+    return templates
+
+
+def render(template: str, **context: object) -> str:
+    page = _templates().get_template(template).render(context)
+    return page.encode(errors="backslashreplace").decode()  # a commit subject need not be valid Unicode
