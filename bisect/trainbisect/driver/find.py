@@ -32,6 +32,7 @@ class Question:
     direction: Direction | None = None
     settings: Settings = field(default_factory=Settings)
     hunks: bool = False
+    explain: bool = True  # on suite benchmarks
 
     @property
     def command(self) -> str:

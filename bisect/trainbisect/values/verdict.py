@@ -22,6 +22,23 @@ class ChangeKind(Enum):
 
 
 @dataclass(frozen=True)
+class Hunk:
+    path: str  # relative to the culprit's tree
+    line: int  # the first line that it changed, as the culprit numbers them
+    diff: str  # as the culprit made it, from its @@ line on
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """The fewest hunks of a culprit that had to be undone, proved by running the culprit without exactly those."""
+
+    hunks: tuple[Hunk, ...]
+    patch: str  # undoes them, when applied to the culprit
+    value: Value  # of the metric, with the patch applied
+    out_of: int  # hunks between the culprit and its parent
+
+
+@dataclass(frozen=True)
 class Change:
     metric: str
     kind: ChangeKind
@@ -34,6 +51,7 @@ class Change:
     gradual: bool = False  # a slope across the suspects, not a step
     merge: Revision | None = None  # the merge that brought the culprit onto the first-parent line
     notes: tuple[str, ...] = ()
+    reversal: Reversal | None = None  # None unless it was asked for and proved
 
 
 @dataclass(frozen=True)
@@ -73,3 +91,6 @@ class SearchRecord:
     command: str  # repeats the search, quoted for a shell
     next_command: str | None = None  # goes on from a release into its commits
     notes: tuple[str, ...] = ()
+    # Narrowing to hunks runs trees that are no revision of the range, so those runs are only counted.
+    hunk_runs: int = 0
+    hunk_runs_reused: int = 0

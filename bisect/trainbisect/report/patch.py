@@ -1,0 +1,18 @@
+"""The patch file that `find --patch` writes."""
+
+from trainbisect.report import wording
+from trainbisect.values.encoding import to_text
+from trainbisect.values.verdict import ChangeKind, SearchRecord
+
+
+def patch_text(record: SearchRecord) -> str:
+    """The proved reversal of the first regression, or else of the first change. Empty where none was proved.
+
+    Each reversal holds for its own culprit only, so two are never joined into one that nobody ran.
+    """
+    for change in sorted(record.changes, key=lambda change: change.kind is not ChangeKind.REGRESSION):
+        if change.reversal and change.culprit:
+            effect = f"{change.metric} from {to_text(change.after)} back to {to_text(change.reversal.value)}"
+            heading = " ".join(wording.printable(f"Applied to {change.culprit.id}, this takes {effect}.").split())
+            return f"{heading}\n\n{change.reversal.patch}"
+    return ""
