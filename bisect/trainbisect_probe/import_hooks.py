@@ -1,0 +1,41 @@
+"""Acts when the script imports a library. Importing it any sooner could change what the script does."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, ContextManager
+
+
+class _Finder:
+    def __init__(self, names: Iterable[str], context: Callable[[str], ContextManager[object]]) -> None:
+        self._names = frozenset(names)
+        self._context = context
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in self._names:
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
+        spec = next(filter(None, specs), None)
+        loader: Any = spec and spec.loader
+        # Only a loader that belongs to this one module can be changed without touching the others.
+        if getattr(loader, "name", None) == name:
+            execute = loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                del loader.exec_module
+                with self._context(name):
+                    execute(module)
+
+            loader.exec_module = exec_module
+        return spec
+
+
+def around_import(names: Iterable[str], context: Callable[[str], ContextManager[object]]) -> None:
+    """Run each of these modules inside `context(name)` when it is imported."""
+    sys.meta_path.insert(0, _Finder(names, context))
