@@ -22,6 +22,7 @@ EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 @shared.stopping_options
 @click.option("--hunks", is_flag=True, help="Go on to the fewest hunks whose reversal restores the good value.")
 @click.option("--patch", type=shared.output_file, help="Write that reversal to this file. Implies --hunks.")
+@click.option("--no-explain", is_flag=True, help="Leave out the two runs that say what differs in behaviour.")
 @shared.output_options
 @click.option("--html", type=shared.output_file, help="Also write the report to this file, as one page.")
 @click.option("--results", type=click.Path(file_okay=False, path_type=Path), help="Keep the search here, for the site.")
@@ -38,6 +39,7 @@ def command(ends: str, **options: Any) -> int:
     """
     from trainbisect.driver.find import Question, find
     from trainbisect.report.markdown import search_markdown
+    from trainbisect.report.patch import patch_text
     from trainbisect.report.progress import ProgressDisplay
     from trainbisect.report.search_json import search_json
     from trainbisect.report.terminal import print_search
@@ -47,9 +49,16 @@ def command(ends: str, **options: Any) -> int:
     good, bad = shared.split_range(ends)
     settings = Settings(**shared.settings_from(options))
     question = Question(
-        good, bad, shared.target_from(options), options["metrics"], shared.direction_from(options), settings
+        good,
+        bad,
+        shared.target_from(options),
+        options["metrics"],
+        shared.direction_from(options),
+        settings,
+        hunks=options["hunks"] or bool(options["patch"]),
+        explain=not options["no_explain"],
     )
-    shared.require_writable(options["markdown"], options["html"], options["results"])
+    shared.require_writable(options["markdown"], options["html"], options["patch"], options["results"])
     with ProgressDisplay(question.metrics) as progress:
         record = find(question, progress, options["fresh"])
     if options["as_json"]:
@@ -60,6 +69,8 @@ def command(ends: str, **options: Any) -> int:
         save_search(options["results"], record)
     if options["markdown"]:
         shared.write_output(options["markdown"], search_markdown(record))
+    if options["patch"] and (patch := patch_text(record)):
+        shared.write_output(options["patch"], patch)
     if options["html"]:
         from trainbisect.report.site.search_page import standalone
 
