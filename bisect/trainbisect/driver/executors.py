@@ -6,7 +6,9 @@ from trainbisect.driver.folders import cache_folder
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.target import Target
 from trainbisect.measure.runner import Runner
+from trainbisect.measure.warm import WarmStarts
 
 
 def runner_for(target: Target, observer: Observer) -> Runner:
-    return Runner(cache_folder(), Path.cwd(), target.timeout)
+    cache = cache_folder()
+    return Runner(cache, Path.cwd(), target.timeout, None if target.cold else WarmStarts(cache))

@@ -2,13 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.prior import prior_for
+from trainbisect.driver.scout import Scout
+from trainbisect.search.equality import same
 from trainbisect.search.locate import locate
 from trainbisect.search.terms import Finding, Progress, Reading, Settings
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.revision import Revision
+
+# Below these, starting a warm process or tracing two runs costs more than it saves.
+_SHORTEST_FOR_WARM = 8
+_SHORTEST_FOR_TRACING = 64
+_QUICKEST_SECONDS = 1.0
+# Above this, imports are a small part of a run.
+_SLOWEST_FOR_WARM_SECONDS = 60.0
+# A forked child can hang on a lock that another thread held. It should be quicker than a cold run, so this is generous.
+_PATIENCE = 4
 
 
 class Inquiry:
@@ -24,36 +37,63 @@ class Inquiry:
         settings: Settings | None = None,
     ) -> Finding:
         """Search a line of revisions, each in its usual environment unless `placements` gives one for each."""
-        laboratory = self.laboratory
-        settings = settings or self.settings
-        left = max(0, self.settings.max_measurements - len(laboratory.measurements))
+        settings = replace(settings or self.settings, noisy=metric.noisy)
 
         def measure(position: int) -> Reading:
             placement = placements[position] if placements else None
-            return reading(position, laboratory.measure(line[position], placement), metric)
+            return reading(position, self.laboratory.measure(line[position], placement), metric)
 
-        def tell(progress: Progress) -> None:
-            laboratory.observer.searching(metric.name, progress.phase, progress.suspects, progress.runs_left)
+        prior = self._steer(line, metric, placements, settings)
+        known = self._known(line, metric, placements)
+        return locate(len(line) - 1, measure, self._in_budget(settings), known, prior, partial(self._tell, metric))
 
-        return locate(
-            len(line) - 1,
-            measure,
-            replace(settings, noisy=metric.noisy, max_measurements=min(left, settings.max_measurements)),
-            known=self._known(line, metric, placements),
-            on_progress=tell,
-        )
+    def _steer(
+        self, line: Sequence[Revision], metric: Metric, placements: Sequence[Placement] | None, settings: Settings
+    ) -> list[float] | None:
+        """Take the shortcuts that pay. What they leave behind is cold measurements, and weights for the commits."""
+        laboratory = self.laboratory
+        known = self._known(line, metric, placements)
+        ends = [[each.value for each in known if each.position == end] for end in (0, len(line) - 1)]
+        if not laboratory.takes_shortcuts or len(line) <= _SHORTEST_FOR_WARM or not all(ends):
+            return None
+        # The first runs, which a resumed search has too, so that it decides in the same way.
+        seconds = [each.seconds for each in laboratory.measurements[:2]]
+        if min(seconds) < _QUICKEST_SECONDS or same(ends[0][0], ends[1][0]):
+            return None
+        with laboratory.warm(patience=_PATIENCE * max(seconds)):
+            traceable = placements is None and len(line) > _SHORTEST_FOR_TRACING
+            prior = prior_for(laboratory, line) if traceable else None
+            if not metric.noisy and min(seconds) <= _SLOWEST_FOR_WARM_SECONDS:
+                scout = Scout(laboratory, line, metric.name, placements)
+                scout.run(self._in_budget(settings), known, prior, partial(self._tell, metric))
+        return prior
+
+    def _in_budget(self, settings: Settings) -> Settings:
+        left = max(0, self.settings.max_measurements - len(self.laboratory.measurements))
+        return replace(settings, max_measurements=min(left, settings.max_measurements))
+
+    def _tell(self, metric: Metric, progress: Progress) -> None:
+        self.laboratory.observer.searching(metric.name, progress.phase, progress.suspects, progress.runs_left)
 
     def _known(self, line: Sequence[Revision], metric: Metric, placements: Sequence[Placement] | None) -> list[Reading]:
         """Every run gives all the metrics, so the runs of one search serve the next."""
         positions = {revision.id: position for position, revision in enumerate(line)}
-        known = []
+        cold, warm = [], {}
         for measurement in self.laboratory.measurements:
             if (position := positions.get(measurement.revision)) is not None:
                 usual = self.laboratory.environment_of(line[position])
                 environment = placements[position].installation.environment if placements else usual
-                if measurement.environment == (environment.key if environment else ""):
-                    known.append(reading(position, measurement, metric))
-        return known
+                if measurement.environment != (environment.key if environment else ""):
+                    continue
+                if measurement.warm:
+                    warm[position] = reading(position, measurement, metric)
+                else:
+                    cold.append(reading(position, measurement, metric))
+        # One warm run may stand as the repeat of a cold one that it agrees with, and as nothing else.
+        agreed = {
+            each.position for each in cold if each.position in warm and same(each.value, warm[each.position].value)
+        }
+        return cold + [warm[position] for position in sorted(agreed)]
 
 
 def reading(position: int, measurement: Measurement, metric: Metric) -> Reading:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
@@ -15,6 +15,7 @@ from trainbisect.environments.pool import Pool
 from trainbisect.errors import SetupError
 from trainbisect.measure.probe import Findings
 from trainbisect.measure.runner import Runner
+from trainbisect.measure.warm import NotWarm
 from trainbisect.measure.workload import Watchers, Workload
 from trainbisect.values.measurement import Environment, Measurement
 from trainbisect.values.metric import Failure, FailureKind
@@ -42,6 +43,7 @@ class Laboratory:
         self.environments: dict[str, Environment] = {}
         self._pool = pool
         self._runner = runner
+        self._warm_runner: Runner | None = None
         self._memory = memory
         self._sitting = uuid.uuid4().hex[:12]
         self._ends: set[str] = set()
@@ -66,6 +68,34 @@ class Laboratory:
             failure = Failure(FailureKind.SETUP, trouble.error.cause, "\n".join(trouble.error.details))
             return self._record(revision, Measurement(revision.id, "", {}, failure), reused=False)
 
+    @property
+    def takes_shortcuts(self) -> bool:
+        return self._runner.warm_starts is not None
+
+    @contextmanager
+    def warm(self, patience: float) -> Iterator[None]:
+        """Keep warm processes for a while. Meanwhile `observe` uses them too, where it can."""
+        self._warm_runner = replace(self._runner, timeout=patience)
+        try:
+            yield
+        finally:
+            self._warm_runner = None
+            if self._runner.warm_starts is not None:
+                self._runner.warm_starts.close()
+
+    def measure_warm(self, revision: Revision, placement: Placement | None) -> Measurement | None:
+        """None where the revision needs an environment that has not had a cold run yet."""
+        placement = placement or self._placements.get(revision.id)
+        if placement is None:
+            try:
+                placement = Placement(next(self._candidates(revision)))
+            except _NotSetUp:
+                return None
+        try:
+            return self._run(revision, placement, self._warm_runner)
+        except NotWarm:
+            return None
+
     def observe(
         self,
         revision: Revision,
@@ -77,6 +107,9 @@ class Laboratory:
         placement = placement or self._placements[revision.id]
         source = self.history.source(revision)
         runtime = self._pool.runtime(placement.installation, revision, source, placement.waived)
+        if self._warm_runner is not None:
+            with suppress(NotWarm):
+                return self._warm_runner.observe(workload or self.workload, revision, runtime, watchers, warm=True)
         return self._runner.observe(workload or self.workload, revision, runtime, watchers)
 
     @contextmanager
@@ -149,10 +182,10 @@ class Laboratory:
             self._projects[revision.id] = self.history.source(revision).project
         return self._projects[revision.id]
 
-    def _run(self, revision: Revision, placement: Placement) -> Measurement:
+    def _run(self, revision: Revision, placement: Placement, warm_runner: Runner | None = None) -> Measurement:
         environment = placement.installation.environment
         self.environments[environment.key] = environment
-        context = digest(environment.key, placement.waived)
+        context = digest(environment.key, placement.waived, warm_runner is not None)
         if recalled := self._memory.recall(revision.id, context):
             return self._record(revision, recalled, reused=True)
         self.observer.measuring(revision)
@@ -164,7 +197,7 @@ class Laboratory:
                 raise
             failure = Failure(FailureKind.SETUP, error.cause, "\n".join(error.details))
             return self._record(revision, Measurement(revision.id, environment.key, {}, failure), reused=False)
-        measurement = self._runner.measure(self.workload, revision, runtime)
+        measurement = (warm_runner or self._runner).measure(self.workload, revision, runtime, warm_runner is not None)
         measurement = replace(measurement, sitting=self._sitting, run=len(self.measurements))
         self._memory.remember(context, measurement)
         return self._record(revision, measurement, reused=False)

@@ -1,12 +1,13 @@
 """The commits of a git repository as a history."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 
 from trainbisect.errors import SetupError
 from trainbisect.history.checkout import Checkout
+from trainbisect.history.edits import edits
 from trainbisect.history.git_names import Names, release_number
 from trainbisect.history.ranges import empty_range, reversed_range
 from trainbisect.history.repository import open_repository
@@ -71,6 +72,9 @@ class GitHistory:
         if not branch or not branch[0].parents:
             return []
         return [self._revision(branch[0].parents[0]), *branch]
+
+    def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> dict[str, dict[str, set[str]]]:
+        return edits(self._git, self._cache, good.id, bad.id, paths)
 
     def source(self, revision: Revision) -> Source:
         if self._checkout is None:

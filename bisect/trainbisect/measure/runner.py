@@ -10,6 +10,7 @@ from trainbisect.measure import probe, process
 from trainbisect.measure.failures import failure_of
 from trainbisect.measure.inputs import digests, inputs_of
 from trainbisect.measure.variables import variables_for
+from trainbisect.measure.warm import WarmStarts
 from trainbisect.measure.workload import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Watchers, Workload
 from trainbisect.redaction import redact
 from trainbisect.values.measurement import Measurement
@@ -26,42 +27,44 @@ class Runner:
     cache: Path
     folder: Path  # where commands run
     timeout: float | None = None
+    warm_starts: WarmStarts | None = None  # None where no shortcut may be taken
 
-    def measure(self, workload: Workload, revision: Revision, runtime: Runtime) -> Measurement:
-        return self.observe(workload, revision, runtime, {})[0]
+    def measure(self, workload: Workload, revision: Revision, runtime: Runtime, warm: bool = False) -> Measurement:
+        return self.observe(workload, revision, runtime, {}, warm)[0]
 
     def observe(
-        self, workload: Workload, revision: Revision, runtime: Runtime, watchers: Watchers
+        self, workload: Workload, revision: Revision, runtime: Runtime, watchers: Watchers, warm: bool = False
     ) -> tuple[Measurement, probe.Findings]:
-        """A run with more of the probe's watchers. They slow it, so its timings mean nothing."""
+        """A run with more of the probe's watchers, which slow it. Asking for `warm` may raise NotWarm."""
         with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
             (scratch / "tmp").mkdir()
             launch = workload.launch(runtime, scratch)
+            if self.warm_starts is not None:
+                watchers = {**watchers, **self.warm_starts.watchers(workload, runtime, launch.argv)}
             launch = replace(launch, watchers={**launch.watchers, **watchers})
             variables = variables_for(runtime, scratch, self.cache) | launch.variables
             variables |= probe.request(runtime, launch, scratch, self.cache)
             named = digests(launch.named_files)
             # By the file system's clock, which may lag behind the real one.
             started = (scratch / "probe.json").stat().st_mtime
-            output = scratch / "output.log"
-            ended = process.run(process.Job(launch.argv, variables, self.folder, output, self.timeout))
+            job = process.Job(launch.argv, variables, self.folder, scratch / "output.log", self.timeout)
+            ended = self.warm_starts.run(job, workload, runtime) if warm and self.warm_starts else process.run(job)
             findings = probe.Findings.read(scratch)
-            measurement = Measurement(
-                revision.id,
-                runtime.environment.key,
-                metrics={},
-                seconds=ended.seconds,
-                inputs=inputs_of(named, findings.files(written=False), findings.files(written=True), started),
+            inputs = inputs_of(named, findings.files(written=False), findings.files(written=True), started)
+            blank = Measurement(
+                revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
             )
-            tail = _tail(output)
+            tail = _tail(job.output)
             if failure := failure_of(ended, tail[-(2**16) :], runtime.packages, self.timeout):
-                return replace(measurement, failure=self._logged(failure, revision, tail)), findings
-            measurement = workload.read(measurement, scratch, output)
+                return replace(blank, failure=self._logged(failure, revision, tail)), findings
+            measurement = workload.read(blank, scratch, job.output)
             if measurement.failure is not None:
                 return measurement, findings
             notes = (*measurement.notes, *findings.prove(runtime, launch))
             metrics = _always_measured(ended) | dict(measurement.metrics)
+            if warm:  # its times and memory are not those of a real start
+                metrics = {name: value for name, value in metrics.items() if not workload.metric(name).noisy}
             return replace(measurement, metrics=metrics, notes=notes), findings
 
     def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:

@@ -58,7 +58,7 @@ class ProgressDisplay:
             names = self._metrics or list(measurement.metrics)[-_MOST_METRICS_SHOWN:]
             result = "  ".join(f"{name} = {to_text(measurement.value(name), 6)}" for name in names)
         line = Text(f"{len(self._seconds):>4}  {revision.label:<9}  {printable(result)}")
-        line.append("  (journal)" if reused else f"  ({measurement.seconds:.1f} s)", "dim")
+        line.append("  (journal)" if reused else f"  ({measurement.seconds:.1f} s{', warm' * measurement.warm})", "dim")
         if self._outlook and not self._console.is_terminal:
             line.append(f"  [{self._outlook}]")
         self._console.print(line)

@@ -38,6 +38,7 @@ class Measurement:
     # One call of the tool is a sitting. Timings compare only within a sitting, between runs close together.
     sitting: str = ""
     run: int = 0
+    warm: bool = False  # forked from a process that had the dependencies imported
     samples: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the raw timings behind a metric
     facts: Mapping[str, str] = field(default_factory=dict)  # what is not a number, such as the matmul dtype
     notes: tuple[str, ...] = ()  # what a reader of these values must be told

@@ -1,0 +1,136 @@
+"""Imports a run's dependencies once, and forks a child for each script that it is sent.
+
+Requests come on stdin and replies go to stdout, one JSON value a line: the child's pid, and then its wait status.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import gc
+import importlib
+import json
+import os
+import runpy
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from importlib.machinery import ExtensionFileLoader
+from types import ModuleType
+from typing import Any, NoReturn
+
+from trainbisect_probe import watch
+
+
+class Witness:
+    """Notes which libraries import the packages under test, and so would hold on to one revision's code."""
+
+    def __init__(self, packages: Sequence[str]) -> None:
+        self.packages = packages
+        self.importers: set[str] = set()
+        self.saw_import = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in self.packages:
+            callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+            caller = next(each for each in callers if "importlib" not in each or each == "importlib.util")
+            if caller != "importlib.util":  # which only asks whether it exists
+                self.importers.add(caller.partition(".")[0])
+                self.saw_import = True
+
+
+def main(profile_path: str, packages: Sequence[str]) -> None:
+    requests, replies = os.fdopen(os.dup(0)), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    del sys.path[0]
+    with open(profile_path, encoding="utf-8") as file:
+        profile = json.load(file)
+    before = dict(os.environ)
+    os.environ.update(profile["settings"])
+    _preload(profile["modules"], packages)
+    set_here = {name: value for name, value in os.environ.items() if before.get(name) != value}
+    for line in requests:
+        pid = os.fork()
+        if pid == 0:
+            os.close(replies)
+            _become(json.loads(line), set_here)
+        os.write(replies, b"%d\n" % pid)
+        os.write(replies, b"%d\n" % os.waitpid(pid, 0)[1])
+    os._exit(0)
+
+
+def _preload(modules: Sequence[str], packages: Sequence[str]) -> None:
+    witness = Witness(packages)
+    sys.meta_path.insert(0, witness)
+    gc.disable()
+    for name in modules:
+        if name.partition(".")[0] not in packages:
+            with contextlib.suppress(Exception, SystemExit):  # the child will meet the same error, or avoid it
+                importlib.import_module(name)
+            if witness.saw_import:
+                witness.saw_import = False
+                _forget(packages)
+    sys.meta_path.remove(witness)
+    # A library with compiled parts cannot be imported twice. torch is one, and only peeks at transformers.
+    loaders = {
+        name: vars(module).get("__loader__") for name, module in sys.modules.items() if type(module) is ModuleType
+    }
+    compiled = {name.partition(".")[0] for name, loader in loaders.items() if isinstance(loader, ExtensionFileLoader)}
+    _forget([*packages, *(witness.importers - compiled - {"__main__"})])
+    # A collection in a child would touch, and so copy, every page.
+    gc.freeze()
+    gc.enable()
+
+
+def _forget(packages: Sequence[str]) -> None:
+    for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+        del sys.modules[name]
+
+
+def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
+    code = 1
+    try:
+        os.setsid()
+        output = os.open(request["output"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        old_path = os.environ["PYTHONPATH"].split(os.pathsep)
+        os.environ.clear()
+        os.environ.update({**request["variables"], **set_here})
+        sys.path[:] = [*os.environ["PYTHONPATH"].split(os.pathsep), *(p for p in sys.path if p not in old_path)]
+        sys.path_importer_cache.clear()
+        watch.start()
+        code = _run(request["arguments"])
+        for thread in threading.enumerate():
+            if thread is not threading.current_thread() and not thread.daemon:
+                thread.join()
+        atexit._run_exitfuncs()
+    finally:
+        with contextlib.suppress(Exception):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        if arguments[0] == "-m":
+            sys.argv = arguments[1:]
+            sys.path.insert(0, os.getcwd())
+            runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
+        else:
+            sys.argv = arguments
+            sys.path.insert(0, os.path.dirname(os.path.realpath(arguments[0])))
+            runpy.run_path(arguments[0], run_name="__main__")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2:])
