@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import dataclasses
 import importlib.util
-import json
 import os
 import traceback
 from pathlib import Path
@@ -162,10 +161,9 @@ def load_masked_lm(folder: Path) -> Any:
     return transformers.AutoModelForMaskedLM.from_pretrained(str(folder)).float()
 
 
-def check_architecture(name: str, folder: Path) -> None:
+def check_architecture(name: str, kind: str) -> None:
     from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
-    kind = json.loads((folder / "config.json").read_text(encoding="utf-8")).get("model_type")
     if kind not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
         raise Unavailable(
             f"{name} is of type {kind}, for which transformers {transformers.__version__} has no masked language model",

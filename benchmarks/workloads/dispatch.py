@@ -16,6 +16,10 @@ def serve(request_file: str) -> None:
         answer = _run(request)
     except Unavailable as reason:
         answer = Answer(unavailable=str(reason))
+    except BaseException:
+        # Extensions report frozen objects as leaks at exit, which would bury the traceback.
+        gc.unfreeze()
+        raise
     answer.write(request.answer)
     # Otherwise the interpreter walks all of torch's objects several times on its way out.
     gc.freeze()

@@ -27,7 +27,7 @@ def recipe(request: Request) -> Recipe:
     train_lines, eval_lines = sources.file_text(request.data) if request.data else sources.hub_text(*_DATASET)
     name = request.model or _MODEL
     folder = sources.model_folder(name, compat.weight_patterns())
-    compat.check_architecture(name, folder)
+    compat.check_architecture(name, sources.model_type(folder))
     tokenizer = AutoTokenizer.from_pretrained(str(folder))
     if tokenizer.mask_token_id is None:
         raise Unavailable(f"the tokenizer of {name} has no mask token", next_step="name a masked language model")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import json
 from pathlib import Path
 from typing import Sequence
 
@@ -54,6 +55,16 @@ def model_folder(name: str, weight_patterns: Sequence[str]) -> Path:
         f"{name} has no weights that this revision can read ({' or '.join(weight_patterns)})",
         next_step="give --model a folder with pytorch_model.bin; safetensors needs that package and transformers 4.23",
     )
+
+
+def model_type(folder: Path) -> str:
+    config = folder / "config.json"
+    try:
+        return str(json.loads(config.read_text(encoding="utf-8"))["model_type"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Unavailable(
+            f"{config} names no model type ({summary(error)})", next_step="give --model a model that transformers saved"
+        ) from error
 
 
 def _download(name: str, weight_pattern: str) -> Path:
