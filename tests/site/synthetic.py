@@ -71,6 +71,22 @@ def search(good, bad, culprit, before=65536.0, after=1.0, metric="loss_scale"):
     )
 
 
+def inconclusive_search():
+    """A crash hides the culprit of one metric, and another metric does not move."""
+    record = search(0, 20, 7)
+    runs = [replace(run, metrics={**run.metrics, "eval_loss": 5.25}) for run in record.measurements]
+    return replace(
+        record,
+        verdict=Verdict.INCONCLUSIVE,
+        changes=(replace(record.changes[0], culprit=None, suspects=(commit(6), commit(7))),),
+        measurements=tuple(replace(run, failure=CRASH) if run.revision == commit(6).id else run for run in runs),
+        outcomes=(
+            MetricOutcome(metric_from_name("loss_scale"), Verdict.INCONCLUSIVE, reason="A suspect does not run."),
+            MetricOutcome(metric_from_name("eval_loss"), Verdict.NO_CHANGE, ruled_out=0.0),
+        ),
+    )
+
+
 def sweep(folder):
     """Loss scaling is lost and restored, both bisected; bf16 slows with a new environment; fp32 has bad days."""
     noise = random.Random(1)

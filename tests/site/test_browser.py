@@ -12,7 +12,8 @@ from playwright.sync_api import sync_playwright
 from tests.site.synthetic import BROKEN, GROUP, HOME, MACHINE, commit, search, store
 from trainbisect.driver.publish import publish
 from trainbisect.report.site.search_page import standalone
-from trainbisect.store.searches import save_search
+from trainbisect.store.searches import load_search, save_search
+from trainbisect.values.verdict import Hunk, Reversal
 
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
 MARKUP = "</title></svg><b id=injected>$\\x$ \"'&amp;"
@@ -104,6 +105,18 @@ def test_a_standalone_search_links_to_no_other_file(page, tmp_path):
     page.goto((tmp_path / "search.html").as_uri())
     assert page.locator("figure").first.locator(".point").count() == len(search(0, 20, 7).measurements)
     assert page.locator(f"a:not([href^='{HOME}'])").count() == 0
+
+
+def test_the_hunks_of_a_culprit_show_as_a_diff_that_fits_a_phone(page, tmp_path):
+    record, added = search(0, 20, 7), f"+    if {MARKUP * 3}:"
+    hunk = Hunk("src/trainer.py", 568, f"@@ -568 +568 @@\n-    if a:\n{added}\n")
+    record = replace(record, changes=(replace(record.changes[0], reversal=Reversal((hunk,), "", 65536.0, 3)),))
+    (tmp_path / "search.html").write_text(standalone(load_search(save_search(tmp_path, record))))
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto((tmp_path / "search.html").as_uri())
+    assert "Undoing 1 of its 3 hunks gives 65536" in page.inner_text(".hunks")
+    assert page.text_content(".added") == added + "\n"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
 def test_markup_shows_as_text_and_names_stay_inside_the_site(page, tmp_path):

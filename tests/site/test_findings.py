@@ -1,4 +1,6 @@
 import math
+import re
+import shlex
 from dataclasses import replace
 from datetime import timedelta
 
@@ -48,6 +50,14 @@ def test_a_step_between_distant_commits_blames_nobody_and_gives_the_command():
         f"trainbisect find {commit(30).id[:12]}..{commit(40).id[:12]} --repo {HOME}"
         " --bench mlm --device xla-cpu --precision fp16 --metric loss_scale"
     )
+
+
+def test_another_projects_step_gives_asvs_command_for_that_one_combination():
+    files = [replace(f, results=(replace(f.results[0], benchmark="suite.track_score"),)) for f in files_of(LOST)]
+    *words, _, pattern = shlex.split(finding(files).command)
+    assert words == ["asv", "find", "--invert"]
+    assert re.search(pattern, "suite.track_score('xla-cpu', 'fp16')")
+    assert not re.search(pattern, "suite.track_score('cpu', 'fp16')")
 
 
 def test_an_exact_step_at_a_commits_parent_names_it_unless_the_environment_moved():

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 from markupsafe import Markup
 
-from tests.site.synthetic import BROKEN, FIXED, MACHINE, commit, search, store
+from tests.site.synthetic import BROKEN, FIXED, MACHINE, commit, inconclusive_search, search, store
 from trainbisect.cli.publish import command
 from trainbisect.driver.publish import publish
 from trainbisect.errors import SetupError
@@ -65,6 +65,20 @@ def test_a_mistyped_results_folder_is_an_error(results, site):
 def test_a_search_without_a_series_still_appears(results, site):
     save_search(results, search(0, 20, 7))
     assert commit(7).label in publish(results, site).index.read_text()
+
+
+def test_an_inconclusive_search_lists_its_suspects_and_names_no_culprit():
+    text = Markup(standalone(inconclusive_search()).partition("<main")[2]).striptags()
+    assert f"One of 2 suspects {commit(6).label}" in text
+    assert "Both ends give the same value" in text
+    assert "Culprit" not in text
+    assert "Found" not in text
+
+
+def test_text_that_is_not_valid_unicode_is_not_fatal(results, site):
+    for n in range(2):
+        store(results, replace(commit(n), subject="caf\udce9"), {"caf\udce9": 1.0}, release=f"{n}\udce9")
+    assert publish(results, site).series == 1
 
 
 def test_a_search_never_calls_xla_cpu_throughput_a_regression():

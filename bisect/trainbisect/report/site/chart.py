@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from trainbisect.report.site.steps import LARGEST
-from trainbisect.report.site.text import scale, web_address
+from trainbisect.report.site.text import scale, slug, web_address
 from trainbisect.values.encoding import to_text
 from trainbisect.values.metric import Failure, Metric, Value
 
@@ -92,7 +92,7 @@ def value_range(values: Sequence[float], metric: Metric) -> tuple[float, float]:
 
 
 def draw(chart: Chart) -> Markup:
-    settings = {"svg.fonttype": "none", "svg.hashsalt": chart.name, "font.size": 10.5, "text.parse_math": False}
+    settings = {"svg.fonttype": "none", "svg.hashsalt": slug(chart.name), "font.size": 10.5, "text.parse_math": False}
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()  # the user's matplotlibrc may ask for TeX or a dark style
         matplotlib.rcParams.update(settings)
@@ -152,7 +152,8 @@ def _draw_history(axes: Axes, chart: Chart) -> None:
     left, right = axes.get_xlim()
     taken = -math.inf
     for x, label in chart.labels:
-        text = label if len(label) <= 12 else label[:11] + "…"
+        text = label.encode(errors="replace").decode()  # matplotlib refuses a tag that is not valid Unicode
+        text = text if len(text) <= 12 else text[:11] + "…"
         half = (len(text) + 1) * 3 * (right - left) / (WIDTH - LEFT - RIGHT)  # a character is about 6 points wide
         centre = min(x, right - half)
         if centre - half >= taken:
