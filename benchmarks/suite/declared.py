@@ -1,0 +1,73 @@
+"""A class for each declared workload, with a `track_` method for each of its metrics."""
+
+import math
+import sys
+from collections.abc import Callable
+
+from trainbisect.driver.asv_series import Configuration, group_of, tracked_metrics
+from trainbisect.driver.asv_sitting import Sitting
+from trainbisect.errors import SetupError
+from trainbisect.measure.suite import benchmark_names, declaration
+from trainbisect.values.metric import Failure, Metric
+
+# The first run also downloads an environment of several GB. A run that hangs is stopped much sooner, by the sitting.
+_TIMEOUT_SECONDS = 4 * 3600
+# With fewer, asv's confidence interval can be infinite, and an infinity makes `asv publish` allocate without bound.
+_FEWEST_SAMPLES = 7
+
+
+def _result(configuration: Configuration, metric: str) -> object:
+    """In asv's terms: NaN is a skip, None is a failure."""
+    sitting = Sitting.current()
+    measurement = sitting.measurement(configuration, metric)
+    value = measurement.value(metric)
+    if isinstance(value, Failure) and not value.is_evidence:
+        print(f"skipped: {value.signature}")
+        return math.nan
+    if isinstance(value, Failure) or not math.isfinite(value):
+        log = f" (log: {value.log})" if isinstance(value, Failure) and value.log else ""
+        print(f"{value.signature}{log}" if isinstance(value, Failure) else f"{metric} is {value}")
+        # After a non-zero status `asv continuous` compares nothing, and so would also stop the commit that mends it.
+        return None if sitting.is_gate else sys.exit(1)
+    samples = [sample for sample in measurement.samples.get(metric, ()) if math.isfinite(sample)]
+    if len(samples) >= _FEWEST_SAMPLES and min(samples) <= value <= max(samples):
+        return {"samples": samples, "number": 1}
+    return value
+
+
+def _track(bench: str, metric: Metric) -> Callable[..., object]:
+    def track(self: object, *params: str) -> object:
+        configuration = Configuration(bench, *params)
+        if metric.name not in (each.name for each in configuration.metrics):
+            return math.nan
+        try:
+            return _result(configuration, metric.name)
+        except SetupError as error:
+            sys.exit(f"error: {error}")
+
+    benchmark = group_of(bench).benchmark(metric)
+    # asv copies a method's attributes into benchmarks.json, where the site finds the direction.
+    vars(track).update(
+        benchmark_name=benchmark.name,
+        pretty_source=f"# {declaration(bench).description}: {metric.name}",
+        unit=benchmark.unit,
+        better=benchmark.better.value,
+        noisy=benchmark.noisy,
+    )
+    return track
+
+
+def _class(bench: str) -> type:
+    group = group_of(bench)
+    attributes = {
+        # asv would hash only the methods above, which stay the same when a workload is edited.
+        "version": group.version,
+        "param_names": list(group.params),
+        "params": [list(values) for values in group.params.values()],
+        "timeout": _TIMEOUT_SECONDS,
+        **{f"track_{metric.name}": _track(bench, metric) for metric in tracked_metrics(bench)},
+    }
+    return type(group.name.rpartition(".")[2], (), attributes)
+
+
+globals().update({made.__name__: made for made in map(_class, benchmark_names())})

@@ -1,0 +1,59 @@
+"""asv's repository: the one copy that trainbisect keeps.
+
+asv's own would be a second one, in the checkout, and would hold every pull request ever made.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from asv.console import log
+from asv.plugins.git import Git
+from asv.repo import NoSuchNameError
+from asv.util import UserError
+
+from trainbisect.driver.folders import cache_folder
+from trainbisect.errors import SetupError
+from trainbisect.history.git_names import Names
+from trainbisect.history.repository import open_repository
+from trainbisect.redaction import redact
+
+
+class TrainbisectRepository(Git):  # type: ignore[misc]
+    dvcs = "trainbisect"
+
+    def __init__(self, url: str, mirror_path: str) -> None:
+        if not os.path.isdir(location(url)):
+            log.info(f"Using the cached copy of {redact(location(url))}, which is cloned on first use")
+        with as_user_error():
+            self._repository = open_repository(location(url), cache_folder())
+        super().__init__(str(self._repository.git.folder), mirror_path)
+
+    @classmethod
+    def url_match(cls, url: str) -> bool:
+        return False
+
+    def pull(self) -> None:
+        with as_user_error():
+            self._repository.update("")
+
+    def get_hash_from_name(self, name: str | None) -> str:
+        """Also knows release numbers, and fetches `pull/123/head` when asked for it."""
+        try:
+            return Names(self._repository).commit(name or self.get_branch_name())
+        except SetupError as error:
+            raise NoSuchNameError(f"{name} ({error.cause})") from None
+
+
+def location(configured: str) -> str:
+    """asv has no flag for another repository, and a pull request's commits are in a clone of their own."""
+    repo = os.environ.get("TRAINBISECT_REPO") or configured
+    return os.path.abspath(repo) if os.path.isdir(repo) else repo
+
+
+@contextmanager
+def as_user_error() -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        raise UserError(redact(str(error))) from None

@@ -1,0 +1,64 @@
+"""trainbisect run"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trainbisect.cli import options as shared
+from trainbisect.errors import SetupError
+from trainbisect.redaction import redact
+from trainbisect.values.sweep import Fate
+
+
+@click.command(name="run", short_help="Measure many commits into asv's results, for the site.")
+@click.argument("ranges", metavar="RANGE...", nargs=-1, required=True)
+@click.option("--repo", metavar="PATH_OR_URL", help="The git repository.  [default: huggingface/transformers]")
+@click.option("--bench", "benches", metavar="NAME", multiple=True, required=True, help="Such as mlm. Repeatable.")
+@click.option("--device", "devices", metavar="DEVICE", multiple=True, help="Repeatable.  [default: all that are here]")
+@click.option("--precision", "precisions", metavar="PRECISION", multiple=True, help="Repeatable.  [default: all]")
+@click.option("--model", "models", metavar="NAME", multiple=True, help="Repeatable.  [default: all, if it has any]")
+@click.option("--steps", type=click.IntRange(1), metavar="N", help="Take N evenly spaced commits of each range.")
+@click.option(
+    "--results",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="results",
+    show_default=True,
+    help="Where the results go.",
+)
+@click.option("--fresh", is_flag=True, help="Also measure what is stored already.")
+@shared.environment_options
+def command(ranges: tuple[str, ...], **options: Any) -> int:
+    """Measure each RANGE, which is OLD..NEW with both its ends, or one revision. What is stored is not run again.
+
+    \b
+      trainbisect run v4.24.0..v4.28.0 --bench mlm --steps 40
+      trainbisect run main --bench mlm --device cuda --precision fp16 --precision bf16
+
+    A missing device or precision is skipped, unless it was asked for by name. Exits with 0, also where a commit
+    crashes, or with 2 (usage or set-up error).
+    """
+    from trainbisect.driver.asv_series import UPSTREAM
+    from trainbisect.driver.sweep import Order, sweep
+    from trainbisect.report.progress import ProgressDisplay
+    from trainbisect.report.sweep_summary import sweep_summary
+
+    order = Order(
+        spans=tuple(shared.split_range(text) if ".." in text else (text,) for text in ranges),
+        target=replace(shared.target_from(options), repo=options["repo"] or UPSTREAM),
+        benches=options["benches"],
+        results=options["results"],
+        named={flag: options[f"{flag}s"] for flag in ("device", "precision", "model")},
+        steps=options["steps"],
+        fresh=options["fresh"],
+    )
+    shared.require_writable(order.results)
+    with ProgressDisplay() as progress:
+        record = sweep(order, progress)
+    click.echo(redact(sweep_summary(record)))
+    if broken := dict.fromkeys(task.configuration for task in record.tasks if task.fate is Fate.ERROR):
+        raise SetupError(
+            f"could not set up {'; '.join(broken)}", next_step="mend the cause above; the same command then carries on"
+        )
+    return 0

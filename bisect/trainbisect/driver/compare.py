@@ -1,0 +1,171 @@
+"""`compare`: did anything regress between two revisions?"""
+
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from trainbisect.driver.assembly import open_laboratory
+from trainbisect.driver.benchmarks import benchmark_for
+from trainbisect.driver.blame import differences
+from trainbisect.driver.compare_metrics import chosen_metrics, refuse_unjudgeable
+from trainbisect.driver.ends import measure_ends
+from trainbisect.driver.find import Question
+from trainbisect.driver.inquiry import reading
+from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.observer import Observer
+from trainbisect.driver.target import Target
+from trainbisect.history.git import GitHistory
+from trainbisect.measure.machine import this_machine
+from trainbisect.redaction import redact
+from trainbisect.search import comparison
+from trainbisect.search.terms import Reading, Settings
+from trainbisect.values.comparison import Comparison, Outcome
+from trainbisect.values.gate import ComparisonRecord, is_regression
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Direction, Failure, Metric
+from trainbisect.values.revision import History, Revision
+
+# Somebody is waiting for a gate, so it gives up much sooner than a search.
+MOST_MEASUREMENTS = 120
+
+
+def default_settings() -> Settings:
+    return Settings(max_measurements=MOST_MEASUREMENTS)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    base: str
+    head: str
+    target: Target
+    metrics: tuple[str, ...] = ()  # those that the benchmark gates, or all with a direction, if empty
+    direction: Direction | None = None
+    settings: Settings = field(default_factory=default_settings)
+
+    @property
+    def command(self) -> str:
+        options = [word for metric in self.metrics for word in ("--metric", metric)]
+        if self.direction is not None:
+            options.append(f"--{self.direction.value}-is-better")
+        if self.settings.confidence != Settings.confidence:
+            options += ["--confidence", str(self.settings.confidence)]
+        if self.settings.min_effect is not None:
+            options += ["--min-effect", f"{self.settings.min_effect * 100:g}%"]
+        return redact(shlex.join(["trainbisect", "compare", self.base, self.head, *self.target.arguments(*options)]))
+
+
+@dataclass(frozen=True)
+class _Sides:
+    """Where the base and the head run, with a first run of each there."""
+
+    placements: tuple[Placement, Placement]
+    first_runs: tuple[Measurement, Measurement]
+    note: str = ""
+
+    @property
+    def are_apart(self) -> bool:
+        return self.first_runs[0].environment != self.first_runs[1].environment
+
+
+def compare(
+    proposal: Proposal, observer: Observer, metrics: Sequence[Metric] = (), earlier: Sequence[Measurement] = ()
+) -> ComparisonRecord:
+    """A caller may choose the metrics and their tolerances itself, and hand in an earlier run of each side."""
+    started = time.monotonic()
+    # Always fresh: timings from another day say nothing about this one.
+    with open_laboratory(proposal.target, proposal.metrics, observer, fresh=True) as laboratory:
+        history, workload, settings = laboratory.history, laboratory.workload, proposal.settings
+        refuse_unjudgeable(workload, proposal.metrics)
+        base, head = history.resolve(proposal.base), history.resolve(proposal.head)
+        ends = measure_ends(laboratory, base, head, proposal.metrics)
+        metrics = metrics or chosen_metrics(workload, ends, proposal.metrics, proposal.direction, settings.min_effect)
+        sides = _in_one_environment(laboratory, base, head, ends)
+        unused = [[run] for run in sides.first_runs]
+        for runs, run in zip(unused, earlier, strict=False):
+            if run.environment == runs[0].environment:
+                runs.append(run)
+
+        def measure(side: int) -> Mapping[str, Reading]:
+            revision, placement = (base, head)[side], sides.placements[side]
+            run = unused[side].pop(0) if unused[side] else laboratory.measure(revision, placement)
+            return {metric.name: reading(side, run, metric) for metric in metrics}
+
+        turns = max(0, settings.max_measurements - len(laboratory.measurements)) + len(sides.first_runs)
+        comparisons = comparison.compare(measure, metrics, replace(settings, max_measurements=turns))
+        if sides.are_apart and laboratory.declare_the_same(base, head):
+            comparisons = tuple(map(_in_doubt, comparisons))
+        notes = [sides.note, _divergence(history, base, head), *(n for m in laboratory.measurements for n in m.notes)]
+        environments = {each.installation.environment.key: each.installation.environment for each in sides.placements}
+        return ComparisonRecord(
+            history=history.name,
+            workload=workload.description,
+            base=base,
+            head=head,
+            comparisons=comparisons,
+            confidence=settings.confidence,
+            measurements=len(laboratory.measurements),
+            seconds=time.monotonic() - started,
+            machine=this_machine(),
+            environments=tuple(environments.values()),
+            command=proposal.command,
+            notes=tuple(dict.fromkeys(filter(None, notes))),
+        )
+
+
+def watched_metrics(proposal: Proposal) -> tuple[str, ...]:
+    """The names of the metrics that will be judged, as far as they are known before the first run."""
+    if proposal.metrics or proposal.target.bench is None:
+        return proposal.metrics
+    return tuple(metric.name for metric in benchmark_for(proposal.target).metrics if metric.tolerance is not None)
+
+
+def question_after(proposal: Proposal, record: ComparisonRecord) -> Question | None:
+    """The search for whatever regressed."""
+    regressed = [each for each in record.comparisons if is_regression(each)]
+    if not regressed:
+        return None
+    regressed = [each for each in regressed if each.metric.tolerance is not None] or regressed
+    if any(isinstance(each.head, Failure) for each in regressed):
+        regressed = regressed[:1]  # each would find the same failure
+    names = tuple(each.metric.name for each in regressed)
+    settings = proposal.settings
+    if settings.max_measurements == MOST_MEASUREMENTS:
+        settings = replace(settings, max_measurements=Settings.max_measurements)
+    # A search gives its direction to every metric that is named, which a comparison without --metric did not.
+    agrees = all(each.metric.direction is proposal.direction for each in regressed)
+    direction = proposal.direction if agrees else None
+    return Question(record.base.id, record.head.id, proposal.target, names, direction, settings)
+
+
+def _in_one_environment(
+    laboratory: Laboratory, base: Revision, head: Revision, ends: tuple[Measurement, Measurement]
+) -> _Sides:
+    own = laboratory.placement_of(base), laboratory.placement_of(head)
+    old, new = (placement.installation.environment for placement in own)
+    if old.key == new.key:
+        return _Sides(own, ends)
+    moved = differences(old, new)
+    # A revision that fails with the dependencies it asks for is broken, however well it runs with others.
+    if not any(end.failure for end in ends):
+        laboratory.observer.say(f"the two sides got different environments ({moved}); trying both in one")
+        for placements in laboratory.common_placements(base, head):
+            runs = laboratory.measure(base, placements[0]), laboratory.measure(head, placements[1])
+            if not any(run.failure for run in runs):
+                note = f"The dependencies differ ({moved}). Both sides ran in one environment, so only code is judged."
+                return _Sides(placements, runs, note)
+    return _Sides(own, ends, f"The two sides ran in different environments ({moved}), which may be the cause.")
+
+
+def _in_doubt(seen: Comparison) -> Comparison:
+    """A head answers for its environment only if it asked for other dependencies."""
+    if seen.outcome is not Outcome.WORSE:
+        return seen
+    return replace(seen, outcome=Outcome.UNCLEAR, reason="it is worse, but the two sides ran in different environments")
+
+
+def _divergence(history: History, base: Revision, head: Revision) -> str:
+    fork = history.merge_base(base, head) if isinstance(history, GitHistory) else None
+    if fork is None or fork.id in (base.id, head.id):
+        return ""
+    return f"The base has commits that the head lacks. To judge the head's own, compare it with {fork.label}."

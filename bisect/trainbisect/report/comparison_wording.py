@@ -1,0 +1,108 @@
+"""Phrases and table rows that the reports of a comparison share."""
+
+import re
+from collections.abc import Sequence
+
+from trainbisect.report import wording
+from trainbisect.values.comparison import Comparison, Outcome
+from trainbisect.values.encoding import change_to_text, to_text
+from trainbisect.values.gate import ComparisonRecord, GateVerdict, is_open, is_regression
+from trainbisect.values.metric import Direction, Failure
+
+_MEMORY = re.compile(r"mem|rss|bytes|(?<![a-z])[kmg]i?b(?![a-z])", re.IGNORECASE)
+
+
+def columns(confidence: float) -> tuple[str, ...]:
+    return ("metric", "base", "head", "change", f"{confidence * 100:g}% interval", "tolerance", "verdict")
+
+
+def row(comparison: Comparison) -> tuple[str, ...]:
+    tolerance = comparison.metric.tolerance
+    return (
+        comparison.metric.name,
+        *_values(comparison),
+        "" if comparison.change is None else _signed(comparison.change),
+        _interval(comparison),
+        "not judged" if tolerance is None else wording.percent(tolerance),
+        verdict(comparison),
+    )
+
+
+def verdict(comparison: Comparison) -> str:
+    metric, outcome = comparison.metric, comparison.outcome
+    is_speed = metric.noisy and not _MEMORY.search(metric.name)
+    if metric.tolerance is None and outcome not in (Outcome.BROKEN, Outcome.FIXED):
+        return ""
+    if outcome is Outcome.SAME:
+        return "same" if not comparison.change else "within tolerance"
+    if is_speed and outcome in (Outcome.WORSE, Outcome.BETTER):
+        return "slower" if outcome is Outcome.WORSE else "faster"
+    return str(outcome.value)
+
+
+def headline(record: ComparisonRecord) -> str:
+    if record.verdict is GateVerdict.NO_REGRESSION:
+        return "No regression"
+    if record.verdict is GateVerdict.INCONCLUSIVE:
+        return "Inconclusive for " + ", ".join(each.metric.name for each in record.comparisons if is_open(each))
+    regressed = [each for each in record.comparisons if is_regression(each)]
+    if failure := _head_failure(regressed):
+        return f"Regression: the head is broken ({failure.signature})"
+    return "Regression: " + ", ".join(f"{each.metric.name} is {verdict(each)}" for each in regressed)
+
+
+def facts(record: ComparisonRecord) -> list[tuple[str, str]]:
+    """Labelled lines for under the table."""
+    machine, count = record.machine, record.measurements
+    gpu = f", {machine.gpu} (driver {machine.gpu_driver})" if machine.gpu else ""
+    labels = ["environment"] if len(record.environments) == 1 else ["base ran in", "head ran in"]
+    failure = _head_failure(record.comparisons)
+    return [
+        *(("unclear", text) for text in _doubts(record)),
+        *([("log", failure.log)] if failure and failure.log else []),
+        ("workload", record.workload),
+        *zip(labels, map(wording.environment_summary, record.environments), strict=True),
+        ("machine", f"{machine.cpu}, {machine.cores} cores{gpu}"),
+        ("effort", f"{count} measurement{'s' * (count != 1)} in {wording.duration(record.seconds)}"),
+        *(("note", note) for note in record.notes),
+    ]
+
+
+def _doubts(record: ComparisonRecord) -> list[str]:
+    if record.verdict is not GateVerdict.INCONCLUSIVE:
+        return []
+    return [f"{each.metric.name}: {_doubt(each)}" for each in record.comparisons if is_open(each)]
+
+
+def _doubt(comparison: Comparison) -> str:
+    if comparison.outcome is Outcome.CHANGED:
+        unknown = comparison.metric.direction is Direction.UNKNOWN
+        return (
+            "it changed; say which way is good with --higher-is-better or --lower-is-better" if unknown else "changed"
+        )
+    is_noise = comparison.interval is not None and comparison.interval[0] != comparison.interval[1]
+    return comparison.reason + ("; raise --max-measurements or --min-effect" if is_noise else "")
+
+
+def _head_failure(comparisons: Sequence[Comparison]) -> Failure | None:
+    return next((each.head for each in comparisons if isinstance(each.head, Failure) and each.head.is_evidence), None)
+
+
+def _values(comparison: Comparison) -> list[str]:
+    sides = comparison.base, comparison.head
+    if comparison.metric.name.endswith("_bytes"):
+        return [f"{to_text(side / 2**20)} MiB" if isinstance(side, float) else to_text(side) for side in sides]
+    return [to_text(comparison.base)] * 2 if comparison.change == 0 else change_to_text(*sides).split(" → ")
+
+
+def _interval(comparison: Comparison) -> str:
+    if comparison.interval is None:
+        return ""
+    low, high = comparison.interval
+    return "exact" if low == high else f"{_signed(low)} to {_signed(high)}"
+
+
+def _signed(change: float) -> str:
+    if change >= 10:
+        return f"×{to_text(1 + change)}"
+    return f"{change:+.1%}" if abs(change) >= 0.0005 else "0%" if change == 0 else f"{change:+.3%}"

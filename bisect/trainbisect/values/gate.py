@@ -1,0 +1,48 @@
+"""What a gate concludes about a change, and the record that its reports are made from."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from trainbisect.values.comparison import Comparison, Outcome
+from trainbisect.values.measurement import Environment, Machine
+from trainbisect.values.revision import Revision
+
+
+class GateVerdict(Enum):
+    NO_REGRESSION = "no-regression"
+    REGRESSION = "regression"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class ComparisonRecord:
+    """Everything about one `compare`."""
+
+    history: str
+    workload: str
+    base: Revision
+    head: Revision
+    comparisons: tuple[Comparison, ...]
+    confidence: float  # of each interval
+    measurements: int
+    seconds: float
+    machine: Machine
+    environments: tuple[Environment, ...]  # one, or else the base's and the head's
+    command: str  # repeats the comparison, quoted for a shell
+    notes: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> GateVerdict:
+        if any(map(is_regression, self.comparisons)):
+            return GateVerdict.REGRESSION
+        return GateVerdict.INCONCLUSIVE if any(map(is_open, self.comparisons)) else GateVerdict.NO_REGRESSION
+
+
+def is_regression(comparison: Comparison) -> bool:
+    """A crash or a NaN counts in any metric, a worse number only in one that has a tolerance."""
+    is_gated = comparison.metric.tolerance is not None
+    return comparison.outcome is Outcome.BROKEN or (is_gated and comparison.outcome is Outcome.WORSE)
+
+
+def is_open(comparison: Comparison) -> bool:
+    return comparison.metric.tolerance is not None and comparison.outcome in (Outcome.UNCLEAR, Outcome.CHANGED)
