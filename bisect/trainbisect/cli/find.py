@@ -1,21 +1,29 @@
 """trainbisect find"""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import click
 
 from trainbisect.cli import options as shared
+from trainbisect.errors import SetupError
 from trainbisect.values.verdict import Verdict
 
 EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 
 
 @click.command(name="find", short_help="Find the commit or release that moved a metric.")
-@click.argument("ends", metavar="GOOD..BAD")
+@click.argument("ends", metavar="GOOD..BAD", required=False)
 @shared.repo_option
 @shared.package_option
+@click.option(
+    "--good-env", metavar="PATH", help="In place of GOOD..BAD: a `pip freeze` file or a python that was good."
+)
+@click.option(
+    "--bad-env", metavar="PATH", help="The same, from after the upgrade. Finds the package, then its release."
+)
 @shared.workload_options
 @shared.metric_options
 @shared.environment_options
@@ -27,17 +35,19 @@ EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 @click.option("--html", type=shared.output_file, help="Also write the report to this file, as one page.")
 @click.option("--results", type=click.Path(file_okay=False, path_type=Path), help="Keep the search here, for the site.")
 @shared.command_argument
-def command(ends: str, **options: Any) -> int:
+def command(ends: str | None, **options: Any) -> int:
     """Find the commit or release between GOOD and BAD that moved a metric.
 
     \b
       trainbisect find 4.24.0..4.27.4 --bench mlm --device xla-cpu --precision fp16 --metric loss_scale
       trainbisect find v1.0..main --repo . --metric loss -- python train.py --output_dir {tmp}
+      trainbisect find --good-env old.txt --bad-env new.txt --stop-after-steps 30 -- python train.py
 
     Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, the same
     command carries on where it stopped.
     """
     from trainbisect.driver.find import Question, find
+    from trainbisect.driver.packages import find_package
     from trainbisect.report.markdown import search_markdown
     from trainbisect.report.patch import patch_text
     from trainbisect.report.progress import ProgressDisplay
@@ -46,7 +56,12 @@ def command(ends: str, **options: Any) -> int:
     from trainbisect.search.terms import Settings
     from trainbisect.store.searches import save_search
 
-    good, bad = shared.split_range(ends)
+    by_package = options["good_env"] is not None or options["bad_env"] is not None
+    if by_package:
+        options["command"] = _whole_command(ends, options["command"])
+    elif ends is None:
+        raise SetupError("there is no range to search", next_step="GOOD..BAD, or --good-env old.txt --bad-env new.txt")
+    good, bad = ("", "") if by_package else shared.split_range(str(ends))
     settings = Settings(**shared.settings_from(options))
     question = Question(
         good,
@@ -60,7 +75,7 @@ def command(ends: str, **options: Any) -> int:
     )
     shared.require_writable(options["markdown"], options["html"], options["patch"], options["results"])
     with ProgressDisplay(question.metrics) as progress:
-        record = find(question, progress, options["fresh"])
+        record = (find_package if by_package else find)(question, progress, options["fresh"])
     if options["as_json"]:
         click.echo(json.dumps(search_json(record), allow_nan=False))
     else:
@@ -76,3 +91,10 @@ def command(ends: str, **options: Any) -> int:
 
         shared.write_output(options["html"], standalone(record))
     return EXIT_CODES[record.verdict]
+
+
+def _whole_command(first: str | None, rest: tuple[str, ...]) -> tuple[str, ...]:
+    """Without a range, the command's first word is parsed in its place."""
+    if first and re.search(r"[^/]\.\.[^/]", first):
+        raise SetupError(f"{first} and --good-env name two different histories", next_step="keep one of them")
+    return rest if first is None else (first, *rest)

@@ -60,6 +60,11 @@ workload_options = _stacked(
     ),
     click.option("--runtime", metavar="NAME", help="torch, or ort for ONNX Runtime, where the benchmark has both."),
     click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Train the benchmark for this many steps."),
+    click.option(
+        "--stop-after-steps", type=click.IntRange(1), metavar="N", help="End your command's Trainer after N steps."
+    ),
+    click.option("--allow-output-dir", is_flag=True, help="Let every run of your command use one output folder."),
+    click.option("--allow-trackers", is_flag=True, help="Let your command report to trackers, and push to the Hub."),
 )
 
 environment_options = _stacked(

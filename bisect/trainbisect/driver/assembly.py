@@ -9,10 +9,12 @@ from pathlib import Path
 
 from trainbisect.digest import digest
 from trainbisect.driver.benchmarks import benchmark_for, benchmark_recipe
+from trainbisect.driver.command_laboratory import CommandLaboratory, with_unused_seed
 from trainbisect.driver.executors import runner_for
 from trainbisect.driver.folders import cache_folder, journal_folder
 from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.memory import Memory
+from trainbisect.driver.mixed_runs import MixedCommand, MixPool, Upgrade
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.target import DEFAULT_PACKAGE, Target
 from trainbisect.environments.needs import Needs, parse_requirement
@@ -29,6 +31,7 @@ from trainbisect.store.journal import Journal
 from trainbisect.values.revision import History
 
 _BENCHMARK_FLAGS = ("device", "precision", "size", "model", "data", "max_steps", "runtime")
+_COMMAND_FLAGS = ("stop_after_steps", "allow_output_dir", "allow_trackers")
 
 
 @contextmanager
@@ -41,16 +44,23 @@ def open_laboratory(
 
 
 def laboratory_for(target: Target, history: History, workload: Workload, observer: Observer, fresh: bool) -> Laboratory:
-    cache = cache_folder()
-    pool = Pool(_recipe(target, workload), cache, _index_url(target), observer.say)
+    if isinstance(history, Upgrade):
+        pool: Pool = MixPool(history)
+    else:
+        pool = Pool(_recipe(target, workload), cache_folder(), index_url(target), observer.say)
     key = digest(history.name, workload.fingerprint, this_machine(), variables_fingerprint())
-    memory = Memory(Journal(journal_folder(), key), target.timeout, fresh)
-    return Laboratory(history, workload, pool, runner_for(target, observer), memory, observer)
+    journal = Journal(journal_folder(), key)
+    memory, runner = Memory(journal, target.timeout, fresh), runner_for(target, observer)
+    if isinstance(workload, Command):
+        return CommandLaboratory(history, with_unused_seed(workload, journal), pool, runner, memory, observer)
+    return Laboratory(history, workload, pool, runner, memory, observer)
 
 
 def history_for(target: Target) -> History:
+    if target.good_env and target.bad_env:
+        return Upgrade(target.good_env, target.bad_env)
     if target.repo is None:
-        return _releases(target.package or DEFAULT_PACKAGE, target)
+        return releases_of(target.package or DEFAULT_PACKAGE, target)
     if target.package is not None:
         raise SetupError(
             "--repo and --package name two different histories",
@@ -72,7 +82,16 @@ def workload_for(target: Target, metrics: Sequence[str] = ()) -> Workload:
                     f"--{flag.replace('_', '-')} belongs to --bench, and your command would not see it",
                     next_step="put your command's own options after the --",
                 )
-        return Command(target.command, Path.cwd())
+        options = {flag: getattr(target, flag) for flag in _COMMAND_FLAGS}
+        command = (MixedCommand if target.good_env else Command)(target.command, Path.cwd(), tuple(metrics), **options)
+        command.validate()
+        return command
+    for flag in _COMMAND_FLAGS:
+        if getattr(target, flag):
+            raise SetupError(
+                f"--{flag.replace('_', '-')} belongs to a command of your own, not to --bench",
+                next_step="leave it out; --max-steps shortens a benchmark",
+            )
     benchmark = benchmark_for(target, metrics)
     benchmark.validate()
     return benchmark
@@ -84,7 +103,7 @@ def _recipe(target: Target, workload: Workload) -> Recipe:
     # A pin can be newer than every revision in the range, and the other dependencies must then be as new.
     days = [date.min]
     for requirement in added:
-        if requirement.specifier and (first := _releases(requirement.name, target).first_date(requirement.specifier)):
+        if requirement.specifier and (first := releases_of(requirement.name, target).first_date(requirement.specifier)):
             days.append(first.date())
     requirements = tuple(map(str, added))
     recipe = Recipe(Needs(requirements), not_before=max(days), python=python)
@@ -96,10 +115,10 @@ def _interpreter_in(command: Sequence[str]) -> str | None:
     return command[0] if command and re.fullmatch(r".*/python[\d.]*", command[0]) and "{" not in command[0] else None
 
 
-def _releases(package: str, target: Target) -> ReleaseHistory:
-    return ReleaseHistory(package, cache_folder(), _index_url(target) or "https://pypi.org/simple")
+def releases_of(package: str, target: Target) -> ReleaseHistory:
+    return ReleaseHistory(package, cache_folder(), index_url(target) or "https://pypi.org/simple")
 
 
-def _index_url(target: Target) -> str | None:
+def index_url(target: Target) -> str | None:
     settings = map(os.environ.get, ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))
     return target.index_url or next(filter(None, settings), None)

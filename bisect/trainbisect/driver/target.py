@@ -12,6 +12,8 @@ class Target:
 
     repo: str | None = None
     package: str | None = None
+    good_env: str | None = None
+    bad_env: str | None = None
     index_url: str | None = None
     bench: str | None = None
     device: str | None = None
@@ -21,6 +23,9 @@ class Target:
     data: Path | None = None
     max_steps: int | None = None
     runtime: str | None = None
+    stop_after_steps: int | None = None
+    allow_output_dir: bool = False
+    allow_trackers: bool = False
     python: str | None = None
     requirements: tuple[str, ...] = ()
     cold: bool = False

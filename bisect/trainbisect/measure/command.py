@@ -2,23 +2,36 @@
 
 import os
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from trainbisect.digest import digest
-from trainbisect.measure.printed import read_metrics
-from trainbisect.measure.workload import Launch
+from trainbisect.errors import SetupError
+from trainbisect.measure.command_checks import check_command, refused, start_of
+from trainbisect.measure.command_metrics import RATE, base_name, on_request, read_run
+from trainbisect.measure.command_variables import on_loopback, without_trackers
+from trainbisect.measure.probe import Findings
+from trainbisect.measure.training_run import TrainingRun, last_training, proved_ranks
+from trainbisect.measure.workload import Launch, Watchers
 from trainbisect.redaction import redact
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric, metric_from_name
 from trainbisect.values.runtime import Runtime
+from trainbisect_probe.refusals import Refusal
+
+_TRAINERS_RATES = ("train_samples_per_second", "train_steps_per_second", "train_tokens_per_second")
 
 
 @dataclass(frozen=True)
 class Command:
     argv: tuple[str, ...]
     folder: Path
+    wanted: tuple[str, ...] = ()  # the metrics that were asked for
+    stop_after_steps: int | None = None
+    allow_output_dir: bool = False
+    allow_trackers: bool = False
+    seed: int = 0  # of the next run
 
     @property
     def description(self) -> str:
@@ -27,38 +40,67 @@ class Command:
     @property
     def fingerprint(self) -> str:
         # The files that it reads are checked for each measurement, as only a run can tell which they are.
-        return digest(self.argv, self.folder)
+        options = (self.stop_after_steps, self.allow_output_dir, self.allow_trackers, on_request(self.wanted))
+        return digest(self.argv, self.folder, options)
+
+    @property
+    def is_seeded(self) -> bool:
+        return any("{seed}" in argument for argument in self.argv)
+
+    def validate(self) -> None:
+        check_command(self.argv, self.folder, self.allow_output_dir)
 
     def metric(self, name: str) -> Metric:
-        return metric_from_name(name)
+        metric = replace(metric_from_name(base_name(name)), name=name)
+        # Two seeds can give one value by chance, as an accuracy often does, which would pass for an exact metric.
+        return replace(metric, noisy=True) if self.is_seeded else metric
 
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
-        tree, tmp = str(runtime.tree), str(scratch / "tmp")
         words = [word for argument in self.argv for word in (argument, argument.partition("=")[2], *argument.split())]
         paths = (Path(os.path.abspath(self.folder / word)) for word in words if word and "\0" not in word)
         named = tuple(dict.fromkeys(path for path in paths if os.path.isfile(path)))
         scripts = [path for path in named if path.suffix == ".py"]
+        argv = self.argv
+        for name, value in (("{seed}", self.seed), ("{tmp}", scratch / "tmp"), ("{source}", runtime.tree)):
+            argv = tuple(argument.replace(name, str(value)) for argument in argv)
+        # An output folder that the script gets from `tempfile` or `mktemp` is then the run's own.
+        variables = {"TMPDIR": str(scratch)} | on_loopback()
         return Launch(
-            argv=tuple(argument.replace("{source}", tree).replace("{tmp}", tmp) for argument in self.argv),
+            argv=argv,
+            variables=variables if self.allow_trackers else variables | without_trackers(scratch),
             named_files=named,
             user_folders=tuple(dict.fromkeys([self.folder, *(script.parent for script in scripts)])),
-            uses_tree=any(map(_mentions_tree, [*self.argv, *map(_start_of, named)])),
+            uses_tree=any(map(_mentions_tree, [*self.argv, *map(start_of, named)])),
+            watchers=self._watchers(scratch),
         )
 
     def read(self, blank: Measurement, scratch: Path, output: Path) -> Measurement:
-        with output.open("rb") as file:
-            printed = read_metrics(iter(partial(file.read, 2**20), b""))
-        ambiguous = {name: redact(why) for name, why in printed.ambiguous.items()}
-        return replace(blank, metrics=printed.metrics, ambiguous=ambiguous, resolution=printed.resolution)
+        findings = Findings.read(scratch)
+        for entry in findings.of_kind("refusal"):
+            raise refused(Refusal(entry["cause"], entry["detail"], entry["next_step"]))
+        training = last_training(findings)
+        if self.stop_after_steps and training is None:
+            raise SetupError(
+                "--stop-after-steps stops a transformers Trainer, and the command trained with none",
+                next_step="leave it out, and shorten the run with the script's own options",
+            )
+        measurement = read_run(blank, output, training, on_request(self.wanted))
+        notes = [*measurement.notes, *(self._caveats(training) if training else ())]
+        if (ranks := proved_ranks(findings)) > 1:
+            notes.append(f"Imports were checked in each of the {ranks} ranks.")
+        return replace(measurement, notes=tuple(notes), facts={"seed": str(self.seed)} if self.is_seeded else {})
+
+    def _watchers(self, scratch: Path) -> Watchers:
+        private = {"scratch": "" if self.allow_output_dir else str(scratch)}
+        training = {"trackers": self.allow_trackers, "stop_after_steps": self.stop_after_steps}
+        return {"refusals": private, "ranks": {}, "users_trainer": {**private, **training}}
+
+    def _caveats(self, training: TrainingRun) -> Iterator[str]:
+        if not training.warmed_up and RATE in self.wanted:
+            yield f"Too few steps to leave out all the warm-up: {RATE} may be low."
+        if training.stopped and (not self.wanted or set(self.wanted) & set(_TRAINERS_RATES)):
+            yield f"The Trainer's own rates count the steps that --stop-after-steps left out; {RATE} does not."
 
 
 def _mentions_tree(text: str) -> bool:
     return "{source}" in text or "TRAINBISECT_SOURCE" in text
-
-
-def _start_of(path: Path) -> str:
-    try:
-        with path.open(errors="replace") as file:
-            return file.read(2**17)  # longer than a script; the file may be a data set
-    except OSError:
-        return ""

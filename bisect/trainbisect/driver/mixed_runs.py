@@ -1,0 +1,73 @@
+"""Runs a workload in mixes of two environments. To the laboratory they are revisions in one environment."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trainbisect.driver.folders import cache_folder
+from trainbisect.environments.installation import Installation
+from trainbisect.environments.mixing import Mixer
+from trainbisect.environments.needs import Needs
+from trainbisect.environments.pool import Pool, Recipe
+from trainbisect.errors import SetupError
+from trainbisect.history.mixes import MixHistory
+from trainbisect.measure.command import Command
+from trainbisect.measure.probe import Findings
+from trainbisect.measure.workload import Launch
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.revision import Project, Revision, Source
+from trainbisect.values.runtime import Runtime
+
+
+class Upgrade(MixHistory):
+    """The history between two interpreters, with the means to make each of its environments."""
+
+    def __init__(self, good: str, bad: str) -> None:
+        self.mixer = mixer = Mixer(good, bad, cache_folder())
+        if not mixer.changed:
+            raise SetupError(
+                "the two environments have the same packages",
+                next_step="give the environment from before the upgrade, and the one from after it",
+            )
+        old, new = ({name: found.project for name, found in side.items()} for side in (mixer.good, mixer.bad))
+        super().__init__(mixer.changed, old, new, mixer.environment.python_version)
+
+    def python(self, revision: Revision) -> Path:
+        return self.mixer.python(self.moved(revision))
+
+
+class MixPool(Pool):
+    def __init__(self, upgrade: Upgrade) -> None:
+        super().__init__(Recipe(Needs()), cache_folder(), None, lambda message: None)
+        self._upgrade = upgrade
+        self._common = Installation(upgrade.python(upgrade.line[0]), upgrade.mixer.environment)
+
+    def joint(self, projects: Sequence[Project]) -> Installation:
+        return self._common
+
+    def candidates(self, revision: Revision, project: Project, thorough: bool) -> Iterator[Installation]:
+        yield self._common
+
+    def runtime(
+        self, installation: Installation, revision: Revision, source: Source, waived: Mapping[str, str] | None = None
+    ) -> Runtime:
+        python, read_only = self._upgrade.python(revision), not self._upgrade.mixer.are_ours
+        return Runtime(python, installation.environment, source.tree, (), (), read_only=read_only)
+
+
+@dataclass(frozen=True)
+class MixedCommand(Command):
+    """No one package is under test, so the proof is that the command ran the mix's Python."""
+
+    def launch(self, runtime: Runtime, scratch: Path) -> Launch:
+        return replace(super().launch(runtime, scratch), uses_tree=True)
+
+    def read(self, blank: Measurement, scratch: Path, output: Path) -> Measurement:
+        measurement = super().read(blank, scratch, output)
+        pythons = sorted({entry["python"] for entry in Findings.read(scratch).of_kind("process")})
+        if not any(Path(python).is_relative_to(cache_folder() / "mixes") for python in pythons):
+            raise SetupError(
+                f"the command ran {pythons[0] if pythons else 'no Python'}, and not the environment under test",
+                next_step="call python and launchers by their bare names, and activate no environment in the script",
+            )
+        return measurement

@@ -1,0 +1,38 @@
+"""The variables that keep a user's command to itself: off their trackers, and on this machine."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+
+def without_trackers(scratch: Path) -> dict[str, str]:
+    """For scripts that call a tracker themselves. Each of these leaves its API working."""
+    return {
+        "WANDB_MODE": "disabled",
+        "SWANLAB_MODE": "disabled",
+        "NEPTUNE_MODE": "debug",
+        "CLEARML_OFFLINE_MODE": "1",
+        "COMET_START_ONLINE": "0",
+        "COMET_OFFLINE_DIRECTORY": str(scratch / "comet"),
+        "MLFLOW_TRACKING_URI": (scratch / "mlflow").as_uri(),
+    }
+
+
+def on_loopback() -> dict[str, str]:
+    """torchrun reads its defaults from PET_ variables. Its usual port may be held by a real training run."""
+    interface = "lo0" if sys.platform == "darwin" else "lo"
+    variables = {
+        "PET_MASTER_ADDR": "127.0.0.1",
+        "PET_LOCAL_ADDR": "127.0.0.1",
+        "PET_MASTER_PORT": str(_free_port()),
+        "GLOO_SOCKET_IFNAME": interface,
+        "NCCL_SOCKET_IFNAME": interface,
+    }
+    return variables | ({"MASTER_ADDR": "127.0.0.1"} if "MASTER_ADDR" in os.environ else {})
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,46 @@
+"""Reports each Python process with its rank, and keeps the ranks' meeting place on loopback."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from trainbisect_probe.import_hooks import around_import
+
+_POSITIONAL = ("host_name", "port", "world_size", "is_master", "timeout", "wait_for_workers", "multi_tenant")
+
+
+def start(options: Mapping[str, object], report: Callable[..., None]) -> None:
+    launched = "LOCAL_RANK" in os.environ
+    rank, world = (os.environ.get(name) if launched else None for name in ("RANK", "WORLD_SIZE"))
+    report("process", python=sys.executable, rank=rank, world=world)
+    around_import(["torch.distributed"], _confining)
+
+
+@contextlib.contextmanager
+def _confining(name: str) -> Iterator[None]:
+    yield
+    store = getattr(sys.modules[name], "TCPStore", None)
+    if store is not None and "master_listen_fd" in (store.__init__.__doc__ or ""):  # from torch 2.1
+        store.__init__ = _on_loopback(store.__init__)
+
+
+def _on_loopback(initialise: Callable[..., None]) -> Callable[..., None]:
+    """torch's store has no password, and listens on every interface whatever address it is given."""
+
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        named = {**dict(zip(_POSITIONAL, args)), **kwargs}
+        is_local = named.get("host_name") in ("localhost", "127.0.0.1") and named.get("master_listen_fd") is None
+        if named.get("is_master") and is_local and len(args) <= len(_POSITIONAL):
+            # A port that is taken is left to torch, which shares it between its stores or gives its usual error.
+            with contextlib.suppress(OSError):
+                listener = socket.create_server(("127.0.0.1", named["port"]), backlog=socket.SOMAXCONN)
+                named.update(host_name="127.0.0.1", port=listener.getsockname()[1], master_listen_fd=listener.detach())
+                args, kwargs = (), named
+        initialise(self, *args, **kwargs)
+
+    return __init__

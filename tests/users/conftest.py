@@ -1,0 +1,48 @@
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from tests.repos import write_files
+
+
+@dataclass
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def report(self):
+        assert self.code != 2, self.stderr
+        return json.loads(self.stdout)
+
+    @property
+    def culprits(self):
+        return [change["revision"] for change in self.report["changes"]]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The user's folder, where the command runs."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    return folder
+
+
+@pytest.fixture
+def find(project):
+    """Runs the real command line, after writing `files` to the user's folder."""
+
+    def run(*arguments, files=None):
+        write_files(project, files or {})
+        command = [sys.executable, "-m", "trainbisect", "find", "--json", "--no-explain", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr, done.stderr
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    return run

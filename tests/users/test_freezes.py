@@ -1,0 +1,86 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from trainbisect.errors import SetupError
+from trainbisect.history.freezes import parse_freeze, read_freeze
+from trainbisect.history.package_order import groups_of
+from trainbisect.values.revision import Project
+
+PINS = {"huggingface-hub": "0.26.2", "torch": "2.5.1+cu121"}
+PLAIN = "huggingface_hub==0.26.2\ntorch==2.5.1+cu121\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        PLAIN.encode(),
+        PLAIN.replace("\n", "\r\n").encode("utf-16"),
+        PLAIN.encode("utf-16-be"),
+        PLAIN.replace("\n", "\r").encode("utf-8-sig"),
+        b"# caf\xe9\n\n  HuggingFace.Hub == 0.26.2  # by hand\ntorch[cuda]===2.5.1+cu121",
+        b"huggingface-hub==0.26.2 \\\n  --hash=sha256:00 \\\n  --hash=sha256:11\ntorch==2.5.1+cu121\n",
+        b"Package         Version\n--------------- -------\nhuggingface-hub 0.26.2\ntorch           2.5.1+cu121\n",
+        PLAIN.encode() * 2 + b'pywin32==306 ; sys_platform == "win32"\n',
+    ],
+)
+def test_a_freeze_is_read_as_people_save_it(tmp_path, data):
+    (tmp_path / "freeze").write_bytes(data)
+    freeze = read_freeze(tmp_path / "freeze")
+    assert (freeze.pins, freeze.unusable) == (PINS, ())
+
+
+def test_every_line_that_cannot_be_used_is_named():
+    lines = [
+        "-e git+https://example.com/trl.git@abc#egg=trl",
+        "# Editable install with no version control (my_lib==0.1)",
+        "-e /home/me/my-lib",
+        "numpy @ file:///croot/numpy_1/work",
+        "--extra-index-url https://example.com/simple",
+        "peft>=0.10",
+        "scipy=1.11.4=py310_0",
+    ]
+    freeze = parse_freeze(PLAIN + "\n".join(lines), "old.txt")
+    assert freeze.pins == PINS
+    named = [(line.number, line.package) for line in freeze.unusable]
+    assert named == [(3, "trl"), (5, "my-lib"), (6, "numpy"), (7, None), (8, "peft"), (9, "scipy")]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("", "pins no package"), ("a==1\nA==2", "pins a twice.*line 2")])
+def test_a_file_that_describes_no_one_environment_is_refused(text, cause):
+    with pytest.raises(SetupError, match=cause):
+        parse_freeze(text, "old.txt")
+
+
+def side(version, **requirements):
+    return {name: Project(name, version, tuple(lines)) for name, lines in requirements.items()}
+
+
+def test_packages_that_only_work_together_move_together_and_the_others_alone():
+    good = side("1", lib=["core<2"], core=[], addon=["lib"], other=[])
+    bad = side("2", lib=["core>=2"], core=[], addon=["lib>=2", "new"], other=[], new=[])
+    groups = groups_of(sorted(bad), good, bad, "3.11.0")
+    assert [group.names for group in groups] == [("lib", "core"), ("new",), ("other",), ("addon",)]
+    assert groups[-1].after == {"lib", "core", "new"}
+
+
+def test_an_extra_orders_packages_and_joins_none():
+    good = side("1", alpha=['zeta<2; extra == "fast"'], zeta=[])
+    bad = side("2", alpha=['zeta>=2; extra == "fast"'], zeta=[])
+    assert [group.names for group in groups_of(sorted(bad), good, bad, "3.11.0")] == [("zeta",), ("alpha",)]
+
+
+NAMES = list("abcde")
+NEEDS = st.fixed_dictionaries({name: st.sets(st.sampled_from(NAMES), max_size=2) for name in NAMES})
+
+
+@given(NEEDS, NEEDS)
+def test_every_stage_of_an_upgrade_meets_its_own_requirements(old, new):
+    good = side("1", **{name: [f"{other}==1" for other in needs] for name, needs in old.items()})
+    bad = side("2", **{name: [f"{other}==2" for other in needs] for name, needs in new.items()})
+    moved = set()
+    for group in groups_of(NAMES, good, bad, "3.11.0"):
+        moved |= set(group.names)
+        for stage in (moved, group.after, group.after | set(group.names)):
+            assert all(new[name] <= stage if name in stage else not old[name] & stage for name in NAMES)
+    assert moved == set(NAMES)

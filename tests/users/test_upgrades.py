@@ -1,0 +1,132 @@
+import shlex
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from tests.indexes import serve_index, wheel
+from tests.users.toys import snapshot
+
+SCRIPT = {"train.py": "import lib, zed\nprint('loss =', lib.loss() + zed.EXTRA)"}
+TRAIN = ("--metric", "loss", "--", "python", "train.py")
+OLD = {"lib": "1.0", "core": "1.0", "aid": "1.0", "bit": "1.0", "zed": "1.0"}
+NEW = {"lib": "1.4", "core": "2.0", "aid": "2.0", "bit": "2.0", "zed": "2.0"}
+
+
+def lib(version, loss, core):
+    text = f"import aid, core\nassert core.__version__ == {core!r}\ndef loss(): return {loss}\ndef main(): import train"
+    files = {"lib/__init__.py": text, f"lib-{version}.dist-info/entry_points.txt": "[console_scripts]\nlaunch=lib:main"}
+    return wheel("lib", version, files, requires=[f"core=={core}", "aid"])
+
+
+@pytest.fixture(scope="module")
+def index():
+    """lib 1.3 raises the loss, and from 1.2 lib needs the new core. zed 3.0 raises it only beside the new aid."""
+    beside_aid = "import aid\nEXTRA = 5 * (aid.__version__ == '2.0')"
+    files = [
+        *(lib(version, 1, "1.0") for version in ("1.0", "1.1")),
+        lib("1.2", 1, "2.0"),
+        *(lib(version, 3, "2.0") for version in ("1.3", "1.4")),
+        *(wheel(name, version) for name in ("core", "aid", "bit") for version in ("1.0", "2.0")),
+        *(wheel("zed", version, {"zed/__init__.py": "EXTRA = 0"}) for version in ("1.0", "2.0")),
+        wheel("zed", "3.0", {"zed/__init__.py": beside_aid}),
+    ]
+    with serve_index(*files) as served:
+        yield served
+
+
+def freeze(pins):
+    return "".join(f"{name}=={version}\n" for name, version in pins.items())
+
+
+def environment(folder, index, pins):
+    python = folder / "bin" / "python"
+    subprocess.run([find_uv_bin(), "venv", "--quiet", "--no-project", "--python", sys.executable, folder], check=True)
+    install = ["pip", "install", "--quiet", "--python", python, "--default-index", index.url, *freeze(pins).split()]
+    subprocess.run([find_uv_bin(), *install], check=True)
+    return python
+
+
+@pytest.fixture
+def between(find, index):
+    def run(old, new, *arguments):
+        environments = ("--good-env", "old.txt", "--bad-env", "new.txt", "--index-url", index.url)
+        return find(*environments, *(arguments or TRAIN), files={**SCRIPT, "old.txt": old, "new.txt": new})
+
+    return run
+
+
+def test_two_freezes_lead_to_the_package_and_then_to_its_release(between, project):
+    outputs = ("--markdown", "report.md", "--html", "report.html", "--results", "results")
+    old = freeze(OLD).replace("bit==1.0", "bit==1.0+cu121") + "-e /home/me/mine\nprivate==1\n"
+    finished = between(old.encode("utf-16"), freeze(NEW), *outputs, *TRAIN)
+    (change,) = finished.report["changes"]
+    assert (finished.code, change["subject"], change["revision"]) == (0, "lib 1.3", "1.3")
+    assert (change["before"], change["after"]) == (1, 3)
+    assert "enough to move lib 1.0 → 1.4, core 1.0 → 2.0, which only work together" in change["notes"][0]
+    notes = " ".join(finished.report["notes"])
+    assert all(words in notes for words in ("Line 6 of old.txt", "bit==1.0+cu121", "private==1"))
+    assert "lib 1.3" in (project / "report.md").read_text()
+    again = subprocess.run(
+        [sys.executable, "-m", *shlex.split(finished.report["command"])], capture_output=True, text=True
+    )
+    assert (again.returncode, "0 measurements" in again.stdout) == (0, True)
+
+
+def test_two_interpreters_are_mixed_with_their_launchers_and_left_as_they_were(find, index, tmp_path):
+    good, bad = environment(tmp_path / "good", index, OLD), environment(tmp_path / "bad", index, NEW)
+    before = snapshot(tmp_path / "good"), snapshot(tmp_path / "bad")
+    arguments = ("--good-env", good, "--bad-env", tmp_path / "bad", "--index-url", index.url, "--metric", "loss")
+    files = {**SCRIPT, "run.sh": "PYTHONPATH=$PYTHONPATH:. launch"}
+    assert find(*arguments, "--", "sh", "run.sh", files=files).culprits == ["1.3"]
+    assert (snapshot(tmp_path / "good"), snapshot(tmp_path / "bad")) == before
+    pinned = find(*arguments, "--", bad, "train.py")
+    assert (pinned.code, "not the environment under test" in pinned.stderr) == (2, True)
+
+
+def test_a_change_that_takes_two_packages_is_said_to(between):
+    (change,) = between(freeze(OLD), freeze(OLD | {"aid": "2.0", "zed": "3.0"})).report["changes"]
+    assert change["subject"] == "zed 3.0"
+    assert "after aid 1.0 → 2.0. Alone, it does not" in change["notes"][0]
+
+
+def test_an_upgrade_that_changes_nothing_blames_nothing(between):
+    finished = between(freeze(OLD), freeze(OLD | {"bit": "2.0", "zed": "2.0"}))
+    assert (finished.code, finished.culprits) == (1, [])
+
+
+def test_dependencies_that_the_files_leave_out_are_added(between):
+    report = between("lib==1.0\nzed==1.0", "lib==1.4\nzed==1.0\naid @ file:///build/aid").report
+    assert [change["revision"] for change in report["changes"]] == ["1.3"]
+    assert "Added to old.txt, since its packages need them: aid, core." in report["notes"]
+
+
+def test_a_downgrade_is_traced_to_its_package(between):
+    (change,) = between(freeze(NEW), freeze(NEW | {"lib": "1.2"})).report["changes"]
+    assert (change["revision"], change["kind"]) == ("lib 1.2", "improvement")
+
+
+@pytest.mark.parametrize(
+    ("new", "arguments", "cause"),
+    [
+        (OLD, TRAIN, "pin the same versions"),
+        (OLD | {"lib": "9.9"}, TRAIN, "lib==9.9, in new.txt, cannot be installed"),
+        (NEW, ("1.0..1.4", *TRAIN), "two different histories"),
+        (NEW, ("--repo", ".", *TRAIN), "--repo cannot be used"),
+        (NEW, ("--metric", "loss"), "nothing to measure"),
+    ],
+)
+def test_bad_input_is_a_set_up_error(between, new, arguments, cause):
+    finished = between(freeze(OLD), freeze(new), *arguments)
+    assert (finished.code, cause in finished.stderr) == (2, True)
+
+
+def test_with_python_only_what_a_release_refuses_is_laid_over_it(find, index, tmp_path):
+    python = environment(tmp_path / "own", index, OLD)
+    before = snapshot(tmp_path / "own")
+    finished = find("1.0..1.4", "--package", "lib", "--python", python, "--index-url", index.url, *TRAIN, files=SCRIPT)
+    assert finished.culprits == ["1.3"]
+    assert [each["laid_over"] for each in finished.report["environments"]] == [[], ["core"]]
+    assert {each["packages"]["aid"] for each in finished.report["environments"]} == {"1.0"}
+    assert snapshot(tmp_path / "own") == before

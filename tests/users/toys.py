@@ -1,0 +1,33 @@
+"""Histories of a library of one file, and one run of a command without a search."""
+
+import sys
+from pathlib import Path
+
+from tests.repos import Repo
+from trainbisect.driver.assembly import open_laboratory
+from trainbisect.driver.target import Target
+
+
+class Quiet:
+    def __getattr__(self, name):
+        return lambda *arguments, **named: None
+
+
+def toy_history(path, *versions):
+    """A commit for each text of toy/__init__.py. Returns the arguments that search it, and the commits."""
+    repo = Repo(path)
+    commits = [repo.commit(f"Version {index}", {"toy/__init__.py": text}) for index, text in enumerate(versions)]
+    return [f"{commits[0]}..{commits[-1]}", "--repo", repo, "--python", sys.executable], commits
+
+
+def measure_once(revision, *command, metrics=(), **options):
+    with open_laboratory(Target(command=command, **options), metrics, Quiet()) as laboratory:
+        resolved = laboratory.history.resolve(revision)
+        laboratory.plan(resolved)
+        measurement = laboratory.measure(resolved)
+    assert measurement.failure is None, measurement.failure.detail
+    return measurement
+
+
+def snapshot(folder):
+    return {path: path.lstat().st_mtime_ns for path in Path(folder).rglob("*")}
