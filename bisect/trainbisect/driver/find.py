@@ -8,6 +8,7 @@ from datetime import datetime, timezone
 
 from trainbisect.driver.assembly import open_laboratory
 from trainbisect.driver.blame import Blame
+from trainbisect.driver.causes import Causes
 from trainbisect.driver.ends import measure_ends, metrics_at
 from trainbisect.driver.inquiry import Inquiry
 from trainbisect.driver.observer import Observer
@@ -43,6 +44,8 @@ class Question:
             options += ["--confidence", str(self.settings.confidence)]
         if self.settings.min_effect is not None:
             options += ["--min-effect", f"{self.settings.min_effect * 100:g}%"]
+        if self.hunks:
+            options.append("--hunks")
         return redact(shlex.join(["trainbisect", "find", f"{self.good}..{self.bad}", *self.target.arguments(*options)]))
 
 
@@ -70,9 +73,14 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
         outcomes = [outcome for outcome, _, _ in searches]
         changes = [change for _, found, _ in searches for change in found]
         changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
-        measurements = laboratory.measurements
+        measurements, reused = list(laboratory.measurements), laboratory.reused
         notes = [note for each in measurements for note in each.notes] + [n for _, _, more in searches for n in more]
         benchmark = workload if isinstance(workload, Benchmark) else None
+        revisions = {name: revision for name, (_, revision) in blame.places.items()}
+        explain = question.explain and benchmark is not None
+        causes = Causes(inquiry, line, revisions, question.hunks, explain, may_trace=not question.target.cold)
+        by_metric = {outcome.metric.name: outcome for outcome in outcomes}
+        changes = [causes.added_to(change, by_metric[change.metric]) for change in changes]
         return SearchRecord(
             verdict=_verdict(outcomes, passed_over),
             history=history.name,
@@ -87,7 +95,7 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
             outcomes=(*outcomes, *passed_over),
             changes=tuple(changes),
             measurements=tuple(measurements),
-            reused=laboratory.reused,
+            reused=reused,
             seconds=time.monotonic() - started,
             finished=datetime.now(timezone.utc),
             machine=this_machine(),
@@ -95,6 +103,8 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
             command=question.command,
             next_command=_into_commits(question, history, line, changes),
             notes=tuple(dict.fromkeys(notes)),
+            hunk_runs=len(laboratory.measurements) - len(measurements),
+            hunk_runs_reused=laboratory.reused - reused,
         )
 
 

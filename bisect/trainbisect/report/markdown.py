@@ -4,6 +4,7 @@ import re
 from urllib.parse import quote
 
 from trainbisect.report import wording
+from trainbisect.values.explanation import Explanation
 from trainbisect.values.revision import Revision
 from trainbisect.values.verdict import Change, SearchRecord
 
@@ -28,6 +29,18 @@ def search_markdown(record: SearchRecord) -> str:
     ]
     if record.next_command:
         lines += ["\nGo on into the commits:\n", block(record.next_command, "sh")]
+    return "\n".join(lines) + "\n"
+
+
+def explanation_markdown(explanation: Explanation) -> str:
+    lines = [
+        f"### From {code(explanation.good.label)} to {code(explanation.bad.label)}\n",
+        *(f"- {escaped(text)}" for text in wording.findings(explanation)),
+    ]
+    if explanation.operators:
+        lines += ["", "| Operator | Calls | Host ms, one run |", "|---|--:|--:|"]
+        lines += [f"| {' | '.join(map(escaped, wording.operator_cells(each)))} |" for each in explanation.operators]
+    lines += ["", f"Watched {escaped(explanation.watched)}, under {code(explanation.workload)}."]
     return "\n".join(lines) + "\n"
 
 
@@ -71,7 +84,15 @@ def _change(record: SearchRecord, change: Change) -> list[str]:
         lines += [f"- Suspect: {revision_markdown(suspect)}" for suspect in change.suspects]
     if share := wording.share(record, change):
         lines.append(f"- Share: {share}")
-    return [*lines, *(f"- {escaped(note)}" for note in change.notes), ""]
+    lines += [f"- {escaped(note)}" for note in change.notes]
+    if change.explanation:
+        lines += ["- Behaviour:", *(f"  - {escaped(text)}" for text in wording.findings(change.explanation))]
+    if change.reversal:
+        lines.append(f"- Cause: {escaped(wording.undoing(change, change.reversal))}")
+        for hunk in change.reversal.hunks:
+            diff = "\n".join(wording.hunk_lines(hunk.diff))
+            lines += ["", code(f"{hunk.path}:{hunk.line}"), "", block(diff, "diff")]
+    return [*lines, ""]
 
 
 def _link(label: str, url: str | None) -> str:

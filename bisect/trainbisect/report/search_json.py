@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from trainbisect.report.explanation_json import explanation_json
 from trainbisect.values.encoding import to_json
 from trainbisect.values.metric import Failure
 from trainbisect.values.verdict import Change, SearchRecord
@@ -13,8 +14,8 @@ def search_json(record: SearchRecord) -> dict[str, object]:
     return {
         "schema": SCHEMA,
         "verdict": record.verdict.value,
-        "measurements": len(record.measurements) - record.reused,
-        "reused": record.reused,
+        "measurements": record.runs_made,
+        "reused": record.runs_reused,
         "seconds": round(record.seconds, 2),
         "changes": [_change(change) for change in record.changes],
         "metrics": [
@@ -49,7 +50,10 @@ def _change(change: Change) -> dict[str, object]:
         "revision": culprit and culprit.id,
         "suspects": [suspect.id for suspect in change.suspects],
         "confidence": change.confidence,
-        "hunks": [],
+        "hunks": [asdict(hunk) for hunk in change.reversal.hunks] if change.reversal else [],
+        "patch": change.reversal and change.reversal.patch,
+        "patched": change.reversal and to_json(change.reversal.value),
+        "explanation": change.explanation and explanation_json(change.explanation),
         "share": None if change.share is None else to_json(change.share),
         "gradual": change.gradual,
         "merge": change.merge and change.merge.id,

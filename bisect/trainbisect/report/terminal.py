@@ -5,9 +5,10 @@ from rich.text import Text
 
 from trainbisect.report import wording
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
+from trainbisect.values.verdict import Change, ChangeKind, Hunk, SearchRecord
 
 _COLOURS = {ChangeKind.REGRESSION: "red", ChangeKind.IMPROVEMENT: "green", ChangeKind.CHANGE: "yellow"}
+_DIFF_COLOURS = {"-": "red", "+": "green", "@": "dim"}
 
 
 def print_search(record: SearchRecord) -> None:
@@ -56,7 +57,21 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
         lines += [_row("suspect", _named(suspect)) for suspect in change.suspects]
     if share := wording.share(record, change):
         lines.append(_row("share", share))
-    return [*lines, *(_row("note", note) for note in change.notes), Text()]
+    lines += [_row("note", note) for note in change.notes]
+    if change.explanation:
+        findings = wording.findings(change.explanation)
+        lines += [_row("" if index else "behaviour", text) for index, text in enumerate(findings)]
+    if change.reversal:
+        lines.append(_row("cause", wording.undoing(change, change.reversal)))
+        lines += [line for hunk in change.reversal.hunks for line in _hunk(hunk)]
+    return [*lines, Text()]
+
+
+def _hunk(hunk: Hunk) -> list[Text]:
+    lines = [Text(), Text(f"  {wording.printable(hunk.path)}:{hunk.line}", "bold")]
+    for line in wording.hunk_lines(hunk.diff):
+        lines.append(Text(f"  {wording.printable(line)}", _DIFF_COLOURS.get(line[:1], "")))
+    return lines
 
 
 def _named(revision: Revision) -> str:

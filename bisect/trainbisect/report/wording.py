@@ -4,12 +4,15 @@ import math
 import re
 from collections import Counter
 
-from trainbisect.values.encoding import change_to_text
+from trainbisect.values.encoding import change_to_text, to_text
+from trainbisect.values.explanation import Aspect, Difference, Explanation, Operator
 from trainbisect.values.measurement import Environment
 from trainbisect.values.metric import Failure
-from trainbisect.values.verdict import Change, MetricOutcome, SearchRecord, Verdict
+from trainbisect.values.verdict import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
+MOST_HUNK_LINES = 40  # a hunk can be a whole new file; the JSON and the patch have it all
+NO_DIFFERENCE = "No difference in behaviour was seen."
 # The packages that a reader of a training report asks about first.
 _NOTABLE = ("torch", "torch-xla", "accelerate", "datasets", "tokenizers", "peft", "trl", "deepspeed", "numpy")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -65,6 +68,37 @@ def heading(change: Change) -> str:
     return kind if change.culprit else f"{kind}, not pinned down"
 
 
+def undoing(change: Change, reversal: Reversal) -> str:
+    count = len(reversal.hunks)
+    which = "this hunk" if count == 1 else f"these {count} hunks"
+    among = f" (of {reversal.out_of:,})" if reversal.out_of > count else ""
+    return f"undoing {which}{among} takes {change.metric} back to {to_text(reversal.value, 6)}"
+
+
+def hunk_lines(diff: str) -> list[str]:
+    lines = [line.removesuffix("\r") for line in diff.removesuffix("\n").split("\n")]
+    more = len(lines) - MOST_HUNK_LINES
+    return lines if more <= 1 else [*lines[:MOST_HUNK_LINES], f"... and {more} more lines"]
+
+
+def difference_text(difference: Difference) -> str:
+    if difference.aspect in (Aspect.NOT_FINITE, Aspect.TIME, Aspect.ACTIVATIONS, Aspect.GRADIENTS) and difference.good:
+        return f"{difference.summary} [{difference.good} → {difference.bad}]"
+    return difference.summary
+
+
+def findings(explanation: Explanation) -> list[str]:
+    """An explanation in brief, for the report of a search."""
+    found = [difference_text(each) for each in explanation.differences] or [NO_DIFFERENCE]
+    return [*found, *(f"Bad input: {text}." for text in explanation.bad_inputs), *explanation.notes]
+
+
+def operator_cells(operator: Operator) -> tuple[str, str, str]:
+    before, after = operator.good_calls, operator.bad_calls
+    times = f"{operator.good_seconds * 1000:.1f} → {operator.bad_seconds * 1000:.1f}"
+    return operator.name, str(before) if before == after else f"{before} → {after}", times
+
+
 def conclusion(outcome: MetricOutcome) -> str | None:
     """What there is to say of a metric besides its changes."""
     name = outcome.metric.name
@@ -80,8 +114,8 @@ def conclusion(outcome: MetricOutcome) -> str | None:
 
 
 def effort(record: SearchRecord) -> str:
-    made = len(record.measurements) - record.reused
-    reused = f", and {record.reused} from the journal (--fresh ignores it)" if record.reused else ""
+    made = record.runs_made
+    reused = f", and {record.runs_reused} from the journal (--fresh ignores it)" if record.runs_reused else ""
     return f"{made} measurement{'s' * (made != 1)} in {duration(record.seconds)}{reused}"
 
 
@@ -105,7 +139,7 @@ def machine_summary(record: SearchRecord) -> str:
 def failed_runs(record: SearchRecord) -> list[str]:
     """One line for each kind of failure that was met."""
     labels = {revision.id: revision.label for _, revision in record.measured}
-    failed = [(each.failure, each.revision) for each in record.measurements if each.failure is not None]
+    failed = [(each.failure, each.revision) for each in record.measurements if each.failure and not each.warm]
     lines = []
     for signature, count in Counter(failure.signature for failure, _ in failed).items():
         failure, revision = next(entry for entry in failed if entry[0].signature == signature)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
 
+from trainbisect.values.explanation import Explanation
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Metric, Value
 from trainbisect.values.revision import Revision
@@ -52,6 +53,7 @@ class Change:
     merge: Revision | None = None  # the merge that brought the culprit onto the first-parent line
     notes: tuple[str, ...] = ()
     reversal: Reversal | None = None  # None unless it was asked for and proved
+    explanation: Explanation | None = None  # of the culprit against its parent
 
 
 @dataclass(frozen=True)
@@ -94,3 +96,11 @@ class SearchRecord:
     # Narrowing to hunks runs trees that are no revision of the range, so those runs are only counted.
     hunk_runs: int = 0
     hunk_runs_reused: int = 0
+
+    @property
+    def runs_reused(self) -> int:
+        return self.reused + self.hunk_runs_reused
+
+    @property
+    def runs_made(self) -> int:
+        return len(self.measurements) + self.hunk_runs - self.runs_reused

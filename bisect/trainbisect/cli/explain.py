@@ -1,0 +1,50 @@
+"""trainbisect explain"""
+
+import json
+from typing import Any
+
+import click
+
+from trainbisect.cli import options as shared
+from trainbisect.errors import SetupError
+
+
+@click.command(name="explain", short_help="Say how two revisions differ in behaviour.")
+@click.argument("good")
+@click.argument("bad")
+@shared.repo_option
+@shared.package_option
+@shared.workload_options
+@shared.environment_options
+@shared.output_options
+@shared.command_argument
+def command(good: str, bad: str, **options: Any) -> int:
+    """Run GOOD and BAD on the same weights and inputs, and say what differs.
+
+    It compares loss scaling, autocast, dtypes, operators and XLA's counters, and finds the first module whose
+    activations or gradients diverge. Each run is ended after its first training step.
+
+    \b
+      trainbisect explain 4.25.1 4.26.0 --bench mlm --device xla-cpu --precision fp16
+      trainbisect explain HEAD~1 HEAD --repo . -- python train.py --output_dir {tmp}
+
+    Exits with 0, whether or not anything differs, or with 2 (usage or set-up error).
+    """
+    from trainbisect.driver.explain import explain
+    from trainbisect.report.explanation import print_explanation
+    from trainbisect.report.explanation_json import explanation_json
+    from trainbisect.report.markdown import explanation_markdown
+    from trainbisect.report.progress import ProgressDisplay
+
+    if ".." in good:
+        raise SetupError("explain takes two revisions, not a range", next_step="trainbisect explain GOOD BAD")
+    shared.require_writable(options["markdown"])
+    with ProgressDisplay() as progress:
+        explanation = explain(shared.target_from(options), good, bad, progress)
+    if options["as_json"]:
+        click.echo(json.dumps(explanation_json(explanation), allow_nan=False))
+    else:
+        print_explanation(explanation)
+    if options["markdown"]:
+        shared.write_output(options["markdown"], explanation_markdown(explanation))
+    return 0

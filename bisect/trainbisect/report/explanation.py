@@ -1,0 +1,23 @@
+"""How two revisions differ in behaviour, for a terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from trainbisect.report.wording import NO_DIFFERENCE, difference_text, operator_cells, printable
+from trainbisect.values.explanation import Explanation
+
+
+def print_explanation(explanation: Explanation) -> None:
+    lines = [Text(), Text(f"From {explanation.good.label} to {explanation.bad.label}:", "bold")]
+    lines += [Text(f"  {printable(difference_text(each))}") for each in explanation.differences]
+    lines += [] if explanation.differences else [Text(f"  {NO_DIFFERENCE}", "green")]
+    lines += [Text(f"  Bad input: {printable(text)}.", "yellow") for text in explanation.bad_inputs]
+    if explanation.operators:
+        rows = [("operator", "calls", "host ms, one run"), *map(operator_cells, explanation.operators)]
+        width = max(len(row[0]) for row in rows)
+        table = [printable(f"  {name:<{width}}  {calls:>13}  {time:>17}") for name, calls, time in rows]
+        lines += [Text(), Text(table[0], "dim"), *map(Text, table[1:])]
+    facts = [("workload", explanation.workload), ("watched", explanation.watched)]
+    facts += [("note", note) for note in explanation.notes]
+    lines += [Text(), *(Text.assemble((f"  {label:<12} ", "dim"), printable(text)) for label, text in facts)]
+    Console(highlight=False, soft_wrap=True).print(Text("\n").join(lines))

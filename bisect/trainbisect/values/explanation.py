@@ -1,0 +1,55 @@
+"""How two revisions differ in behaviour, on the same weights and inputs."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from trainbisect.values.revision import Revision
+
+
+class Aspect(Enum):
+    """In the order of a report: likely causes first, then their effects."""
+
+    ERROR = "error"
+    LOSS_SCALE = "loss-scale"
+    AUTOCAST = "autocast"
+    INPUTS = "inputs"
+    WEIGHTS = "weights"
+    CALLS = "calls"
+    DTYPE = "dtype"
+    NOT_FINITE = "not-finite"
+    ACTIVATIONS = "activations"
+    GRADIENTS = "gradients"
+    XLA = "xla"
+    OPERATORS = "operators"
+    TIME = "time"
+
+
+@dataclass(frozen=True)
+class Difference:
+    aspect: Aspect
+    summary: str  # a sentence that stands alone
+    good: str = ""  # what each side showed, in a few words
+    bad: str = ""
+    module: str | None = None  # its path in the model; empty for the model itself
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    good_calls: int
+    bad_calls: int
+    # On the host, without the operators that it called, in one watched run: a hint, not a measurement.
+    good_seconds: float
+    bad_seconds: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    good: Revision
+    bad: Revision
+    workload: str
+    watched: str  # how much was seen, in words
+    differences: tuple[Difference, ...] = ()
+    bad_inputs: tuple[str, ...] = ()  # worth knowing even where both sides were given them
+    operators: tuple[Operator, ...] = ()  # those whose count changed most, then the slowest
+    notes: tuple[str, ...] = ()
