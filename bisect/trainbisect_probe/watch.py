@@ -27,7 +27,7 @@ def start() -> None:
         importlib.import_module(f"trainbisect_probe.{name}").start(options, report)
 
 
-def _report(path: str, kind: str, **fields: object) -> None:
+def _report(path: str, kind: str, /, **fields: object) -> None:
     # Written at once, in one call: several ranks share the file, and any of them may be killed.
     line = json.dumps({"schema": SCHEMA, "kind": kind, "pid": os.getpid(), **fields}) + "\n"
     with contextlib.suppress(OSError):

@@ -53,7 +53,7 @@ _RATE = r"per_(?:s|sec|second|min|minute)|(?:it|iters?|samples|tokens|steps|imag
 _HIGHER = rf"{_RATE}|speedup|tflops|mfu|loss_scale|accuracy|acc|f1|bleu|rouge\w*|recall|precision|auc|score|reward"
 _TIME = r"time|timeraw|runtime|seconds|secs?|s|ms|us|ns|latency|duration|elapsed"
 _MEMORY = r"mem|peakmem|memory|rss|bytes|[kmg]i?b"
-_LOWER = rf"{_TIME}|{_MEMORY}|loss|perplexity|ppl|errors?|wer|cer|nonfinite|compilations|mixed_matmuls"
+_LOWER = rf"{_TIME}|{_MEMORY}|loss|perplexity|ppl|errors?|wer|cer|nonfinite|compilations|mixed_matmuls|matmul_bits"
 
 
 def metric_from_name(name: str) -> Metric:

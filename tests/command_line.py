@@ -1,0 +1,55 @@
+"""Runs the real command line."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+
+PROGRAM = (sys.executable, "-m", "trainbisect")
+
+
+def trainbisect(*arguments, cwd=None, variables=None, program=PROGRAM):
+    done = subprocess.run(
+        [*program, *map(str, arguments)], cwd=cwd, env=os.environ | (variables or {}), capture_output=True, text=True
+    )
+    assert "fault in trainbisect" not in done.stderr, done.stderr
+    return done
+
+
+def find(*arguments, status=0, **options):
+    done = trainbisect("find", "--json", *arguments, **options)
+    assert done.returncode == status, done.stderr + done.stdout
+    return json.loads(done.stdout)
+
+
+def only_change(answer):
+    (change,) = answer["changes"]
+    return change
+
+
+def assert_refused(done, *words, status=2):
+    """A short error with its cause and a next step."""
+    assert done.returncode == status, done.stderr + done.stdout
+    message = done.stderr[done.stderr.index("error: ") :]
+    assert "\n  try: " in message
+    assert "\nTraceback" not in message
+    assert len(message.splitlines()) <= 12
+    for word in words:
+        assert word in message
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,52 @@
+"""A small project whose `toy.VALUE` a script prints, for tests that need no torch."""
+
+import pytest
+
+from tests.repos import Repo
+
+SCRIPT = "import toy\nprint('loss =', toy.VALUE)\n"
+LOSS = ("--metric", "loss", "--", "python", "bench.py")
+
+
+class Toy(Repo):
+    def __init__(self, path):
+        super().__init__(path)
+        self.start = self.value(1.0, "Start")
+
+    def code(self, text, subject="Change the code", **options):
+        return self.commit(subject, {"toy/__init__.py": text + "\n"}, **options)
+
+    def value(self, value, subject="Change the value"):
+        return self.code(f"VALUE = {value}", subject)
+
+    def step(self, value=2.5, before=10, after=10):
+        """A change among other commits."""
+        self.filler(before)
+        culprit = self.value(value)
+        self.filler(after)
+        return culprit
+
+    @property
+    def range(self):
+        return (f"{self.start}..main", "--repo", self.path)
+
+
+@pytest.fixture(scope="session")
+def toy_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def desk(tmp_path, toy_cache, monkeypatch):
+    """The user's folder, with their script. Toys stay out of the cache that holds the large environments."""
+    folder = tmp_path / "desk"
+    folder.mkdir()
+    (folder / "bench.py").write_text(SCRIPT)
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("TRAINBISECT_CACHE", str(toy_cache))
+    return folder
+
+
+@pytest.fixture
+def toy(tmp_path, desk):
+    return Toy(tmp_path / "toy")
