@@ -1,0 +1,77 @@
+import pytest
+
+from tests.command_line import assert_refused, find, only_change, trainbisect
+from tests.planted import plant_no_autocast, plant_sleep, release_repo
+from trainbisect.driver.assembly import open_laboratory
+from trainbisect.driver.target import Target
+from trainbisect.measure.machine import this_machine
+from trainbisect.report.progress import ProgressDisplay
+
+pytestmark = pytest.mark.torch
+needs_gpu = pytest.mark.skipif(this_machine().gpu is None, reason="needs an NVIDIA GPU")
+THROUGHPUT = ("--bench", "mlm", "--metric", "samples_per_second", "--no-explain")
+
+
+def measured(release, runs=1, **target):
+    with open_laboratory(Target(bench="mlm", **target), (), ProgressDisplay()) as laboratory:
+        revision = laboratory.history.resolve(release)
+        laboratory.plan(revision)
+        measurements = [laboratory.measure(revision) for _ in range(runs)]
+    assert [each.failure for each in measurements] == [None] * runs
+    return measurements
+
+
+def planted_among_60(path, plant):
+    repo = release_repo(path)
+    start = repo.head
+    repo.filler(37)
+    culprit = plant(repo)
+    repo.filler(22)
+    return (f"{start}..main", "--repo", path), culprit
+
+
+def test_a_sleep_in_the_trainer_s_step_is_found_among_60_commits(tmp_path):
+    source, culprit = planted_among_60(tmp_path / "repo", lambda repo: plant_sleep(repo, 0.2))
+    change = only_change(find(*source, *THROUGHPUT, "--device", "cpu", "--precision", "bf16"))
+    assert (change["revision"], change["kind"]) == (culprit, "regression")
+
+
+def test_the_tiny_run_learns_and_repeats_exactly():
+    first, second = measured("4.25.1", runs=2, precision="bf16")
+    assert first.metrics["eval_loss"] == second.metrics["eval_loss"] < 2.0  # it starts at 3.6
+    assert first.metrics["matmul_bits"] == 16
+    assert {"samples_per_second", "train_loss", "perplexity", "peak_memory_bytes"} <= first.metrics.keys()
+    assert len(first.samples["samples_per_second"]) > 5
+
+
+def test_a_precision_that_the_device_lacks_is_an_error():
+    assert_refused(trainbisect("find", "4.24.0..4.25.1", "--bench", "mlm", "--precision", "fp16"), "fp16")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["4.20.1", "4.36.2", "4.47.0", "latest"])
+def test_every_version_reaches_the_same_loss(release):
+    (measurement,) = measured(release)
+    assert measurement.metrics["eval_loss"] == pytest.approx(1.8782, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_the_full_size_trains_the_real_bert(shared_file):
+    data = shared_file("data/wikitext/wiki.test.raw")
+    (measurement,) = measured("4.25.1", size="full", data=data, max_steps=3)
+    assert 1.5 < measurement.metrics["eval_loss"] < 3.5  # random weights would give 10
+
+
+@needs_gpu
+@pytest.mark.parametrize("device", ["cuda", "xla-gpu"])
+def test_fp16_on_a_gpu_is_scaled_and_really_half(device):
+    (measurement,) = measured("4.25.1", device=device, precision="fp16")
+    assert (measurement.metrics["loss_scale"], measurement.metrics["matmul_bits"]) == (65536, 16)
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_lost_autocast_is_found_by_throughput_on_cuda(tmp_path, precision):
+    source, culprit = planted_among_60(tmp_path / "repo", plant_no_autocast)
+    change = only_change(find(*source, *THROUGHPUT, "--device", "cuda", "--precision", precision))
+    assert (change["revision"], change["kind"]) == (culprit, "regression")
