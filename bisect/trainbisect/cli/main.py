@@ -4,7 +4,9 @@ import importlib
 import io
 import signal
 import sys
+import time
 import traceback
+from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
@@ -20,7 +22,8 @@ SETUP_ERROR = 2
 INTERRUPTED = 130
 
 # Each is `command` in the module of its name, which is imported only when needed, so that start-up stays quick.
-COMMANDS = ("find", "compare", "explain", "run", "check", "publish", "serve", "doctor")
+MEASURING = ("find", "compare", "explain", "run", "check")
+COMMANDS = (*MEASURING, "publish", "serve", "doctor", "clean")
 
 
 class Commands(click.Group):
@@ -32,6 +35,16 @@ class Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"trainbisect.cli.{cmd_name}").command
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        from trainbisect.driver import housekeeping
+
+        started, limit = time.time(), housekeeping.limit()
+        status = super().invoke(ctx)
+        if ctx.invoked_subcommand in MEASURING:
+            with suppress(OSError, SetupError):  # the verdict is out, and its exit status must stand
+                housekeeping.tidy(limit, started)
+        return status
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

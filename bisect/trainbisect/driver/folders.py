@@ -5,10 +5,12 @@ from pathlib import Path
 
 import platformdirs
 
+from trainbisect.store.cache import open_cache
+
 
 def cache_folder() -> Path:
     """What can be made again: environments, source trees, logs."""
-    return _chosen("TRAINBISECT_CACHE", platformdirs.user_cache_path("trainbisect"))
+    return open_cache(_chosen("TRAINBISECT_CACHE", platformdirs.user_cache_path("trainbisect")))
 
 
 def journal_folder() -> Path:

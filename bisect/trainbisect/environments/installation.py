@@ -1,15 +1,18 @@
 """An environment on disk: one of ours, made from a lock, or the user's own."""
 
+import csv
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from trainbisect.atomic import build_folder_once
+from trainbisect.atomic import build_folder_once, write_file
 from trainbisect.digest import digest
 from trainbisect.environments.interpreters import OLDEST_MINOR
 from trainbisect.environments.locks import Lock
@@ -35,28 +38,49 @@ class Installation:
 
 
 def install(uv: Uv, folder: Path, lock: Lock, announce: Callable[[str], None]) -> Installation:
-    def fill(venv: Path) -> None:
+    def fill(options: tuple[str, ...], venv: Path) -> None:
         torch = f", torch {lock.pins['torch']} among them" if "torch" in lock.pins else ""
-        announce(f"installing {len(lock.pins)} packages for Python 3.{lock.minor}{torch}")
+        announce(f"installing {len(lock.pins)} package{'s' * (len(lock.pins) != 1)} for Python 3.{lock.minor}{torch}")
         try:
             uv.run("venv", "--no-project", "--allow-existing", "--python", lock.python, venv)
             if lock.text.strip():
-                install_locked(uv, lock.text, venv, "--python", venv / "bin" / "python")
+                install_locked(uv, lock.text, venv, "--python", venv / "bin" / "python", *options)
         except UvRefused as refusal:
             raise SetupError(
                 "the dependencies cannot be installed",
                 str(refusal),
                 next_step="check the free disk space, or pin a version that has a wheel with --with",
             ) from None
+        _is_whole(venv)
 
     venv = folder / digest(lock.text, lock.python)
-    for _ in range(2):
-        python = build_folder_once(venv, fill) / "bin" / "python"
+    # The files are links to uv's cached ones, which the same damage has reached.
+    for options in ((), ("--no-cache",)):
+        python = build_folder_once(venv, partial(fill, options)) / "bin" / "python"
         found = _inspect(python)
-        if found is not None and lock.pins.keys() <= found.packages.keys():
+        if found is not None and lock.pins.keys() <= found.packages.keys() and _is_whole(venv):
             return Installation(python, found, lock)
-        shutil.rmtree(venv, ignore_errors=True)  # damaged since it was made
-    raise SetupError(f"the environment in {venv} does not work", next_step="run `trainbisect doctor`")
+        announce("a cached environment is damaged, and is made again")
+        shutil.rmtree(venv, ignore_errors=True)
+    raise SetupError(f"the environment in {venv} does not work", next_step="`trainbisect clean`, and run this again")
+
+
+def _is_whole(venv: Path) -> bool:
+    """Whether every installed file is there in its recorded size, but for those that one package overwrote for another."""
+    odd = []
+    for record in venv.glob("lib/*/site-packages/*.dist-info/RECORD"):
+        site = str(record.parent.parent)
+        for row in csv.reader(record.read_text(encoding="utf-8", errors="replace").splitlines()):
+            if len(row) == 3 and row[2].isdigit() and not row[0].endswith(".pyc"):
+                try:
+                    if os.stat(f"{site}/{row[0]}").st_size != int(row[2]):
+                        odd.append(row[0])
+                except (OSError, ValueError):
+                    odd.append(row[0])
+    as_installed = venv / "overwritten.txt"
+    if not as_installed.exists():
+        write_file(as_installed, "\n".join(odd))
+    return set(odd) <= set(as_installed.read_text(encoding="utf-8").splitlines())
 
 
 def install_locked(uv: Uv, text: str, scratch: Path, *options: str | Path) -> None:

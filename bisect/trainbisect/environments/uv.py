@@ -10,6 +10,8 @@ from uv import find_uv_bin
 
 from trainbisect.errors import SetupError
 
+DOWNLOADS = "uv"  # uv's cache lies inside ours, so that our limit covers it, unless UV_CACHE_DIR names another
+
 _UNREACHABLE = re.compile(r"Failed to fetch|Failed to download `|error sending request|dns error|Request failed after")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 # These would aim uv at the user's own environment, or change a resolution without changing its name in the cache.
@@ -28,6 +30,7 @@ class Uv:
     def run(self, *arguments: str | Path, variables: dict[str, str] | None = None) -> str:
         self.folder.mkdir(parents=True, exist_ok=True)
         inherited = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
+        inherited.setdefault("UV_CACHE_DIR", str(self.folder / DOWNLOADS))
         if self.index_url:
             inherited["UV_DEFAULT_INDEX"] = self.index_url  # not an argument: `ps` would show its password
         done = subprocess.run(
@@ -42,6 +45,11 @@ class Uv:
         if done.returncode == 0:
             return done.stdout
         explanation = _shortened(done.stderr)
+        if "No space left on device" in done.stderr:
+            raise SetupError(
+                f"the disk that holds {self.folder} is full",
+                next_step="free some of it (`trainbisect clean`), or set TRAINBISECT_CACHE, and run this again",
+            )
         if _UNREACHABLE.search(done.stderr):
             raise SetupError(
                 "the package index, or a file that it lists, cannot be reached",

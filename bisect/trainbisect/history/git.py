@@ -17,6 +17,8 @@ from trainbisect.values.revision import Revision, Source
 
 # NUL is the only character that a name or a subject cannot hold.
 _FORMAT = "--format=%x00%H%x00%P%x00%ct%x00%an%x00%s%x00"
+# Five times the whole history of transformers. The search keeps a weight for each.
+MOST_REVISIONS = 100_000
 
 
 class GitHistory:
@@ -53,6 +55,11 @@ class GitHistory:
         if first.id == last.id:
             raise empty_range(good, bad)
         line = self._descent(first, last) or self._across_fork(first, last, good, bad)
+        if len(line) - 1 > MOST_REVISIONS:
+            raise SetupError(
+                f"{good}..{bad} has {len(line) - 1:,} commits, and the limit is {MOST_REVISIONS:,}",
+                next_step="search the releases first, or choose nearer ends",
+            )
         self._reached_from = {
             child.id: parent.id for parent, child in itertools.pairwise(line) if parent.id in child.parents[1:]
         }

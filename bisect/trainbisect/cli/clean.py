@@ -1,0 +1,29 @@
+"""trainbisect clean"""
+
+import click
+
+
+@click.command(name="clean", short_help="Show the cache, and free it.")
+@click.option("--keep", default="0", metavar="SIZE", help="Keep this much of what was used last, such as 10G.")
+@click.option("--dry-run", is_flag=True, help="Only show what is there.")
+def command(keep: str, dry_run: bool) -> None:
+    """Show what the cache holds, and free it. Measurements are in the journal, which is left alone."""
+    from trainbisect.driver import housekeeping
+    from trainbisect.driver.folders import cache_folder
+    from trainbisect.store.cache import sizes
+
+    most = housekeeping.parse_size(keep)
+    before = sizes(cache_folder())
+    click.echo(f"{cache_folder()}, limit {_size(housekeeping.limit())}")
+    for kind, size in sorted(before.items(), key=lambda item: -item[1]):
+        if size:
+            click.echo(f"  {_size(size):>10}  {kind}")
+    click.echo(f"  {_size(sum(before.values())):>10}  in all")
+    if not dry_run:
+        housekeeping.clean(most)
+        left = sum(sizes(cache_folder()).values())
+        click.echo(f"freed {_size(sum(before.values()) - left)}; {_size(left)} left")
+
+
+def _size(size: int) -> str:
+    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB"
