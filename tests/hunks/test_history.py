@@ -1,0 +1,104 @@
+import shutil
+import subprocess
+import tempfile
+from datetime import datetime, timezone
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.repos import write_files
+from trainbisect.errors import SetupError
+from trainbisect.history.hunks import HunkHistory
+from trainbisect.history.hunks_diff import fingerprints
+from trainbisect.history.hunks_names import entangled
+from trainbisect.history.hunks_patch import piece_text
+from trainbisect.values.revision import Project, Revision, Source
+
+OLD, NEW = (Revision(name, datetime(2024, 1, 1, tzinfo=timezone.utc)) for name in ("old", "new"))
+GAP = "".join(f"# {number}\n" for number in range(8))
+
+
+class Folders:
+    """Two revisions that take turns in one folder, as in the real histories."""
+
+    def __init__(self, root, old, new):
+        self.root = Path(root)
+        for name, files in (("old", old), ("new", new)):
+            (self.root / name).mkdir()
+            write_files(self.root / name, files)
+
+    def source(self, revision, into="tree"):
+        shutil.rmtree(self.root / into, ignore_errors=True)
+        tree = shutil.copytree(self.root / revision.id, self.root / into, symlinks=True)
+        return Source(tree, (tree,), (), Project(None))
+
+    def hunks(self):
+        return HunkHistory(self, OLD, NEW)
+
+    def assert_patch_gives_what_runs(self, hunks, pieces, command=("git", "apply")):
+        patched = self.source(NEW, "patched").tree
+        done = subprocess.run(command, cwd=patched, input=hunks.patch(pieces).encode(), capture_output=True)
+        assert done.returncode == 0, done.stderr + done.stdout
+        assert fingerprints(patched) == fingerprints(hunks.source(hunks.without(pieces)).tree)
+
+
+lines = st.lists(st.sampled_from(["a\n", "b\r\n", "\n", "é\x0c\r-\n", "-- x\n", GAP]), max_size=8).map("".join)
+texts = st.builds(str.__add__, lines, st.sampled_from(["", "end"]))
+names = st.sampled_from(["a.py", "deep/er/b.py", 'odd "name" ü.txt'])
+
+
+@given(st.data(), st.booleans())
+def test_the_patch_makes_exactly_the_tree_that_ran(data, binary):
+    trees = st.dictionaries(names, texts | st.binary(max_size=80) if binary else texts)
+    with tempfile.TemporaryDirectory() as root:
+        folders = Folders(root, data.draw(trees), data.draw(trees))
+        hunks = folders.hunks()
+        assert fingerprints(hunks.source(hunks.without(hunks.pieces)).tree) == fingerprints(folders.root / "old")
+        if pieces := [piece for piece in hunks.pieces if data.draw(st.booleans())]:
+            folders.assert_patch_gives_what_runs(hunks, pieces)
+            if not binary:
+                folders.assert_patch_gives_what_runs(hunks, pieces, ("patch", "-p1", "--batch"))
+
+
+def test_links_modes_and_a_folder_in_place_of_a_file_are_undone(tmp_path):
+    folders = Folders(tmp_path, {"run": "x\n", "thing": "1\n", "alias": "2\n"}, {"run": "x\n", "thing/part": "1\n"})
+    (tmp_path / "new" / "run").chmod(0o755)
+    (tmp_path / "new" / "alias").symlink_to("run")
+    hunks = folders.hunks()
+    assert fingerprints(hunks.source(hunks.without(hunks.pieces)).tree) == fingerprints(tmp_path / "old")
+    folders.assert_patch_gives_what_runs(hunks, hunks.pieces)
+
+
+def test_nothing_is_written_through_a_link(tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    folders = Folders(tmp_path, {"data/file": "1\n"}, {})
+    (tmp_path / "new" / "data").symlink_to(outside)
+    hunks = folders.hunks()
+    with pytest.raises(SetupError, match="cannot be undone alone"):
+        hunks.source(hunks.without([piece for piece in hunks.pieces if piece.path == "data/file"]))
+    assert not list(outside.iterdir())
+
+
+def test_a_hunk_is_shown_as_it_was_made_with_the_culprits_line_number(tmp_path):
+    hunks = Folders(tmp_path, {"a.py": f"{GAP}x = 1\n"}, {"a.py": f"import os\n{GAP}x = 2\n"}).hunks()
+    assert [piece.line for piece in hunks.pieces] == [1, 10]
+    assert piece_text(hunks.pieces[1]) == "@@ -6,4 +7,4 @@\n # 5\n # 6\n # 7\n-x = 1\n+x = 2\n"
+
+
+def test_a_revision_is_named_by_its_content_alone(tmp_path):
+    folders = Folders(tmp_path, {"a": "1\n", "b": "1\n"}, {"a": "2\n", "b": "2\n"})
+    first, second = folders.hunks(), folders.hunks()
+    assert first.without(first.pieces).id == second.without(second.pieces[::-1]).id
+    assert len({first.without(pieces).id for pieces in (first.pieces, first.pieces[:1], first.pieces[1:], [])}) == 4
+
+
+def test_hunks_that_another_relies_on_are_told_from_those_that_stand_alone(tmp_path):
+    old = ["import gone\n", "x = gone.value\n", "", "y = 1\n", "z = 1\n"]
+    new = ["", "x = 1\n", "def fresh(): ...\n", "y = fresh()\n", "z = 2\n"]
+    hunks = Folders(
+        tmp_path,
+        *({"a.py": "".join(f"{p}{GAP}".replace("#", f"#{n}") for n, p in enumerate(parts))} for parts in (old, new)),
+    ).hunks()
+    assert [piece in entangled(hunks.pieces) for piece in hunks.pieces] == [False, True, True, False, False]
