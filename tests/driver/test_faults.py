@@ -55,7 +55,10 @@ def test_a_fault_in_one_commit_is_contained_and_reported_with_its_log(toy, code,
 
 def test_children_that_a_run_leaves_behind_are_ended(toy, desk):
     toy.value(2.5)
-    daemon = "import subprocess\nprint(subprocess.Popen(['sleep', '999'], start_new_session=True).pid, file=open('pids', 'a'))"
+    daemon = (
+        "import subprocess\nchild = subprocess.Popen(['sleep', '999'], start_new_session=True)\n"
+        "print(child.pid, file=open('pids', 'a'))"
+    )
     (desk / "bench.py").write_text(SCRIPT + daemon)
     assert capped("find", *toy.range, *LOSS).returncode == 0
     wait_until(lambda: not any(is_running(int(pid)) for pid in (desk / "pids").read_text().split()))

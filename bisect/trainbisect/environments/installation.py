@@ -66,7 +66,7 @@ def install(uv: Uv, folder: Path, lock: Lock, announce: Callable[[str], None]) -
 
 
 def _is_whole(venv: Path) -> bool:
-    """Whether every installed file is there in its recorded size, but for those that one package overwrote for another."""
+    """Whether every installed file has its recorded size, but for those that another package overwrote."""
     odd = []
     for record in venv.glob("lib/*/site-packages/*.dist-info/RECORD"):
         site = str(record.parent.parent)

@@ -27,7 +27,7 @@ class Entry:
 
 @cache
 def open_cache(folder: Path) -> Path:
-    """Hold the cache until this process ends. A folder that has other things in it gets a subfolder, since we delete."""
+    """Hold the cache until this process ends. A folder with other things in it gets a subfolder, as we delete."""
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()) and not (folder / _LOCK).exists():
         return open_cache(folder / "trainbisect")

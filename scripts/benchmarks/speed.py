@@ -1,0 +1,121 @@
+"""Time to the answer for trainbisect, `asv find` and `git bisect run`, on one range with one workload."""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from contestants import Course, Result, asv_find, git_bisect, run, trainbisect_find
+
+from trainbisect.driver.assembly import open_laboratory
+from trainbisect.driver.ends import measure_ends
+from trainbisect.driver.folders import cache_folder
+from trainbisect.driver.target import Target
+from trainbisect.history.releases import ReleaseHistory
+from trainbisect.measure.suite import PROBE, WORKLOADS
+from trainbisect.report.progress import ProgressDisplay
+
+RELEASES = ("4.23.0", "4.27.4")
+BENCHMARK = {"bench": "mlm", "device": "xla-cpu", "precision": "fp16"}
+# What trainbisect itself runs for this metric, up to the first backward pass, as a script for the other two.
+BENCHMARK_SCRIPT = """
+import json, os, runpy, sys, tempfile
+sys.path.append({probe!r})
+with tempfile.TemporaryDirectory() as tmp:
+    request = dict(schema=1, benchmark="mlm", device="xla-cpu", precision="fp16", size="tiny", options=dict())
+    request.update(metrics=["loss_scale"], tmp=tmp, answer=os.path.join(tmp, "answer"))
+    sys.argv[1:] = [os.path.join(tmp, "request")]
+    with open(sys.argv[1], "w") as file:
+        json.dump(request, file)
+    runpy.run_path({launch!r}, run_name="__main__")
+    print("loss_scale =", json.load(open(request["answer"]))["metrics"]["loss_scale"])
+"""
+
+
+def history_of_releases(repo: Path) -> str:
+    """One commit for each release, packaged so that a wheel can be built from it."""
+    run("git", "init", "--quiet", repo)
+    with closing(ReleaseHistory("transformers", cache_folder())) as history:
+        releases = history.between(*RELEASES)
+        for release in releases:
+            source = history.source(release)
+            shutil.rmtree(repo / "src", ignore_errors=True)
+            shutil.copytree(source.tree / "transformers", repo / "src/transformers")
+            fields = {"name": "transformers", "version": release.id, "dependencies": source.project.requirements}
+            lines = [f"{name} = {json.dumps(value)}" for name, value in fields.items()]
+            lines.append(f"optional-dependencies.torch = {json.dumps(source.project.extras['torch'])}")
+            (repo / "pyproject.toml").write_text("\n".join(["[project]", *lines]))
+            identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
+            run("git", "add", "--all", cwd=repo)
+            date = {"GIT_COMMITTER_DATE": release.date.isoformat()}
+            run("git", *identity, "commit", "--quiet", "--message", release.id, cwd=repo, variables=date)
+    return f"HEAD~{len(releases) - 1}..HEAD"
+
+
+def survey(options: argparse.Namespace, scratch: Path) -> Course:
+    """Untimed: downloads the dependencies, and gives the other two the pins and the values that they cannot work out."""
+    repo = options.repo.resolve() if options.repo else scratch / "releases"
+    ends = options.range or history_of_releases(repo)
+    if options.script:
+        script = options.script.resolve()
+        target = Target(repo=str(repo), command=("python", str(script)))
+    else:
+        script = scratch / "workload.py"
+        script.write_text(BENCHMARK_SCRIPT.format(probe=str(PROBE.parent), launch=str(WORKLOADS / "launch.py")))
+        target = Target(repo=str(repo), **BENCHMARK)
+    with open_laboratory(target, [options.metric], ProgressDisplay([options.metric])) as laboratory:
+        good, bad = (laboratory.history.resolve(end) for end in ends.split(".."))
+        values = [end.metrics[options.metric] for end in measure_ends(laboratory, good, bad, [options.metric])]
+        lock = laboratory.placement_of(bad).installation.lock
+    (scratch / "lock.txt").write_text(lock.text)
+    arguments = target.arguments("--metric", options.metric)
+    return Course(repo, good.id, bad.id, *values, options.metric, script, arguments, lock.python, scratch / "lock.txt")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("range", nargs="?", metavar="GOOD..BAD")
+    parser.add_argument("--repo", type=Path, help="a clone of transformers; without it, a history made of releases")
+    parser.add_argument("--script", type=Path, help="a script of your own, in place of the mlm benchmark")
+    parser.add_argument("--metric", default="loss_scale", help="what the script prints; it must repeat exactly")
+    parser.add_argument("--shortcuts", action="store_true", help="also time trainbisect with --cold")
+    parser.add_argument("--without-asv", action="store_true")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    if bool(options.repo) != bool(options.range):
+        parser.error("--repo and a range go together")
+
+    os.environ.setdefault("UV_CACHE_DIR", str(cache_folder() / "uv"))
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    contestants = {"trainbisect": trainbisect_find, "git bisect": git_bisect}
+    if not options.without_asv:
+        contestants["asv find"] = asv_find
+    if options.shortcuts:
+        contestants["trainbisect --cold"] = lambda course, folder: trainbisect_find(course, folder, "--cold")
+    results: dict[str, Result] = {}
+    # Beside the downloads, so that every environment is made of links to them.
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+        course = survey(options, Path(scratch))
+        for name, contestant in contestants.items():
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                result = results[name] = contestant(course, Path(folder))
+            print(f"{name:<20}{result.seconds:>7.1f} s{result.runs:>4} runs  {result.answer[:9]}", file=sys.stderr)
+    speedups = {
+        f"speedup_over_{name.replace(' ', '_')}": round(results[name].seconds / results["trainbisect"].seconds, 2)
+        for name in ("asv find", "git bisect")
+        if name in results
+    }
+    if options.json:
+        print(json.dumps({name: asdict(result) for name, result in results.items()} | speedups))
+    else:
+        print("\n".join(f"{name} = {value}" for name, value in speedups.items()))
+    return 0 if len({result.answer for result in results.values()}) == 1 else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
