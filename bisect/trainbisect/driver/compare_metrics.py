@@ -7,7 +7,7 @@ from trainbisect.errors import SetupError
 from trainbisect.measure.benchmark import Benchmark
 from trainbisect.measure.workload import ALWAYS_MEASURED, Workload
 from trainbisect.values.measurement import Measurement
-from trainbisect.values.metric import Direction, Metric
+from trainbisect.values.metric import Direction, Metric, metric_from_name
 
 # As in the suite's own declarations: a shared machine settles 10% in some dozens of runs, and a loss moves far less.
 TIMING_TOLERANCE = 0.10
@@ -61,4 +61,5 @@ def _gated(metric: Metric, beside_others: bool = False) -> Metric:
         return metric
     if beside_others and metric.name in ALWAYS_MEASURED:
         return replace(metric, tolerance=PROCESS_TOLERANCE)
-    return replace(metric, tolerance=TIMING_TOLERANCE if metric.noisy else VALUE_TOLERANCE)
+    # By its name, since a loss is noisy too where each run has its own seed.
+    return replace(metric, tolerance=TIMING_TOLERANCE if metric_from_name(metric.name).noisy else VALUE_TOLERANCE)

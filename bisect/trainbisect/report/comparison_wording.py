@@ -7,7 +7,7 @@ from trainbisect.report import wording
 from trainbisect.values.comparison import Comparison, Outcome
 from trainbisect.values.encoding import change_to_text, to_text
 from trainbisect.values.gate import ComparisonRecord, GateVerdict, is_open, is_regression
-from trainbisect.values.metric import Direction, Failure
+from trainbisect.values.metric import Direction, Failure, metric_from_name
 
 _MEMORY = re.compile(r"mem|rss|bytes|(?<![a-z])[kmg]i?b(?![a-z])", re.IGNORECASE)
 
@@ -30,7 +30,7 @@ def row(comparison: Comparison) -> tuple[str, ...]:
 
 def verdict(comparison: Comparison) -> str:
     metric, outcome = comparison.metric, comparison.outcome
-    is_speed = metric.noisy and not _MEMORY.search(metric.name)
+    is_speed = metric_from_name(metric.name).noisy and not _MEMORY.search(metric.name)
     if metric.tolerance is None and outcome not in (Outcome.BROKEN, Outcome.FIXED):
         return ""
     if outcome is Outcome.SAME:
