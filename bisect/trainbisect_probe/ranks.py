@@ -40,6 +40,8 @@ def _on_loopback(initialise: Callable[..., None]) -> Callable[..., None]:
             with contextlib.suppress(OSError):
                 listener = socket.create_server(("127.0.0.1", named["port"]), backlog=socket.SOMAXCONN)
                 named.update(host_name="127.0.0.1", port=listener.getsockname()[1], master_listen_fd=listener.detach())
+                if "use_libuv" in str(initialise.__doc__):  # that server may refuse a socket of ours
+                    named["use_libuv"] = False
                 args, kwargs = (), named
         initialise(self, *args, **kwargs)
 

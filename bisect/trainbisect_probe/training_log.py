@@ -63,7 +63,7 @@ class TrainingLog:
         self._read()
         args = self._trainer.args
         return {
-            "rank": int(getattr(args, "process_index", max(0, args.local_rank))),
+            "rank": int(args.process_index if hasattr(args, "process_index") else max(0, args.local_rank)),
             "losses": sorted(self._losses.items()),
             "logs": sorted(self._logs.items()),
             "rates": self._clock.steady_rates() if self._losses else [],

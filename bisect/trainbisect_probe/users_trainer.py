@@ -50,6 +50,9 @@ class _Attachment:
         from trainbisect_probe.training_log import TrainingLog
 
         self._require_private(trainer.args.output_dir)
+        if not hasattr(type(trainer.args), "world_size"):  # before 4.4 a Trainer lacks what the log relies on
+            return train(trainer, *args, **kwargs)
+        self._report("trainer")
         with contextlib.closing(TrainingLog(trainer, self._stop_after)) as log:
             result = train(trainer, *args, **kwargs)
         self._report("training", **log.summary())

@@ -42,7 +42,8 @@ def find(project):
         write_files(project, files or {})
         command = [sys.executable, "-m", "trainbisect", "find", "--json", "--no-explain", *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True)
-        assert "Traceback" not in done.stderr, done.stderr
+        print(done.stderr, done.stdout)  # shown with a failure, or by -rP
+        assert "Traceback" not in done.stderr
         return Finished(done.returncode, done.stdout, done.stderr)
 
     return run

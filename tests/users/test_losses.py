@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.users.toys import toy_history
 from trainbisect.driver.precision import CoarserPrecision
+from trainbisect.errors import SetupError
 from trainbisect.measure.command import Command
 from trainbisect.measure.printed import read_metrics
 from trainbisect.values.measurement import Measurement
@@ -51,6 +52,11 @@ def test_the_probe_gives_unrounded_losses_averaged_over_the_ranks(tmp_path):
     assert metrics == pytest.approx(
         {"loss": 2.75, "loss@1": 1.50000005, "loss:mean": 2.750000025, "grad_norm@2": 7}, 1e-12
     )
+
+
+def test_a_step_after_the_early_stop_is_an_error(tmp_path):
+    with pytest.raises(SetupError, match="--stop-after-steps 9"):
+        read(tmp_path, "", "loss@9", ranks=[{"losses": [[1, 1.0]], "stopped": True}])
 
 
 def test_names_that_the_script_prints_keep_its_meaning(tmp_path):

@@ -130,3 +130,17 @@ def test_with_python_only_what_a_release_refuses_is_laid_over_it(find, index, tm
     assert [each["laid_over"] for each in finished.report["environments"]] == [[], ["core"]]
     assert {each["packages"]["aid"] for each in finished.report["environments"]} == {"1.0"}
     assert snapshot(tmp_path / "own") == before
+
+
+def test_what_is_laid_over_also_suits_the_packages_that_are_held(find, tmp_path):
+    files = [
+        *(wheel("old", version, requires=["hub<3"]) for version in ("1.0", "1.1")),
+        *(wheel("hub", f"{major}.0", uploaded=f"{2022 + major}-09-01") for major in (1, 2, 3)),
+        wheel("addon", "1.0", requires=["hub>=2"]),
+    ]
+    script = "import old, hub; print('loss =', old.__version__)"
+    with serve_index(*files) as index:
+        python = environment(tmp_path / "own", index, {"addon": "1.0", "hub": "3.0"})
+        options = ("--package", "old", "--python", python, "--index-url", index.url, "--metric", "loss")
+        report = find("1.0..1.1", *options, "--", "python", "-c", script).report
+    assert [each["packages"]["hub"] for each in report["environments"]] == ["2.0"]

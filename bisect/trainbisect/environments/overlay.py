@@ -1,16 +1,19 @@
 """Lays over the user's own environment only the dependencies that a revision refuses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from trainbisect.atomic import build_folder_once
 from trainbisect.digest import digest
+from trainbisect.environments.distributions import distributions_of
 from trainbisect.environments.installation import Installation, install_locked
 from trainbisect.environments.locks import Unresolvable, compile_requirements, pins_in
 from trainbisect.environments.needs import Needs, applies, parse_requirement
@@ -46,7 +49,7 @@ def lay_over(
         names |= {canonicalize_name(requirement.name) for requirement in refused}
         wanted = [line for line in needs.requirements if canonicalize_name(parse_requirement(line).name) in names]
         try:
-            text = compile_requirements(uv, wanted, day, "--no-deps", "--python", base.python)
+            text = _lock(uv, base, wanted, _limits_on(names, base, needs), day)
             overlay = build_folder_once(folder / digest(text, version), partial(fill, text))
         except UvRefused as refusal:
             raise Unresolvable(str(refusal)) from None
@@ -62,3 +65,26 @@ def lay_over(
         theirs = {line for found in laid for line in found.requires or () if applies(parse_requirement(line), version)}
         needs = replace(needs, requirements=tuple(sorted({*needs.requirements, *theirs})))
     raise Unresolvable("still refused: " + ", ".join(map(str, needs.refused_in(current.environment))))
+
+
+def _lock(uv: Uv, base: Installation, wanted: list[str], limits: list[str], day: date | None) -> str:
+    """The packages that stay may be newer than the revision, so suiting them too comes before keeping to its day."""
+    options = ("--no-deps", "--python", base.python)
+    for limit in dict.fromkeys([day, None]) if limits else ():
+        with suppress(UvRefused):
+            return compile_requirements(uv, [*wanted, *limits], limit, *options)
+    return compile_requirements(uv, wanted, day, *options)
+
+
+def _limits_on(names: Collection[str], base: Installation, needs: Needs) -> list[str]:
+    """What the packages that are held fixed ask of these."""
+    limits = []
+    for name, found in distributions_of(base.python).items():
+        for line in () if name in names or name in needs.provided else found.project.requirements:
+            with suppress(InvalidRequirement):
+                requirement = Requirement(line)
+                if canonicalize_name(requirement.name) in names and applies(
+                    requirement, base.environment.python_version
+                ):
+                    limits.append(f"{requirement.name}{requirement.specifier}")
+    return limits

@@ -9,7 +9,7 @@ from pathlib import Path
 from trainbisect.digest import digest
 from trainbisect.errors import SetupError
 from trainbisect.measure.command_checks import check_command, refused, start_of
-from trainbisect.measure.command_metrics import RATE, base_name, on_request, read_run
+from trainbisect.measure.command_metrics import RATE, base_name, on_request, read_run, step_of
 from trainbisect.measure.command_variables import on_loopback, without_trackers
 from trainbisect.measure.probe import Findings
 from trainbisect.measure.training_run import TrainingRun, last_training, proved_ranks
@@ -79,12 +79,14 @@ class Command:
         for entry in findings.of_kind("refusal"):
             raise refused(Refusal(entry["cause"], entry["detail"], entry["next_step"]))
         training = last_training(findings)
-        if self.stop_after_steps and training is None:
+        if self.stop_after_steps and not findings.of_kind("trainer"):
             raise SetupError(
-                "--stop-after-steps stops a transformers Trainer, and the command trained with none",
+                "--stop-after-steps stops the Trainer of transformers 4.4 or later, and the command trained with none",
                 next_step="leave it out, and shorten the run with the script's own options",
             )
         measurement = read_run(blank, output, training, on_request(self.wanted))
+        if training and training.stopped:
+            _require_steps(set(self.wanted) - measurement.metrics.keys(), training)
         notes = [*measurement.notes, *(self._caveats(training) if training else ())]
         if (ranks := proved_ranks(findings)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
@@ -100,6 +102,15 @@ class Command:
             yield f"Too few steps to leave out all the warm-up: {RATE} may be low."
         if training.stopped and (not self.wanted or set(self.wanted) & set(_TRAINERS_RATES)):
             yield f"The Trainer's own rates count the steps that --stop-after-steps left out; {RATE} does not."
+
+
+def _require_steps(missing: set[str], training: TrainingRun) -> None:
+    for name in sorted(missing):
+        if (step := step_of(name)) > max(training.losses):
+            raise SetupError(
+                f"{name} lies beyond step {max(training.losses)}, where the run was stopped",
+                next_step=f"--stop-after-steps {step}, or an earlier step",
+            )
 
 
 def _mentions_tree(text: str) -> bool:

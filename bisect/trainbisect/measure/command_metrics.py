@@ -31,6 +31,12 @@ def base_name(metric: str) -> str:
     return derived["name"] if derived else metric
 
 
+def step_of(metric: str) -> int:
+    """0 for a metric that names none."""
+    derived = _DERIVED.fullmatch(metric)
+    return int(derived["step"] or 0) if derived else 0
+
+
 def read_run(blank: Measurement, output: Path, training: TrainingRun | None, requested: Sequence[str]) -> Measurement:
     with output.open("rb") as file:
         printed = read_metrics(iter(partial(file.read, 2**20), b""))

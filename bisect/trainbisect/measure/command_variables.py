@@ -9,6 +9,7 @@ from pathlib import Path
 def without_trackers(scratch: Path) -> dict[str, str]:
     """For scripts that call a tracker themselves. Each of these leaves its API working."""
     return {
+        "HF_HUB_DISABLE_TELEMETRY": "1",
         "WANDB_MODE": "disabled",
         "SWANLAB_MODE": "disabled",
         "NEPTUNE_MODE": "debug",
