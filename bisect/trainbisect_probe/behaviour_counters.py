@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -27,19 +28,16 @@ class Counters:
 
     @contextlib.contextmanager
     def counting(self) -> Iterator[None]:
-        profiler = None
-        # There can be only one, and the script's own comes first.
-        if not torch.autograd._profiler_enabled():
-            profiler = torch.autograd.profiler.profile()
-            profiler.__enter__()
+        profiler = _started_profiler()
         self.xla.subtract(_xla_counts())
         try:
             yield
         finally:
             self.xla.update(_xla_counts())
             if profiler is not None:
-                profiler.__exit__(None, None, None)
-                self._add(profiler.function_events)
+                with contextlib.suppress(Exception):
+                    profiler.__exit__(None, None, None)
+                    self._add(profiler.function_events)
 
     def uncounted(self) -> Any:
         return torch.autograd.profiler.record_function(_OWN)
@@ -50,6 +48,18 @@ class Counters:
                 entry = self.operators.setdefault(event.name, {"calls": 0, "seconds": 0.0})
                 entry["calls"] += 1
                 entry["seconds"] += event.self_cpu_time_total / 1e6
+
+
+def _started_profiler() -> Any:
+    """None where there can be none. Counts are the least of an explanation, and must not cost the rest."""
+    # There can be only one, and the script's own comes first.
+    if not torch.autograd._profiler_enabled():
+        # The older one first: the newer imports all of torch's compiler, which takes seconds and can fail.
+        for name in ("profiler_legacy", "profiler"):
+            with contextlib.suppress(Exception), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return importlib.import_module(f"torch.autograd.{name}").profile().__enter__()
+    return None
 
 
 def _is_own(event: Any) -> bool:
