@@ -7,6 +7,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+# Tests run side by side, and torch's threads spin while they wait for a core: a 5 s run then takes two minutes.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 CHECKOUT = Path(__file__).parent.parent
 
 

@@ -86,7 +86,7 @@ def git_bisect(course: Course, folder: Path) -> Result:
 
 
 def asv_find(course: Course, folder: Path) -> Result:
-    """A wheel for each commit, as asv's manual has it. Its dependencies come through uv, far sooner than through pip."""
+    """A wheel for each commit, as asv's manual has it. Its dependencies come through uv, which is quicker than pip."""
     _write_measure(course, folder)
     config = {
         "version": 1,

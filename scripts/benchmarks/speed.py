@@ -58,7 +58,7 @@ def history_of_releases(repo: Path) -> str:
 
 
 def survey(options: argparse.Namespace, scratch: Path) -> Course:
-    """Untimed: downloads the dependencies, and gives the other two the pins and the values that they cannot work out."""
+    """Untimed: downloads the dependencies, and gives the other two the pins and values that they cannot work out."""
     repo = options.repo.resolve() if options.repo else scratch / "releases"
     ends = options.range or history_of_releases(repo)
     if options.script:
