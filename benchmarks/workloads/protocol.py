@@ -63,6 +63,7 @@ class Request:
     model: str | None = None
     data: Path | None = None
     max_steps: int | None = None
+    runtime: str | None = None
 
     @classmethod
     def read(cls, path: Path) -> Request:
@@ -81,6 +82,7 @@ class Request:
             model=options.get("model"),
             data=Path(options["data"]) if "data" in options else None,
             max_steps=int(options["max_steps"]) if "max_steps" in options else None,
+            runtime=options.get("runtime"),
         )
 
     def wants(self, *names: str) -> bool:

@@ -53,7 +53,7 @@ def group_of(bench: str) -> BenchmarkGroup:
     if models := getattr(declared, "models", ()):
         params["model"] = models
     words = bench.split("-")  # asv keeps the hyphen for numbering combinations of parameters
-    return BenchmarkGroup(f"{'_'.join(words)}.{''.join(map(str.capitalize, words))}", code_version(), params)
+    return BenchmarkGroup(f"{'_'.join(words)}.{''.join(map(str.capitalize, words))}", code_version(bench), params)
 
 
 def tracked_metrics(bench: str) -> tuple[Metric, ...]:

@@ -1,14 +1,18 @@
 """A suite benchmark, on one device in one precision, as a workload."""
 
 import json
+import os
+import subprocess
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
+from trainbisect.atomic import build_folder_once
 from trainbisect.digest import digest
 from trainbisect.errors import SetupError
 from trainbisect.measure.machine import gpu_generation, this_machine
-from trainbisect.measure.suite import WORKLOADS, Declaration, code_version
+from trainbisect.measure.suite import WORKLOADS, Declaration, Variant, code_version
 from trainbisect.measure.workload import ALWAYS_MEASURED, Launch
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name, nearest_name
@@ -31,14 +35,18 @@ class Benchmark:
     data: Path | None = None
     max_steps: int | None = None
     wanted: tuple[str, ...] = ()  # the metrics to compute; all of them if empty
+    runtime: str | None = None  # the declaration's first if None
 
     @property
     def description(self) -> str:
-        return ", ".join(filter(None, [self.declaration.name, self.model, self.device, self.precision, self.size]))
+        runtime = None if self.runtime in self.declaration.runtimes[:1] else self.runtime
+        words = [self.declaration.name, self.model, runtime, self.device, self.precision, self.size]
+        return ", ".join(filter(None, words))
 
     @property
     def fingerprint(self) -> str:
-        return digest(code_version(), self.description, self.data, self.max_steps, sorted(self.wanted))
+        version = code_version(self.declaration.name)
+        return digest(version, self.description, self.data, self.max_steps, sorted(self.wanted))
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -49,10 +57,24 @@ class Benchmark:
         return tuple(replace(metric, tolerance=None) if metric.noisy else metric for metric in metrics)
 
     @property
+    def requirements(self) -> tuple[str, ...]:
+        return (*self.declaration.requirements, *(line for each in self._variants for line in each.requirements))
+
+    @property
     def not_before(self) -> date:
+        days = [self.declaration.not_before, *(variant.not_before for variant in self._variants)]
         if self.device in _GPU_DEVICES and (gpu_generation() or 0) >= _BLACKWELL:
-            return max(self.declaration.not_before, _FIRST_DAY_FOR_BLACKWELL)
-        return self.declaration.not_before
+            days.append(_FIRST_DAY_FOR_BLACKWELL)
+        return max(days)
+
+    @property
+    def _variants(self) -> list[Variant]:
+        runtime = self.runtime or next(iter(self.declaration.runtimes), None)
+        return [
+            variant
+            for variant in self.declaration.variants
+            if self.device in variant.devices and (not variant.runtimes or runtime in variant.runtimes)
+        ]
 
     @property
     def missing_device(self) -> str | None:
@@ -67,7 +89,15 @@ class Benchmark:
             ("device", self.device, self.declaration.devices),
             ("precision", self.precision, self.declaration.precisions),
             ("size", self.size, self.declaration.sizes),
+            ("model", self.model, self.declaration.models),
+            ("runtime", self.runtime, self.declaration.runtimes),
+            ("data", self.data, ()),
+            ("max_steps", self.max_steps, ()),
         ):
+            if given is None or flag in self.declaration.options:
+                continue
+            if not allowed:
+                raise SetupError(f"{name} takes no --{flag.replace('_', '-')}", next_step="leave it out")
             if given not in allowed:
                 raise SetupError(
                     f"{name} has no {flag} {given!r}", next_step=f"--{flag} with one of {', '.join(allowed)}"
@@ -83,6 +113,12 @@ class Benchmark:
         return next((metric for metric in self.metrics if metric.name == name), metric_from_name(name))
 
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
+        for variant in self._variants:
+            # The user's own environment is never changed. The workload tells them what it lacks.
+            if variant.build and not runtime.read_only:
+                done = runtime.python.parent.parent / "builds" / digest(variant.build)
+                build_folder_once(done, partial(_build, runtime.python, variant.build))
+        options = {"model": self.model, "max_steps": self.max_steps, "runtime": self.runtime}
         whole_run = not self.wanted or set(self.wanted) & set(ALWAYS_MEASURED)
         request = {
             "schema": _SCHEMA,
@@ -90,7 +126,7 @@ class Benchmark:
             "device": self.device,
             "precision": self.precision,
             "size": self.size,
-            "options": {"model": self.model, "data": self.data and str(self.data), "max_steps": self.max_steps},
+            "options": {**options, "data": self.data and str(self.data)},
             "metrics": None if whole_run else self.wanted,
             "tmp": str(scratch / "tmp"),
             "answer": str(scratch / "answer.json"),
@@ -129,4 +165,21 @@ class Benchmark:
             f"{self.declaration.name} has no metric named {name!r}",
             f"it has: {', '.join(known)}",
             next_step=f"--metric {nearest_name(name, known)}",
+        )
+
+
+def _build(python: Path, arguments: tuple[str, ...], folder: Path) -> None:
+    """Before the run, so that it counts towards neither its time nor its timeout."""
+    variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
+    log = folder / "build.log"
+    with log.open("wb") as output:
+        done = subprocess.run(
+            [python, *arguments], cwd=folder, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    if done.returncode != 0:
+        raise SetupError(
+            f"this benchmark's one-time build failed: python {' '.join(arguments)}",
+            *(f"| {line[:300]}" for line in log.read_text(errors="replace").splitlines()[-5:]),
+            f"its output is in {log}",
+            next_step="install a C++ compiler and Python's headers, and for a GPU the CUDA toolkit",
         )

@@ -1,6 +1,7 @@
 """The benchmarks that come with the tool, as their declarations describe them."""
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -21,6 +22,8 @@ WORKLOADS = next(
     if folder.is_dir()
 )
 PROBE = _PACKAGE.parent / "trainbisect_probe"
+# Every run goes through these, and they load each other by name.
+_ENTRY_MODULES = ("launch", "dispatch", "devices")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,17 @@ class DeclaredMetric:
     metric: Metric
     devices: tuple[str, ...]
     precisions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What some of a benchmark's devices or runtimes need beyond the rest."""
+
+    devices: tuple[str, ...]
+    runtimes: tuple[str, ...]
+    requirements: tuple[str, ...]
+    not_before: date
+    build: tuple[str, ...]  # arguments for the environment's Python, run once after it is installed
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,11 @@ class Declaration:
     precisions: tuple[str, ...]
     sizes: tuple[str, ...]
     metrics: tuple[DeclaredMetric, ...]
+    # Of each, the first is the default.
+    models: tuple[str, ...] = ()
+    runtimes: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # the further flags that it takes, with any value
+    variants: tuple[Variant, ...] = ()
 
     def metrics_for(self, device: str, precision: str) -> tuple[Metric, ...]:
         return tuple(each.metric for each in self.metrics if device in each.devices and precision in each.precisions)
@@ -71,16 +90,48 @@ def declaration(name: str) -> Declaration:
         precisions=tuple(fields["precisions"]),
         sizes=tuple(fields["sizes"]),
         metrics=tuple(_metric(metric, entry, fields) for metric, entry in fields["metrics"].items()),
+        models=tuple(fields.get("models", ())),
+        runtimes=tuple(fields.get("runtimes", ())),
+        options=tuple(fields.get("options", ())),
+        variants=tuple(_variant(entry, fields) for entry in fields.get("variants", ())),
     )
 
 
 @cache
-def code_version() -> str:
-    """Changes with the code that is measured or that measures, so that its values start a new series."""
-    files = sorted(
-        [*WORKLOADS.glob("*.py"), *WORKLOADS.glob("*.toml"), *PROBE.glob("*.py")], key=lambda p: p.parts[-2:]
+def code_version(name: str = "mlm") -> str:
+    """Changes with the code that this benchmark runs, and no other, so that only its own values start a new series."""
+    files = {WORKLOADS / f"{name}.toml"}
+    pending = [WORKLOADS / f"{module}.py" for module in (*_ENTRY_MODULES, name.replace("-", "_"))]
+    while pending:
+        path = pending.pop()
+        if path not in files and path.is_file():
+            files.add(path)
+            pending += _imported_by(path)
+    return digest(sorted((path.parent == PROBE, path.name, path.read_text(encoding="utf-8")) for path in files))
+
+
+def _imported_by(path: Path) -> Iterator[Path]:
+    """The workload and probe files that its import statements may name, those inside functions included."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = ".".join(filter(None, [path.parent.name if node.level else None, node.module]))
+            names = [f"{module}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        for folder in (WORKLOADS, PROBE):
+            yield from (folder / f"{name.split('.')[1]}.py" for name in names if name.startswith(f"{folder.name}."))
+
+
+def _variant(entry: Mapping[str, Any], benchmark: Mapping[str, Any]) -> Variant:
+    return Variant(
+        devices=tuple(entry.get("devices", benchmark["devices"])),
+        runtimes=tuple(entry.get("runtimes", ())),
+        requirements=tuple(entry.get("requirements", ())),
+        not_before=entry.get("not_before", date.min),
+        build=tuple(entry.get("build", ())),
     )
-    return digest({"/".join(path.parts[-2:]): path.read_text(encoding="utf-8") for path in files})
 
 
 def _metric(name: str, entry: Mapping[str, Any], benchmark: Mapping[str, Any]) -> DeclaredMetric:
