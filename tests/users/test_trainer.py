@@ -18,7 +18,9 @@ def _script(project):
 def test_two_ranks_are_stopped_early_and_give_their_pace_scale_and_unrounded_loss():
     wanted = ("loss@8", "loss:mean", "loss_scale")
     run = measure_once(RELEASE, *TORCHRUN, "train.py", "{tmp}", metrics=wanted, stop_after_steps=8)
-    assert (run.metrics["steps"], run.metrics["loss_scale"]) == (8, 1)
+    assert run.metrics["steps"] == 8
+    # This release divides such a model's loss by the two accumulation steps in its log, but not in the backward pass.
+    assert run.metrics["loss_scale"] == 2
     assert round(run.metrics["loss@8"], 4) == run.metrics["loss"] != run.metrics["loss@8"]
     assert run.metrics["loss:mean"] == pytest.approx(run.metrics["train_loss"])
     assert len(run.samples["samples_per_second"]) == 3

@@ -85,6 +85,11 @@ def workload_for(target: Target, metrics: Sequence[str] = ()) -> Workload:
         options = {flag: getattr(target, flag) for flag in _COMMAND_FLAGS}
         command = (MixedCommand if target.good_env else Command)(target.command, Path.cwd(), tuple(metrics), **options)
         command.validate()
+        if command.is_seeded and ((target.jobs or 1) > 1 or target.ray):
+            raise SetupError(
+                "{seed} needs one run at a time: runs that start together would share a seed",
+                next_step="leave out --jobs and --ray",
+            )
         return command
     for flag in _COMMAND_FLAGS:
         if getattr(target, flag):

@@ -1,5 +1,6 @@
 """`find --good-env --bad-env`: which package of an upgrade moved the metric, and which of its releases?"""
 
+import os
 import shlex
 import time
 from collections.abc import Sequence
@@ -34,15 +35,17 @@ def find_package(question: Question, observer: Observer, fresh: bool = False) ->
     _check(question.target)
     workload_for(question.target, question.metrics)
     good, bad, notes = two_interpreters(question.target, observer)
-    # A warm process would keep the packages of the mix that it started in.
-    mixed = replace(question.target, good_env=str(good), bad_env=str(bad), cold=True)
+    # A warm process, or a worker, would keep the packages of the mix that it started in.
+    mixed = replace(question.target, good_env=str(good), bad_env=str(bad), cold=True, jobs=None)
     search = _Search(question, mixed, observer, fresh)
     record = search.run()
+    names = [os.path.basename(str(path)) for path in (question.target.good_env, question.target.bad_env)]
+    titles = names if all(names) and names[0] != names[1] else ["good", "bad"]
     words = shlex.split(question.command)
     return replace(
         record,
-        good=_titled(record.good, str(question.target.good_env)),
-        bad=_titled(record.bad, str(question.target.bad_env)),
+        good=_titled(record.good, titles[0]),
+        bad=_titled(record.bad, titles[1]),
         seconds=time.monotonic() - started,
         finished=datetime.now(timezone.utc),
         command=shlex.join([*words[:2], *words[3:]]),
