@@ -98,8 +98,16 @@ def declaration(name: str) -> Declaration:
 
 
 @cache
-def code_version(name: str = "mlm") -> str:
-    """Changes with the code that this benchmark runs, and no other, so that only its own values start a new series."""
+def code_version(name: str | None = None) -> str:
+    """Changes with the code that a benchmark runs, and no other, so that only its own values start a new series.
+
+    Without a name it covers every benchmark and the whole probe.
+    """
+    files = _files_of(name) if name else {*WORKLOADS.glob("*.py"), *WORKLOADS.glob("*.toml"), *PROBE.glob("*.py")}
+    return digest(sorted((path.parent == PROBE, path.name, path.read_text(encoding="utf-8")) for path in files))
+
+
+def _files_of(name: str) -> set[Path]:
     files = {WORKLOADS / f"{name}.toml"}
     pending = [WORKLOADS / f"{module}.py" for module in (*_ENTRY_MODULES, name.replace("-", "_"))]
     while pending:
@@ -107,7 +115,7 @@ def code_version(name: str = "mlm") -> str:
         if path not in files and path.is_file():
             files.add(path)
             pending += _imported_by(path)
-    return digest(sorted((path.parent == PROBE, path.name, path.read_text(encoding="utf-8")) for path in files))
+    return files
 
 
 def _imported_by(path: Path) -> Iterator[Path]:
