@@ -11,7 +11,8 @@ from trainbisect.values.explanation import Aspect, Difference, Operator
 # Scalers start at 65536 and seldom fall under this. Averaging over a batch or steps gives a factor under 1.
 _LEAST_SCALING = 128
 # One watched run times an operator badly: a slowdown counts from this factor, this long, and this share of the whole.
-_SLOWER, _LEAST_SECONDS, _LEAST_SHARE = 3.0, 0.02, 0.2
+# On a crowded machine, a first call that loads its kernel can stall for a tenth of a second, run after run.
+_SLOWER, _LEAST_SECONDS, _LEAST_SHARE = 3.0, 0.25, 0.2
 _MOST_NAMES = 3
 _MOST_OPERATORS = 12
 
