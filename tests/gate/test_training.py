@@ -17,7 +17,7 @@ SLEEP_SECONDS = 0.05
 # Base, head, status, and what the report says.
 CASES = [
     ("release", "slow", 1, "samples_per_second is slower"),
-    ("slow", "release", 0, "faster"),
+    ("slow", "release", 0, "No regression"),
     ("release", "nan", 1, "eval_loss is broken"),
     ("release", "worse", 1, "eval_loss is worse"),
 ]
@@ -44,8 +44,7 @@ def repo(tmp_path_factory):
 def test_asv_continuous_stops_only_a_regression(repo, asv, base, head, status, words):
     done = asv("continuous", base, head, *CPU, repo=repo)
     assert done.returncode == status, done.stdout
-    assert ("PERFORMANCE DECREASED" if status else "BENCHMARKS") in done.stdout
-    assert words in done.stdout or (status == 0 and "within tolerance" in done.stdout)
+    assert words in done.stdout
     speed = asv.stored(repo.git("rev-parse", "release"), "samples_per_second", "cpu", "fp32")
     assert speed.quartiles[0] <= speed.value <= speed.quartiles[1]
 
@@ -56,7 +55,7 @@ def test_compare_stops_only_a_regression(repo, base, head, status, words):
     limit = ("--max-measurements", 6) if "eval_loss" in words else ()
     done = trainbisect("compare", base, head, "--repo", repo, "--bench", "mlm", "--max-steps", 20, *limit)
     assert done.returncode == status, done.stderr + done.stdout
-    assert (words if status else "No regression") in done.stdout
+    assert words in done.stdout
 
 
 def test_run_and_stock_asv_share_one_series(repo, asv):

@@ -73,12 +73,14 @@ class _Worker:
         self._writer = writer
         self._observer = observer
         self._laboratories: dict[Configuration, Laboratory] = {}
-        self._errors: dict[Configuration, str] = {}
+        self._errors: dict[Configuration, dict[str, str]] = {}  # by revision
 
     def perform(self, task: Task) -> TaskReport:
         revision, configuration = task.revision, task.configuration
-        if configuration in self._errors:
-            return _report(task, Fate.ERROR, self._errors[configuration])
+        errors = self._errors.setdefault(configuration, {})
+        # One end may merely pin what this device cannot have. Where both fail, so would everything between them.
+        if all(end.id in errors for end in self._ends):
+            return _report(task, Fate.ERROR, errors[self._ends[-1].id])
         try:
             laboratory = self._laboratory(configuration)
             measurement = laboratory.measure(revision)
@@ -87,7 +89,7 @@ class _Worker:
                 require_usable(revision, measurement, ())
         except SetupError as error:
             # One benchmark that cannot be set up must not cost a night of the others' results.
-            self._errors[configuration] = str(error)
+            errors[revision.id] = str(error)
             return _report(task, Fate.ERROR, str(error))
         self._writer.add(
             revision,
