@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.parallel.lab_team import LabTeam
 from trainbisect.driver.prior import prior_for
 from trainbisect.driver.scout import Scout
 from trainbisect.search.equality import same
 from trainbisect.search.locate import locate
 from trainbisect.search.terms import Finding, Progress, Reading, Settings
+from trainbisect.search.together import Together
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.revision import Revision
@@ -45,6 +47,9 @@ class Inquiry:
 
         prior = self._steer(line, metric, placements, settings)
         known = self._known(line, metric, placements)
+        if (crew := self.laboratory.crew) is not None:
+            team = LabTeam(self.laboratory, crew, line, placements, metric.name, partial(self._tell, metric))
+            return Together(len(line) - 1, team, self._in_budget(settings), known, prior).locate()
         return locate(len(line) - 1, measure, self._in_budget(settings), known, prior, partial(self._tell, metric))
 
     def _steer(
@@ -63,7 +68,7 @@ class Inquiry:
         with laboratory.warm(patience=_PATIENCE * max(seconds)):
             traceable = placements is None and len(line) > _SHORTEST_FOR_TRACING
             prior = prior_for(laboratory, line) if traceable else None
-            if not metric.noisy and min(seconds) <= _SLOWEST_FOR_WARM_SECONDS:
+            if laboratory.crew is None and not metric.noisy and min(seconds) <= _SLOWEST_FOR_WARM_SECONDS:
                 scout = Scout(laboratory, line, metric.name, placements)
                 scout.run(self._in_budget(settings), known, prior, partial(self._tell, metric))
         return prior

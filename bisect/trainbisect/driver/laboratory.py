@@ -1,25 +1,29 @@
 """The one way to measure: puts a revision in an environment that suits it, runs the workload, and keeps the record."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from packaging.utils import canonicalize_name
 
 from trainbisect.digest import digest
 from trainbisect.driver.memory import Memory
 from trainbisect.driver.observer import Observer
+from trainbisect.driver.parallel.crew import Assignment, Crew, NotBuilt, Shift, Squeezed, Worker
 from trainbisect.environments.installation import Installation
 from trainbisect.environments.pool import Pool
 from trainbisect.errors import SetupError
+from trainbisect.measure.command import Command
 from trainbisect.measure.probe import Findings
 from trainbisect.measure.runner import Runner
 from trainbisect.measure.warm import NotWarm
 from trainbisect.measure.workload import Watchers, Workload
 from trainbisect.values.measurement import Environment, Measurement
 from trainbisect.values.metric import Failure, FailureKind
-from trainbisect.values.revision import History, Project, Revision
+from trainbisect.values.revision import History, Project, Revision, Source
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,17 @@ class Laboratory:
         self.measurements: list[Measurement] = []
         self.reused = 0
         self.environments: dict[str, Environment] = {}
+        self.crew: Crew | None = None  # without one, runs are made here, one at a time
+        self._usual_history = history
         self._pool = pool
         self._runner = runner
         self._warm_runner: Runner | None = None
         self._memory = memory
         self._sitting = uuid.uuid4().hex[:12]
-        self._ends: set[str] = set()
+        self._runs_in: Counter[str] = Counter()  # by sitting
+        self._next_seed = 0
+        self._ends: dict[str, Revision] = {}
+        self._opening: dict[str, Measurement] = {}
         self._projects: dict[str, Project] = {}
         self._placements: dict[str, Placement] = {}
         self._failures_in_every_environment: set[str] = set()
@@ -54,23 +63,56 @@ class Laboratory:
 
     def plan(self, *ends: Revision) -> None:
         """Prepare for a range. Trouble in setting up an end is an error; elsewhere it only rules a revision out."""
-        self._ends = {end.id for end in ends}
+        self._ends = {end.id: end for end in ends}
         self._pool.plan([(end, self._project(end)) for end in ends])
 
     def measure(self, revision: Revision, placement: Placement | None = None) -> Measurement:
+        if self.crew is None:
+            return self.measure_in(None, revision, placement)
+        if not self.measurements and revision.id in self._ends and len(self.crew.neighbours(timed=False)) > 1:
+            # Both ends are about to be asked for, and then their repeats.
+            turns = [*self._ends.values(), *reversed(self._ends.values())]
+            requests = [(worker, end, None) for worker, end in zip(self.crew.neighbours(False), turns, strict=False)]
+            self._opening = {run.revision: run for run in reversed(self.measure_at_once(requests))}
+        early = self._opening.pop(revision.id, None) if placement is None else None
+        return early or self.measure_at_once([(self.crew.workers()[0], revision, placement)])[0]
+
+    @property
+    def can_measure_at_once(self) -> bool:
+        """Local workers have their own copies of the usual history only."""
+        return self.crew is not None and (self.crew.remote or self.history is self._usual_history)
+
+    def measure_at_once(self, requests: Sequence[tuple[Worker, Revision, Placement | None]]) -> list[Measurement]:
+        crew = self.crew
+        assert crew is not None
+        crowded = crew.crowd([worker for worker, _, _ in requests])
+
+        def attempt(worker: Worker, revision: Revision, placement: Placement | None) -> Measurement | None:
+            with suppress(Squeezed):
+                return self.measure_in(Shift(crew, worker, crowded), revision, placement)
+            return None
+
+        runs = crew.at_once([partial(attempt, *request) for request in requests])
+        return [run or self.measure_at_once([request])[0] for run, request in zip(runs, requests, strict=True)]
+
+    def measure_in(self, shift: Shift | None, revision: Revision, placement: Placement | None = None) -> Measurement:
+        """With a shift, call it from `Crew.at_once`."""
         if placement := placement or self._placements.get(revision.id):
-            return self._run(revision, placement)
+            return self._run(revision, placement, shift=shift)
         try:
-            return self._place(revision)
+            placement, measurement = self._place(revision, shift)
         except _NotSetUp as trouble:
             if revision.id in self._ends:
                 raise trouble.error from None
             failure = Failure(FailureKind.SETUP, trouble.error.cause, "\n".join(trouble.error.details))
             return self._record(revision, Measurement(revision.id, "", {}, failure), reused=False)
+        # Another worker may have placed it meanwhile.
+        placed = self._placements.setdefault(revision.id, placement)
+        return measurement if placed == placement else self._run(revision, placed, shift=shift)
 
     @property
     def takes_shortcuts(self) -> bool:
-        return self._runner.warm_starts is not None
+        return self._runner.warm_starts is not None and not (self.crew and self.crew.remote)
 
     @contextmanager
     def warm(self, patience: float) -> Iterator[None]:
@@ -147,18 +189,17 @@ class Laboratory:
         names = {str(canonicalize_name(requirement.name)) for requirement in refused}
         return Placement(there, {name: accepted[name] for name in names & accepted.keys()})
 
-    def _place(self, revision: Revision) -> Measurement:
+    def _place(self, revision: Revision, shift: Shift | None) -> tuple[Placement, Measurement]:
         """The first run of a revision also proves its environment: a failure is tried in the other candidates."""
         tried: list[tuple[Installation, Measurement]] = []
         try:
-            for installation in self._candidates(revision):
-                measurement = self._run(revision, Placement(installation))
+            for installation in self._candidates(revision, shift):
+                measurement = self._run(revision, Placement(installation), shift=shift)
                 tried.append((installation, measurement))
                 failure = measurement.failure
                 if failure is None:
                     self._pool.keep(installation)
-                    self._placements[revision.id] = Placement(installation)
-                    return measurement
+                    return Placement(installation), measurement
                 if not failure.dependency_involved or failure.signature in self._failures_in_every_environment:
                     break
         except _NotSetUp:
@@ -168,39 +209,63 @@ class Laboratory:
         signatures = [measurement.failure and measurement.failure.signature for _, measurement in tried]
         installation, measurement = tried[signatures.index(signatures[-1])]
         self._failures_in_every_environment.add(str(signatures[-1]))
-        self._placements[revision.id] = Placement(installation)
-        return measurement
+        return Placement(installation), measurement
 
-    def _candidates(self, revision: Revision) -> Iterator[Installation]:
+    def _candidates(self, revision: Revision, shift: Shift | None = None) -> Iterator[Installation]:
         try:
-            yield from self._pool.candidates(revision, self._project(revision), thorough=revision.id in self._ends)
+            project = self._project(revision, shift)
+            yield from self._pool.candidates(revision, project, thorough=revision.id in self._ends)
         except SetupError as error:
             raise _NotSetUp(error) from None
 
-    def _project(self, revision: Revision) -> Project:
+    def _project(self, revision: Revision, shift: Shift | None = None) -> Project:
         if revision.id not in self._projects:
-            self._projects[revision.id] = self.history.source(revision).project
+            self._projects[revision.id] = self._source(revision, shift).project
         return self._projects[revision.id]
 
-    def _run(self, revision: Revision, placement: Placement, warm_runner: Runner | None = None) -> Measurement:
+    def _source(self, revision: Revision, shift: Shift | None) -> Source:
+        own = shift.source(revision) if shift and self.history is self._usual_history else None
+        return own or self.history.source(revision)
+
+    def _run(
+        self, revision: Revision, placement: Placement, warm_runner: Runner | None = None, shift: Shift | None = None
+    ) -> Measurement:
         environment = placement.installation.environment
         self.environments[environment.key] = environment
-        context = digest(environment.key, placement.waived, warm_runner is not None)
+        context = digest(environment.key, placement.waived, warm_runner is not None, *(shift.identity if shift else ()))
         if recalled := self._memory.recall(revision.id, context):
+            if shift:
+                shift.resume(recalled)
             return self._record(revision, recalled, reused=True)
         self.observer.measuring(revision)
         try:
-            source = self.history.source(revision)
-            runtime = self._pool.runtime(placement.installation, revision, source, placement.waived)
-        except SetupError as error:
+            measurement = self._make(revision, placement, warm_runner, shift)
+        except NotBuilt as trouble:
             if revision.id in self._ends:
-                raise
-            failure = Failure(FailureKind.SETUP, error.cause, "\n".join(error.details))
+                raise trouble.error from None
+            failure = Failure(FailureKind.SETUP, trouble.error.cause, "\n".join(trouble.error.details))
             return self._record(revision, Measurement(revision.id, environment.key, {}, failure), reused=False)
-        measurement = (warm_runner or self._runner).measure(self.workload, revision, runtime, warm_runner is not None)
-        measurement = replace(measurement, sitting=self._sitting, run=len(self.measurements))
+        sitting = shift.worker.seat.sitting(self._sitting, shift.crowded) if shift else self._sitting
+        self._runs_in[sitting] += 1
+        run = self._runs_in[sitting] if shift else len(self.measurements)
+        measurement = replace(measurement, sitting=sitting, run=run)
         self._memory.remember(context, measurement)
         return self._record(revision, measurement, reused=False)
+
+    def _make(
+        self, revision: Revision, placement: Placement, warm_runner: Runner | None, shift: Shift | None
+    ) -> Measurement:
+        with NotBuilt.from_errors():
+            source = self._source(revision, shift)
+        if shift is None:
+            with NotBuilt.from_errors():
+                runtime = self._pool.runtime(placement.installation, revision, source, placement.waived)
+            return (warm_runner or self._runner).measure(self.workload, revision, runtime, warm_runner is not None)
+        workload = self.workload
+        if isinstance(workload, Command):  # its own seed moves on only when a run ends
+            workload = replace(workload, seed=max(workload.seed, self._next_seed))
+            self._next_seed = workload.seed + workload.is_seeded
+        return shift.run(Assignment(workload, revision, source, placement.installation, placement.waived), self._pool)
 
     def _record(self, revision: Revision, measurement: Measurement, reused: bool) -> Measurement:
         for path, content in measurement.inputs.items():

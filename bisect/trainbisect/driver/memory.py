@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 
 from trainbisect.measure.failures import timeout_signature
 from trainbisect.measure.inputs import file_digest
+from trainbisect.search.seats import call_of
 from trainbisect.store.journal import Journal
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import FailureKind
@@ -17,13 +18,14 @@ class Memory:
         self._waiting: dict[tuple[str, str], deque[Measurement]] = defaultdict(deque)
         entries = [] if fresh else journal.read()
         now = {path: file_digest(path) for path in {path for _, each in entries for path in each.inputs}}
-        # A run that failed early may not have reached the file that has been edited since; its sitting's others did.
-        outdated = {each.sitting for _, each in entries if any(now[path] != old for path, old in each.inputs.items())}
+        # A run that failed early may not have reached the file that has been edited since; its call's others did.
+        edited = (each for _, each in entries if any(now[path] != old for path, old in each.inputs.items()))
+        outdated = {call_of(each.sitting) for each in edited}
         # Where nothing ever ran, the fault was most likely the user's, and has been mended.
-        working = {each.sitting for _, each in entries if each.failure is None}
+        working = {call_of(each.sitting) for _, each in entries if each.failure is None}
         usable = working - outdated
         for context, measurement in entries:
-            if measurement.sitting in usable and _lasts(measurement, timeout):
+            if call_of(measurement.sitting) in usable and _lasts(measurement, timeout):
                 self._waiting[measurement.revision, context].append(measurement)
 
     def recall(self, revision: str, context: str) -> Measurement | None:

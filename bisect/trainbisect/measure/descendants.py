@@ -8,12 +8,14 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable
 from functools import cache
 
 import psutil
 
 MARK = "TRAINBISECT_RUN"  # a variable that every descendant inherits
+_STARTING = threading.Lock()
 
 
 def end(mark: str, group: int | None, seen: Iterable[psutil.Process] = ()) -> None:
@@ -31,11 +33,13 @@ def end(mark: str, group: int | None, seen: Iterable[psutil.Process] = ()) -> No
 
 
 def guard(mark: str | None, group: int | None = None) -> None:
-    """Tell the guard which run is in flight, if any."""
-    pipe = _guard().stdin
+    """Tell the guard which run this thread has in flight, if any."""
+    with _STARTING:
+        pipe = _guard().stdin
+    run = f"{mark} {group}" if mark else ""
     assert pipe is not None
     with contextlib.suppress(OSError):
-        os.write(pipe.fileno(), f"{mark} {group}\n".encode() if mark else b"\n")
+        os.write(pipe.fileno(), f"{threading.get_ident()} {run}\n".encode())
 
 
 @cache
@@ -60,8 +64,6 @@ def _marked(mark: str) -> list[psutil.Process]:
 
 
 if __name__ == "__main__":
-    in_flight: list[str] = []
-    for line in sys.stdin:
-        in_flight = line.split()
-    if in_flight:
-        end(in_flight[0], int(in_flight[1]))
+    in_flight = {thread: run for thread, *run in map(str.split, sys.stdin)}
+    for run_mark, run_group in filter(None, in_flight.values()):
+        end(run_mark, int(run_group))

@@ -17,6 +17,7 @@ import psutil
 
 from trainbisect.errors import SetupError
 from trainbisect.measure import descendants
+from trainbisect.measure.devices import held_to
 from trainbisect.measure.machine import gpu_memory_of, this_machine
 
 # Far above any training log, and small enough not to fill a disk.
@@ -33,6 +34,12 @@ class Job:
     folder: Path
     output: Path  # gets stdout and stderr, in the order written
     timeout: float | None = None
+    cores: tuple[int, ...] = ()  # any, if empty
+    stop: threading.Event | None = None  # an interrupt reaches only the main thread, which passes it on with this
+
+
+class Stopped(Exception):
+    """The run was ended from outside, and says nothing about its revision."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ class Exit:
 def run(job: Job) -> Exit:
     mark = uuid.uuid4().hex
     descendants.guard(None)
-    with job.output.open("wb") as output:
+    with job.output.open("wb") as output, held_to(job.cores):
         start = time.perf_counter()
         try:
             child = subprocess.Popen(
@@ -77,6 +84,8 @@ def run(job: Job) -> Exit:
         descendants.end(mark, child.pid, watcher.seen)
         child.wait()
         descendants.guard(None)
+    if job.stop is not None and job.stop.is_set():
+        raise Stopped
     # The kernel's figure misses no peak, but starts from the memory of this process, which the child once was.
     own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     exact = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) if usage.ru_maxrss > own else 0
@@ -105,7 +114,7 @@ class Watcher(threading.Thread):
             with contextlib.suppress(psutil.Error, OSError):
                 self._flooded = self._job.output.stat().st_size > MOST_OUTPUT_BYTES
             with contextlib.suppress(psutil.Error, OSError):
-                if self._timed_out or self._flooded:
+                if self._timed_out or self._flooded or (self._job.stop is not None and self._job.stop.is_set()):
                     self._root.kill()
                     return
                 self._look(looks)

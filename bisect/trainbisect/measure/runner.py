@@ -2,11 +2,13 @@
 
 import os
 import tempfile
+import threading
 import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainbisect.measure import probe, process
+from trainbisect.measure.devices import Device
 from trainbisect.measure.failures import failure_of
 from trainbisect.measure.inputs import digests, inputs_of
 from trainbisect.measure.variables import variables_for
@@ -28,6 +30,8 @@ class Runner:
     folder: Path  # where commands run
     timeout: float | None = None
     warm_starts: WarmStarts | None = None  # None where no shortcut may be taken
+    device: Device | None = None  # None for the whole machine
+    stop: threading.Event | None = None
 
     def measure(self, workload: Workload, revision: Revision, runtime: Runtime, warm: bool = False) -> Measurement:
         return self.observe(workload, revision, runtime, {}, warm)[0]
@@ -45,10 +49,13 @@ class Runner:
             launch = replace(launch, watchers={**launch.watchers, **watchers})
             variables = variables_for(runtime, scratch, self.cache) | launch.variables
             variables |= probe.request(runtime, launch, scratch, self.cache)
+            variables |= self.device.variables if self.device else {}
             named = digests(launch.named_files)
             # By the file system's clock, which may lag behind the real one.
             started = (scratch / "probe.json").stat().st_mtime
-            job = process.Job(launch.argv, variables, self.folder, scratch / "output.log", self.timeout)
+            cores = self.device.cores if self.device else ()
+            output = scratch / "output.log"
+            job = process.Job(launch.argv, variables, self.folder, output, self.timeout, cores, self.stop)
             ended = self.warm_starts.run(job, workload, runtime) if warm and self.warm_starts else process.run(job)
             findings = probe.Findings.read(scratch)
             inputs = inputs_of(named, findings.files(written=False), findings.files(written=True), started)
