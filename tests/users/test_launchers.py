@@ -32,7 +32,7 @@ time.sleep(3600)
 def test_ranks_meet_on_loopback_and_none_outlives_ctrl_c_or_a_timeout(project, tmp_path, launcher, timeout):
     write_files(project, {"wait.py": WAITING})
     (pids := tmp_path / "pids").mkdir()
-    options = ["--timeout", str(timeout)] if timeout else []
+    options = ["--timeout", str(timeout or 300)]  # ranks that never meet must not hang the test
     search = [sys.executable, "-m", "trainbisect", "find", f"4.46.2..{RELEASE}", *options]
     # A shell's background jobs ignore Ctrl-C, and so would this child of one.
     listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}

@@ -30,4 +30,4 @@ print("steps =", trainer.state.global_step)
 
 TORCHRUN = ("torchrun", "--nproc_per_node", "2")
 # Without --multi_gpu accelerate starts one process. With it, the ranks still train on the device that they ask for.
-ACCELERATE = ("accelerate", "launch", "--multi_gpu", "--num_processes", "2", "--main_process_port", "0")
+ACCELERATE = ("accelerate", "launch", "--multi_gpu", "--num_processes", "2")
