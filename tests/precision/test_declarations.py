@@ -1,0 +1,127 @@
+"""A benchmark's options, and the environment that follows from them."""
+
+import json
+import sys
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import pytest
+from benchmarks.workloads.architectures import ARCHITECTURES
+
+from tests.command_line import assert_refused, trainbisect
+from trainbisect.driver.asv_series import Configuration, group_of
+from trainbisect.driver.benchmarks import benchmark_for, benchmark_recipe
+from trainbisect.driver.target import Target
+from trainbisect.environments.needs import Needs
+from trainbisect.environments.pool import Recipe
+from trainbisect.errors import SetupError
+from trainbisect.measure.suite import Variant, benchmark_names, declaration
+from trainbisect.values.measurement import Environment
+from trainbisect.values.revision import Project
+from trainbisect.values.runtime import Runtime
+
+MASK = Target(bench="attention-mask")
+
+
+def recipe(target):
+    return benchmark_recipe(benchmark_for(target), Recipe(Needs()))
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--bench half-parity --model xlnt", ["no model 'xlnt'", "xlnet"]),
+        ("--bench half-parity --runtime ort", ["takes no --runtime"]),
+        ("--bench mlm --runtime torch", ["takes no --runtime"]),
+        ("--bench attention-mask --runtime onnx", ["no runtime 'onnx'", "torch, ort"]),
+        ("--bench attention-overflow --max-steps 3", ["takes no --max-steps"]),
+        ("--bench onnx-dtypes --precision bf16 --metric ort_runs", ["--precision fp16"]),
+    ],
+)
+def test_an_option_that_a_benchmark_lacks_is_refused(flags, words):
+    assert_refused(trainbisect("find", "4.20.1..4.21.0", *flags.split()), *words)
+
+
+def test_a_text_file_is_refused_where_it_would_be_ignored():
+    with pytest.raises(SetupError, match="takes no --data"):
+        benchmark_for(replace(MASK, data=Path(__file__))).validate()
+
+
+def test_naming_a_default_is_the_same_workload_as_leaving_it_out():
+    named = benchmark_for(replace(MASK, model="bert", runtime="torch"))
+    swept = Configuration("attention-mask", "cpu", "fp32", "bert").benchmark
+    assert named.fingerprint == swept.fingerprint == benchmark_for(MASK).fingerprint
+
+
+@pytest.mark.parametrize("change", [{"model": "gpt2"}, {"runtime": "ort"}])
+def test_another_model_or_runtime_is_another_workload_and_says_so(change):
+    other = benchmark_for(replace(MASK, **change))
+    assert other.fingerprint != benchmark_for(MASK).fingerprint
+    assert set(change.values()) <= set(other.description.split(", "))
+
+
+@pytest.mark.parametrize("name", sorted(set(benchmark_names()) - {"mlm"}))
+def test_every_declared_model_can_be_built_and_is_a_parameter_in_asv(name):
+    models = declaration(name).models
+    assert set(models) <= set(ARCHITECTURES)
+    assert group_of(name).params["model"] == models
+
+
+def test_a_runtime_s_pins_apply_to_that_runtime_and_device_alone():
+    plain, ort = recipe(MASK), recipe(replace(MASK, runtime="ort"))
+    on_gpu = recipe(replace(MASK, runtime="ort", device="cuda"))
+
+    def builds(each):
+        return [line.partition("==")[0] for line in each.needs.requirements if line.startswith("onnxruntime")]
+
+    assert [builds(each) for each in (plain, ort, on_gpu)] == [
+        [],
+        ["onnxruntime-training-cpu"],
+        ["onnxruntime-training"],
+    ]
+    assert ort.not_before > plain.not_before
+
+
+def test_a_revision_s_cap_on_torch_does_not_bind_a_benchmark_that_chooses_its_own():
+    capped = Project("transformers", requirements=("tokenizers<0.13",), extras={"torch": ("torch<1.12",)})
+    needs = recipe(Target(bench="half-parity")).needs.including(capped, ["torch"]).including(capped, ["torch"])
+    assert "tokenizers<0.13" in needs.requirements
+    assert "torch<1.12" not in needs.requirements
+
+
+@pytest.fixture
+def launch_with_build(tmp_path):
+    python = tmp_path / "environment" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.symlink_to(sys.executable)
+
+    def launch(code, read_only=False):
+        variant = Variant(("cpu",), ("ort",), (), date.min, ("-c", code))
+        benchmark = benchmark_for(replace(MASK, runtime="ort"))
+        benchmark = replace(benchmark, declaration=replace(benchmark.declaration, variants=(variant,)))
+        runtime = Runtime(python, Environment("key", "3.10", {}), tmp_path, (), (), read_only=read_only)
+        benchmark.launch(runtime, tmp_path)
+        return json.loads((tmp_path / "request.json").read_text())
+
+    return launch
+
+
+def test_a_build_runs_once_in_an_environment(launch_with_build, tmp_path):
+    for _ in range(2):
+        request = launch_with_build(f"open({str(tmp_path / 'built')!r}, 'a').write('x')")
+    assert (tmp_path / "built").read_text() == "x"
+    assert request["options"]["runtime"] == "ort"
+
+
+def test_nothing_is_built_in_the_user_s_own_environment(launch_with_build, tmp_path):
+    launch_with_build(f"open({str(tmp_path / 'built')!r}, 'a')", read_only=True)
+    assert not (tmp_path / "built").exists()
+    assert [path.name for path in (tmp_path / "environment").iterdir()] == ["bin"]
+
+
+def test_a_failed_build_is_a_set_up_error_and_is_tried_again(launch_with_build):
+    for _ in range(2):
+        with pytest.raises(SetupError, match="one-time build failed") as refusal:
+            launch_with_build("raise SystemExit('no compiler')")
+        assert "| no compiler" in refusal.value.details

@@ -1,0 +1,77 @@
+"""Single runs of the precision benchmarks, with every model and on every device that is here."""
+
+import math
+
+import pytest
+
+from trainbisect.driver.assembly import open_laboratory
+from trainbisect.driver.target import Target
+from trainbisect.measure.machine import this_machine
+from trainbisect.measure.suite import declaration
+from trainbisect.values.metric import FailureKind
+
+pytestmark = pytest.mark.torch
+slow = pytest.mark.slow
+
+RECENT = "4.47.0"
+# fp16 keeps 11 bits and bf16 8. Through a layer and its backward pass, rounding grows a few times over.
+ROUNDING = {"fp16": 2**-11, "bf16": 2**-8}
+
+
+class Silent:
+    def say(self, *_):
+        pass
+
+    searching = measuring = measured = say
+
+
+def measure(revision, **flags):
+    with open_laboratory(Target(**flags), (), Silent()) as laboratory:
+        resolved = laboratory.history.resolve(revision)
+        laboratory.plan(resolved)
+        return laboratory.measure(resolved)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and this_machine().gpu is None:
+        pytest.skip("needs an NVIDIA GPU")
+    return request.param
+
+
+def test_a_model_that_a_revision_lacks_is_unavailable_and_no_crash():
+    failure = measure("4.20.1", bench="attention-mask", model="llama").failure
+    assert failure.kind is FailureKind.UNAVAILABLE
+    assert "has no Llama" in failure.signature
+
+
+@slow
+@pytest.mark.parametrize("precision", ROUNDING)
+@pytest.mark.parametrize("model", declaration("half-parity").models)
+def test_a_sound_model_differs_from_fp32_by_rounding_alone(model, precision, device):
+    metrics = measure(RECENT, bench="half-parity", model=model, precision=precision, device=device).metrics
+    assert metrics["nonfinite_share"] == 0
+    assert ROUNDING[precision] / 2 < metrics["max_error"] < ROUNDING[precision] * 16
+
+
+@slow
+@pytest.mark.parametrize(("precision", "share"), [("fp16", 1), ("bf16", 0)])
+def test_large_scores_overflow_in_fp16_alone(precision, share, device):
+    metrics = measure("4.30.2", bench="attention-overflow", precision=precision, device=device).metrics
+    assert metrics["nonfinite_share"] == share
+    assert math.isinf(metrics["max_error"]) == bool(share)
+
+
+@slow
+def test_the_stray_mask_entry_gives_nan_on_every_device(device):
+    assert math.isnan(measure("4.21.0", bench="attention-mask", device=device).metrics["loss"])
+
+
+@slow
+@pytest.mark.parametrize(("revision", "mixed"), [("d53dffec6", True), ("86d0b26d6", False)])
+@pytest.mark.parametrize("model", ["deberta-v2", "sew-d"])
+def test_onnx_runtime_refuses_just_the_graphs_with_mixed_products(transformers_repo, model, revision, mixed, device):
+    measurement = measure(revision, repo=str(transformers_repo), bench="onnx-dtypes", model=model, device=device)
+    assert (measurement.metrics["mixed_matmuls"] > 0) == mixed
+    assert measurement.metrics["ort_runs"] == (not mixed)
+    assert ("Type Error" in measurement.facts.get("ort_error", "")) == mixed
