@@ -3,19 +3,20 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import date
 from pathlib import Path
 
 from trainbisect.digest import digest
 from trainbisect.driver.benchmarks import benchmark_for, benchmark_recipe
 from trainbisect.driver.command_laboratory import CommandLaboratory, with_unused_seed
-from trainbisect.driver.executors import runner_for
+from trainbisect.driver.executors import crew_for, runner_for, uses_gpu
 from trainbisect.driver.folders import cache_folder, journal_folder
 from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.memory import Memory
 from trainbisect.driver.mixed_runs import MixedCommand, MixPool, Upgrade
 from trainbisect.driver.observer import Observer
+from trainbisect.driver.parallel.crew import Crew
 from trainbisect.driver.target import DEFAULT_PACKAGE, Target
 from trainbisect.environments.needs import Needs, parse_requirement
 from trainbisect.environments.pool import Pool, Recipe
@@ -40,7 +41,14 @@ def open_laboratory(
 ) -> Iterator[Laboratory]:
     workload = workload_for(target, metrics)
     with closing(history_for(target)) as history:
-        yield laboratory_for(target, history, workload, observer, fresh)
+        laboratory = laboratory_for(target, history, workload, observer, fresh)
+        on_gpus = uses_gpu(workload.device) if isinstance(workload, Benchmark) else None
+        with open_crew(target, on_gpus, observer) as laboratory.crew:
+            yield laboratory
+
+
+def open_crew(target: Target, on_gpus: bool | None, observer: Observer) -> AbstractContextManager[Crew | None]:
+    return crew_for(target, on_gpus, lambda: history_for(target), index_url(target), observer)
 
 
 def laboratory_for(target: Target, history: History, workload: Workload, observer: Observer, fresh: bool) -> Laboratory:
@@ -85,11 +93,6 @@ def workload_for(target: Target, metrics: Sequence[str] = ()) -> Workload:
         options = {flag: getattr(target, flag) for flag in _COMMAND_FLAGS}
         command = (MixedCommand if target.good_env else Command)(target.command, Path.cwd(), tuple(metrics), **options)
         command.validate()
-        if command.is_seeded and ((target.jobs or 1) > 1 or target.ray):
-            raise SetupError(
-                "{seed} needs one run at a time: runs that start together would share a seed",
-                next_step="leave out --jobs and --ray",
-            )
         return command
     for flag in _COMMAND_FLAGS:
         if getattr(target, flag):

@@ -2,8 +2,9 @@
 
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from trainbisect.driver.assembly import open_laboratory
 from trainbisect.driver.benchmarks import benchmark_for
@@ -14,6 +15,8 @@ from trainbisect.driver.find import Question
 from trainbisect.driver.inquiry import reading
 from trainbisect.driver.laboratory import Laboratory, Placement
 from trainbisect.driver.observer import Observer
+from trainbisect.driver.parallel.pairs import in_pairs
+from trainbisect.driver.sides import Side
 from trainbisect.driver.target import Target
 from trainbisect.history.git import GitHistory
 from trainbisect.measure.machine import this_machine
@@ -86,13 +89,17 @@ def compare(
             if run.environment == runs[0].environment:
                 runs.append(run)
 
-        def measure(side: int) -> Mapping[str, Reading]:
+        def alone(side: int) -> Measurement:
             revision, placement = (base, head)[side], sides.placements[side]
-            run = unused[side].pop(0) if unused[side] else laboratory.measure(revision, placement)
-            return {metric.name: reading(side, run, metric) for metric in metrics}
+            return unused[side].pop(0) if unused[side] else laboratory.measure(revision, placement)
 
-        turns = max(0, settings.max_measurements - len(laboratory.measurements)) + len(sides.first_runs)
-        comparisons = comparison.compare(measure, metrics, replace(settings, max_measurements=turns))
+        judge = partial(_judged, metrics, settings)
+        if laboratory.crew is None:
+            turns = max(0, settings.max_measurements - len(laboratory.measurements)) + len(sides.first_runs)
+            comparisons = judge(alone, turns)
+        else:
+            both = Side(base, sides.placements[0]), Side(head, sides.placements[1])
+            comparisons = in_pairs(laboratory, laboratory.crew, both, settings.max_measurements, judge)
         if sides.are_apart and laboratory.declare_the_same(base, head):
             comparisons = tuple(map(_in_doubt, comparisons))
         notes = [sides.note, _divergence(history, base, head), *(n for m in laboratory.measurements for n in m.notes)]
@@ -136,6 +143,16 @@ def question_after(proposal: Proposal, record: ComparisonRecord) -> Question | N
     agrees = all(each.metric.direction is proposal.direction for each in regressed)
     direction = proposal.direction if agrees else None
     return Question(record.base.id, record.head.id, proposal.target, names, direction, settings)
+
+
+def _judged(
+    metrics: Sequence[Metric], settings: Settings, run: Callable[[int], Measurement], turns: int
+) -> tuple[Comparison, ...]:
+    def measure(side: int) -> Mapping[str, Reading]:
+        measurement = run(side)
+        return {metric.name: reading(side, measurement, metric) for metric in metrics}
+
+    return comparison.compare(measure, metrics, replace(settings, max_measurements=turns))
 
 
 def _in_one_environment(

@@ -1,23 +1,28 @@
 """`run`: measures many commits into asv's results."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 
 from trainbisect.driver import sweep_plan
-from trainbisect.driver.assembly import history_for, laboratory_for, workload_for
+from trainbisect.driver.assembly import history_for, laboratory_for, open_crew, workload_for
 from trainbisect.driver.asv_series import ENVIRONMENT_NAME, PYTHON, Configuration, group_of
 from trainbisect.driver.ends import require_usable
+from trainbisect.driver.executors import uses_gpu
 from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.observer import Observer
+from trainbisect.driver.parallel.crew import Crew, Shift
 from trainbisect.driver.sweep_plan import Task, why_missing
 from trainbisect.driver.target import Target
 from trainbisect.errors import SetupError
 from trainbisect.history.versions import parse_version
 from trainbisect.measure.machine import this_machine
 from trainbisect.store.asv_writer import ResultWriter
+from trainbisect.values.measurement import Machine
 from trainbisect.values.metric import FailureKind
 from trainbisect.values.results import Unreadable
 from trainbisect.values.revision import History, Revision
@@ -45,37 +50,49 @@ def sweep(order: Order, observer: Observer) -> SweepRecord:
         set_aside.append(file)
         observer.say(f"{file.path} is corrupt: {file.reason}")
 
-    writer = ResultWriter(order.results, this_machine(), ENVIRONMENT_NAME, PYTHON, note_set_aside)
-    with closing(history_for(order.target)) as history:
+    @cache
+    def writer_for(machine: Machine) -> ResultWriter:
+        """Each host has its own series, since hosts differ in speed."""
+        return ResultWriter(order.results, machine, ENVIRONMENT_NAME, PYTHON, note_set_aside)
+
+    on_gpus = any(uses_gpu(each.device) and not why_missing(each) for each in chosen)
+    with closing(history_for(order.target)) as history, open_crew(order.target, on_gpus, observer) as crew:
+        machines = dict.fromkeys(worker.machine for worker in crew.workers()) if crew else [this_machine()]
+        writers = [writer_for(machine) for machine in machines]
         line = sweep_plan.revisions(history, order.spans, order.steps)
-        reports = {task: _without_a_run(task, writer, order.fresh) for task in sweep_plan.tasks(line, chosen)}
+        reports = {task: _without_a_run(task, writers, order.fresh) for task in sweep_plan.tasks(line, chosen)}
         waiting = [task for task, report in reports.items() if report is None]
         observer.say(
             f"{len(line)} commit{'s' * (len(line) > 1)}, {len(waiting)} run{'s' * (len(waiting) != 1)} to make"
         )
-        worker = _Worker(order.target, history, (line[0], line[-1]), writer, observer)
-        for task in waiting:
-            reports[task] = worker.perform(task)
+        worker = _Worker(order.target, history, (line[0], line[-1]), writer_for, observer)
+        reports |= _shared_out(waiting, worker, crew) if crew else {task: worker.perform(task) for task in waiting}
     done = tuple(filter(None, reports.values()))
     _require_named(order.named, {configuration: _why_always_skipped(configuration, done) for configuration in chosen})
-    return SweepRecord(order.results, this_machine().name, done, tuple(set_aside), time.monotonic() - started)
+    names = ", ".join(dict.fromkeys(machine.name for machine in machines))
+    return SweepRecord(order.results, names, done, tuple(set_aside), time.monotonic() - started)
 
 
 class _Worker:
-    """Performs tasks one at a time, in any order, with a laboratory for each configuration."""
+    """Performs tasks in any order, with a laboratory for each configuration."""
 
     def __init__(
-        self, target: Target, history: History, ends: Sequence[Revision], writer: ResultWriter, observer: Observer
+        self,
+        target: Target,
+        history: History,
+        ends: Sequence[Revision],
+        writer_for: Callable[[Machine], ResultWriter],
+        observer: Observer,
     ) -> None:
         self._target = target
         self._history = history
         self._ends = ends
-        self._writer = writer
+        self._writer_for = writer_for
         self._observer = observer
         self._laboratories: dict[Configuration, Laboratory] = {}
         self._errors: dict[Configuration, dict[str, str]] = {}  # by revision
 
-    def perform(self, task: Task) -> TaskReport:
+    def perform(self, task: Task, shift: Shift | None = None) -> TaskReport:
         revision, configuration = task.revision, task.configuration
         errors = self._errors.setdefault(configuration, {})
         # One end may merely pin what this device cannot have. Where both fail, so would everything between them.
@@ -83,7 +100,7 @@ class _Worker:
             return _report(task, Fate.ERROR, errors[self._ends[-1].id])
         try:
             laboratory = self._laboratory(configuration)
-            measurement = laboratory.measure(revision)
+            measurement = laboratory.measure_in(shift, revision) if shift else laboratory.measure(revision)
             failure = measurement.failure
             if failure is not None and failure.kind is FailureKind.SETUP and revision in self._ends:
                 require_usable(revision, measurement, ())
@@ -91,14 +108,14 @@ class _Worker:
             # One benchmark that cannot be set up must not cost a night of the others' results.
             errors[revision.id] = str(error)
             return _report(task, Fate.ERROR, str(error))
-        self._writer.add(
+        self._writer_for(shift.worker.machine if shift else this_machine()).add(
             revision,
             group_of(configuration.bench),
             configuration.params,
             configuration.metrics,
             measurement,
             laboratory.environment_of(revision),
-            self._coming_release(revision),
+            self._coming_release(revision, shift),
         )
         if failure is None:
             return _report(task, Fate.MEASURED)
@@ -112,17 +129,32 @@ class _Worker:
             self._laboratories[configuration] = laboratory
         return self._laboratories[configuration]
 
-    def _coming_release(self, revision: Revision) -> str | None:
-        version = parse_version(self._history.source(revision).project.version or "")
+    def _coming_release(self, revision: Revision, shift: Shift | None) -> str | None:
+        source = (shift.source(revision) if shift else None) or self._history.source(revision)
+        version = parse_version(source.project.version or "")
         return version.base_version if version and version.is_devrelease else None
 
 
-def _without_a_run(task: Task, writer: ResultWriter, fresh: bool) -> TaskReport | None:
+def _shared_out(tasks: Sequence[Task], worker: _Worker, crew: Crew) -> dict[Task, TaskReport]:
+    """Each of the crew takes the next task when it is free."""
+    waiting, reports = deque(tasks), {}
+
+    def keep_busy(shift: Shift) -> None:
+        while waiting and not shift.worker.lost:
+            task = waiting.popleft()
+            reports[task] = worker.perform(task, shift)
+
+    crew.at_once([partial(keep_busy, Shift(crew, each)) for each in crew.workers(timed=True)])
+    return reports
+
+
+def _without_a_run(task: Task, writers: Sequence[ResultWriter], fresh: bool) -> TaskReport | None:
     configuration = task.configuration
     if reason := why_missing(configuration):
         return _report(task, Fate.SKIPPED, reason)
     group = group_of(configuration.bench)
-    if not fresh and writer.is_measured(task.revision, group, configuration.params, configuration.metrics):
+    stored = (each.is_measured(task.revision, group, configuration.params, configuration.metrics) for each in writers)
+    if not fresh and any(stored):
         return _report(task, Fate.STORED)
     return None
 

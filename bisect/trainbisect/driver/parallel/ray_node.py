@@ -7,12 +7,13 @@ server, which asks the clouds' metadata addresses what machine this is.
 import os
 import secrets
 import select
+import socket
 import subprocess
 import sys
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,6 +78,11 @@ def loopback_node(variables: Mapping[str, str], head: str = "") -> Iterator[Loop
                 descendants.end(mark, process.pid)
 
 
+def _free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
 def _serve(folder: str, head: str) -> None:
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -90,6 +96,7 @@ def _serve(folder: str, head: str) -> None:
         def start_api_server(self, *, include_dashboard: bool | None, raise_on_failure: bool) -> None:
             pass
 
+    ports = _free_ports(4)
     parameters = RayParams(
         node_ip_address="127.0.0.1",
         gcs_address=head or None,
@@ -103,7 +110,11 @@ def _serve(folder: str, head: str) -> None:
         no_monitor=True,
         min_worker_port=0,
         max_worker_port=0,
-        dashboard_agent_listen_port=0,
+        # Left to choose them, the agents have 15 seconds to answer, which they miss on a busy machine.
+        metrics_agent_port=ports[0],
+        metrics_export_port=ports[1],
+        dashboard_agent_listen_port=ports[2],
+        runtime_env_agent_port=ports[3],
     )
     node = QuietNode(parameters, head=not head, shutdown_at_exit=True, spawn_reaper=True)
     print(node.gcs_address, file=answer, flush=True)
