@@ -55,6 +55,17 @@ def test_an_unknown_direction_is_only_a_change(toy, flags, kind):
     assert only_change(find(*toy.range, "--metric", "zork", *flags, *command))["kind"] == kind
 
 
+def test_a_value_that_changes_its_unit_is_converted_and_its_short_name_is_no_second_metric(toy, desk):
+    toy.start = toy.value("'900 ms'")
+    toy.value("'0.9 s'")
+    culprit = toy.value("'1.8 s'")
+    (desk / "bench.py").write_text("import toy\nprint('Final zork:', toy.VALUE)")
+    change = only_change(find(*toy.range, "--metric", "zork", "--", "python", "bench.py"))
+    assert (change["revision"], change["before"], change["after"]) == (culprit, 900, 1800)
+    changes = find(*toy.range, "--max-measurements", "40", "--", "python", "bench.py")["changes"]
+    assert sum("zork" in each["metric"] for each in changes) == 1
+
+
 def test_two_steps_come_in_history_order_with_their_shares(toy):
     first, second = toy.step(2.0), toy.step(5.0)
     changes = find(*toy.range, *LOSS)["changes"]

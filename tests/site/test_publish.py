@@ -19,6 +19,7 @@ from trainbisect.report.site import build
 from trainbisect.report.site.search_page import standalone
 from trainbisect.report.site.server import open_server
 from trainbisect.store.searches import save_search
+from trainbisect.values.explanation import Aspect, Difference, Explanation, Operator
 from trainbisect.values.revision import Revision
 
 
@@ -73,6 +74,19 @@ def test_an_inconclusive_search_lists_its_suspects_and_names_no_culprit():
     assert "Both ends give the same value" in text
     assert "Culprit" not in text
     assert "Found" not in text
+
+
+def test_a_stored_search_shows_what_differs_in_behaviour(results, site):
+    record = search(0, 20, 7)
+    lost = Difference(Aspect.LOSS_SCALE, "Loss scaling is <gone>")
+    explanation = Explanation(
+        record.good, record.bad, "mlm", "", (lost,), operators=(Operator("aten::mm", 3, 5, 0, 0),)
+    )
+    save_search(results, replace(record, changes=(replace(record.changes[0], explanation=explanation),)))
+    publish(results, site)
+    (page,) = [path.read_text() for path in site.glob("searches/*.html")]
+    assert "Loss scaling is &lt;gone&gt;" in page
+    assert "3 → 5" in page
 
 
 def test_text_that_is_not_valid_unicode_is_not_fatal(results, site):

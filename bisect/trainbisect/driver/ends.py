@@ -32,7 +32,9 @@ def measure_ends(
 def metrics_at(ends: Sequence[Measurement]) -> list[str]:
     """The metrics that every working end gave, the workload's own first."""
     working = [end for end in ends if end.failure is None]
-    names = [name for name in working[0].metrics if all(name in end.metrics for end in working)]
+    names = [
+        name for name in working[0].metrics if all(name in end.metrics and name not in end.aliases for end in working)
+    ]
     return sorted(names, key=lambda name: name in ALWAYS_MEASURED)
 
 

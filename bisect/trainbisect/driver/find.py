@@ -54,7 +54,7 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
     with open_laboratory(question.target, question.metrics, observer, fresh) as laboratory:
         history, workload = laboratory.history, laboratory.workload
         line = history.between(question.good, question.bad)
-        noun = "commit" if line[-1].is_commit else "release"
+        noun = "commit" if line[-1].is_commit else "package move" if question.target.good_env else "release"
         observer.say(f"{len(line) - 1} {noun}{'s' * (len(line) > 2)} after {line[0].label}, up to {line[-1].label}")
         ends = measure_ends(laboratory, line[0], line[-1], question.metrics)
         inquiry = Inquiry(laboratory, question.settings)
@@ -114,7 +114,7 @@ def _search(
     finding = inquiry.locate(line, metric)
     steps = [step for step in finding.steps if not _is_detour(step, line)]
     changes = [change for step in steps for change in blame.changes(line, step, metric)]
-    notes = []
+    notes = [f"{metric.name}: {note}." for note in finding.notes]
     if len(steps) < len(finding.steps):
         notes.append(
             f"{metric.name} also differs between {line[0].label} and {line[1].label}, where its branch left this line. "

@@ -44,6 +44,7 @@ def find_package(question: Question, observer: Observer, fresh: bool = False) ->
     words = shlex.split(question.command)
     return replace(
         record,
+        noun="package move",
         good=_titled(record.good, titles[0]),
         bad=_titled(record.bad, titles[1]),
         seconds=time.monotonic() - started,

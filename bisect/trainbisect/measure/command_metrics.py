@@ -51,6 +51,7 @@ def read_run(blank: Measurement, output: Path, training: TrainingRun | None, req
             resolution |= {name: unit} if unit else {}
     ambiguous = {name: redact(why) for name, why in printed.ambiguous.items() if name not in metrics}
     measurement = replace(blank, metrics=metrics, ambiguous=ambiguous, resolution=resolution)
+    measurement = replace(measurement, units=printed.units, aliases=tuple(printed.aliases))
     return _with_training(measurement, training, requested) if training else measurement
 
 

@@ -60,7 +60,8 @@ def _raised(error: re.Match[str], text: str, packages: Sequence[str]) -> Failure
     missing_name = _MISSING_NAME.search(message)
     if _REFUSED.search(message) or (missing_name and missing_name[1].partition(".")[0] not in packages):
         return Failure(FailureKind.SETUP, signature, detail, dependency_involved=True)
-    files = re.findall(r'^\s*File "([^"]+)"', text, re.MULTILINE)
+    own_traceback = text[: error.start()].rpartition("Traceback (most recent call last)")[2]  # not a launcher's
+    files = re.findall(r'^\s*File "([^"]+)"', own_traceback, re.MULTILINE)
     # An error in the user's own file, or of syntax, is the same in every environment.
     in_library = any("site-packages" in file or set(packages) & set(file.split(os.sep)) for file in files)
     involved = in_library and error[1] not in ("SyntaxError", "IndentationError", "NameError")

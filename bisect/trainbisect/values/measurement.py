@@ -45,6 +45,8 @@ class Measurement:
     ambiguous: Mapping[str, str] = field(default_factory=dict)  # metric name to why its text was not read
     inputs: Mapping[str, str] = field(default_factory=dict)  # the user's files that it read, with their digests
     resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
+    units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
+    aliases: tuple[str, ...] = ()  # metrics that are only a shorter name for another
 
     def value(self, metric: str) -> Value:
         if self.failure is not None:

@@ -91,6 +91,7 @@ class SearchRecord:
     machine: Machine
     environments: tuple[Environment, ...]
     command: str  # repeats the search, quoted for a shell
+    noun: str = ""  # what the revisions are, if neither commits nor releases
     next_command: str | None = None  # goes on from a release into its commits
     notes: tuple[str, ...] = ()
     # Narrowing to hunks runs trees that are no revision of the range, so those runs are only counted.

@@ -7,6 +7,7 @@ from markupsafe import Markup
 from trainbisect.report.site.chart import Chart, Dot, draw, mark_of
 from trainbisect.report.site.templating import kind_of, render
 from trainbisect.report.site.text import day, quantity
+from trainbisect.report.wording import findings, operator_cells
 from trainbisect.values.metric import Failure, Metric
 from trainbisect.values.verdict import SearchRecord
 
@@ -25,6 +26,8 @@ def search_page(record: SearchRecord, project: str, root: str | None = "../") ->
         root=root,
         project=project,
         record=record,
+        findings=findings,
+        operator_rows=lambda explanation: map(operator_cells, explanation.operators),
         metrics=metrics,
         outcomes={outcome.metric.name: outcome for outcome in record.outcomes},
         plots={chart.metric.name: _plots(chart, record) for chart in charts},
