@@ -12,7 +12,7 @@ from . import devices, onnx_graph, small_models
 from .half_kernels import HalfKernels
 from .protocol import Answer, Precision, Request
 
-# The first in which the operators around a product take bf16, and the last that torch 1.10 exports.
+# Fixed, since torch's default moves with its version, and with it the operators in the graph.
 _OPSET = 14
 _NEW_EXPORTER = (
     "This torch's exporter inserts casts of its own, which can hide mixed types. "
