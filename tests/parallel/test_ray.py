@@ -6,8 +6,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import psutil
@@ -109,8 +111,9 @@ def test_a_node_killed_in_the_middle_changes_nothing(toy, head, bench, token, tm
     assert tool.returncode == 0, progress
     assert only_change(json.loads(output))["revision"] == culprit
     assert "node-a was lost" in progress
-    assert "failed" not in progress
-    assert not is_running(*lead.hanging)
+    (journal,) = Path(os.environ["TRAINBISECT_JOURNAL"]).iterdir()
+    assert not any(json.loads(line)["record"]["measurement"]["failure"] for line in journal.read_text().splitlines())
+    wait_until(lambda: not is_running(*lead.hanging))
 
 
 def test_with_one_node_30_percent_slower_it_names_what_a_local_search_does(toy, desk, cluster, head, slow):
@@ -181,6 +184,20 @@ def test_an_address_where_nothing_listens_is_refused(toy):
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         assert_refused(trainbisect("find", *toy.range, "--ray", address, *LOSS), f"no Ray cluster answers at {address}")
     assert_refused(trainbisect("find", *toy.range, "--ray", "cluster", *LOSS), "HOST:PORT")
+
+
+def test_the_port_of_a_web_server_is_refused(toy):
+    toy.step()
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        done = trainbisect("find", *toy.range, "--ray", f"127.0.0.1:{server.server_port}", *LOSS)
+    assert_refused(done, "something else than Ray")
+
+
+def test_a_wrong_token_is_refused(toy, head, bench):
+    toy.step()
+    done = trainbisect("find", *toy.range, "--ray", head.address, *LOSS, variables=new_token())
+    assert_refused(done, "cannot join", "RAY_AUTH_TOKEN")
 
 
 def test_without_ray_the_error_says_what_to_install(toy):

@@ -50,6 +50,8 @@ def _guard() -> "subprocess.Popen[bytes]":
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         cwd="/",
+        # Whatever ends this process by its mark must leave the guard to end the runs, which have marks of their own.
+        env={name: value for name, value in os.environ.items() if name != MARK},
         start_new_session=True,
     )
 

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import socket
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -14,12 +15,13 @@ from trainbisect.driver.parallel.ray_node import ON_LOOPBACK, loopback_node, new
 from trainbisect.errors import SetupError
 
 _CONNECT_SECONDS = 5
+# Ray's head speaks HTTP/2, where each side opens with a frame of type 4. Its dashboard, on another port, does not.
+_SETTINGS_FRAME = b"\4"
+_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0" + _SETTINGS_FRAME + bytes(5)
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the user's whole folder
-    # Where something else than Ray listens, Ray would go on trying for many minutes.
-    "RAY_py_gcs_connect_timeout_s": "5",
-    "NUM_REDIS_GET_RETRIES": "2",
+    "RAY_NUM_REDIS_GET_RETRIES": "4",  # with its usual 20, a head that does not answer takes five minutes to tell
 }
 
 
@@ -27,7 +29,7 @@ _QUIET = {
 def connected(address: str) -> Iterator[None]:
     if importlib.util.find_spec("ray") is None:
         raise SetupError("--ray needs Ray, which is not installed", next_step="pip install 'trainbisect[ray]'")
-    with ExitStack() as stack:
+    with _stdout_to_stderr(), ExitStack() as stack:
         if address == "local":
             token = new_token()
             address = stack.enter_context(loopback_node(token)).address
@@ -70,6 +72,10 @@ def _reach(address: str) -> bool:
         )
     try:
         with socket.create_connection((parts[1], int(parts[2])), _CONNECT_SECONDS) as connection:
+            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+                connection.sendall(_GREETING)
+                if connection.recv(4)[3:] != _SETTINGS_FRAME:
+                    raise OSError("something else than Ray's head listens there")
             return ipaddress.ip_address(connection.getpeername()[0]).is_loopback
     except OSError as error:
         raise SetupError(
@@ -80,11 +86,26 @@ def _reach(address: str) -> bool:
 
 
 @contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Ray prints its news, such as a lost node, on stdout, which is kept for the report."""
+    sys.stdout.flush()
+    usual = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(usual, 1)
+        os.close(usual)
+
+
+@contextmanager
 def _variables(variables: Mapping[str, str]) -> Iterator[None]:
     before = dict(os.environ)
     os.environ.update(variables)
     try:
         yield
     finally:
-        os.environ.clear()
-        os.environ.update(before)
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update({name: value for name, value in before.items() if os.environ.get(name) != value})

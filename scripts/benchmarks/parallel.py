@@ -1,0 +1,159 @@
+"""What more workers gain: measured with a workload that waits one second, and simulated up to 64 workers."""
+
+import argparse
+import json
+import math
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from unittest import mock
+
+from trainbisect.driver import sweep
+from trainbisect.driver.parallel.local import SHARE_DEVICES
+from trainbisect.driver.target import Target
+from trainbisect.measure.command import Command
+from trainbisect.report.progress import ProgressDisplay
+from trainbisect.search.locate import locate
+from trainbisect.search.seats import Seat
+from trainbisect.search.terms import Progress, Reading, Settings
+from trainbisect.search.together import Request, Together
+from trainbisect.values.sweep import Fate
+
+COMMITS, CULPRIT, SWEPT = 1000, 613, 60
+SEARCH_TARGET, SWEEP_TARGET = 1.9, 3.5
+WORKERS = (1, 2, 4, 8, 16, 32, 64)
+TRIALS = 30
+PARTS = ("search", "sweep", "table")
+WAITS = "import time, toy\ntime.sleep(1)\nprint('eval_loss =', toy.VALUE)\n"
+
+
+def make_repository(path: Path) -> None:
+    script = []
+    for number in range(COMMITS + 1):
+        code = f"VALUE = {1.0 if number < CULPRIT else 2.5}  # {number}\n"
+        script += ["commit refs/heads/main", f"committer Test Author <test@example.com> {1704067200 + number} +0000"]
+        script += [
+            f"data {len(str(number))}",
+            str(number),
+            "M 100644 inline toy/__init__.py",
+            f"data {len(code)}",
+            code,
+        ]
+    subprocess.run(["git", "init", "--quiet", "--bare", "--initial-branch=main", path], check=True)
+    subprocess.run(["git", "fast-import", "--quiet"], cwd=path, input="\n".join([*script, ""]), text=True, check=True)
+
+
+def time_search(jobs: int) -> float:
+    """The whole command. It is cold, since a trace of what runs would shorten both searches in the same way."""
+    command = [sys.executable, "-m", "trainbisect", "find", f"main~{COMMITS}..main", "--repo", "toy.git", "--json"]
+    command += ["--fresh", "--cold", "--jobs", str(jobs), "--metric", "eval_loss", "--", "python", "waits.py"]
+    started = time.monotonic()
+    answer = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    seconds = time.monotonic() - started
+    expected = subprocess.check_output(["git", "-C", "toy.git", "rev-parse", f"main~{COMMITS - CULPRIT}"], text=True)
+    if [change["revision"] for change in answer["changes"]] != [expected.strip()]:
+        sys.exit(f"with {jobs} workers, the search named the wrong commit")
+    return seconds
+
+
+def time_sweep(jobs: int) -> float:
+    """`run` takes only suite benchmarks, so the waiting script is put in the place of one."""
+    named = {"device": ("cpu",), "precision": ("fp32",)}
+    target = Target(repo="toy.git", jobs=jobs)
+    order = sweep.Order(((f"main~{SWEPT - 1}", "main"),), target, ("mlm",), Path(f"results-{jobs}"), named)
+    waits = Command(("python", "waits.py"), Path.cwd())
+    with (
+        mock.patch.object(sweep, "workload_for", return_value=waits),
+        mock.patch.dict(os.environ, {SHARE_DEVICES: "1"}),  # waiting needs no core
+        mock.patch("rich.console.Console.print"),
+    ):
+        record = sweep.sweep(order, ProgressDisplay())
+    if [task.fate for task in record.tasks] != [Fate.MEASURED] * SWEPT:
+        sys.exit(f"with {jobs} workers, the sweep did not measure every commit")
+    return record.seconds
+
+
+class Cluster:
+    """Simulated workers. For a noisy metric each is on its own host, and hosts differ in speed by up to 30%."""
+
+    def __init__(self, workers: int, noise: float, trial: int) -> None:
+        self._random = random.Random(trial)
+        self._noise = noise
+        self.culprit = self._random.randint(1, COMMITS)
+        self._seats = [Seat(f"host {n if noise else 0:02}", f"GPU {n}", n) for n in range(workers)]
+        self._speeds = [self._random.uniform(0.7, 1) if noise else 1 for _ in range(workers)]
+        self.runs: Counter[Seat] = Counter()
+        self.rounds = 0
+
+    def seats(self, timed: bool) -> Sequence[Seat]:
+        return self._seats
+
+    def measure(self, requests: Sequence[Request]) -> list[Reading]:
+        self.rounds += 1
+        self.runs.update(seat for seat, _ in requests)
+        return [Reading(at, self._value(seat, at), seat.sitting(""), self.runs[seat]) for seat, at in requests]
+
+    def tell(self, progress: Progress) -> None:
+        pass
+
+    def say(self, message: str) -> None:
+        pass
+
+    def search(self) -> list[int]:
+        settings = Settings(noisy=True if self._noise else None, max_measurements=2000)
+        if len(self._seats) == 1:
+            finding = locate(COMMITS, lambda at: self.measure([(self._seats[0], at)])[0], settings)
+        else:  # it opens as the laboratory does, with the ends on the lead's host
+            near = [seat for seat in self._seats if seat.host == self._seats[0].host]
+            ends = self.measure(list(zip(near, (0, COMMITS, COMMITS, 0), strict=False)))
+            finding = Together(COMMITS, self, settings, ends, None).locate()
+        return [step.suspects[0] for step in finding.steps if step.settled and len(step.suspects) == 1]
+
+    def _value(self, seat: Seat, position: int) -> float:
+        level = 100.0 if position < self.culprit else 80.0
+        return level * self._speeds[seat.worker] * math.exp(self._random.gauss(0, self._noise))
+
+
+def table() -> None:
+    for title, noise in (("exact", 0.0), ("20% step, 3% noise", 0.03)):
+        print(f"\n{title}\n| Workers | Rounds | Sooner | Runs | Right | Wrong |\n|--:|--:|--:|--:|--:|--:|")
+        alone = 0.0
+        for workers in WORKERS:
+            clusters = [Cluster(workers, noise, trial) for trial in range(TRIALS)]
+            blamed = [(cluster.search(), cluster.culprit) for cluster in clusters]
+            right = sum(found == [culprit] for found, culprit in blamed)
+            wrong = sum(bool(set(found) - {culprit}) for found, culprit in blamed)
+            rounds = statistics.mean(cluster.rounds for cluster in clusters)
+            runs = statistics.mean(cluster.runs.total() for cluster in clusters)
+            alone = alone or rounds
+            print(f"| {workers} | {rounds:.1f} | {alone / rounds:.1f}× | {runs:.0f} | {right}/{TRIALS} | {wrong} |")
+
+
+def main(parts: Sequence[str]) -> int:
+    missed = False
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ.update(TRAINBISECT_CACHE=f"{folder}/cache", TRAINBISECT_JOURNAL=f"{folder}/journal")
+        make_repository(Path("toy.git"))
+        Path("waits.py").write_text(WAITS)
+        for part, timed, target in (("search", time_search, SEARCH_TARGET), ("sweep", time_sweep, SWEEP_TARGET)):
+            if part in parts:
+                one, four = timed(1), timed(4)
+                missed |= one / four < target
+                print(f"{part}: 1 worker {one:.1f} s, 4 workers {four:.1f} s: {one / four:.2f}× (target {target}×)")
+    if "table" in parts:
+        table()
+    return int(missed)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS, help="repeatable; all of them by default")
+    sys.exit(main(parser.parse_args().only or PARTS))
