@@ -69,7 +69,8 @@ def main() -> NoReturn:
     except click.ClickException as error:
         error.show()
     except (click.Abort, KeyboardInterrupt):
-        click.echo("interrupted; the same command carries on from here", err=True)
+        resumes = sys.argv[1:2] in (["find"], ["run"])
+        click.echo("interrupted" + "; the same command carries on from here" * resumes, err=True)
         sys.exit(INTERRUPTED)
     except SetupError as error:
         _complain(str(error))
