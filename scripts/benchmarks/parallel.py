@@ -65,7 +65,7 @@ def time_search(jobs: int) -> float:
 
 def time_sweep(jobs: int) -> float:
     """`run` takes only suite benchmarks, so the waiting script is put in the place of one."""
-    named = {"device": ("cpu",), "precision": ("fp32",)}
+    named: dict[str, tuple[str, ...]] = {"device": ("cpu",), "precision": ("fp32",)}
     target = Target(repo="toy.git", jobs=jobs)
     order = sweep.Order(((f"main~{SWEPT - 1}", "main"),), target, ("mlm",), Path(f"results-{jobs}"), named)
     waits = Command(("python", "waits.py"), Path.cwd())

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from trainbisect.digest import digest
 from trainbisect.driver.memory import Memory
 from trainbisect.driver.observer import Observer
-from trainbisect.driver.parallel.crew import Assignment, Crew, NotBuilt, Shift, Squeezed, Worker
+from trainbisect.driver.parallel.crew import Assignment, Crew, NotBuilt, Shift, Squeezed, Worker, may_be_timed
 from trainbisect.environments.installation import Installation
 from trainbisect.environments.pool import Pool
 from trainbisect.errors import SetupError
@@ -69,10 +69,11 @@ class Laboratory:
     def measure(self, revision: Revision, placement: Placement | None = None) -> Measurement:
         if self.crew is None:
             return self.measure_in(None, revision, placement)
-        if not self.measurements and revision.id in self._ends and len(self.crew.neighbours(timed=False)) > 1:
+        near = self.crew.neighbours(timed=may_be_timed(self.workload))
+        if not self.measurements and revision.id in self._ends and len(near) > 1:
             # Both ends are about to be asked for, and then their repeats.
             turns = [*self._ends.values(), *reversed(self._ends.values())]
-            requests = [(worker, end, None) for worker, end in zip(self.crew.neighbours(False), turns, strict=False)]
+            requests = [(worker, end, None) for worker, end in zip(near, turns, strict=False)]
             self._opening = {run.revision: run for run in reversed(self.measure_at_once(requests))}
         early = self._opening.pop(revision.id, None) if placement is None else None
         return early or self.measure_at_once([(self.crew.workers()[0], revision, placement)])[0]

@@ -150,6 +150,12 @@ class Shift:
             self.worker.seat = replace(self.worker.seat, device=seat.device)
 
 
+def may_be_timed(workload: Workload) -> bool:
+    """Where no metric is named, times are among them."""
+    wanted: tuple[str, ...] = getattr(workload, "wanted", ())
+    return not wanted or any(workload.metric(name).noisy for name in wanted)
+
+
 def _ran_on(machine: Machine) -> str:
     gpu = f", {machine.gpu}" if machine.gpu else ""
     return f"Ran on {machine.name}: {machine.cpu}, {machine.cores} core{'s' * (machine.cores != 1)} for each run{gpu}."
