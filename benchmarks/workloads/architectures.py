@@ -37,12 +37,14 @@ _CONVOLUTIONS = {
 }
 _GPT2 = {"n_layer": 1, "n_embd": WIDTH, "n_head": HEADS, "n_positions": 32, "n_ctx": 32}
 _T5 = {"num_layers": 1, "d_model": WIDTH, "num_heads": HEADS, "d_kv": WIDTH // HEADS, "d_ff": 2 * WIDTH}
+# As in T5 1.1. Under ReLU, an input that rounds to the other side of zero changes a gradient by far more than rounding.
+_SMOOTH = {"feed_forward_proj": "gated-gelu"}
 
 ARCHITECTURES = {
     "bert": Architecture("Bert", _BERT),
     "roberta": Architecture("Roberta", _BERT),
     "gpt2": Architecture("GPT2", {**_TEXT, **_GPT2, "bos_token_id": 1, "eos_token_id": 2}),
-    "t5": Architecture("T5", {**_TEXT, **_T5}, has_decoder_inputs=True),
+    "t5": Architecture("T5", {**_TEXT, **_T5, **_SMOOTH}, has_decoder_inputs=True),
     "llama": Architecture("Llama", _BERT),
     "xlnet": Architecture("XLNet", {**_TEXT, "n_layer": 1, "d_model": WIDTH, "n_head": HEADS, "d_inner": 2 * WIDTH}),
     "deberta": Architecture("Deberta", {**_BERT, **_RELATIVE, "pooler_hidden_size": WIDTH}),

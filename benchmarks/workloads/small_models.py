@@ -61,6 +61,11 @@ def inputs(request: Request, dtype: Any = torch.float32) -> dict[str, Any]:
 def _exported(name: str) -> Any:
     restore_removed_names()
     transformers = importlib.import_module("transformers")
+    if not transformers.is_torch_available():
+        raise Unavailable(
+            f"transformers {transformers.__version__} does not accept torch {torch.__version__}",
+            next_step="choose a later torch with --with or --python, or keep to earlier revisions",
+        )
     # Not hasattr, which imports the model and would take an AttributeError in its code for its absence.
     if name not in dir(transformers):
         raise Unavailable(
