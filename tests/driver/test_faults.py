@@ -43,7 +43,8 @@ def own_cache(desk, tmp_path, monkeypatch):
     ],
 )
 def test_a_fault_in_one_commit_is_contained_and_reported_with_its_log(toy, code, words, timeout):
-    toy.code(f"print('about to fail')\n{code}")
+    toy.filler(1)
+    toy.code(f"print('about to fail')\n{code}")  # in the middle, where the search looks first
     toy.value(1.0)
     culprit = toy.value(2.5)
     done = capped("find", *toy.range, "--timeout", timeout, *LOSS)

@@ -31,6 +31,7 @@ def check(
     like: str, unlike: str, target: Target, metrics: Sequence[str], settings: Settings, observer: Observer, fresh: bool
 ) -> Judgement:
     """`like` and `unlike` are two revisions, or two values of the metric."""
+    target.require_one_worker("check")
     if len(metrics) > 1:
         raise SetupError("check judges one metric", next_step="give --metric once")
     target = replace(target, repo=target.repo or ".")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from trainbisect.driver.assembly import open_laboratory
 from trainbisect.driver.explain_behaviour import Behaviour
 from trainbisect.driver.explain_differences import differences, operators
-from trainbisect.driver.laboratory import Laboratory, Placement, _NotSetUp
+from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.sides import Side
 from trainbisect.driver.target import Target
@@ -32,6 +32,7 @@ class _Run:
 
 
 def explain(target: Target, good: str, bad: str, observer: Observer) -> Explanation:
+    target.require_one_worker("explain")
     with open_laboratory(target, (), observer) as laboratory:
         revisions = [laboratory.history.resolve(name) for name in (good, bad)]
         laboratory.plan(*revisions)
@@ -110,10 +111,7 @@ class _Watching:
 
 def _ways_to_run(laboratory: Laboratory, revision: Revision) -> Iterator[Side]:
     """Measuring would choose the environment too, but only by running the whole workload."""
-    try:
-        yield from (Side(revision, Placement(installation)) for installation in laboratory._candidates(revision))
-    except _NotSetUp as trouble:
-        raise trouble.error from None
+    return (Side(revision, placement) for placement in laboratory.ways_to_place(revision))
 
 
 def _failed_early(run: _Run, is_bad: bool) -> Difference:

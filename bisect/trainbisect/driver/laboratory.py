@@ -164,6 +164,10 @@ class Laboratory:
         finally:
             self.history = usual
 
+    def ways_to_place(self, revision: Revision) -> Iterator[Placement]:
+        """The environments that might suit a revision, best first, for a caller that will not measure it."""
+        return map(Placement, self._pool.candidates(revision, self._project(revision), thorough=True))
+
     def placement_of(self, revision: Revision) -> Placement:
         return self._placements[revision.id]
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from trainbisect.errors import SetupError
+
 DEFAULT_PACKAGE = "transformers"
 
 
@@ -33,6 +35,10 @@ class Target:
     jobs: int | None = None
     ray: str | None = None
     command: tuple[str, ...] = ()
+
+    def require_one_worker(self, command: str) -> None:
+        if (self.jobs or 1) > 1 or self.ray:
+            raise SetupError(f"{command} makes one run at a time, here", next_step="leave out --jobs and --ray")
 
     def arguments(self, *options: str) -> list[str]:
         """This target as command-line words, with a command's further options in their place."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trainbisect.digest import digest
 from trainbisect.errors import SetupError
-from trainbisect.measure.command_checks import check_command, refused, start_of
+from trainbisect.measure.command_checks import check_command, start_of
 from trainbisect.measure.command_metrics import RATE, base_name, on_request, read_run, step_of
 from trainbisect.measure.command_variables import on_loopback, without_trackers
 from trainbisect.measure.probe import Findings
@@ -18,7 +18,6 @@ from trainbisect.redaction import redact
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric, metric_from_name
 from trainbisect.values.runtime import Runtime
-from trainbisect_probe.refusals import Refusal
 
 _TRAINERS_RATES = ("train_samples_per_second", "train_steps_per_second", "train_tokens_per_second")
 
@@ -76,8 +75,6 @@ class Command:
 
     def read(self, blank: Measurement, scratch: Path, output: Path) -> Measurement:
         findings = Findings.read(scratch)
-        for entry in findings.of_kind("refusal"):
-            raise refused(Refusal(entry["cause"], entry["detail"], entry["next_step"]))
         training = last_training(findings)
         if self.stop_after_steps and not findings.of_kind("trainer"):
             raise SetupError(

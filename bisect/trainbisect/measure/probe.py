@@ -9,6 +9,7 @@ from typing import Any
 from trainbisect.errors import SetupError
 from trainbisect.measure.suite import PROBE
 from trainbisect.measure.workload import Launch
+from trainbisect.redaction import redact
 from trainbisect.values.runtime import Runtime
 
 _SCHEMA = 1
@@ -48,6 +49,11 @@ class Findings:
 
     def files(self, written: bool) -> set[str]:
         return {entry["path"] for entry in self.of_kind("file") if entry["written"] == written}
+
+    def raise_refusal(self) -> None:
+        """The probe stopped the script from doing harm. How the run then ended says nothing about the revision."""
+        for entry in self.of_kind("refusal"):
+            raise SetupError(redact(entry["cause"]), entry["detail"], next_step=entry["next_step"])
 
     def prove(self, runtime: Runtime, launch: Launch) -> tuple[str, ...]:
         """Refuse a run that did not use the revision under test. Returns what a reader must be told."""

@@ -58,6 +58,7 @@ class Runner:
             job = process.Job(launch.argv, variables, self.folder, output, self.timeout, cores, self.stop)
             ended = self.warm_starts.run(job, workload, runtime) if warm and self.warm_starts else process.run(job)
             findings = probe.Findings.read(scratch)
+            findings.raise_refusal()
             inputs = inputs_of(named, findings.files(written=False), findings.files(written=True), started)
             blank = Measurement(
                 revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
