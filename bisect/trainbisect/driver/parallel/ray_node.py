@@ -93,7 +93,7 @@ def _serve(folder: str, head: str) -> None:
         sys.exit("this version of Ray cannot be kept from starting the dashboard's server")
 
     class QuietNode(Node):
-        def start_api_server(self, *, include_dashboard: bool | None, raise_on_failure: bool) -> None:
+        def start_api_server(self, *arguments: object, **options: object) -> None:
             pass
 
     ports = _free_ports(4)

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any
 
 import matplotlib
 from markupsafe import Markup
@@ -92,7 +93,12 @@ def value_range(values: Sequence[float], metric: Metric) -> tuple[float, float]:
 
 
 def draw(chart: Chart) -> Markup:
-    settings = {"svg.fonttype": "none", "svg.hashsalt": slug(chart.name), "font.size": 10.5, "text.parse_math": False}
+    settings: dict[Any, Any] = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": slug(chart.name),
+        "font.size": 10.5,
+        "text.parse_math": False,
+    }
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()  # the user's matplotlibrc may ask for TeX or a dark style
         matplotlib.rcParams.update(settings)
