@@ -47,6 +47,26 @@ class RevisionFinder:
         self.report("import", package=name, file=file, python=sys.executable, rank=os.environ.get("RANK"))
 
 
+class AbsenceFinder:
+    """Keeps the user's working tree from supplying a package that the revision lacks."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name not in self.names or name in getattr(sys, "stdlib_module_names", ()):
+            return
+        spec = PathFinder.find_spec(name)
+        # A module that a project once carried may have become a real dependency.
+        if spec is None or "-packages" not in str(spec.origin or spec.submodule_search_locations):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+def withhold(names: list[str]) -> None:
+    if names:
+        sys.meta_path.insert(0, AbsenceFinder(names))
+
+
 def pin(packages: list[str], roots: list[str], bytecode: str, report: Callable[..., None]) -> None:
     finder = RevisionFinder(packages, roots, bytecode, report)
     sys.meta_path.insert(0, finder)

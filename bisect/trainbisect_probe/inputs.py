@@ -29,7 +29,9 @@ def watch(folders: list[str], ignored: list[str], report: Callable[..., None]) -
         except (OSError, ValueError):
             return
         written = bool(flags & (os.O_WRONLY | os.O_RDWR))
-        if path.startswith(inside) and not path.startswith(outside) and (path, written) not in seen:
+        # Code from anywhere else, such as an editable install, is the user's too.
+        is_users = path.startswith(inside) or (path.endswith(".py") and "-packages" not in path)
+        if is_users and not path.startswith(outside) and (path, written) not in seen:
             seen.add((path, written))
             report("file", path=path, written=written)
 

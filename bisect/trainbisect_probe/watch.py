@@ -21,6 +21,7 @@ def start() -> None:
         return
     report = partial(_report, request["findings"])
     imports.pin(request["packages"], request["roots"], request["bytecode"], report)
+    imports.withhold(request["absent"])
     if request["user_folders"]:
         inputs.watch(request["user_folders"], request["ignored_folders"], report)
     for name, options in request["watchers"].items():

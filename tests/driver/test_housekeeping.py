@@ -54,6 +54,10 @@ def test_clean_never_deletes_what_it_did_not_make(cache):
     (cache / "logs/mine.txt").write_text("mine")
     assert trainbisect("clean").returncode == 0
     assert (cache / "logs/mine.txt").read_text() == "mine"
+    (cache / "trainbisect/results").mkdir()
+    (cache / "trainbisect/results/mine.txt").touch()
+    assert trainbisect("clean").returncode == 0
+    assert (cache / "trainbisect/results/mine.txt").exists()
 
 
 def test_a_limit_that_is_no_size_is_refused(cache):

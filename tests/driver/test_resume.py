@@ -29,7 +29,6 @@ def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy
         [*PROGRAM, "find", *toy.range, *LOSS],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
     )
     wait_until((desk / "pids").exists)
     search.send_signal(stop)

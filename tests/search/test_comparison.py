@@ -1,3 +1,4 @@
+import itertools
 import math
 from dataclasses import replace
 
@@ -5,9 +6,9 @@ import pytest
 
 from tests.search.benches import CRASH, NO_DEPENDENCY, Bench, flaky, levels, rounded, unsteady
 from trainbisect.search.comparison import compare
-from trainbisect.search.terms import Settings
+from trainbisect.search.terms import Reading, Settings
 from trainbisect.values.comparison import Outcome
-from trainbisect.values.metric import Direction, Metric
+from trainbisect.values.metric import Direction, Failure, FailureKind, Metric
 
 SPEED = Metric("samples_per_second", Direction.HIGHER_IS_BETTER, noisy=True, tolerance=0.1)
 LOSS = Metric("eval_loss", Direction.LOWER_IS_BETTER, tolerance=0.02)
@@ -83,6 +84,17 @@ def test_chance_crashes_and_rounded_noise_raise_no_alarm():
     for seed in range(30):
         assert alone(LOSS, 1.58, 1.58, 0, seed, flaky(0.3)).outcome in (Outcome.SAME, Outcome.UNCLEAR)
         assert alone(LOSS, 0.25, 0.25, 0.1, seed, rounded, max_measurements=30).outcome is not Outcome.WORSE
+
+
+def test_another_failure_of_the_base_excuses_no_crash_of_the_head():
+    hiccup, bug = (Failure(FailureKind.CRASH, error) for error in ("hiccup", "bug"))
+    values = [iter([hiccup, *[1.58] * 99]), iter([1.58, bug, bug, bug] * 25)]
+    runs = itertools.count()
+
+    def measure(side):
+        return {LOSS.name: Reading(side, next(values[side]), run=next(runs))}
+
+    assert compare(measure, [LOSS], Settings(max_measurements=120))[0].outcome is Outcome.BROKEN
 
 
 def test_a_head_that_crashes_on_every_other_run_is_broken():

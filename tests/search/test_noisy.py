@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 from dataclasses import replace
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.search.benches import CRASH, Bench, blamed, flaky, levels, rounded, suspects, unsteady
 from trainbisect.search.locate import locate
-from trainbisect.search.terms import Settings
+from trainbisect.search.terms import Reading, Settings
 from trainbisect.values.verdict import Verdict
 
 NOISY = Settings(noisy=True)
@@ -175,3 +176,15 @@ def test_progress_is_told_before_every_run_and_the_suspects_dwindle():
     assert blamed(locate(20_000, bench, NOISY, on_progress=told.append)) == [7777]
     assert (len(told), told[0].suspects, told[-1].suspects) == (len(bench.readings), 20_000, 1)
     assert {"comparing the ends", "narrowing down", "confirming the culprit"} <= {each.phase for each in told}
+
+
+def test_an_accuracy_over_a_few_examples_blames_nobody_in_a_flat_history():
+    def search(seed):
+        chance, runs = random.Random(seed), itertools.count()
+
+        def measure(position):
+            return Reading(position, sum(chance.random() < 0.9 for _ in range(8)) / 8, run=next(runs))
+
+        return locate(16, measure, Settings(max_measurements=60)).verdict
+
+    assert Verdict.FOUND not in {search(seed) for seed in range(100)}

@@ -11,6 +11,7 @@ from tests.users.toys import toy_history
 from trainbisect.driver.precision import CoarserPrecision
 from trainbisect.errors import SetupError
 from trainbisect.measure.command import Command
+from trainbisect.measure.command_metrics import QUOTED_LOG
 from trainbisect.measure.printed import read_metrics
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Direction
@@ -29,8 +30,16 @@ def read(tmp_path, output, *wanted, ranks=()):
 def aligned(name, *texts):
     precision = CoarserPrecision()
     printed = [read_metrics([f"{{'{name}': {text}}}".encode()]) for text in texts]
-    runs = [Measurement("", "", each.metrics, resolution=each.resolution) for each in printed]
+    facts = [{QUOTED_LOG: "yes"} if text.startswith("'") else {} for text in texts]
+    runs = [
+        Measurement("", "", each.metrics, resolution=each.resolution, facts=known)
+        for each, known in zip(printed, facts, strict=True)
+    ]
     return [precision.aligned(run).metrics[name] for run in runs]
+
+
+def test_small_losses_of_one_format_stay_apart():
+    assert aligned("loss", "0.0001", "0.00014", "0.0002") == [0.0001, 0.00014, 0.0002]
 
 
 @pytest.mark.parametrize(

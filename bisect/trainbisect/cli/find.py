@@ -40,7 +40,7 @@ def command(ends: str | None, **options: Any) -> int:
 
     \b
       trainbisect find 4.24.0..4.27.4 --bench mlm --device xla-cpu --precision fp16 --metric loss_scale
-      trainbisect find v1.0..main --repo . --metric loss -- python train.py --output_dir {tmp}
+      trainbisect find v1.0..main --repo . --metric loss -- python {source}/train.py --output_dir {tmp}
       trainbisect find --good-env old.txt --bad-env new.txt --stop-after-steps 30 -- python train.py
 
     Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, the same
@@ -84,7 +84,8 @@ def command(ends: str | None, **options: Any) -> int:
         save_search(options["results"], record)
     if options["markdown"]:
         shared.write_output(options["markdown"], search_markdown(record))
-    if options["patch"] and (patch := patch_text(record)):
+    # With nothing proved, an earlier search's patch must not be left to be applied.
+    if options["patch"] and ((patch := patch_text(record)) or options["patch"].exists()):
         shared.write_output(options["patch"], patch)
     if options["html"]:
         from trainbisect.report.site.search_page import standalone

@@ -57,17 +57,23 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def main() -> NoReturn:
+def _prepare_process() -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN:  # nohup is respected
             signal.signal(stop, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+
+
+def main() -> NoReturn:
+    _prepare_process()
     try:
         sys.exit(trainbisect.main(prog_name="trainbisect", standalone_mode=False))
     except click.ClickException as error:
         error.show()
+        if isinstance(error, click.NoSuchOption) and "--" not in sys.argv and set(sys.argv[1:2]) & set(MEASURING):
+            click.echo("If that option is your command's, put -- before the command.", err=True)
     except (click.Abort, KeyboardInterrupt):
         resumes = sys.argv[1:2] in (["find"], ["run"])
         click.echo("interrupted" + "; the same command carries on from here" * resumes, err=True)

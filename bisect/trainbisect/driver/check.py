@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from trainbisect.driver.assembly import history_for, laboratory_for, workload_for
-from trainbisect.driver.ends import measure_ends, metrics_at, require_usable
+from trainbisect.driver.ends import measure_ends, metrics_at
 from trainbisect.driver.inquiry import Inquiry
 from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.observer import Observer
@@ -71,8 +71,9 @@ def _against_values(
     while (likeness := resembles(values, good, bad)) is Likeness.UNSURE:
         measurement = laboratory.measure(head)
         if measurement.failure is not None:
-            return Judgement(head, Likeness.NEITHER, measurement.failure.signature)
-        require_usable(head, measurement, metrics)
+            return Judgement(head, Likeness.NEITHER, measurement.failure.text)
+        if metrics[0] not in measurement.metrics:
+            return Judgement(head, Likeness.NEITHER, f"it gave no {metrics[0]}, only {', '.join(measurement.metrics)}")
         values.append(measurement.value(metrics[0]))
     return Judgement(head, likeness, "it is near neither value" if likeness is Likeness.NEITHER else "")
 

@@ -1,5 +1,6 @@
 """`compare`: did anything regress between two revisions?"""
 
+import math
 import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -12,10 +13,12 @@ from trainbisect.driver.blame import differences
 from trainbisect.driver.compare_metrics import chosen_metrics, refuse_unjudgeable
 from trainbisect.driver.ends import measure_ends
 from trainbisect.driver.find import Question
+from trainbisect.driver.held_files import held_files
 from trainbisect.driver.inquiry import reading
-from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.parallel.pairs import in_pairs
+from trainbisect.driver.placing import Placement
 from trainbisect.driver.sides import Side
 from trainbisect.driver.target import Target
 from trainbisect.history.git import GitHistory
@@ -102,7 +105,17 @@ def compare(
             comparisons = in_pairs(laboratory, laboratory.crew, both, settings.max_measurements, judge)
         if sides.are_apart and laboratory.declare_the_same(base, head):
             comparisons = tuple(map(_in_doubt, comparisons))
-        notes = [sides.note, _divergence(history, base, head), *(n for m in laboratory.measurements for n in m.notes)]
+        if held := held_files(laboratory, base, head):
+            comparisons = tuple(
+                replace(each, outcome=Outcome.UNCLEAR, reason=held) if each.outcome is Outcome.SAME else each
+                for each in comparisons
+            )
+        notes = [
+            sides.note,
+            *(_failed_at_times(laboratory, end) for end in (base, head)),
+            _divergence(history, base, head),
+            *(n for m in laboratory.measurements for n in m.notes),
+        ]
         environments = {each.installation.environment.key: each.installation.environment for each in sides.placements}
         return ComparisonRecord(
             history=history.name,
@@ -179,6 +192,15 @@ def _in_doubt(seen: Comparison) -> Comparison:
     if seen.outcome is not Outcome.WORSE:
         return seen
     return replace(seen, outcome=Outcome.UNCLEAR, reason="it is worse, but the two sides ran in different environments")
+
+
+def _failed_at_times(laboratory: Laboratory, revision: Revision) -> str:
+    runs = [run for run in laboratory.measurements if run.revision == revision.id]
+    broken = [run for run in runs if run.failure or not all(map(math.isfinite, run.metrics.values()))]
+    if not 0 < len(broken) < len(runs):
+        return ""
+    what = broken[0].failure.text if broken[0].failure else "a value that is not finite"
+    return f"{len(broken)} of {len(runs)} runs of {revision.label} failed: {what}"
 
 
 def _divergence(history: History, base: Revision, head: Revision) -> str:

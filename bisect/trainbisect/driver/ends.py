@@ -22,7 +22,7 @@ def measure_ends(
     if first.failure is not None and last.failure is not None:
         timed_out = last.failure.kind is FailureKind.TIMEOUT
         raise SetupError(
-            f"the workload fails at both ends: {last.failure.signature}",
+            f"the workload fails at both ends: {last.failure.text}",
             *_evidence(last.failure),
             next_step="raise --timeout" if timed_out else "make it run at one end at least; the error is above",
         )
@@ -49,7 +49,7 @@ def require_usable(revision: Revision, measurement: Measurement, metrics: Sequen
         raise SetupError(f"at {revision.label}, {cause or next_step}", next_step=next_step if cause else "another end")
     elif failure.kind is FailureKind.SETUP:
         raise SetupError(
-            f"the workload cannot start at {revision.label}: {failure.signature}",
+            f"the workload cannot start at {revision.label}: {failure.text}",
             *_evidence(failure),
             next_step="add or pin the dependency with --with NAME, or use your own environment with --python PATH",
         )

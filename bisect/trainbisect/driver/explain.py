@@ -93,7 +93,7 @@ class _Watching:
                 found = [each for each in found if each.aspect is not Aspect.TIME or each.summary in repeated]
         for run in (old, new):
             if run.failure and not any(call.error for call in run.behaviour.calls):
-                notes.append(f"At {run.side.revision.label} the run then failed: {run.failure.signature}")
+                notes.append(f"At {run.side.revision.label} the run then failed: {run.failure.text}")
         return found, notes
 
     def _run(self, side: Side, leads: bool) -> _Run:
@@ -115,7 +115,7 @@ def _ways_to_run(laboratory: Laboratory, revision: Revision) -> Iterator[Side]:
 
 
 def _failed_early(run: _Run, is_bad: bool) -> Difference:
-    signature = run.failure.signature if run.failure else ""
+    signature = run.failure.text if run.failure else ""
     if is_bad:
         return Difference(Aspect.ERROR, f"The run now fails before it calls a model: {signature}", "runs", "fails")
     return Difference(Aspect.ERROR, f"The run used to fail before it called a model: {signature}", "fails", "runs")
@@ -133,7 +133,7 @@ def _nothing_seen(run: _Run) -> SetupError:
         cause, _, next_step = failure.signature.rpartition("; ")
         return SetupError(f"at {label}, {cause or next_step}", next_step=next_step if cause else "another revision")
     return SetupError(
-        f"at {label} the workload fails before it calls a model: {failure.signature}",
+        f"at {label} the workload fails before it calls a model: {failure.text}",
         *(f"| {line}" for line in failure.detail.splitlines()[-5:]),
         next_step="make it run there; --with NAME adds a dependency, and --python PATH uses your own environment",
     )

@@ -10,6 +10,7 @@ from trainbisect.driver.assembly import open_laboratory
 from trainbisect.driver.blame import Blame
 from trainbisect.driver.causes import Causes
 from trainbisect.driver.ends import measure_ends, metrics_at
+from trainbisect.driver.held_files import held_files
 from trainbisect.driver.inquiry import Inquiry
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.screening import screen
@@ -75,6 +76,9 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
         changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
         measurements, reused = list(laboratory.measurements), laboratory.reused
         notes = [note for each in measurements for note in each.notes] + [n for _, _, more in searches for n in more]
+        if held := held_files(laboratory, line[0], line[-1]):
+            outcomes, passed_over = ([_in_doubt(each, held) for each in group] for group in (outcomes, passed_over))
+            notes += [f"{held[0].upper()}{held[1:]}."] if changes else []
         benchmark = workload if isinstance(workload, Benchmark) else None
         revisions = {name: revision for name, (_, revision) in blame.places.items()}
         explain = question.explain and benchmark is not None
@@ -124,6 +128,12 @@ def _search(
     if verdict is Verdict.FOUND and not (changes and all(change.culprit for change in changes)):
         verdict, reason = Verdict.INCONCLUSIVE, "no single revision in the range can be blamed"
     return MetricOutcome(metric, verdict, finding.ruled_out, finding.noise, reason), changes, notes
+
+
+def _in_doubt(outcome: MetricOutcome, reason: str) -> MetricOutcome:
+    if outcome.verdict is not Verdict.NO_CHANGE:
+        return outcome
+    return replace(outcome, verdict=Verdict.INCONCLUSIVE, reason=f"it is the same at both ends; {reason}")
 
 
 def _is_detour(step: Step, line: Sequence[Revision]) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.parallel.lab_team import LabTeam
+from trainbisect.driver.placing import Placement
 from trainbisect.driver.prior import prior_for
 from trainbisect.driver.scout import Scout
 from trainbisect.search.equality import same

@@ -2,18 +2,16 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-
-from packaging.utils import canonicalize_name
 
 from trainbisect.digest import digest
 from trainbisect.driver.memory import Memory
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.parallel.crew import Assignment, Crew, NotBuilt, Shift, Squeezed, Worker, may_be_timed
-from trainbisect.environments.installation import Installation
+from trainbisect.driver.placing import NotSetUp, Placement, Placing
 from trainbisect.environments.pool import Pool
 from trainbisect.errors import SetupError
 from trainbisect.measure.command import Command
@@ -24,15 +22,6 @@ from trainbisect.measure.workload import Watchers, Workload
 from trainbisect.values.measurement import Environment, Measurement
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.revision import History, Project, Revision, Source
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where a revision runs."""
-
-    installation: Installation
-    # Dependencies that the revision would refuse there, with versions that it accepts. Its check is told those.
-    waived: Mapping[str, str] = field(default_factory=dict)
 
 
 class Laboratory:
@@ -57,13 +46,17 @@ class Laboratory:
         self._ends: dict[str, Revision] = {}
         self._opening: dict[str, Measurement] = {}
         self._projects: dict[str, Project] = {}
-        self._placements: dict[str, Placement] = {}
-        self._failures_in_every_environment: set[str] = set()
+        self._placing = Placing(pool)
+        self._packages_at_ends: list[tuple[str, ...]] = []
         self._inputs: dict[str, str] = {}
 
     def plan(self, *ends: Revision) -> None:
         """Prepare for a range. Trouble in setting up an end is an error; elsewhere it only rules a revision out."""
         self._ends = {end.id: end for end in ends}
+        for end in ends:
+            source = self.history.source(end)
+            self._projects[end.id] = source.project
+            self._packages_at_ends.append(source.packages)
         self._pool.plan([(end, self._project(end)) for end in ends])
 
     def measure(self, revision: Revision, placement: Placement | None = None) -> Measurement:
@@ -98,17 +91,19 @@ class Laboratory:
 
     def measure_in(self, shift: Shift | None, revision: Revision, placement: Placement | None = None) -> Measurement:
         """With a shift, call it from `Crew.at_once`."""
-        if placement := placement or self._placements.get(revision.id):
+        if placement := placement or self._placing.chosen.get(revision.id):
             return self._run(revision, placement, shift=shift)
         try:
-            placement, measurement = self._place(revision, shift)
-        except _NotSetUp as trouble:
+            placement, measurement = self._placing.first_to_work(
+                self._candidates(revision, shift), partial(self._run, revision, shift=shift)
+            )
+        except NotSetUp as trouble:
             if revision.id in self._ends:
                 raise trouble.error from None
             failure = Failure(FailureKind.SETUP, trouble.error.cause, "\n".join(trouble.error.details))
             return self._record(revision, Measurement(revision.id, "", {}, failure), reused=False)
         # Another worker may have placed it meanwhile.
-        placed = self._placements.setdefault(revision.id, placement)
+        placed = self._placing.chosen.setdefault(revision.id, placement)
         return measurement if placed == placement else self._run(revision, placed, shift=shift)
 
     @property
@@ -128,11 +123,11 @@ class Laboratory:
 
     def measure_warm(self, revision: Revision, placement: Placement | None) -> Measurement | None:
         """None where the revision needs an environment that has not had a cold run yet."""
-        placement = placement or self._placements.get(revision.id)
+        placement = placement or self._placing.chosen.get(revision.id)
         if placement is None:
             try:
-                placement = Placement(next(self._candidates(revision)))
-            except _NotSetUp:
+                placement = next(self._candidates(revision))
+            except NotSetUp:
                 return None
         try:
             return self._run(revision, placement, self._warm_runner)
@@ -147,8 +142,8 @@ class Laboratory:
         workload: Workload | None = None,
     ) -> tuple[Measurement, Findings]:
         """Run a revision that has been measured, with watchers inside. It is no evidence, and is not recorded."""
-        placement = placement or self._placements[revision.id]
-        source = self.history.source(revision)
+        placement = placement or self._placing.chosen[revision.id]
+        source = self._source(revision, None)
         runtime = self._pool.runtime(placement.installation, revision, source, placement.waived)
         if self._warm_runner is not None:
             with suppress(NotWarm):
@@ -169,10 +164,10 @@ class Laboratory:
         return map(Placement, self._pool.candidates(revision, self._project(revision), thorough=True))
 
     def placement_of(self, revision: Revision) -> Placement:
-        return self._placements[revision.id]
+        return self._placing.chosen[revision.id]
 
     def environment_of(self, revision: Revision) -> Environment | None:
-        placement = self._placements.get(revision.id)
+        placement = self._placing.chosen.get(revision.id)
         return placement.installation.environment if placement else None
 
     def declare_the_same(self, first: Revision, second: Revision) -> bool:
@@ -180,48 +175,10 @@ class Laboratory:
 
     def common_placements(self, first: Revision, second: Revision) -> Iterator[tuple[Placement, Placement]]:
         """Ways to run two measured revisions in one environment, the most ordinary first."""
-        own = [self._placements[revision.id].installation for revision in (second, first)]
-        pairs = [(self._moved(first, there), self._moved(second, there)) for there in own]
-        yield from (pair for pair in pairs if not any(placement.waived for placement in pair))
-        joint = self._pool.joint([self._project(first), self._project(second)])
-        if joint is not None and joint not in own:
-            yield Placement(joint), Placement(joint)
-        yield from (pair for pair in pairs if any(placement.waived for placement in pair))
+        return self._placing.in_common((first, self._project(first)), (second, self._project(second)))
 
-    def _moved(self, revision: Revision, there: Installation) -> Placement:
-        accepted = self._placements[revision.id].installation.environment.packages
-        refused = self._pool.needs(self._project(revision)).refused_in(there.environment)
-        names = {str(canonicalize_name(requirement.name)) for requirement in refused}
-        return Placement(there, {name: accepted[name] for name in names & accepted.keys()})
-
-    def _place(self, revision: Revision, shift: Shift | None) -> tuple[Placement, Measurement]:
-        """The first run of a revision also proves its environment: a failure is tried in the other candidates."""
-        tried: list[tuple[Installation, Measurement]] = []
-        try:
-            for installation in self._candidates(revision, shift):
-                measurement = self._run(revision, Placement(installation), shift=shift)
-                tried.append((installation, measurement))
-                failure = measurement.failure
-                if failure is None:
-                    self._pool.keep(installation)
-                    return Placement(installation), measurement
-                if not failure.dependency_involved or failure.signature in self._failures_in_every_environment:
-                    break
-        except _NotSetUp:
-            if not tried:
-                raise
-        # The last candidate is the nearest to the revision's own day, so its failure is the revision's own.
-        signatures = [measurement.failure and measurement.failure.signature for _, measurement in tried]
-        installation, measurement = tried[signatures.index(signatures[-1])]
-        self._failures_in_every_environment.add(str(signatures[-1]))
-        return Placement(installation), measurement
-
-    def _candidates(self, revision: Revision, shift: Shift | None = None) -> Iterator[Installation]:
-        try:
-            project = self._project(revision, shift)
-            yield from self._pool.candidates(revision, project, thorough=revision.id in self._ends)
-        except SetupError as error:
-            raise _NotSetUp(error) from None
+    def _candidates(self, revision: Revision, shift: Shift | None = None) -> Iterator[Placement]:
+        return self._placing.candidates(revision, partial(self._project, revision, shift), revision.id in self._ends)
 
     def _project(self, revision: Revision, shift: Shift | None = None) -> Project:
         if revision.id not in self._projects:
@@ -230,7 +187,9 @@ class Laboratory:
 
     def _source(self, revision: Revision, shift: Shift | None) -> Source:
         own = shift.source(revision) if shift and self.history is self._usual_history else None
-        return own or self.history.source(revision)
+        source = own or self.history.source(revision)
+        oldest, *later = [set(packages) - set(source.packages) for packages in self._packages_at_ends] or [set()]
+        return replace(source, dropped=tuple(sorted(oldest)), not_yet=tuple(sorted(set().union(*later) - oldest)))
 
     def _run(
         self, revision: Revision, placement: Placement, warm_runner: Runner | None = None, shift: Shift | None = None
@@ -283,10 +242,3 @@ class Laboratory:
         self.reused += reused
         self.observer.measured(revision, measurement, reused)
         return measurement
-
-
-class _NotSetUp(Exception):
-    """No environment could be made for a revision, as opposed to the errors that running it can raise."""
-
-    def __init__(self, error: SetupError) -> None:
-        self.error = error

@@ -9,11 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from trainbisect.measure.command_metrics import QUOTED_LOG
 from trainbisect.values.measurement import Measurement
 
 # Only what the Trainer logs. In any other number, 1000 and 1000.4 are two values and not two formats.
 _LOGGED = re.compile(r"loss|perplexity|grad_norm|learning_rate|^epoch$|^eval_", re.IGNORECASE)
 _SLACK = 1 + 1e-6  # for the binary form of a decimal unit
+_HARMLESS = 1e-3
 
 
 def _fourth_decimal(value: float) -> float:
@@ -35,10 +37,12 @@ class CoarserPrecision:
 
     def __init__(self) -> None:
         self._printed: dict[str, list[tuple[float, float]]] = defaultdict(list)  # each value with its resolution
+        self._quoting: set[bool] = set()
         self._levels: dict[str, list[float]] = defaultdict(list)
 
     def aligned(self, measurement: Measurement) -> Measurement:
         moved = {}
+        self._quoting.add(QUOTED_LOG in measurement.facts)
         for name, resolution in measurement.resolution.items():
             value = measurement.metrics.get(name, math.nan)
             if _LOGGED.search(name) and math.isfinite(value):
@@ -58,7 +62,10 @@ class CoarserPrecision:
             if len({resolution * _SLACK >= unit(each) for each, resolution in self._printed[name]}) == 2
         ]
         nearest = min(self._levels[name], key=lambda level: abs(level - value), default=math.inf)
-        if abs(nearest - value) <= max(units, default=0.0) / 2 * _SLACK:
+        reach = max(units, default=0.0) / 2 * _SLACK
+        if len(self._quoting) < 2:  # Python drops trailing zeros, so 0.0001 and 0.00014 may be one format
+            reach = min(reach, _HARMLESS * abs(value))
+        if abs(nearest - value) <= reach:
             return nearest
         self._levels[name].append(value)
         return value

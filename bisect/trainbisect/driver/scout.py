@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.laboratory import Laboratory
+from trainbisect.driver.placing import Placement
 from trainbisect.search.equality import same
 from trainbisect.search.locate import locate
 from trainbisect.search.terms import Progress, Reading, Settings

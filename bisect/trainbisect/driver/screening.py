@@ -41,5 +41,8 @@ def screen(
         elif not incidental:
             reason = f"too noisy to judge in a short look; ask for it with --metric {metric.name}"
             others.append(MetricOutcome(metric, Verdict.INCONCLUSIVE, noise=finding.noise, reason=reason))
+    for name in sorted(ends[0].metrics.keys() - ends[1].metrics.keys() - set(ends[0].aliases)):
+        reason = ends[1].ambiguous.get(name, f"{line[0].label} gives it, and {line[-1].label} does not")
+        others.append(MetricOutcome(laboratory.workload.metric(name), Verdict.INCONCLUSIVE, reason=reason))
     laboratory.observer.say("the ends differ in: " + (", ".join(metric.name for metric in differing) or "nothing"))
     return differing, others

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.laboratory import Laboratory
+from trainbisect.driver.placing import Placement
 from trainbisect.values.revision import Revision
 
 

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.laboratory import Laboratory
+from trainbisect.driver.placing import Placement
 from trainbisect.values.revision import Revision
 from trainbisect.values.trace import Span, Trace, TracedFile
 

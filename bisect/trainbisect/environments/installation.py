@@ -59,10 +59,20 @@ def install(uv: Uv, folder: Path, lock: Lock, announce: Callable[[str], None]) -
         python = build_folder_once(venv, partial(fill, options)) / "bin" / "python"
         found = _inspect(python)
         if found is not None and lock.pins.keys() <= found.packages.keys() and _is_whole(venv):
+            _start_probe_in(venv)
             return Installation(python, found, lock)
         announce("a cached environment is damaged, and is made again")
         shutil.rmtree(venv, ignore_errors=True)
     raise SetupError(f"the environment in {venv} does not work", next_step="`trainbisect clean`, and run this again")
+
+
+def _start_probe_in(venv: Path) -> None:
+    """PYTHONPATH starts it in any environment, but a shell script may replace that variable."""
+    line = "import os, sys; sys.path[:0] = [p for p in os.environ.get('TRAINBISECT_PATH', '').split(os.pathsep) "
+    line += "if p and p not in sys.path]\n"
+    for site in venv.glob("lib/*/site-packages"):
+        if not (site / "trainbisect.pth").exists():
+            write_file(site / "trainbisect.pth", line)
 
 
 def _is_whole(venv: Path) -> bool:
@@ -94,7 +104,7 @@ def install_locked(uv: Uv, text: str, scratch: Path, *options: str | Path) -> No
 
 def users_own(name: str) -> Installation:
     # Not resolved: a virtual environment's python is a link to the one that lacks its packages.
-    path = Path(shutil.which(name) or name).expanduser().absolute()
+    path = Path(os.path.abspath(os.path.expanduser(shutil.which(name) or name)))
     python = path / "bin" / "python" if path.is_dir() else path
     found = _inspect(python)
     if found is None:

@@ -43,6 +43,8 @@ def runtime_for(
         tree=source.tree,
         import_roots=roots,
         packages=source.packages,
+        dropped=source.dropped,
+        not_yet=source.not_yet,
         extra_paths=(*extra, *([installation.overlay] if installation.overlay else [])),
         read_only=installation.lock is None,
         library_paths=(libpython,) if libpython else (),

@@ -83,6 +83,15 @@ class GitHistory:
     def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> dict[str, dict[str, set[str]]]:
         return edits(self._git, self._cache, good.id, bad.id, paths)
 
+    def edited_among(self, old: Revision, new: Revision, files: Collection[str]) -> list[str]:
+        """Those files of the user's working tree that both revisions have, with different content."""
+        top = self._git.attempt("rev-parse", "--show-toplevel")
+        real = {Path(file).resolve() for file in files}
+        if not top.ok or not any(file.is_relative_to(top.output) for file in real):
+            return []
+        edited = self._git.run("diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", old.id, new.id).split("\0")
+        return [name for name in edited if Path(top.output, name) in real]
+
     def source(self, revision: Revision) -> Source:
         if self._checkout is None:
             self._checkout = Checkout(self._repository, self._cache)

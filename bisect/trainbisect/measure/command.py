@@ -1,8 +1,9 @@
 """The user's own command as a workload."""
 
 import os
+import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric, metric_from_name
 from trainbisect.values.runtime import Runtime
 
+_DEEPEST_SHELL_SCRIPT = 3
+# PYTHONPATH is replaced, by something that names neither its old value nor the revision.
+_HIDES_REVISION = re.compile(r"\bPYTHONPATH=(?!\S*(?:PYTHONPATH|TRAINBISECT_SOURCE))")
 _TRAINERS_RATES = ("train_samples_per_second", "train_steps_per_second", "train_tokens_per_second")
 
 
@@ -55,9 +59,10 @@ class Command:
         return replace(metric, noisy=True) if self.is_seeded else metric
 
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
-        words = [word for argument in self.argv for word in (argument, argument.partition("=")[2], *argument.split())]
-        paths = (Path(os.path.abspath(self.folder / word)) for word in words if word and "\0" not in word)
-        named = tuple(dict.fromkeys(path for path in paths if os.path.isfile(path)))
+        named = self._files_named_in(self.argv)
+        # No probe sees what a shell reads, so the files that its scripts name stand in for that.
+        for _ in range(_DEEPEST_SHELL_SCRIPT):
+            named = tuple(dict.fromkeys([*named, *self._files_named_in(_shell_texts(named))]))
         scripts = [path for path in named if path.suffix == ".py"]
         argv = self.argv
         for name, value in (("{seed}", self.seed), ("{tmp}", scratch / "tmp"), ("{source}", runtime.tree)):
@@ -69,7 +74,8 @@ class Command:
             variables=variables if self.allow_trackers else variables | without_trackers(scratch),
             named_files=named,
             user_folders=tuple(dict.fromkeys([self.folder, *(script.parent for script in scripts)])),
-            uses_tree=any(map(_mentions_tree, [*self.argv, *map(start_of, named)])),
+            uses_tree=any(map(_mentions_tree, [*self.argv, *map(start_of, named)]))
+            and not any(map(_HIDES_REVISION.search, [*argv, *_shell_texts([*named, *self._files_named_in(argv)])])),
             watchers=self._watchers(scratch),
         )
 
@@ -87,7 +93,13 @@ class Command:
         notes = [*measurement.notes, *(self._caveats(training) if training else ())]
         if (ranks := proved_ranks(findings)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
-        return replace(measurement, notes=tuple(notes), facts={"seed": str(self.seed)} if self.is_seeded else {})
+        seed = {"seed": str(self.seed)} if self.is_seeded else {}
+        return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
+
+    def _files_named_in(self, texts: Iterable[str]) -> tuple[Path, ...]:
+        words = [word for text in texts for word in (text, text.partition("=")[2], *re.split(r"[\s=;'\"<]+", text))]
+        paths = (Path(os.path.abspath(self.folder / word)) for word in words if word and "\0" not in word)
+        return tuple(dict.fromkeys(path for path in paths if os.path.isfile(path)))
 
     def _watchers(self, scratch: Path) -> Watchers:
         private = {"scratch": "" if self.allow_output_dir else str(scratch)}
@@ -108,6 +120,11 @@ def _require_steps(missing: set[str], training: TrainingRun) -> None:
                 f"{name} lies beyond step {max(training.losses)}, where the run was stopped",
                 next_step=f"--stop-after-steps {step}, or an earlier step",
             )
+
+
+def _shell_texts(files: Iterable[Path]) -> list[str]:
+    texts = ((file, start_of(file)) for file in files)
+    return [text for file, text in texts if file.suffix in (".sh", ".bash") or re.match(r"#!.*\b(?:ba|z)?sh\b", text)]
 
 
 def _mentions_tree(text: str) -> bool:

@@ -15,6 +15,7 @@ from trainbisect.values.measurement import Measurement
 
 RATE = "samples_per_second"
 LOSS_SCALE = "loss_scale"
+QUOTED_LOG = "quoted_log"  # a fact of a run that logs as version 5 of transformers does
 
 _DERIVED = re.compile(r"(?P<name>.+)(?:@(?P<step>[0-9]{1,12})|:mean)")
 _STEP = rb"""(?i)(?<![a-z_])(?:global[_ ])?(?:step|iter|iteration)["']?\s*[:=#\[]?\s*["']?0*%d(?!\w|[.,]\d)"""
@@ -40,6 +41,8 @@ def step_of(metric: str) -> int:
 def read_run(blank: Measurement, output: Path, training: TrainingRun | None, requested: Sequence[str]) -> Measurement:
     with output.open("rb") as file:
         printed = read_metrics(iter(partial(file.read, 2**20), b""))
+        file.seek(max(0, file.tell() - 2**20))
+        facts = {QUOTED_LOG: "yes"} if re.search(rb"loss': '[-\d]", file.read()) else {}
     metrics, resolution = dict(printed.metrics), dict(printed.resolution)
     for name in _hidden_nans(printed, training):
         metrics[name] = math.nan
@@ -51,7 +54,7 @@ def read_run(blank: Measurement, output: Path, training: TrainingRun | None, req
             resolution |= {name: unit} if unit else {}
     ambiguous = {name: redact(why) for name, why in printed.ambiguous.items() if name not in metrics}
     measurement = replace(blank, metrics=metrics, ambiguous=ambiguous, resolution=resolution)
-    measurement = replace(measurement, units=printed.units, aliases=tuple(printed.aliases))
+    measurement = replace(measurement, facts=facts, units=printed.units, aliases=tuple(printed.aliases))
     return _with_training(measurement, training, requested) if training else measurement
 
 

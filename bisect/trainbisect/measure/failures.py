@@ -41,6 +41,15 @@ def failure_of(ended: Exit, output_tail: str, packages: Sequence[str], timeout: 
     return _raised(errors[-1], text, packages)
 
 
+def lacking(failure: Failure, not_yet: Sequence[str]) -> Failure:
+    """A script that imports what a revision does not have yet cannot measure it, and no dependency would help."""
+    name = failure.signature.removeprefix("no module named ").partition(".")[0]
+    if failure.kind is not FailureKind.SETUP or name not in not_yet:
+        return failure
+    advice = "copy that module out of the repository under another name, or start the range where it exists"
+    return Failure(FailureKind.UNAVAILABLE, f"the project has no module {name} yet; {advice}", failure.detail)
+
+
 def timeout_signature(timeout: float | None) -> str:
     return f"still running after {timeout or 0:g} s"
 
@@ -50,6 +59,7 @@ def _raised(error: re.Match[str], text: str, packages: Sequence[str]) -> Failure
     message = " ".join(text[error.start() :].split("\n", 3)[:3])
     detail = _last_lines(text[: error.end()] + "\n".join(text[error.end() :].split("\n", 3)[:3]))
     signature = f"{error[1]}: {_without_particulars(error[2] or '')}".rstrip(": ")
+    printed = f"{error[1]}: {error[2] or ''}".rstrip(": ")[:300]
     if _MACHINE_TROUBLE.search(message):
         return Failure(FailureKind.SETUP, "the disk is full", detail)
     if (missing := _MISSING_MODULE.search(message)) and missing[1].partition(".")[0] not in packages:
@@ -59,13 +69,13 @@ def _raised(error: re.Match[str], text: str, packages: Sequence[str]) -> Failure
         )
     missing_name = _MISSING_NAME.search(message)
     if _REFUSED.search(message) or (missing_name and missing_name[1].partition(".")[0] not in packages):
-        return Failure(FailureKind.SETUP, signature, detail, dependency_involved=True)
+        return Failure(FailureKind.SETUP, signature, detail, dependency_involved=True, message=printed)
     own_traceback = text[: error.start()].rpartition("Traceback (most recent call last)")[2]  # not a launcher's
     files = re.findall(r'^\s*File "([^"]+)"', own_traceback, re.MULTILINE)
     # An error in the user's own file, or of syntax, is the same in every environment.
     in_library = any("site-packages" in file or set(packages) & set(file.split(os.sep)) for file in files)
     involved = in_library and error[1] not in ("SyntaxError", "IndentationError", "NameError")
-    return Failure(FailureKind.CRASH, signature, detail, dependency_involved=involved)
+    return Failure(FailureKind.CRASH, signature, detail, dependency_involved=involved, message=printed)
 
 
 def _signal_of(code: int) -> str | None:

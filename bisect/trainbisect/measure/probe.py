@@ -20,11 +20,12 @@ def request(runtime: Runtime, launch: Launch, scratch: Path, cache: Path) -> dic
     fields = {
         "schema": _SCHEMA,
         "packages": runtime.packages,
+        "absent": [*runtime.dropped, *runtime.not_yet],
         "roots": runtime.import_roots,
         "bytecode": cache / "bytecode",
         "findings": scratch / "findings.jsonl",
         "user_folders": launch.user_folders,
-        "ignored_folders": [cache, scratch, PROBE],
+        "ignored_folders": [cache, scratch, PROBE, runtime.tree, Path.home() / ".cache"],
         "watchers": launch.watchers,
     }
     (scratch / "probe.json").write_text(json.dumps(fields, default=str))
@@ -61,7 +62,7 @@ class Findings:
         if not imports and not launch.uses_tree:
             raise SetupError(
                 f"the command never imported {' or '.join(runtime.packages[:5]) or 'anything'} from the revision",
-                "so no revision can change what it measures (python -I, -E and -S hide the revision too)",
+                "so no revision can change what it measures (replacing PYTHONPATH can hide the revision too)",
                 next_step="import it in the script, name the project with --package or --repo, or use {source}",
             )
         roots = [root.resolve() for root in runtime.import_roots]

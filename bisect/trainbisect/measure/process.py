@@ -70,7 +70,9 @@ def run(job: Job) -> Exit:
         except OSError as error:
             raise SetupError(
                 f"cannot run {job.argv[0]!r}: {error.strerror}",
-                next_step="give the program and its arguments as separate words, such as: -- python train.py",
+                next_step=f"chmod +x {job.argv[0]}, or name its interpreter"
+                if isinstance(error, PermissionError)
+                else "give the program and its arguments as separate words, such as: -- python train.py",
             ) from None
     watcher = Watcher(job, child.pid)
     try:

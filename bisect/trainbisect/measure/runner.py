@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trainbisect.measure import probe, process
 from trainbisect.measure.devices import Device
-from trainbisect.measure.failures import failure_of
+from trainbisect.measure.failures import failure_of, lacking
 from trainbisect.measure.inputs import digests, inputs_of
 from trainbisect.measure.variables import variables_for
 from trainbisect.measure.warm import WarmStarts
@@ -64,7 +64,8 @@ class Runner:
                 revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
             )
             tail = _tail(job.output)
-            if failure := failure_of(ended, tail[-(2**16) :], runtime.packages, self.timeout):
+            if failure := failure_of(ended, tail[-(2**16) :], [*runtime.packages, *runtime.dropped], self.timeout):
+                failure = lacking(failure, runtime.not_yet)
                 return replace(blank, failure=self._logged(failure, revision, tail)), findings
             measurement = workload.read(blank, scratch, job.output)
             if measurement.failure is not None:
@@ -79,6 +80,7 @@ class Runner:
         log = self.cache / "logs" / f"{revision.label.replace(os.sep, '_')}-{uuid.uuid4().hex[:8]}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_text(redact(tail), encoding="utf-8")
+        failure = replace(failure, message=redact(failure.message))
         return replace(failure, signature=redact(failure.signature), detail=redact(failure.detail), log=str(log))
 
 

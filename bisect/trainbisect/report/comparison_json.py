@@ -42,6 +42,6 @@ def _metric(comparison: Comparison) -> dict[str, object]:
         "change": None if comparison.change is None else to_json(comparison.change),
         "interval": comparison.interval and [to_json(bound) for bound in comparison.interval],
         "tolerance": comparison.metric.tolerance,
-        "failure": failure and failure.signature,
+        "failure": failure and failure.text,
         "reason": comparison.reason or None,
     }

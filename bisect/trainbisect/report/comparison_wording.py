@@ -47,7 +47,7 @@ def headline(record: ComparisonRecord) -> str:
         return "Inconclusive for " + ", ".join(each.metric.name for each in record.comparisons if is_open(each))
     regressed = [each for each in record.comparisons if is_regression(each)]
     if failure := _head_failure(regressed):
-        return f"Regression: the head is broken ({failure.signature})"
+        return f"Regression: the head is broken ({failure.text})"
     return "Regression: " + ", ".join(f"{each.metric.name} is {verdict(each)}" for each in regressed)
 
 

@@ -53,7 +53,7 @@ class ProgressDisplay:
     def measured(self, revision: Revision, measurement: Measurement, reused: bool) -> None:
         self._seconds.append(measurement.seconds)
         if measurement.failure is not None:
-            result = f"failed: {measurement.failure.signature}"
+            result = f"failed: {measurement.failure.text}"
         else:
             names = self._metrics or list(measurement.metrics)[-_MOST_METRICS_SHOWN:]
             result = "  ".join(f"{name} = {to_text(measurement.value(name), 6)}" for name in names)

@@ -61,6 +61,6 @@ def _change(change: Change) -> dict[str, object]:
         "author": culprit and culprit.author,
         "date": culprit and culprit.date.isoformat(),
         "url": culprit and (culprit.pull_request_url or culprit.url),
-        "failure": failure and failure.signature,
+        "failure": failure and failure.text,
         "notes": list(change.notes),
     }

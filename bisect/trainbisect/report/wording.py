@@ -38,7 +38,7 @@ def movement(change: Change) -> str:
     before, after = change.before, change.after
     if isinstance(before, Failure) or isinstance(after, Failure):
         failure = after if isinstance(after, Failure) else before
-        return f"{text} ({failure.signature})" if isinstance(failure, Failure) else text
+        return f"{text} ({failure.text})" if isinstance(failure, Failure) else text
     if before > 0 and math.isfinite(before) and math.isfinite(after) and 0.01 < after / before < 100:
         return f"{text} ({percent(after / before - 1, signed=True)})"
     return text
@@ -144,5 +144,5 @@ def failed_runs(record: SearchRecord) -> list[str]:
     for signature, count in Counter(failure.signature for failure, _ in failed).items():
         failure, revision = next(entry for entry in failed if entry[0].signature == signature)
         more = f" and in {count - 1} more run{'s' * (count > 2)}" if count > 1 else ""
-        lines.append(f"at {labels[revision]}{more}: {signature}" + (f" (log: {failure.log})" if failure.log else ""))
+        lines.append(f"at {labels[revision]}{more}: {failure.text}" + (f" (log: {failure.log})" if failure.log else ""))
     return lines

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -198,6 +199,8 @@ class Belief:
         self._cuts = [0, len(self._weights)]
         self._last: Reading | None = None
         self._last_digit, self._least_noise = 1.0, 0.0
+        self._numbers: set[float] = set()
+        self._has_ties, self._varies_from = False, math.inf
         self._first_at: dict[int, float] = {}
         self._forget()
         sittings = list(dict.fromkeys(reading.sitting for reading in self.readings))
@@ -224,15 +227,21 @@ class Belief:
         self._forget()
 
     def _note_rounding(self, at: int, number: float) -> None:
-        if not self._last_digit:
-            return
-        digit = min(self._last_digit, last_digit([number]))
-        if digit < self._last_digit:
-            self._last_digit, self._least_noise = digit, 0.0
+        """Values that come in steps often tie, and ties are no proof that there is little noise."""
+        self._has_ties |= number in self._numbers
+        self._numbers.add(number)
+        self._last_digit = min(self._last_digit, last_digit([number])) if self._last_digit else 0.0
         if self._first_at.setdefault(at, number) != number:
-            lower = min(self._first_at[at], number)
-            flip = self.scale.of(lower + digit) - self.scale.of(lower)
-            self._least_noise = max(self._least_noise, _ROUNDING_NOISE * min(flip, 1.0))
+            self._varies_from = min(self._first_at[at], number, self._varies_from)
+        if self._varies_from < math.inf and (self._has_ties or self._last_digit):
+            # An accuracy over eight examples moves by 0.125, whatever its last digit is.
+            grain = (
+                min(high - low for low, high in pairwise(sorted(self._numbers))) if self._has_ties else self._last_digit
+            )
+            flip = self.scale.of(self._varies_from + grain) - self.scale.of(self._varies_from)
+            self._least_noise = _ROUNDING_NOISE * min(flip, 1.0)
+        else:
+            self._least_noise = 0.0
 
     def _forget(self) -> None:
         for name in _CACHED:

@@ -1,6 +1,7 @@
 """Compare two revisions with interleaved runs, until it is clear whether any gated metric got worse."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ _FAIR_LOOK = 16  # runs spent on a question that cannot change the gate's answer
 # A gate judges several metrics on every pull request, so an alarm needs ten times the odds of other verdicts.
 _ALARM_ODDS = 10
 # Failures on one side only, with this many of them, are chance once in 128 times.
+_EXCUSED_BY_ONE = 4  # failures of the head that one of the base, with the same error, shows to be chance
 _ONE_SIDED_FAILURES = 7
 _FLAKE_LOOK = 40  # runs spent on a head that fails now and then
 
@@ -93,14 +95,17 @@ class _Judge:
         if kind_of(base) != FINITE or kind_of(head) != FINITE:
             return self._judge_kinds(base, head)
         outcome, done = self._judge_exact(*finite([base, head])) if self._is_exact() else self._judge_noisy()
-        failures = [sum(_is_broken(value) for value in side) for side in self._sides]
-        if failures[BASE] or not failures[HEAD] or outcome is Outcome.WORSE:
+        of_base, of_head = (Counter(kind_of(value) for value in side if _is_broken(value)) for side in self._sides)
+        unexcused = sum(max(0, count - _EXCUSED_BY_ONE * of_base[kind]) for kind, count in of_head.items())
+        if not unexcused or outcome is Outcome.WORSE:
             return outcome, done
-        if failures[HEAD] >= _ONE_SIDED_FAILURES:
+        if unexcused >= _ONE_SIDED_FAILURES:
             return Outcome.BROKEN, True
-        if failures[HEAD] == 1:
+        if unexcused == 1:
             return outcome, done and len(self._readings) >= _FAIR_LOOK
-        self._reason = f"{failures[HEAD]} of {len(self._sides[HEAD])} runs of the head failed, and none of the base"
+        self._reason = (
+            f"{of_head.total()} of {len(self._sides[HEAD])} runs of the head failed, and {of_base.total()} of the base"
+        )
         return Outcome.UNCLEAR, len(self._readings) >= _FLAKE_LOOK
 
     def _judge_kinds(self, base: Value, head: Value) -> tuple[Outcome, bool]:
@@ -117,8 +122,7 @@ class _Judge:
         if kind_of(base) == kind_of(head):
             return Outcome.SAME, pairs >= 2
         if FINITE not in (kind_of(base), kind_of(head)):
-            outcome = Outcome.BROKEN if isinstance(head, Failure) else Outcome.CHANGED
-            return (outcome, True) if pairs >= needed else (Outcome.UNCLEAR, False)
+            return (Outcome.BROKEN, True) if pairs >= needed else (Outcome.UNCLEAR, False)
         working = BASE if kind_of(base) == FINITE else HEAD
         # Each failure of the working side shows that failing can be chance, and takes several runs to outweigh.
         if pairs >= needed + 3 * (pairs - len(finite(self._sides[working]))):

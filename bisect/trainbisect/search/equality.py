@@ -9,6 +9,8 @@ FINITE = "finite"
 # A float32 sum taken in another order moves by about 1e-6; ten times that is still no change.
 JITTER = 1e-5
 _ZERO = 1e-12  # what is left of a float64 difference that should have cancelled
+_FEW_EXAMPLES = 100
+_FOURTH_DECIMAL = 5e-5
 
 
 def kind_of(value: Value) -> str:
@@ -47,4 +49,12 @@ def repeats_needed(before: Value, after: Value, noisy: bool | None) -> int:
     if len(pair := finite([before, after])) < 2:
         return 3  # a run can diverge by chance, though less often than it crashes by chance
     # Rounded noise often repeats, and what it does then is to flip the last digit.
-    return 5 if abs(pair[1] - pair[0]) < 1.5 * last_digit(pair) else 2
+    return 5 if abs(pair[1] - pair[0]) < 1.5 * last_digit(pair) or _are_scores(pair) else 2
+
+
+def _are_scores(values: list[float]) -> bool:
+    """Shares of a few examples, as an accuracy is. There are so few of them that noise often repeats."""
+    return all(0 <= value <= 1 for value in values) and any(
+        all(abs(value - round(value * examples) / examples) < _FOURTH_DECIMAL for value in values)
+        for examples in range(1, _FEW_EXAMPLES + 1)
+    )

@@ -13,6 +13,11 @@ from pathlib import Path
 from trainbisect.atomic import write_file
 
 _LOCK = "trainbisect.lock"  # it also marks the folder as ours
+# Only these are ever weighed or deleted: the user may keep things of their own beside them.
+_KINDS = (
+    *("builds", "bytecode", "cores", "downloads", "environments", "links", "locks", "logs", "metadata"),
+    *("mixes", "overlays", "priors", "projects", "repositories", "trees", "uv", "warm"),
+)
 _BACKUP_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # backup programs skip a folder that has this
 
 
@@ -53,7 +58,7 @@ def alone_in(folder: Path) -> Iterator[bool]:
 
 
 def kinds(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not path.is_symlink())
+    return sorted(path for path in folder.iterdir() if path.name in _KINDS and path.is_dir() and not path.is_symlink())
 
 
 def entries(kind: Path) -> list[Entry]:

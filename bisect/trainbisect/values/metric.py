@@ -40,6 +40,11 @@ class Failure:
     detail: str = ""
     log: str | None = None  # the file that holds the run's output
     dependency_involved: bool = False  # other versions of the dependencies might not fail
+    message: str = ""  # the error as it was printed, where the signature leaves out paths and numbers
+
+    @property
+    def text(self) -> str:
+        return self.message or self.signature
 
     @property
     def is_evidence(self) -> bool:

@@ -46,6 +46,9 @@ class Source:
     project: Project
     # Set when the tree cannot be imported as it lies (compiled code): a folder or a requirement to install.
     install: str | None = None
+    # Packages that it lacks and the range's good end has, or only its bad end. No other copy may stand in for them.
+    dropped: tuple[str, ...] = ()
+    not_yet: tuple[str, ...] = ()
 
 
 class History(Protocol):

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from trainbisect.driver.laboratory import Laboratory, Placement
+from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.parallel.crew import Crew
+from trainbisect.driver.placing import Placement
 from trainbisect.search.seats import Seat
 from trainbisect.search.terms import Progress, Reading
 from trainbisect.search.together import Request

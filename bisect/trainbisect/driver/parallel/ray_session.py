@@ -28,7 +28,7 @@ _QUIET = {
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     if importlib.util.find_spec("ray") is None:
-        raise SetupError("--ray needs Ray, which is not installed", next_step="pip install 'trainbisect[ray]'")
+        raise SetupError("--ray needs Ray, which is not installed", next_step="pip install ray, beside trainbisect")
     with _stdout_to_stderr(), ExitStack() as stack:
         if address == "local":
             token = new_token()
