@@ -22,10 +22,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        for item in items:
-            if item.get_closest_marker("slow"):
-                item.add_marker(pytest.mark.skip(reason="slow: run scripts/test --all"))
+    slow = (
+        pytest.mark.timeout(0) if config.getoption("--all") else pytest.mark.skip(reason="slow: run scripts/test --all")
+    )
+    for item in items:
+        if item.get_closest_marker("slow"):
+            item.add_marker(slow)
 
 
 @pytest.fixture(autouse=True)

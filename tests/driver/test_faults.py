@@ -149,6 +149,7 @@ def test_a_wheel_that_fails_the_index_s_hash_is_refused(toy):
 
 
 def test_credentials_reach_no_journal_log_report_or_page(toy, desk, own_cache, tmp_path):
+    toy.filler(1)
     toy.code("import os\nraise ValueError(os.environ['HF_TOKEN'] + ' at https://me:url-secret@example.com/')")
     toy.value(1.0)
     toy.value(2.5)
