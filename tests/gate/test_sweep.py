@@ -38,10 +38,10 @@ class Trainings:
     def laboratory(self, target, history, workload, observer, fresh):
         return Laboratory(self, target)
 
-    def sweep(self, *spans, named=CPU, **options):
+    def sweep(self, *spans, named=CPU, pins=None, **options):
         self.runs.clear()
         spans = spans or ((self._toy.start, "main"),)
-        order = Order(spans, Target(repo=str(self._toy)), ("mlm",), self._results, named, **options)
+        order = Order(spans, Target(repo=str(self._toy), **(pins or {})), ("mlm",), self._results, named, **options)
         return sweep(order, ProgressDisplay())
 
 
@@ -100,6 +100,16 @@ def test_what_is_stored_is_not_measured_again(toy, trainings):
     assert sorted(trainings.runs) == sorted(set(commits) - set(commits[::4]))
     trainings.sweep((commits[3],), fresh=True)
     assert trainings.runs == [commits[3]]
+
+
+def test_each_set_of_pins_is_measured_once_under_a_name_without_paths(toy, asv, trainings):
+    for pins in ({}, {"requirements": ("torch==2.1",)}, {"requirements": ("torch==2.2",)}, {"python": "/opt/python"}):
+        for expected in ([toy.start], []):
+            trainings.sweep(("main",), pins=pins)
+            assert trainings.runs == expected
+    paths = list(asv.results.glob(f"*/{toy.start[:8]}-*.json"))
+    assert (len(paths), sum(path.stem.endswith(ENVIRONMENT_NAME) for path in paths)) == (4, 1)
+    assert not any("/opt" in path.read_text() for path in paths)
 
 
 def test_a_truncated_file_is_named_set_aside_and_measured_again(toy, asv, trainings):

@@ -110,5 +110,5 @@ def sweep(folder):
                 failure={("fp32", 180): CRASH, ("bf16", 72): UNAVAILABLE}.get((precision, n)),
                 release=f"4.{25 + (n + 150) // 400}.0",
             )
-    save_search(folder, search(0, 700, BROKEN))
-    save_search(folder, search(700, 1400, FIXED, 1.0, 65536.0))
+    save_search(folder, search(0, 720, BROKEN))
+    save_search(folder, search(720, 1404, FIXED, 1.0, 65536.0))

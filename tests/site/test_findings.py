@@ -10,6 +10,7 @@ from tests.site.synthetic import CRASH, HOME, MACHINE, NEW, OLD, commit, search
 from trainbisect.report.site.findings import analyse
 from trainbisect.report.site.overview_page import listed_regressions
 from trainbisect.report.site.series import build_series, metric_of
+from trainbisect.report.site.side_effects import without_side_effects
 from trainbisect.report.site.timeline import Repository, Timeline
 from trainbisect.values.metric import Direction
 from trainbisect.values.results import Benchmark, Conditions, Result, ResultFile, ResultSet, Status
@@ -31,11 +32,12 @@ def files_of(values, metric="loss_scale", device="xla-cpu", every=10, moves_at=9
     return [ResultFile(commit(n * every), machine, "env", (result(n, value),)) for n, value in enumerate(values)]
 
 
-def analysed(files, searches=()):
+def analysed(files, searches=(), line=()):
     names = {result.benchmark for file in files for result in file.results}
     results = ResultSet(tuple(files), {name: Benchmark(name, "v1", ("device", "precision")) for name in names})
-    timeline = Timeline(files, Repository())
-    return [analyse(series, timeline, searches) for series in build_series(results, timeline)]
+    timeline = Timeline(files, Repository(line={commit(n).id: n for n in line}))
+    analyses = [analyse(series, timeline, searches) for series in build_series(results, timeline)]
+    return without_side_effects(analyses, timeline)
 
 
 def finding(files, *searches):
@@ -122,7 +124,7 @@ def test_one_failure_in_the_middle_is_no_step():
 
 
 def test_a_search_that_found_the_crash_explains_a_series_that_fails():
-    record = search(0, 30, 15)
+    record = search(0, 20, 15)
     record = replace(record, changes=(replace(record.changes[0], after=CRASH),))
     assert finding(files_of([65536.0, 65536.0, None]), record).culprit == commit(15)
 

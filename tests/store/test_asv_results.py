@@ -83,6 +83,8 @@ def test_any_value_comes_back_and_no_infinity_is_stored(tmp_path_factory, value)
     ("kind", "status", "measured"),
     [
         (FailureKind.CRASH, Status.FAILED, True),
+        (FailureKind.TIMEOUT, Status.FAILED, False),
+        (FailureKind.KILLED, Status.FAILED, False),
         (FailureKind.NO_METRIC, Status.SKIPPED, True),
         (FailureKind.SETUP, Status.SKIPPED, False),
         (FailureKind.UNAVAILABLE, Status.SKIPPED, False),
@@ -209,3 +211,17 @@ def test_stock_asv_compares_and_publishes_without_a_warning(tmp_path):
     assert "2.00" in compared
     assert "Skipping" not in compared + published
     assert len(json.loads((tmp_path / "html/index.json").read_text())["revision_to_hash"]) == 3
+
+
+def test_the_cpu_model_is_recorded(tmp_path):
+    add(tmp_path)
+    assert stored(tmp_path).conditions.cpu == read_results(tmp_path).machines["box"]["cpu"]
+
+
+def test_a_commits_corrupt_file_is_set_aside_on_request(tmp_path):
+    path, named = add(tmp_path), []
+    writer(tmp_path, named).set_aside_corrupt(REVISION.id)
+    assert path.exists()
+    path.write_text("{")
+    writer(tmp_path, named).set_aside_corrupt(REVISION.id)
+    assert (path.exists(), len(named)) == (False, 1)

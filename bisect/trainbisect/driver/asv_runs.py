@@ -2,7 +2,6 @@
 
 import signal
 from dataclasses import replace
-from datetime import datetime, timezone
 from pathlib import Path
 
 from trainbisect.driver.assembly import open_laboratory
@@ -14,7 +13,7 @@ from trainbisect.measure.machine import this_machine
 from trainbisect.store.asv_writer import ResultWriter
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind
-from trainbisect.values.results import BenchmarkGroup, Unreadable
+from trainbisect.values.results import Unreadable
 from trainbisect.values.revision import Revision
 
 
@@ -49,7 +48,5 @@ def set_aside_corrupt(results: Path, commit: str) -> list[Unreadable]:
     found: list[Unreadable] = []
     for path in results.glob(f"*/{commit[:8]}-{ENVIRONMENT_NAME}.json"):
         machine = replace(this_machine(), name=path.parent.name)
-        writer = ResultWriter(results, machine, ENVIRONMENT_NAME, PYTHON, found.append)
-        # Reading a file is what makes the writer check it.
-        writer.is_measured(Revision(commit, datetime.now(timezone.utc)), BenchmarkGroup("", "", {}), {}, ())
+        ResultWriter(results, machine, ENVIRONMENT_NAME, PYTHON, found.append).set_aside_corrupt(commit)
     return found

@@ -1,18 +1,21 @@
 """How the suite is named in asv's results. Stock asv and `trainbisect run` both take it from here."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 
 from trainbisect.driver.target import Target
 from trainbisect.measure.benchmark import Benchmark
 from trainbisect.measure.suite import benchmark_names, code_version, declaration
 from trainbisect.measure.workload import PEAK_MEMORY
+from trainbisect.values import results
 from trainbisect.values.metric import Direction, Metric
 from trainbisect.values.results import BenchmarkGroup
 
 UPSTREAM = "https://github.com/huggingface/transformers.git"
 # asv starts a new series for each environment name and Python. The tool's own Python has no part in a measurement,
 # and the measured one is resolved for each revision, so neither is named.
-ENVIRONMENT_NAME = "trainbisect"
+ENVIRONMENT_NAME = results.ENVIRONMENT_NAME
 PYTHON = "resolved"
 
 _HOST_MEMORY = Metric(PEAK_MEMORY, Direction.LOWER_IS_BETTER, "bytes", noisy=True)
@@ -47,11 +50,21 @@ class Configuration:
         return replace(rest, bench=self.bench, device=self.device, precision=self.precision, model=self.model)
 
 
+def environment_names(target: Target) -> tuple[str, str]:
+    """asv's environment name and Python. Pins get their own of both, since asv's site tells series by the latter."""
+    if not target.requirements and target.python is None:
+        return ENVIRONMENT_NAME, PYTHON
+    # A digest, because either option may hold a path or a private address, and results are published.
+    pins = json.dumps([target.python, sorted(set(target.requirements))])
+    digest = hashlib.sha256(pins.encode()).hexdigest()[:8]
+    return f"{ENVIRONMENT_NAME}-{digest}", f"{PYTHON}-{digest}"
+
+
 def group_of(bench: str) -> BenchmarkGroup:
     declared = declaration(bench)
     params = {"device": declared.devices, "precision": declared.precisions}
-    if models := getattr(declared, "models", ()):
-        params["model"] = models
+    if declared.models:
+        params["model"] = declared.models
     words = bench.split("-")  # asv keeps the hyphen for numbering combinations of parameters
     return BenchmarkGroup(f"{'_'.join(words)}.{''.join(map(str.capitalize, words))}", code_version(bench), params)
 

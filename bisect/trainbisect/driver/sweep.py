@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trainbisect.driver import sweep_plan
 from trainbisect.driver.assembly import history_for, laboratory_for, open_crew, workload_for
-from trainbisect.driver.asv_series import ENVIRONMENT_NAME, PYTHON, Configuration, group_of
+from trainbisect.driver.asv_series import Configuration, environment_names, group_of
 from trainbisect.driver.ends import require_usable
 from trainbisect.driver.executors import uses_gpu
 from trainbisect.driver.laboratory import Laboratory
@@ -53,7 +53,7 @@ def sweep(order: Order, observer: Observer) -> SweepRecord:
     @cache
     def writer_for(machine: Machine) -> ResultWriter:
         """Each host has its own series, since hosts differ in speed."""
-        return ResultWriter(order.results, machine, ENVIRONMENT_NAME, PYTHON, note_set_aside)
+        return ResultWriter(order.results, machine, *environment_names(order.target), note_set_aside)
 
     on_gpus = any(uses_gpu(each.device) and not why_missing(each) for each in chosen)
     with closing(history_for(order.target)) as history, open_crew(order.target, on_gpus, observer) as crew:

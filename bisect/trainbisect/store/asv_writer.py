@@ -55,8 +55,8 @@ class ResultWriter:
     def is_measured(
         self, revision: Revision, group: BenchmarkGroup, params: Mapping[str, str], metrics: Sequence[Metric]
     ) -> bool:
-        """Whether a run gave these metrics or failed. A skip does not count, since its cause may be gone."""
-        if not self._path(revision).exists():
+        """Whether a run gave these metrics or crashed. A skip, a timeout or a kill may not happen again."""
+        if not self._path(revision.id).exists():
             return False
         with self._locked():
             document, side = self._load(revision)
@@ -66,8 +66,14 @@ class ResultWriter:
             for result in asv_format.parse(document, side).results
             if (result.version, result.params) == wanted
             and (result.status is not Status.SKIPPED or result.failure is FailureKind.NO_METRIC)
+            and result.failure not in (FailureKind.TIMEOUT, FailureKind.KILLED)
         }
         return all(group.benchmark(metric).name in measured for metric in metrics)
+
+    def set_aside_corrupt(self, commit: str) -> None:
+        """Move away whichever of this commit's files is corrupt."""
+        with self._locked():
+            self._stored(commit)
 
     def add(
         self,
@@ -87,7 +93,7 @@ class ResultWriter:
             "started_at": int((time.time() - measurement.seconds) * 1000),
             "duration": _short(measurement.seconds),
         }
-        path = self._path(revision)
+        path = self._path(revision.id)
         with self._locked():
             document, side = self._load(revision)
             rows, remarks = asv_format.rows(document), {}
@@ -103,8 +109,8 @@ class ResultWriter:
             write_file(path, asv_format.to_text(document, rows))
         return path
 
-    def _path(self, revision: Revision) -> Path:
-        return self._folder / str(get_filename(self._machine.name, _file_name(revision.id), self._env_name))
+    def _path(self, commit: str) -> Path:
+        return self._folder / str(get_filename(self._machine.name, _file_name(commit), self._env_name))
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -128,16 +134,19 @@ class ResultWriter:
         except UnreadableError as error:
             raise SetupError(f"cannot add to {path}", str(error), next_step="--results with another folder") from error
 
-    def _load(self, revision: Revision) -> tuple[Document, SideRecord]:
-        path = self._path(revision)
+    def _stored(self, commit: str) -> tuple[Document | None, SideRecord | None]:
+        path = self._path(commit)
         document = self._read(path, lambda: _checked_document(path))
-        if document is not None and document["commit_hash"] != revision.id:
+        if document is not None and document["commit_hash"] != commit:
             raise SetupError(
-                f"{path} holds the results of {document['commit_hash']}, not of {revision.id}",
+                f"{path} holds the results of {document['commit_hash']}, not of {commit}",
                 "asv names a file by the first 8 characters of its revision",
                 next_step="a neighbouring revision, or --results with another folder",
             )
-        side = self._read(side_path(path), lambda: load_side(path))
+        return document, self._read(side_path(path), lambda: load_side(path))
+
+    def _load(self, revision: Revision) -> tuple[Document, SideRecord]:
+        document, side = self._stored(revision.id)
         if document is None or side is None:
             side = SideRecord(revision)
         return document or self._empty_document(revision), side
@@ -166,7 +175,8 @@ class ResultWriter:
         if environment is not None:
             main = {name: version for name, version in environment.packages.items() if MAIN_LIBRARIES.fullmatch(name)}
             environment = replace(environment, packages=main)
-        return Conditions(environment, self._machine.gpu, self._machine.gpu_driver, measurement.notes)
+        machine = self._machine
+        return Conditions(environment, machine.gpu, machine.gpu_driver, measurement.notes, machine.cpu)
 
     def _describe_machine(self) -> None:
         path = self._folder / self._machine.name / "machine.json"

@@ -8,6 +8,9 @@ from trainbisect.values.measurement import Environment
 from trainbisect.values.metric import Direction, FailureKind, Metric
 from trainbisect.values.revision import Revision
 
+# asv's environment for the suite; a longer name starts with it.
+ENVIRONMENT_NAME = "trainbisect"
+
 
 @dataclass(frozen=True)
 class Benchmark:
@@ -51,6 +54,12 @@ class Conditions:
     gpu: str | None = None
     gpu_driver: str | None = None
     notes: tuple[str, ...] = ()
+    cpu: str | None = None  # its model, since CI runners of several kinds share one machine name
+
+    @property
+    def setting(self) -> tuple[object, ...]:
+        """All that could move a value apart from the revision."""
+        return self.environment, self.cpu, self.gpu, self.gpu_driver
 
 
 @dataclass(frozen=True, slots=True)

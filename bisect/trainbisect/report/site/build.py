@@ -12,6 +12,7 @@ from trainbisect.report.site.folder import replacing
 from trainbisect.report.site.overview_page import listed_regressions, overview_page
 from trainbisect.report.site.search_page import search_page
 from trainbisect.report.site.series import build_series
+from trainbisect.report.site.side_effects import without_side_effects
 from trainbisect.report.site.templating import search_address
 from trainbisect.report.site.timeline import Repository, Timeline
 from trainbisect.values.results import ResultSet, Unreadable
@@ -33,6 +34,7 @@ def write_site(output: Path, results: ResultSet, searches: Sequence[SearchRecord
     with replacing(output) as draft:
         timeline = Timeline(results.files, repository)
         analyses = [analyse(series, timeline, searches) for series in build_series(results, timeline)]
+        analyses = without_side_effects(analyses, timeline)
         project = timeline.project_name
 
         def write(address: str, page: str) -> None:

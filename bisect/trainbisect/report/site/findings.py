@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from trainbisect.report.site.blame import differ_by_one_commit_alone, explaining_search
+from trainbisect.report.site.moves import kind_of, sign_of, size_of
 from trainbisect.report.site.series import Point, Series, condition_changes
-from trainbisect.report.site.steps import SHORTEST_NOISY_LEVEL, Level, find_shape, smallest_step
+from trainbisect.report.site.steps import SHORTEST_NOISY_LEVEL, Level, find_shape, smallest_step, with_steps_across_gaps
 from trainbisect.report.site.text import is_number, web_address
 from trainbisect.report.site.timeline import Timeline
-from trainbisect.values.metric import Direction, Failure, FailureKind, Metric, Value
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value
 from trainbisect.values.results import Status
 from trainbisect.values.revision import Revision
 from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
@@ -37,6 +39,7 @@ class Finding:
     search: SearchRecord | None
     change: Change | None  # what that search found
     command: str  # bisects it
+    is_side_effect: bool = False  # it came or went with another metric's regression
 
     @property
     def date(self) -> datetime:
@@ -44,7 +47,7 @@ class Finding:
 
     @property
     def size(self) -> float:
-        return _size(self.before, self.after)
+        return size_of(self.before, self.after)
 
 
 @dataclass(frozen=True)
@@ -88,14 +91,14 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
     places = list(values)
     shape = find_shape(list(values.values()), series.metric.noisy)
     steps: list[tuple[Value, Value, int, int]] = [
-        (step.before, step.after, places[step.last_before], places[step.first_after]) for step in shape.steps
+        (step.before, step.after, places[step.last_before], places[step.first_after])
+        for step in with_steps_across_gaps(shape, series.metric.noisy)
     ]
     if places and places[-1] < len(points) - 1:
         # A failure is not a value, but a benchmark that has failed ever since is news.
         steps.append((shape.levels[-1].value, value_of(points[places[-1] + 1]), places[-1], places[-1] + 1))
     moves = condition_changes(points)
     moved_at = [index for index, _ in moves]
-    related = [record for record in searches if _is_about(record, series)]
     # A metric that does not say it is exact may be a flaky count, which would show as brief levels.
     lasting = all(level.stop - level.start >= SHORTEST_NOISY_LEVEL for level in shape.levels)
     repeatable = series.metric.noisy is False or (shape.exact and lasting)
@@ -104,12 +107,13 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         good, bad = points[first].revision, points[last].revision
         moved = "; ".join(text for _, text in moves[bisect_right(moved_at, first) : bisect_right(moved_at, last)])
         commits = timeline.commits_between(good, bad)
-        search, change = _explanation(related, series.metric, (before, after), (good, bad), timeline)
+        search, change = explaining_search(searches, series, (before, after), (good, bad), timeline)
         # Without a search, only an exact value that moved between a commit and its parent, all else equal, is proof.
-        proven = repeatable and commits == 1 and not moved and not isinstance(after, Failure)
+        alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
+        proven = repeatable and alone and not isinstance(after, Failure)
         culprit = change.culprit if change else bad if proven else None
-        kind = ChangeKind.CHANGE if series.has_caveat else _kind(series.metric, before, after)
-        command = _command(series, good, bad, timeline, falls=_sign(before, after) < 0)
+        kind = ChangeKind.CHANGE if series.has_caveat else kind_of(series.metric, before, after)
+        command = _command(series, good, bad, timeline, falls=sign_of(before, after) < 0)
         findings.append(
             Finding(series, kind, before, after, good, bad, commits, moved, culprit, search, change, command)
         )
@@ -118,48 +122,32 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         tuple(points[place] for place in places),
         shape.levels,
         tuple(findings),
-        _regressions(findings, series.metric),
+        regressions_of(findings, series.metric),
         tuple((points[index].revision, text) for index, text in moves),
     )
 
 
-def _sign(before: Value, after: Value) -> int:
-    if isinstance(before, Failure) or isinstance(after, Failure) or not (is_number(before) and is_number(after)):
-        return 0
-    return 1 if after > before else -1
-
-
-def _size(before: Value, after: Value) -> float:
-    """As a factor, so that halving and doubling are as large as each other."""
-    if isinstance(before, Failure) or isinstance(after, Failure) or not _sign(before, after) or not before * after > 0:
-        return math.inf
-    return abs(math.log(abs(after)) - math.log(abs(before)))
-
-
-def _kind(metric: Metric, before: Value, after: Value) -> ChangeKind:
-    if is_number(before) != is_number(after):
-        return ChangeKind.REGRESSION if is_number(before) else ChangeKind.IMPROVEMENT
-    if metric.direction is Direction.UNKNOWN or not is_number(before):
-        return ChangeKind.CHANGE
-    better = (_sign(before, after) > 0) == (metric.direction is Direction.HIGHER_IS_BETTER)
-    return ChangeKind.IMPROVEMENT if better else ChangeKind.REGRESSION
-
-
-def _regressions(findings: Sequence[Finding], metric: Metric) -> tuple[Regression, ...]:
+def regressions_of(findings: Sequence[Finding], metric: Metric) -> tuple[Regression, ...]:
     unfixed: list[Finding] = []
     fixed = []
     for finding in findings:
         if finding.kind is ChangeKind.REGRESSION:
             unfixed.append(finding)
-        while finding.kind is ChangeKind.IMPROVEMENT and unfixed and _undoes(finding.after, unfixed[-1], metric):
-            fixed.append(Regression(unfixed.pop(), finding))
+        elif finding.kind is ChangeKind.IMPROVEMENT and not is_number(finding.before):
+            # Any number ends a run of NaN. What moved meanwhile is a step of its own, which follows.
+            if unfixed and not is_number(unfixed[-1].after):
+                fixed.append(Regression(unfixed.pop(), finding))
+        elif finding.kind is ChangeKind.IMPROVEMENT:
+            while unfixed and undoes(finding.after, unfixed[-1], metric):
+                fixed.append(Regression(unfixed.pop(), finding))
     return (*fixed, *(Regression(cause, None) for cause in unfixed))
 
 
-def _undoes(value: Value, cause: Finding, metric: Metric) -> bool:
+def undoes(value: Value, cause: Finding, metric: Metric) -> bool:
+    """Whether the value is no worse than the level before that step, within noise."""
     if isinstance(value, Failure) or isinstance(cause.before, Failure) or isinstance(cause.after, Failure):
         return False
-    if _kind(metric, cause.before, value) is not ChangeKind.REGRESSION:
+    if kind_of(metric, cause.before, value) is not ChangeKind.REGRESSION:
         return True
     slack = smallest_step(metric.noisy) * abs(cause.before)
     if metric.noisy and math.isfinite(cause.size):
@@ -167,50 +155,9 @@ def _undoes(value: Value, cause: Finding, metric: Metric) -> bool:
     return abs(value - cause.before) <= slack
 
 
-def _is_about(record: SearchRecord, series: Series) -> bool:
-    if record.benchmark is None or record.benchmark.replace("-", "_") != series.benchmark.partition(".")[0]:
-        return False
-    if series.metric.noisy and record.machine.name != series.machine:
-        return False
-    words = {record.device, record.precision, *re.split(r"[,\s]+", record.workload)}
-    return all(value in words for _, value in series.params)
-
-
-def _explanation(
-    searches: Sequence[SearchRecord],
-    metric: Metric,
-    values: tuple[Value, Value],
-    ends: tuple[Revision, Revision],
-    timeline: Timeline,
-) -> tuple[SearchRecord | None, Change | None]:
-    """The search that found this very step: inside its range, the same way, and most of its size."""
-    matches = [
-        (record, change)
-        for record in searches
-        for change in record.changes
-        if change.metric == metric.name
-        and change.suspects
-        and all(
-            timeline.lies_between(suspect, *ends) for suspect in ([change.merge] if change.merge else change.suspects)
-        )
-        and _is_same_move(values, (change.before, change.after))
-    ]
-    if len({change.culprit.id for _, change in matches if change.culprit}) > 1:
-        return None, None  # searches that disagree blame nobody
-    return min(matches, key=lambda match: len(match[1].suspects), default=(None, None))
-
-
-def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> bool:
-    def states(values: tuple[Value, Value]) -> list[str]:
-        return ["failed" if isinstance(value, Failure) else "" if is_number(value) else str(value) for value in values]
-
-    return states(step) == states(change) and _sign(*step) == _sign(*change) and _size(*change) >= _size(*step) * 2 / 3
-
-
 def _command(series: Series, good: Revision, bad: Revision, timeline: Timeline, falls: bool) -> str:
     span = "..".join(revision.id[:12] if revision.is_commit else revision.id for revision in (good, bad))
-    module, *rest = series.benchmark.split(".")
-    if len(rest) != 2 or not {"device", "precision"} <= dict(series.params).keys():
+    if not series.has_our_shape:
         # Another project's benchmark, which only its own asv can run. asv matches `name(values)` against a pattern.
         values = series.points[0].result.params
         name = f"{series.benchmark}({', '.join(values)})" if values else series.benchmark
@@ -219,6 +166,6 @@ def _command(series: Series, good: Revision, bad: Revision, timeline: Timeline, 
     if bad.is_commit:
         home, found, _ = (web_address(bad.url) or "").rpartition("/commit/")
         words += ["--repo", home if found else web_address(timeline.repository.url) or "PATH_TO_CLONE"]
-    words += ["--bench", module.replace("_", "-")]
+    words += ["--bench", series.benchmark.partition(".")[0].replace("_", "-")]
     words += [word for name, value in series.params for word in (f"--{name}", value)]
     return shlex.join([*words, "--metric", series.metric.name])

@@ -50,7 +50,8 @@ def overview_page(
 ) -> str:
     unfixed, fixed = listed_regressions(analyses)
     judged = [each for each in analyses if each.series.is_current and not each.series.has_caveat]
-    changes = [finding for each in judged for finding in each.findings if finding.kind is ChangeKind.CHANGE]
+    findings = (finding for each in judged for finding in each.findings if not finding.is_side_effect)
+    changes = [finding for finding in findings if finding.kind is ChangeKind.CHANGE]
     return render(
         "overview.html",
         root="",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trainbisect.report.site.text import slug
 from trainbisect.report.site.timeline import Timeline
 from trainbisect.values.metric import Direction, Metric, metric_from_name
-from trainbisect.values.results import Benchmark, Conditions, Result, ResultSet, Status
+from trainbisect.values.results import ENVIRONMENT_NAME, Benchmark, Conditions, Result, ResultSet, Status
 from trainbisect.values.revision import Revision
 
 XLA_CPU_CAVEAT = "On xla-cpu the arithmetic stays fp32: it shows whether loss scaling is on, not how fast fp16 is."
@@ -48,6 +48,15 @@ class Series:
     @property
     def anchor(self) -> str:
         return slug(self.metric.name, self.benchmark, self.version, self.params, self.machine, self.env_name)
+
+    @property
+    def has_our_shape(self) -> bool:
+        return self.benchmark.count(".") == 2 and {"device", "precision"} <= dict(self.params).keys()
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is of trainbisect's suite. Without benchmarks.json only the environment's name tells."""
+        return self.has_our_shape or self.env_name.startswith(ENVIRONMENT_NAME)
 
     @property
     def has_caveat(self) -> bool:
@@ -155,6 +164,8 @@ def _difference(before: Conditions, after: Conditions) -> str:
         return {"Python": python, **packages, "GPU": conditions.gpu, "driver": conditions.gpu_driver}
 
     old, new = facts(before), facts(after)
+    if before.cpu and after.cpu:  # a record may lack it
+        old["CPU"], new["CPU"] = before.cpu, after.cpu
     moved = [name for name in old | new if old.get(name) != new.get(name)]
     if not moved and before.environment != after.environment:
         return "indirect dependencies"

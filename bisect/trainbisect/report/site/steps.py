@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from asv.step_detect import solve_potts_autogamma
@@ -26,6 +26,8 @@ WINDOW = 500
 STEP_PENALTY = 3
 # A step's range covers every place that is at least a hundredth as likely as the best one.
 PLACE_ODDS = 100
+# In standard deviations of one point. Two levels of the same noise are seldom so far apart by chance.
+CLEAR_GAP = 3
 # Beyond this, differences and sums overflow.
 LARGEST = 1e150
 
@@ -143,3 +145,20 @@ def _place(y: Floats, start: int, cut: int, stop: int, deviation: float) -> tupl
     cost = np.cumsum(abs(points - np.median(y[start:cut])) - abs(points - np.median(y[cut:stop])))
     likely = np.flatnonzero(cost <= cost.min() + math.log(PLACE_ODDS) * deviation)
     return start + 1 + int(np.argmin(cost)), start + 1 + int(likely[0]), start + 1 + int(likely[-1])
+
+
+def with_steps_across_gaps(shape: Shape, noisy: bool | None) -> list[Step]:
+    """The steps, and after each run of NaN or infinity one more over all of it, if the value came back changed."""
+    steps, lost = [], None
+    for step, (earlier, later) in zip(shape.steps, itertools.pairwise(shape.levels), strict=True):
+        steps.append(step)
+        if math.isfinite(step.before):
+            lost = None if math.isfinite(step.after) else (step, earlier)
+        elif lost and math.isfinite(step.after):
+            start, level = lost
+            gap = abs(step.after - start.before)
+            lasting = min(level.stop - level.start, later.stop - later.start) >= SHORTEST_NOISY_LEVEL
+            clear = (shape.exact and not noisy) or (lasting and gap > CLEAR_GAP * max(level.spread, later.spread))
+            if clear and gap > smallest_step(noisy) * abs(start.before):
+                steps.append(replace(step, before=start.before, last_before=start.last_before))
+    return steps

@@ -46,13 +46,21 @@ class Timeline:
     def is_off_branch(self, revision: Revision) -> bool:
         return revision.id in self.repository.commits and revision.id not in self.repository.line
 
-    def lies_between(self, revision: Revision, before: Revision, after: Revision) -> bool:
-        """Whether it is known to come after `before`, and no later than `after`."""
+    def lies_between(
+        self, revision: Revision, before: Revision, after: Revision, found_between: tuple[Revision, Revision]
+    ) -> bool:
+        """Whether what a search with those ends found is known to come after `before`, and no later than `after`."""
         if revision.id in (before.id, after.id):
             return revision.id == after.id
         line = self.repository.line
-        if all(each.id in line for each in (revision, before, after)):
-            return line[before.id] < line[revision.id] <= line[after.id]
+        if line and revision.is_commit:
+            if revision.id not in line:
+                return False
+            if before.id in line and after.id in line:
+                return line[before.id] < line[revision.id] <= line[after.id]
+        # A date fits a commit of any branch, so it counts only from a search that ran along this history.
+        if not all(end.id in self.place and not self.is_off_branch(end) for end in found_between):
+            return False
         return revision.is_commit == after.is_commit and before.date < revision.date < after.date
 
     def commits_between(self, before: Revision, after: Revision) -> int | None:
