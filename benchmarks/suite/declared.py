@@ -4,8 +4,8 @@ import math
 import sys
 from collections.abc import Callable
 
-from trainbisect.driver.asv_series import Configuration, group_of, tracked_metrics
-from trainbisect.driver.asv_sitting import Sitting
+from trainbisect.driver.asv.series import Configuration, group_of, tracked_metrics
+from trainbisect.driver.asv.sitting import Sitting
 from trainbisect.errors import SetupError
 from trainbisect.measure.suite import benchmark_names, declaration
 from trainbisect.values.metric import Failure, Metric

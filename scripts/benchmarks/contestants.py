@@ -113,6 +113,7 @@ def asv_find(course: Course, folder: Path) -> Result:
 
 
 def _write_measure(course: Course, folder: Path) -> Path:
+    (folder / "runs").touch()
     (folder / "benchmarks").mkdir()
     (folder / "benchmarks/__init__.py").touch()
     fields = {"runs": str(folder / "runs"), "script": str(course.script), "metric": course.metric}

@@ -3,8 +3,8 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.driver.explain_behaviour import Behaviour, Call, Carried, Event, Usage
-from trainbisect.driver.explain_differences import differences
+from trainbisect.driver.explain.behaviour import Behaviour, Call, Carried, Event, Usage
+from trainbisect.driver.explain.differences import differences
 from trainbisect.values.explanation import Aspect
 
 

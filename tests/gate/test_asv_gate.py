@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from trainbisect.driver import asv_gate
-from trainbisect.driver.asv_series import Configuration
+from trainbisect.driver.asv import gate as asv_gate
+from trainbisect.driver.asv.series import Configuration
 from trainbisect.driver.target import Target
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.values.gate import GateVerdict, is_regression

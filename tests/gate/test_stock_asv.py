@@ -2,7 +2,7 @@
 
 import json
 
-from trainbisect.driver.asv_series import UPSTREAM, group_of, tracked_metrics
+from trainbisect.driver.asv.series import UPSTREAM, group_of, tracked_metrics
 from trainbisect.measure.suite import benchmark_names, code_version
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}

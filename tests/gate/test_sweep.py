@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.command_line import assert_refused, trainbisect
 from tests.gate.conftest import MACHINE
 from trainbisect.driver import sweep as sweeping
-from trainbisect.driver.asv_series import ENVIRONMENT_NAME
+from trainbisect.driver.asv.series import ENVIRONMENT_NAME
 from trainbisect.driver.sweep import Order, sweep
 from trainbisect.driver.sweep_plan import spread
 from trainbisect.driver.target import Target

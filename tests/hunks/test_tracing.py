@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from trainbisect.driver.assembly import open_laboratory
+from trainbisect.driver.shortcuts.tracing import trace
 from trainbisect.driver.target import Target
-from trainbisect.driver.tracing import trace
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.values.trace import Reach
 

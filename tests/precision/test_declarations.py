@@ -10,7 +10,7 @@ import pytest
 from benchmarks.workloads.architectures import ARCHITECTURES
 
 from tests.command_line import assert_refused, trainbisect
-from trainbisect.driver.asv_series import Configuration, group_of
+from trainbisect.driver.asv.series import Configuration, group_of
 from trainbisect.driver.benchmarks import benchmark_for, benchmark_recipe
 from trainbisect.driver.target import Target
 from trainbisect.environments.needs import Needs

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.users.toys import toy_history
-from trainbisect.driver.precision import CoarserPrecision
 from trainbisect.errors import SetupError
 from trainbisect.measure.command import Command
 from trainbisect.measure.command_metrics import QUOTED_LOG
+from trainbisect.measure.precision import CoarserPrecision
 from trainbisect.measure.printed import read_metrics
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Direction

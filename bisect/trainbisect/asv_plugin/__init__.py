@@ -12,7 +12,7 @@ import tempfile
 from trainbisect.asv_plugin import continuous, directions
 from trainbisect.asv_plugin.environment import TrainbisectEnvironment
 from trainbisect.asv_plugin.repository import TrainbisectRepository
-from trainbisect.driver import asv_sitting
+from trainbisect.driver.asv import sitting as asv_sitting
 
 __all__ = ["TrainbisectEnvironment", "TrainbisectRepository", "setup"]
 

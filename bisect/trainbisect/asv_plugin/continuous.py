@@ -7,8 +7,8 @@ from asv.commands import continuous
 from asv.console import log
 
 from trainbisect.asv_plugin.directions import DEFAULT_FACTOR
-from trainbisect.driver.asv_gate import Judgement, judge
-from trainbisect.driver.asv_sitting import Sitting
+from trainbisect.driver.asv.gate import Judgement, judge
+from trainbisect.driver.asv.sitting import Sitting
 from trainbisect.errors import SetupError
 from trainbisect.redaction import redact
 from trainbisect.report.comparison_terminal import print_comparison, print_table

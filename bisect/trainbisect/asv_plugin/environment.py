@@ -10,9 +10,9 @@ from asv.console import log
 from asv.environment import Environment
 
 from trainbisect.asv_plugin.repository import as_user_error, location
-from trainbisect.driver.asv_runs import set_aside_corrupt
-from trainbisect.driver.asv_series import ENVIRONMENT_NAME, PYTHON
-from trainbisect.driver.asv_sitting import Sitting
+from trainbisect.driver.asv.runs import set_aside_corrupt
+from trainbisect.driver.asv.series import ENVIRONMENT_NAME, PYTHON
+from trainbisect.driver.asv.sitting import Sitting
 
 
 class TrainbisectEnvironment(Environment):  # type: ignore[misc]

@@ -30,7 +30,7 @@ def command(good: str, bad: str, **options: Any) -> int:
 
     Exits with 0, whether or not anything differs, or with 2 (usage or set-up error).
     """
-    from trainbisect.driver.explain import explain
+    from trainbisect.driver.explain.watching import explain
     from trainbisect.report.explanation import print_explanation
     from trainbisect.report.explanation_json import explanation_json
     from trainbisect.report.markdown import explanation_markdown

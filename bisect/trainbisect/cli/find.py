@@ -47,7 +47,7 @@ def command(ends: str | None, **options: Any) -> int:
     command carries on where it stopped.
     """
     from trainbisect.driver.find import Question, find
-    from trainbisect.driver.packages import find_package
+    from trainbisect.driver.upgrade.packages import find_package
     from trainbisect.report.markdown import search_markdown
     from trainbisect.report.patch import patch_text
     from trainbisect.report.progress import ProgressDisplay

@@ -39,7 +39,7 @@ def command(ranges: tuple[str, ...], **options: Any) -> int:
     A missing device or precision is skipped, unless it was asked for by name. Exits with 0, also where a commit
     crashes, or with 2 (usage or set-up error).
     """
-    from trainbisect.driver.asv_series import UPSTREAM
+    from trainbisect.driver.asv.series import UPSTREAM
     from trainbisect.driver.sweep import Order, sweep
     from trainbisect.report.progress import ProgressDisplay
     from trainbisect.report.sweep_summary import sweep_summary

@@ -14,10 +14,10 @@ from trainbisect.driver.executors import crew_for, runner_for, uses_gpu
 from trainbisect.driver.folders import cache_folder, journal_folder
 from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.memory import Memory
-from trainbisect.driver.mixed_runs import MixedCommand, MixPool, Upgrade
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.parallel.crew import Crew
 from trainbisect.driver.target import DEFAULT_PACKAGE, Target
+from trainbisect.driver.upgrade.mixed_runs import MixedCommand, MixPool, Upgrade
 from trainbisect.environments.needs import Needs, parse_requirement
 from trainbisect.environments.pool import Pool, Recipe
 from trainbisect.errors import SetupError

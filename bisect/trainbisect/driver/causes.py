@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from trainbisect.driver.explain import explain_sides
-from trainbisect.driver.hunks import with_hunks
+from trainbisect.driver.explain.watching import explain_sides
+from trainbisect.driver.hunks.narrowing import with_hunks
 from trainbisect.driver.inquiry import Inquiry
 from trainbisect.driver.sides import Side, sides_of
 from trainbisect.errors import SetupError

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from trainbisect.driver.laboratory import Laboratory
-from trainbisect.driver.precision import CoarserPrecision
-from trainbisect.driver.units import FirstUnit
 from trainbisect.measure.command import Command
+from trainbisect.measure.precision import CoarserPrecision
+from trainbisect.measure.units import FirstUnit
 from trainbisect.store.journal import Journal
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.revision import Revision

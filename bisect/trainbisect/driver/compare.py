@@ -12,7 +12,7 @@ from trainbisect.driver.benchmarks import benchmark_for
 from trainbisect.driver.blame import differences
 from trainbisect.driver.compare_metrics import chosen_metrics, refuse_unjudgeable
 from trainbisect.driver.ends import measure_ends
-from trainbisect.driver.find import Question
+from trainbisect.driver.find import Question, judging_options
 from trainbisect.driver.held_files import held_files
 from trainbisect.driver.inquiry import reading
 from trainbisect.driver.laboratory import Laboratory
@@ -51,13 +51,7 @@ class Proposal:
 
     @property
     def command(self) -> str:
-        options = [word for metric in self.metrics for word in ("--metric", metric)]
-        if self.direction is not None:
-            options.append(f"--{self.direction.value}-is-better")
-        if self.settings.confidence != Settings.confidence:
-            options += ["--confidence", str(self.settings.confidence)]
-        if self.settings.min_effect is not None:
-            options += ["--min-effect", f"{self.settings.min_effect * 100:g}%"]
+        options = judging_options(self.metrics, self.direction, self.settings)
         return redact(shlex.join(["trainbisect", "compare", self.base, self.head, *self.target.arguments(*options)]))
 
 

@@ -38,16 +38,22 @@ class Question:
 
     @property
     def command(self) -> str:
-        options = [word for metric in self.metrics for word in ("--metric", metric)]
-        if self.direction is not None:
-            options.append(f"--{self.direction.value}-is-better")
-        if self.settings.confidence != Settings.confidence:
-            options += ["--confidence", str(self.settings.confidence)]
-        if self.settings.min_effect is not None:
-            options += ["--min-effect", f"{self.settings.min_effect * 100:g}%"]
+        options = judging_options(self.metrics, self.direction, self.settings)
         if self.hunks:
             options.append("--hunks")
         return redact(shlex.join(["trainbisect", "find", f"{self.good}..{self.bad}", *self.target.arguments(*options)]))
+
+
+def judging_options(metrics: Sequence[str], direction: Direction | None, settings: Settings) -> list[str]:
+    """The flags that decide a verdict, for the command that repeats it."""
+    options = [word for metric in metrics for word in ("--metric", metric)]
+    if direction is not None:
+        options.append(f"--{direction.value}-is-better")
+    if settings.confidence != Settings.confidence:
+        options += ["--confidence", str(settings.confidence)]
+    if settings.min_effect is not None:
+        options += ["--min-effect", f"{settings.min_effect * 100:g}%"]
+    return options
 
 
 def find(question: Question, observer: Observer, fresh: bool = False) -> SearchRecord:

@@ -7,8 +7,8 @@ from functools import partial
 from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.parallel.lab_team import LabTeam
 from trainbisect.driver.placing import Placement
-from trainbisect.driver.prior import prior_for
-from trainbisect.driver.scout import Scout
+from trainbisect.driver.shortcuts.prior import prior_for
+from trainbisect.driver.shortcuts.scout import Scout
 from trainbisect.search.equality import same
 from trainbisect.search.locate import locate
 from trainbisect.search.terms import Finding, Progress, Reading, Settings

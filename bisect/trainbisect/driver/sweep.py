@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trainbisect.driver import sweep_plan
 from trainbisect.driver.assembly import history_for, laboratory_for, open_crew, workload_for
-from trainbisect.driver.asv_series import Configuration, environment_names, group_of
+from trainbisect.driver.asv.series import Configuration, environment_names, group_of
 from trainbisect.driver.ends import require_usable
 from trainbisect.driver.executors import uses_gpu
 from trainbisect.driver.laboratory import Laboratory

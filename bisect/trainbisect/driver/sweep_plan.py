@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trainbisect.driver.asv_series import Configuration, group_of
+from trainbisect.driver.asv.series import Configuration, group_of
 from trainbisect.environments import xla
 from trainbisect.errors import SetupError
 from trainbisect.values.revision import History, Revision

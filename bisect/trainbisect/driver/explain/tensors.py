@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from trainbisect.driver.explain_behaviour import Call, Event
+from trainbisect.driver.explain.behaviour import Call, Event
 from trainbisect.values.explanation import Aspect, Difference
 
 # Relative distances that the same arithmetic in another order stays under: some units of the last place for the

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from trainbisect.driver.asv_series import Configuration
-from trainbisect.driver.asv_sitting import Sitting
+from trainbisect.driver.asv.series import Configuration
+from trainbisect.driver.asv.sitting import Sitting
 from trainbisect.driver.compare import Proposal, compare
 from trainbisect.driver.inquiry import reading
 from trainbisect.driver.observer import Observer

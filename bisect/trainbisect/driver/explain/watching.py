@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from trainbisect.driver.assembly import open_laboratory
-from trainbisect.driver.explain_behaviour import Behaviour
-from trainbisect.driver.explain_differences import differences, operators
+from trainbisect.driver.explain.behaviour import Behaviour
+from trainbisect.driver.explain.differences import differences, operators
 from trainbisect.driver.laboratory import Laboratory
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.sides import Side

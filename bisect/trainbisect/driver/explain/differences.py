@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from trainbisect.driver.explain_behaviour import Behaviour, Call, Carried, Usage
-from trainbisect.driver.explain_tensors import place, tensor_differences
+from trainbisect.driver.explain.behaviour import Behaviour, Call, Carried, Usage
+from trainbisect.driver.explain.tensors import place, tensor_differences
 from trainbisect.values.explanation import Aspect, Difference, Operator
 
 # Scalers start at 65536 and seldom fall under this. Averaging over a batch or steps gives a factor under 1.

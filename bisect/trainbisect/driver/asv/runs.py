@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trainbisect.driver.assembly import open_laboratory
-from trainbisect.driver.asv_series import ENVIRONMENT_NAME, PYTHON, Configuration
+from trainbisect.driver.asv.series import ENVIRONMENT_NAME, PYTHON, Configuration
 from trainbisect.driver.ends import require_usable
 from trainbisect.driver.sweep_plan import why_missing
 from trainbisect.driver.target import Target

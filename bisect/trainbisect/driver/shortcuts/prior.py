@@ -9,7 +9,7 @@ from trainbisect.atomic import write_file
 from trainbisect.digest import digest
 from trainbisect.driver.folders import cache_folder
 from trainbisect.driver.laboratory import Laboratory
-from trainbisect.driver.tracing import trace
+from trainbisect.driver.shortcuts.tracing import trace
 from trainbisect.history.git import GitHistory
 from trainbisect.values.revision import Revision
 

@@ -9,10 +9,10 @@ from datetime import datetime, timezone
 
 from trainbisect.driver.assembly import workload_for
 from trainbisect.driver.find import Question, find
-from trainbisect.driver.mixed_runs import Upgrade
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.target import Target
-from trainbisect.driver.two_environments import listed, two_interpreters
+from trainbisect.driver.upgrade.mixed_runs import Upgrade
+from trainbisect.driver.upgrade.two_environments import listed, two_interpreters
 from trainbisect.errors import SetupError
 from trainbisect.history.versions import parse_version
 from trainbisect.values.metric import Failure

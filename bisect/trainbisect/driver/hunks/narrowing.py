@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trainbisect.driver.hunks_trials import OutOfRuns, Trials
+from trainbisect.driver.hunks.trials import OutOfRuns, Trials
 from trainbisect.driver.inquiry import Inquiry
+from trainbisect.driver.shortcuts.tracing import trace
 from trainbisect.driver.sides import Side
-from trainbisect.driver.tracing import trace
 from trainbisect.errors import SetupError
 from trainbisect.history.hunks import HunkHistory
 from trainbisect.history.hunks_diff import Piece

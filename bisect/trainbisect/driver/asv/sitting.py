@@ -11,7 +11,7 @@ from pathlib import Path
 
 from trainbisect.atomic import write_file
 from trainbisect.digest import digest
-from trainbisect.driver.asv_series import Configuration
+from trainbisect.driver.asv.series import Configuration
 from trainbisect.driver.target import Target
 from trainbisect.errors import SetupError
 from trainbisect.store.dataclass_json import decode, encode
@@ -62,7 +62,7 @@ class Sitting:
             asked.write(json.dumps([metric, *astuple(configuration)]) + "\n")
         path = self._path(commit, configuration)
         if not path.exists():
-            from trainbisect.driver.asv_runs import measure_commit  # slow to import, and most processes only read
+            from trainbisect.driver.asv.runs import measure_commit  # slow to import, and most processes only read
 
             try:
                 outcome = {"measurement": encode(measure_commit(commit, configuration, self.target))}

@@ -1,0 +1,1 @@
+"""What stock asv's commands measure and judge with."""

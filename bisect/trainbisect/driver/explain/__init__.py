@@ -1,0 +1,1 @@
+"""How two revisions differ in behaviour."""

@@ -1,0 +1,1 @@
+"""From a culprit to the fewest hunks that make its change."""
