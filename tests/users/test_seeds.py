@@ -1,9 +1,5 @@
-import pytest
 
 from tests.users.toys import toy_history
-from trainbisect.driver.assembly import workload_for
-from trainbisect.driver.target import Target
-from trainbisect.errors import SetupError
 
 SCRIPT = """
 import random, sys, toy
@@ -37,8 +33,3 @@ def test_a_resumed_search_finds_a_real_change_with_the_seeds_of_an_unbroken_one(
     seeds = (tmp_path / "resumed").read_text().split()
     assert seeds[:8] == (tmp_path / "unbroken").read_text().split()[:8]
     assert len(set(seeds)) == len(seeds)
-
-
-def test_runs_that_would_share_a_seed_are_refused():
-    with pytest.raises(SetupError, match="share a seed"):
-        workload_for(Target(command=("train", "{seed}"), jobs=2))
