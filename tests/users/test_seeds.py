@@ -1,4 +1,3 @@
-
 from tests.users.toys import toy_history
 
 SCRIPT = """
