@@ -229,7 +229,7 @@ def test_without_ray_the_error_says_what_to_install(toy):
         "-c",
         "import sys; sys.modules['ray'] = None; import trainbisect.cli.main as m; m.main()",
     )
-    assert_refused(trainbisect("find", *toy.range, "--ray", "local", *LOSS, program=program), "trainbisect[ray]")
+    assert_refused(trainbisect("find", *toy.range, "--ray", "local", *LOSS, program=program), "pip install ray")
 
 
 @pytest.mark.slow
