@@ -58,7 +58,10 @@ class Benchmark:
 
     @property
     def requirements(self) -> tuple[str, ...]:
-        return (*self.declaration.requirements, *(line for each in self._variants for line in each.requirements))
+        # A hub model may have only these weights, which transformers could read for a year before it required them.
+        weights = ("safetensors",) if self.size == "full" else ()
+        variants = (line for each in self._variants for line in each.requirements)
+        return (*self.declaration.requirements, *variants, *weights)
 
     @property
     def not_before(self) -> date:
