@@ -62,7 +62,7 @@ def test_a_value_that_changes_its_unit_is_converted_and_its_short_name_is_no_sec
     (desk / "bench.py").write_text("import toy\nprint('Final zork:', toy.VALUE)")
     change = only_change(find(*toy.range, "--metric", "zork", "--", "python", "bench.py"))
     assert (change["revision"], change["before"], change["after"]) == (culprit, 900, 1800)
-    changes = find(*toy.range, "--max-measurements", "40", "--", "python", "bench.py")["changes"]
+    changes = find(*toy.range, "--max-measurements", "60", "--", "python", "bench.py")["changes"]
     assert sum("zork" in each["metric"] for each in changes) == 1
 
 

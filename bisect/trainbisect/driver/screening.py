@@ -26,6 +26,7 @@ def screen(
         return list(metrics[:1]), []  # each would find the same failure
     laboratory = inquiry.laboratory
     runs = min(_MOST_RUNS, max(_FEWEST_RUNS, int(_SECONDS / max(end.seconds for end in ends))))
+    runs = min(runs, inquiry.settings.max_measurements // 3)  # the rest is for the searches themselves
     has_its_own = any(metric.name not in ALWAYS_MEASURED for metric in metrics)
     differing, others = [], []
     for metric in metrics:
