@@ -98,10 +98,7 @@ class Laboratory:
                 self._candidates(revision, shift), partial(self._run, revision, shift=shift)
             )
         except NotSetUp as trouble:
-            if revision.id in self._ends:
-                raise trouble.error from None
-            failure = Failure(FailureKind.SETUP, trouble.error.cause, "\n".join(trouble.error.details))
-            return self._record(revision, Measurement(revision.id, "", {}, failure), reused=False)
+            return self._rule_out(revision, "", trouble.error)
         # Another worker may have placed it meanwhile.
         placed = self._placing.chosen.setdefault(revision.id, placement)
         return measurement if placed == placement else self._run(revision, placed, shift=shift)
@@ -205,10 +202,7 @@ class Laboratory:
         try:
             measurement = self._make(revision, placement, warm_runner, shift)
         except NotBuilt as trouble:
-            if revision.id in self._ends:
-                raise trouble.error from None
-            failure = Failure(FailureKind.SETUP, trouble.error.cause, "\n".join(trouble.error.details))
-            return self._record(revision, Measurement(revision.id, environment.key, {}, failure), reused=False)
+            return self._rule_out(revision, environment.key, trouble.error)
         sitting = shift.worker.seat.sitting(self._sitting, shift.crowded) if shift else self._sitting
         self._runs_in[sitting] += 1
         run = self._runs_in[sitting] if shift else len(self.measurements)
@@ -230,6 +224,12 @@ class Laboratory:
             workload = replace(workload, seed=max(workload.seed, self._next_seed))
             self._next_seed = workload.seed + workload.is_seeded
         return shift.run(Assignment(workload, revision, source, placement.installation, placement.waived), self._pool)
+
+    def _rule_out(self, revision: Revision, environment: str, error: SetupError) -> Measurement:
+        if revision.id in self._ends:
+            raise error from None
+        failure = Failure(FailureKind.SETUP, error.cause, "\n".join(error.details))
+        return self._record(revision, Measurement(revision.id, environment, {}, failure), reused=False)
 
     def _record(self, revision: Revision, measurement: Measurement, reused: bool) -> Measurement:
         for path, content in measurement.inputs.items():
