@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import random
 import time
 from collections.abc import Callable
@@ -28,6 +29,7 @@ class Row:
     most_runs: float | None
     confidence: float = 0.99
     misled: bool = False
+    second_drop: float = 0.0  # at another commit; an answer is right only if it names both
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ ROWS = [
     Row("flat-10", Conditions(0.10), 0.0, 0.95, 0.005, 230),
     Row("flat-drift", _UNSTEADY, 0.0, 0.95, 0.005, 40),
     _EXACT,
+    Row("uneven-large", Conditions(0.2, later_noise=0.01), 0.95, 0.99, 0.005, 30),
+    Row("uneven-small", Conditions(0.1, later_noise=0.01), 0.2, 0.99, 0.005, 65),
+    Row("two-3", Conditions(0.03), 0.1, 0.95, 0.01, None, second_drop=0.1),
+    Row("two-5", Conditions(0.05), 0.1, 0.8, 0.01, None, second_drop=0.1),
+    Row("two-unequal", Conditions(0.03), 0.5, 0.95, 0.01, None, second_drop=0.12),
     *(replace(row, name=f"{row.name}-misled", misled=True) for row in (*_DROPS, _EXACT)),
     *(Row(f"{row.name}-at-0.9", row.conditions, row.drop, 0.9, 0.1, None, confidence=0.9) for row in _DROPS),
 ]
@@ -77,7 +84,9 @@ def simulate(row: Row, searches: int) -> Result:
     score = _score(cases, ours)
     verdicts = sum(answer.blamed is not None for answer in ours)
     verdicts_right = score.right * searches / max(verdicts, 1)
-    met = score.right >= row.least_right and score.wrong <= row.most_wrong and verdicts_right >= row.confidence
+    # The stated confidence is that of each commit named, and says nothing of a second one that was missed.
+    calibrated = verdicts_right >= row.confidence or bool(row.second_drop)
+    met = score.right >= row.least_right and score.wrong <= row.most_wrong and calibrated
     met = met and (row.most_runs is None or score.mean_runs <= row.most_runs)
     asv, git = (_score(cases, [case.by_peer(rule) for case in cases]) for rule in (asv_find, git_bisect))
     return Result(row, searches, score, asv, git, verdicts_right, 1000 * seconds / searches / score.mean_runs, met)
@@ -93,7 +102,9 @@ class _Case:
     def __init__(self, row: Row, seed: int) -> None:
         self._row, self._seed = row, f"{row.name} {seed}"
         self._culprit, *self._traced = random.Random(f"history {self._seed}").sample(range(1, COMMITS + 1), TRACED + 1)
-        self.guilty = frozenset([self._culprit] if row.drop else [])
+        drops = {self._culprit: row.drop, self._traced[0]: row.second_drop}
+        self._drops = {commit: drop for commit, drop in drops.items() if drop}
+        self.guilty = frozenset(self._drops)
 
     def by_trainbisect(self) -> _Answer:
         bench, traced = self._bench(), set(self._traced)
@@ -110,8 +121,10 @@ class _Case:
         return _Answer(frozenset([blamed]), len(bench.readings))
 
     def _bench(self) -> Bench:
-        after = 100 * (1 - self._row.drop)
-        return Bench(lambda position: after if position >= self._culprit else 100.0, self._row.conditions, self._seed)
+        def value(position: int) -> float:
+            return 100.0 * math.prod(1 - drop for commit, drop in self._drops.items() if position >= commit)
+
+        return Bench(value, self._row.conditions, self._seed)
 
 
 def _score(cases: list[_Case], answers: list[_Answer]) -> Score:

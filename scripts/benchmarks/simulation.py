@@ -14,6 +14,7 @@ class Conditions:
     noise: float = 0.0  # the relative standard deviation of one run
     drift: float = 0.0  # the amplitude of sin(run / 10)
     stalls: float = 0.0  # the share of runs slowed to 0.6×
+    later_noise: float | None = None  # wherever the value is no longer the first, if it differs there
 
 
 class Bench:
@@ -26,7 +27,9 @@ class Bench:
     def __call__(self, position: int) -> Reading:
         value, run, conditions = self._history(position), len(self.readings), self._conditions
         if isinstance(value, float):
-            value *= math.exp(self._random.gauss(0, conditions.noise)) * (1 + conditions.drift * math.sin(run / 10))
+            uneven = conditions.later_noise is not None and value != self._history(0)
+            noise = conditions.later_noise if uneven else conditions.noise
+            value *= math.exp(self._random.gauss(0, noise)) * (1 + conditions.drift * math.sin(run / 10))
             value *= 0.6 if self._random.random() < conditions.stalls else 1
         self.readings.append(Reading(position, value, run=run))
         return self.readings[-1]

@@ -9,7 +9,7 @@ import pytest
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "benchmarks" / "accuracy.py"
 NOISY = ["drop-2", "drop-5", "drop-10", "drop-drift", "flat-2", "flat-5", "flat-10", "flat-drift"]
-ROWS = [*NOISY, "exact", "drop-5-misled", "exact-misled", "drop-5-at-0.9"]
+ROWS = [*NOISY, "exact", "uneven-large", "two-unequal", "drop-5-misled", "exact-misled", "drop-5-at-0.9"]
 
 
 @pytest.fixture(scope="module")

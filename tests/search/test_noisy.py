@@ -31,7 +31,7 @@ def test_a_clear_step_is_found_anywhere_in_a_short_range(data):
 
 
 def test_a_step_that_dwarfs_the_noise_takes_about_fifteen_runs():
-    benches = [Bench(levels(100.0, {23: 20.0}), 0.2, seed) for seed in range(20)]
+    benches = [Bench(levels(100.0, {23: 20.0}), 0.2, seed) for seed in range(100)]
     assert all(blamed(locate(60, bench, NOISY)) == [23] for bench in benches)
     assert sum(len(bench.readings) for bench in benches) / len(benches) < 17
 
@@ -50,12 +50,22 @@ def test_huge_zero_and_negative_values_are_searched(before, after):
         assert blamed(locate(100, Bench(levels(before, {40: after}), 0.08, seed), Settings())) == [40]
 
 
-def test_noise_may_differ_on_the_two_sides():
-    def noisy_only_when_small(value, run, rng):
-        return value * math.exp(rng.gauss(0, 0.3 if value < 100 else 0.001))
+def noisy_only_at(level, noise):
+    return lambda value, run, rng: value * math.exp(rng.gauss(0, noise if value == level else 0.005))
 
-    for seed in range(5):
-        assert blamed(locate(200, Bench(levels(15.0, {70: 1289.0}), 0, seed, noisy_only_when_small), NOISY)) == [70]
+
+@pytest.mark.parametrize(("before", "after", "noisy"), [(1600, 38, 1600), (38, 1600, 1600), (15, 1289, 15)])
+def test_noise_on_one_side_of_a_step_is_not_chased_as_a_second_step(before, after, noisy):
+    benches = [Bench(levels(before, {70: after}), 0, seed, noisy_only_at(noisy, 0.25)) for seed in range(20)]
+    findings = [locate(200, bench, NOISY) for bench in benches]
+    assert {(finding.verdict, *blamed(finding)) for finding in findings} == {(Verdict.FOUND, 70)}
+    assert sum(len(bench.readings) for bench in benches) / len(benches) < 26
+
+
+def test_a_small_step_on_the_quiet_side_is_found_however_noisy_the_other_is():
+    for seed in range(10):
+        bench = Bench(levels(1600.0, {70: 38.0, 150: 33.0}), 0, seed, noisy_only_at(1600.0, 0.25))
+        assert blamed(locate(200, bench, NOISY)) == [70, 150]
 
 
 @pytest.mark.parametrize(

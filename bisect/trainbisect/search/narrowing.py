@@ -38,7 +38,11 @@ class Narrowed:
 
 
 class Narrowing:
-    def __init__(self, runs: Runs, low: int, high: int, confidence: float, min_effect: float) -> None:
+    def __init__(
+        self, runs: Runs, low: int, high: int, confidence: float, min_effect: float, look: int | None = None
+    ) -> None:
+        """With `look`, a change that is still in doubt after that many runs of the ends is taken to be none."""
+        self._looks_left = math.inf if look is None else look
         self._runs, self._low, self._high = runs, low, high
         self._confidence, self._min_effect = confidence, min_effect
         self._belief = Belief(low, high, runs.readings, runs.weights[low:high])
@@ -66,6 +70,9 @@ class Narrowing:
         if matters <= 1 - self._confidence:
             return Narrowed(Shape.FLAT, belief)
         if belief.chance_of_change < _WORTH_NARROWING or matters < _MAY_MATTER:
+            if self._looks_left <= 0:
+                return Narrowed(Shape.FLAT, belief)
+            self._looks_left -= 1
             if self._is_hopeless():
                 raise self._runs.stop("the measurements that are left could not settle it")
             self._measure_an_end()

@@ -1,24 +1,20 @@
 """Account for the whole gap between the ends of a noisy metric: with one step, several, or a slope."""
 
-import math
 from dataclasses import replace
 
 from trainbisect.search.belief import Belief
 from trainbisect.search.equality import FINITE, kind_of
 from trainbisect.search.findings import conclude, joined_slopes
 from trainbisect.search.narrowing import Narrowed, Narrowing, Shape
-from trainbisect.search.runs import CannotGoOn, Runs, interleaved
+from trainbisect.search.remainder import remainder
+from trainbisect.search.runs import Runs
 from trainbisect.search.scale import typical_values
-from trainbisect.search.terms import DEFAULT_MIN_EFFECT, Finding, Progress, Settings, Step
+from trainbisect.search.terms import DEFAULT_MIN_EFFECT, Finding, Settings, Step
 
 # Each half of a slope holds half of it, while two of three equal steps hold two thirds; this lies between.
 _SLOPE_SHARE = 0.58
 _SHORTEST_SLOPE = 8  # revisions; among fewer, looking at each is cheap
-# In standard errors, what the step leaves of the gap: worth a few more runs, and worth another search.
-_HINT, _PROOF = 1.7, 3.0
-# In multiples of the noise: a second step that the first few runs show, and one that a dozen more can exclude.
-_CLEAR_OF_NOISE, _CHEAP_TO_EXCLUDE = 5.0, 1.7
-_MOST_ROUNDS = 8  # of four runs each, spent on a hint
+_FAIR_LOOK = 24  # runs in which a hint of a further change must bear out
 
 
 def search_noisy(runs: Runs, settings: Settings) -> Finding:
@@ -53,21 +49,23 @@ class _Account:
         if not step.settled:
             return [step]
         parent, culprit = step.suspects[0] - 1, step.suspects[-1]
-        rest = self._unexplained(belief, parent, culprit)
-        if not rest:
-            return [step]
+        found = abs(self._between(parent, culprit, belief).step)
         return [
-            *self._search(belief.low, parent, rest, belief),
+            *self._beside(belief.low, parent, found, belief),
             step,
-            *self._search(culprit, belief.high, rest, belief),
+            *self._beside(culprit, belief.high, found, belief),
         ]
 
-    def _search(self, low: int, high: int, gap: float, outer: Belief) -> list[Step]:
+    def _beside(self, low: int, high: int, found: float, outer: Belief) -> list[Step]:
+        rest = remainder(self._runs, low, high, outer, found, self._min_effect)
+        return self._search(low, high, rest, outer, _FAIR_LOOK) if rest else []
+
+    def _search(self, low: int, high: int, gap: float, outer: Belief, look: int | None = None) -> list[Step]:
         if low == high:
             return []
         # To prove a part flat to the last percent would cost more than the rest of the search.
         min_effect = max(self._min_effect, outer.scale.relative(min(gap / 4, 0.25)))
-        return self.of(Narrowing(self._runs, low, high, self._confidence, min_effect).run(), gap)
+        return self.of(Narrowing(self._runs, low, high, self._confidence, min_effect, look).run(), gap)
 
     def _split(self, belief: Belief, gap: float) -> list[Step]:
         low, high = belief.low, belief.high
@@ -80,32 +78,6 @@ class _Account:
         before, after = typical_values(belief.readings, low, high)
         suspects = tuple(range(low + 1, high + 1))
         return [Step(suspects, before, after, belief.chance_of_change, settled=False, gradual=not self._runs.stopped)]
-
-    def _unexplained(self, belief: Belief, parent: int, culprit: int) -> float:
-        """What the step leaves of the gap between the ends; zero unless that is real and worth finding."""
-        if (parent, culprit) == (belief.low, belief.high):
-            return 0.0
-        ends, pair = self._between(belief.low, belief.high, belief), self._between(parent, culprit, belief)
-        smallest = belief.scale.step_for(self._min_effect)
-        # A second step must not be overlooked if it is as large as the first, or stands well clear of the noise.
-        obvious = max(2 * smallest, min(abs(pair.step), _CLEAR_OF_NOISE * belief.noise))
-        if obvious < _CHEAP_TO_EXCLUDE * belief.noise:
-            obvious = math.inf
-        for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
-            rest, error = abs(ends.step - pair.step), math.sqrt(ends.step_variance + pair.step_variance)
-            hinted = rest >= max(smallest, _HINT * error)
-            if hinted and (rest >= _PROOF * error or not rounds_left):
-                return rest
-            if not rounds_left or (not hinted and rest + _HINT * error < obvious):
-                break
-            vaguer = max(ends, pair, key=lambda each: each.step_variance)
-            try:
-                for turn in range(4):
-                    progress = Progress("checking for a further change", 1, 4 - turn)
-                    vaguer.add(self._runs.take(interleaved(vaguer.low, vaguer.high, turn), progress))
-            except CannotGoOn:
-                break
-        return 0.0
 
     def _between(self, first: int, second: int, outer: Belief) -> Belief:
         return Belief(first, second, self._runs.readings, machine=outer.machine, scale=outer.scale)
