@@ -1,4 +1,3 @@
-import json
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from tests.users.toys import toy_history
 from trainbisect.errors import SetupError
 from trainbisect.measure.command import Command
 from trainbisect.measure.command_metrics import QUOTED_LOG
+from trainbisect.measure.findings import Findings
 from trainbisect.measure.precision import CoarserPrecision
 from trainbisect.measure.printed import read_metrics
 from trainbisect.values.measurement import Measurement
@@ -22,9 +22,9 @@ PRINT = ("--", "python", "-c", "import toy; print(toy.LOG)")
 def read(tmp_path, output, *wanted, ranks=()):
     defaults = {"kind": "training", "logs": [], "rates": [], "warmed_up": True, "loss_scale": 1.0}
     entries = [{**defaults, "fp16": False, "stopped": False, "rank": rank, **each} for rank, each in enumerate(ranks)]
-    (tmp_path / "findings.jsonl").write_text("".join(json.dumps(entry) + "\n" for entry in entries))
     (tmp_path / "output").write_text(output)
-    return Command(("train",), tmp_path, wanted).read(Measurement("", "", {}), tmp_path, tmp_path / "output").metrics
+    command = Command(("train",), tmp_path, wanted)
+    return command.read(Measurement("", "", {}), tmp_path, tmp_path / "output", Findings(tuple(entries))).metrics
 
 
 def aligned(name, *texts):

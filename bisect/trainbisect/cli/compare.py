@@ -59,7 +59,7 @@ def command(base: str, head: str, **options: Any) -> int:
     search = None
     with ProgressDisplay(watched_metrics(proposal)) as progress:
         record = compare(proposal, progress)
-        if options["find"] and (question := question_after(proposal, record)):
+        if options["find"] and (question := question_after(proposal, record, options["max_measurements"])):
             try:
                 search = find(question, progress, options["fresh"])
             except SetupError as error:  # the regression stands, and must still be reported

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from trainbisect.driver.laboratory import Laboratory
-from trainbisect.measure.command import Command
+from trainbisect.measure.command import SEED, Command
 from trainbisect.measure.precision import CoarserPrecision
 from trainbisect.measure.units import FirstUnit
 from trainbisect.store.journal import Journal
@@ -19,6 +19,8 @@ class CommandLaboratory(Laboratory):
     would agree, and all those after it, which is just how a real step looks.
     """
 
+    workload: Command
+
     @cached_property
     def _precision(self) -> CoarserPrecision:
         return CoarserPrecision()
@@ -27,12 +29,20 @@ class CommandLaboratory(Laboratory):
     def _units(self) -> FirstUnit:
         return FirstUnit()
 
+    def _workload_for_a_run(self) -> Command:
+        command = self.workload
+        if command.is_seeded:
+            self.workload = replace(command, seed=command.seed + 1)
+        return command
+
     def _record(self, revision: Revision, measurement: Measurement, reused: bool) -> Measurement:
-        if isinstance(self.workload, Command) and self.workload.is_seeded and measurement.sitting and not reused:
-            self.workload = replace(self.workload, seed=self.workload.seed + 1)
         return super()._record(revision, self._precision.aligned(self._units.converted(measurement)), reused)
 
 
 def with_unused_seed(command: Command, journal: Journal) -> Command:
     """Each run in the journal took one seed, so a resumed search gets the seeds that an unbroken one would."""
-    return replace(command, seed=len(journal.read())) if command.is_seeded else command
+    if not command.is_seeded:
+        return command
+    runs = [run for _, run in journal.read()]
+    # Workers finish out of order, so an interrupt can leave gaps among the seeds.
+    return replace(command, seed=max([len(runs), *(int(run.facts.get(SEED, -1)) + 1 for run in runs)]))

@@ -134,8 +134,8 @@ def watched_metrics(proposal: Proposal) -> tuple[str, ...]:
     return tuple(metric.name for metric in benchmark_for(proposal.target).metrics if metric.tolerance is not None)
 
 
-def question_after(proposal: Proposal, record: ComparisonRecord) -> Question | None:
-    """The search for whatever regressed."""
+def question_after(proposal: Proposal, record: ComparisonRecord, budget: int | None) -> Question | None:
+    """The search for whatever regressed. Unless the user gave a `budget`, it has the larger one of `find`."""
     regressed = [each for each in record.comparisons if is_regression(each)]
     if not regressed:
         return None
@@ -143,9 +143,7 @@ def question_after(proposal: Proposal, record: ComparisonRecord) -> Question | N
     if any(isinstance(each.head, Failure) for each in regressed):
         regressed = regressed[:1]  # each would find the same failure
     names = tuple(each.metric.name for each in regressed)
-    settings = proposal.settings
-    if settings.max_measurements == MOST_MEASUREMENTS:
-        settings = replace(settings, max_measurements=Settings.max_measurements)
+    settings = replace(proposal.settings, max_measurements=budget or Settings.max_measurements)
     # A search gives its direction to every metric that is named, which a comparison without --metric did not.
     agrees = all(each.metric.direction is proposal.direction for each in regressed)
     direction = proposal.direction if agrees else None

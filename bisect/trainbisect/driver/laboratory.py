@@ -10,12 +10,11 @@ from functools import partial
 from trainbisect.digest import digest
 from trainbisect.driver.memory import Memory
 from trainbisect.driver.observer import Observer
-from trainbisect.driver.parallel.crew import Assignment, Crew, NotBuilt, Shift, Squeezed, Worker, may_be_timed
+from trainbisect.driver.parallel.crew import Assignment, Crew, Shift, Squeezed, Worker, may_be_timed
 from trainbisect.driver.placing import NotSetUp, Placement, Placing
 from trainbisect.environments.pool import Pool
 from trainbisect.errors import SetupError
-from trainbisect.measure.command import Command
-from trainbisect.measure.probe import Findings
+from trainbisect.measure.findings import Findings
 from trainbisect.measure.runner import Runner
 from trainbisect.measure.warm import NotWarm
 from trainbisect.measure.workload import Watchers, Workload
@@ -42,7 +41,6 @@ class Laboratory:
         self._memory = memory
         self._sitting = uuid.uuid4().hex[:12]
         self._runs_in: Counter[str] = Counter()  # by sitting
-        self._next_seed = 0
         self._ends: dict[str, Revision] = {}
         self._opening: dict[str, Measurement] = {}
         self._projects: dict[str, Project] = {}
@@ -201,7 +199,7 @@ class Laboratory:
         self.observer.measuring(revision)
         try:
             measurement = self._make(revision, placement, warm_runner, shift)
-        except NotBuilt as trouble:
+        except NotSetUp as trouble:
             return self._rule_out(revision, environment.key, trouble.error)
         sitting = shift.worker.seat.sitting(self._sitting, shift.crowded) if shift else self._sitting
         self._runs_in[sitting] += 1
@@ -213,17 +211,18 @@ class Laboratory:
     def _make(
         self, revision: Revision, placement: Placement, warm_runner: Runner | None, shift: Shift | None
     ) -> Measurement:
-        with NotBuilt.from_errors():
+        with NotSetUp.from_errors():
             source = self._source(revision, shift)
         if shift is None:
-            with NotBuilt.from_errors():
+            with NotSetUp.from_errors():
                 runtime = self._pool.runtime(placement.installation, revision, source, placement.waived)
-            return (warm_runner or self._runner).measure(self.workload, revision, runtime, warm_runner is not None)
-        workload = self.workload
-        if isinstance(workload, Command):  # its own seed moves on only when a run ends
-            workload = replace(workload, seed=max(workload.seed, self._next_seed))
-            self._next_seed = workload.seed + workload.is_seeded
-        return shift.run(Assignment(workload, revision, source, placement.installation, placement.waived), self._pool)
+            runner = warm_runner or self._runner
+            return runner.measure(self._workload_for_a_run(), revision, runtime, warm_runner is not None)
+        assignment = Assignment(self._workload_for_a_run(), revision, source, placement.installation, placement.waived)
+        return shift.run(assignment, self._pool)
+
+    def _workload_for_a_run(self) -> Workload:
+        return self.workload
 
     def _rule_out(self, revision: Revision, environment: str, error: SetupError) -> Measurement:
         if revision.id in self._ends:

@@ -1,6 +1,7 @@
 """Which environment each revision runs in."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
@@ -22,10 +23,18 @@ class Placement:
 
 
 class NotSetUp(Exception):
-    """No environment could be made for a revision, as opposed to the errors that running it can raise."""
+    """A revision has no environment, or cannot be laid over it. That rules out this revision and no other."""
 
     def __init__(self, error: SetupError) -> None:
         self.error = error
+
+    @classmethod
+    @contextmanager
+    def from_errors(cls) -> Iterator[None]:
+        try:
+            yield
+        except SetupError as error:
+            raise cls(error) from None
 
 
 class Placing:
@@ -35,10 +44,8 @@ class Placing:
         self._failures_in_every_environment: set[str] = set()
 
     def candidates(self, revision: Revision, project: Callable[[], Project], thorough: bool) -> Iterator[Placement]:
-        try:
+        with NotSetUp.from_errors():
             yield from map(Placement, self._pool.candidates(revision, project(), thorough))
-        except SetupError as error:
-            raise NotSetUp(error) from None
 
     def first_to_work(
         self, candidates: Iterator[Placement], run: Callable[[Placement], Measurement]

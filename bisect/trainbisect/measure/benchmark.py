@@ -11,6 +11,7 @@ from pathlib import Path
 from trainbisect.atomic import build_folder_once
 from trainbisect.digest import digest
 from trainbisect.errors import SetupError
+from trainbisect.measure.findings import Findings
 from trainbisect.measure.machine import gpu_generation, this_machine
 from trainbisect.measure.suite import WORKLOADS, Declaration, Variant, code_version
 from trainbisect.measure.workload import ALWAYS_MEASURED, Launch
@@ -138,7 +139,7 @@ class Benchmark:
         argv = (str(runtime.python), str(WORKLOADS / "launch.py"), str(scratch / "request.json"))
         return Launch(argv, named_files=(self.data,) if self.data else ())
 
-    def read(self, blank: Measurement, scratch: Path, output: Path) -> Measurement:
+    def read(self, blank: Measurement, scratch: Path, output: Path, findings: Findings) -> Measurement:
         try:
             answer = json.loads((scratch / "answer.json").read_text(encoding="utf-8"))
         except (OSError, ValueError):

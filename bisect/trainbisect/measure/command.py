@@ -12,13 +12,15 @@ from trainbisect.errors import SetupError
 from trainbisect.measure.command_checks import check_command, start_of
 from trainbisect.measure.command_metrics import RATE, base_name, on_request, read_run, step_of
 from trainbisect.measure.command_variables import on_loopback, without_trackers
-from trainbisect.measure.probe import Findings
+from trainbisect.measure.findings import Findings
 from trainbisect.measure.training_run import TrainingRun, last_training, proved_ranks
 from trainbisect.measure.workload import Launch, Watchers
 from trainbisect.redaction import redact
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric, metric_from_name
 from trainbisect.values.runtime import Runtime
+
+SEED = "seed"  # a fact of each run of a command with {seed}
 
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
@@ -79,8 +81,7 @@ class Command:
             watchers=self._watchers(scratch),
         )
 
-    def read(self, blank: Measurement, scratch: Path, output: Path) -> Measurement:
-        findings = Findings.read(scratch)
+    def read(self, blank: Measurement, scratch: Path, output: Path, findings: Findings) -> Measurement:
         training = last_training(findings)
         if self.stop_after_steps and not findings.of_kind("trainer"):
             raise SetupError(
@@ -93,7 +94,7 @@ class Command:
         notes = [*measurement.notes, *(self._caveats(training) if training else ())]
         if (ranks := proved_ranks(findings)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
-        seed = {"seed": str(self.seed)} if self.is_seeded else {}
+        seed = {SEED: str(self.seed)} if self.is_seeded else {}
         return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
 
     def _files_named_in(self, texts: Iterable[str]) -> tuple[Path, ...]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from trainbisect.measure import probe, process
 from trainbisect.measure.devices import Device
 from trainbisect.measure.failures import failure_of, lacking
+from trainbisect.measure.findings import Findings
 from trainbisect.measure.inputs import digests, inputs_of
 from trainbisect.measure.variables import variables_for
 from trainbisect.measure.warm import WarmStarts
@@ -38,7 +39,7 @@ class Runner:
 
     def observe(
         self, workload: Workload, revision: Revision, runtime: Runtime, watchers: Watchers, warm: bool = False
-    ) -> tuple[Measurement, probe.Findings]:
+    ) -> tuple[Measurement, Findings]:
         """A run with more of the probe's watchers, which slow it. Asking for `warm` may raise NotWarm."""
         with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
@@ -57,8 +58,8 @@ class Runner:
             output = scratch / "output.log"
             job = process.Job(launch.argv, variables, self.folder, output, self.timeout, cores, self.stop)
             ended = self.warm_starts.run(job, workload, runtime) if warm and self.warm_starts else process.run(job)
-            findings = probe.Findings.read(scratch)
-            findings.raise_refusal()
+            findings = Findings.read(scratch)
+            probe.raise_refusal(findings)
             inputs = inputs_of(named, findings.files(written=False), findings.files(written=True), started)
             blank = Measurement(
                 revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
@@ -67,10 +68,10 @@ class Runner:
             if failure := failure_of(ended, tail[-(2**16) :], [*runtime.packages, *runtime.dropped], self.timeout):
                 failure = lacking(failure, runtime.not_yet)
                 return replace(blank, failure=self._logged(failure, revision, tail)), findings
-            measurement = workload.read(blank, scratch, job.output)
+            measurement = workload.read(blank, scratch, job.output, findings)
             if measurement.failure is not None:
                 return measurement, findings
-            notes = (*measurement.notes, *findings.prove(runtime, launch))
+            notes = (*measurement.notes, *probe.prove(findings, runtime, launch))
             metrics = _always_measured(ended) | dict(measurement.metrics)
             if warm:  # its times and memory are not those of a real start
                 metrics = {name: value for name, value in metrics.items() if not workload.metric(name).noisy}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trainbisect.errors import SetupError
-from trainbisect.measure.probe import Findings
+from trainbisect.measure.findings import Findings
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from trainbisect.measure.findings import Findings
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.runtime import Runtime
@@ -41,5 +42,5 @@ class Workload(Protocol):
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
         """`scratch` is this run's own folder. Its subfolder `tmp` belongs to the workload."""
 
-    def read(self, blank: Measurement, scratch: Path, output: Path) -> Measurement:
+    def read(self, blank: Measurement, scratch: Path, output: Path, findings: Findings) -> Measurement:
         """Fill in what a run that ended well has to tell."""

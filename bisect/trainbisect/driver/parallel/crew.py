@@ -9,7 +9,6 @@ from typing import Protocol, TypeVar
 
 from trainbisect.environments.installation import Installation
 from trainbisect.environments.pool import Pool
-from trainbisect.errors import SetupError
 from trainbisect.measure.process import Stopped
 from trainbisect.measure.workload import Workload
 from trainbisect.search.seats import Seat, seat_of
@@ -27,21 +26,6 @@ class Assignment:
     source: Source
     installation: Installation
     waived: Mapping[str, str]
-
-
-class NotBuilt(Exception):
-    """The revision cannot be laid over the environment, which rules out that revision and no other."""
-
-    def __init__(self, error: SetupError) -> None:
-        self.error = error
-
-    @classmethod
-    @contextmanager
-    def from_errors(cls) -> Iterator[None]:
-        try:
-            yield
-        except SetupError as error:
-            raise cls(error) from None
 
 
 class Squeezed(Exception):

@@ -8,7 +8,8 @@ from dataclasses import replace
 from functools import cache
 
 from trainbisect.driver.observer import Observer
-from trainbisect.driver.parallel.crew import Assignment, Crew, NotBuilt
+from trainbisect.driver.parallel.crew import Assignment, Crew
+from trainbisect.driver.placing import NotSetUp
 from trainbisect.environments.pool import Pool
 from trainbisect.measure.devices import Device, divide, visible_cores, visible_gpus
 from trainbisect.measure.machine import this_machine
@@ -34,7 +35,7 @@ class LocalWorker:
 
     def prepare(self, assignment: Assignment, pool: Pool) -> Callable[[], Measurement]:
         revision = assignment.revision
-        with NotBuilt.from_errors():
+        with NotSetUp.from_errors():
             runtime = pool.runtime(assignment.installation, revision, assignment.source, assignment.waived)
         return lambda: self._runner.measure(assignment.workload, revision, runtime)
 

@@ -16,9 +16,10 @@ from trainbisect.atomic import write_file
 from trainbisect.driver.folders import cache_folder
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.parallel import errand, luggage
-from trainbisect.driver.parallel.crew import Assignment, Crew, NotBuilt
+from trainbisect.driver.parallel.crew import Assignment, Crew
 from trainbisect.driver.parallel.errand import Errand, Outcome, Trouble
 from trainbisect.driver.parallel.local import share_of
+from trainbisect.driver.placing import NotSetUp
 from trainbisect.environments.pool import Pool
 from trainbisect.errors import SetupError
 from trainbisect.measure.process import Stopped
@@ -206,7 +207,7 @@ class RayWorker:
         result = outcome.result
         if isinstance(result, Trouble):
             error = SetupError(f"on {host}, {result.cause}", *result.details, next_step=result.next_step)
-            raise NotBuilt(error) if result.of_revision else error
+            raise NotSetUp(error) if result.of_revision else error
         if result.failure is None or result.failure.log is None:
             return result
         log = cache_folder() / "logs" / Path(result.failure.log).name

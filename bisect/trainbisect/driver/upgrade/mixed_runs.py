@@ -12,7 +12,7 @@ from trainbisect.environments.pool import Pool, Recipe
 from trainbisect.errors import SetupError
 from trainbisect.history.mixes import MixHistory
 from trainbisect.measure.command import Command
-from trainbisect.measure.probe import Findings
+from trainbisect.measure.findings import Findings
 from trainbisect.measure.workload import Launch
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.revision import Project, Revision, Source
@@ -62,9 +62,9 @@ class MixedCommand(Command):
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
         return replace(super().launch(runtime, scratch), uses_tree=True)
 
-    def read(self, blank: Measurement, scratch: Path, output: Path) -> Measurement:
-        measurement = super().read(blank, scratch, output)
-        pythons = sorted({entry["python"] for entry in Findings.read(scratch).of_kind("process")})
+    def read(self, blank: Measurement, scratch: Path, output: Path, findings: Findings) -> Measurement:
+        measurement = super().read(blank, scratch, output, findings)
+        pythons = sorted({entry["python"] for entry in findings.of_kind("process")})
         if not any(Path(python).is_relative_to(cache_folder() / "mixes") for python in pythons):
             raise SetupError(
                 f"the command ran {pythons[0] if pythons else 'no Python'}, and not the environment under test",
