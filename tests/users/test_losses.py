@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -123,3 +124,10 @@ def test_options_that_change_the_values_change_the_fingerprint():
     options = [{"stop_after_steps": 3}, {"allow_trackers": True}, {"allow_output_dir": True}, {"wanted": ("loss@2",)}]
     assert len({replace(plain, **each).fingerprint for each in [{}, *options]}) == len(options) + 1
     assert replace(plain, wanted=("loss",), seed=4).fingerprint == plain.fingerprint
+
+
+def test_the_time_left_is_estimated_after_the_two_ends_however_short_the_range(find, tmp_path):
+    arguments, _ = toy_history(tmp_path / "repo", "LOG = 'loss = 1.5'", "LOG = 'loss = 2.75'")
+    lines = find(*arguments, "--metric", "loss", *PRINT).stderr.splitlines()
+    second_run = next(index for index, line in enumerate(lines) if line.startswith("   2  "))
+    assert re.fullmatch(r"estimate for loss: about \d+ runs \(.+\) left", lines[second_run + 1])

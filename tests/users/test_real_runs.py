@@ -8,7 +8,7 @@ from uv import find_uv_bin
 from tests.planted import plant, release_repo
 from tests.repos import write_files
 from tests.users.toys import snapshot
-from tests.users.training import RELEASE
+from tests.users.training import RELEASE, TRAIN
 
 pytestmark = [pytest.mark.torch, pytest.mark.slow]
 
@@ -48,7 +48,7 @@ def test_upstreams_run_mlm_is_bisected_as_it_is(find, model, transformers_repo):
         *("--max_seq_length", 32, "--gradient_accumulation_steps", 2, "--num_train_epochs", 1000),
     )
     options = ("--repo", transformers_repo, "--with", "evaluate", "--stop-after-steps", 4, "--metric", "loss@4")
-    (culprit,) = find("c1c7e8962..6ba31a8a9", *options, "--", *script).culprits
+    (culprit,) = find("baa765f81..1fb575fcf", *options, "--", *script).culprits
     assert culprit.startswith("6ba31a8a9")
 
 
@@ -74,6 +74,18 @@ def test_the_users_own_environment_serves_both_ends_and_is_unchanged(find, tmp_p
     assert [each["laid_over"] for each in report["environments"]] == [[], ["tokenizers"]]
     assert report["verdict"] == "found"
     assert snapshot(own) == before
+
+
+def test_version_5_runs_over_a_version_4_environment_and_its_shorter_numbers_are_no_change(find, tmp_path):
+    own = tmp_path / "own"
+    uv("venv", "--no-project", "--python", "3.11", own)
+    uv("pip", "install", "--python", own, "--exclude-newer", "2026-01-25", "torch==2.5.1", "transformers[torch]<5")
+    metrics = [word for name in ("loss", "loss@8", "train_loss", "loss_scale") for word in ("--metric", name)]
+    command = ("--stop-after-steps", 8, "--", "python", "train.py", "{tmp}")
+    report = find("4.57.6..5.0.0", "--python", own, *metrics, *command, files={"train.py": TRAIN}).report
+    assert report["verdict"] == "no-change"
+    assert "huggingface-hub" in report["environments"][1]["laid_over"]
+    assert {each["packages"]["torch"] for each in report["environments"]} == {"2.5.1"}
 
 
 def test_two_freezes_lead_to_the_release_of_transformers_that_changed_the_loss(find, shared_file):

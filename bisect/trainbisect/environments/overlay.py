@@ -36,11 +36,13 @@ def lay_over(
             next_step="leave out --python to have an environment resolved, or narrow the range",
         )
 
+    current = base
+
     def fill(text: str, target: Path) -> None:
-        announce("laying over your environment: " + ", ".join(" ".join(pin) for pin in pins_in(text).items()))
+        new = [f"{name} {pin}" for name, pin in pins_in(text).items() if current.environment.packages.get(name) != pin]
+        announce(f"laying over your environment: {', '.join(new)}")
         install_locked(uv, text, target, "--python", base.python, "--target", target)
 
-    current = base
     names: set[str] = set()
     for _ in range(_ROUNDS):
         refused = needs.refused_in(current.environment)

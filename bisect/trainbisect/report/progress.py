@@ -43,7 +43,7 @@ class ProgressDisplay:
         if self._seconds:
             left += f" ({duration(runs_left * sorted(self._seconds)[(len(self._seconds) - 1) // 2])})"
         self._outlook = f"{phase}: {suspects} suspect{'s' * (suspects != 1)}, {left} left"
-        if not self._estimated and suspects > 1:
+        if not self._estimated:
             self._estimated = True
             self.say(f"estimate for {metric}: {left} left")
 
