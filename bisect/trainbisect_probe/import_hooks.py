@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, ContextManager
@@ -28,7 +29,7 @@ class _Finder:
             execute = loader.exec_module
 
             def exec_module(module: ModuleType) -> None:
-                del loader.exec_module
+                vars(loader).pop("exec_module", None)  # another hook on this module may have done so
                 with self._context(name):
                     execute(module)
 
@@ -39,3 +40,17 @@ class _Finder:
 def around_import(names: Iterable[str], context: Callable[[str], ContextManager[object]]) -> None:
     """Run each of these modules inside `context(name)` when it is imported."""
     sys.meta_path.insert(0, _Finder(names, context))
+
+
+def once_imported(name: str, act: Callable[[dict[str, Any]], None]) -> None:
+    """Call `act` with what the module defines. A process that was forked warm may have it already."""
+
+    @contextlib.contextmanager
+    def afterwards(_name: str) -> Iterator[None]:
+        yield
+        act(vars(sys.modules[name]))
+
+    if name in sys.modules:
+        act(vars(sys.modules[name]))
+    else:
+        around_import([name], afterwards)

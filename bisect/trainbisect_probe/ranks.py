@@ -17,7 +17,8 @@ _POSITIONAL = ("host_name", "port", "world_size", "is_master", "timeout", "wait_
 def start(options: Mapping[str, object], report: Callable[..., None]) -> None:
     launched = "LOCAL_RANK" in os.environ
     rank, world = (os.environ.get(name) if launched else None for name in ("RANK", "WORLD_SIZE"))
-    report("process", python=sys.executable, rank=rank, world=world)
+    program = next(iter(getattr(sys, "argv", [])), "")
+    report("process", python=sys.executable, program=program, rank=rank, world=world)
     around_import(["torch.distributed"], _confining)
 
 

@@ -41,11 +41,11 @@ def latest_source(history):
 
 
 @pytest.mark.parametrize("html_only", [False, True])
-def test_releases_are_in_version_order_with_yanked_and_early_ones_only_as_ends(serve, html_only):
+def test_releases_are_in_version_order_with_yanked_ones_and_with_early_ones_only_as_ends(serve, html_only):
     history, _ = serve(*RELEASES, html_only=html_only)
     line = history.between("v1.2", "latest")
-    assert [release.id for release in line] == ["1.2.0", "1.2.1", "1.10.0"]
-    assert [release.parents for release in line[1:]] == [("1.2.0",), ("1.2.1",)]
+    assert [release.id for release in line] == ["1.2.0", "1.2.1", "1.3.0", "1.10.0"]
+    assert [release.parents for release in line[1:]] == [("1.2.0",), ("1.2.1",), ("1.3.0",)]
     assert [release.id for release in history.between("1.3", "2.0a1")] == ["1.3.0", "1.10.0", "2.0.0a1"]
 
 

@@ -98,7 +98,7 @@ def test_a_spent_budget_keeps_the_verdict_and_offers_no_patch(toy, desk):
     old, new = ({INIT: module(f"A = {n}", f"B = {n}", f"VALUE = {n}.5")} for n in (1, 2))
     answer, change = narrowed(toy, old, new, "--max-measurements", 5)
     assert (answer["measurements"], change["hunks"], change["patch"]) == (5, [], None)
-    assert "no patch: the limit of 5 measurements" in change["notes"][0]
+    assert "no patch: the limit on measurements" in change["notes"][0]
     assert not (desk / "undo.patch").exists()
 
 

@@ -134,7 +134,7 @@ def test_a_spent_budget_leaves_the_culprit_among_unsettled_suspects():
     finding = locate(829, bench, Settings(max_measurements=6))
     assert (finding.verdict, finding.steps[0].settled, len(bench.readings)) == (Verdict.INCONCLUSIVE, False, 6)
     assert 77 in finding.steps[0].suspects
-    assert "limit of 6" in finding.reason
+    assert "--max-measurements" in finding.reason
 
 
 def test_a_prior_saves_runs_when_right_and_costs_little_when_wrong():

@@ -30,6 +30,17 @@ def test_a_freeze_is_read_as_people_save_it(tmp_path, data):
     assert (freeze.pins, freeze.unusable) == (PINS, ())
 
 
+def test_pips_packages_are_read_from_conda_list_and_the_others_are_named():
+    freeze = parse_freeze("# Name Version Build Channel\npeft 0.14.0 pypi_0 pypi\nzlib 1.2.13 h5eee18b_1\n", "old.txt")
+    assert (freeze.pins, [line.package for line in freeze.unusable]) == ({"peft": "0.14.0"}, ["zlib"])
+
+
+def test_no_credential_in_a_line_is_shown():
+    lines = ["a @ https://me:hunter2@example.com/a.whl", "b @ https://example.com/b.whl?x=1&token=hunter2"]
+    shown = [line.shown for line in parse_freeze(PLAIN + "\n".join(lines), "old.txt").unusable]
+    assert shown == ["a @ https://example.com/a.whl", "b @ https://example.com/b.whl?x=1&token=***"]
+
+
 def test_every_line_that_cannot_be_used_is_named():
     lines = [
         "-e git+https://example.com/trl.git@abc#egg=trl",

@@ -9,6 +9,7 @@ import pytest
 
 from tests.planted import TRAINER, plant, release_repo
 from tests.repos import write_files
+from tests.users.toys import measure_once
 from tests.users.training import ACCELERATE, RELEASE, TORCHRUN, TRAIN
 
 pytestmark = pytest.mark.torch
@@ -66,3 +67,14 @@ def test_a_planted_slowdown_is_found_through_a_launcher(find, tmp_path, launcher
     finished = find(f"{good}..main", *options, "--", *launcher, "train.py", "{tmp}", files={"train.py": TRAIN})
     assert finished.culprits == [culprit]
     assert "Imports were checked in each of the 2 ranks." in finished.report["notes"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "signature"),
+    [("os.abort()", "crashed with SIGABRT"), ("os._exit(7)", "exit status 7"), ("{}['a']", "KeyError: 'a'")],
+)
+def test_a_rank_fails_with_its_own_error_and_not_the_launchers(project, ending, signature):
+    write_files(project, {"fail.py": f"import os\nif os.environ['RANK'] == '1':\n    {ending}\n"})
+    with pytest.raises(AssertionError) as failed:
+        measure_once(RELEASE, *TORCHRUN, "fail.py")
+    assert str(failed.value).startswith(signature)

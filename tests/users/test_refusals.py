@@ -19,6 +19,10 @@ def check(project, command, files=None, allow=False):
         ("python train.py --output_dir {source}/out", {}),
         (["bash", "-c", "cd . && python train.py --output_dir 'out'"], {}),
         ("bash run.sh", {"run.sh": "python train.py \\\n  --output_dir out \\\n  --do_train\n"}),
+        ("sh run.sh", {"run.sh": 'OUT=ckpt\nrm -rf "$OUT"\npython train.py --output_dir "$OUT"\n'}),
+        ("sh run.sh", {"run.sh": "export BASE=${BASE:-runs}\nOUT=$BASE/a\npython train.py --output_dir ${OUT}\n"}),
+        ("sh run.sh", {"run.sh": "python train.py --output_dir runs/$1\n"}),
+        ("sh run.sh", {"run.sh": "python train.py --output_dir $HOME/runs\n"}),
         ("./run", {"run": "#!/usr/bin/env bash\npython train.py --output_dir={tmp}\n"}),
     ],
 )
@@ -57,10 +61,26 @@ def test_what_only_looks_like_trouble_is_let_through(project):
         assert check(project, command, {"run.sh": script}) is None
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "OUT=$(mktemp -d)",
+        "OUT=$1",
+        "OUT=${1:-ckpt}",
+        "OUT=${TRAINBISECT_TMP:-ckpt}",
+        "OUT=$TMPDIR/out",
+        "OUT=$OUT",
+        'if [ -n "$TRAINBISECT_TMP" ]; then OUT=$TRAINBISECT_TMP; else OUT=ckpt; fi',
+    ],
+)
+def test_a_variable_that_may_be_the_runs_own_folder_is_left_to_the_probe(project, lines):
+    assert check(project, "sh run.sh", {"run.sh": f'{lines}\npython train.py --output_dir "$OUT"\n'}) is None
+
+
 def test_an_output_folder_that_a_shell_works_out_is_refused_before_the_script_starts(find, project, tmp_path):
     arguments, _ = toy_history(tmp_path / "repo", "A = 1", "A = 2")
     files = {
-        "run.sh": "OUT=out\npython train.py --output_dir $OUT\n",
+        "run.sh": "OUT=$(echo out)\npython train.py --output_dir $OUT\n",
         "train.py": "import shutil, sys, toy\nshutil.rmtree(sys.argv[2])",
         "out/checkpoint-5/weights": "mine",
     }

@@ -6,6 +6,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.indexes import serve_index, wheel
+from tests.repos import write_files
 from tests.users.toys import snapshot
 
 SCRIPT = {"train.py": "import lib, zed\nprint('loss =', lib.loss() + zed.EXTRA)"}
@@ -20,6 +21,14 @@ def lib(version, loss, core):
     return wheel("lib", version, files, requires=[f"core=={core}", "aid"])
 
 
+def valued(name, version, value, **listing):
+    return wheel(name, version, {f"{name}/__init__.py": f"V = {value}"}, **listing)
+
+
+def printing(package, *options):
+    return (*options, "--metric", "loss", "--", "python", "-c", f"import {package}; print('loss =', {package}.V)")
+
+
 @pytest.fixture(scope="module")
 def index():
     """lib 1.3 raises the loss, and from 1.2 lib needs the new core. zed 3.0 raises it only beside the new aid."""
@@ -31,6 +40,10 @@ def index():
         *(wheel(name, version) for name in ("core", "aid", "bit") for version in ("1.0", "2.0")),
         *(wheel("zed", version, {"zed/__init__.py": "EXTRA = 0"}) for version in ("1.0", "2.0")),
         wheel("zed", "3.0", {"zed/__init__.py": beside_aid}),
+        *(valued("yank", f"1.{minor}", value, yanked=minor == 2) for minor, value in enumerate([1, 1, 2, 2])),
+        *(valued("dep", f"1.{minor}", value) for minor, value in enumerate([1, 1, 2, 2])),
+        *(wheel("app", f"1.{n}", {"app.py": "from dep import V"}, requires=[f"dep==1.{3 * n}"]) for n in (0, 1)),
+        *(valued("dip", f"1.{minor}", value) for minor, value in enumerate([4, 3, 3, 9])),
     ]
     with serve_index(*files) as served:
         yield served
@@ -104,7 +117,95 @@ def test_dependencies_that_the_files_leave_out_are_added(between):
 
 def test_a_downgrade_is_traced_to_its_package(between):
     (change,) = between(freeze(NEW), freeze(NEW | {"lib": "1.2"})).report["changes"]
-    assert (change["revision"], change["kind"]) == ("lib 1.2", "improvement")
+    assert (change["revision"], change["kind"], change["date"]) == ("lib 1.2", "improvement", None)
+
+
+def test_a_yanked_release_takes_its_own_blame(between):
+    assert between("yank==1.0", "yank==1.3", *printing("yank")).culprits == ["1.2"]
+
+
+def test_a_release_that_only_moves_its_pin_leads_on_to_the_dependency(between):
+    report = between("app==1.0\ndep==1.0", "app==1.1\ndep==1.3", *printing("app")).report
+    assert [change["subject"] for change in report["changes"]] == ["dep 1.2"]
+    assert report["next_command"].startswith("trainbisect find 1.1..1.2 ")
+
+
+def test_the_report_leads_with_the_regression_and_has_what_a_maintainer_needs(between, project):
+    report = between("dip==1.0\nbit==1.0", "dip==1.3\nbit==1.0", *printing("dip", "--markdown", "report.md")).report
+    assert [change["kind"] for change in report["changes"]] == ["improvement", "regression"]
+    assert report["next_command"].startswith("trainbisect find 1.2..1.3 ")
+    text = (project / "report.md").read_text()
+    assert text.startswith("### Regression: loss 3 → 9")
+    assert all(words in text for words in ("20% of the gap between the ends, the other way", "\nbit==1.0\n"))
+
+
+@pytest.mark.parametrize("budget", range(9, 17))
+def test_a_search_that_runs_out_of_measurements_blames_no_later_release(between, budget):
+    finished = between(freeze(OLD), freeze(NEW), "--max-measurements", budget, *TRAIN)
+    assert (finished.code, finished.culprits) in [(0, ["1.3"]), (3, [None])]
+    assert finished.report["measurements"] + finished.report["reused"] <= budget
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("yank==1.0", "yank @ git+https://example.com/yank@abc"),
+        ("yank>=1.0", "yank==1.3"),
+        ("yank==1.0+cu118", "yank==1.0+cu121"),
+        ("yank==1.0\n-e git+https://example.com/a@1#egg=a", "yank==1.0\n-e git+https://example.com/a@2#egg=a"),
+    ],
+)
+def test_a_difference_that_was_not_searched_never_gives_no_change(between, old, new):
+    finished = between(f"bit==1.0\n{old}", f"bit==2.0\n{new}", *printing("yank"))
+    assert (finished.code, "could not be searched" in finished.report["metrics"][0]["reason"]) == (3, True)
+    alone = between(f"bit==1.0\n{old}", f"bit==1.0\n{new}", *printing("yank"))
+    assert (alone.code, "differ only in what cannot be searched" in alone.stderr) == (2, True)
+
+
+def test_an_unusable_line_that_both_files_have_is_no_difference(between):
+    same = "yank==1.0+cu121\n-e /home/me/mine\nnumpy @ file:///croot/numpy/work\n"
+    assert between(f"{same}bit==1.0", f"{same}bit==2.0\n--no-cache-dir", *printing("yank")).code == 1
+
+
+@pytest.fixture
+def two_pythons(index, tmp_path):
+    """They differ in one package that does not matter. Returns the arguments, and each one's site-packages."""
+    pins = {"good": {"yank": "1.0", "bit": "1.0"}, "bad": {"yank": "1.0", "bit": "2.0"}}
+    good, bad = (environment(tmp_path / name, index, pins[name]) for name in pins)
+    sites = [next(python.parent.parent.glob("lib/*/site-packages")) for python in (good, bad)]
+    return ("--good-env", good, "--bad-env", bad, "--index-url", index.url), *sites
+
+
+def test_a_file_edited_by_hand_is_blamed_on_no_package(find, two_pythons):
+    arguments, _, bad = two_pythons
+    (bad / "yank/__init__.py").unlink()  # it is a link into uv's cache
+    (bad / "yank/__init__.py").write_text("V = 2")
+    finished = find(*arguments, *printing("yank"))
+    assert (finished.code, finished.culprits) == (3, [None])
+    assert "edited by hand" in finished.report["changes"][0]["notes"][0]
+
+
+def test_two_checkouts_of_one_version_on_the_path_are_told_apart(find, two_pythons, tmp_path):
+    arguments, *sites = two_pythons
+    for value, site in enumerate(sites, 1):
+        info = {"mine.egg-info/PKG-INFO": "Metadata-Version: 2.1\nName: mine\nVersion: 1.0\n"}
+        checkout = write_files(tmp_path / f"checkout{value}", {**info, "mine/__init__.py": f"V = {value}"})
+        (site / "easy-install.pth").write_text(f"{checkout}\n")
+    assert find(*arguments, *printing("mine")).culprits == ["mine 1.0"]
+
+
+def test_a_folder_that_a_loose_path_file_adds_is_in_every_mix(find, two_pythons, tmp_path):
+    arguments, *sites = two_pythons
+    folder = write_files(tmp_path / "code", {"mine.py": "import bit\nV = bit.__version__"})
+    for site in sites:
+        (site / "conda.pth").write_text(f"{folder}\n")
+    assert find(*arguments, *printing("mine")).culprits == ["2.0"]
+
+
+def test_a_script_that_activates_another_environment_midway_is_refused(find, two_pythons, tmp_path):
+    script = f"python -c 1\n. {tmp_path}/bad/bin/activate\npython -c 'print(\"loss = 1\")'\n"
+    finished = find(*two_pythons[0], "--metric", "loss", "--", "sh", "run.sh", files={"run.sh": script})
+    assert (finished.code, "not the environment under test" in finished.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ class Quiet:
         return lambda *arguments, **named: None
 
 
-def toy_history(path, *versions):
+def toy_history(path, *versions, environment=("--python", sys.executable)):
     """A commit for each text of toy/__init__.py. Returns the arguments that search it, and the commits."""
     repo = Repo(path)
     commits = [repo.commit(f"Version {index}", {"toy/__init__.py": text}) for index, text in enumerate(versions)]
-    return [f"{commits[0]}..{commits[-1]}", "--repo", repo, "--python", sys.executable], commits
+    return [f"{commits[0]}..{commits[-1]}", "--repo", repo, *environment], commits
 
 
 def measure_once(revision, *command, metrics=(), **options):
@@ -25,7 +25,7 @@ def measure_once(revision, *command, metrics=(), **options):
         resolved = laboratory.history.resolve(revision)
         laboratory.plan(resolved)
         measurement = laboratory.measure(resolved)
-    assert measurement.failure is None, measurement.failure.detail
+    assert measurement.failure is None, f"{measurement.failure.signature}\n{measurement.failure.detail}"
     return measurement
 
 

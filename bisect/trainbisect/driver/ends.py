@@ -51,7 +51,7 @@ def require_usable(revision: Revision, measurement: Measurement, metrics: Sequen
         raise SetupError(
             f"the workload cannot start at {revision.label}: {failure.text}",
             *_evidence(failure),
-            next_step="add or pin the dependency with --with NAME, or use your own environment with --python PATH",
+            next_step="add or pin the dependency with --with NAME==VERSION, or give an environment that has it",
         )
 
 

@@ -9,9 +9,11 @@ from datetime import datetime, timezone
 from trainbisect.driver.assembly import open_laboratory
 from trainbisect.driver.blame import Blame
 from trainbisect.driver.causes import Causes
+from trainbisect.driver.doubts import in_doubt, spoiled_by_nan
 from trainbisect.driver.ends import measure_ends, metrics_at
 from trainbisect.driver.held_files import held_files
 from trainbisect.driver.inquiry import Inquiry
+from trainbisect.driver.next_search import UNKNOWN_REPOSITORY, weightiest
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.screening import screen
 from trainbisect.driver.target import Target
@@ -41,7 +43,8 @@ class Question:
         options = judging_options(self.metrics, self.direction, self.settings)
         if self.hunks:
             options.append("--hunks")
-        return redact(shlex.join(["trainbisect", "find", f"{self.good}..{self.bad}", *self.target.arguments(*options)]))
+        ends = [] if self.target.good_env else [f"{self.good}..{self.bad}"]
+        return redact(shlex.join(["trainbisect", "find", *ends, *self.target.arguments(*options)]))
 
 
 def judging_options(metrics: Sequence[str], direction: Direction | None, settings: Settings) -> list[str]:
@@ -61,7 +64,7 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
     with open_laboratory(question.target, question.metrics, observer, fresh) as laboratory:
         history, workload = laboratory.history, laboratory.workload
         line = history.between(question.good, question.bad)
-        noun = "commit" if line[-1].is_commit else "package move" if question.target.good_env else "release"
+        noun = "commit" if line[-1].is_commit else "environment" if line[-1].is_environment else "release"
         observer.say(f"{len(line) - 1} {noun}{'s' * (len(line) > 2)} after {line[0].label}, up to {line[-1].label}")
         ends = measure_ends(laboratory, line[0], line[-1], question.metrics)
         inquiry = Inquiry(laboratory, question.settings)
@@ -82,9 +85,15 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
         changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
         measurements, reused = list(laboratory.measurements), laboratory.reused
         notes = [note for each in measurements for note in each.notes] + [n for _, _, more in searches for n in more]
-        if held := held_files(laboratory, line[0], line[-1]):
-            outcomes, passed_over = ([_in_doubt(each, held) for each in group] for group in (outcomes, passed_over))
-            notes += [f"{held[0].upper()}{held[1:]}."] if changes else []
+        held = held_files(laboratory, line[0], line[-1])
+        outcomes, passed_over = (
+            [in_doubt(each, held or spoiled_by_nan(ends, each.metric.name)) for each in group]
+            for group in (outcomes, passed_over)
+        )
+        notes += [f"{held[0].upper()}{held[1:]}."] if held and changes else []
+        next_command = _into_commits(question, history, line, changes)
+        if next_command and f"--repo {UNKNOWN_REPOSITORY}" in next_command:
+            notes.append(f"The release does not say where its source is: put that in place of {UNKNOWN_REPOSITORY}.")
         benchmark = workload if isinstance(workload, Benchmark) else None
         revisions = {name: revision for name, (_, revision) in blame.places.items()}
         explain = question.explain and benchmark is not None
@@ -111,7 +120,7 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
             machine=this_machine(),
             environments=tuple(laboratory.environments.values()),
             command=question.command,
-            next_command=_into_commits(question, history, line, changes),
+            next_command=next_command,
             notes=tuple(dict.fromkeys(notes)),
             hunk_runs=len(laboratory.measurements) - len(measurements),
             hunk_runs_reused=laboratory.reused - reused,
@@ -136,12 +145,6 @@ def _search(
     return MetricOutcome(metric, verdict, finding.ruled_out, finding.noise, reason), changes, notes
 
 
-def _in_doubt(outcome: MetricOutcome, reason: str) -> MetricOutcome:
-    if outcome.verdict is not Verdict.NO_CHANGE:
-        return outcome
-    return replace(outcome, verdict=Verdict.INCONCLUSIVE, reason=f"it is the same at both ends; {reason}")
-
-
 def _is_detour(step: Step, line: Sequence[Revision]) -> bool:
     """A good end on a release branch is followed by its fork point, which is older, and so cannot be at fault."""
     return step.suspects == (1,) and line[1].is_commit and line[0].id not in line[1].parents
@@ -160,13 +163,15 @@ def _verdict(searched: Sequence[MetricOutcome], passed_over: Sequence[MetricOutc
 def _into_commits(
     question: Question, history: History, line: Sequence[Revision], changes: Sequence[Change]
 ) -> str | None:
-    suspects = next((change.suspects for change in changes if change.suspects), None)
-    if not isinstance(history, ReleaseHistory) or suspects is None:
+    followed = weightiest(changes)
+    if not isinstance(history, ReleaseHistory) or followed is None:
         return None
+    suspects = followed.suspects
+    repo = history.repository_url(suspects[-1]) or UNKNOWN_REPOSITORY
     return replace(
         question,
         good=line[line.index(suspects[0]) - 1].id,
         bad=suspects[-1].id,
-        target=replace(question.target, package=None, repo=history.repository_url(suspects[-1]) or "REPOSITORY"),
+        target=replace(question.target, package=None, repo=repo),
         metrics=tuple(dict.fromkeys(change.metric for change in changes if change.suspects == suspects)),
     ).command

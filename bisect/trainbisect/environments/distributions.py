@@ -2,12 +2,14 @@
 
 import csv
 import json
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from trainbisect.digest import digest
 from trainbisect.errors import SetupError
 from trainbisect.values.revision import Project
 
@@ -30,12 +32,12 @@ print("\\n" + json.dumps([
 @dataclass(frozen=True)
 class Distribution:
     project: Project
-    origin: str | None  # set where it did not come from an index
+    build: str  # differs between two of one version that came from other places, or hold other files
     site: Path
     files: tuple[str, ...]  # relative to `site`
 
     def is_like(self, other: "Distribution | None") -> bool:
-        return other is not None and (self.project.version, self.origin) == (other.project.version, other.origin)
+        return other is not None and (self.project.version, self.build) == (other.project.version, other.build)
 
 
 def distributions_of(python: Path) -> dict[str, Distribution]:
@@ -47,12 +49,17 @@ def distributions_of(python: Path) -> dict[str, Distribution]:
             *done.stderr.splitlines()[-1:],
             next_step="give a file from `pip freeze` in its place",
         )
-    return {
-        str(canonicalize_name(name)): Distribution(
-            Project(name, version, tuple(requires)),
-            origin,
-            Path(site),
-            tuple(row[0] for row in csv.reader(record.splitlines()) if row and "__pycache__" not in row[0]),
-        )
-        for name, version, requires, origin, site, record in json.loads(done.stdout.splitlines()[-1])
-    }
+    listed = json.loads(done.stdout.splitlines()[-1])
+    return {str(canonicalize_name(entry[0])): _distribution(*entry) for entry in listed}
+
+
+def _distribution(
+    name: str, version: str, requires: list[str], origin: str | None, site: str, record: str
+) -> Distribution:
+    rows = [row for row in csv.reader(record.splitlines()) if row and "__pycache__" not in row[0]]
+    # Programs name their interpreter, and each installer leaves its own files among the metadata.
+    contents = sorted(row[:2] for row in rows if not re.match(r"\.\./|/|[^/]*\.(?:dist|egg)-info", row[0]))
+    # `setup.py develop` leaves the package in its checkout, and records neither that place nor any file's hash.
+    place = origin or ("" if Path(site).name.endswith("-packages") else site)
+    project = Project(name, version, tuple(requires))
+    return Distribution(project, digest(place, contents), Path(site), tuple(row[0] for row in rows))

@@ -27,14 +27,14 @@ class Mixer:
     def __init__(self, good: str, bad: str, cache: Path) -> None:
         """The two interpreters are of one minor version."""
         ends = users_own(good), users_own(bad)
-        self._python, self._cache = ends[0].python, cache
+        self.ends, self._cache = [end.python for end in ends], cache
         self.good, self.bad = (distributions_of(end.python) for end in ends)
         same = {name for name, found in self.good.items() if found.is_like(self.bad.get(name))}
         self.changed = sorted({*self.good, *self.bad} - same)
-        self.are_ours = all(end.python.is_relative_to(cache) for end in ends)
+        self.are_users = [not end.python.is_relative_to(cache) for end in ends]
         # What every mix has in common.
         self.environment = Environment(
-            digest([(end.python, end.environment.key) for end in ends]),
+            digest([(end.python, end.environment.key) for end in ends], [self._builds(name) for name in self.changed]),
             ends[0].environment.python_version,
             {name: version for name, version in ends[0].environment.packages.items() if name in same},
         )
@@ -45,12 +45,15 @@ class Mixer:
         folder = self._cache / "mixes" / digest(self.environment.key, sorted(moved))
         return build_folder_once(folder, partial(self._fill, chosen)) / "bin" / "python"
 
+    def _builds(self, name: str) -> list[str]:
+        return [side[name].build for side in (self.good, self.bad) if name in side]
+
     def _fill(self, chosen: Mapping[str, Distribution], venv: Path) -> None:
         try:
-            Uv(self._cache).run("venv", "--no-project", "--allow-existing", "--python", self._python, venv)
+            Uv(self._cache).run("venv", "--no-project", "--allow-existing", "--python", self.ends[0], venv)
         except UvRefused as refusal:
             raise SetupError(
-                f"no environment can be made from {self._python}", str(refusal), next_step="give `pip freeze` files"
+                f"no environment can be made from {self.ends[0]}", str(refusal), next_step="give `pip freeze` files"
             ) from None
         site = next(venv.glob("lib/*/site-packages"))
         for found in chosen.values():
@@ -59,6 +62,15 @@ class Mixer:
             for file in found.files:
                 if re.fullmatch(r"(?:\.\./)+bin/[^/]+", file):
                     _add_program(Path(os.path.normpath(found.site / file)), venv / "bin")
+        for loose in self._loose_path_files:
+            _symlink(site / loose.name, loose)
+
+    @cached_property
+    def _loose_path_files(self) -> list[Path]:
+        """`conda develop` and people add folders to the path with .pth files that no package owns."""
+        owned = {found.site / file for found in self.good.values() for file in found.files}
+        sites = {found.site for found in self.good.values()}
+        return sorted(path for site in sites for path in site.glob("*.pth") if path not in owned)
 
     def _link(self, link: Path, target: Path) -> None:
         _symlink(link, target)

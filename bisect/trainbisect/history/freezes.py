@@ -11,10 +11,11 @@ from packaging.utils import canonicalize_name
 
 from trainbisect.errors import SetupError
 from trainbisect.history.versions import parse_version
+from trainbisect.redaction import redact
 
 _LARGEST_BYTES = 2**24  # a lock file with every hash is a few megabytes
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
-_TABLE_ROW = re.compile(rf"({_NAME})\s+(\d\S*)")  # of `pip list`
+_TABLE_ROW = re.compile(rf"({_NAME})\s+(\d\S*)(?: pypi_0 pypi)?")  # of `pip list`, or one of pip's in `conda list`
 _DECORATION = re.compile(r"Package\s+Version.*|[-\s]+|```\w*")
 _EDITABLE_NAME = re.compile(rf"[#&]egg=({_NAME})|^# Editable .*\(({_NAME})==")
 _EDITABLE = "an editable install has no release"
@@ -26,6 +27,15 @@ class Unusable:
     text: str
     reason: str
     package: str | None = None
+
+    @property
+    def installs(self) -> bool:
+        """Whether it stands for a package, as opposed to an option or a stray message."""
+        return self.package is not None or self.reason == _EDITABLE
+
+    @property
+    def shown(self) -> str:
+        return redact(self.text)[:100]
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ def parse_freeze(text: str, name: str) -> Freeze:
     if not pins:
         raise SetupError(
             f"{name} pins no package",
-            *(f"line {each.number}, {each.text}: {each.reason}" for each in unusable[:3]),
+            *(f"line {each.number}, {each.shown}: {each.reason}" for each in unusable[:3]),
             next_step="make it with: pip list --format=freeze",
         )
     return Freeze(pins, tuple(unusable))
@@ -93,7 +103,7 @@ def _pin(number: int, line: str, previous: str) -> tuple[str, str] | Unusable | 
     """None for a line that is meant for another platform."""
 
     def unusable(reason: str, package: str | None = None) -> Unusable:
-        return Unusable(number, line[:100], reason, package and str(canonicalize_name(package)))
+        return Unusable(number, line, reason, package and str(canonicalize_name(package)))
 
     if line.startswith(("-e", "--editable")):
         named = _EDITABLE_NAME.search(line) or _EDITABLE_NAME.search(previous)

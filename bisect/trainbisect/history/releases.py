@@ -56,7 +56,8 @@ class ReleaseHistory:
             raise empty_range(good, bad)
         if first > last:
             raise reversed_range(good, bad)
-        inner = [version for version in self._ordinary() if first < version < last]
+        # Yanked ones too: a release is often yanked for just such a change, and the next would take its blame.
+        inner = [version for version in self._files if first < version < last and not version.is_prerelease]
         line = [self._revision(first)]
         for version in (*inner, last):
             line.append(replace(self._revision(version), parents=(line[-1].id,)))

@@ -3,16 +3,17 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainbisect.digest import digest
 from trainbisect.errors import SetupError
-from trainbisect.measure.command_checks import check_command, start_of
+from trainbisect.measure.command_checks import check_command
 from trainbisect.measure.command_metrics import RATE, base_name, on_request, read_run, step_of
 from trainbisect.measure.command_variables import on_loopback, without_trackers
 from trainbisect.measure.findings import Findings
+from trainbisect.measure.shell import script_text, start_of
 from trainbisect.measure.training_run import TrainingRun, last_training, proved_ranks
 from trainbisect.measure.workload import Launch, Watchers
 from trainbisect.redaction import redact
@@ -64,7 +65,7 @@ class Command:
         named = self._files_named_in(self.argv)
         # No probe sees what a shell reads, so the files that its scripts name stand in for that.
         for _ in range(_DEEPEST_SHELL_SCRIPT):
-            named = tuple(dict.fromkeys([*named, *self._files_named_in(_shell_texts(named))]))
+            named = tuple(dict.fromkeys([*named, *self._files_named_in(map(script_text, named))]))
         scripts = [path for path in named if path.suffix == ".py"]
         argv = self.argv
         for name, value in (("{seed}", self.seed), ("{tmp}", scratch / "tmp"), ("{source}", runtime.tree)):
@@ -77,7 +78,7 @@ class Command:
             named_files=named,
             user_folders=tuple(dict.fromkeys([self.folder, *(script.parent for script in scripts)])),
             uses_tree=any(map(_mentions_tree, [*self.argv, *map(start_of, named)]))
-            and not any(map(_HIDES_REVISION.search, [*argv, *_shell_texts([*named, *self._files_named_in(argv)])])),
+            and not any(map(_HIDES_REVISION.search, [*argv, *map(script_text, [*named, *self._files_named_in(argv)])])),
             watchers=self._watchers(scratch),
         )
 
@@ -90,7 +91,7 @@ class Command:
             )
         measurement = read_run(blank, output, training, on_request(self.wanted))
         if training and training.stopped:
-            _require_steps(set(self.wanted) - measurement.metrics.keys(), training)
+            _require_steps(set(self.wanted) - measurement.metrics.keys(), measurement.metrics, training)
         notes = [*measurement.notes, *(self._caveats(training) if training else ())]
         if (ranks := proved_ranks(findings)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
@@ -104,8 +105,12 @@ class Command:
 
     def _watchers(self, scratch: Path) -> Watchers:
         private = {"scratch": "" if self.allow_output_dir else str(scratch)}
-        training = {"trackers": self.allow_trackers, "stop_after_steps": self.stop_after_steps}
-        return {"refusals": private, "ranks": {}, "users_trainer": {**private, **training}}
+        return {
+            "refusals": private,
+            "ranks": {},
+            "users_outputs": {**private, "trackers": self.allow_trackers},
+            "users_trainer": {"stop_after_steps": self.stop_after_steps},
+        }
 
     def _caveats(self, training: TrainingRun) -> Iterator[str]:
         if not training.warmed_up and RATE in self.wanted:
@@ -114,18 +119,19 @@ class Command:
             yield f"The Trainer's own rates count the steps that --stop-after-steps left out; {RATE} does not."
 
 
-def _require_steps(missing: set[str], training: TrainingRun) -> None:
+def _require_steps(missing: set[str], given: Collection[str], training: TrainingRun) -> None:
+    last = max(training.losses)
     for name in sorted(missing):
-        if (step := step_of(name)) > max(training.losses):
+        if (step := step_of(name)) > last:
             raise SetupError(
-                f"{name} lies beyond step {max(training.losses)}, where the run was stopped",
+                f"{name} lies beyond step {last}, where the run was stopped",
                 next_step=f"--stop-after-steps {step}, or an earlier step",
             )
-
-
-def _shell_texts(files: Iterable[Path]) -> list[str]:
-    texts = ((file, start_of(file)) for file in files)
-    return [text for file, text in texts if file.suffix in (".sh", ".bash") or re.match(r"#!.*\b(?:ba|z)?sh\b", text)]
+        if name.startswith("eval_") and not any(each.startswith("eval_") for each in given):
+            raise SetupError(
+                f"there is no {name}: the run was stopped at step {last}, before any evaluation",
+                next_step=f"give your script --eval_steps {last}, or raise --stop-after-steps",
+            )
 
 
 def _mentions_tree(text: str) -> bool:

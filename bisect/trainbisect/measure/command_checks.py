@@ -2,12 +2,11 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 
 from trainbisect.errors import SetupError
+from trainbisect.measure.shell import assignments_in, beginnings, commands_in, is_shell, script_text, start_of
 from trainbisect.redaction import redact
 from trainbisect_probe.refusals import (
     Refusal,
@@ -18,57 +17,35 @@ from trainbisect_probe.refusals import (
     several_machines,
 )
 
-_SHELL = re.compile(r"(?:ba|z|da|k)?sh")
-_SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|z|da|k)?sh\b")
 _MACHINES = re.compile(r"""^[\s{]*["']?num_machines["']?\s*:\s*["']?(\d+)""", re.MULTILINE)
-_DECIDED_LATER = re.compile(r"[$`]")
 
 
 def check_command(argv: Sequence[str], folder: Path, allow_output_dir: bool) -> None:
     """What a shell works out as it goes is left to the probe, which sees the result."""
-    for place, words in _commands(argv, folder):
+    # Only the command's own words have their placeholders filled in.
+    commands = list(_commands([word.replace("{tmp}", "$TRAINBISECT_TMP") for word in argv], folder))
+    assignments = assignments_in(words for _, words in commands)
+    for place, words in commands:
         if refusal := launcher_refusal(words) or _configured_machines(words, folder):
             raise refused(refusal)
         for output in () if allow_output_dir else output_folders(words):
-            # Only the command's own words have their placeholders filled in.
-            if not (_DECIDED_LATER.search(output) or ("{tmp}" in output and not place)):
-                raise refused(output_refusal(f"--output_dir {output}{place}"))
+            # A script may clear that folder before it starts Python, so the probe would come too late.
+            if all(folders := beginnings(output, assignments)):
+                raise refused(output_refusal(f"--output_dir {folders[0]}{place}"))
 
 
 def refused(refusal: Refusal) -> SetupError:
     return SetupError(redact(refusal.cause), refusal.detail, next_step=refusal.next_step)
 
 
-def start_of(path: Path) -> str:
-    try:
-        with path.open(errors="replace") as file:
-            return file.read(2**17)  # longer than a script; the file may be a data set
-    except (OSError, ValueError):
-        return ""
-
-
 def _commands(argv: Sequence[str], folder: Path) -> Iterator[tuple[str, Sequence[str]]]:
     """The command itself and those of the shell code that it names, each with where it was written."""
     given: list[Sequence[str]] = [argv]
-    if any(_SHELL.fullmatch(os.path.basename(word)) for word in argv):
-        given += [words for text in argv if len(text.split()) > 1 for words in _shell_commands(text)]
+    if any(map(is_shell, argv)):
+        given += [words for text in argv if len(text.split()) > 1 for words in commands_in(text)]
     yield from (("", words) for words in given)
     for name in dict.fromkeys(word for words in given for word in words):
-        text = start_of(folder / name) if os.path.isfile(folder / name) else ""
-        if name.endswith((".sh", ".bash")) or _SHELL_SCRIPT.match(text):
-            yield from ((f", in {name}", words) for words in _shell_commands(text))
-
-
-def _shell_commands(text: str) -> Iterator[list[str]]:
-    for line in text.replace("\\\n", " ").splitlines():
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|")
-        lexer.whitespace_split = True
-        try:
-            words = list(lexer)
-        except ValueError:  # a quotation that goes on in the next line
-            continue
-        commands = groupby(words, key=lambda word: bool(re.fullmatch(r"[;&|]+", word)))
-        yield from (list(command) for is_separator, command in commands if not is_separator)
+        yield from ((f", in {name}", words) for words in commands_in(script_text(folder / name)))
 
 
 def _configured_machines(words: Sequence[str], folder: Path) -> Refusal | None:

@@ -15,6 +15,7 @@ from trainbisect.values.measurement import Measurement
 
 RATE = "samples_per_second"
 LOSS_SCALE = "loss_scale"
+NAN_STEP = "nan_step"  # a fact of a run: the first step whose loss is not finite
 QUOTED_LOG = "quoted_log"  # a fact of a run that logs as version 5 of transformers does
 
 _DERIVED = re.compile(r"(?P<name>.+)(?:@(?P<step>[0-9]{1,12})|:mean)")
@@ -67,13 +68,14 @@ def _with_training(measurement: Measurement, training: TrainingRun, requested: S
     # Only fp16 needs scaling, so anywhere else a change of scale is no news unless it was asked about.
     if training.loss_scale is not None and (training.fp16 or LOSS_SCALE in requested):
         metrics.setdefault(LOSS_SCALE, training.loss_scale)
-    notes = []
+    notes, facts = [], dict(measurement.facts)
     if training.broken_steps:
+        facts[NAN_STEP] = str(training.broken_steps[0])
         notes.append(
             f"In some runs the loss is not finite at step {training.broken_steps[0]}. The Trainer hides that in its "
             "logs, so a logged loss that covers such a step counts as NaN."
         )
-    return replace(measurement, metrics=metrics, samples=samples, notes=(*measurement.notes, *notes))
+    return replace(measurement, metrics=metrics, samples=samples, facts=facts, notes=(*measurement.notes, *notes))
 
 
 def _hidden_nans(printed: Printed, training: TrainingRun | None) -> list[str]:

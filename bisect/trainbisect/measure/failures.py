@@ -13,7 +13,20 @@ _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _RANK = re.compile(r"^\[\w+\d+\]: ?", re.MULTILINE)
 _ERROR = re.compile(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception|Exit|Interrupt))(?:: ?(.*)|$)", re.MULTILINE)
 # A launcher's own error only says that a rank had one.
-_RELAYS = ("ChildFailedError", "CalledProcessError", "SignalException", "ProcessRaisedException")
+_RELAYS = (
+    "ChildFailedError",
+    "CalledProcessError",
+    "SignalException",
+    "ProcessRaisedException",
+    "ProcessExitedException",
+)
+# How torchrun, accelerate and torch's spawn tell of the rank that failed first. They themselves always exit with 1.
+_RANK_CODE = re.compile(
+    r"^Root Cause \(first observed failure\):(?:\n.*){1,6}?\n\s*exitcode\s*: (?P<code>-?\d+)"
+    r"|^\S*CalledProcessError: .* died with <Signals\.(?P<died>\w+)"
+    r"|^\S*ProcessExitedException: process \d+ terminated with signal (?P<ended>\w+)",
+    re.MULTILINE,
+)
 _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)")
 _MISSING_NAME = re.compile(r"cannot import name '\w+' from (?:partially initialized module )?'([\w.]+)'")
 _REFUSED = re.compile(
@@ -32,12 +45,16 @@ def failure_of(ended: Exit, output_tail: str, packages: Sequence[str], timeout: 
         return Failure(FailureKind.TIMEOUT, timeout_signature(timeout), _last_lines(text))
     if ended.flooded:
         return Failure(FailureKind.KILLED, f"printed more than {MOST_OUTPUT_BYTES // 2**30} GiB", _last_lines(text))
-    if stopped_by := _signal_of(ended.code):
+    errors = [error for error in _ERROR.finditer(text) if error[1] not in _RELAYS]
+    code = _code_of_rank(text) or ended.code
+    # The launcher ends the other ranks, and one that has raised an error often aborts on its way out.
+    if code == -signal.SIGTERM or (errors and code == -signal.SIGABRT):
+        code = ended.code
+    if stopped_by := _signal_of(code):
         cause = "killed, most likely for lack of memory" if stopped_by == "SIGKILL" else f"crashed with {stopped_by}"
         return Failure(FailureKind.KILLED, cause, _last_lines(text), dependency_involved=stopped_by != "SIGKILL")
-    errors = [error for error in _ERROR.finditer(text) if error[1] not in _RELAYS]
     if not errors:
-        return Failure(FailureKind.CRASH, f"exit status {ended.code}", _last_lines(text))
+        return Failure(FailureKind.CRASH, f"exit status {code}", _last_lines(text))
     return _raised(errors[-1], text, packages)
 
 
@@ -76,6 +93,13 @@ def _raised(error: re.Match[str], text: str, packages: Sequence[str]) -> Failure
     in_library = any("site-packages" in file or set(packages) & set(file.split(os.sep)) for file in files)
     involved = in_library and error[1] not in ("SyntaxError", "IndentationError", "NameError")
     return Failure(FailureKind.CRASH, signature, detail, dependency_involved=involved, message=printed)
+
+
+def _code_of_rank(text: str) -> int | None:
+    told = _RANK_CODE.search(text)
+    if told is None:
+        return None
+    return int(told["code"]) if told["code"] else -signal.Signals.__members__.get(told["died"] or told["ended"], 0)
 
 
 def _signal_of(code: int) -> str | None:

@@ -12,6 +12,8 @@ from trainbisect.values.runtime import Runtime
 from trainbisect_probe.refusals import Refusal
 
 _SCHEMA = 1
+# The system's own tools, such as lsb_release, may be written in Python too.
+_SYSTEM_PROGRAMS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/snap/")
 
 
 def request(runtime: Runtime, launch: Launch, scratch: Path, cache: Path) -> dict[str, str]:
@@ -39,6 +41,9 @@ def raise_refusal(findings: Findings) -> None:
 
 def prove(findings: Findings, runtime: Runtime, launch: Launch) -> tuple[str, ...]:
     """Refuse a run that did not use the revision under test. Returns what a reader must be told."""
+    if launch.tests_environment:
+        _prove_environment(findings, runtime)
+        return ()
     imports = findings.of_kind("import")
     if not imports and not launch.uses_tree:
         raise SetupError(
@@ -58,3 +63,15 @@ def prove(findings: Findings, runtime: Runtime, launch: Launch) -> tuple[str, ..
         f"The command ran {python}, whose packages are not the ones recorded here. Name it with --python."
         for python in sorted(others)
     )
+
+
+def _prove_environment(findings: Findings, runtime: Runtime) -> None:
+    pythons = {
+        each["python"] for each in findings.of_kind("process") if not each["program"].startswith(_SYSTEM_PROGRAMS)
+    }
+    others = sorted(python for python in pythons if Path(python).parent != runtime.python.parent)
+    if others or not pythons:
+        raise SetupError(
+            f"the command ran {others[0] if others else 'no Python'}, and not the environment under test",
+            next_step="call python and launchers by their bare names, and activate no environment in the script",
+        )

@@ -26,6 +26,7 @@ class Launch:
     named_files: tuple[Path, ...] = ()  # the user's files that the arguments name
     user_folders: tuple[Path, ...] = ()  # where it may read more of the user's files
     uses_tree: bool = False  # it reads the revision's files by path, and so need not import the package
+    tests_environment: bool = False  # the revision is the environment itself, and not a package
     watchers: Watchers = field(default_factory=dict)
 
 

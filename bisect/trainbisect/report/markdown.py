@@ -6,11 +6,12 @@ from urllib.parse import quote
 from trainbisect.report import wording
 from trainbisect.values.explanation import Explanation
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, SearchRecord
+from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
 
 
 def search_markdown(record: SearchRecord) -> str:
-    lines = [line for change in record.changes for line in _change(record, change)]
+    regressions_first = sorted(record.changes, key=lambda change: change.kind is not ChangeKind.REGRESSION)
+    lines = [line for change in regressions_first for line in _change(record, change)]
     lines += [f"{escaped(text)}\n" for text in map(wording.conclusion, record.outcomes) if text]
     span = f"{code(f'{record.good.label}..{record.bad.label}')} of {code(record.history)}"
     lines += [
@@ -18,7 +19,7 @@ def search_markdown(record: SearchRecord) -> str:
         "|---|---|",
         f"| Range | {_in_cell(span)}, {wording.noun(record, record.length)} |",
         f"| Workload | {_in_cell(code(record.workload))} |",
-        *(f"| Environment | {escaped(wording.environment_summary(each))} |" for each in record.environments),
+        *(f"| Environment | {escaped(text)} |" for text in wording.environments(record)),
         f"| Machine | {escaped(wording.machine_summary(record))} |",
         f"| Effort | {escaped(wording.effort(record))} |",
         *(f"| Failed | {escaped(text)} |" for text in wording.failed_runs(record)),
@@ -29,7 +30,20 @@ def search_markdown(record: SearchRecord) -> str:
     ]
     if record.next_command:
         lines += ["\nGo on into the commits:\n", block(record.next_command, "sh")]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, *_packages(record)]) + "\n"
+
+
+def _packages(record: SearchRecord) -> list[str]:
+    """A reader does not have the interpreter that a command names, but can make one like it."""
+    regression = next((each for each in record.changes if each.kind is ChangeKind.REGRESSION), None)
+    revision = (regression and regression.culprit) or record.bad
+    keys = {each.environment for each in record.measurements if each.revision == revision.id}
+    environment = next((each for each in record.environments if each.key in keys), None)
+    if environment is None or not environment.packages or revision.is_environment:
+        return []
+    pins = "\n".join(f"{name}=={version}" for name, version in sorted(environment.packages.items()))
+    said = f"{code(revision.label)} ran over these, on Python {escaped(environment.python_version)}:\n"
+    return ["\n<details><summary>All the packages</summary>\n", said, block(pins, "text"), "\n</details>"]
 
 
 def explanation_markdown(explanation: Explanation) -> str:
@@ -63,7 +77,9 @@ def block(text: str, language: str) -> str:
 
 def revision_markdown(revision: Revision) -> str:
     name = _link(code(revision.label), revision.url)
-    return f"{name} {escaped(revision.subject)}" if revision.is_commit else f"release {name}"
+    return (
+        f"{name} {escaped(revision.subject)}" if revision.is_commit else f"{wording.kind_of_revision(revision)} {name}"
+    )
 
 
 def _change(record: SearchRecord, change: Change) -> list[str]:
@@ -72,7 +88,7 @@ def _change(record: SearchRecord, change: Change) -> list[str]:
         lines += [
             f"- Culprit: {revision_markdown(culprit)}",
             *([f"- Author: {escaped(culprit.author)}"] if culprit.author else []),
-            f"- Date: {culprit.date:%Y-%m-%d}",
+            *([] if culprit.is_environment else [f"- Date: {culprit.date:%Y-%m-%d}"]),
             *([f"- {_link('Pull request', culprit.pull_request_url)}"] if culprit.pull_request_url else []),
             *([f"- Merged by: {revision_markdown(change.merge)}"] if change.merge else []),
             f"- Confidence: {wording.certainty(change)}",

@@ -34,6 +34,11 @@ class ProgressDisplay:
             self._status.stop()
 
     def say(self, message: str) -> None:
+        """News means another stage, of which the last outlook knew nothing."""
+        self._outlook, self._estimated = "", False
+        self._print(message)
+
+    def _print(self, message: str) -> None:
         self._console.print(Text(printable(message)))
         self._status.update("")
 
@@ -45,7 +50,7 @@ class ProgressDisplay:
         self._outlook = f"{phase}: {suspects} suspect{'s' * (suspects != 1)}, {left} left"
         if not self._estimated:
             self._estimated = True
-            self.say(f"estimate for {metric}: {left} left")
+            self._print(f"estimate for {metric}: {left} left")
 
     def measuring(self, revision: Revision) -> None:
         self._status.update(Text(f"measuring {revision.label}  {self._outlook}"))

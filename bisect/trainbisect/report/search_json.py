@@ -59,7 +59,7 @@ def _change(change: Change) -> dict[str, object]:
         "merge": change.merge and change.merge.id,
         "subject": culprit and culprit.subject,
         "author": culprit and culprit.author,
-        "date": culprit and culprit.date.isoformat(),
+        "date": culprit.date.isoformat() if culprit and not culprit.is_environment else None,
         "url": culprit and (culprit.pull_request_url or culprit.url),
         "failure": failure and failure.text,
         "notes": list(change.notes),

@@ -22,7 +22,7 @@ def print_search(record: SearchRecord) -> None:
             f"{record.good.label}..{record.bad.label} of {record.history}, {wording.noun(record, record.length)}",
         ),
         _row("workload", record.workload),
-        *(_row("environment", text) for text in dict.fromkeys(map(wording.environment_summary, record.environments))),
+        *(_row("environment", text) for text in wording.environments(record)),
         _row("machine", wording.machine_summary(record)),
         _row("effort", wording.effort(record)),
         *(_row("failed", text) for text in wording.failed_runs(record)),
@@ -43,7 +43,7 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
         lines += [
             _row("culprit", _named(culprit), "bold"),
             *([_row("author", culprit.author)] if culprit.author else []),
-            _row("date", f"{culprit.date:%Y-%m-%d}"),
+            *([] if culprit.is_environment else [_row("date", f"{culprit.date:%Y-%m-%d}")]),
             *([_row("link", link)] if (link := culprit.pull_request_url or culprit.url) else []),
             *([_row("merged by", _named(change.merge))] if change.merge else []),
             _row("confidence", wording.certainty(change)),
@@ -75,7 +75,9 @@ def _hunk(hunk: Hunk) -> list[Text]:
 
 
 def _named(revision: Revision) -> str:
-    return f"{revision.label}  {revision.subject}" if revision.is_commit else f"release {revision.label}"
+    if revision.is_commit:
+        return f"{revision.label}  {revision.subject}"
+    return f"{wording.kind_of_revision(revision)} {revision.label}"
 
 
 def _row(label: str, text: str, style: str = "") -> Text:

@@ -8,6 +8,7 @@ from trainbisect.values.encoding import change_to_text, to_text
 from trainbisect.values.explanation import Aspect, Difference, Explanation, Operator
 from trainbisect.values.measurement import Environment
 from trainbisect.values.metric import Failure
+from trainbisect.values.revision import Revision
 from trainbisect.values.verdict import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
@@ -58,7 +59,16 @@ def share(record: SearchRecord, change: Change) -> str | None:
     """Worth saying only where a metric has several steps."""
     if change.share is None or sum(other.metric == change.metric for other in record.changes) < 2:
         return None
-    return f"{percent(change.share)} of the gap between the ends"
+    return share_text(change.share)
+
+
+def share_text(part: float) -> str:
+    return f"{percent(abs(part))} of the gap between the ends{', the other way' * (part < 0)}"
+
+
+def kind_of_revision(revision: Revision) -> str:
+    """What goes before the label of one that is no commit."""
+    return "the move to" if revision.is_environment else "release"
 
 
 def heading(change: Change) -> str:
@@ -130,10 +140,30 @@ def environment_summary(environment: Environment) -> str:
     return f"held fixed: {summary}; laid over: {', '.join(versions(list(environment.laid_over)))}"
 
 
+def environments(record: SearchRecord) -> list[str]:
+    """Where there are several, each says what ran in it."""
+    keys: dict[str, set[str]] = {}
+    for environment in record.environments:
+        keys.setdefault(environment_summary(environment), set()).add(environment.key)
+    if len(keys) < 2:
+        return list(keys)
+    return [f"{_ran_in(record, keys[summary])}{summary}" for summary in keys]
+
+
+def _ran_in(record: SearchRecord, keys: set[str]) -> str:
+    ran = {each.revision for each in record.measurements if each.environment in keys}
+    revisions = [revision for _, revision in record.measured if revision.id in ran]
+    if not revisions:
+        return ""
+    if revisions[0].is_environment:
+        return "on both sides: "
+    return f"at {' to '.join(dict.fromkeys([revisions[0].label, revisions[-1].label]))}: "
+
+
 def machine_summary(record: SearchRecord) -> str:
     machine = record.machine
     gpu = f", {machine.gpu} (driver {machine.gpu_driver})" if machine.gpu else ""
-    return f"{machine.cpu}, {machine.cores} cores{gpu}"
+    return f"{machine.cpu}, {machine.cores} cores{gpu}, {machine.os}"
 
 
 def failed_runs(record: SearchRecord) -> list[str]:

@@ -19,6 +19,8 @@ _MOST_BROKEN = 24
 # Up to this many revisions that hide a culprit get a second try, in case they failed by chance.
 _MOST_RETRIED = 8
 
+# Without its number: several searches share one limit, and each knows only what was left for it.
+OUT_OF_RUNS = "the limit on measurements (--max-measurements) was reached"
 STOPPED_WORKING = "a revision that worked at first then failed on every run"
 
 
@@ -45,7 +47,6 @@ class Runs:
         self.weights = _weights(length, prior)  # of candidate culprit i + 1
         self._cumulative = np.concatenate([[0.0], np.cumsum(self.weights)])
         self._measure = measure
-        self._budget = budget
         self._on_progress = on_progress
         self._values: dict[int, list[Value]] = defaultdict(list)
         for reading in known:
@@ -54,7 +55,7 @@ class Runs:
 
     def take(self, position: int, progress: Progress) -> Reading:
         if self.left <= 0:
-            raise self.stop(f"the limit of {self._budget} measurements was reached")
+            raise self.stop(OUT_OF_RUNS)
         if self._on_progress:
             runs_left = min(progress.runs_left, self.left)
             self._on_progress(Progress(progress.phase, progress.suspects, runs_left))

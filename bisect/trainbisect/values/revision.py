@@ -9,7 +9,7 @@ from typing import Protocol
 
 @dataclass(frozen=True)
 class Revision:
-    """A commit or a release."""
+    """A commit, a release, or an environment on the way from one to another."""
 
     id: str  # a full hash, or a version
     date: datetime  # when it was committed or uploaded, with a time zone
@@ -19,10 +19,12 @@ class Revision:
     url: str | None = None
     pull_request_url: str | None = None
     parents: tuple[str, ...] = ()
+    title: str | None = None  # shown in place of the id
+    is_environment: bool = False  # its date then means nothing
 
     @property
     def label(self) -> str:
-        return self.id[:9] if self.is_commit else self.id
+        return self.title or (self.id[:9] if self.is_commit else self.id)
 
 
 @dataclass(frozen=True)

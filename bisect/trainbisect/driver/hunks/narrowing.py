@@ -15,6 +15,7 @@ from trainbisect.history.hunks_diff import Piece
 from trainbisect.history.hunks_names import entangled
 from trainbisect.history.hunks_patch import piece_text
 from trainbisect.search.equality import finite, same
+from trainbisect.search.runs import OUT_OF_RUNS
 from trainbisect.search.subsets import MOST_KEPT, SubsetSearch, TooMany
 from trainbisect.search.terms import Progress
 from trainbisect.values.trace import Reach, Trace
@@ -38,7 +39,7 @@ def with_hunks(
     try:
         return replace(change, reversal=_reversal(inquiry, change, outcome, sides, may_trace))
     except OutOfRuns:
-        why = f"the limit of {inquiry.settings.max_measurements} measurements was reached"
+        why = OUT_OF_RUNS
     except TooMany:
         why = f"it takes more than {MOST_KEPT} hunks to restore the value"
     except SetupError as error:

@@ -12,9 +12,7 @@ from trainbisect.environments.pool import Pool, Recipe
 from trainbisect.errors import SetupError
 from trainbisect.history.mixes import MixHistory
 from trainbisect.measure.command import Command
-from trainbisect.measure.findings import Findings
 from trainbisect.measure.workload import Launch
-from trainbisect.values.measurement import Measurement
 from trainbisect.values.revision import Project, Revision, Source
 from trainbisect.values.runtime import Runtime
 
@@ -30,10 +28,12 @@ class Upgrade(MixHistory):
                 next_step="give the environment from before the upgrade, and the one from after it",
             )
         old, new = ({name: found.project for name, found in side.items()} for side in (mixer.good, mixer.bad))
-        super().__init__(mixer.changed, old, new, mixer.environment.python_version)
+        super().__init__(mixer.changed, old, new, mixer.environment.python_version, mixer.are_users)
 
     def python(self, revision: Revision) -> Path:
-        return self.mixer.python(self.moved(revision))
+        if self.is_mix(revision):
+            return self.mixer.python(self.moved(revision))
+        return self.mixer.ends[revision.id != self.line[0].id]
 
 
 class MixPool(Pool):
@@ -51,23 +51,13 @@ class MixPool(Pool):
     def runtime(
         self, installation: Installation, revision: Revision, source: Source, waived: Mapping[str, str] | None = None
     ) -> Runtime:
-        python, read_only = self._upgrade.python(revision), not self._upgrade.mixer.are_ours
+        python, read_only = self._upgrade.python(revision), any(self._upgrade.mixer.are_users)
         return Runtime(python, installation.environment, source.tree, (), (), read_only=read_only)
 
 
 @dataclass(frozen=True)
 class MixedCommand(Command):
-    """No one package is under test, so the proof is that the command ran the mix's Python."""
+    """No one package is under test, so the proof is that the command ran the mix's Python, and no other."""
 
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
-        return replace(super().launch(runtime, scratch), uses_tree=True)
-
-    def read(self, blank: Measurement, scratch: Path, output: Path, findings: Findings) -> Measurement:
-        measurement = super().read(blank, scratch, output, findings)
-        pythons = sorted({entry["python"] for entry in findings.of_kind("process")})
-        if not any(Path(python).is_relative_to(cache_folder() / "mixes") for python in pythons):
-            raise SetupError(
-                f"the command ran {pythons[0] if pythons else 'no Python'}, and not the environment under test",
-                next_step="call python and launchers by their bare names, and activate no environment in the script",
-            )
-        return measurement
+        return replace(super().launch(runtime, scratch), tests_environment=True)

@@ -4,29 +4,28 @@ import os
 import shlex
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timezone
 
 from trainbisect.driver.assembly import workload_for
+from trainbisect.driver.doubts import in_doubt
 from trainbisect.driver.find import Question, find
+from trainbisect.driver.next_search import weightiest
 from trainbisect.driver.observer import Observer
 from trainbisect.driver.target import Target
 from trainbisect.driver.upgrade.mixed_runs import Upgrade
 from trainbisect.driver.upgrade.two_environments import listed, two_interpreters
 from trainbisect.errors import SetupError
 from trainbisect.history.versions import parse_version
+from trainbisect.search.runs import OUT_OF_RUNS
 from trainbisect.values.metric import Failure
 from trainbisect.values.revision import Revision
 from trainbisect.values.verdict import Change, SearchRecord, Verdict
 
-
-@dataclass(frozen=True)
-class _Titled(Revision):
-    """Among many packages, a version alone names nothing."""
-
-    @property
-    def label(self) -> str:
-        return self.subject
+_NOT_THE_PACKAGES = (
+    "An environment differs here from a copy that was made of its packages, so no version makes this change. "
+    "Look for a file that was edited by hand, a .pth file, or another build of Python."
+)
 
 
 def find_package(question: Question, observer: Observer, fresh: bool = False) -> SearchRecord:
@@ -34,24 +33,28 @@ def find_package(question: Question, observer: Observer, fresh: bool = False) ->
     started = time.monotonic()
     _check(question.target)
     workload_for(question.target, question.metrics)
-    good, bad, notes = two_interpreters(question.target, observer)
+    sides = two_interpreters(question.target, observer)
     # A warm process, or a worker, would keep the packages of the mix that it started in.
-    mixed = replace(question.target, good_env=str(good), bad_env=str(bad), cold=True, jobs=None)
-    search = _Search(question, mixed, observer, fresh)
-    record = search.run()
+    mixed = replace(question.target, good_env=str(sides.good), bad_env=str(sides.bad), cold=True, jobs=None)
+    record = _Search(question, mixed, observer, fresh).run()
     names = [os.path.basename(str(path)) for path in (question.target.good_env, question.target.bad_env)]
     titles = names if all(names) and names[0] != names[1] else ["good", "bad"]
-    words = shlex.split(question.command)
     return replace(
         record,
-        noun="package move",
-        good=_titled(record.good, titles[0]),
-        bad=_titled(record.bad, titles[1]),
+        verdict=Verdict.INCONCLUSIVE if sides.doubt and record.verdict is Verdict.NO_CHANGE else record.verdict,
+        outcomes=tuple(in_doubt(outcome, sides.doubt) for outcome in record.outcomes),
+        noun="environment",
+        good=replace(record.good, title=titles[0]),
+        bad=replace(record.bad, title=titles[1]),
         seconds=time.monotonic() - started,
         finished=datetime.now(timezone.utc),
-        command=shlex.join([*words[:2], *words[3:]]),
-        notes=tuple(dict.fromkeys([*record.notes, *notes])),
+        command=question.command,
+        notes=tuple(dict.fromkeys([*record.notes, *sides.notes])),
     )
+
+
+class _Unfinished(Exception):
+    """A further search ended with no answer. The message says why."""
 
 
 class _Search:
@@ -60,71 +63,89 @@ class _Search:
         self._upgrade = Upgrade(str(mixed.good_env), str(mixed.bad_env))
         self._parts: list[tuple[SearchRecord, float]] = []  # each further search, with its place in the line
         self._used = 0
-        self._next_command: str | None = None
+        self._next_commands: dict[Revision, str | None] = {}  # by each suspect of a search over releases
 
     def run(self) -> SearchRecord:
-        line, changed = self._upgrade.line, self._upgrade.mixer.changed
-        differences = f"The environments differ in: {listed(map(self._upgrade.movement, changed))}."
+        line = self._upgrade.line
+        differences = f"The environments differ in: {listed(map(self._upgrade.movement, self._upgrade.top_down))}."
         self._observer.say(differences)
+        self._observer.say("searching for the package; its releases come next, in about as many runs again")
         record = self._among_mixes(line[0], line[-1], self._question.metrics)
         changes = [each for change in record.changes for each in self._narrowed(change)]
         unsettled = {change.metric for change in changes if change.culprit is None}
         outcomes = [
-            replace(outcome, verdict=Verdict.INCONCLUSIVE, reason="the package is known, but no one release of it")
+            replace(outcome, verdict=Verdict.INCONCLUSIVE, reason="no one release of a package can be blamed")
             if outcome.verdict is Verdict.FOUND and outcome.metric.name in unsettled
             else outcome
             for outcome in record.outcomes
         ]
         for part, place in self._parts:
             record = _joined(record, part, place)
+        followed = weightiest(change for change in changes if set(change.suspects) & self._next_commands.keys())
         return replace(
             record,
             verdict=Verdict.INCONCLUSIVE if unsettled else record.verdict,
             outcomes=tuple(outcomes),
             changes=tuple(changes),
-            next_command=self._next_command,
+            next_command=self._next_commands[followed.suspects[0]] if followed else None,
             notes=(differences, *record.notes),
         )
 
     def _narrowed(self, change: Change) -> list[Change]:
-        if change.culprit is None:
+        """The releases that make a move's change; or the move itself, where none of its releases does."""
+        move = change.culprit
+        if move is None:
             return [change]
-        base, proof = self._proved_alone(change, change.culprit)
-        notes = [proof]
-        for package in self._upgrade.group(change.culprit).names:
-            found, note = self._releases(change, change.culprit, package, base)
-            if found:
-                return [replace(each, notes=(proof, note, *each.notes)) for each in found]
+        if not self._upgrade.moves_packages(move):
+            return [replace(change, culprit=None, notes=(_NOT_THE_PACKAGES,))]
+        base, proof = self._proved_alone(change, move)
+        notes, unfinished = [proof], False
+        unblamed: list[Change] = []
+        for package in self._upgrade.group(move).names:
+            try:
+                found, note = self._releases(change, move, package, base)
+            except _Unfinished as why:
+                found, note, unfinished = [], f"The search of the releases of {package} has no answer: {why}.", True
+            found = [replace(each, notes=(proof, note, *each.notes)) for each in found]
+            if any(each.culprit for each in found):
+                return found
+            # A release that only brings in another version of a dependency: that one's own releases may come next.
+            unblamed = unblamed or found
             notes += [note] if note else []
-        return [replace(change, notes=(*notes, *change.notes))]
+        return unblamed or [replace(change, culprit=None if unfinished else move, notes=(*notes, *change.notes))]
 
-    def _proved_alone(self, change: Change, culprit: Revision) -> tuple[Revision, str]:
-        """The environment in which the culprit's move makes the change, and what that proves."""
-        upgrade, group = self._upgrade, self._upgrade.group(culprit)
-        place = upgrade.line.index(culprit)
-        parent, (without, alone) = upgrade.line[place - 1], upgrade.alone(culprit)
+    def _proved_alone(self, change: Change, move: Revision) -> tuple[Revision, str]:
+        """The environment in which the move makes the change, and what that proves."""
+        upgrade, group = self._upgrade, self._upgrade.group(move)
+        parent, (without, alone) = upgrade.line[upgrade.line.index(move) - 1], upgrade.alone(move)
         moves = listed(map(upgrade.movement, group.names)) + (", which only work together" * (len(group.names) > 1))
-        if without != parent:
-            self._observer.say(f"trying {culprit.label} alone")
-            record = self._among_mixes(without, alone, [change.metric])
-            self._parts.append((record, place))
-            if not any(each.culprit and _alike(each, change) for each in record.changes):
-                doubt = "was not tried to the end" if record.verdict is Verdict.INCONCLUSIVE else "does not do so"
-                others = listed(map(upgrade.movement, sorted(upgrade.moved(parent) - group.after)))
-                return parent, f"Moving {moves} makes the change after {others}. Alone, it {doubt}."
+        if without != parent and (doubt := self._doubt_alone(change, move, without, alone)):
+            others = listed(map(upgrade.movement, sorted(upgrade.moved(parent) - group.after)))
+            return parent, f"Moving {moves} makes the change after {others}. Alone, it {doubt}."
         first = f", after {listed(map(upgrade.movement, sorted(group.after)))}, which it needs" if group.after else ""
         return without, f"In the good environment, it is enough to move {moves}{first}."
 
-    def _releases(self, change: Change, culprit: Revision, package: str, base: Revision) -> tuple[list[Change], str]:
+    def _doubt_alone(self, change: Change, move: Revision, without: Revision, alone: Revision) -> str | None:
+        if self._runs_left:
+            self._observer.say(f"trying {move.label} alone")
+            record = self._among_mixes(without, alone, [change.metric])
+            self._parts.append((record, self._upgrade.line.index(move)))
+            if any(each.culprit and _alike(each, change) for each in record.changes):
+                return None
+            if record.verdict is not Verdict.INCONCLUSIVE:
+                return "does not do so"
+        return "was not tried to the end"
+
+    def _releases(self, change: Change, move: Revision, package: str, base: Revision) -> tuple[list[Change], str]:
         sides = (self._upgrade.good, self._upgrade.bad)
         old, new = (parse_version(side[package].version or "") if package in side else None for side in sides)
         if old is None or new is None or old.public == new.public:
             return [], ""
         if old > new:
-            return (
-                [],
-                f"{package} was downgraded; to search its releases: {new.public}..{old.public} --package {package}",
-            )
+            command = shlex.join([f"{new.public}..{old.public}", "--package", package])
+            return [], f"{package} was downgraded; to search its releases: {command}"
+        if not self._runs_left:
+            raise _Unfinished(OUT_OF_RUNS)
         python = str(self._upgrade.python(base))
         target = replace(self._question.target, good_env=None, bad_env=None, package=package, python=python)
         question = replace(self._question, good=old.public, bad=new.public, metrics=(change.metric,))
@@ -133,11 +154,11 @@ class _Search:
             record = self._find(replace(question, target=replace(target, requirements=())))
         except SetupError as error:
             return [], f"The releases of {package} could not be searched: {error.cause}."
-        self._parts.append((record, self._upgrade.line.index(culprit)))
+        self._parts.append((record, self._upgrade.line.index(move)))
         if not any(_alike(each, change) for each in record.changes):
-            reason = next(filter(None, (outcome.reason for outcome in record.outcomes)), "they do not show the change")
-            return [], f"The releases of {package} were searched too, but {reason}."
-        self._next_command = self._next_command or record.next_command
+            if record.verdict is Verdict.INCONCLUSIVE and not record.changes:
+                raise _Unfinished(record.outcomes[0].reason)
+            return [], f"The releases of {package} were searched too, but they do not show the change."
         found = [
             replace(
                 each,
@@ -148,15 +169,21 @@ class _Search:
             )
             for each in record.changes
         ]
+        self._next_commands |= {suspect: record.next_command for each in found for suspect in each.suspects}
         return found, f"The releases of {package} from {old.public} to {new.public} were searched, with the rest held."
+
+    @property
+    def _runs_left(self) -> int:
+        """Every search starts with its two ends."""
+        left = self._question.settings.max_measurements - self._used
+        return left if left >= 2 else 0
 
     def _among_mixes(self, good: Revision, bad: Revision, metrics: Sequence[str]) -> SearchRecord:
         question = replace(self._question, good=good.id, bad=bad.id, target=self._mixed, metrics=tuple(metrics))
         return self._find(replace(question, hunks=False, explain=False))
 
     def _find(self, question: Question) -> SearchRecord:
-        left = max(0, question.settings.max_measurements - self._used)
-        settings = replace(question.settings, max_measurements=left)
+        settings = replace(question.settings, max_measurements=self._runs_left)
         record = find(replace(question, settings=settings), self._observer, self._fresh)
         self._used += len(record.measurements)
         return record
@@ -186,8 +213,9 @@ def _alike(one: Change, other: Change) -> bool:
     return course(one) == course(other)
 
 
-def _titled(revision: Revision, title: str | None = None) -> Revision:
-    return _Titled(**vars(replace(revision, subject=title or revision.subject)))
+def _titled(revision: Revision) -> Revision:
+    """Among many packages, a version alone names nothing."""
+    return replace(revision, title=revision.subject)
 
 
 def _joined(whole: SearchRecord, part: SearchRecord, place: float) -> SearchRecord:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -17,11 +17,11 @@ from trainbisect.environments.installation import Installation, users_own
 from trainbisect.environments.needs import shared_day
 from trainbisect.environments.uv import Uv
 from trainbisect.errors import SetupError
-from trainbisect.history.freezes import Freeze, parse_freeze, read_freeze
+from trainbisect.history.freezes import Freeze, Unusable, parse_freeze, read_freeze
 from trainbisect.history.versions import parse_version
 from trainbisect.redaction import redact
 
-_MOST_LISTED = 12
+_MOST_LISTED = 20
 
 
 @dataclass
@@ -29,11 +29,39 @@ class _Side:
     name: str
     pins: dict[str, str]
     installation: Installation | None = None  # None until a freeze is built
-    unknown: set[str] = field(default_factory=set)  # packages that it had, in a version that cannot be had
+    unusable: tuple[Unusable, ...] = ()
+
+    @property
+    def unknown(self) -> set[str]:
+        """Packages that it had, in a version that cannot be had."""
+        return {line.package for line in self.unusable if line.package}
+
+    @property
+    def written(self) -> set[tuple[str, str]]:
+        """Each package with all that is said of it."""
+        return {
+            *self.pins.items(),
+            *((line.package or line.shown, line.text) for line in self.unusable if line.installs),
+        }
 
 
-def two_interpreters(target: Target, observer: Observer) -> tuple[Path, Path, list[str]]:
-    """Also returns all that was not taken as it was written, which is said as soon as it is known."""
+@dataclass(frozen=True)
+class Interpreters:
+    good: Path
+    bad: Path
+    notes: tuple[str, ...]  # all that was not taken as it was written
+    unsearched: tuple[str, ...]  # the differences between the environments that these two do not have
+
+    @property
+    def doubt(self) -> str | None:
+        what = listed(self.unsearched)
+        return (
+            f"but the environments also differ in {what}, which could not be searched (see the notes)" if what else None
+        )
+
+
+def two_interpreters(target: Target, observer: Observer) -> Interpreters:
+    """Each note is also said as soon as it is known."""
     notes: list[str] = []
 
     def note(text: str) -> None:
@@ -44,15 +72,21 @@ def two_interpreters(target: Target, observer: Observer) -> tuple[Path, Path, li
     (good, good_notes), (bad, bad_notes) = (_read(flag, name, target.requirements) for flag, name in given)
     for text in (*good_notes, *bad_notes):
         note(text)
+    differing = {name for name, _ in good.written ^ bad.written}
+    unsearched = {line.package or line.shown for side in (good, bad) for line in side.unusable} & differing
     if good.installation and bad.installation and _minor(good.installation) != _minor(bad.installation):
         old, new = _minor(good.installation), _minor(bad.installation)
         note(f"Python 3.{old} → 3.{new} was not searched: the packages of {bad.name} were installed for 3.{old}.")
         bad.installation = None
+        unsearched.add("Python")
     if not (good.installation and bad.installation):
-        _require_difference(good, bad)
-        builder = _builder(good, bad, target)
+        _require_difference(good, bad, unsearched)
+        builder, written = _builder(good, bad, target), [dict(side.pins) for side in (good, bad)]
         for text in _settle_pins(builder, good, bad):
             note(text)
+        for side, pins in zip((good, bad), written, strict=True):
+            unsearched |= {name for name in differing if side.pins.get(name) != pins.get(name)}
+        _require_difference(good, bad, unsearched)
         for side, other in ((good, bad), (bad, good)):
             if side.installation is None:
                 near = other.installation.environment.packages if other.installation else other.pins
@@ -61,7 +95,7 @@ def two_interpreters(target: Target, observer: Observer) -> tuple[Path, Path, li
                     note(f"Added to {side.name}, since its packages need them: {listed(added)}.")
     assert good.installation is not None
     assert bad.installation is not None
-    return good.installation.python, bad.installation.python, notes
+    return Interpreters(good.installation.python, bad.installation.python, tuple(notes), tuple(sorted(unsearched)))
 
 
 def listed(items: Iterable[str]) -> str:
@@ -83,14 +117,19 @@ def _read(flag: str, name: str, added: tuple[str, ...]) -> tuple[_Side, list[str
     freeze = read_freeze(Path(name).expanduser())
     extra = parse_freeze("\n".join(added), "--with") if added else Freeze({})
     for line in extra.unusable:
-        raise SetupError(f"--with {line.text}: {line.reason}", next_step="--with NAME==VERSION")
-    side = _Side(name, {**freeze.pins, **extra.pins}, None, {line.package for line in freeze.unusable if line.package})
+        raise SetupError(f"--with {line.shown}: {line.reason}", next_step="--with NAME==VERSION")
+    side = _Side(name, {**freeze.pins, **extra.pins}, None, freeze.unusable)
     return side, [
-        f"Line {line.number} of {name} was not used ({line.text}): {line.reason}." for line in freeze.unusable
+        f"Line {line.number} of {name} was not used ({line.shown}): {line.reason}." for line in freeze.unusable
     ]
 
 
-def _require_difference(good: _Side, bad: _Side) -> None:
+def _require_difference(good: _Side, bad: _Side, unsearched: set[str]) -> None:
+    if good.pins == bad.pins and unsearched:
+        raise SetupError(
+            f"{good.name} and {bad.name} differ only in what cannot be searched: {listed(sorted(unsearched))}",
+            next_step="give the two environments' pythons, of one version; or search commits with --repo",
+        )
     if good.pins == bad.pins:
         raise SetupError(
             f"{good.name} and {bad.name} pin the same versions",

@@ -7,6 +7,7 @@ import jinja2
 from trainbisect import __version__
 from trainbisect.report.site import text
 from trainbisect.report.site.series import XLA_CPU_CAVEAT, needs_caveat
+from trainbisect.report.wording import share_text
 from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
 
 
@@ -30,7 +31,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(text=text, search_address=search_address, kind_of=kind_of)
+    templates.globals.update(text=text, search_address=search_address, kind_of=kind_of, share_text=share_text)
     templates.globals.update(caveat=XLA_CPU_CAVEAT, version=__version__)
     return templates
 
