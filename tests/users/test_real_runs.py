@@ -100,4 +100,4 @@ def test_two_freezes_lead_to_the_release_of_transformers_that_changed_the_loss(f
     command = ("--metric", "train_loss", "--", "python", shared_file("probes/grad_accum_loss.py"))
     report = find("--good-env", "old.txt", "--bad-env", "new.txt", *command, files=files).report
     assert report["notes"][0].count("→") >= 5
-    assert report["changes"][0]["subject"].startswith("transformers 4.46.")
+    assert report["changes"][0]["subject"] == "transformers 4.46.0"  # which was yanked

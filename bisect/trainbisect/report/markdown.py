@@ -42,7 +42,8 @@ def _packages(record: SearchRecord) -> list[str]:
     if environment is None or not environment.packages or revision.is_environment:
         return []
     pins = "\n".join(f"{name}=={version}" for name, version in sorted(environment.packages.items()))
-    said = f"{code(revision.label)} ran over these, on Python {escaped(environment.python_version)}:\n"
+    python = escaped(environment.python_version)
+    said = f"{code(revision.label)} ran on Python {python} with these, in place of any copy of itself among them:\n"
     return ["\n<details><summary>All the packages</summary>\n", said, block(pins, "text"), "\n</details>"]
 
 
