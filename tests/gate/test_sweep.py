@@ -36,7 +36,7 @@ class Trainings:
         self._results = results
 
     def laboratory(self, target, history, workload, observer, fresh):
-        return Laboratory(self, target)
+        return Laboratory(self, target, history)
 
     def sweep(self, *spans, named=CPU, pins=None, **options):
         self.runs.clear()
@@ -46,13 +46,17 @@ class Trainings:
 
 
 class Laboratory:
-    def __init__(self, trainings, target):
+    def __init__(self, trainings, target, history):
         self._trainings = trainings
+        self._history = history
         self._target = target
 
     def plan(self, *ends):
         if error := self._trainings.changes.get(self._target.precision):
             raise error
+
+    def project_of(self, revision, shift):
+        return self._history.source(revision).project
 
     def environment_of(self, revision):
         return None

@@ -64,7 +64,7 @@ def find(question: Question, observer: Observer, fresh: bool = False) -> SearchR
     with open_laboratory(question.target, question.metrics, observer, fresh) as laboratory:
         history, workload = laboratory.history, laboratory.workload
         line = history.between(question.good, question.bad)
-        noun = "commit" if line[-1].is_commit else "environment" if line[-1].is_environment else "release"
+        noun = line[-1].noun
         observer.say(f"{len(line) - 1} {noun}{'s' * (len(line) > 2)} after {line[0].label}, up to {line[-1].label}")
         ends = measure_ends(laboratory, line[0], line[-1], question.metrics)
         inquiry = Inquiry(laboratory, question.settings)

@@ -55,7 +55,7 @@ class Laboratory:
             source = self.history.source(end)
             self._projects[end.id] = source.project
             self._packages_at_ends.append(source.packages)
-        self._pool.plan([(end, self._project(end)) for end in ends])
+        self._pool.plan([(end, self.project_of(end)) for end in ends])
 
     def measure(self, revision: Revision, placement: Placement | None = None) -> Measurement:
         if self.crew is None:
@@ -156,7 +156,7 @@ class Laboratory:
 
     def ways_to_place(self, revision: Revision) -> Iterator[Placement]:
         """The environments that might suit a revision, best first, for a caller that will not measure it."""
-        return map(Placement, self._pool.candidates(revision, self._project(revision), thorough=True))
+        return map(Placement, self._pool.candidates(revision, self.project_of(revision), thorough=True))
 
     def placement_of(self, revision: Revision) -> Placement:
         return self._placing.chosen[revision.id]
@@ -166,16 +166,16 @@ class Laboratory:
         return placement.installation.environment if placement else None
 
     def declare_the_same(self, first: Revision, second: Revision) -> bool:
-        return self._pool.needs(self._project(first)) == self._pool.needs(self._project(second))
+        return self._pool.needs(self.project_of(first)) == self._pool.needs(self.project_of(second))
 
     def common_placements(self, first: Revision, second: Revision) -> Iterator[tuple[Placement, Placement]]:
         """Ways to run two measured revisions in one environment, the most ordinary first."""
-        return self._placing.in_common((first, self._project(first)), (second, self._project(second)))
+        return self._placing.in_common((first, self.project_of(first)), (second, self.project_of(second)))
 
     def _candidates(self, revision: Revision, shift: Shift | None = None) -> Iterator[Placement]:
-        return self._placing.candidates(revision, partial(self._project, revision, shift), revision.id in self._ends)
+        return self._placing.candidates(revision, partial(self.project_of, revision, shift), revision.id in self._ends)
 
-    def _project(self, revision: Revision, shift: Shift | None = None) -> Project:
+    def project_of(self, revision: Revision, shift: Shift | None = None) -> Project:
         if revision.id not in self._projects:
             self._projects[revision.id] = self._source(revision, shift).project
         return self._projects[revision.id]

@@ -25,7 +25,7 @@ from trainbisect.store.asv_writer import ResultWriter
 from trainbisect.values.measurement import Machine
 from trainbisect.values.metric import FailureKind
 from trainbisect.values.results import Unreadable
-from trainbisect.values.revision import History, Revision
+from trainbisect.values.revision import History, Project, Revision
 from trainbisect.values.sweep import Fate, SweepRecord, TaskReport
 
 
@@ -115,7 +115,7 @@ class _Worker:
             configuration.metrics,
             measurement,
             laboratory.environment_of(revision),
-            self._coming_release(revision, shift),
+            _coming_release(laboratory.project_of(revision, shift)),
         )
         if failure is None:
             return _report(task, Fate.MEASURED)
@@ -129,10 +129,10 @@ class _Worker:
             self._laboratories[configuration] = laboratory
         return self._laboratories[configuration]
 
-    def _coming_release(self, revision: Revision, shift: Shift | None) -> str | None:
-        source = (shift.source(revision) if shift else None) or self._history.source(revision)
-        version = parse_version(source.project.version or "")
-        return version.base_version if version and version.is_devrelease else None
+
+def _coming_release(project: Project) -> str | None:
+    version = parse_version(project.version or "")
+    return version.base_version if version and version.is_devrelease else None
 
 
 def _shared_out(tasks: Sequence[Task], worker: _Worker, crew: Crew) -> dict[Task, TaskReport]:

@@ -34,6 +34,10 @@ class Unusable:
         return self.package is not None or self.reason == _EDITABLE
 
     @property
+    def name(self) -> str:
+        return self.package or self.shown
+
+    @property
     def shown(self) -> str:
         return redact(self.text)[:100]
 

@@ -91,7 +91,7 @@ class Command:
             )
         measurement = read_run(blank, output, training, on_request(self.wanted))
         if training and training.stopped:
-            _require_steps(set(self.wanted) - measurement.metrics.keys(), measurement.metrics, training)
+            _require_steps(self.wanted, measurement.metrics, training)
         notes = [*measurement.notes, *(self._caveats(training) if training else ())]
         if (ranks := proved_ranks(findings)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
@@ -119,9 +119,9 @@ class Command:
             yield f"The Trainer's own rates count the steps that --stop-after-steps left out; {RATE} does not."
 
 
-def _require_steps(missing: set[str], given: Collection[str], training: TrainingRun) -> None:
+def _require_steps(wanted: Iterable[str], given: Collection[str], training: TrainingRun) -> None:
     last = max(training.losses)
-    for name in sorted(missing):
+    for name in sorted(set(wanted) - set(given)):
         if (step := step_of(name)) > last:
             raise SetupError(
                 f"{name} lies beyond step {last}, where the run was stopped",

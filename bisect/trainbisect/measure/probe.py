@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from trainbisect.errors import SetupError
 from trainbisect.measure.command_checks import refused
@@ -58,20 +59,21 @@ def prove(findings: Findings, runtime: Runtime, launch: Launch) -> tuple[str, ..
                 f"{entry['package']} was imported from {entry['file']}, not from the revision under test",
                 next_step="remove what loads that copy first, such as a .pth file or a change to sys.modules",
             )
-    others = {entry["python"] for entry in imports if Path(entry["python"]).parent != runtime.python.parent}
     return tuple(
         f"The command ran {python}, whose packages are not the ones recorded here. Name it with --python."
-        for python in sorted(others)
+        for python in _other_pythons(imports, runtime)
     )
 
 
 def _prove_environment(findings: Findings, runtime: Runtime) -> None:
-    pythons = {
-        each["python"] for each in findings.of_kind("process") if not each["program"].startswith(_SYSTEM_PROGRAMS)
-    }
-    others = sorted(python for python in pythons if Path(python).parent != runtime.python.parent)
-    if others or not pythons:
+    processes = [each for each in findings.of_kind("process") if not each["program"].startswith(_SYSTEM_PROGRAMS)]
+    others = _other_pythons(processes, runtime)
+    if others or not processes:
         raise SetupError(
             f"the command ran {others[0] if others else 'no Python'}, and not the environment under test",
             next_step="call python and launchers by their bare names, and activate no environment in the script",
         )
+
+
+def _other_pythons(entries: list[dict[str, Any]], runtime: Runtime) -> list[str]:
+    return sorted({each["python"] for each in entries if Path(each["python"]).parent != runtime.python.parent})

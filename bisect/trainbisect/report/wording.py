@@ -31,7 +31,7 @@ def duration(seconds: float) -> str:
 
 
 def noun(record: SearchRecord, count: int) -> str:
-    return f"{count} {record.noun or ('commit' if record.bad.is_commit else 'release')}{'s' * (count != 1)}"
+    return f"{count} {record.noun or record.bad.noun}{'s' * (count != 1)}"
 
 
 def movement(change: Change) -> str:

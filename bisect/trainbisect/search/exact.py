@@ -9,7 +9,7 @@ from itertools import pairwise
 from trainbisect.search.equality import FINITE, finite, kind_of, repeats_needed, same
 from trainbisect.search.findings import conclude, joined_slopes
 from trainbisect.search.runs import STOPPED_WORKING, CannotGoOn, Runs
-from trainbisect.search.terms import DEFAULT_MIN_EFFECT, Finding, Progress, Settings, Step
+from trainbisect.search.terms import DEFAULT_MIN_EFFECT, NARROWING, Finding, Progress, Settings, Step
 from trainbisect.values.metric import Value
 from trainbisect.values.verdict import Verdict
 
@@ -70,7 +70,7 @@ class ExactSearch:
         runs_left = sum((span.high - span.low - 1).bit_length() + 2 for span in steps)
         for span in sorted(steps, key=lambda span: -span.size):
             if (position := self._runs.probe(span.low, span.high)) is not None:
-                return position, Progress("narrowing down", suspects, runs_left)
+                return position, Progress(NARROWING, suspects, runs_left)
         if missing := [position for span in steps for position in self._unconfirmed(span)]:
             position = min(missing, key=lambda at: len(self._runs.all_at(at)))
             return position, Progress("confirming the culprit", suspects, len(missing))

@@ -6,7 +6,7 @@ from trainbisect.search.equality import FINITE, finite, kind_of, last_digit, sam
 from trainbisect.search.exact import DoesNotRepeat, ExactSearch
 from trainbisect.search.noisy import search_noisy
 from trainbisect.search.runs import CannotGoOn, Runs
-from trainbisect.search.terms import Finding, Measure, Progress, Reading, Settings
+from trainbisect.search.terms import COMPARING_ENDS, Finding, Measure, Progress, Reading, Settings
 from trainbisect.values.metric import Failure, Value
 from trainbisect.values.verdict import Verdict
 
@@ -88,4 +88,4 @@ def _seems_exact(runs: Runs, good: Value, bad: Value) -> bool:
 
 
 def _measure_end(runs: Runs, end: int) -> None:
-    runs.take(end, Progress("comparing the ends", runs.length, runs.length.bit_length() + 4))
+    runs.take(end, Progress(COMPARING_ENDS, runs.length, runs.length.bit_length() + 4))

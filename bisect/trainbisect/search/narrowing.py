@@ -11,7 +11,7 @@ from trainbisect.search.belief import Belief
 from trainbisect.search.equality import repeats_needed
 from trainbisect.search.runs import STOPPED_WORKING, CannotGoOn, Runs, interleaved
 from trainbisect.search.scale import typical_values
-from trainbisect.search.terms import Progress, Step
+from trainbisect.search.terms import COMPARING_ENDS, NARROWING, Progress, Step
 
 # These decide only where runs are spent. A verdict always needs the confidence that was asked for.
 _WORTH_NARROWING = 0.9  # the chance of a change; below it, the ends tell more than the middle
@@ -83,7 +83,7 @@ class Narrowing:
         lost = self._probes > _PATIENCE * self._runs_for(self._high - self._low)
         if (lost or belief.chance_of_slope >= _WORTH_SPLITTING) and self._can_split():
             return Narrowed(Shape.SPREAD, belief)
-        self._probes += self._measure(self._most_informative(), "narrowing down")
+        self._probes += self._measure(self._most_informative(), NARROWING)
         return None
 
     def _is_hopeless(self) -> bool:
@@ -127,7 +127,7 @@ class Narrowing:
         return True
 
     def _measure_an_end(self) -> None:
-        self._measure(interleaved(self._low, self._high, self._end_turns), "comparing the ends")
+        self._measure(interleaved(self._low, self._high, self._end_turns), COMPARING_ENDS)
         self._end_turns += 1
 
     def _measure(self, position: int, phase: str) -> bool:

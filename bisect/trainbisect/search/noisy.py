@@ -61,8 +61,6 @@ class _Account:
         return self._search(low, high, rest, outer, _FAIR_LOOK) if rest else []
 
     def _search(self, low: int, high: int, gap: float, outer: Belief, look: int | None = None) -> list[Step]:
-        if low == high:
-            return []
         # To prove a part flat to the last percent would cost more than the rest of the search.
         min_effect = max(self._min_effect, outer.scale.relative(min(gap / 4, 0.25)))
         return self.of(Narrowing(self._runs, low, high, self._confidence, min_effect, look).run(), gap)

@@ -55,6 +55,10 @@ class Finding:
     notes: tuple[str, ...] = ()  # what was seen and set aside
 
 
+# A search with several workers chooses its rounds by these two phases.
+COMPARING_ENDS, NARROWING = "comparing the ends", "narrowing down"
+
+
 @dataclass(frozen=True)
 class Progress:
     """Where a search stands, told before each run."""

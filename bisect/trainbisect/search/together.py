@@ -9,7 +9,7 @@ from trainbisect.search.equality import FINITE, finite, kind_of, same
 from trainbisect.search.locate import locate
 from trainbisect.search.runs import interleaved
 from trainbisect.search.seats import Seat, dissenters, is_crowded, repeats, seat_of
-from trainbisect.search.terms import Finding, Progress, Reading, Settings, Step
+from trainbisect.search.terms import COMPARING_ENDS, NARROWING, Finding, Progress, Reading, Settings, Step
 from trainbisect.values.metric import Value
 from trainbisect.values.verdict import Verdict
 
@@ -18,7 +18,6 @@ Request = tuple[Seat, int]
 # A confirmation starts again when its worker is lost or its hosts disagree. More often than this is not bad luck.
 _ATTEMPTS = 4
 _SHORTEST_FOR_MANY_HOSTS = 4  # in a shorter range, checking that hosts agree costs more than they save
-_ENDS, _NARROWING = "comparing the ends", "narrowing down"
 
 
 class Team(Protocol):
@@ -70,9 +69,9 @@ class Together:
                 return
             if self._is_exact or self._differ_in_kind:
                 requests = self._calibration(seats) or self._assigned(outlook.cuts(len(seats)), seats)
-            elif outlook.progress.phase == _ENDS and outlook.wanted in (0, self._length):
+            elif outlook.progress.phase == COMPARING_ENDS and outlook.wanted in (0, self._length):
                 requests = [(seat, self._next_end(seat)) for seat in seats]
-            elif outlook.progress.phase == _NARROWING and patience != 0:
+            elif outlook.progress.phase == NARROWING and patience != 0:
                 # As many rounds as one worker would need runs. Beyond that, there is no single step to close in on.
                 patience = (patience or outlook.progress.runs_left) - 1
                 positions = outlook.quantiles(len(seats))

@@ -23,6 +23,10 @@ class Revision:
     is_environment: bool = False  # its date then means nothing
 
     @property
+    def noun(self) -> str:
+        return "commit" if self.is_commit else "environment" if self.is_environment else "release"
+
+    @property
     def label(self) -> str:
         return self.title or (self.id[:9] if self.is_commit else self.id)
 

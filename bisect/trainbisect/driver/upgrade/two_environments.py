@@ -41,12 +41,12 @@ class _Side:
         """Each package with all that is said of it."""
         return {
             *self.pins.items(),
-            *((line.package or line.shown, line.text) for line in self.unusable if line.installs),
+            *((line.name, line.text) for line in self.unusable if line.installs),
         }
 
 
 @dataclass(frozen=True)
-class Interpreters:
+class TwoEnvironments:
     good: Path
     bad: Path
     notes: tuple[str, ...]  # all that was not taken as it was written
@@ -60,7 +60,7 @@ class Interpreters:
         )
 
 
-def two_interpreters(target: Target, observer: Observer) -> Interpreters:
+def two_interpreters(target: Target, observer: Observer) -> TwoEnvironments:
     """Each note is also said as soon as it is known."""
     notes: list[str] = []
 
@@ -73,7 +73,7 @@ def two_interpreters(target: Target, observer: Observer) -> Interpreters:
     for text in (*good_notes, *bad_notes):
         note(text)
     differing = {name for name, _ in good.written ^ bad.written}
-    unsearched = {line.package or line.shown for side in (good, bad) for line in side.unusable} & differing
+    unsearched = {line.name for side in (good, bad) for line in side.unusable} & differing
     if good.installation and bad.installation and _minor(good.installation) != _minor(bad.installation):
         old, new = _minor(good.installation), _minor(bad.installation)
         note(f"Python 3.{old} → 3.{new} was not searched: the packages of {bad.name} were installed for 3.{old}.")
@@ -82,7 +82,7 @@ def two_interpreters(target: Target, observer: Observer) -> Interpreters:
     if not (good.installation and bad.installation):
         _require_difference(good, bad, unsearched)
         builder, written = _builder(good, bad, target), [dict(side.pins) for side in (good, bad)]
-        for text in _settle_pins(builder, good, bad):
+        for text in _settle_pins(builder, good, bad, written):
             note(text)
         for side, pins in zip((good, bad), written, strict=True):
             unsearched |= {name for name in differing if side.pins.get(name) != pins.get(name)}
@@ -95,7 +95,7 @@ def two_interpreters(target: Target, observer: Observer) -> Interpreters:
                     note(f"Added to {side.name}, since its packages need them: {listed(added)}.")
     assert good.installation is not None
     assert bad.installation is not None
-    return Interpreters(good.installation.python, bad.installation.python, tuple(notes), tuple(sorted(unsearched)))
+    return TwoEnvironments(good.installation.python, bad.installation.python, tuple(notes), tuple(sorted(unsearched)))
 
 
 def listed(items: Iterable[str]) -> str:
@@ -154,9 +154,8 @@ def _day(pins: Mapping[str, str], target: Target) -> date:
     return shared_day(max(days, default=date.today()))
 
 
-def _settle_pins(builder: Builder, good: _Side, bad: _Side) -> Iterable[str]:
+def _settle_pins(builder: Builder, good: _Side, bad: _Side, written: list[dict[str, str]]) -> Iterable[str]:
     """Leave each side with pins that can be installed, and make no difference between them that was not there."""
-    written = [dict(side.pins) for side in (good, bad)]
     for side, theirs in ((good, written[1]), (bad, written[0])):
         pins = [] if side.installation else [f"{name}=={version}" for name, version in side.pins.items()]
         for pin in builder.unavailable(pins):
