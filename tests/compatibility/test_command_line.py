@@ -1,0 +1,41 @@
+"""Flags, JSON and exit codes stay as they were released. More may be added."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.compatibility import scenarios
+from tests.compatibility.fixtures import assert_holds, released
+from tests.conftest import CHECKOUT
+
+VARIABLES = "CACHE CACHE_LIMIT JOURNAL MACHINE REPO SEND_FILES SEND_VARIABLES SHARE_DEVICES SOURCE TMP XLA_WHEELS"
+
+
+def test_every_released_flag_is_given_as_before_and_no_new_one_is_required():
+    flags, old = scenarios.flags(), released("flags.json")
+    assert_holds(flags, old)
+    assert not [flag for name in old for flag, how in flags[name].items() if how["required"] and flag not in old[name]]
+
+
+@pytest.mark.parametrize("name", scenarios.SCENARIOS)
+def test_a_call_gives_the_released_status_and_json(desk, name):
+    scenarios.project(desk.parent / "toy")
+    assert_holds(scenarios.answer(name), released("answers.json")[name])
+
+
+def test_every_released_variable_is_still_named_by_the_code():
+    code = "".join(path.read_text() for path in (CHECKOUT / "bisect").rglob("*.py"))
+    assert set(VARIABLES.split()) <= set(re.findall(r'"TRAINBISECT_(\w+)"', code))
+
+
+def test_asv_finds_the_released_benchmarks_through_the_released_plugin(tmp_path):
+    config = json.loads((CHECKOUT / "asv.conf.json").read_text())
+    assert config["plugins"] == [".trainbisect.asv_plugin"]
+    listing = tmp_path / "benchmarks.json"
+    discover = [sys.executable, "-m", "asv.benchmark", "discover", CHECKOUT / config["benchmark_dir"], listing]
+    subprocess.run(discover, check=True)
+    found = {each["name"]: each for each in json.loads(listing.read_text())}
+    assert_holds(found, released("asv_benchmarks.json"))

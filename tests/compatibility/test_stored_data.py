@@ -1,0 +1,83 @@
+"""What the released version stored still opens, whole."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.command_line import find, only_change, trainbisect
+from tests.compatibility.fixtures import COMMIT, FIXTURES, assert_holds, released
+from tests.conftest import CHECKOUT
+from tests.toys import LOSS
+from trainbisect.report.search_json import search_json
+from trainbisect.store.asv_side import load_side, save_side
+from trainbisect.store.journal import Journal
+from trainbisect.store.searches import load_search, load_searches, save_search
+
+RESULTS = FIXTURES / "results"
+
+
+def test_a_journal_is_read_whole_and_written_back_the_same(tmp_path):
+    copy = Journal(tmp_path, "copy")
+    for entry in Journal(FIXTURES, "journal").read():
+        copy.append(*entry)
+    old, new = (path.read_text().splitlines() for path in (FIXTURES / "journal.jsonl", copy.path))
+    assert_holds([json.loads(line)["record"] for line in new], [json.loads(line)["record"] for line in old])
+
+
+@pytest.mark.parametrize("path", sorted(RESULTS.glob("searches/*")), ids=lambda path: path.name)
+def test_a_stored_search_is_read_whole_and_written_back_in_its_place(tmp_path, path):
+    copy = save_search(tmp_path, load_search(path))
+    assert copy.name == path.name
+    assert_holds(json.loads(copy.read_text()), json.loads(path.read_text()))
+
+
+def test_stored_searches_give_the_json_that_they_printed():
+    records, unreadable = load_searches(RESULTS)
+    assert not unreadable
+    assert_holds(json.loads(json.dumps([search_json(each) for each in reversed(records)])), released("searches.json"))
+
+
+@pytest.mark.parametrize("path", sorted(RESULTS.glob("*/*.trainbisect")), ids=lambda path: path.name)
+def test_a_side_file_is_read_whole_and_written_back_the_same(tmp_path, path):
+    save_side(tmp_path / path.name, load_side(path))
+    assert_holds(json.loads((tmp_path / path.name).read_text()), json.loads(path.read_text()))
+
+
+def test_results_give_the_site_data_that_they_gave(desk):
+    shutil.copytree(RESULTS, desk / "results")
+    done = trainbisect("publish")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert_holds(json.loads((desk / "site/data/results.json").read_text()), released("site.json"))
+    assert len(list((desk / "site/searches").iterdir())) == len(released("searches.json"))
+
+
+@pytest.fixture(scope="session")
+def released_program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    archive = subprocess.run(["git", "archive", COMMIT, "bisect", "benchmarks"], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this checkout does not have the released commit, {COMMIT}")
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    # Not through PYTHONPATH, since other variables would mean another journal.
+    start = f"import sys; sys.path.insert(0, {str(folder / 'bisect')!r}); import trainbisect.__main__"
+    return sys.executable, "-c", start
+
+
+@pytest.mark.parametrize("workers", [(), ("--jobs", 2)])
+def test_a_search_that_the_released_version_finished_needs_no_new_run(toy, released_program, workers):
+    culprit = toy.step(before=30, after=20)
+    old = find(*toy.range, *workers, "--hunks", *LOSS, program=released_program)
+    new = find(*toy.range, *workers, "--hunks", *LOSS)
+    assert (only_change(new)["revision"], new["measurements"], new["reused"]) == (culprit, 0, old["measurements"])
+
+
+def test_a_search_that_the_released_version_began_is_carried_on(toy, released_program):
+    culprit = toy.step(before=30, after=20)
+    begun = find(*toy.range, "--max-measurements", 6, *LOSS, program=released_program, status=3)
+    resumed, unbroken = find(*toy.range, *LOSS), find(*toy.range, "--fresh", *LOSS)
+    assert only_change(resumed)["revision"] == culprit
+    assert resumed["reused"] == begun["measurements"] == 6
+    assert resumed["measurements"] == unbroken["measurements"] - 6
