@@ -3,7 +3,8 @@
 import json
 
 from trainbisect.driver.asv.series import UPSTREAM, group_of, tracked_metrics
-from trainbisect.measure.suite import benchmark_names, code_version
+from trainbisect.measure.suite import benchmark_names
+from trainbisect.measure.versions import version_of
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -28,7 +29,7 @@ def test_every_declared_metric_is_a_benchmark_with_the_workload_s_version(toy, a
     assert {name: each["version"] for name, each in found.items()} == {each.name: each.version for each in declared}
     speed = found["mlm.Mlm.track_samples_per_second"]
     assert (speed["param_names"], speed["unit"], speed["better"]) == (["device", "precision"], "samples/s", "higher")
-    assert speed["version"] == code_version("mlm")
+    assert speed["version"] == version_of("mlm")
 
 
 def test_a_missing_device_is_skipped_but_a_gate_that_compared_nothing_does_not_pass(toy, asv):

@@ -1,23 +1,41 @@
-"""Which edits start a new series for a benchmark."""
+"""A benchmark's declared version, and the digest that notices an edit to its code."""
 
+import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+from tests.repos import write_files
 from trainbisect.measure import suite
+from trainbisect.measure.suite import declaration
+from trainbisect.measure.versions import code_digest, version_of
 
 PRECISION_BENCHMARKS = {"half-parity", "attention-overflow", "attention-mask", "onnx-dtypes"}
+REVIEWED = json.loads(Path(__file__).with_name("reviewed_code.json").read_text())
+
+
+@pytest.mark.parametrize("name", suite.benchmark_names())
+def test_every_edit_to_a_benchmark_was_reviewed_for_its_version(name):
+    if declaration(name).version is None:
+        pytest.skip("it declares no version, so every edit starts a new one")
+    now = {"version": version_of(name), "code": code_digest(name)}
+    assert REVIEWED.get(name) == now, (
+        f"The code of {name} has changed. If that can move its values, first give it a new `version` in {name}.toml, "
+        f"which starts new series. Either way, record the decision in reviewed_code.json: {json.dumps({name: now})}"
+    )
 
 
 @pytest.fixture
-def restarted_by(tmp_path, monkeypatch):
+def noticed_in(tmp_path, monkeypatch):
     ignored = shutil.ignore_patterns("__pycache__")
     for name in ("WORKLOADS", "PROBE"):
         folder = getattr(suite, name)
         monkeypatch.setattr(suite, name, shutil.copytree(folder, tmp_path / folder.name, ignore=ignored))
 
     def versions():
-        return {name: suite.code_version.__wrapped__(name) for name in suite.benchmark_names()}
+        return {name: code_digest(name) for name in suite.benchmark_names()}
 
     def edit(path):
         before = versions()
@@ -41,17 +59,35 @@ def restarted_by(tmp_path, monkeypatch):
         ("trainbisect_probe/behaviour.py", set()),
     ],
 )
-def test_an_edit_restarts_just_the_benchmarks_that_run_the_file(restarted_by, path, benchmarks):
-    assert restarted_by(path) == benchmarks
+def test_an_edit_is_noticed_in_just_the_benchmarks_that_run_the_file(noticed_in, path, benchmarks):
+    assert noticed_in(path) == benchmarks
 
 
-def test_a_version_does_not_depend_on_where_the_tool_is_installed(request):
-    here = suite.code_version("mlm")
-    request.getfixturevalue("restarted_by")
-    assert suite.code_version.__wrapped__("mlm") == here
+def test_a_digest_does_not_depend_on_where_the_tool_is_installed(request):
+    here = code_digest("mlm")
+    request.getfixturevalue("noticed_in")
+    assert code_digest("mlm") == here
 
 
-def test_the_version_of_all_the_code_follows_any_edit(restarted_by):
-    before = suite.code_version.__wrapped__()
-    restarted_by("trainbisect_probe/behaviour.py")
-    assert suite.code_version.__wrapped__() != before
+def test_the_digest_of_all_the_code_follows_any_edit(noticed_in):
+    before = code_digest()
+    noticed_in("trainbisect_probe/behaviour.py")
+    assert code_digest() != before
+
+
+def test_a_module_in_a_subfolder_counts(noticed_in, tmp_path):
+    write_files(
+        tmp_path, {"workloads/models/__init__.py": "", "workloads/models/tiny.py": "from ..masking import masked"}
+    )
+    with (tmp_path / "workloads/half_parity.py").open("a") as file:
+        file.write("from .models.tiny import masked\n")
+    assert noticed_in("workloads/models/tiny.py") == noticed_in("workloads/models/__init__.py") == {"half-parity"}
+    assert noticed_in("workloads/masking.py") == {"half-parity", "mlm"}
+
+
+def test_a_benchmark_that_declares_no_version_keeps_the_digest_that_it_was_released_with(noticed_in, tmp_path):
+    """This also fails after an edit to a module that every benchmark runs, which would orphan users' own results."""
+    text = (tmp_path / "workloads/half-parity.toml").read_text()
+    own = {"own.toml": re.sub(r"# Results.*\nversion.*\n", "", text), "own.py": "from .protocol import Answer\n"}
+    write_files(tmp_path / "workloads", own)
+    assert version_of("own") == "50c6588b6ca2d5926b2e"

@@ -13,7 +13,8 @@ from trainbisect.digest import digest
 from trainbisect.errors import SetupError
 from trainbisect.measure.findings import Findings
 from trainbisect.measure.machine import gpu_generation, this_machine
-from trainbisect.measure.suite import WORKLOADS, Declaration, Variant, code_version
+from trainbisect.measure.suite import WORKLOADS, Declaration, Variant
+from trainbisect.measure.versions import version_of
 from trainbisect.measure.workload import ALWAYS_MEASURED, Launch
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name, nearest_name
@@ -46,7 +47,7 @@ class Benchmark:
 
     @property
     def fingerprint(self) -> str:
-        version = code_version(self.declaration.name)
+        version = version_of(self.declaration.name)
         return digest(version, self.description, self.data, self.max_steps, sorted(self.wanted))
 
     @property

@@ -1,7 +1,6 @@
 """The benchmarks that come with the tool, as their declarations describe them."""
 
-import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -10,7 +9,6 @@ from typing import Any
 
 import tomli
 
-from trainbisect.digest import digest
 from trainbisect.errors import SetupError
 from trainbisect.values.metric import Direction, Metric
 
@@ -22,8 +20,6 @@ WORKLOADS = next(
     if folder.is_dir()
 )
 PROBE = _PACKAGE.parent / "trainbisect_probe"
-# Every run goes through these, and they load each other by name.
-_ENTRY_MODULES = ("launch", "dispatch", "devices")
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,7 @@ class Declaration:
     runtimes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()  # the further flags that it takes, with any value
     variants: tuple[Variant, ...] = ()
+    version: str | None = None
 
     def metrics_for(self, device: str, precision: str) -> tuple[Metric, ...]:
         return tuple(each.metric for each in self.metrics if device in each.devices and precision in each.precisions)
@@ -90,46 +87,12 @@ def declaration(name: str) -> Declaration:
         precisions=tuple(fields["precisions"]),
         sizes=tuple(fields["sizes"]),
         metrics=tuple(_metric(metric, entry, fields) for metric, entry in fields["metrics"].items()),
+        version=fields.get("version"),
         models=tuple(fields.get("models", ())),
         runtimes=tuple(fields.get("runtimes", ())),
         options=tuple(fields.get("options", ())),
         variants=tuple(_variant(entry, fields) for entry in fields.get("variants", ())),
     )
-
-
-@cache
-def code_version(name: str | None = None) -> str:
-    """Changes with the code that a benchmark runs, and no other, so that only its own values start a new series.
-
-    Without a name it covers every benchmark and the whole probe.
-    """
-    files = _files_of(name) if name else {*WORKLOADS.glob("*.py"), *WORKLOADS.glob("*.toml"), *PROBE.glob("*.py")}
-    return digest(sorted((path.parent == PROBE, path.name, path.read_text(encoding="utf-8")) for path in files))
-
-
-def _files_of(name: str) -> set[Path]:
-    files = {WORKLOADS / f"{name}.toml"}
-    pending = [WORKLOADS / f"{module}.py" for module in (*_ENTRY_MODULES, name.replace("-", "_"))]
-    while pending:
-        path = pending.pop()
-        if path not in files and path.is_file():
-            files.add(path)
-            pending += _imported_by(path)
-    return files
-
-
-def _imported_by(path: Path) -> Iterator[Path]:
-    """The workload and probe files that its import statements may name, those inside functions included."""
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            module = ".".join(filter(None, [path.parent.name if node.level else None, node.module]))
-            names = [f"{module}.{alias.name}" for alias in node.names]
-        else:
-            continue
-        for folder in (WORKLOADS, PROBE):
-            yield from (folder / f"{name.split('.')[1]}.py" for name in names if name.startswith(f"{folder.name}."))
 
 
 def _variant(entry: Mapping[str, Any], benchmark: Mapping[str, Any]) -> Variant:

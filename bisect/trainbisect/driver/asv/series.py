@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from trainbisect.driver.target import Target
 from trainbisect.measure.benchmark import Benchmark
-from trainbisect.measure.suite import benchmark_names, code_version, declaration
+from trainbisect.measure.suite import benchmark_names, declaration
+from trainbisect.measure.versions import version_of
 from trainbisect.measure.workload import PEAK_MEMORY
 from trainbisect.values import results
 from trainbisect.values.metric import Direction, Metric
@@ -66,7 +67,7 @@ def group_of(bench: str) -> BenchmarkGroup:
     if declared.models:
         params["model"] = declared.models
     words = bench.split("-")  # asv keeps the hyphen for numbering combinations of parameters
-    return BenchmarkGroup(f"{'_'.join(words)}.{''.join(map(str.capitalize, words))}", code_version(bench), params)
+    return BenchmarkGroup(f"{'_'.join(words)}.{''.join(map(str.capitalize, words))}", version_of(bench), params)
 
 
 def tracked_metrics(bench: str) -> tuple[Metric, ...]:

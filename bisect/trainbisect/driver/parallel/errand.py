@@ -26,7 +26,7 @@ from trainbisect.errors import SetupError
 from trainbisect.measure.devices import Device, visible_cores
 from trainbisect.measure.machine import this_machine
 from trainbisect.measure.runner import Runner
-from trainbisect.measure.suite import code_version
+from trainbisect.measure.versions import code_digest
 from trainbisect.values.measurement import Machine, Measurement
 from trainbisect.values.metric import FailureKind
 from trainbisect.values.revision import Source
@@ -63,7 +63,7 @@ class Outcome:
 
 
 def introduce() -> tuple[str, Machine]:
-    return f"{__version__} ({code_version()[:8]})", this_machine()
+    return f"{__version__} ({code_digest()[:8]})", this_machine()
 
 
 def perform(errand: Errand, archives: Mapping[str, bytes], node_cores: int, gpu: str | None) -> Outcome:
