@@ -5,8 +5,8 @@ import shutil
 from contextlib import closing
 
 from tests.repos import Repo
-from trainbisect.driver.folders import cache_folder
-from trainbisect.history.releases import ReleaseHistory
+from trainbisect.config.folders import cache_folder
+from trainbisect.history.index.releases import ReleaseHistory
 
 TRAINER = "src/transformers/trainer.py"
 

@@ -4,13 +4,13 @@ import math
 import sys
 from collections.abc import Callable
 
-from trainbisect.driver.asv.series import Configuration, group_of, tracked_metrics
-from trainbisect.driver.asv.sitting import Sitting
-from trainbisect.errors import SetupError
-from trainbisect.measure.suite import benchmark_names, declaration
+from trainbisect.base.errors import SetupError
+from trainbisect.commands.asv.state import AsvState
 from trainbisect.values.metric import Failure, Metric
+from trainbisect.workloads.benchmarks.series import Configuration, group_of, tracked_metrics
+from trainbisect.workloads.benchmarks.spec import benchmark_names, declaration
 
-# The first run also downloads an environment of several GB. A run that hangs is stopped much sooner, by the sitting.
+# The first run also downloads an environment of several GB. A run that hangs is stopped much sooner, by the state.
 _TIMEOUT_SECONDS = 4 * 3600
 # With fewer, asv's confidence interval can be infinite, and an infinity makes `asv publish` allocate without bound.
 _FEWEST_SAMPLES = 7
@@ -18,8 +18,8 @@ _FEWEST_SAMPLES = 7
 
 def _result(configuration: Configuration, metric: str) -> object:
     """In asv's terms: NaN is a skip, None is a failure."""
-    sitting = Sitting.current()
-    measurement = sitting.measurement(configuration, metric)
+    state = AsvState.current()
+    measurement = state.measurement(configuration, metric)
     value = measurement.value(metric)
     if isinstance(value, Failure) and not value.is_evidence:
         print(f"skipped: {value.signature}")
@@ -28,7 +28,7 @@ def _result(configuration: Configuration, metric: str) -> object:
         log = f" (log: {value.log})" if isinstance(value, Failure) and value.log else ""
         print(f"{value.signature}{log}" if isinstance(value, Failure) else f"{metric} is {value}")
         # After a non-zero status `asv continuous` compares nothing, and so would also stop the commit that mends it.
-        return None if sitting.is_gate else sys.exit(1)
+        return None if state.is_gate else sys.exit(1)
     samples = [sample for sample in measurement.samples.get(metric, ()) if math.isfinite(sample)]
     if len(samples) >= _FEWEST_SAMPLES and min(samples) <= value <= max(samples):
         return {"samples": samples, "number": 1}

@@ -19,7 +19,7 @@ def start() -> None:
             request = json.load(file)
     except (KeyError, OSError):
         return
-    report = partial(_report, request["findings"])
+    report = partial(_report, request["events"])
     imports.pin(request["packages"], request["roots"], request["bytecode"], report)
     imports.withhold(request["absent"])
     if request["user_folders"]:

@@ -12,7 +12,7 @@ from peers import asv_find, git_bisect
 from simulation import Bench, Conditions
 
 from trainbisect.search.locate import locate
-from trainbisect.search.terms import Settings
+from trainbisect.search.types import Settings
 from trainbisect.values.verdict import Verdict
 
 COMMITS = 829  # from the loss of gradient scaling on XLA to its repair

@@ -12,10 +12,10 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from trainbisect.driver.find import Question, find
-from trainbisect.driver.target import Target
+from trainbisect.commands.find import FindRequest, find
 from trainbisect.search.locate import locate
-from trainbisect.search.terms import Reading, Settings
+from trainbisect.search.types import Reading, Settings
+from trainbisect.values.options import Target
 
 LIMITS = {
     "ms_per_measurement_small": 50,
@@ -47,7 +47,7 @@ def per_measurement(repo: Path, ends: str, command: str) -> float:
     """The command is a shell line that prints a value from the tree, so that the search jumps as a real one does."""
     stopwatch = Stopwatch()
     target = Target(repo=str(repo), command=("sh", "-c", command, "{source}"))
-    find(Question(*ends.split(".."), target, ("value",)), stopwatch, fresh=True)
+    find(FindRequest(*ends.split(".."), target, ("value",)), stopwatch, fresh=True)
     return 1000 * statistics.fmean(stopwatch.gaps)
 
 

@@ -15,16 +15,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from unittest import mock
 
-from trainbisect.driver import sweep
-from trainbisect.driver.parallel.local import SHARE_DEVICES
-from trainbisect.driver.target import Target
-from trainbisect.measure.command import Command
+from trainbisect.commands import sweep
+from trainbisect.executors.local import SHARE_DEVICES
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.search.locate import locate
-from trainbisect.search.seats import Seat
-from trainbisect.search.terms import Progress, Reading, Settings
-from trainbisect.search.together import Request, Together
-from trainbisect.values.sweep import Fate
+from trainbisect.search.parallel.hosts import WorkerId
+from trainbisect.search.parallel.search import ParallelSearch, Request
+from trainbisect.search.types import Progress, Reading, Settings
+from trainbisect.values.options import Target
+from trainbisect.values.sweep import TaskStatus
+from trainbisect.workloads.command.command import Command
 
 COMMITS, CULPRIT, SWEPT = 1000, 613, 60
 SEARCH_TARGET, SWEEP_TARGET = 1.9, 3.5
@@ -75,7 +75,7 @@ def time_sweep(jobs: int) -> float:
         mock.patch("rich.console.Console.print"),
     ):
         record = sweep.sweep(order, ProgressDisplay())
-    if [task.fate for task in record.tasks] != [Fate.MEASURED] * SWEPT:
+    if [task.status for task in record.tasks] != [TaskStatus.MEASURED] * SWEPT:
         sys.exit(f"with {jobs} workers, the sweep did not measure every commit")
     return record.seconds
 
@@ -87,12 +87,12 @@ class Cluster:
         self._random = random.Random(trial)
         self._noise = noise
         self.culprit = self._random.randint(1, COMMITS)
-        self._seats = [Seat(f"host {n if noise else 0:02}", f"GPU {n}", n) for n in range(workers)]
+        self._seats = [WorkerId(f"host {n if noise else 0:02}", f"GPU {n}", n) for n in range(workers)]
         self._speeds = [self._random.uniform(0.7, 1) if noise else 1 for _ in range(workers)]
-        self.runs: Counter[Seat] = Counter()
+        self.runs: Counter[WorkerId] = Counter()
         self.rounds = 0
 
-    def seats(self, timed: bool) -> Sequence[Seat]:
+    def seats(self, timed: bool) -> Sequence[WorkerId]:
         return self._seats
 
     def measure(self, requests: Sequence[Request]) -> list[Reading]:
@@ -110,13 +110,13 @@ class Cluster:
         settings = Settings(noisy=True if self._noise else None, max_measurements=2000)
         if len(self._seats) == 1:
             finding = locate(COMMITS, lambda at: self.measure([(self._seats[0], at)])[0], settings)
-        else:  # it opens as the laboratory does, with the ends on the lead's host
+        else:  # it opens as the experiment does, with the ends on the lead's host
             near = [seat for seat in self._seats if seat.host == self._seats[0].host]
             ends = self.measure(list(zip(near, (0, COMMITS, COMMITS, 0), strict=False)))
-            finding = Together(COMMITS, self, settings, ends, None).locate()
+            finding = ParallelSearch(COMMITS, self, settings, ends, None).locate()
         return [step.suspects[0] for step in finding.steps if step.settled and len(step.suspects) == 1]
 
-    def _value(self, seat: Seat, position: int) -> float:
+    def _value(self, seat: WorkerId, position: int) -> float:
         level = 100.0 if position < self.culprit else 80.0
         return level * self._speeds[seat.worker] * math.exp(self._random.gauss(0, self._noise))
 

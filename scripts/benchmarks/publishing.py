@@ -14,9 +14,9 @@ import tempfile
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from trainbisect.store import asv_format
-from trainbisect.store.asv_side import side_path
-from trainbisect.store.asv_writer import ResultWriter
+from trainbisect.store.asv import result_file
+from trainbisect.store.asv.side_file import side_path
+from trainbisect.store.asv.writer import ResultWriter
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import metric_from_name
 from trainbisect.values.results import BenchmarkGroup
@@ -47,7 +47,7 @@ def write_history(folder: Path, commits: int) -> None:
     document, side = json.loads(pattern.read_text()), json.loads(side_path(pattern).read_text())
     pattern.unlink()
     side_path(pattern).unlink()
-    rows, chance = asv_format.rows(document), random.Random(0)
+    rows, chance = result_file.rows(document), random.Random(0)
     for n in range(commits):
         commit, date = hashlib.sha1(str(n).encode()).hexdigest(), START + timedelta(hours=n)
         for number, (name, row) in enumerate(rows.items()):
@@ -62,7 +62,7 @@ def write_history(folder: Path, commits: int) -> None:
                 run["remarks"][name]["cell"] = json.dumps(cell)
         side["revision"]["date"], document["date"] = date.isoformat(), int(date.timestamp() * 1000)
         path = pattern.with_name(f"{commit[:12]}-py3.10.json")
-        path.write_text(asv_format.to_text(document, rows).replace(PLACEHOLDER, commit))
+        path.write_text(result_file.to_text(document, rows).replace(PLACEHOLDER, commit))
         side_path(path).write_text(json.dumps(side).replace(PLACEHOLDER, commit))
 
 

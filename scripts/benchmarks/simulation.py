@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from trainbisect.search.terms import Reading
+from trainbisect.search.types import Reading
 from trainbisect.values.metric import Value
 
 

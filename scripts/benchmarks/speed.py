@@ -12,13 +12,13 @@ from pathlib import Path
 
 from contestants import Course, Result, asv_find, git_bisect, run, trainbisect_find
 
-from trainbisect.driver.assembly import open_laboratory
-from trainbisect.driver.ends import measure_ends
-from trainbisect.driver.folders import cache_folder
-from trainbisect.driver.target import Target
-from trainbisect.history.releases import ReleaseHistory
-from trainbisect.measure.suite import PROBE, WORKLOADS
+from trainbisect.config.folders import cache_folder
+from trainbisect.config.installed import PROBE, WORKLOADS
+from trainbisect.experiment.ends import measure_ends
+from trainbisect.experiment.opening import open_experiment
+from trainbisect.history.index.releases import ReleaseHistory
 from trainbisect.report.progress import ProgressDisplay
+from trainbisect.values.options import Target
 
 RELEASES = ("4.23.0", "4.27.4")
 BENCHMARK = {"bench": "mlm", "device": "xla-cpu", "precision": "fp16"}
@@ -68,10 +68,10 @@ def survey(options: argparse.Namespace, scratch: Path) -> Course:
         script = scratch / "workload.py"
         script.write_text(BENCHMARK_SCRIPT.format(probe=str(PROBE.parent), launch=str(WORKLOADS / "launch.py")))
         target = Target(repo=str(repo), **BENCHMARK)
-    with open_laboratory(target, [options.metric], ProgressDisplay([options.metric])) as laboratory:
-        good, bad = (laboratory.history.resolve(end) for end in ends.split(".."))
-        values = [end.metrics[options.metric] for end in measure_ends(laboratory, good, bad, [options.metric])]
-        lock = laboratory.placement_of(bad).installation.lock
+    with open_experiment(target, [options.metric], ProgressDisplay([options.metric])) as experiment:
+        good, bad = (experiment.history.resolve(end) for end in ends.split(".."))
+        values = [end.metrics[options.metric] for end in measure_ends(experiment, good, bad, [options.metric])]
+        lock = experiment.placement_of(bad).installation.lock
     (scratch / "lock.txt").write_text(lock.text)
     arguments = target.arguments("--metric", options.metric)
     return Course(repo, good.id, bad.id, *values, options.metric, script, arguments, lock.python, scratch / "lock.txt")

@@ -2,10 +2,10 @@ import pytest
 
 from tests.command_line import assert_refused, find, only_change, trainbisect
 from tests.planted import plant_no_autocast, plant_sleep, release_repo
-from trainbisect.driver.assembly import open_laboratory
-from trainbisect.driver.target import Target
-from trainbisect.measure.machine import this_machine
+from trainbisect.config.machine import this_machine
+from trainbisect.experiment.opening import open_experiment
 from trainbisect.report.progress import ProgressDisplay
+from trainbisect.values.options import Target
 
 pytestmark = pytest.mark.torch
 needs_gpu = pytest.mark.skipif(this_machine().gpu is None, reason="needs an NVIDIA GPU")
@@ -13,10 +13,10 @@ THROUGHPUT = ("--bench", "mlm", "--metric", "samples_per_second", "--no-explain"
 
 
 def measured(release, runs=1, **target):
-    with open_laboratory(Target(bench="mlm", **target), (), ProgressDisplay()) as laboratory:
-        revision = laboratory.history.resolve(release)
-        laboratory.plan(revision)
-        measurements = [laboratory.measure(revision) for _ in range(runs)]
+    with open_experiment(Target(bench="mlm", **target), (), ProgressDisplay()) as experiment:
+        revision = experiment.history.resolve(release)
+        experiment.plan(revision)
+        measurements = [experiment.measure(revision) for _ in range(runs)]
     assert [each.failure for each in measurements] == [None] * runs
     return measurements
 

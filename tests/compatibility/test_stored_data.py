@@ -11,8 +11,8 @@ from tests.command_line import find, only_change, trainbisect
 from tests.compatibility.fixtures import COMMIT, FIXTURES, assert_holds, released
 from tests.conftest import CHECKOUT
 from tests.toys import LOSS
-from trainbisect.report.search_json import search_json
-from trainbisect.store.asv_side import load_side, save_side
+from trainbisect.report.find.json import search_json
+from trainbisect.store.asv.side_file import load_side, save_side
 from trainbisect.store.journal import Journal
 from trainbisect.store.searches import load_search, load_searches, save_search
 

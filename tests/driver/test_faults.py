@@ -166,8 +166,8 @@ def test_credentials_reach_no_journal_log_report_or_page(toy, desk, own_cache, t
 
 
 def test_a_range_beyond_the_limit_is_refused(toy, monkeypatch, toy_cache):
-    from trainbisect.errors import SetupError
-    from trainbisect.history import git
+    from trainbisect.base.errors import SetupError
+    from trainbisect.history.git import commits as git
 
     monkeypatch.setattr(git, "MOST_REVISIONS", 10)
     toy.filler(11)

@@ -15,7 +15,7 @@ from tests.toys import LOSS
 from trainbisect.environments import xla
 from trainbisect.environments.installation import install
 from trainbisect.environments.locks import Resolver
-from trainbisect.environments.needs import Needs, shared_day
+from trainbisect.environments.requirements import Requirements, shared_day
 from trainbisect.environments.uv import Uv
 
 CHECKS_ITS_PIN = """
@@ -146,7 +146,7 @@ def test_xla_gpu_takes_the_makers_cuda_build_with_its_own_torch_and_no_libtpu(tm
         threading.Thread(target=makers.serve_forever, daemon=True).start()
         monkeypatch.setenv("TRAINBISECT_XLA_WHEELS", f"http://127.0.0.1:{makers.server_port}")
         uv = Uv(tmp_path, index.url)
-        lock = Resolver(uv, tmp_path / "locks").lock(Needs(("torch",), device="xla-gpu"), date(2024, 6, 20))
+        lock = Resolver(uv, tmp_path / "locks").lock(Requirements(("torch",), device="xla-gpu"), date(2024, 6, 20))
         installation = install(uv, tmp_path / "environments", lock, print)
         makers.shutdown()
     assert installation.environment.packages == {"torch": "2.3.1", "torch-xla": "2.3.0"}

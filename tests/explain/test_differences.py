@@ -3,8 +3,8 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.driver.explain.behaviour import Behaviour, Call, Carried, Event, Usage
-from trainbisect.driver.explain.differences import differences
+from trainbisect.diagnose.behaviour.differences import differences
+from trainbisect.diagnose.behaviour.recording import Behaviour, Call, Event, Mismatches, Usage
 from trainbisect.values.explanation import Aspect
 
 
@@ -60,7 +60,7 @@ def test_an_overflow_that_was_fixed_is_told_as_that():
 
 
 def test_weights_that_could_not_be_carried_across_are_admitted():
-    (only,) = differences(model(), model(weights=Carried(unmatched=("head.bias",))))
+    (only,) = differences(model(), model(weights=Mismatches(unmatched=("head.bias",))))
     assert "still differ" in only.summary
     assert "head.bias" in only.summary
 

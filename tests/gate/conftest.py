@@ -7,8 +7,8 @@ import pytest
 
 from tests.conftest import CHECKOUT
 from tests.toys import desk, toy, toy_cache
-from trainbisect.driver.folders import cache_folder
-from trainbisect.store.asv_reader import read_results
+from trainbisect.config.folders import cache_folder
+from trainbisect.store.asv.reader import read_results
 
 __all__ = ["desk", "toy", "toy_cache"]
 

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from trainbisect.driver.asv import gate as asv_gate
-from trainbisect.driver.asv.series import Configuration
-from trainbisect.driver.target import Target
+from trainbisect.commands.asv import gate as asv_gate
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.values.gate import GateVerdict, is_regression
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind
+from trainbisect.values.options import Target
+from trainbisect.workloads.benchmarks.series import Configuration
 
 HEALTHY = {"samples_per_second": 100.0, "eval_loss": 2.0, "train_loss": 3.0, "loss_scale": 65536.0}
 CRASH = Failure(FailureKind.CRASH, "KeyError")
@@ -34,9 +34,9 @@ def further_comparisons(monkeypatch):
             return Measurement(side, side, {}, run) if run is CRASH else Measurement(side, side, HEALTHY | run)
 
         monkeypatch.setattr(asv_gate, "compare", compare)
-        sitting = SimpleNamespace(recall=recall, target=Target())
+        state = SimpleNamespace(recall=recall, target=Target())
         configuration = Configuration("mlm", device, "fp16")
-        judgement = asv_gate.judge(sitting, "base", "head", configuration, HEALTHY, None, ProgressDisplay())
+        judgement = asv_gate.judge(state, "base", "head", configuration, HEALTHY, None, ProgressDisplay())
         assert not any(map(is_regression, judgement.comparisons)), "one run of each side must not condemn a change"
         return made
 

@@ -2,9 +2,9 @@
 
 import json
 
-from trainbisect.driver.asv.series import UPSTREAM, group_of, tracked_metrics
-from trainbisect.measure.suite import benchmark_names
-from trainbisect.measure.versions import version_of
+from trainbisect.workloads.benchmarks.series import UPSTREAM, group_of, tracked_metrics
+from trainbisect.workloads.benchmarks.spec import benchmark_names
+from trainbisect.workloads.benchmarks.versions import version_of
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 

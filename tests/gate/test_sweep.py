@@ -9,18 +9,18 @@ from hypothesis import strategies as st
 
 from tests.command_line import assert_refused, trainbisect
 from tests.gate.conftest import MACHINE
-from trainbisect.driver import sweep as sweeping
-from trainbisect.driver.asv.series import ENVIRONMENT_NAME
-from trainbisect.driver.sweep import Order, sweep
-from trainbisect.driver.sweep_plan import spread
-from trainbisect.driver.target import Target
-from trainbisect.errors import SetupError
-from trainbisect.measure.machine import this_machine
+from trainbisect.base.errors import SetupError
+from trainbisect.commands import sweep as sweeping
+from trainbisect.commands.sweep import SweepRequest, sweep
+from trainbisect.commands.sweep_plan import spread
+from trainbisect.config.machine import this_machine
 from trainbisect.report.progress import ProgressDisplay
-from trainbisect.report.sweep_summary import sweep_summary
+from trainbisect.report.sweep import sweep_summary
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind
+from trainbisect.values.options import Target
 from trainbisect.values.results import Status
+from trainbisect.workloads.benchmarks.series import ENVIRONMENT_NAME
 
 HEALTHY = {"samples_per_second": 100.0, "eval_loss": 2.0, "train_loss": 3.0, "perplexity": 7.4, "matmul_bits": 32.0}
 CPU = {"device": ("cpu",), "precision": ("fp32",)}
@@ -35,17 +35,19 @@ class Trainings:
         self._toy = toy
         self._results = results
 
-    def laboratory(self, target, history, workload, observer, fresh):
-        return Laboratory(self, target, history)
+    def experiment(self, target, history, workload, observer, fresh):
+        return Experiment(self, target, history)
 
     def sweep(self, *spans, named=CPU, pins=None, **options):
         self.runs.clear()
         spans = spans or ((self._toy.start, "main"),)
-        order = Order(spans, Target(repo=str(self._toy), **(pins or {})), ("mlm",), self._results, named, **options)
+        order = SweepRequest(
+            spans, Target(repo=str(self._toy), **(pins or {})), ("mlm",), self._results, named, **options
+        )
         return sweep(order, ProgressDisplay())
 
 
-class Laboratory:
+class Experiment:
     def __init__(self, trainings, target, history):
         self._trainings = trainings
         self._history = history
@@ -76,7 +78,7 @@ def trainings(toy, asv, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr("trainbisect.environments.xla.require_wheels", lambda: None)
     made = Trainings(toy, asv.results)
-    monkeypatch.setattr(sweeping, "laboratory_for", made.laboratory)
+    monkeypatch.setattr(sweeping, "experiment_for", made.experiment)
     this_machine.cache_clear()
     yield made
     this_machine.cache_clear()

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.repos import Repo
-from trainbisect.history.git import GitHistory
+from trainbisect.history.git.commits import GitHistory
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tests.repos import write_files
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 
 FILES = {"pkg/__init__.py": "x = 1\n", "pkg/same.py": "same\n", ".gitignore": "*.pyc\n"}
 

@@ -3,7 +3,7 @@ from datetime import datetime, timezone
 import pytest
 
 from tests.repos import Repo
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 
 
 def ids(line):

@@ -9,9 +9,9 @@ from uv import find_uv_bin
 
 from tests.indexes import sdist, serve_index, wheel
 from tests.repos import write_files
-from trainbisect.errors import SetupError
-from trainbisect.history import archives
-from trainbisect.history.releases import ReleaseHistory
+from trainbisect.base.errors import SetupError
+from trainbisect.history.index import archives
+from trainbisect.history.index.releases import ReleaseHistory
 
 RELEASES = [
     wheel("demo", "1.10.0", uploaded="2023-05-01"),

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from tests.repos import write_files
-from trainbisect.errors import SetupError
-from trainbisect.history.poetry import specifier
-from trainbisect.history.tree import describe
+from trainbisect.base.errors import SetupError
+from trainbisect.metadata.poetry import specifier
+from trainbisect.metadata.tree import describe
 from trainbisect.values.revision import Project
 
 CLUTTER = dict.fromkeys(["tests/__init__.py", "docs/conf.py", "examples/__init__.py", "conftest.py"], "")

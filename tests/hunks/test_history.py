@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.repos import write_files
-from trainbisect.errors import SetupError
-from trainbisect.history.hunks import HunkHistory
-from trainbisect.history.hunks_diff import fingerprints
-from trainbisect.history.hunks_names import entangled
-from trainbisect.history.hunks_patch import piece_text
+from trainbisect.base.errors import SetupError
+from trainbisect.diagnose.hunks.dependencies import interdependent
+from trainbisect.diagnose.hunks.diff import fingerprints
+from trainbisect.diagnose.hunks.patch import hunk_text
+from trainbisect.diagnose.hunks.undoing import HunkHistory
 from trainbisect.values.revision import Project, Revision, Source
 
 OLD, NEW = (Revision(name, datetime(2024, 1, 1, tzinfo=timezone.utc)) for name in ("old", "new"))
@@ -55,8 +55,8 @@ def test_the_patch_makes_exactly_the_tree_that_ran(data, binary):
     with tempfile.TemporaryDirectory() as root:
         folders = Folders(root, data.draw(trees), data.draw(trees))
         hunks = folders.hunks()
-        assert fingerprints(hunks.source(hunks.without(hunks.pieces)).tree) == fingerprints(folders.root / "old")
-        if pieces := [piece for piece in hunks.pieces if data.draw(st.booleans())]:
+        assert fingerprints(hunks.source(hunks.without(hunks.hunks)).tree) == fingerprints(folders.root / "old")
+        if pieces := [piece for piece in hunks.hunks if data.draw(st.booleans())]:
             folders.assert_patch_gives_what_runs(hunks, pieces)
             if not binary:
                 folders.assert_patch_gives_what_runs(hunks, pieces, ("patch", "-p1", "--batch"))
@@ -67,8 +67,8 @@ def test_links_modes_and_a_folder_in_place_of_a_file_are_undone(tmp_path):
     (tmp_path / "new" / "run").chmod(0o755)
     (tmp_path / "new" / "alias").symlink_to("run")
     hunks = folders.hunks()
-    assert fingerprints(hunks.source(hunks.without(hunks.pieces)).tree) == fingerprints(tmp_path / "old")
-    folders.assert_patch_gives_what_runs(hunks, hunks.pieces)
+    assert fingerprints(hunks.source(hunks.without(hunks.hunks)).tree) == fingerprints(tmp_path / "old")
+    folders.assert_patch_gives_what_runs(hunks, hunks.hunks)
 
 
 def test_nothing_is_written_through_a_link(tmp_path):
@@ -77,21 +77,21 @@ def test_nothing_is_written_through_a_link(tmp_path):
     (tmp_path / "new" / "data").symlink_to(outside)
     hunks = folders.hunks()
     with pytest.raises(SetupError, match="cannot be undone alone"):
-        hunks.source(hunks.without([piece for piece in hunks.pieces if piece.path == "data/file"]))
+        hunks.source(hunks.without([piece for piece in hunks.hunks if piece.path == "data/file"]))
     assert not list(outside.iterdir())
 
 
 def test_a_hunk_is_shown_as_it_was_made_with_the_culprits_line_number(tmp_path):
     hunks = Folders(tmp_path, {"a.py": f"{GAP}x = 1\n"}, {"a.py": f"import os\n{GAP}x = 2\n"}).hunks()
-    assert [piece.line for piece in hunks.pieces] == [1, 10]
-    assert piece_text(hunks.pieces[1]) == "@@ -6,4 +7,4 @@\n # 5\n # 6\n # 7\n-x = 1\n+x = 2\n"
+    assert [piece.line for piece in hunks.hunks] == [1, 10]
+    assert hunk_text(hunks.hunks[1]) == "@@ -6,4 +7,4 @@\n # 5\n # 6\n # 7\n-x = 1\n+x = 2\n"
 
 
 def test_a_revision_is_named_by_its_content_alone(tmp_path):
     folders = Folders(tmp_path, {"a": "1\n", "b": "1\n"}, {"a": "2\n", "b": "2\n"})
     first, second = folders.hunks(), folders.hunks()
-    assert first.without(first.pieces).id == second.without(second.pieces[::-1]).id
-    assert len({first.without(pieces).id for pieces in (first.pieces, first.pieces[:1], first.pieces[1:], [])}) == 4
+    assert first.without(first.hunks).id == second.without(second.hunks[::-1]).id
+    assert len({first.without(pieces).id for pieces in (first.hunks, first.hunks[:1], first.hunks[1:], [])}) == 4
 
 
 def test_hunks_that_another_relies_on_are_told_from_those_that_stand_alone(tmp_path):
@@ -101,4 +101,4 @@ def test_hunks_that_another_relies_on_are_told_from_those_that_stand_alone(tmp_p
         tmp_path,
         *({"a.py": "".join(f"{p}{GAP}".replace("#", f"#{n}") for n, p in enumerate(parts))} for parts in (old, new)),
     ).hunks()
-    assert [piece in entangled(hunks.pieces) for piece in hunks.pieces] == [False, True, True, False, False]
+    assert [piece in interdependent(hunks.hunks) for piece in hunks.hunks] == [False, True, True, False, False]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.search.subsets import MOST_KEPT, SubsetSearch, TooMany
+from trainbisect.search.subsets import MOST_KEPT, SubsetSearch, TooManyEdits
 
 EDITS = range(40)
 some_edit = st.sampled_from(EDITS)
@@ -61,5 +61,5 @@ def test_nothing_is_offered_when_even_everything_does_not_restore():
 
 
 def test_a_change_spread_over_many_edits_is_given_up():
-    with pytest.raises(TooMany):
+    with pytest.raises(TooManyEdits):
         search(set(range(MOST_KEPT + 1)).issubset)

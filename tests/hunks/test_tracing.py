@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from trainbisect.driver.assembly import open_laboratory
-from trainbisect.driver.shortcuts.tracing import trace
-from trainbisect.driver.target import Target
+from trainbisect.blame.shortcuts.tracing import trace
+from trainbisect.experiment.opening import open_experiment
 from trainbisect.report.progress import ProgressDisplay
+from trainbisect.values.options import Target
 from trainbisect.values.trace import Reach
 
 CODE = """\
@@ -42,11 +42,11 @@ def traced(toy, desk, script, python=sys.executable):
     toy.commit("Add", {"toy/__init__.py": CODE, "toy/table.txt": "1", "toy/unused.py": "X = 1"})
     (desk / "bench.py").write_text(script)
     target = Target(repo=str(toy), python=str(python), command=("python", "bench.py"))
-    with open_laboratory(target, (), ProgressDisplay()) as laboratory:
-        revision = laboratory.history.resolve("main")
-        laboratory.measure(revision)
-        result = trace(laboratory, revision)
-        assert len(laboratory.measurements) == 1
+    with open_experiment(target, (), ProgressDisplay()) as experiment:
+        revision = experiment.history.resolve("main")
+        experiment.measure(revision)
+        result = trace(experiment, revision)
+        assert len(experiment.measurements) == 1
     return result
 
 

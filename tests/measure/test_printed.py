@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.measure.printed import LONGEST_SERIES, MOST_NAMES, read_metrics
+from trainbisect.workloads.logs.reader import LONGEST_SERIES, MOST_NAMES, read_metrics
 
 
 def read(text):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.measure.devices import Device, divide
+from trainbisect.runner.devices import DeviceShare, divide
 
 
 @given(st.integers(1, 64), st.integers(0, 8), st.integers(1, 80))
@@ -15,5 +15,5 @@ def test_devices_are_equal_and_share_nothing(cores, gpus, jobs):
 
 def test_a_thread_count_is_lowered_and_never_raised(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    assert Device(4).variables["OMP_NUM_THREADS"] == "2"
-    assert Device(1).variables["OMP_NUM_THREADS"] == "1"
+    assert DeviceShare(4).variables["OMP_NUM_THREADS"] == "2"
+    assert DeviceShare(1).variables["OMP_NUM_THREADS"] == "1"

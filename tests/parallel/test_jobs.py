@@ -10,7 +10,7 @@ import pytest
 
 from tests.command_line import PROGRAM, assert_refused, find, is_running, only_change, trainbisect, wait_until
 from tests.toys import LOSS
-from trainbisect.measure.devices import visible_cores
+from trainbisect.runner.devices import visible_cores
 
 CORES = len(visible_cores())
 RATE = ("--metric", "samples_per_second", "--", "python", "bench.py")

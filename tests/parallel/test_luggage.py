@@ -1,16 +1,16 @@
 import pytest
 
 from tests.repos import write_files
-from trainbisect.driver.parallel import luggage
-from trainbisect.errors import SetupError
-from trainbisect.measure.command import Command
+from trainbisect.base.errors import SetupError
+from trainbisect.executors.ray import uploads
+from trainbisect.workloads.command.command import Command
 
 
 def sent(tmp_path, *argv):
     command = Command(argv, tmp_path / "desk")
-    files, archive = luggage.user_files(command, command.folder)
-    root = luggage.unpack(archive, tmp_path / "node")
-    there = luggage.below(root, tmp_path)
+    files, archive = uploads.user_files(command, command.folder)
+    root = uploads.unpack(archive, tmp_path / "node")
+    there = uploads.below(root, tmp_path)
     names = {str(path.relative_to(there)) for path in root.rglob("*") if path.is_file()}
     return names, files.workload_in(root, command), there
 
@@ -36,18 +36,18 @@ def test_absolute_and_upward_paths_lead_to_the_copies(tmp_path):
 
 
 def test_more_files_and_variables_are_sent_on_request(tmp_path, monkeypatch):
-    assert luggage.sent_variables() == {}
-    monkeypatch.setenv(luggage.SEND_FILES, "*.txt")
-    monkeypatch.setenv(luggage.SEND_VARIABLES, "BATCH")
+    assert uploads.sent_variables() == {}
+    monkeypatch.setenv(uploads.SEND_FILES, "*.txt")
+    monkeypatch.setenv(uploads.SEND_VARIABLES, "BATCH")
     with pytest.raises(SetupError, match="BATCH, which is not set"):
-        luggage.sent_variables()
+        uploads.sent_variables()
     monkeypatch.setenv("BATCH", "8")
-    assert luggage.sent_variables() == {"BATCH": "8"}
+    assert uploads.sent_variables() == {"BATCH": "8"}
     assert "desk/notes.txt" in sent(tmp_path, "python", "train.py")[0]
 
 
 def test_too_much_is_refused_with_the_largest_file(tmp_path):
     with (tmp_path / "desk/data/big").open("wb") as file:
-        file.truncate(luggage.MOST_BYTES + 1)
+        file.truncate(uploads.MOST_BYTES + 1)
     with pytest.raises(SetupError, match="data/big"):
         sent(tmp_path, "python", "train.py", "data")

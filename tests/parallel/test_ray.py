@@ -17,8 +17,8 @@ import pytest
 
 from tests.command_line import PROGRAM, assert_refused, find, is_running, only_change, trainbisect, wait_until
 from tests.toys import LOSS
-from trainbisect.driver.parallel.ray_node import loopback_node, new_token
-from trainbisect.measure.devices import held_to, visible_cores
+from trainbisect.executors.ray.node import loopback_node, new_token
+from trainbisect.runner.devices import held_to, visible_cores
 
 pytest.importorskip("ray")
 
@@ -42,8 +42,8 @@ print('loss =', toy.VALUE + (1 - speed) / 100)
 WITH_A_SCRIPT_FOR_THE_BENCHMARK = """
 from pathlib import Path
 from trainbisect.cli.main import main
-from trainbisect.driver import sweep
-from trainbisect.measure.command import Command
+from trainbisect.commands import sweep
+from trainbisect.workloads.command.command import Command
 sweep.workload_for = lambda target: Command(("python", "bench.py"), Path.cwd())
 main()
 """

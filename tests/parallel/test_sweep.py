@@ -4,18 +4,20 @@ import json
 
 import pytest
 
-from trainbisect.driver import sweep as sweeping
-from trainbisect.driver.parallel.local import SHARE_DEVICES
-from trainbisect.driver.target import Target
-from trainbisect.measure.command import Command
-from trainbisect.measure.devices import visible_cores
+from trainbisect.commands import sweep as sweeping
+from trainbisect.executors.local import SHARE_DEVICES
 from trainbisect.report.progress import ProgressDisplay
-from trainbisect.values.sweep import Fate
+from trainbisect.runner.devices import visible_cores
+from trainbisect.values.options import Target
+from trainbisect.values.sweep import TaskStatus
+from trainbisect.workloads.command.command import Command
 
 
 def sweep(toy, desk, **target):
     named = {"device": ("cpu",), "precision": ("fp32",)}
-    order = sweeping.Order(((toy.start, "main"),), Target(repo=str(toy), **target), ("mlm",), desk / "results", named)
+    order = sweeping.SweepRequest(
+        ((toy.start, "main"),), Target(repo=str(toy), **target), ("mlm",), desk / "results", named
+    )
     return sweeping.sweep(order, ProgressDisplay())
 
 
@@ -24,12 +26,12 @@ def test_each_commit_gets_its_own_value_once_under_the_name_of_the_share(toy, de
     values = {toy.start: 1.0} | {toy.value(float(value)): float(value) for value in range(2, 8)}
     (desk / "bench.py").write_text("import toy\nprint('eval_loss =', toy.VALUE)\n")
     monkeypatch.setattr(sweeping, "workload_for", lambda target: Command(("python", "bench.py"), desk))
-    monkeypatch.setattr("trainbisect.driver.parallel.local.visible_cores", lambda: visible_cores()[:2])
+    monkeypatch.setattr("trainbisect.executors.local.visible_cores", lambda: visible_cores()[:2])
     monkeypatch.setenv(SHARE_DEVICES, shared)
     record = sweep(toy, desk, jobs=3)
-    assert [task.fate for task in record.tasks] == [Fate.MEASURED] * len(values)
+    assert [task.status for task in record.tasks] == [TaskStatus.MEASURED] * len(values)
     assert record.machine.endswith("-shared") == (shared == "1")
     for commit, value in values.items():
         (path,) = (desk / "results" / record.machine).glob(f"{commit[:8]}-*.json")
         assert json.loads(path.read_text())["results"]["mlm.Mlm.track_eval_loss"][0].count(value) == 1
-    assert {task.fate for task in sweep(toy, desk, jobs=3).tasks} == {Fate.STORED}
+    assert {task.status for task in sweep(toy, desk, jobs=3).tasks} == {TaskStatus.STORED}

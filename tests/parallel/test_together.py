@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainbisect.search.seats import Seat, seat_of
-from trainbisect.search.terms import Reading, Settings
-from trainbisect.search.together import Together
+from trainbisect.search.parallel.hosts import WorkerId, seat_of
+from trainbisect.search.parallel.search import ParallelSearch
+from trainbisect.search.types import Reading, Settings
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.verdict import Verdict
 
@@ -21,7 +21,7 @@ class Hosts:
     """One worker on each of these hosts. `value` takes the host and the position."""
 
     def __init__(self, hosts, value):
-        self.all = [Seat(host, f"GPU {number}", number) for number, host in enumerate(hosts)]
+        self.all = [WorkerId(host, f"GPU {number}", number) for number, host in enumerate(hosts)]
         self.value = value
         self.rounds = []
         self.said = []
@@ -46,7 +46,7 @@ class Hosts:
         self.said.append(message)
 
     def locate(self, length, prior=None, **options):
-        return Together(length, self, Settings(**options), (), prior).locate()
+        return ParallelSearch(length, self, Settings(**options), (), prior).locate()
 
     def seats_at(self, position):
         return {seat_of(each.sitting) for made in self.rounds for each in made if each.position == position}
@@ -71,7 +71,7 @@ def test_four_workers_cut_a_thousand_commits_in_five_rounds(culprit):
         Reading(at, team.value("a", at), seat.sitting("call"))
         for seat, at in zip(team.all, (0, 1000, 1000, 0), strict=True)
     ]
-    assert blamed(Together(1000, team, Settings(), ends, None).locate()) == [culprit]
+    assert blamed(ParallelSearch(1000, team, Settings(), ends, None).locate()) == [culprit]
     assert len(team.rounds) <= 5 + 1
 
 

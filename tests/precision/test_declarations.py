@@ -10,22 +10,22 @@ import pytest
 from benchmarks.workloads.architectures import ARCHITECTURES
 
 from tests.command_line import assert_refused, trainbisect
-from trainbisect.driver.asv.series import Configuration, group_of
-from trainbisect.driver.benchmarks import benchmark_for, benchmark_recipe
-from trainbisect.driver.target import Target
-from trainbisect.environments.needs import Needs
-from trainbisect.environments.pool import Recipe
-from trainbisect.errors import SetupError
-from trainbisect.measure.suite import Variant, benchmark_names, declaration
+from trainbisect.base.errors import SetupError
+from trainbisect.environments.pool import EnvironmentSpec
+from trainbisect.environments.requirements import Requirements
+from trainbisect.experiment.benchmarks import benchmark_for, benchmark_recipe
 from trainbisect.values.measurement import Environment
+from trainbisect.values.options import Target
 from trainbisect.values.revision import Project
 from trainbisect.values.runtime import Runtime
+from trainbisect.workloads.benchmarks.series import Configuration, group_of
+from trainbisect.workloads.benchmarks.spec import Variant, benchmark_names, declaration
 
 MASK = Target(bench="attention-mask")
 
 
 def recipe(target):
-    return benchmark_recipe(benchmark_for(target), Recipe(Needs()))
+    return benchmark_recipe(benchmark_for(target), EnvironmentSpec(Requirements()))
 
 
 @pytest.mark.parametrize(

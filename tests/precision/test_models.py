@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from trainbisect.driver.assembly import open_laboratory
-from trainbisect.driver.target import Target
-from trainbisect.measure.machine import this_machine
-from trainbisect.measure.suite import declaration
+from trainbisect.config.machine import this_machine
+from trainbisect.experiment.opening import open_experiment
 from trainbisect.values.metric import FailureKind
+from trainbisect.values.options import Target
+from trainbisect.workloads.benchmarks.spec import declaration
 
 pytestmark = pytest.mark.torch
 slow = pytest.mark.slow
@@ -26,10 +26,10 @@ class Silent:
 
 
 def measure(revision, **flags):
-    with open_laboratory(Target(**flags), (), Silent()) as laboratory:
-        resolved = laboratory.history.resolve(revision)
-        laboratory.plan(resolved)
-        return laboratory.measure(resolved)
+    with open_experiment(Target(**flags), (), Silent()) as experiment:
+        resolved = experiment.history.resolve(revision)
+        experiment.plan(resolved)
+        return experiment.measure(resolved)
 
 
 @pytest.fixture(params=["cpu", "cuda"])

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from tests.repos import write_files
-from trainbisect.measure import suite
-from trainbisect.measure.suite import declaration
-from trainbisect.measure.versions import code_digest, version_of
+from trainbisect.workloads.benchmarks import spec as suite
+from trainbisect.workloads.benchmarks import versions
+from trainbisect.workloads.benchmarks.spec import declaration
+from trainbisect.workloads.benchmarks.versions import code_digest, version_of
 
 PRECISION_BENCHMARKS = {"half-parity", "attention-overflow", "attention-mask", "onnx-dtypes"}
 REVIEWED = json.loads(Path(__file__).with_name("reviewed_code.json").read_text())
@@ -31,17 +32,18 @@ def test_every_edit_to_a_benchmark_was_reviewed_for_its_version(name):
 def noticed_in(tmp_path, monkeypatch):
     ignored = shutil.ignore_patterns("__pycache__")
     for name in ("WORKLOADS", "PROBE"):
-        folder = getattr(suite, name)
-        monkeypatch.setattr(suite, name, shutil.copytree(folder, tmp_path / folder.name, ignore=ignored))
+        folder = getattr(versions, name)
+        monkeypatch.setattr(versions, name, shutil.copytree(folder, tmp_path / folder.name, ignore=ignored))
+    monkeypatch.setattr(suite, "WORKLOADS", versions.WORKLOADS)
 
-    def versions():
+    def digests():
         return {name: code_digest(name) for name in suite.benchmark_names()}
 
     def edit(path):
-        before = versions()
+        before = digests()
         with (tmp_path / path).open("a") as file:
             file.write("# edited\n")
-        return {name for name, version in versions().items() if version != before[name]}
+        return {name for name, version in digests().items() if version != before[name]}
 
     return edit
 

@@ -3,7 +3,7 @@
 import math
 import random
 
-from trainbisect.search.terms import Reading
+from trainbisect.search.types import Reading
 from trainbisect.values.metric import Failure, FailureKind
 
 CRASH = Failure(FailureKind.CRASH, "RuntimeError: boom")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.search.benches import CRASH, Bench, blamed, flaky, levels, rounded, suspects, unsteady
 from trainbisect.search.locate import locate
-from trainbisect.search.terms import Reading, Settings
+from trainbisect.search.types import Reading, Settings
 from trainbisect.values.verdict import Verdict
 
 NOISY = Settings(noisy=True)

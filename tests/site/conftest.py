@@ -1,7 +1,7 @@
 import pytest
 
 from tests.site.synthetic import sweep
-from trainbisect.driver.publish import publish
+from trainbisect.commands.publish import publish
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import random
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
-from trainbisect.store.asv_writer import ResultWriter
+from trainbisect.store.asv.writer import ResultWriter
 from trainbisect.store.searches import save_search
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, metric_from_name

@@ -7,7 +7,7 @@ import pytest
 
 from tests.site.synthetic import OLD, commit, search
 from tests.site.test_findings import LOST, analysed, files_of, finding
-from trainbisect.driver.publish import publish
+from trainbisect.commands.publish import publish
 from trainbisect.report.site.overview_page import listed_regressions
 from trainbisect.values.results import Conditions
 

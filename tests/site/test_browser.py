@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.site.synthetic import BROKEN, GROUP, HOME, MACHINE, commit, search, store
-from trainbisect.driver.publish import publish
+from trainbisect.commands.publish import publish
 from trainbisect.report.site.search_page import standalone
 from trainbisect.store.searches import load_search, save_search
 from trainbisect.values.verdict import Hunk, Reversal

@@ -7,13 +7,13 @@ from datetime import timedelta
 import pytest
 
 from tests.site.synthetic import CRASH, HOME, MACHINE, NEW, OLD, commit, search
-from trainbisect.report.site.findings import analyse
+from trainbisect.analysis.changes import analyse
+from trainbisect.analysis.series import build_series, metric_of
+from trainbisect.analysis.side_effects import without_side_effects
+from trainbisect.analysis.timeline import RepositoryInfo, Timeline
 from trainbisect.report.site.overview_page import listed_regressions
-from trainbisect.report.site.series import build_series, metric_of
-from trainbisect.report.site.side_effects import without_side_effects
-from trainbisect.report.site.timeline import Repository, Timeline
 from trainbisect.values.metric import Direction
-from trainbisect.values.results import Benchmark, Conditions, Result, ResultFile, ResultSet, Status
+from trainbisect.values.results import AsvBenchmark, Conditions, Result, ResultFile, ResultSet, Status
 from trainbisect.values.verdict import ChangeKind
 
 LOST = [65536.0] * 4 + [1.0] * 4
@@ -34,8 +34,8 @@ def files_of(values, metric="loss_scale", device="xla-cpu", every=10, moves_at=9
 
 def analysed(files, searches=(), line=()):
     names = {result.benchmark for file in files for result in file.results}
-    results = ResultSet(tuple(files), {name: Benchmark(name, "v1", ("device", "precision")) for name in names})
-    timeline = Timeline(files, Repository(line={commit(n).id: n for n in line}))
+    results = ResultSet(tuple(files), {name: AsvBenchmark(name, "v1", ("device", "precision")) for name in names})
+    timeline = Timeline(files, RepositoryInfo(line={commit(n).id: n for n in line}))
     analyses = [analyse(series, timeline, searches) for series in build_series(results, timeline)]
     return without_side_effects(analyses, timeline)
 
@@ -148,18 +148,18 @@ def test_machines_and_versions_never_share_a_series(other):
 
 def test_commits_of_the_same_second_follow_their_parents():
     files = [replace(file, revision=replace(file.revision, date=commit(0).date)) for file in files_of(LOST, every=1)]
-    assert [each.id for each in Timeline(files[::-1], Repository()).revisions] == [commit(n).id for n in range(8)]
+    assert [each.id for each in Timeline(files[::-1], RepositoryInfo()).revisions] == [commit(n).id for n in range(8)]
 
 
 @pytest.mark.parametrize(
     ("benchmark", "direction"),
     [
-        (Benchmark("a.time_accuracy"), Direction.LOWER_IS_BETTER),
-        (Benchmark("a.peakmem_score", unit="bytes"), Direction.LOWER_IS_BETTER),
-        (Benchmark("a.track_copy", unit="MB/s"), Direction.HIGHER_IS_BETTER),
-        (Benchmark("a.track_loss_scale", unit="unit"), Direction.HIGHER_IS_BETTER),
-        (Benchmark("a.track_things", unit="unit"), Direction.UNKNOWN),
-        (Benchmark("a.track_things", better=Direction.LOWER_IS_BETTER), Direction.LOWER_IS_BETTER),
+        (AsvBenchmark("a.time_accuracy"), Direction.LOWER_IS_BETTER),
+        (AsvBenchmark("a.peakmem_score", unit="bytes"), Direction.LOWER_IS_BETTER),
+        (AsvBenchmark("a.track_copy", unit="MB/s"), Direction.HIGHER_IS_BETTER),
+        (AsvBenchmark("a.track_loss_scale", unit="unit"), Direction.HIGHER_IS_BETTER),
+        (AsvBenchmark("a.track_things", unit="unit"), Direction.UNKNOWN),
+        (AsvBenchmark("a.track_things", better=Direction.LOWER_IS_BETTER), Direction.LOWER_IS_BETTER),
     ],
 )
 def test_the_direction_comes_from_the_declaration_then_the_unit_then_the_name(benchmark, direction):

@@ -12,9 +12,9 @@ from click.testing import CliRunner
 from markupsafe import Markup
 
 from tests.site.synthetic import BROKEN, FIXED, MACHINE, commit, inconclusive_search, search, store
+from trainbisect.base.errors import SetupError
 from trainbisect.cli.publish import command
-from trainbisect.driver.publish import publish
-from trainbisect.errors import SetupError
+from trainbisect.commands.publish import publish
 from trainbisect.report.site import build
 from trainbisect.report.site.search_page import standalone
 from trainbisect.report.site.server import open_server

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.report.site.steps import WINDOW, Step, find_shape
+from trainbisect.analysis.steps import WINDOW, LevelStep, segment
 
 
 def timings(levels, noise, seed):
@@ -14,45 +14,45 @@ def timings(levels, noise, seed):
 
 
 def test_an_exact_fall_and_return_are_placed_exactly():
-    steps = find_shape([65536.0] * 10 + [1.0] * 22 + [65536.0] * 8, None).steps
-    assert steps == (Step(65536.0, 1.0, 9, 10), Step(1.0, 65536.0, 31, 32))
+    steps = segment([65536.0] * 10 + [1.0] * 22 + [65536.0] * 8, None).steps
+    assert steps == (LevelStep(65536.0, 1.0, 9, 10), LevelStep(1.0, 65536.0, 31, 32))
 
 
 def test_two_points_of_an_exact_metric_make_a_step_but_two_timings_do_not():
-    assert len(find_shape([65536.0, 1.0], False).steps) == 1
-    assert not find_shape([100.0, 50.0], True).steps
+    assert len(segment([65536.0, 1.0], False).steps) == 1
+    assert not segment([100.0, 50.0], True).steps
 
 
 def test_a_loss_that_jitters_shows_a_small_step_at_its_last_point():
-    (step,) = find_shape([*timings([1.58] * 30, 0.001, 0), 1.66], None).steps
+    (step,) = segment([*timings([1.58] * 30, 0.001, 0), 1.66], None).steps
     assert (step.last_before, step.first_after) == (29, 30)
 
 
 @pytest.mark.parametrize("length", [5, 12, 45])
 @pytest.mark.parametrize("noise", [0.05, 0.15])
 def test_timing_noise_makes_no_step(length, noise):
-    assert not [seed for seed in range(40) if find_shape(timings([100] * length, noise, seed), True).steps]
+    assert not [seed for seed in range(40) if segment(timings([100] * length, noise, seed), True).steps]
 
 
 def test_two_spoiled_timings_in_a_row_make_no_step():
-    assert not find_shape(timings([100] * 20 + [50] * 2 + [100] * 20, 0.03, 0), True).steps
+    assert not segment(timings([100] * 20 + [50] * 2 + [100] * 20, 0.03, 0), True).steps
 
 
 def test_the_range_of_a_noisy_step_holds_its_true_place():
-    shapes = [find_shape(timings([100] * 22 + [70] * 23, 0.08, seed), True) for seed in range(40)]
-    assert sum(len(shape.steps) == 1 for shape in shapes) >= 38
-    assert all(step.last_before < 22 <= step.first_after for shape in shapes for step in shape.steps)
+    shapes = [segment(timings([100] * 22 + [70] * 23, 0.08, seed), True) for seed in range(40)]
+    assert sum(len(segments.steps) == 1 for segments in shapes) >= 38
+    assert all(step.last_before < 22 <= step.first_after for segments in shapes for step in segments.steps)
 
 
 def test_a_step_beside_the_edge_of_a_window_is_not_moved_to_it():
-    (step,) = find_shape(timings([100] * (WINDOW + 2) + [70] * (WINDOW - 2), 0.02, 0), True).steps
+    (step,) = segment(timings([100] * (WINDOW + 2) + [70] * (WINDOW - 2), 0.02, 0), True).steps
     assert (step.last_before, step.first_after) == (WINDOW + 1, WINDOW + 2)
 
 
 @given(st.lists(st.floats() | st.sampled_from([1.0, 1.01, 2.0]), max_size=30), st.sampled_from([True, False, None]))
 def test_levels_cover_any_series_and_never_mix_numbers_with_nan(values, noisy):
-    shape = find_shape(values, noisy)
-    assert [n for level in shape.levels for n in range(level.start, level.stop)] == list(range(len(values)))
-    for level in shape.levels:
+    segments = segment(values, noisy)
+    assert [n for level in segments.levels for n in range(level.start, level.stop)] == list(range(len(values)))
+    for level in segments.levels:
         assert {math.isfinite(value) for value in values[level.start : level.stop]} == {math.isfinite(level.value)}
-    assert all(0 <= step.last_before < step.first_after < len(values) for step in shape.steps)
+    assert all(0 <= step.last_before < step.first_after < len(values) for step in segments.steps)

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.store.test_searches import RECORD
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 from trainbisect.store import json_files
-from trainbisect.store.asv_reader import read_results
-from trainbisect.store.asv_writer import ResultWriter
+from trainbisect.store.asv.reader import read_results
+from trainbisect.store.asv.writer import ResultWriter
 from trainbisect.store.searches import save_search
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric

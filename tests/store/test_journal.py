@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 from trainbisect.store.journal import Journal
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.errors import SetupError
-from trainbisect.history.freezes import parse_freeze, read_freeze
-from trainbisect.history.package_order import groups_of
+from trainbisect.base.errors import SetupError
+from trainbisect.history.upgrade.package_order import groups_of
+from trainbisect.metadata.freezes import parse_freeze, read_freeze
 from trainbisect.values.revision import Project
 
 PINS = {"huggingface-hub": "0.26.2", "torch": "2.5.1+cu121"}

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.users.toys import toy_history
-from trainbisect.errors import SetupError
-from trainbisect.measure.command import Command
-from trainbisect.measure.command_metrics import QUOTED_LOG
-from trainbisect.measure.findings import Findings
-from trainbisect.measure.precision import CoarserPrecision
-from trainbisect.measure.printed import read_metrics
+from trainbisect.base.errors import SetupError
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Direction
+from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.workloads.command.command import Command
+from trainbisect.workloads.command.metrics import QUOTED_LOG
+from trainbisect.workloads.logs.precision import CoarserPrecision
+from trainbisect.workloads.logs.reader import read_metrics
 
 PRINT = ("--", "python", "-c", "import toy; print(toy.LOG)")
 
@@ -25,7 +25,7 @@ def read(tmp_path, output, *wanted, ranks=()):
     entries = [{**defaults, "fp16": False, "stopped": False, "rank": rank, **each} for rank, each in enumerate(ranks)]
     (tmp_path / "output").write_text(output)
     command = Command(("train",), tmp_path, wanted)
-    return command.read(Measurement("", "", {}), tmp_path, tmp_path / "output", Findings(tuple(entries))).metrics
+    return command.read(Measurement("", "", {}), tmp_path, tmp_path / "output", ProbeEvents(tuple(entries))).metrics
 
 
 def aligned(name, *texts):

@@ -2,8 +2,8 @@ import pytest
 
 from tests.repos import write_files
 from tests.users.toys import snapshot, toy_history
-from trainbisect.errors import SetupError
-from trainbisect.measure.command_checks import check_command
+from trainbisect.base.errors import SetupError
+from trainbisect.workloads.command.checks import check_command
 
 
 def check(project, command, files=None, allow=False):

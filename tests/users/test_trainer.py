@@ -6,7 +6,7 @@ import pytest
 from tests.repos import write_files
 from tests.users.toys import measure_once, snapshot, toy_history
 from tests.users.training import RELEASE, TORCHRUN, TRAIN
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 
 pytestmark = pytest.mark.torch
 

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from tests.repos import Repo
-from trainbisect.driver.assembly import open_laboratory
-from trainbisect.driver.target import Target
+from trainbisect.experiment.opening import open_experiment
+from trainbisect.values.options import Target
 
 
 class Quiet:
@@ -21,10 +21,10 @@ def toy_history(path, *versions, environment=("--python", sys.executable)):
 
 
 def measure_once(revision, *command, metrics=(), **options):
-    with open_laboratory(Target(command=command, **options), metrics, Quiet()) as laboratory:
-        resolved = laboratory.history.resolve(revision)
-        laboratory.plan(resolved)
-        measurement = laboratory.measure(resolved)
+    with open_experiment(Target(command=command, **options), metrics, Quiet()) as experiment:
+        resolved = experiment.history.resolve(revision)
+        experiment.plan(resolved)
+        measurement = experiment.measure(resolved)
     assert measurement.failure is None, f"{measurement.failure.signature}\n{measurement.failure.detail}"
     return measurement
 

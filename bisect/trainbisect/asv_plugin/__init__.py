@@ -12,7 +12,7 @@ import tempfile
 from trainbisect.asv_plugin import continuous, directions
 from trainbisect.asv_plugin.environment import TrainbisectEnvironment
 from trainbisect.asv_plugin.repository import TrainbisectRepository
-from trainbisect.driver.asv import sitting as asv_sitting
+from trainbisect.commands.asv import state
 
 __all__ = ["TrainbisectEnvironment", "TrainbisectRepository", "setup"]
 
@@ -20,6 +20,6 @@ __all__ = ["TrainbisectEnvironment", "TrainbisectRepository", "setup"]
 def setup() -> None:
     folder = tempfile.mkdtemp(prefix="trainbisect-asv-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    os.environ[asv_sitting.VARIABLE] = folder
+    os.environ[state.VARIABLE] = folder
     directions.install()
     continuous.install()

@@ -7,13 +7,13 @@ from asv.commands import continuous
 from asv.console import log
 
 from trainbisect.asv_plugin.directions import DEFAULT_FACTOR
-from trainbisect.driver.asv.gate import Judgement, judge
-from trainbisect.driver.asv.sitting import Sitting
-from trainbisect.errors import SetupError
-from trainbisect.redaction import redact
-from trainbisect.report.comparison_terminal import print_comparison, print_table
+from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import redact
+from trainbisect.commands.asv.gate import AsvVerdict, judge
+from trainbisect.commands.asv.state import AsvState
+from trainbisect.report.compare.terminal import print_comparison, print_table
 from trainbisect.report.progress import ProgressDisplay
-from trainbisect.search.terms import Settings
+from trainbisect.search.types import Settings
 from trainbisect.values.comparison import Outcome
 from trainbisect.values.gate import is_open, is_regression
 
@@ -28,7 +28,7 @@ def install() -> None:
 
 
 def _run_as_gate(*arguments: Any, **options: Any) -> Any:
-    Sitting.current().note_gate()
+    AsvState.current().note_gate()
     return _run(*arguments, **options)
 
 
@@ -52,20 +52,20 @@ class _Gate:
         return any(map(is_regression, comparisons)), Outcome.BETTER in judged or Outcome.FIXED in judged
 
 
-def _judgements(base: str, head: str, factor: float) -> list[Judgement]:
+def _judgements(base: str, head: str, factor: float) -> list[AsvVerdict]:
     if factor < 1:
         raise SetupError(f"a factor of {factor:g} is below 1", next_step="--factor 1.2, say")
-    sitting = Sitting.current()
+    state = AsvState.current()
     timing_tolerance = None if factor == DEFAULT_FACTOR else 1 - 1 / factor
     judgements = []
-    for configuration, selected in sitting.asked().items():
+    for configuration, selected in state.asked().items():
         gated = [each.name for each in configuration.metrics if each.name in selected and each.tolerance is not None]
         with ProgressDisplay(gated) as progress:
-            judgements.append(judge(sitting, base, head, configuration, selected, timing_tolerance, progress))
+            judgements.append(judge(state, base, head, configuration, selected, timing_tolerance, progress))
     return judgements
 
 
-def _show(judgement: Judgement) -> None:
+def _show(judgement: AsvVerdict) -> None:
     if judgement.record:
         print_comparison(judgement.record)
     elif judgement.comparisons:

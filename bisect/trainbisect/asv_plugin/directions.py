@@ -8,10 +8,10 @@ from asv.commands import compare
 from asv.commands.find import Find
 from asv.console import log
 
-from trainbisect.driver.asv.series import group_of, metric_of, tracked_metrics
-from trainbisect.measure.suite import benchmark_names
 from trainbisect.search.equality import JITTER
 from trainbisect.values.metric import Direction, Metric
+from trainbisect.workloads.benchmarks.series import group_of, metric_of, tracked_metrics
+from trainbisect.workloads.benchmarks.spec import benchmark_names
 
 DEFAULT_FACTOR = 1.1  # asv's
 

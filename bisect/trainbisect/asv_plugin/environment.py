@@ -10,9 +10,9 @@ from asv.console import log
 from asv.environment import Environment
 
 from trainbisect.asv_plugin.repository import as_user_error, location
-from trainbisect.driver.asv.runs import set_aside_corrupt
-from trainbisect.driver.asv.series import ENVIRONMENT_NAME, PYTHON
-from trainbisect.driver.asv.sitting import Sitting
+from trainbisect.commands.asv.runs import set_aside_corrupt
+from trainbisect.commands.asv.state import AsvState
+from trainbisect.workloads.benchmarks.series import ENVIRONMENT_NAME, PYTHON
 
 
 class TrainbisectEnvironment(Environment):  # type: ignore[misc]
@@ -32,7 +32,7 @@ class TrainbisectEnvironment(Environment):  # type: ignore[misc]
 
     @property
     def installed_commit_hash(self) -> str | None:
-        return Sitting.current().commit
+        return AsvState.current().commit
 
     def check_presence(self) -> bool:
         return True
@@ -44,7 +44,7 @@ class TrainbisectEnvironment(Environment):  # type: ignore[misc]
         with as_user_error():
             for file in set_aside_corrupt(Path(conf.results_dir), commit_hash):
                 log.warning(f"{file.path} is corrupt: {file.reason}")
-        Sitting.current().note_revision(location(conf.repo), commit_hash)
+        AsvState.current().note_revision(location(conf.repo), commit_hash)
 
     def run(self, args: Sequence[str], **options: Any) -> Any:
         return util.check_output([sys.executable, *args], **options)

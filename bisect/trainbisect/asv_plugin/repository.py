@@ -12,11 +12,11 @@ from asv.plugins.git import Git
 from asv.repo import NoSuchNameError
 from asv.util import UserError
 
-from trainbisect.driver.folders import cache_folder
-from trainbisect.errors import SetupError
-from trainbisect.history.git_names import Names
-from trainbisect.history.repository import open_repository
-from trainbisect.redaction import redact
+from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import redact
+from trainbisect.config.folders import cache_folder
+from trainbisect.history.git.names import RevisionNames
+from trainbisect.history.git.repository import open_repository
 
 
 class TrainbisectRepository(Git):  # type: ignore[misc]
@@ -40,7 +40,7 @@ class TrainbisectRepository(Git):  # type: ignore[misc]
     def get_hash_from_name(self, name: str | None) -> str:
         """Also knows release numbers, and fetches `pull/123/head` when asked for it."""
         try:
-            return Names(self._repository).commit(name or self.get_branch_name())
+            return RevisionNames(self._repository).commit(name or self.get_branch_name())
         except SetupError as error:
             raise NoSuchNameError(f"{name} ({error.cause})") from None
 

@@ -29,19 +29,20 @@ def command(like: str, unlike: str, **options: Any) -> int:
 
     Exits with 0 (like GOOD), 1 (like BAD) or 125 (cannot be judged). An error exits with 128, which stops git bisect.
     """
-    from trainbisect.driver.check import check
+    from trainbisect.commands.check import check
     from trainbisect.report.progress import ProgressDisplay
     from trainbisect.report.wording import printable
-    from trainbisect.search.likeness import Likeness
-    from trainbisect.search.terms import Settings
+    from trainbisect.search.classification import Classification
+    from trainbisect.search.types import Settings
 
     settings = Settings(**shared.settings_from(options))
     with ProgressDisplay(options["metrics"]) as progress:
         judged = check(
             like, unlike, shared.target_from(options), options["metrics"], settings, progress, options["fresh"]
         )
-    status, words = {Likeness.GOOD: (0, f"good, like {like}"), Likeness.BAD: (1, f"bad, like {unlike}")}.get(
-        judged.likeness, (SKIP, f"skipped: {judged.reason}")
-    )
+    status, words = {
+        Classification.GOOD: (0, f"good, like {like}"),
+        Classification.BAD: (1, f"bad, like {unlike}"),
+    }.get(judged.classification, (SKIP, f"skipped: {judged.reason}"))
     click.echo(printable(f"{judged.revision.label} is {words}"))
     return status

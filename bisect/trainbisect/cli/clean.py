@@ -8,8 +8,8 @@ import click
 @click.option("--dry-run", is_flag=True, help="Only show what is there.")
 def command(keep: str, dry_run: bool) -> None:
     """Show what the cache holds, and free it. Measurements are in the journal, which is left alone."""
-    from trainbisect.driver import housekeeping
-    from trainbisect.driver.folders import cache_folder
+    from trainbisect.commands import clean as housekeeping
+    from trainbisect.config.folders import cache_folder
     from trainbisect.store.cache import sizes
 
     most = housekeeping.parse_size(keep)

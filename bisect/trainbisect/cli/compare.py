@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import redact
 from trainbisect.cli import options as shared
-from trainbisect.errors import SetupError
-from trainbisect.redaction import redact
 from trainbisect.values.gate import GateVerdict
 
 EXIT_CODES = {GateVerdict.NO_REGRESSION: 0, GateVerdict.REGRESSION: 1, GateVerdict.INCONCLUSIVE: 3}
@@ -41,20 +41,20 @@ def command(base: str, head: str, **options: Any) -> int:
 
     Exits with 0 (no regression), 1 (regression), 2 (usage or set-up error) or 3 (inconclusive).
     """
-    from trainbisect.driver.compare import Proposal, compare, default_settings, question_after, watched_metrics
-    from trainbisect.driver.find import find
-    from trainbisect.report.comparison_json import comparison_json
-    from trainbisect.report.comparison_markdown import comparison_markdown
-    from trainbisect.report.comparison_terminal import print_comparison
+    from trainbisect.commands.compare import CompareRequest, compare, default_settings, question_after, watched_metrics
+    from trainbisect.commands.find import find
+    from trainbisect.report.compare.json import comparison_json
+    from trainbisect.report.compare.markdown import comparison_markdown
+    from trainbisect.report.compare.terminal import print_comparison
+    from trainbisect.report.find.terminal import print_search
     from trainbisect.report.markdown import search_markdown
     from trainbisect.report.progress import ProgressDisplay
-    from trainbisect.report.terminal import print_search
 
     if ".." in base:
         raise SetupError("compare takes two revisions, not a range", next_step="trainbisect compare BASE HEAD")
     settings = replace(default_settings(), **shared.settings_from(options))
     target, direction = shared.target_from(options), shared.direction_from(options)
-    proposal = Proposal(base, head, target, options["metrics"], direction, settings)
+    proposal = CompareRequest(base, head, target, options["metrics"], direction, settings)
     shared.require_writable(options["markdown"])
     search = None
     with ProgressDisplay(watched_metrics(proposal)) as progress:

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
-from trainbisect.errors import SetupError
 
 
 @click.command(name="explain", short_help="Say how two revisions differ in behaviour.")
@@ -30,9 +30,9 @@ def command(good: str, bad: str, **options: Any) -> int:
 
     Exits with 0, whether or not anything differs, or with 2 (usage or set-up error).
     """
-    from trainbisect.driver.explain.watching import explain
-    from trainbisect.report.explanation import print_explanation
-    from trainbisect.report.explanation_json import explanation_json
+    from trainbisect.diagnose.behaviour.runs import explain
+    from trainbisect.report.explain.json import explanation_json
+    from trainbisect.report.explain.terminal import print_explanation
     from trainbisect.report.markdown import explanation_markdown
     from trainbisect.report.progress import ProgressDisplay
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
-from trainbisect.errors import SetupError
 from trainbisect.values.verdict import Verdict
 
 EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
@@ -46,14 +46,14 @@ def command(ends: str | None, **options: Any) -> int:
     Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, the same
     command carries on where it stopped.
     """
-    from trainbisect.driver.find import Question, find
-    from trainbisect.driver.upgrade.packages import find_package
+    from trainbisect.commands.find import FindRequest, find
+    from trainbisect.commands.upgrade.packages import find_package
+    from trainbisect.report.find.json import search_json
+    from trainbisect.report.find.patch import patch_text
+    from trainbisect.report.find.terminal import print_search
     from trainbisect.report.markdown import search_markdown
-    from trainbisect.report.patch import patch_text
     from trainbisect.report.progress import ProgressDisplay
-    from trainbisect.report.search_json import search_json
-    from trainbisect.report.terminal import print_search
-    from trainbisect.search.terms import Settings
+    from trainbisect.search.types import Settings
     from trainbisect.store.searches import save_search
 
     by_package = options["good_env"] is not None or options["bad_env"] is not None
@@ -63,7 +63,7 @@ def command(ends: str | None, **options: Any) -> int:
         raise SetupError("there is no range to search", next_step="GOOD..BAD, or --good-env old.txt --bad-env new.txt")
     good, bad = ("", "") if by_package else shared.split_range(str(ends))
     settings = Settings(**shared.settings_from(options))
-    question = Question(
+    request = FindRequest(
         good,
         bad,
         shared.target_from(options),
@@ -74,8 +74,8 @@ def command(ends: str | None, **options: Any) -> int:
         explain=not options["no_explain"],
     )
     shared.require_writable(options["markdown"], options["html"], options["patch"], options["results"])
-    with ProgressDisplay(question.metrics) as progress:
-        record = (find_package if by_package else find)(question, progress, options["fresh"])
+    with ProgressDisplay(request.metrics) as progress:
+        record = (find_package if by_package else find)(request, progress, options["fresh"])
     if options["as_json"]:
         click.echo(json.dumps(search_json(record), allow_nan=False))
     else:

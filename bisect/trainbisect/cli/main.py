@@ -13,9 +13,9 @@ from typing import NoReturn
 import click
 
 from trainbisect import __version__
+from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import redact
 from trainbisect.cli import check
-from trainbisect.errors import SetupError
-from trainbisect.redaction import redact
 from trainbisect.report.wording import printable
 
 SETUP_ERROR = 2
@@ -37,7 +37,7 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
-        from trainbisect.driver import housekeeping
+        from trainbisect.commands import clean as housekeeping
 
         started, limit = time.time(), housekeeping.limit()
         status = super().invoke(ctx)

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import click
 
-from trainbisect.driver.target import Target
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 from trainbisect.values.metric import Direction
+from trainbisect.values.options import Target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 
 FOLDER = click.Path(path_type=Path)
 
@@ -15,7 +15,7 @@ FOLDER = click.Path(path_type=Path)
 @click.option("--repo", type=FOLDER, metavar="PATH", help="A clone of the project, for its commit order and tags.")
 def command(results: Path | None, output: Path, repo: Path | None) -> None:
     """Write a static site from the stored results and searches."""
-    from trainbisect.driver.publish import publish
+    from trainbisect.commands.publish import publish
     from trainbisect.report.site.text import count
 
     if results is not None and not results.is_dir():

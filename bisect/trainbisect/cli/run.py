@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import redact
 from trainbisect.cli import options as shared
-from trainbisect.errors import SetupError
-from trainbisect.redaction import redact
-from trainbisect.values.sweep import Fate
+from trainbisect.values.sweep import TaskStatus
 
 
 @click.command(name="run", short_help="Measure many commits into asv's results, for the site.")
@@ -39,12 +39,12 @@ def command(ranges: tuple[str, ...], **options: Any) -> int:
     A missing device or precision is skipped, unless it was asked for by name. Exits with 0, also where a commit
     crashes, or with 2 (usage or set-up error).
     """
-    from trainbisect.driver.asv.series import UPSTREAM
-    from trainbisect.driver.sweep import Order, sweep
+    from trainbisect.commands.sweep import SweepRequest, sweep
     from trainbisect.report.progress import ProgressDisplay
-    from trainbisect.report.sweep_summary import sweep_summary
+    from trainbisect.report.sweep import sweep_summary
+    from trainbisect.workloads.benchmarks.series import UPSTREAM
 
-    order = Order(
+    request = SweepRequest(
         spans=tuple(shared.split_range(text) if ".." in text else (text,) for text in ranges),
         target=replace(shared.target_from(options), repo=options["repo"] or UPSTREAM),
         benches=options["benches"],
@@ -53,11 +53,11 @@ def command(ranges: tuple[str, ...], **options: Any) -> int:
         steps=options["steps"],
         fresh=options["fresh"],
     )
-    shared.require_writable(order.results)
+    shared.require_writable(request.results)
     with ProgressDisplay() as progress:
-        record = sweep(order, progress)
+        record = sweep(request, progress)
     click.echo(redact(sweep_summary(record)))
-    if broken := dict.fromkeys(task.configuration for task in record.tasks if task.fate is Fate.ERROR):
+    if broken := dict.fromkeys(task.configuration for task in record.tasks if task.status is TaskStatus.ERROR):
         raise SetupError(
             f"could not set up {'; '.join(broken)}", next_step="mend the cause above; the same command then carries on"
         )

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from trainbisect.digest import digest
-from trainbisect.errors import SetupError
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
 from trainbisect.values.revision import Project
 
 # Packages from before wheels, and some of Debian's and conda's, list only their top-level names.

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from trainbisect.base.errors import SetupError
 from trainbisect.environments import xla
 from trainbisect.environments.installation import Installation, install
 from trainbisect.environments.interpreters import Interpreters, minors_for
 from trainbisect.environments.locks import Lock, compile_requirements
 from trainbisect.environments.uv import Uv, UvRefused
-from trainbisect.errors import SetupError
 
 _WHEELS = "--only-binary=:all:"
 
 
 @dataclass(frozen=True)
-class Builder:
+class FreezeInstaller:
     uv: Uv
     cache: Path
     python: Path

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from trainbisect.atomic import build_folder_once, write_file
-from trainbisect.digest import digest
+from trainbisect.base.atomic import build_folder_once, write_file
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
 from trainbisect.environments.interpreters import OLDEST_MINOR
 from trainbisect.environments.locks import Lock
 from trainbisect.environments.uv import Uv, UvRefused
-from trainbisect.errors import SetupError
 from trainbisect.values.measurement import Environment
 
 # The first distribution of a name on the path is the one that is imported.

@@ -9,8 +9,8 @@ from datetime import date
 from functools import cache, cached_property
 from pathlib import Path
 
+from trainbisect.base.errors import SetupError
 from trainbisect.environments.uv import Uv, UvRefused
-from trainbisect.errors import SetupError
 
 OLDEST_MINOR = 8  # the probe and the workloads need 3.8
 # Compiled packages take about this long to publish wheels for a new Python.

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from trainbisect.atomic import write_file
-from trainbisect.digest import digest
+from trainbisect.base.atomic import write_file
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
 from trainbisect.environments import xla
 from trainbisect.environments.interpreters import Interpreters, minors_for
-from trainbisect.environments.needs import Needs
+from trainbisect.environments.requirements import Requirements
 from trainbisect.environments.uv import Uv, UvRefused
-from trainbisect.errors import SetupError
 
 _SCHEMA = 1
 
@@ -71,7 +71,7 @@ class Resolver:
         self._folder = folder
         self._interpreters = Interpreters(uv)
 
-    def lock(self, needs: Needs, day: date | None, near: Lock | None = None) -> Lock:
+    def lock(self, needs: Requirements, day: date | None, near: Lock | None = None) -> Lock:
         """Resolve, staying as close to the lock `near` as the needs allow."""
         # A day that is not over yet can still get new releases; such a lock lasts until the needs change.
         name = digest(needs, day or date.today(), near and near.text, self._uv.index_url, platform.platform())
@@ -84,7 +84,7 @@ class Resolver:
             write_file(path, json.dumps(fields))
         return lock
 
-    def _resolve(self, needs: Needs, day: date | None, near: Lock | None) -> Lock:
+    def _resolve(self, needs: Requirements, day: date | None, near: Lock | None) -> Lock:
         on_xla = needs.device.startswith("xla")
         if on_xla:
             xla.require_wheels()
@@ -108,7 +108,7 @@ class Resolver:
 
     def _solutions(
         self,
-        needs: Needs,
+        needs: Requirements,
         day: date | None,
         near: Lock | None,
         minors: list[int],
@@ -136,7 +136,7 @@ class Resolver:
                 else:
                     yield minor, text
 
-    def _framework(self, needs: Needs, day: date | None, minor: int, options: list[str]) -> tuple[str, ...]:
+    def _framework(self, needs: Requirements, day: date | None, minor: int, options: list[str]) -> tuple[str, ...]:
         if not needs.device.startswith("xla"):
             return ()
         pinned = [line for line in needs.requirements if re.match(r"torch[-_]xla\b", line, re.IGNORECASE)]

@@ -11,19 +11,19 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
-from trainbisect.atomic import build_folder_once
-from trainbisect.digest import digest
+from trainbisect.base.atomic import build_folder_once
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
 from trainbisect.environments.distributions import Distribution, distributions_of
 from trainbisect.environments.installation import users_own
 from trainbisect.environments.uv import Uv, UvRefused
-from trainbisect.errors import SetupError
 from trainbisect.values.measurement import Environment
 
 # Installers use the second form where the interpreter's path is too long for the first.
 _PYTHON_SCRIPT = re.compile(rb"#![^\n]*python[^\n]*\n|#!/bin/sh\n'''exec'[^\n]*\n' '''\n")
 
 
-class Mixer:
+class EnvironmentMixer:
     def __init__(self, good: str, bad: str, cache: Path) -> None:
         """The two interpreters are of one minor version."""
         ends = users_own(good), users_own(bad)

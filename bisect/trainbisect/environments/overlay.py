@@ -11,14 +11,14 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from trainbisect.atomic import build_folder_once
-from trainbisect.digest import digest
+from trainbisect.base.atomic import build_folder_once
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
 from trainbisect.environments.distributions import distributions_of
 from trainbisect.environments.installation import Installation, install_locked
 from trainbisect.environments.locks import Unresolvable, compile_requirements, pins_in
-from trainbisect.environments.needs import Needs, applies, parse_requirement
+from trainbisect.environments.requirements import Requirements, applies, parse_requirement
 from trainbisect.environments.uv import Uv, UvRefused
-from trainbisect.errors import SetupError
 from trainbisect.values.measurement import Environment
 
 # Each round follows the requirements one level down; real chains have two (transformers, tokenizers, the hub client).
@@ -26,7 +26,7 @@ _ROUNDS = 8
 
 
 def lay_over(
-    uv: Uv, folder: Path, base: Installation, needs: Needs, day: date | None, announce: Callable[[str], None]
+    uv: Uv, folder: Path, base: Installation, needs: Requirements, day: date | None, announce: Callable[[str], None]
 ) -> Installation:
     """The full resolver is of no use here: it would replace builds that are on no index, such as torch+cu121."""
     version = base.environment.python_version
@@ -78,7 +78,7 @@ def _lock(uv: Uv, base: Installation, wanted: list[str], limits: list[str], day:
     return compile_requirements(uv, wanted, day, *options)
 
 
-def _limits_on(names: Collection[str], base: Installation, needs: Needs) -> list[str]:
+def _limits_on(names: Collection[str], base: Installation, needs: Requirements) -> list[str]:
     """What the packages that are held fixed ask of these."""
     limits = []
     for name, found in distributions_of(base.python).items():

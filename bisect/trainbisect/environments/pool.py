@@ -7,8 +7,8 @@ from pathlib import Path
 
 from trainbisect.environments.installation import Installation, install, users_own
 from trainbisect.environments.locks import Resolver, Unresolvable
-from trainbisect.environments.needs import Needs, shared_day
 from trainbisect.environments.overlay import lay_over
+from trainbisect.environments.requirements import Requirements, shared_day
 from trainbisect.environments.runtimes import runtime_for
 from trainbisect.environments.uv import Uv
 from trainbisect.values.revision import Project, Revision, Source
@@ -19,24 +19,26 @@ _IMPLIED = {"transformers": (("torch",), ("datasets",))}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EnvironmentSpec:
     """What the workload and the user add to each revision's own requirements."""
 
-    needs: Needs
+    needs: Requirements
     extras: tuple[str, ...] = ()
     not_before: date = date.min  # older dependencies cannot run the workload on this device
     python: str | None = None
 
 
-class Pool:
-    def __init__(self, recipe: Recipe, cache: Path, index_url: str | None, announce: Callable[[str], None]) -> None:
+class EnvironmentPool:
+    def __init__(
+        self, recipe: EnvironmentSpec, cache: Path, index_url: str | None, announce: Callable[[str], None]
+    ) -> None:
         self._recipe = recipe
         self._cache = cache
         self._announce = announce
         self._uv = Uv(cache, index_url)
         self._resolver = Resolver(self._uv, cache / "locks")
         self._own = users_own(recipe.python) if recipe.python else None
-        self._made: dict[tuple[Needs, date | None], Installation] = {}
+        self._made: dict[tuple[Requirements, date | None], Installation] = {}
         self._in_use: list[Installation] = []
         self._range_day: date | None = None
 
@@ -86,7 +88,7 @@ class Pool:
         if installation not in self._in_use:
             self._in_use.append(installation)
 
-    def needs(self, *projects: Project) -> Needs:
+    def needs(self, *projects: Project) -> Requirements:
         needs = self._recipe.needs
         for project in projects:
             if self._own is not None:  # what their script imports is there already
@@ -106,7 +108,7 @@ class Pool:
         # A day later, since a release and the dependency that it needs are often uploaded within hours.
         return max(self._recipe.not_before, revision.date.date() + timedelta(days=1))
 
-    def _make(self, needs: Needs, day: date | None) -> Installation:
+    def _make(self, needs: Requirements, day: date | None) -> Installation:
         if (needs, day) not in self._made:
             if self._own is not None:
                 made = lay_over(self._uv, self._cache / "overlays", self._own, needs, day, self._announce)
@@ -121,6 +123,6 @@ class Pool:
 def _installed_extras(project: Project, own: Installation) -> Project:
     """The revision's limits on the optional dependencies that the user has, other than their framework."""
     extras, _ = _IMPLIED.get(project.name or "", ((), ()))
-    refused = Needs().including(Project(project.name, extras=project.extras), extras).refused_in(own.environment)
+    refused = Requirements().including(Project(project.name, extras=project.extras), extras).refused_in(own.environment)
     theirs = own.environment.packages
     return Project(None, requirements=tuple(str(r) for r in refused if r.name in theirs and r.name != "torch"))

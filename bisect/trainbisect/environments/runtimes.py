@@ -7,12 +7,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from trainbisect.atomic import build_folder_once
-from trainbisect.digest import digest
+from trainbisect.base.atomic import build_folder_once
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
 from trainbisect.environments.installation import Installation
 from trainbisect.environments.interpreters import libpython_folder
 from trainbisect.environments.uv import Uv, UvRefused
-from trainbisect.errors import SetupError
 from trainbisect.values.revision import Revision, Source
 from trainbisect.values.runtime import Runtime
 

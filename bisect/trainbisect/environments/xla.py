@@ -5,7 +5,7 @@ import platform
 
 from packaging.version import Version
 
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 
 # The makers publish CUDA builds here, not on PyPI.
 _WHEELS = "https://storage.googleapis.com/pytorch-xla-releases/wheels"

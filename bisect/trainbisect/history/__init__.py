@@ -1,1 +1,1 @@
-"""Git commits and PyPI releases, as ordered histories."""
+"""Ordered revisions and their source. Each subpackage implements `values.history.History`."""

@@ -1,6 +1,6 @@
 """The ways in which two ends fail to make a range, in the same words for every history."""
 
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 
 
 def empty_range(good: str, bad: str) -> SetupError:

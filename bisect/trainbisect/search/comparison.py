@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from trainbisect.search.belief import Belief
 from trainbisect.search.equality import FINITE, finite, kind_of, last_digit, repeats_needed, same
+from trainbisect.search.noisy.belief import Belief
+from trainbisect.search.noisy.scale import typical_values
 from trainbisect.search.runs import interleaved
-from trainbisect.search.scale import typical_values
-from trainbisect.search.terms import DEFAULT_MIN_EFFECT, Reading, Settings
+from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading, Settings
 from trainbisect.values.comparison import Comparison, Outcome
 from trainbisect.values.metric import Direction, Failure, FailureKind, Metric, Value
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from trainbisect.search.conclusion import conclude, joined_slopes
 from trainbisect.search.equality import FINITE, finite, kind_of, repeats_needed, same
-from trainbisect.search.findings import conclude, joined_slopes
-from trainbisect.search.runs import STOPPED_WORKING, CannotGoOn, Runs
-from trainbisect.search.terms import DEFAULT_MIN_EFFECT, NARROWING, Finding, Progress, Settings, Step
+from trainbisect.search.runs import STOPPED_WORKING, Runs, SearchStopped
+from trainbisect.search.types import DEFAULT_MIN_EFFECT, NARROWING, MetricResult, Progress, Settings, Step
 from trainbisect.values.metric import Value
 from trainbisect.values.verdict import Verdict
 
@@ -44,13 +44,13 @@ class ExactSearch:
         self._runs, self._settings, self._by_kind = runs, settings, by_kind
         self._min_effect = settings.min_effect or 0.0
 
-    def run(self) -> Finding:
-        with suppress(CannotGoOn):
+    def run(self) -> MetricResult:
+        with suppress(SearchStopped):
             while not (flake := self._flake()) and (move := self._next_move()):
                 self._runs.take(*move)
             if flake:
                 # It may have misled any halving, so nobody is blamed and nobody is cleared.
-                return Finding(Verdict.INCONCLUSIVE, reason=flake)
+                return MetricResult(Verdict.INCONCLUSIVE, reason=flake)
         steps, slopes = self._changes()
         notes: tuple[str, ...] = ()
         start = finite([self._value(0)])
@@ -58,9 +58,9 @@ class ExactSearch:
             slopes, notes = [], (f"many other revisions move it a little, by under {DEFAULT_MIN_EFFECT:.0%} in all",)
         found = [self._step(span) for span in steps] + [self._slope(span) for span in slopes]
         found = joined_slopes(sorted(found, key=lambda step: step.suspects[0]))
-        finding = conclude([replace(step, share=self._share(step)) for step in found], self._runs.stopped)
-        ruled_out = self._min_effect if finding.verdict is Verdict.NO_CHANGE else None
-        return replace(finding, ruled_out=ruled_out, noise=None if self._by_kind else 0.0, notes=notes)
+        result = conclude([replace(step, share=self._share(step)) for step in found], self._runs.stopped)
+        ruled_out = self._min_effect if result.verdict is Verdict.NO_CHANGE else None
+        return replace(result, ruled_out=ruled_out, noise=None if self._by_kind else 0.0, notes=notes)
 
     def _next_move(self) -> tuple[int, Progress] | None:
         if self._runs.is_broken(0) or self._runs.is_broken(self._runs.length):

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from trainbisect.search.equality import FINITE, finite, kind_of, last_digit, same
 from trainbisect.search.exact import DoesNotRepeat, ExactSearch
-from trainbisect.search.noisy import search_noisy
-from trainbisect.search.runs import CannotGoOn, Runs
-from trainbisect.search.terms import COMPARING_ENDS, Finding, Measure, Progress, Reading, Settings
+from trainbisect.search.noisy.steps import search_noisy
+from trainbisect.search.runs import Runs, SearchStopped
+from trainbisect.search.types import COMPARING_ENDS, Measure, MetricResult, Progress, Reading, Settings
 from trainbisect.values.metric import Failure, Value
 from trainbisect.values.verdict import Verdict
 
@@ -21,8 +21,8 @@ def locate(
     known: Sequence[Reading] = (),
     prior: Sequence[float] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
-) -> Finding:
-    """Search positions 0..length. The same readings always lead to the same requests and the same finding.
+) -> MetricResult:
+    """Search positions 0..length. The same readings always lead to the same requests and the same result.
 
     `known` readings cost no budget. `prior` weighs each of the `length` candidates, and only steers.
     """
@@ -32,10 +32,10 @@ def locate(
     try:
         good, bad = _end_value(runs, 0, settings), _end_value(runs, length, settings)
         if reason := _why_unusable(good, bad):
-            return Finding(Verdict.INCONCLUSIVE, reason=reason)
+            return MetricResult(Verdict.INCONCLUSIVE, reason=reason)
         exact = settings.noisy is False or (settings.noisy is None and _seems_exact(runs, good, bad))
-    except CannotGoOn as stop:
-        return Finding(Verdict.INCONCLUSIVE, reason=str(stop))
+    except SearchStopped as stop:
+        return MetricResult(Verdict.INCONCLUSIVE, reason=str(stop))
 
     kinds = {kind_of(good), kind_of(bad)}
     runs.counts = lambda value: not isinstance(value, Failure) or kind_of(value) in kinds

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from trainbisect.search.terms import Measure, Progress, Reading
-from trainbisect.search.tracking import Floats
+from trainbisect.search.noisy.kalman import Floats
+from trainbisect.search.types import Measure, Progress, Reading
 from trainbisect.values.metric import Failure, Value
 
 # Half of the prior stays uniform, so a misleading one costs a single extra halving.
@@ -24,7 +24,7 @@ OUT_OF_RUNS = "the limit on measurements (--max-measurements) was reached"
 STOPPED_WORKING = "a revision that worked at first then failed on every run"
 
 
-class CannotGoOn(Exception):
+class SearchStopped(Exception):
     """The search must stop where it stands. The message is for the user."""
 
 
@@ -64,9 +64,9 @@ class Runs:
         self._keep(reading)
         return reading
 
-    def stop(self, reason: str) -> CannotGoOn:
+    def stop(self, reason: str) -> SearchStopped:
         self.stopped = self.stopped or reason
-        return CannotGoOn(reason)
+        return SearchStopped(reason)
 
     def all_at(self, position: int) -> list[Value]:
         return self._values.get(position, [])

@@ -5,7 +5,7 @@ from itertools import chain, combinations
 from typing import Generic, TypeVar
 
 from trainbisect.search.locate import locate
-from trainbisect.search.terms import Progress, Reading, Settings
+from trainbisect.search.types import Progress, Reading, Settings
 
 Edit = TypeVar("Edit", bound=Hashable)
 
@@ -16,7 +16,7 @@ _MOST_PAIRED = 6
 _NO_LIMIT = 10**6  # answers are remembered, so the caller's own budget is the only one
 
 
-class TooMany(Exception):
+class TooManyEdits(Exception):
     """No small set restores the value."""
 
 
@@ -50,7 +50,7 @@ class SubsetSearch(Generic[Edit]):
         kept: list[list[Edit]] = []
         while not self._restores(kept):
             if len(kept) == MOST_KEPT:
-                raise TooMany
+                raise TooManyEdits
             count = self._fewest_leading(kept, candidates)
             candidates, needed = candidates[: count - 1], candidates[count - 1]
             # What was kept before may only have propped up candidates that have now been dropped.
@@ -64,8 +64,8 @@ class SubsetSearch(Generic[Edit]):
             return Reading(position, float(self._restores([*kept, *candidates[: len(candidates) - position]])))
 
         settings = Settings(noisy=False, max_measurements=_NO_LIMIT)
-        finding = locate(len(candidates), measure, settings, on_progress=self._on_progress)
-        return len(candidates) - finding.steps[0].suspects[0] + 1
+        result = locate(len(candidates), measure, settings, on_progress=self._on_progress)
+        return len(candidates) - result.steps[0].suspects[0] + 1
 
     def _pruned(self, kept: list[list[Edit]]) -> list[list[Edit]]:
         for size in (1, 2) if len(kept) <= _MOST_PAIRED else (1,):

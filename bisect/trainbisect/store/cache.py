@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from trainbisect.atomic import write_file
+from trainbisect.base.atomic import write_file
 
 _LOCK = "trainbisect.lock"  # it also marks the folder as ours
 # Only these are ever weighed or deleted: the user may keep things of their own beside them.

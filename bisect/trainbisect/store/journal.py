@@ -19,7 +19,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any
 
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 from trainbisect.values.encoding import to_json
 from trainbisect.values.measurement import Measurement
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from trainbisect.atomic import write_file
+from trainbisect.base.atomic import write_file
 from trainbisect.store.dataclass_json import decode, encode
 from trainbisect.store.json_files import UnreadableError, check_version, read_object
 from trainbisect.values.results import Unreadable

@@ -13,7 +13,7 @@ ENVIRONMENT_NAME = "trainbisect"
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class AsvBenchmark:
     """One asv benchmark, which gives one metric for each combination of its parameters."""
 
     name: str
@@ -34,10 +34,10 @@ class BenchmarkGroup:
     version: str
     params: Mapping[str, tuple[str, ...]]  # in the class's order, each with its plain values: "cpu", not "'cpu'"
 
-    def benchmark(self, metric: Metric) -> Benchmark:
+    def benchmark(self, metric: Metric) -> AsvBenchmark:
         name = f"{self.name}.track_{metric.name}"
         unit = metric.unit or "unit"  # asv's word for none
-        return Benchmark(name, self.version, tuple(self.params), unit, "track", metric.direction, metric.noisy)
+        return AsvBenchmark(name, self.version, tuple(self.params), unit, "track", metric.direction, metric.noisy)
 
 
 class Status(Enum):
@@ -97,6 +97,6 @@ class Unreadable:
 @dataclass(frozen=True)
 class ResultSet:
     files: tuple[ResultFile, ...] = ()
-    benchmarks: Mapping[str, Benchmark] = field(default_factory=dict)  # empty without benchmarks.json
+    benchmarks: Mapping[str, AsvBenchmark] = field(default_factory=dict)  # empty without benchmarks.json
     machines: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # each machine.json, by name
     unreadable: tuple[Unreadable, ...] = ()

@@ -8,7 +8,7 @@ from trainbisect.values.results import Unreadable
 from trainbisect.values.revision import Revision
 
 
-class Fate(Enum):
+class TaskStatus(Enum):
     MEASURED = "measured"
     STORED = "stored"  # it was among the results already
     FAILED = "failed"  # the revision's own doing, which is a result too
@@ -20,7 +20,7 @@ class Fate(Enum):
 class TaskReport:
     revision: Revision
     configuration: str
-    fate: Fate
+    status: TaskStatus
     reason: str = ""
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from trainbisect.analysis.changes import Analysis
+from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.chart import Mark, draw
-from trainbisect.report.site.findings import Analysis
 from trainbisect.report.site.series_chart import numbers, series_chart
 from trainbisect.report.site.templating import render
-from trainbisect.report.site.timeline import Timeline
 from trainbisect.values.results import Conditions, ResultSet
 
 # Plots share a y axis, so that they compare at a glance, unless that would flatten the lower one.

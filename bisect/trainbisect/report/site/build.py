@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from trainbisect.analysis.changes import analyse
+from trainbisect.analysis.series import build_series
+from trainbisect.analysis.side_effects import without_side_effects
+from trainbisect.analysis.timeline import RepositoryInfo, Timeline
 from trainbisect.report.site.benchmark_page import benchmark_page
 from trainbisect.report.site.downloads import write_csv, write_json
-from trainbisect.report.site.findings import analyse
 from trainbisect.report.site.folder import replacing
 from trainbisect.report.site.overview_page import listed_regressions, overview_page
 from trainbisect.report.site.search_page import search_page
-from trainbisect.report.site.series import build_series
-from trainbisect.report.site.side_effects import without_side_effects
 from trainbisect.report.site.templating import search_address
-from trainbisect.report.site.timeline import Repository, Timeline
 from trainbisect.values.results import ResultSet, Unreadable
 from trainbisect.values.verdict import SearchRecord
 
 
 @dataclass(frozen=True)
-class Published:
+class SiteSummary:
     index: Path
     revisions: int
     series: int
@@ -30,7 +30,9 @@ class Published:
     unreadable: tuple[Unreadable, ...]
 
 
-def write_site(output: Path, results: ResultSet, searches: Sequence[SearchRecord], repository: Repository) -> Published:
+def write_site(
+    output: Path, results: ResultSet, searches: Sequence[SearchRecord], repository: RepositoryInfo
+) -> SiteSummary:
     with replacing(output) as draft:
         timeline = Timeline(results.files, repository)
         analyses = [analyse(series, timeline, searches) for series in build_series(results, timeline)]
@@ -50,7 +52,7 @@ def write_site(output: Path, results: ResultSet, searches: Sequence[SearchRecord
         write_csv(draft / "data/results.csv", analyses, timeline)
         write_json(draft / "data/results.json", analyses, timeline)
     unfixed, fixed = listed_regressions(analyses)
-    return Published(
+    return SiteSummary(
         index=output / "index.html",
         revisions=len(timeline.revisions),
         series=len(analyses),

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from trainbisect.report.site.steps import LARGEST
+from trainbisect.analysis.steps import LARGEST
 from trainbisect.report.site.text import scale, slug, web_address
 from trainbisect.values.encoding import to_text
 from trainbisect.values.metric import Failure, Metric, Value

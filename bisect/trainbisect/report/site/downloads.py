@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from trainbisect.report.site.findings import Analysis, Finding
-from trainbisect.report.site.series import Point
-from trainbisect.report.site.timeline import Timeline
+from trainbisect.analysis.changes import Analysis, SeriesChange
+from trainbisect.analysis.series import Point
+from trainbisect.analysis.timeline import Timeline
 from trainbisect.values.encoding import to_json
 
 SCHEMA = 1
@@ -72,7 +72,7 @@ def _value(point: Point) -> float | str:
     return point.result.status.value if point.result.value is None else to_json(point.result.value)
 
 
-def _step(finding: Finding) -> dict[str, Any]:
+def _step(finding: SeriesChange) -> dict[str, Any]:
     return {
         "kind": finding.kind.value,
         "before": to_json(finding.before),

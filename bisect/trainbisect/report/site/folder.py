@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 
 MARKER = ".trainbisect-site"
 # Anything else in the folder, such as a CNAME or .git, is the user's.

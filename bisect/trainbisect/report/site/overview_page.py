@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from trainbisect.report.site.findings import Analysis, Regression
+from trainbisect.analysis.changes import Analysis, Regression
+from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.series_chart import sparkline
 from trainbisect.report.site.templating import render
-from trainbisect.report.site.timeline import Timeline
 from trainbisect.values.results import Status, Unreadable
 from trainbisect.values.verdict import ChangeKind, SearchRecord
 

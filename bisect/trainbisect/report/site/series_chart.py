@@ -5,11 +5,11 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from trainbisect.analysis.changes import Analysis, value_of
+from trainbisect.analysis.series import Point
+from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.chart import Chart, Dot, Mark, mark_of, value_range
-from trainbisect.report.site.findings import Analysis, value_of
-from trainbisect.report.site.series import Point
 from trainbisect.report.site.text import day, is_number, quantity
-from trainbisect.report.site.timeline import Timeline
 from trainbisect.values.results import Status
 
 # A plot is 300 points wide, so more dots than about twice this cannot be told apart, by eye or by pointer.

@@ -6,7 +6,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from trainbisect.errors import SetupError
+from trainbisect.base.errors import SetupError
 
 
 class _Handler(SimpleHTTPRequestHandler):

@@ -5,8 +5,8 @@ from functools import cache
 import jinja2
 
 from trainbisect import __version__
+from trainbisect.analysis.series import XLA_CPU_CAVEAT, needs_caveat
 from trainbisect.report.site import text
-from trainbisect.report.site.series import XLA_CPU_CAVEAT, needs_caveat
 from trainbisect.report.wording import share_text
 from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
 

@@ -1,0 +1,68 @@
+"""When a step may be laid at one commit: a stored search found it, or it lies between a commit and its parent."""
+
+import re
+from collections.abc import Sequence
+
+from trainbisect.analysis.moves import sign_of, size_of
+from trainbisect.analysis.series import Point, Series
+from trainbisect.analysis.timeline import Timeline
+from trainbisect.report.site.text import is_number
+from trainbisect.values.metric import Failure, Value
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import Change, SearchRecord
+
+
+def differ_by_one_commit_alone(series: Series, good: Point, bad: Point, timeline: Timeline) -> bool:
+    if timeline.commits_between(good.revision, bad.revision) != 1:
+        return False
+    before, after = (point.result.conditions for point in (good, bad))
+    if before is None or after is None or before.environment is None or after.environment is None:
+        # Another project's asv environment is fixed by its name. Ours is resolved for each revision.
+        return not series.is_ours and before is None and after is None
+    return before.setting == after.setting
+
+
+def explaining_search(
+    searches: Sequence[SearchRecord],
+    series: Series,
+    values: tuple[Value, Value],
+    ends: tuple[Revision, Revision],
+    timeline: Timeline,
+) -> tuple[SearchRecord | None, Change | None]:
+    """The search that found this very step: inside its range, the same way, and most of its size."""
+    matches = [
+        (record, change)
+        for record in searches
+        if _is_about(record, series)
+        for change in record.changes
+        if change.metric == series.metric.name
+        and change.suspects
+        and all(
+            timeline.lies_between(suspect, *ends, found_between=(record.good, record.bad))
+            for suspect in ([change.merge] if change.merge else change.suspects)
+        )
+        and _is_same_move(values, (change.before, change.after))
+    ]
+    if len({change.culprit.id for _, change in matches if change.culprit}) > 1:
+        return None, None  # searches that disagree blame nobody
+    return min(matches, key=lambda match: len(match[1].suspects), default=(None, None))
+
+
+def _is_about(record: SearchRecord, series: Series) -> bool:
+    if record.benchmark is None or record.benchmark.replace("-", "_") != series.benchmark.partition(".")[0]:
+        return False
+    if series.metric.noisy and record.machine.name != series.machine:
+        return False
+    words = {record.device, record.precision, *re.split(r"[,\s]+", record.workload)}
+    return all(value in words for _, value in series.params)
+
+
+def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> bool:
+    def states(values: tuple[Value, Value]) -> list[str]:
+        return ["failed" if isinstance(value, Failure) else "" if is_number(value) else str(value) for value in values]
+
+    return (
+        states(step) == states(change)
+        and sign_of(*step) == sign_of(*change)
+        and size_of(*change) >= size_of(*step) * 2 / 3
+    )

@@ -1,0 +1,171 @@
+"""What the steps of a series mean: better or worse, since fixed or not, and who is to blame if that is known."""
+
+import math
+import re
+import shlex
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search
+from trainbisect.analysis.moves import kind_of, sign_of, size_of
+from trainbisect.analysis.series import Point, Series, condition_changes
+from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, Level, segment, smallest_step, with_steps_across_gaps
+from trainbisect.analysis.timeline import Timeline
+from trainbisect.report.site.text import is_number, web_address
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value
+from trainbisect.values.results import Status
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
+
+# A noisy level is never met again exactly, so a regression is fixed once no more than this share of it is left.
+LEFT_OVER = 0.25
+
+
+@dataclass(frozen=True)
+class SeriesChange:
+    """One step of one series."""
+
+    series: Series
+    kind: ChangeKind
+    before: Value
+    after: Value
+    good: Revision  # the last revision measured before it
+    bad: Revision  # the first measured after it
+    commits: int | None  # how many lie in that range, where known
+    environment_change: str
+    culprit: Revision | None
+    search: SearchRecord | None
+    change: Change | None  # what that search found
+    command: str  # bisects it
+    is_side_effect: bool = False  # it came or went with another metric's regression
+
+    @property
+    def date(self) -> datetime:
+        return (self.culprit or self.bad).date
+
+    @property
+    def size(self) -> float:
+        return size_of(self.before, self.after)
+
+
+@dataclass(frozen=True)
+class Regression:
+    cause: SeriesChange
+    fix: SeriesChange | None
+
+    @property
+    def lasted(self) -> timedelta:
+        return (self.fix.date if self.fix else self.cause.series.points[-1].revision.date) - self.cause.date
+
+
+@dataclass(frozen=True)
+class Analysis:
+    series: Series
+    measured: tuple[Point, ...]  # the points on the branch that have a value; levels index these
+    levels: tuple[Level, ...]
+    findings: tuple[SeriesChange, ...]
+    regressions: tuple[Regression, ...]
+    environment_changes: tuple[tuple[Revision, str], ...]
+
+    @property
+    def latest(self) -> Value | None:
+        if self.findings and isinstance(self.findings[-1].after, Failure):
+            return self.findings[-1].after
+        return value_of(self.measured[-1]) if self.measured else None
+
+
+def value_of(point: Point) -> Value:
+    result = point.result
+    return Failure(result.failure or FailureKind.CRASH, result.reason) if result.value is None else result.value
+
+
+def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]) -> Analysis:
+    points = tuple(
+        point
+        for point in series.points
+        if point.result.status is not Status.SKIPPED and not timeline.is_off_branch(point.revision)
+    )
+    values = {n: point.result.value for n, point in enumerate(points) if point.result.value is not None}
+    places = list(values)
+    segments = segment(list(values.values()), series.metric.noisy)
+    steps: list[tuple[Value, Value, int, int]] = [
+        (step.before, step.after, places[step.last_before], places[step.first_after])
+        for step in with_steps_across_gaps(segments, series.metric.noisy)
+    ]
+    if places and places[-1] < len(points) - 1:
+        # A failure is not a value, but a benchmark that has failed ever since is news.
+        steps.append((segments.levels[-1].value, value_of(points[places[-1] + 1]), places[-1], places[-1] + 1))
+    moves = condition_changes(points)
+    moved_at = [index for index, _ in moves]
+    # A metric that does not say it is exact may be a flaky count, which would show as brief levels.
+    lasting = all(level.stop - level.start >= SHORTEST_NOISY_LEVEL for level in segments.levels)
+    repeatable = series.metric.noisy is False or (segments.exact and lasting)
+    findings = []
+    for before, after, first, last in steps:
+        good, bad = points[first].revision, points[last].revision
+        moved = "; ".join(text for _, text in moves[bisect_right(moved_at, first) : bisect_right(moved_at, last)])
+        commits = timeline.commits_between(good, bad)
+        search, change = explaining_search(searches, series, (before, after), (good, bad), timeline)
+        # Without a search, only an exact value that moved between a commit and its parent, all else equal, is proof.
+        alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
+        proven = repeatable and alone and not isinstance(after, Failure)
+        culprit = change.culprit if change else bad if proven else None
+        kind = ChangeKind.CHANGE if series.has_caveat else kind_of(series.metric, before, after)
+        command = _command(series, good, bad, timeline, falls=sign_of(before, after) < 0)
+        findings.append(
+            SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, change, command)
+        )
+    return Analysis(
+        series,
+        tuple(points[place] for place in places),
+        segments.levels,
+        tuple(findings),
+        regressions_of(findings, series.metric),
+        tuple((points[index].revision, text) for index, text in moves),
+    )
+
+
+def regressions_of(findings: Sequence[SeriesChange], metric: Metric) -> tuple[Regression, ...]:
+    unfixed: list[SeriesChange] = []
+    fixed = []
+    for finding in findings:
+        if finding.kind is ChangeKind.REGRESSION:
+            unfixed.append(finding)
+        elif finding.kind is ChangeKind.IMPROVEMENT and not is_number(finding.before):
+            # Any number ends a run of NaN. What moved meanwhile is a step of its own, which follows.
+            if unfixed and not is_number(unfixed[-1].after):
+                fixed.append(Regression(unfixed.pop(), finding))
+        elif finding.kind is ChangeKind.IMPROVEMENT:
+            while unfixed and undoes(finding.after, unfixed[-1], metric):
+                fixed.append(Regression(unfixed.pop(), finding))
+    return (*fixed, *(Regression(cause, None) for cause in unfixed))
+
+
+def undoes(value: Value, cause: SeriesChange, metric: Metric) -> bool:
+    """Whether the value is no worse than the level before that step, within noise."""
+    if isinstance(value, Failure) or isinstance(cause.before, Failure) or isinstance(cause.after, Failure):
+        return False
+    if kind_of(metric, cause.before, value) is not ChangeKind.REGRESSION:
+        return True
+    slack = smallest_step(metric.noisy) * abs(cause.before)
+    if metric.noisy and math.isfinite(cause.size):
+        slack = max(slack, abs(cause.before) * math.expm1(LEFT_OVER * min(cause.size, 1)))
+    return abs(value - cause.before) <= slack
+
+
+def _command(series: Series, good: Revision, bad: Revision, timeline: Timeline, falls: bool) -> str:
+    span = "..".join(revision.id[:12] if revision.is_commit else revision.id for revision in (good, bad))
+    if not series.has_our_shape:
+        # Another project's benchmark, which only its own asv can run. asv matches `name(values)` against a pattern.
+        values = series.points[0].result.params
+        name = f"{series.benchmark}({', '.join(values)})" if values else series.benchmark
+        return shlex.join(["asv", "find", *(["--invert"] if falls else []), span, f"^{re.escape(name)}$"])
+    words = ["trainbisect", "find", span]
+    if bad.is_commit:
+        home, found, _ = (web_address(bad.url) or "").rpartition("/commit/")
+        words += ["--repo", home if found else web_address(timeline.repository.url) or "PATH_TO_CLONE"]
+    words += ["--bench", series.benchmark.partition(".")[0].replace("_", "-")]
+    words += [word for name, value in series.params for word in (f"--{name}", value)]
+    return shlex.join([*words, "--metric", series.metric.name])

@@ -1,0 +1,60 @@
+"""Tells a regression from the price of a fix: a bug that skips work also saves memory, until it is fixed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trainbisect.analysis.changes import Analysis, SeriesChange, regressions_of, undoes
+from trainbisect.analysis.timeline import Timeline
+from trainbisect.report.site.text import is_number
+from trainbisect.values.verdict import ChangeKind
+
+
+def without_side_effects(analyses: Sequence[Analysis], timeline: Timeline) -> list[Analysis]:
+    """A gain that came with another metric's regression and went with its fix is neither better nor worse."""
+    runs = defaultdict(list)
+    for each in analyses:
+        series = each.series
+        runs[series.group, series.machine, series.env_name, series.params, series.is_current].append(each)
+    settled = {each.series: each for run in runs.values() for each in _settled(run, timeline)}
+    return [settled[each.series] for each in analyses]
+
+
+def _settled(run: Sequence[Analysis], timeline: Timeline) -> list[Analysis]:
+    current = {each.series: each for each in run}
+    losses = [regression.cause for each in run for regression in each.regressions]
+    # Oldest first, so that the price of a fix cannot in turn excuse the bug's return.
+    for loss in sorted(losses, key=lambda finding: timeline.place[finding.bad.id]):
+        own = current[loss.series]
+        if gain := _gain_given_back(loss, own, [each for each in current.values() if each is not own], timeline):
+            findings = tuple(
+                replace(each, kind=ChangeKind.CHANGE, is_side_effect=True) if each is gain or each is loss else each
+                for each in own.findings
+            )
+            regressions = regressions_of(findings, own.series.metric)
+            current[loss.series] = replace(own, findings=findings, regressions=regressions)
+    return list(current.values())
+
+
+def _gain_given_back(
+    loss: SeriesChange, own: Analysis, others: Sequence[Analysis], timeline: Timeline
+) -> SeriesChange | None:
+    place = timeline.place
+
+    def coincide(one: SeriesChange, other: SeriesChange) -> bool:
+        return place[one.good.id] < place[other.bad.id] and place[other.good.id] < place[one.bad.id]
+
+    bugs = [each.cause for other in others for each in other.regressions if each.fix and coincide(each.fix, loss)]
+    if not bugs:
+        return None
+    gains = (
+        gain
+        for gain in own.findings
+        if gain.kind is ChangeKind.IMPROVEMENT
+        and place[gain.bad.id] <= place[loss.good.id]
+        and is_number(gain.before)
+        and is_number(loss.after)
+        and any(coincide(bug, gain) for bug in bugs)
+        and undoes(loss.after, gain, own.series.metric)
+    )
+    return next(gains, None)

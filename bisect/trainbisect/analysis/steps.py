@@ -1,0 +1,164 @@
+"""Splits a series into levels. asv's step detection proposes the steps, and only clear ones are kept."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from asv.step_detect import solve_potts_autogamma
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+Floats = NDArray[np.float64]
+
+# Timings from separate runs drift by a few percent, which is also why asv's own site lists nothing under 5%.
+SMALLEST_NOISY_STEP = 0.05
+# Half the 2% that fails a gate on eval loss.
+SMALLEST_STEP = 0.01
+# For each series, so that a site of a hundred flat series seldom shows one false step.
+FALSE_ALARM = 0.001
+# A busy machine spoils a timing or two in a row. At either end of history, where no more can be had, two count.
+SHORTEST_NOISY_LEVEL = 3
+# asv's detection takes 17 to 38 times as long on 20,000 points as on 2,000, so it gets them in windows.
+WINDOW = 500
+# In simulation asv's own 4 misses half of all 30% steps under 15% noise, and 2 takes a machine's drift for steps.
+STEP_PENALTY = 3
+# A step's range covers every place that is at least a hundredth as likely as the best one.
+PLACE_ODDS = 100
+# In standard deviations of one point. Two levels of the same noise are seldom so far apart by chance.
+CLEAR_GAP = 3
+# Beyond this, differences and sums overflow.
+LARGEST = 1e150
+
+
+@dataclass(frozen=True)
+class Level:
+    start: int
+    stop: int  # exclusive
+    value: float
+    spread: float = 0.0  # the standard deviation of its points
+
+
+@dataclass(frozen=True)
+class LevelStep:
+    before: float
+    after: float
+    # Noise may hide just where it happened: these are the last point surely before it and the first surely after.
+    last_before: int
+    first_after: int
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    levels: tuple[Level, ...]
+    steps: tuple[LevelStep, ...]
+    exact: bool  # every run of a revision gives the same value
+
+
+def smallest_step(noisy: bool | None) -> float:
+    return SMALLEST_NOISY_STEP if noisy else SMALLEST_STEP
+
+
+def segment(values: Sequence[float], noisy: bool | None) -> Segmentation:
+    """NaN and the infinities are levels of their own."""
+    places = [place for place, value in enumerate(values) if math.isfinite(value)]
+    finite = np.clip(np.array([values[place] for place in places], dtype=float), -LARGEST, LARGEST)
+    repeats = int(np.sum(finite[1:] == finite[:-1]))
+    exact = noisy is False or (not noisy and repeats * 2 >= len(finite) - 1)
+    cuts = _exact_cuts(finite) if exact else _noisy_cuts(finite, noisy)
+    ranges = {places[cut]: (places[low], places[high]) for cut, (low, high) in cuts.items()}
+    kinds = ["finite" if math.isfinite(value) else str(value) for value in values]
+    ranges.update((n, (n - 1, n)) for n in range(1, len(values)) if kinds[n] != kinds[n - 1])
+    edges = [0, *sorted(ranges), len(values)] if values else []
+    levels = [_level(values, start, stop) for start, stop in itertools.pairwise(edges)]
+    steps = [
+        LevelStep(
+            values[new.start - 1] if exact else old.value, values[new.start] if exact else new.value, *ranges[new.start]
+        )
+        for old, new in itertools.pairwise(levels)
+    ]
+    return Segmentation(tuple(levels), tuple(steps), exact)
+
+
+def _level(values: Sequence[float], start: int, stop: int) -> Level:
+    if not math.isfinite(values[start]) or stop - start == 1:
+        return Level(start, stop, values[start])
+    points = np.clip(values[start:stop], -LARGEST, LARGEST)
+    middle = float(np.median(points))
+    return Level(start, stop, middle, 1.4826 * float(np.median(abs(points - middle))))  # MAD to standard deviation
+
+
+def _exact_cuts(values: Floats) -> dict[int, tuple[int, int]]:
+    moved = abs(np.diff(values)) > SMALLEST_STEP * np.minimum(abs(values[:-1]), abs(values[1:]))
+    return {cut + 1: (cut, cut + 1) for cut in np.flatnonzero(moved).tolist()}
+
+
+def _noisy_cuts(values: Floats, noisy: bool | None) -> dict[int, tuple[int, int]]:
+    """The index of each level's first point, with the range in which its step lies."""
+    if len(values) < 3:
+        return {}
+    # Noise grows with the value, so it is even in logarithms. Either way a difference is now a relative one.
+    y = np.log(values) if values.min() > 0 else values / (float(np.mean(abs(values))) or 1.0)
+    edges = [0]
+    for window in np.array_split(y, math.ceil(len(y) / WINDOW)):
+        # asv takes a thousandth of the level as the least noise, which means nothing for a logarithm near 0.
+        shifted, size = (window - window.min() + 1).tolist(), len(window)
+        stops, *_ = solve_potts_autogamma(shifted, [1] * size, beta=STEP_PENALTY * math.log(size) / size)
+        edges += [edges[-1] + stop for stop in stops]
+    freedom = len(y) - (len(edges) - 1)
+    if freedom < 1:
+        return {}
+    deviation = sum(float(np.sum(abs(part - np.median(part)))) for part in np.split(y, edges[1:-1])) / freedom
+    # The standard error of a median is π/2 mean deviations over √n; the step could have been at any of len(y) places.
+    margin = -float(stdtrit(freedom, FALSE_ALARM / 2 / len(y))) * deviation * math.pi / 2
+    edges = _clear_edges(y, edges, margin, noisy)
+    cuts = {}
+    for n in range(1, len(edges) - 1):
+        edges[n], earliest, latest = _place(y, edges[n - 1], edges[n], edges[n + 1], deviation)
+        cuts[edges[n]] = (earliest - 1, latest)
+    return cuts
+
+
+def _clear_edges(y: Floats, edges: list[int], margin: float, noisy: bool | None) -> list[int]:
+    """Joins levels, the least distinct first, until every step is large, significant and lasting."""
+    floor = math.log1p(smallest_step(noisy))
+    kept = np.array(edges)
+    middles = np.array([np.median(part) for part in np.split(y, kept[1:-1])])
+    while len(middles) > 1:
+        sizes = np.diff(kept)
+        clarity = abs(np.diff(middles)) / np.maximum(floor, margin * np.sqrt(1 / sizes[:-1] + 1 / sizes[1:]))
+        short = sizes < (SHORTEST_NOISY_LEVEL if noisy else 1)
+        short[[0, -1]] = sizes[[0, -1]] < (2 if noisy else 1)
+        doubtful = (clarity < 1) | short[:-1] | short[1:]
+        if not doubtful.any():
+            break
+        n = int(np.argmin(np.where(doubtful, clarity, np.inf)))
+        kept, middles = np.delete(kept, n + 1), np.delete(middles, n + 1)
+        middles[n] = np.median(y[kept[n] : kept[n + 1]])
+    return [int(edge) for edge in kept]
+
+
+def _place(y: Floats, start: int, cut: int, stop: int, deviation: float) -> tuple[int, int, int]:
+    """The best, the earliest and the latest place for the cut between two levels, under Laplace noise."""
+    points = y[start : stop - 1]
+    cost = np.cumsum(abs(points - np.median(y[start:cut])) - abs(points - np.median(y[cut:stop])))
+    likely = np.flatnonzero(cost <= cost.min() + math.log(PLACE_ODDS) * deviation)
+    return start + 1 + int(np.argmin(cost)), start + 1 + int(likely[0]), start + 1 + int(likely[-1])
+
+
+def with_steps_across_gaps(segments: Segmentation, noisy: bool | None) -> list[LevelStep]:
+    """The steps, and after each run of NaN or infinity one more over all of it, if the value came back changed."""
+    steps, lost = [], None
+    for step, (earlier, later) in zip(segments.steps, itertools.pairwise(segments.levels), strict=True):
+        steps.append(step)
+        if math.isfinite(step.before):
+            lost = None if math.isfinite(step.after) else (step, earlier)
+        elif lost and math.isfinite(step.after):
+            start, level = lost
+            gap = abs(step.after - start.before)
+            lasting = min(level.stop - level.start, later.stop - later.start) >= SHORTEST_NOISY_LEVEL
+            clear = (segments.exact and not noisy) or (lasting and gap > CLEAR_GAP * max(level.spread, later.spread))
+            if clear and gap > smallest_step(noisy) * abs(start.before):
+                steps.append(replace(step, before=start.before, last_before=start.last_before))
+    return steps

@@ -1,0 +1,145 @@
+"""From a step in a line of revisions to the change that is reported, with the checks that come before blame."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trainbisect.blame.bisector import Bisector
+from trainbisect.search.types import Step
+from trainbisect.values.measurement import Environment
+from trainbisect.values.metric import Direction, Failure, Metric, Value
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import Change, ChangeKind, Verdict
+
+# A branch is blamed for its merge's step only if it shows at least this much of that step by itself.
+_LEAST_SHARE_IN_BRANCH = 0.5
+_MOST_PACKAGES_NAMED = 6
+
+
+class Blame:
+    def __init__(self, bisector: Bisector, line: Sequence[Revision]) -> None:
+        self._bisector = bisector
+        self._experiment = bisector.experiment
+        # Every revision that has been in a searched line, with its place; a branch lies just before its merge.
+        self.places = {revision.id: (float(place), revision) for place, revision in enumerate(line)}
+
+    def changes(self, line: Sequence[Revision], step: Step, metric: Metric) -> list[Change]:
+        suspects = tuple(line[position] for position in step.suspects)
+        kind = kind_of(step.before, step.after, metric.direction)
+        change = Change(
+            metric.name, kind, step.before, step.after, None, suspects, step.confidence, step.share, step.gradual
+        )
+        if step.gradual or not step.settled or len(suspects) != 1:
+            return [change]
+        parent, culprit = line[step.suspects[0] - 1], suspects[0]
+        change = self._in_one_environment(replace(change, culprit=culprit), parent, culprit, metric)
+        if change.culprit is None or len(culprit.parents) < 2:
+            return [change]
+        return self._within_merge(change, culprit, metric)
+
+    def _in_one_environment(self, change: Change, parent: Revision, culprit: Revision, metric: Metric) -> Change:
+        old, new = self._experiment.environment_of(parent), self._experiment.environment_of(culprit)
+        if old is None or new is None or old.key == new.key:
+            return change
+        moved = differences(old, new)
+        self._experiment.observer.say(f"the environment changes at {culprit.label} ({moved}); trying both sides in one")
+        for choices in self._experiment.common_placements(parent, culprit):
+            result = self._bisector.locate([parent, culprit], metric, choices)
+            if result.verdict is Verdict.NO_CHANGE:
+                note = (
+                    f"The dependencies made this change, not the code: {moved}. "
+                    f"In one environment, {parent.label} and {culprit.label} agree."
+                )
+                return replace(change, culprit=None, notes=(note,))
+            if result.verdict is Verdict.FOUND and _same_way(result.steps[0], change):
+                note = (
+                    f"The environment also changes here ({moved}). The values shown were measured in one environment."
+                )
+                return replace(change, before=result.steps[0].before, after=result.steps[0].after, notes=(note,))
+        note = f"The environment also changes here ({moved}), and the two sides could not be compared in one."
+        # A revision that itself asks for other dependencies answers for what they do.
+        if self._experiment.declare_the_same(parent, culprit):
+            return replace(change, culprit=None, notes=(note,))
+        return replace(change, notes=(f"{note} The cause may be in the dependencies that this revision asks for.",))
+
+    def _within_merge(self, change: Change, merge: Revision, metric: Metric) -> list[Change]:
+        branch = self._experiment.history.merged_by(merge)
+        if len(branch) < 2:
+            return [change]
+        self._experiment.observer.say(
+            f"{merge.label} is a merge; searching the {len(branch) - 1} commits of its branch"
+        )
+        outside = set(self.places)
+        end = self.places[merge.id][0]
+        start = max((place for place, _ in self.places.values() if place < end), default=0.0)
+        for index, revision in enumerate(branch):
+            self.places.setdefault(revision.id, (start + (end - start) * index / len(branch), revision))
+        result = self._bisector.locate(branch, metric)
+        steps = [step for step in result.steps if _same_way(step, change)]
+        # A branch that merged the main line into itself also shows the main line's own, earlier steps.
+        inner = [
+            each
+            for step in steps
+            for each in self.changes(branch, step, metric)
+            if each.culprit is None or each.culprit.id not in outside or each.culprit in branch[1:]
+        ]
+        if not inner or sum(_part_of(each, change) for each in inner) < _LEAST_SHARE_IN_BRANCH:
+            if result.verdict is Verdict.INCONCLUSIVE:
+                note = f"The merge brings the change in. Its branch could not be searched: {result.reason}."
+                return [replace(change, culprit=None, suspects=(*branch[1:], merge), notes=(*change.notes, note))]
+            note = "The merged branch does not show this change by itself: it comes from joining the two sides."
+            return [replace(change, notes=(*change.notes, note))]
+        return [
+            replace(
+                each,
+                merge=merge,
+                share=change.share and change.share * (1.0 if len(inner) == 1 else _part_of(each, change)),
+                confidence=min(each.confidence, change.confidence),
+            )
+            for each in inner
+        ]
+
+
+def kind_of(before: Value, after: Value, direction: Direction) -> ChangeKind:
+    if _health(before) != _health(after):
+        return ChangeKind.REGRESSION if _health(after) < _health(before) else ChangeKind.IMPROVEMENT
+    if isinstance(before, Failure) or isinstance(after, Failure) or not math.isfinite(before):
+        return ChangeKind.CHANGE
+    if direction is Direction.UNKNOWN:
+        return ChangeKind.CHANGE
+    better = (after > before) == (direction is Direction.HIGHER_IS_BETTER)
+    return ChangeKind.IMPROVEMENT if better else ChangeKind.REGRESSION
+
+
+def differences(old: Environment, new: Environment) -> str:
+    before, after = ({"Python": each.python_version, **each.packages} for each in (old, new))
+    names = [name for name in {**before, **after} if before.get(name) != after.get(name)]
+    names.sort(key=lambda name: (name not in before or name not in after, name.startswith("nvidia")))
+    shown = [f"{name} {before.get(name, 'none')} → {after.get(name, 'none')}" for name in names[:_MOST_PACKAGES_NAMED]]
+    return ", ".join(shown) + (f" and {len(names) - len(shown)} more" if len(names) > len(shown) else "")
+
+
+def _health(value: Value) -> int:
+    return 0 if isinstance(value, Failure) else 2 if math.isfinite(value) else 1
+
+
+def _same_way(step: Step, change: Change) -> bool:
+    pairs = ((step.before, change.before), (step.after, change.after))
+    if any(_health(one) != _health(other) for one, other in pairs):
+        return False
+    if any(
+        isinstance(one, Failure) and isinstance(other, Failure) and one.signature != other.signature
+        for one, other in pairs
+    ):
+        return False
+    upward = Direction.HIGHER_IS_BETTER
+    return kind_of(step.before, step.after, upward) is kind_of(change.before, change.after, upward)
+
+
+def _part_of(part: Change, whole: Change) -> float:
+    values = [value for value in (part.before, part.after, whole.before, whole.after) if not isinstance(value, Failure)]
+    if len(values) < 4 or not all(map(math.isfinite, values)) or values[2] == values[3]:
+        return 1.0
+    if min(values) > 0:  # by ratio, since the branch may start from another level
+        values = [math.log(value) for value in values]
+    return (values[1] - values[0]) / (values[3] - values[2])

@@ -1,0 +1,27 @@
+"""Where two ends that agree prove nothing, the answer is "inconclusive" and not "no change"."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.verdict import MetricOutcome, Verdict
+from trainbisect.workloads.command.metrics import NAN_STEP
+
+
+def in_doubt(outcome: MetricOutcome, reason: str | None) -> MetricOutcome:
+    if not reason or outcome.verdict is not Verdict.NO_CHANGE:
+        return outcome
+    return replace(outcome, verdict=Verdict.INCONCLUSIVE, reason=f"it is the same at both ends; {reason}")
+
+
+def spoiled_by_nan(ends: Sequence[Measurement], metric: str) -> str | None:
+    """One batch with no labels makes a mean loss NaN at every revision, whatever the other steps do."""
+    steps = [int(end.facts[NAN_STEP]) for end in ends if NAN_STEP in end.facts]
+    if len(steps) < len(ends) or not all(math.isnan(end.metrics.get(metric, 0)) for end in ends):
+        return None
+    first = min(steps)
+    return (
+        f"both are NaN, as the loss is not finite at step {first}, which hides any other difference; "
+        f"compare one step, as with --metric loss@{first - 1 or first + 1}"
+    )

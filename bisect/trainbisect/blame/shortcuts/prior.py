@@ -1,0 +1,51 @@
+"""Weighs the commits of a range by whether they edit code that the workload runs. It only steers the search."""
+
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from trainbisect.base.atomic import write_file
+from trainbisect.base.digest import digest
+from trainbisect.blame.shortcuts.tracing import trace
+from trainbisect.config.folders import cache_folder
+from trainbisect.experiment.experiment import Experiment
+from trainbisect.history.git.commits import GitHistory
+from trainbisect.values.revision import Revision
+
+_SCHEMA = 1
+# Most commits that touch an imported file only add to it; one that edits a function that runs is far likelier.
+_UNUSED, _LOADED, _CALLED = 1.0, 10.0, 200.0
+
+
+def prior_for(experiment: Experiment, line: Sequence[Revision]) -> list[float] | None:
+    history = experiment.history
+    if not isinstance(history, GitHistory):
+        return None
+    # Kept, so that a search that is resumed takes the same path and finds its runs in the journal.
+    path = cache_folder() / "priors" / f"{digest(experiment.workload.fingerprint, line[0].id, line[-1].id)}.json"
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        kept = json.loads(path.read_text())
+        if kept["schema"] == _SCHEMA and len(kept["weights"]) == len(line) - 1:
+            return [weight if weight in (_LOADED, _CALLED) else _UNUSED for weight in kept["weights"]]
+    experiment.observer.say("tracing the two ends, to see which code runs")
+    called: dict[str, set[str]] = defaultdict(set)
+    data: set[str] = set()
+    for end in (line[-1], line[0]):
+        traced = trace(experiment, end)
+        if traced.measurement.failure is not None and not traced.files:
+            return None
+        data |= traced.data
+        for name, file in traced.files.items():
+            called[name] |= {part for span in file.called for part in span.name.split(".")}
+    edits = history.edits(line[0], line[-1], {*called, *data})
+    weights = [_weight(edits.get(revision.id, {}), called, data) for revision in line[1:]]
+    experiment.observer.say(f"{weights.count(_CALLED)} of {len(weights)} commits edit code that runs; those come first")
+    write_file(path, json.dumps({"schema": _SCHEMA, "weights": weights}))
+    return weights
+
+
+def _weight(edited: Mapping[str, set[str]], called: Mapping[str, set[str]], data: set[str]) -> float:
+    if any(path in data or functions & called.get(path, set()) for path, functions in edited.items()):
+        return _CALLED
+    return _LOADED if edited else _UNUSED

@@ -1,0 +1,109 @@
+"""`check`: is the commit that is checked out like the good end, or like the bad one?"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from trainbisect.base.errors import SetupError
+from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.screening import screen
+from trainbisect.experiment.ends import measure_ends, metrics_at
+from trainbisect.experiment.experiment import Experiment
+from trainbisect.experiment.opening import experiment_for, history_for, workload_for
+from trainbisect.search.classification import Classification, classify
+from trainbisect.search.types import Settings
+from trainbisect.values.metric import Value
+from trainbisect.values.options import Target
+from trainbisect.values.progress import Observer
+from trainbisect.values.revision import History, Revision
+from trainbisect.values.verdict import Verdict
+from trainbisect.values.workload import ALWAYS_MEASURED
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    revision: Revision
+    classification: Classification
+    reason: str = ""
+
+
+def check(
+    like: str, unlike: str, target: Target, metrics: Sequence[str], settings: Settings, observer: Observer, fresh: bool
+) -> CheckResult:
+    """`like` and `unlike` are two revisions, or two values of the metric."""
+    target.require_one_worker("check")
+    if len(metrics) > 1:
+        raise SetupError("check judges one metric", next_step="give --metric once")
+    target = replace(target, repo=target.repo or ".")
+    workload = workload_for(target, metrics)
+    # Timings from earlier steps of the bisection say nothing about the machine's speed now.
+    fresh = fresh or not metrics or bool(workload.metric(metrics[0]).noisy)
+    with closing(history_for(target)) as history:
+        head = history.resolve("HEAD")
+        experiment = experiment_for(target, history, workload, observer, fresh)
+        if values := _as_values(history, like, unlike):
+            return _against_values(experiment, head, *values, metrics)
+        return _against_revisions(
+            Bisector(experiment, settings), history.resolve(like), head, history.resolve(unlike), metrics
+        )
+
+
+def _as_values(history: History, like: str, unlike: str) -> tuple[float, float] | None:
+    try:
+        values = float(like), float(unlike)
+    except ValueError:
+        return None
+    try:  # tags such as 1.0 look like numbers
+        history.resolve(like), history.resolve(unlike)
+    except SetupError:
+        return values
+    return None
+
+
+def _against_values(
+    experiment: Experiment, head: Revision, good: float, bad: float, metrics: Sequence[str]
+) -> CheckResult:
+    if not metrics or classify([], good, bad) is Classification.NEITHER:
+        raise SetupError(
+            "two different values, and their metric, are needed", next_step="--like 100 --unlike 70 --metric NAME"
+        )
+    values: list[Value] = []
+    while (classification := classify(values, good, bad)) is Classification.UNSURE:
+        measurement = experiment.measure(head)
+        if measurement.failure is not None:
+            return CheckResult(head, Classification.NEITHER, measurement.failure.text)
+        if metrics[0] not in measurement.metrics:
+            return CheckResult(
+                head, Classification.NEITHER, f"it gave no {metrics[0]}, only {', '.join(measurement.metrics)}"
+            )
+        values.append(measurement.value(metrics[0]))
+    return CheckResult(
+        head, classification, "it is near neither value" if classification is Classification.NEITHER else ""
+    )
+
+
+def _against_revisions(
+    bisector: Bisector, good: Revision, head: Revision, bad: Revision, metrics: Sequence[str]
+) -> CheckResult:
+    experiment = bisector.experiment
+    ends = measure_ends(experiment, good, bad, metrics)
+    candidates = [experiment.workload.metric(name) for name in metrics or metrics_at(ends)]
+    if not metrics:
+        differing, _ = screen(bisector, [good, bad], ends, candidates)
+        candidates = [metric for metric in differing if metric.name not in ALWAYS_MEASURED] or differing
+    if len(candidates) != 1:
+        names = ", ".join(metric.name for metric in candidates) or "nothing"
+        raise SetupError(f"{good.label} and {bad.label} differ in {names}", next_step="choose one metric with --metric")
+    if head.id in (good.id, bad.id):
+        return CheckResult(head, Classification.GOOD if head.id == good.id else Classification.BAD)
+    result = bisector.locate([good, head, bad], candidates[0])
+    if result.verdict is Verdict.NO_CHANGE:
+        raise SetupError(
+            f"{candidates[0].name} is the same at {good.label} and {bad.label}",
+            next_step="other revisions for --like and --unlike, or another --metric",
+        )
+    if result.verdict is Verdict.INCONCLUSIVE:
+        return CheckResult(head, Classification.NEITHER, result.reason)
+    # With a step on each side of it, the larger one is the change being looked for.
+    largest = max(result.steps, key=lambda step: step.share or 0)
+    return CheckResult(head, Classification.BAD if largest.suspects == (1,) else Classification.GOOD)

@@ -1,0 +1,94 @@
+"""`doctor`: what this machine can measure, and how steadily."""
+
+import shutil
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.config.folders import cache_folder, journal_folder
+from trainbisect.config.machine import this_machine
+from trainbisect.environments import xla
+from trainbisect.environments.interpreters import Interpreters, minors_for
+from trainbisect.environments.uv import Uv
+
+# One environment with torch, and room for a second while the first is in use.
+_ROOM_BYTES = 12 * 2**30
+# Above this, diagnostic a 10% step takes more than about 60 runs (docs/accuracy.md).
+_STEADY = 0.05
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    topic: str
+    text: str
+    advice: str | None = None  # what to do, where something is missing
+
+
+def examine() -> list[Diagnostic]:
+    return [*_devices(), _git(), *_interpreters(), _noise(), _disk("cache", cache_folder()), _journal()]
+
+
+def _devices() -> list[Diagnostic]:
+    machine = this_machine()
+    gpu = machine.gpu and f"{machine.gpu}, driver {machine.gpu_driver}"
+    no_gpu = None if gpu else "use cpu or xla-cpu; if there is a GPU, check its driver and CUDA_VISIBLE_DEVICES"
+    diagnostics = [
+        Diagnostic("cpu", f"{machine.cpu}, {machine.cores} cores, {machine.memory_bytes / 2**30:.0f} GiB"),
+        Diagnostic("cuda", gpu or "nvidia-smi shows no GPU", no_gpu),
+    ]
+    try:
+        xla.require_wheels()
+    except SetupError as error:
+        return [*diagnostics, *(Diagnostic(device, error.cause, error.next_step) for device in ("xla-cpu", "xla-gpu"))]
+    return [
+        *diagnostics,
+        Diagnostic("xla-cpu", "shows whether loss scaling is on, not how fast fp16 is"),
+        Diagnostic("xla-gpu", gpu or "needs an NVIDIA GPU", None if gpu else "use xla-cpu"),
+    ]
+
+
+def _git() -> Diagnostic:
+    if shutil.which("git") is None:
+        return Diagnostic("git", "not found", "install git to search commits; releases need none")
+    return Diagnostic("git", subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip())
+
+
+def _interpreters() -> list[Diagnostic]:
+    interpreters = Interpreters(Uv(cache_folder()))
+    minors = sorted(minors_for(date.today()))
+
+    def versions(shared_library: bool) -> str:
+        return ", ".join(f"3.{minor}" for minor in minors if interpreters.installed(minor, shared_library)) or "none"
+
+    return [
+        Diagnostic("python", f"{versions(False)}; uv downloads others"),
+        Diagnostic("python for xla", versions(True)),
+    ]
+
+
+def _noise() -> Diagnostic:
+    def timed() -> float:
+        start = time.perf_counter()
+        sum(range(3_000_000))
+        return time.perf_counter() - start
+
+    seconds = [timed() for _ in range(20)]
+    spread = statistics.stdev(seconds) / statistics.fmean(seconds)
+    advice = None if spread <= _STEADY else "searches for timings will need many runs: stop other work, if you can"
+    return Diagnostic("noise", f"a fixed loop's time varies by {spread:.1%}", advice)
+
+
+def _disk(topic: str, folder: Path) -> Diagnostic:
+    free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
+    advice = (
+        None if free >= _ROOM_BYTES else "an environment with torch takes 5 GB: free some, or set TRAINBISECT_CACHE"
+    )
+    return Diagnostic(topic, f"{folder}, {free / 2**30:.0f} GiB free", advice)
+
+
+def _journal() -> Diagnostic:
+    return Diagnostic("journal", str(journal_folder()))

@@ -1,0 +1,235 @@
+"""`find --good-env --bad-env`: which package of an upgrade moved the metric, and which of its releases?"""
+
+import os
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timezone
+
+from trainbisect.base.errors import SetupError
+from trainbisect.blame.doubts import in_doubt
+from trainbisect.commands.find import FindRequest, find
+from trainbisect.commands.next_search import weightiest
+from trainbisect.commands.upgrade.mixed_runs import Upgrade
+from trainbisect.commands.upgrade.two_environments import listed, two_interpreters
+from trainbisect.experiment.opening import workload_for
+from trainbisect.metadata.versions import parse_version
+from trainbisect.search.runs import OUT_OF_RUNS
+from trainbisect.values.metric import Failure
+from trainbisect.values.options import Target
+from trainbisect.values.progress import Observer
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import Change, SearchRecord, Verdict
+
+_NOT_THE_PACKAGES = (
+    "An environment differs here from a copy that was made of its packages, so no version makes this change. "
+    "Look for a file that was edited by hand, a .pth file, or another build of Python."
+)
+
+
+def find_package(request: FindRequest, observer: Observer, fresh: bool = False) -> SearchRecord:
+    """The request's target names the two environments, and its own ends are not used."""
+    started = time.monotonic()
+    _check(request.target)
+    workload_for(request.target, request.metrics)
+    sides = two_interpreters(request.target, observer)
+    # A warm process, or a worker, would keep the packages of the mix that it started in.
+    mixed = replace(request.target, good_env=str(sides.good), bad_env=str(sides.bad), cold=True, jobs=None)
+    record = _Search(request, mixed, observer, fresh).run()
+    names = [os.path.basename(str(path)) for path in (request.target.good_env, request.target.bad_env)]
+    titles = names if all(names) and names[0] != names[1] else ["good", "bad"]
+    return replace(
+        record,
+        verdict=Verdict.INCONCLUSIVE if sides.doubt and record.verdict is Verdict.NO_CHANGE else record.verdict,
+        outcomes=tuple(in_doubt(outcome, sides.doubt) for outcome in record.outcomes),
+        noun="environment",
+        good=replace(record.good, title=titles[0]),
+        bad=replace(record.bad, title=titles[1]),
+        seconds=time.monotonic() - started,
+        finished=datetime.now(timezone.utc),
+        command=request.command,
+        notes=tuple(dict.fromkeys([*record.notes, *sides.notes])),
+    )
+
+
+class _Unfinished(Exception):
+    """A further search ended with no answer. The message says why."""
+
+
+class _Search:
+    def __init__(self, request: FindRequest, mixed: Target, observer: Observer, fresh: bool) -> None:
+        self._request, self._mixed, self._observer, self._fresh = request, mixed, observer, fresh
+        self._upgrade = Upgrade(str(mixed.good_env), str(mixed.bad_env))
+        self._parts: list[tuple[SearchRecord, float]] = []  # each further search, with its place in the line
+        self._used = 0
+        self._next_commands: dict[Revision, str | None] = {}  # by each suspect of a search over releases
+
+    def run(self) -> SearchRecord:
+        line = self._upgrade.line
+        differences = f"The environments differ in: {listed(map(self._upgrade.movement, self._upgrade.top_down))}."
+        self._observer.say(differences)
+        self._observer.say("searching for the package; its releases come next, in about as many runs again")
+        record = self._among_mixes(line[0], line[-1], self._request.metrics)
+        changes = [each for change in record.changes for each in self._narrowed(change)]
+        unsettled = {change.metric for change in changes if change.culprit is None}
+        outcomes = [
+            replace(outcome, verdict=Verdict.INCONCLUSIVE, reason="no one release of a package can be blamed")
+            if outcome.verdict is Verdict.FOUND and outcome.metric.name in unsettled
+            else outcome
+            for outcome in record.outcomes
+        ]
+        for part, place in self._parts:
+            record = _joined(record, part, place)
+        followed = weightiest(change for change in changes if set(change.suspects) & self._next_commands.keys())
+        return replace(
+            record,
+            verdict=Verdict.INCONCLUSIVE if unsettled else record.verdict,
+            outcomes=tuple(outcomes),
+            changes=tuple(changes),
+            next_command=self._next_commands[followed.suspects[0]] if followed else None,
+            notes=(differences, *record.notes),
+        )
+
+    def _narrowed(self, change: Change) -> list[Change]:
+        """The releases that make a move's change; or the move itself, where none of its releases does."""
+        move = change.culprit
+        if move is None:
+            return [change]
+        if not self._upgrade.moves_packages(move):
+            return [replace(change, culprit=None, notes=(_NOT_THE_PACKAGES,))]
+        base, proof = self._proved_alone(change, move)
+        notes, unfinished = [proof], False
+        unblamed: list[Change] = []
+        for package in self._upgrade.group(move).names:
+            try:
+                found, note = self._releases(change, move, package, base)
+            except _Unfinished as why:
+                found, note, unfinished = [], f"The search of the releases of {package} has no answer: {why}.", True
+            found = [replace(each, notes=(proof, note, *each.notes)) for each in found]
+            if any(each.culprit for each in found):
+                return found
+            # A release that only brings in another version of a dependency: that one's own releases may come next.
+            unblamed = unblamed or found
+            notes += [note] if note else []
+        return unblamed or [replace(change, culprit=None if unfinished else move, notes=(*notes, *change.notes))]
+
+    def _proved_alone(self, change: Change, move: Revision) -> tuple[Revision, str]:
+        """The environment in which the move makes the change, and what that proves."""
+        upgrade, group = self._upgrade, self._upgrade.group(move)
+        parent, (without, alone) = upgrade.line[upgrade.line.index(move) - 1], upgrade.alone(move)
+        moves = listed(map(upgrade.movement, group.names)) + (", which only work together" * (len(group.names) > 1))
+        if without != parent and (doubt := self._doubt_alone(change, move, without, alone)):
+            others = listed(map(upgrade.movement, sorted(upgrade.moved(parent) - group.after)))
+            return parent, f"Moving {moves} makes the change after {others}. Alone, it {doubt}."
+        first = f", after {listed(map(upgrade.movement, sorted(group.after)))}, which it needs" if group.after else ""
+        return without, f"In the good environment, it is enough to move {moves}{first}."
+
+    def _doubt_alone(self, change: Change, move: Revision, without: Revision, alone: Revision) -> str | None:
+        if self._runs_left:
+            self._observer.say(f"trying {move.label} alone")
+            record = self._among_mixes(without, alone, [change.metric])
+            self._parts.append((record, self._upgrade.line.index(move)))
+            if any(each.culprit and _alike(each, change) for each in record.changes):
+                return None
+            if record.verdict is not Verdict.INCONCLUSIVE:
+                return "does not do so"
+        return "was not tried to the end"
+
+    def _releases(self, change: Change, move: Revision, package: str, base: Revision) -> tuple[list[Change], str]:
+        sides = (self._upgrade.good, self._upgrade.bad)
+        old, new = (parse_version(side[package].version or "") if package in side else None for side in sides)
+        if old is None or new is None or old.public == new.public:
+            return [], ""
+        if old > new:
+            command = shlex.join([f"{new.public}..{old.public}", "--package", package])
+            return [], f"{package} was downgraded; to search its releases: {command}"
+        if not self._runs_left:
+            raise _Unfinished(OUT_OF_RUNS)
+        python = str(self._upgrade.python(base))
+        target = replace(self._request.target, good_env=None, bad_env=None, package=package, python=python)
+        request = replace(self._request, good=old.public, bad=new.public, metrics=(change.metric,))
+        self._observer.say(f"searching the releases of {package}")
+        try:
+            record = self._find(replace(request, target=replace(target, requirements=())))
+        except SetupError as error:
+            return [], f"The releases of {package} could not be searched: {error.cause}."
+        self._parts.append((record, self._upgrade.line.index(move)))
+        if not any(_alike(each, change) for each in record.changes):
+            if record.verdict is Verdict.INCONCLUSIVE and not record.changes:
+                raise _Unfinished(record.outcomes[0].reason)
+            return [], f"The releases of {package} were searched too, but they do not show the change."
+        found = [
+            replace(
+                each,
+                culprit=each.culprit and _titled(each.culprit),
+                suspects=tuple(map(_titled, each.suspects)),
+                share=change.share and each.share and change.share * each.share,
+                confidence=min(change.confidence, each.confidence),
+            )
+            for each in record.changes
+        ]
+        self._next_commands |= {suspect: record.next_command for each in found for suspect in each.suspects}
+        return found, f"The releases of {package} from {old.public} to {new.public} were searched, with the rest held."
+
+    @property
+    def _runs_left(self) -> int:
+        """Every search starts with its two ends."""
+        left = self._request.settings.max_measurements - self._used
+        return left if left >= 2 else 0
+
+    def _among_mixes(self, good: Revision, bad: Revision, metrics: Sequence[str]) -> SearchRecord:
+        request = replace(self._request, good=good.id, bad=bad.id, target=self._mixed, metrics=tuple(metrics))
+        return self._find(replace(request, hunks=False, explain=False))
+
+    def _find(self, request: FindRequest) -> SearchRecord:
+        settings = replace(request.settings, max_measurements=self._runs_left)
+        record = find(replace(request, settings=settings), self._observer, self._fresh)
+        self._used += len(record.measurements)
+        return record
+
+
+def _check(target: Target) -> None:
+    if target.good_env is None or target.bad_env is None:
+        raise SetupError("--good-env and --bad-env go together", next_step="--good-env old.txt --bad-env new.txt")
+    for flag in ("repo", "package", "python", "bench", "ray"):
+        if getattr(target, flag) is not None:
+            raise SetupError(
+                f"--{flag} cannot be used with --good-env and --bad-env",
+                next_step="--good-env old.txt --bad-env new.txt -- python train.py",
+            )
+    if any("{source}" in word for word in target.command):
+        raise SetupError("{source} is a revision's tree, and an environment has none", next_step="copy the script")
+
+
+def _alike(one: Change, other: Change) -> bool:
+    """A move that only breaks the run, or moves the metric the other way, is another change."""
+
+    def course(change: Change) -> tuple[object, ...]:
+        if isinstance(change.before, Failure) or isinstance(change.after, Failure):
+            return tuple(isinstance(each, Failure) and each.signature for each in (change.before, change.after))
+        return change.kind, change.after > change.before
+
+    return course(one) == course(other)
+
+
+def _titled(revision: Revision) -> Revision:
+    """Among many packages, a version alone names nothing."""
+    return replace(revision, title=revision.subject)
+
+
+def _joined(whole: SearchRecord, part: SearchRecord, place: float) -> SearchRecord:
+    """Like a merged branch, the revisions of a further search lie just before the move that they belong to."""
+    known = {revision.id for _, revision in whole.measured}
+    more = [(place - 1 + (at + 1) / (part.length + 2), _titled(each)) for at, each in part.measured]
+    measured = [*whole.measured, *(entry for entry in more if entry[1].id not in known)]
+    return replace(
+        whole,
+        measured=tuple(sorted(measured, key=lambda entry: entry[0])),
+        measurements=(*whole.measurements, *part.measurements),
+        reused=whole.reused + part.reused,
+        environments=tuple({each.key: each for each in (*whole.environments, *part.environments)}.values()),
+        notes=(*whole.notes, *part.notes),
+        hunk_runs=whole.hunk_runs + part.hunk_runs,
+        hunk_runs_reused=whole.hunk_runs_reused + part.hunk_runs_reused,
+    )

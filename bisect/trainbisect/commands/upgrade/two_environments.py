@@ -1,0 +1,187 @@
+"""Turns --good-env and --bad-env, each a freeze file or an interpreter, into two interpreters of one Python version."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import redact
+from trainbisect.config.folders import cache_folder
+from trainbisect.environments.frozen import FreezeInstaller, python_for
+from trainbisect.environments.installation import Installation, users_own
+from trainbisect.environments.requirements import shared_day
+from trainbisect.environments.uv import Uv
+from trainbisect.experiment.opening import index_url, releases_of
+from trainbisect.metadata.freezes import Freeze, UnusableLine, parse_freeze, read_freeze
+from trainbisect.metadata.versions import parse_version
+from trainbisect.values.options import Target
+from trainbisect.values.progress import Observer
+
+_MOST_LISTED = 20
+
+
+@dataclass
+class _Side:
+    name: str
+    pins: dict[str, str]
+    installation: Installation | None = None  # None until a freeze is built
+    unusable: tuple[UnusableLine, ...] = ()
+
+    @property
+    def unknown(self) -> set[str]:
+        """Packages that it had, in a version that cannot be had."""
+        return {line.package for line in self.unusable if line.package}
+
+    @property
+    def written(self) -> set[tuple[str, str]]:
+        """Each package with all that is said of it."""
+        return {
+            *self.pins.items(),
+            *((line.name, line.text) for line in self.unusable if line.installs),
+        }
+
+
+@dataclass(frozen=True)
+class TwoEnvironments:
+    good: Path
+    bad: Path
+    notes: tuple[str, ...]  # all that was not taken as it was written
+    unsearched: tuple[str, ...]  # the differences between the environments that these two do not have
+
+    @property
+    def doubt(self) -> str | None:
+        what = listed(self.unsearched)
+        return (
+            f"but the environments also differ in {what}, which could not be searched (see the notes)" if what else None
+        )
+
+
+def two_interpreters(target: Target, observer: Observer) -> TwoEnvironments:
+    """Each note is also said as soon as it is known."""
+    notes: list[str] = []
+
+    def note(text: str) -> None:
+        notes.append(redact(text))
+        observer.say(notes[-1])
+
+    given = (("--good-env", str(target.good_env)), ("--bad-env", str(target.bad_env)))
+    (good, good_notes), (bad, bad_notes) = (_read(flag, name, target.requirements) for flag, name in given)
+    for text in (*good_notes, *bad_notes):
+        note(text)
+    differing = {name for name, _ in good.written ^ bad.written}
+    unsearched = {line.name for side in (good, bad) for line in side.unusable} & differing
+    if good.installation and bad.installation and _minor(good.installation) != _minor(bad.installation):
+        old, new = _minor(good.installation), _minor(bad.installation)
+        note(f"Python 3.{old} → 3.{new} was not searched: the packages of {bad.name} were installed for 3.{old}.")
+        bad.installation = None
+        unsearched.add("Python")
+    if not (good.installation and bad.installation):
+        _require_difference(good, bad, unsearched)
+        installer, written = _installer(good, bad, target), [dict(side.pins) for side in (good, bad)]
+        for text in _settle_pins(installer, good, bad, written):
+            note(text)
+        for side, pins in zip((good, bad), written, strict=True):
+            unsearched |= {name for name in differing if side.pins.get(name) != pins.get(name)}
+        _require_difference(good, bad, unsearched)
+        for side, other in ((good, bad), (bad, good)):
+            if side.installation is None:
+                near = other.installation.environment.packages if other.installation else other.pins
+                side.installation = installer.build(side.pins, near, observer.say)
+                if added := sorted(side.installation.environment.packages.keys() - side.pins.keys()):
+                    note(f"Added to {side.name}, since its packages need them: {listed(added)}.")
+    assert good.installation is not None
+    assert bad.installation is not None
+    return TwoEnvironments(good.installation.python, bad.installation.python, tuple(notes), tuple(sorted(unsearched)))
+
+
+def listed(items: Iterable[str]) -> str:
+    shown = list(items)
+    more = len(shown) - _MOST_LISTED
+    return ", ".join(shown[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _read(flag: str, name: str, added: tuple[str, ...]) -> tuple[_Side, list[str]]:
+    if os.path.isdir(name) or re.fullmatch(r"python[\d.]*", os.path.basename(name)):
+        if added:
+            raise SetupError(f"--with cannot add to {name}, which is never changed", next_step="install it there")
+        try:
+            own = users_own(name)
+        except SetupError as error:
+            cause = error.cause.replace("--python", flag)
+            raise SetupError(cause, next_step="an environment's python, or a file from `pip freeze`") from None
+        return _Side(name, dict(own.environment.packages), own), []
+    freeze = read_freeze(Path(name).expanduser())
+    extra = parse_freeze("\n".join(added), "--with") if added else Freeze({})
+    for line in extra.unusable:
+        raise SetupError(f"--with {line.shown}: {line.reason}", next_step="--with NAME==VERSION")
+    side = _Side(name, {**freeze.pins, **extra.pins}, None, freeze.unusable)
+    return side, [
+        f"Line {line.number} of {name} was not used ({line.shown}): {line.reason}." for line in freeze.unusable
+    ]
+
+
+def _require_difference(good: _Side, bad: _Side, unsearched: set[str]) -> None:
+    if good.pins == bad.pins and unsearched:
+        raise SetupError(
+            f"{good.name} and {bad.name} differ only in what cannot be searched: {listed(sorted(unsearched))}",
+            next_step="give the two environments' pythons, of one version; or search commits with --repo",
+        )
+    if good.pins == bad.pins:
+        raise SetupError(
+            f"{good.name} and {bad.name} pin the same versions",
+            next_step="freeze the environment from before the upgrade, and the one from after it",
+        )
+
+
+def _installer(good: _Side, bad: _Side, target: Target) -> FreezeInstaller:
+    uv = Uv(cache_folder(), index_url(target))
+    day = _day({name: version for name, version in bad.pins.items() if good.pins.get(name) != version}, target)
+    if own := good.installation or bad.installation:
+        return FreezeInstaller(uv, cache_folder(), own.python, _minor(own), day)
+    public = sorted({f"{name}=={_public(version)}" for side in (good, bad) for name, version in side.pins.items()})
+    return FreezeInstaller(uv, cache_folder(), *python_for(uv, public, day), day)
+
+
+def _day(pins: Mapping[str, str], target: Target) -> date:
+    days = []
+    for name, version in pins.items():
+        with suppress(SetupError), closing(releases_of(name, target)) as releases:
+            days.append(releases.resolve(_public(version)).date.date())
+    return shared_day(max(days, default=date.today()))
+
+
+def _settle_pins(installer: FreezeInstaller, good: _Side, bad: _Side, written: list[dict[str, str]]) -> Iterable[str]:
+    """Leave each side with pins that can be installed, and make no difference between them that was not there."""
+    for side, theirs in ((good, written[1]), (bad, written[0])):
+        pins = [] if side.installation else [f"{name}=={version}" for name, version in side.pins.items()]
+        for pin in installer.unavailable(pins):
+            name, _, version = pin.partition("==")
+            if "+" in version and not installer.unavailable([f"{name}=={_public(version)}"]):
+                side.pins[name] = _public(version)
+                yield f"{pin}, in {side.name}, is not on the index; its ordinary {_public(version)} was used."
+            elif theirs.get(name, version) != version:
+                raise SetupError(
+                    f"{pin}, in {side.name}, cannot be installed for Python 3.{installer.minor} on this machine",
+                    "the two environments differ in it, so it may be the cause",
+                    next_step="correct that line, name its index with --index-url, or give the environments' pythons",
+                )
+            else:
+                del side.pins[name]
+                yield f"{pin}, in {side.name}, was not used: it cannot be installed here."
+    for side, other in ((good, bad), (bad, good)):
+        for name in sorted((side.unknown & other.pins.keys()) - side.pins.keys()):
+            side.pins[name] = other.pins[name]
+            yield f"{name} was held at {other.pins[name]} in both environments, so it was not searched."
+
+
+def _public(version: str) -> str:
+    parsed = parse_version(version)
+    return parsed.public if parsed else version
+
+
+def _minor(installation: Installation) -> int:
+    return int(installation.environment.python_version.split(".")[1])

@@ -1,0 +1,1 @@
+"""From a culprit to its cause."""

@@ -1,0 +1,1 @@
+"""How two revisions differ on the same weights and inputs."""

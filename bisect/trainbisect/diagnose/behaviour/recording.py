@@ -1,0 +1,74 @@
+"""What the probe saw of one revision's behaviour. The field names are those of its report."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Event:
+    """One tensor that was seen."""
+
+    what: str  # input, output, gradient or weight-gradient
+    name: str  # of the module or the weight
+    turn: int  # a module may be called more than once
+    module: str  # the module that answers for it: for an input, the caller
+    kind: str  # that module's class
+    dtype: str
+    shape: tuple[int, ...]
+    not_finite: float  # as a share of the elements
+    sketch: tuple[float, ...]  # a random projection of the finite ones
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.what, self.name, self.turn
+
+    @property
+    def is_gradient(self) -> bool:
+        return self.what.endswith("gradient")
+
+    @property
+    def size(self) -> float:
+        return math.hypot(*self.sketch)
+
+
+@dataclass(frozen=True)
+class Mismatches:
+    """The tensors that were not the same as in the leading run."""
+
+    replaced: tuple[str, ...] = ()
+    unmatched: tuple[str, ...] = ()  # on one side only, or of another shape
+
+
+@dataclass(frozen=True)
+class Raised:
+    module: str
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a whole model, and its backward pass."""
+
+    model: str
+    events: tuple[Event, ...] = ()  # in the order that they happened
+    autocast: str = ""
+    loss_scale: float | None = None
+    inputs: Mismatches = Mismatches()
+    weights: Mismatches = Mismatches()
+    bad_inputs: tuple[str, ...] = ()
+    error: Raised | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    calls: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    calls: tuple[Call, ...] = ()
+    operators: Mapping[str, Usage] = field(default_factory=dict)
+    xla: Mapping[str, int] = field(default_factory=dict)

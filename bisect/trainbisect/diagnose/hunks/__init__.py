@@ -1,0 +1,1 @@
+"""The fewest hunks of a culprit that make its change."""

@@ -1,0 +1,118 @@
+"""`find --hunks`: from a culprit to the fewest of its hunks whose reversal restores the value from before it."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trainbisect.base.errors import SetupError
+from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.shortcuts.tracing import trace
+from trainbisect.diagnose.hunks.dependencies import interdependent
+from trainbisect.diagnose.hunks.diff import DiffHunk
+from trainbisect.diagnose.hunks.patch import hunk_text
+from trainbisect.diagnose.hunks.trials import OutOfRuns, Trials
+from trainbisect.diagnose.hunks.undoing import HunkHistory
+from trainbisect.experiment.pairs import Side
+from trainbisect.search.equality import finite, same
+from trainbisect.search.runs import OUT_OF_RUNS
+from trainbisect.search.subsets import MOST_KEPT, SubsetSearch, TooManyEdits
+from trainbisect.search.types import Progress
+from trainbisect.values.trace import Reach, Trace
+from trainbisect.values.verdict import Change, Hunk, MetricOutcome, Reversal
+
+# Two traced runs cost as much as bisecting this many hunks.
+_FEWEST_TO_TRACE = 5
+# A noisy trial first counts as restored when it is nearer the good value. If the proof then shows that part of the
+# step remains, a second hunk shares the blame, and the search is repeated with a stricter demand.
+_DEMANDS = (0.5, 0.8)
+
+
+class _NotProved(Exception):
+    """The message is for the user."""
+
+
+def with_hunks(
+    bisector: Bisector, change: Change, outcome: MetricOutcome, sides: tuple[Side, Side], may_trace: bool
+) -> Change:
+    """The change with its reversal, or with a note on why there is none. The verdict stays as it is."""
+    try:
+        return replace(change, reversal=_reversal(bisector, change, outcome, sides, may_trace))
+    except OutOfRuns:
+        why = OUT_OF_RUNS
+    except TooManyEdits:
+        why = f"it takes more than {MOST_KEPT} hunks to restore the value"
+    except SetupError as error:
+        why = f"{error.cause} (try: {error.next_step})"
+    except (_NotProved, OSError) as error:
+        why = str(error)
+    return replace(change, notes=(*change.notes, f"No set of hunks was proved, so there is no patch: {why}."))
+
+
+def _reversal(
+    bisector: Bisector, change: Change, outcome: MetricOutcome, sides: tuple[Side, Side], may_trace: bool
+) -> Reversal:
+    experiment, (parent, culprit) = bisector.experiment, sides
+    if parent.choice.installation != culprit.choice.installation:
+        raise _NotProved("the two sides cannot run in one environment")
+    history = HunkHistory(experiment.history, parent.revision, culprit.revision)
+    hunks = [hunk for hunk in history.hunks if not _moves_a_waived_pin(hunk, sides)]
+    tiers, used = [hunks], ""
+    if may_trace and len(hunks) >= _FEWEST_TO_TRACE:
+        old, new = (trace(experiment, side.revision, side.choice) for side in sides)
+        reaches = {hunk: _reach(hunk, old, new) for hunk in hunks}
+        called, *others = ([each for each in hunks if reaches[each] is reach] for reach in sorted(Reach, reverse=True))
+        # A trial that breaks tells little, so the hunks that look safe to undo alone go first.
+        risky = interdependent([hunk for hunk in hunks if reaches[hunk] is not Reach.UNUSED])
+        tiers = [[each for each in called if each not in risky], [each for each in called if each in risky], *others]
+        used = f", {len(called)} in functions that ran"
+    experiment.observer.say(f"hunks in {culprit.revision.label}: {len(history.hunks)}{used}")
+    trials = Trials(bisector, outcome.metric, change, parent, culprit, _is_noisy(bisector, outcome, parent))
+    with experiment.using(history):
+        for demand in _DEMANDS if trials.by_statistics else _DEMANDS[:1]:
+            kept = _fewest(history, tiers, replace(trials, demand=demand))
+            if kept and (value := trials.proof(history.without(kept))) is not None:
+                kept.sort(key=lambda hunk: (hunk.path, hunk.line))
+                undone = tuple(Hunk(hunk.path, hunk.line, hunk_text(hunk)) for hunk in kept)
+                return Reversal(undone, history.patch(kept), value, len(history.hunks))
+    if kept is None:
+        raise _NotProved("even undoing every hunk does not restore the value")
+    raise _NotProved("the hunks that seemed to restore the value did not do so when run again")
+
+
+def _fewest(history: HunkHistory, tiers: Sequence[Sequence[DiffHunk]], trials: Trials) -> list[DiffHunk] | None:
+    def tell(progress: Progress) -> None:
+        observer = trials.bisector.experiment.observer
+        observer.searching(trials.metric.name, "narrowing to hunks", progress.suspects, progress.runs_left)
+
+    suspects = len(next(filter(None, tiers), ()))
+    tell(Progress("", suspects, suspects.bit_length() + 3))
+    search: SubsetSearch[DiffHunk] = SubsetSearch(lambda hunks: trials.restores(history.without(hunks)), tell)
+    return search.fewest(tiers, lambda hunk: hunk.path)
+
+
+def _reach(hunk: DiffHunk, old: Trace, new: Trace) -> Reach:
+    """Both sides count: a function that the culprit deleted ran only before it."""
+    if not hunk.blocks:
+        return max(each.reach(hunk.path, 1, sys.maxsize) for each in (old, new))
+    spans = [span for block in hunk.changes for span in ((old, block.old), (new, block.new))]
+    return max(each.reach(hunk.path, lines.start + 1, lines.stop) for each, lines in spans if lines)
+
+
+def _is_noisy(bisector: Bisector, outcome: MetricOutcome, parent: Side) -> bool:
+    if outcome.noise is not None:
+        return outcome.noise > 0
+    if outcome.metric.noisy is not None:
+        return outcome.metric.noisy
+    runs = [each for each in bisector.experiment.measurements if each.revision == parent.revision.id]
+    values = finite(each.value(outcome.metric.name) for each in runs)
+    return not all(same(values[0], value) for value in values)
+
+
+def _moves_a_waived_pin(hunk: DiffHunk, sides: tuple[Side, Side]) -> bool:
+    """Undone, such a hunk would only make the tree refuse the environment."""
+    names = {name for side in sides for name in side.choice.waived}
+    if not names or not hunk.blocks:
+        return False
+    pin = "|".join(re.escape(name).replace(r"\-", "[-_.]") for name in names)
+    return re.search(rf"(?im)^[-+].*\b(?:{pin})\s*[<>=!~]=?\s*\d", hunk_text(hunk)) is not None

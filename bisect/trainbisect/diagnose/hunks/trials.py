@@ -1,0 +1,115 @@
+"""Runs a culprit with some hunks undone, and judges whether the value from before it is back."""
+
+import statistics
+from dataclasses import dataclass, replace
+
+from trainbisect.blame.bisector import Bisector
+from trainbisect.experiment.pairs import Side
+from trainbisect.search.classification import Classification, classify
+from trainbisect.search.equality import finite, kind_of, same
+from trainbisect.values.metric import Metric, Value
+from trainbisect.values.revision import Revision
+from trainbisect.values.verdict import Change, Verdict
+
+# An exact value is back when it is this near, as a share both of itself and of the step. A release changes
+# much besides, and what only moves the last digits is not what was asked about.
+_NEAR = 0.01
+# Where the step is from a number to NaN or an error, it has no size to go by.
+_NEAR_BY_KIND = 0.05
+# A noisy value is back when a remainder of this share of the step is ruled out. Less takes too many runs.
+_REMAINDER = 1 / 3
+
+
+class OutOfRuns(Exception):
+    """The search's budget is spent."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    bisector: Bisector
+    metric: Metric
+    change: Change
+    parent: Side
+    culprit: Side
+    noisy: bool
+    # For a noisy number, the share of the step that a trial must win back to count while narrowing.
+    demand: float = 0.5
+
+    @property
+    def by_statistics(self) -> bool:
+        return self.noisy and len(finite([self.change.before, self.change.after])) == 2
+
+    def restores(self, revision: Revision) -> bool:
+        """Good enough to steer by."""
+        if self.by_statistics:
+            return self._looks_good(revision)
+        known = (each for each in self.bisector.experiment.measurements if each.revision == revision.id)
+        earlier = next((each for each in known if each.environment == self._environment), None)
+        return self._is_back(earlier.value(self.metric.name) if earlier else self._measure(revision))
+
+    def proof(self, revision: Revision) -> Value | None:
+        """The revision's value, if it passes the test that convicted the culprit, standing in for the parent."""
+        choice = self.culprit.choice
+        result = self.bisector.locate([revision, self.culprit.revision], self.metric, [choice, choice])
+        if result.verdict is not Verdict.FOUND:
+            self._check_budget()
+            return None
+        value, after = result.steps[0].before, result.steps[0].after
+        if not self.by_statistics:
+            return value if self._is_back(value) else None
+        return value if self._along(value, after) > 0 and self._nothing_remains(revision) else None
+
+    @property
+    def _environment(self) -> str:
+        return self.culprit.choice.installation.environment.key
+
+    def _is_back(self, value: Value) -> bool:
+        before = self.change.before
+        if len(numbers := finite([before, value, self.change.after])) == 3:
+            near = abs(numbers[1] - numbers[0]) <= _NEAR * abs(numbers[2] - numbers[0])
+            return same(before, value) or (near and same(before, value, _NEAR))
+        return kind_of(value) == kind_of(before) and (self.noisy or same(before, value, _NEAR_BY_KIND))
+
+    def _looks_good(self, revision: Revision) -> bool:
+        good, bad = finite([self.change.before, self.change.after])
+        limit = bad + self.demand * (good - bad)
+        mirrored = 2 * limit - good if self.demand != 0.5 else bad
+        values: list[float] = []
+        while True:
+            if not (numbers := finite([self._measure(revision)])):
+                return False
+            # A step that dwarfs the noise shows in one run. Otherwise the machine's drift is taken out, by a run of
+            # the culprit beside each one.
+            if values or classify(numbers, good, mirrored) is Classification.UNSURE:
+                beside = next(iter(finite([self._measure(self.culprit.revision)])), bad)
+                numbers = [numbers[0] * bad / beside if min(bad, beside, good) > 0 else numbers[0] + bad - beside]
+            values += numbers
+            classification = classify(values, good, mirrored)
+            if classification is Classification.NEITHER:
+                return (statistics.median(values) - limit) * (good - bad) > 0
+            if classification is not Classification.UNSURE:
+                return classification is Classification.GOOD
+
+    def _nothing_remains(self, revision: Revision) -> bool:
+        good, bad = finite([self.change.before, self.change.after])
+        remainder = _REMAINDER * abs(bad - good) / max(abs(good), abs(bad))
+        settings = replace(self.bisector.settings, min_effect=remainder)
+        choices = [self.parent.choice, self.culprit.choice]
+        result = self.bisector.locate([self.parent.revision, revision], self.metric, choices, settings)
+        if result.verdict is Verdict.INCONCLUSIVE:
+            self._check_budget()
+            return False
+        return all(self._along(step.before, step.after) < _REMAINDER for step in result.steps)
+
+    def _along(self, start: Value, end: Value) -> float:
+        """A move, as a share of the culprit's step."""
+        numbers = finite([start, end, self.change.before, self.change.after])
+        return (numbers[1] - numbers[0]) / (numbers[3] - numbers[2]) if len(numbers) == 4 else float("nan")
+
+    def _measure(self, revision: Revision) -> Value:
+        self._check_budget()
+        return self.bisector.experiment.measure(revision, self.culprit.choice).value(self.metric.name)
+
+    def _check_budget(self) -> None:
+        if len(self.bisector.experiment.measurements) >= self.bisector.settings.max_measurements:
+            raise OutOfRuns

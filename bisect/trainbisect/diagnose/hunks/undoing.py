@@ -1,0 +1,125 @@
+"""A culprit with some of its hunks undone, as a history."""
+
+import hashlib
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
+from trainbisect.diagnose.hunks.diff import (
+    LINK,
+    PROGRAM,
+    Content,
+    DiffHunk,
+    by_file,
+    fingerprints,
+    hunks_of,
+    read_content,
+    undone,
+)
+from trainbisect.diagnose.hunks.patch import file_patch
+from trainbisect.values.revision import History, Revision, Source
+
+
+@dataclass(frozen=True)
+class _Undone(Revision):
+    @property
+    def label(self) -> str:
+        return self.subject
+
+
+class HunkHistory:
+    """It adds revisions to the history that it is given, and writes them over that history's own folder."""
+
+    def __init__(self, history: History, parent: Revision, culprit: Revision) -> None:
+        self._history = history
+        self._culprit = culprit
+        self._files: dict[str, dict[str, Content | None]] = {}
+        old = fingerprints(history.source(parent).tree)
+        source = history.source(culprit)
+        if source.install is not None and not Path(source.install).is_absolute():
+            raise SetupError(
+                f"{culprit.label} is installed as a compiled wheel", next_step="search its commits with --repo"
+            )
+        new = fingerprints(source.tree)
+        paths = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+        after = {path: read_content(source.tree / path) for path in paths if path in new}
+        # A release is patched where it is installed, and an sdist's src folder is not there.
+        roots = [] if culprit.is_commit else [root for root in source.import_roots if root != source.tree]
+        self._installed_from = [f"{root.relative_to(source.tree)}/" for root in roots]
+        tree = history.source(parent).tree
+        self.hunks = [
+            hunk
+            for path in paths
+            for hunk in hunks_of(path, read_content(tree / path) if path in old else None, after.get(path))
+        ]
+
+    def without(self, hunks: Collection[DiffHunk]) -> Revision:
+        """Named by its content, so that the journal knows the same tree again, and no other by that name."""
+        if not hunks:
+            return self._culprit
+        files = {path: undone(its_own) for path, its_own in by_file(hunks).items()}
+        contents = {path: each and (hashlib.sha256(each.data).hexdigest(), each.mode) for path, each in files.items()}
+        name = digest(self._culprit.id, contents)
+        self._files[name] = files
+        subject = f"-{len(hunks)} hunk{'s' * (len(hunks) > 1)}"
+        return _Undone(name, self._culprit.date, self._culprit.is_commit, subject)
+
+    def patch(self, hunks: Collection[DiffHunk]) -> str:
+        """Turns the culprit into `without(hunks)`."""
+        patches = []
+        for path, its_own in sorted(by_file(hunks).items()):
+            prefix = next((root for root in self._installed_from if path.startswith(root)), "")
+            patches.append(file_patch(path.removeprefix(prefix), its_own[0].new, undone(its_own)))
+        return "".join(patches)
+
+    def source(self, revision: Revision) -> Source:
+        if revision.id not in self._files:
+            return self._history.source(revision)
+        source = self._history.source(self._culprit)
+        try:
+            # Deletions first, since a folder may have taken the place of a file.
+            for path, content in sorted(self._files[revision.id].items(), key=lambda item: item[1] is not None):
+                _write(source.tree, path, content)
+        except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+            raise SetupError("these hunks cannot be undone alone", str(error), next_step="undo more") from None
+        return source
+
+    @property
+    def name(self) -> str:
+        return self._history.name
+
+    def resolve(self, name: str) -> Revision:
+        return self._history.resolve(name)
+
+    def between(self, good: str, bad: str) -> Sequence[Revision]:
+        return self._history.between(good, bad)
+
+    def merged_by(self, revision: Revision) -> Sequence[Revision]:
+        return []
+
+    def close(self) -> None:
+        """The history underneath belongs to the caller."""
+
+
+def _write(tree: Path, path: str, content: Content | None) -> None:
+    file = tree / path
+    folders = [tree / folder for folder in Path(path).parents[:-1]]
+    if link := next(filter(Path.is_symlink, folders), None):  # it may lead out of the tree
+        raise NotADirectoryError(f"{link} is a link")
+    file.unlink(missing_ok=True)
+    if content is None:
+        # As git does. An empty folder could still be imported, as a namespace package.
+        for folder in folders:
+            if any(folder.iterdir()):
+                break
+            folder.rmdir()
+        return
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if content.mode == LINK:
+        file.symlink_to(os.fsdecode(content.data))
+    else:
+        file.write_bytes(content.data)
+        file.chmod(0o755 if content.mode == PROGRAM else 0o644)

@@ -1,1 +1,0 @@
-"""How two revisions differ in behaviour."""

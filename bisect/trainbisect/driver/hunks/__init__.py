@@ -1,1 +1,0 @@
-"""From a culprit to the fewest hunks that make its change."""

@@ -1,0 +1,90 @@
+"""What a run needs from an environment, and whether a given one provides it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion
+
+from trainbisect.base.errors import SetupError
+from trainbisect.values.measurement import Environment
+from trainbisect.values.revision import Project
+
+
+@dataclass(frozen=True)
+class Requirements:
+    requirements: tuple[str, ...] = ()
+    requires_python: str = ""
+    provided: tuple[str, ...] = ()  # the project under test, which must never come from the index
+    device: str = "cpu"
+
+    def including(self, project: Project, extras: Iterable[str] = ()) -> "Requirements":
+        """These needs and a revision's own."""
+        name = canonicalize_name(project.name or "")
+        pending = [*project.requirements, *(line for extra in extras for line in project.extras.get(extra, ()))]
+        seen: set[str] = set()
+        requirements = set(self.requirements)
+        while pending:
+            line = pending.pop()
+            if line in seen:
+                continue
+            seen.add(line)
+            requirement = parse_requirement(line)
+            if canonicalize_name(requirement.name) == name:  # an extra that is made of other extras
+                pending += [line for extra in requirement.extras for line in project.extras.get(extra, ())]
+            else:
+                requirements.add(str(requirement))
+        return replace(
+            self,
+            requirements=tuple(sorted(requirements)),
+            requires_python=",".join(sorted({self.requires_python, project.requires_python} - {""})),
+            provided=tuple(sorted({*self.provided, name} - {""})),
+        )
+
+    def accepts_python(self, version: str) -> bool:
+        try:
+            return SpecifierSet(self.requires_python).contains(version, prereleases=True)
+        except InvalidSpecifier:  # installers ignore a malformed limit too
+            return True
+
+    def refused_in(self, environment: Environment) -> list[Requirement]:
+        """The requirements that are missing from the environment, or there in another version."""
+        return [
+            requirement
+            for requirement in map(parse_requirement, self.requirements)
+            if applies(requirement, environment.python_version)
+            and canonicalize_name(requirement.name) not in self.provided
+            and not is_met(requirement, environment.packages.get(canonicalize_name(requirement.name)))
+        ]
+
+    def met_by(self, environment: Environment) -> bool:
+        return self.accepts_python(environment.python_version) and not self.refused_in(environment)
+
+
+def parse_requirement(line: str) -> Requirement:
+    try:
+        return Requirement(line)
+    except InvalidRequirement:
+        raise SetupError(f"{line!r} is not a requirement", next_step="write it like 'peft' or 'torch==2.3.1'") from None
+
+
+def applies(requirement: Requirement, python_version: str) -> bool:
+    minor = ".".join(python_version.split(".")[:2])
+    facts = {"python_version": minor, "python_full_version": python_version, "extra": ""}
+    return requirement.marker is None or requirement.marker.evaluate(facts)
+
+
+def is_met(requirement: Requirement, version: str | None) -> bool:
+    try:
+        return version is not None and requirement.specifier.contains(version, prereleases=True)
+    except InvalidVersion:
+        return not requirement.specifier
+
+
+def shared_day(day: date) -> date:
+    """The next 20th of March, June, September or December, so that neighbouring revisions share an environment."""
+    days = (date(year, month, 20) for year in (day.year, day.year + 1) for month in (3, 6, 9, 12))
+    return next(later for later in days if later >= day)

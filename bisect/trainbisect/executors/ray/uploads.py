@@ -1,0 +1,149 @@
+"""What a run on another host takes along, since that host sees none of this one's files."""
+
+import glob
+import io
+import os
+import re
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.runner.inputs import digests
+from trainbisect.values.workload import Workload
+from trainbisect.workloads.benchmarks.benchmark import Benchmark
+from trainbisect.workloads.command.command import Command
+
+SEND_FILES, SEND_VARIABLES = "TRAINBISECT_SEND_FILES", "TRAINBISECT_SEND_VARIABLES"
+# They are held in memory and unpacked for every run. Larger data belongs on the nodes.
+MOST_BYTES = 2**28
+_SCRIPTS = ("*.py", "*.sh")
+
+
+@dataclass(frozen=True)
+class UserFiles:
+    """Each keeps its whole path below one folder of the node, so that relative paths lead where they do here."""
+
+    folder: Path  # where commands run
+    digests: Mapping[str, str]
+    named: tuple[str, ...]  # the absolute paths among the arguments that must be pointed to the copies
+
+    def workload_in(self, root: Path, workload: Workload) -> Workload:
+        if isinstance(workload, Benchmark) and str(workload.data) in self.named:
+            return replace(workload, data=below(root, str(workload.data)))
+        if not isinstance(workload, Command):
+            return workload
+
+        def moved(word: re.Match[str]) -> str:
+            return str(below(root, word[0])) if word[0] in self.named else word[0]
+
+        def argument(text: str) -> str:
+            flag, equals, value = ("", "", text) if text in self.named else text.partition("=")
+            return f"{flag}{equals}{below(root, value)}" if value in self.named else re.sub(r"\S+", moved, text)
+
+        return replace(workload, argv=tuple(map(argument, workload.argv)), folder=below(root, self.folder))
+
+    def inputs_from(self, root: Path, inputs: Iterable[str]) -> dict[str, str]:
+        """The files that a run read, by their names here."""
+        paths = (f"/{Path(path).relative_to(root)}" for path in inputs if Path(path).is_relative_to(root))
+        return {path: self.digests[path] for path in paths if path in self.digests}
+
+
+def below(root: Path, path: str | Path) -> Path:
+    return root / str(path).lstrip("/")
+
+
+def user_files(workload: Workload, folder: Path) -> tuple[UserFiles, bytes]:
+    """What the arguments name, and the code beside the scripts. Never the whole folder, which may hold secrets."""
+    words = _words(workload)
+    files: set[Path] = set()
+    named = []
+    for word in words:
+        path = Path(os.path.abspath(folder / word))
+        if found := _named_by(word, path, folder):
+            files.update(found)
+            named += [word] if os.path.isabs(word) else []
+    if isinstance(workload, Command):
+        for place in {folder, *(folder / word for word in words if word.endswith((".py", ".sh")))}:
+            files.update(_code_in(Path(os.path.abspath(place.parent if os.path.isfile(place) else place))))
+    for pattern in filter(None, os.environ.get(SEND_FILES, "").split(",")):
+        matches = [Path(os.path.abspath(folder / name)) for name in glob.glob(pattern, root_dir=folder, recursive=True)]
+        if not matches:
+            raise SetupError(f"{SEND_FILES} names {pattern}, and there is no such file", next_step="correct it")
+        files.update(file for match in matches for file in _files_in(match))
+    if sum(file.stat().st_size for file in files) > MOST_BYTES:
+        raise SetupError(
+            f"the command's files are more than the {MOST_BYTES // 2**20} MiB that are sent to a cluster",
+            f"the largest is {max(files, key=lambda file: file.stat().st_size)}",
+            next_step="put large data on every node, outside this folder, and name it by its absolute path",
+        )
+    archive = _archive({str(file).lstrip("/"): file for file in sorted(files)}, follow_links=True)
+    return UserFiles(folder, digests(files), tuple(named)), archive
+
+
+def sent_variables() -> dict[str, str]:
+    names = [name.strip() for name in os.environ.get(SEND_VARIABLES, "").split(",") if name.strip()]
+    for name in names:
+        if name not in os.environ:
+            raise SetupError(f"{SEND_VARIABLES} names {name}, which is not set", next_step="set it, or take it out")
+    return {name: os.environ[name] for name in names}
+
+
+def packed(tree: Path) -> bytes:
+    return _archive({entry.name: entry for entry in tree.iterdir() if entry.name != ".git"}, follow_links=False)
+
+
+def unpack(archive: bytes, folder: Path) -> Path:
+    folder.mkdir(parents=True)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as contents:
+        # Not "data", which refuses the links to absolute paths that a repository may hold.
+        contents.extraction_filter = getattr(tarfile, "tar_filter", None)
+        contents.extractall(folder)
+    return folder
+
+
+def _archive(entries: Mapping[str, Path], follow_links: bool) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", dereference=follow_links, format=tarfile.GNU_FORMAT) as archive:
+        for name, path in entries.items():
+            archive.add(path, name)
+    return buffer.getvalue()
+
+
+def _words(workload: Workload) -> list[str]:
+    if isinstance(workload, Benchmark):
+        return [str(workload.data)] if workload.data else []
+    argv = workload.argv if isinstance(workload, Command) else ()
+    words = (word for argument in argv for word in (argument, argument.partition("=")[2], *argument.split()))
+    return [word for word in dict.fromkeys(words) if word and "\0" not in word]
+
+
+def _named_by(word: str, path: Path, folder: Path) -> list[Path]:
+    if os.path.isdir(path):
+        return list(_files_in(path)) if path != folder and path.is_relative_to(folder) else []
+    if not os.path.isfile(path):
+        return []
+    if re.fullmatch(r"python[\d.]*", path.name):
+        return []
+    if os.path.isabs(word) and not path.is_relative_to(folder):
+        # Programs, and large data, that are named by an absolute path are the node's own.
+        is_program = os.access(path, os.X_OK) and path.suffix not in (".py", ".sh")
+        return [] if is_program or path.stat().st_size > MOST_BYTES else [path]
+    return [path]
+
+
+def _code_in(folder: Path) -> Iterator[Path]:
+    for pattern in _SCRIPTS:
+        yield from filter(Path.is_file, folder.glob(pattern))
+    for marker in folder.glob("*/__init__.py"):
+        yield from filter(Path.is_file, marker.parent.rglob("*.py"))
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    """Hidden files are sent only when they are named."""
+    if path.is_file():
+        yield path
+    for parent, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__pycache__"]
+        yield from filter(Path.is_file, (Path(parent, name) for name in names if not name.startswith(".")))

@@ -1,0 +1,82 @@
+"""Checks the two ends of a range, and works out which metrics they offer."""
+
+from collections.abc import Sequence
+
+from trainbisect.base.errors import SetupError
+from trainbisect.experiment.experiment import Experiment
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Failure, FailureKind, nearest_name
+from trainbisect.values.revision import Revision
+from trainbisect.values.workload import ALWAYS_MEASURED
+
+_MOST_NAMES_SHOWN = 20
+
+
+def measure_ends(
+    experiment: Experiment, good: Revision, bad: Revision, metrics: Sequence[str]
+) -> tuple[Measurement, Measurement]:
+    """One of them may fail, since that can be the change; anything else that is wrong is an error."""
+    experiment.plan(good, bad)
+    first = _measure_end(experiment, good, metrics)
+    last = _measure_end(experiment, bad, metrics)
+    if first.failure is not None and last.failure is not None:
+        timed_out = last.failure.kind is FailureKind.TIMEOUT
+        raise SetupError(
+            f"the workload fails at both ends: {last.failure.text}",
+            *_evidence(last.failure),
+            next_step="raise --timeout" if timed_out else "make it run at one end at least; the error is above",
+        )
+    return first, last
+
+
+def metrics_at(ends: Sequence[Measurement]) -> list[str]:
+    """The metrics that every working end gave, the workload's own first."""
+    working = [end for end in ends if end.failure is None]
+    names = [
+        name for name in working[0].metrics if all(name in end.metrics and name not in end.aliases for end in working)
+    ]
+    return sorted(names, key=lambda name: name in ALWAYS_MEASURED)
+
+
+def require_usable(revision: Revision, measurement: Measurement, metrics: Sequence[str]) -> None:
+    failure = measurement.failure
+    if failure is None:
+        for name in metrics:
+            if name not in measurement.metrics:
+                raise _missing(name, revision, measurement)
+    elif failure.kind is FailureKind.UNAVAILABLE:
+        cause, _, next_step = failure.signature.rpartition("; ")
+        raise SetupError(f"at {revision.label}, {cause or next_step}", next_step=next_step if cause else "another end")
+    elif failure.kind is FailureKind.SETUP:
+        raise SetupError(
+            f"the workload cannot start at {revision.label}: {failure.text}",
+            *_evidence(failure),
+            next_step="add or pin the dependency with --with NAME==VERSION, or give an environment that has it",
+        )
+
+
+def _measure_end(experiment: Experiment, revision: Revision, metrics: Sequence[str]) -> Measurement:
+    measurement = experiment.measure(revision)
+    require_usable(revision, measurement, metrics)
+    return measurement
+
+
+def _missing(name: str, revision: Revision, measurement: Measurement) -> SetupError:
+    if name in measurement.ambiguous:
+        return SetupError(
+            f"the value of {name} at {revision.label} is ambiguous",
+            measurement.ambiguous[name],
+            next_step=f"print it plainly, such as: {name} = 1234.5",
+        )
+    known = metrics_at([measurement])
+    printed = [each for each in known if each not in ALWAYS_MEASURED]
+    return SetupError(
+        f'at {revision.label} the workload gave no metric named "{name}"',
+        f"it gave: {', '.join(known[:_MOST_NAMES_SHOWN])}",
+        next_step=f"--metric {nearest_name(name, known)}" if printed else f"print a line such as: {name} = 1.5",
+    )
+
+
+def _evidence(failure: Failure) -> list[str]:
+    last_lines = failure.detail.splitlines()[-5:]
+    return [*(f"| {line}" for line in last_lines), *([f"its output is in {failure.log}"] if failure.log else [])]

@@ -1,0 +1,88 @@
+"""A private working tree that borrows a repository's objects and nothing else."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.history.git.command import Git
+from trainbisect.history.git.repository import Repository
+from trainbisect.history.locked_folders import lock_folder, remove
+
+# Whatever the user's own configuration says, every file is written and every edit is noticed.
+_SETTINGS = (
+    "core.bare=false",
+    "core.checkStat=default",
+    "core.ignoreStat=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.trustctime=true",
+    "core.untrackedCache=false",
+    "submodule.recurse=false",
+    "checkout.workers=0",  # one for each core: a long jump is mostly spent unpacking files
+)
+# Files are written as they were committed, so that no filter program runs.
+_ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n"
+
+
+class Checkout:
+    def __init__(self, repository: Repository, cache: Path) -> None:
+        self._repository = repository
+        self._locked = lock_folder(cache, hashlib.sha256(os.fsencode(repository.git_folder)).hexdigest()[:16])
+        self._git_folder = self._locked.folder / "git"
+        self._tree = self._locked.folder / "tree"
+        settings = list(_SETTINGS)
+        if promisor := repository.promisor:
+            settings += [f"remote.origin.url={promisor}", "remote.origin.promisor=true"]
+        options = (f"--git-dir={self._git_folder}", "--work-tree=.", *(w for s in settings for w in ("-c", s)))
+        self._git = Git(self._tree, options, may_download=True)
+
+    def switch_to(self, commit: str) -> Path:
+        try:
+            self._write(commit)
+        except (SetupError, OSError):
+            # A killed process or a workload left the folder in a state that git will not work in.
+            remove(self._locked.folder)
+            self._write(commit)
+        self._locked.mark_used()
+        return self._tree
+
+    def close(self) -> None:
+        self._locked.lock.release()
+
+    def _write(self, commit: str) -> None:
+        attributes = self._git_folder / "info" / "attributes"
+        if not attributes.exists() or attributes.read_text() != _ATTRIBUTES or self._tree.is_symlink():
+            self._create(attributes)
+        # First, since git would take the files behind a link that replaced a folder for the folder's own.
+        _remove_untracked(self._tree, self._git.run("ls-files", "-z").split("\0"))
+        # This rewrites the files that differ from the commit, whether the last commit or a workload made them so.
+        self._git.run("read-tree", "--reset", "-u", commit)
+
+    def _create(self, attributes: Path) -> None:
+        remove(self._locked.folder)
+        self._tree.mkdir(parents=True)
+        object_format = f"--object-format={self._repository.object_format}"
+        Git(self._locked.folder).run("init", "--quiet", "--bare", "--template=", object_format, "git")
+        objects = self._repository.git_folder / "objects"
+        (self._git_folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
+        attributes.parent.mkdir(exist_ok=True)
+        attributes.write_text(_ATTRIBUTES)
+
+
+def _remove_untracked(tree: Path, tracked: list[str]) -> None:
+    """What `git clean` does, but also for anything named .git and within the empty folder of a submodule."""
+    files = set(tracked)
+    folders: set[str] = set()
+    for name in files:
+        while (name := name.rpartition("/")[0]) and name not in folders:
+            folders.add(name)
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        for entry in list(os.scandir(tree / prefix)):
+            name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+            if is_folder and name in folders:
+                pending.append(f"{name}/")
+            elif is_folder or name not in files:
+                remove(tree / name)

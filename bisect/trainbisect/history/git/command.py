@@ -1,0 +1,87 @@
+"""Running git so that it goes where it is told and never waits for a person."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.metadata.urls import without_credentials
+
+# Hooks and `git bisect run` export these, and they outrank the folder that git is run in.
+_MISDIRECTING = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+)
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "GCM_INTERACTIVE": "never",
+    # Unlike BatchMode, this leaves the user's own ssh command in place.
+    "SSH_ASKPASS": "false",
+    "SSH_ASKPASS_REQUIRE": "force",
+}
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.warnAmbiguousRefs=true",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    # Git waits for ever on a silent server. A minute is longer than GitHub takes to start sending a large pack.
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+)
+
+
+@dataclass(frozen=True)
+class GitResult:
+    ok: bool
+    output: str
+    errors: str  # without credentials
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    options: tuple[str, ...] = ()
+    # A partial clone downloads what it lacks into itself, which must not happen to the user's.
+    may_download: bool = False
+
+    def attempt(self, *arguments: str) -> GitResult:
+        try:
+            import git  # Here, because importing it fails on a machine without git, where releases can be searched.
+        except ImportError:
+            raise SetupError("git is not installed", next_step="install git, and put it on PATH") from None
+        # GitPython can add variables but not remove them.
+        unset = [word for name in _MISDIRECTING if name in os.environ for word in ("-u", name)]
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        command = ["git", "-C", str(self.folder), *settings, *self.options, *arguments]
+        status, output, errors = git.Git().execute(
+            ["env", *unset, *command] if unset else command,
+            with_extended_output=True,
+            with_exceptions=False,
+            env={**_NO_PROMPTS, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "0" if self.may_download else "1"},
+        )
+        return GitResult(status == 0, output, without_credentials(errors).strip())
+
+    def run(self, *arguments: str) -> str:
+        result = self.attempt(*arguments)
+        if not result.ok:
+            raise SetupError(
+                f"git {arguments[0]} failed in {self.folder}",
+                result.errors,
+                next_step="check that the disk has room, and the repository with `git fsck`",
+            )
+        return result.output

@@ -1,0 +1,167 @@
+"""The commits of a git repository as a history."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.history.git.checkout import Checkout
+from trainbisect.history.git.edits import edits
+from trainbisect.history.git.names import RevisionNames, release_number
+from trainbisect.history.git.repository import open_repository
+from trainbisect.history.ranges import empty_range, reversed_range
+from trainbisect.metadata.tree import describe
+from trainbisect.metadata.urls import forge_of
+from trainbisect.values.revision import Revision, Source
+
+# NUL is the only character that a name or a subject cannot hold.
+_FORMAT = "--format=%x00%H%x00%P%x00%ct%x00%an%x00%s%x00"
+# Five times the whole history of transformers. The search keeps a weight for each.
+MOST_REVISIONS = 100_000
+
+
+class GitHistory:
+    def __init__(self, repo: str, cache: Path) -> None:
+        self._cache = cache.absolute()
+        self._repository = open_repository(repo, self._cache)
+        self._git = self._repository.git
+        self._names = RevisionNames(self._repository)
+        self._forge = forge_of(self._repository.origin)
+        self._checkout: Checkout | None = None
+        # For each merge on the last range, the parent by which the range reaches it.
+        self._reached_from: dict[str, str] = {}
+
+    @property
+    def name(self) -> str:
+        return self._repository.name
+
+    def resolve(self, name: str) -> Revision:
+        return self._revision(self._names.commit(name))
+
+    def merge_base(self, a: Revision | str, b: Revision | str) -> Revision | None:
+        """The newest commit that both contain; None for unrelated histories."""
+        commits = [end.id if isinstance(end, Revision) else self._names.commit(end) for end in (a, b)]
+        result = self._git.attempt("merge-base", *commits)
+        return self._revision(result.output) if result.ok else None
+
+    def between(self, good: str, bad: str) -> Sequence[Revision]:
+        """The line from good to bad, along first parents wherever they lead back to good.
+
+        Each revision is a parent of the next, with one exception: a good end that the bad end does not contain
+        is followed by their merge base.
+        """
+        first, last = self.resolve(good), self.resolve(bad)
+        if first.id == last.id:
+            raise empty_range(good, bad)
+        line = self._descent(first, last) or self._across_fork(first, last, good, bad)
+        if len(line) - 1 > MOST_REVISIONS:
+            raise SetupError(
+                f"{good}..{bad} has {len(line) - 1:,} commits, and the limit is {MOST_REVISIONS:,}",
+                next_step="search the releases first, or choose nearer ends",
+            )
+        self._reached_from = {
+            child.id: parent.id for parent, child in itertools.pairwise(line) if parent.id in child.parents[1:]
+        }
+        return line
+
+    def merged_by(self, revision: Revision) -> Sequence[Revision]:
+        """The side of a merge that the range does not run through, from the fork point to the tip.
+
+        Empty where there is no single line to follow: an octopus merge, or the merge of an unrelated history.
+        """
+        if len(revision.parents) != 2:
+            return []
+        trunk, tip = revision.parents
+        if self._reached_from.get(revision.id) == tip:
+            trunk, tip = tip, trunk
+        branch = list(self._log("--first-parent", tip, f"^{trunk}").values())[::-1]
+        if not branch or not branch[0].parents:
+            return []
+        return [self._revision(branch[0].parents[0]), *branch]
+
+    def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> dict[str, dict[str, set[str]]]:
+        return edits(self._git, self._cache, good.id, bad.id, paths)
+
+    def edited_among(self, old: Revision, new: Revision, files: Collection[str]) -> list[str]:
+        """Those files of the user's working tree that both revisions have, with different content."""
+        top = self._git.attempt("rev-parse", "--show-toplevel")
+        real = {Path(file).resolve() for file in files}
+        if not top.ok or not any(file.is_relative_to(top.output) for file in real):
+            return []
+        edited = self._git.run("diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", old.id, new.id).split("\0")
+        return [name for name in edited if Path(top.output, name) in real]
+
+    def source(self, revision: Revision) -> Source:
+        if self._checkout is None:
+            self._checkout = Checkout(self._repository, self._cache)
+        return describe(self._checkout.switch_to(revision.id), self._cache)
+
+    def close(self) -> None:
+        if self._checkout is not None:
+            self._checkout.close()
+            self._checkout = None
+
+    def _descent(self, first: Revision, last: Revision) -> list[Revision]:
+        # Where good lies on a side branch, first parents pass it by, through commits that do not contain it.
+        # The second walk keeps to its descendants.
+        span = f"{first.id}..{last.id}"
+        return _walk(first, last, self._log("--first-parent", span)) or _walk(
+            first, last, self._log("--ancestry-path", span)
+        )
+
+    def _across_fork(self, first: Revision, last: Revision, good: str, bad: str) -> list[Revision]:
+        base = self.merge_base(first, last)
+        releases = release_number(good), release_number(bad)
+        # Two releases on branches of their own contain neither each other, so only their numbers tell the order.
+        if (base and base.id == last.id) or (releases[0] and releases[1] and releases[0] > releases[1]):
+            raise reversed_range(good, bad)
+        cut_off = self._repository.cut_off_commits()
+        if cut_off and not cut_off.isdisjoint(self._git.run("rev-list", f"{first.id}...{last.id}", "--").split()):
+            raise SetupError(
+                f"{self.name} is a shallow clone, which lacks commits between {good} and {bad}",
+                next_step="git fetch --unshallow",
+            )
+        line = self._descent(base, last) if base else []
+        if not line:
+            raise SetupError(
+                f"{good} and {bad} have unrelated histories", next_step="choose two ends that share an ancestor"
+            )
+        return [first, *line]
+
+    def _revision(self, commit: str) -> Revision:
+        return self._log("--max-count=1", commit)[commit]
+
+    def _log(self, *selection: str) -> dict[str, Revision]:
+        fields = self._git.run("rev-list", "--encoding=UTF-8", _FORMAT, *selection, "--").split("\0")
+        revisions = {}
+        for start in range(1, len(fields), 6):
+            commit, parents, seconds, author, subject = fields[start : start + 5]
+            revisions[commit] = Revision(
+                id=commit,
+                date=datetime.fromtimestamp(int(seconds or 0), timezone.utc),
+                subject=_printable(subject),
+                author=_printable(author),
+                url=self._forge.commit_url(commit) if self._forge else None,
+                pull_request_url=self._forge.pull_request_url(subject) if self._forge else None,
+                parents=tuple(parents.split()),
+            )
+        return revisions
+
+
+def _walk(first: Revision, last: Revision, commits: Mapping[str, Revision]) -> list[Revision]:
+    """From last back to first by the earliest parent among the commits; empty if that does not get there."""
+    line = [last]
+    while line[-1].id in commits:
+        parent = next((parent for parent in line[-1].parents if parent in commits or parent == first.id), None)
+        if parent is None:
+            break
+        if parent == first.id:
+            return [first, *reversed(line)]
+        line.append(commits[parent])
+    return []
+
+
+def _printable(text: str) -> str:
+    """Bytes that are not UTF-8 arrive as surrogates, which no terminal or file accepts."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

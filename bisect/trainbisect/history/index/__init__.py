@@ -1,0 +1,1 @@
+"""The releases of a package on PyPI or another index."""

@@ -1,0 +1,188 @@
+"""The releases of a package on an index as a history."""
+
+import platform
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timezone
+from functools import cached_property
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from pypi_simple import DistributionPackage
+
+from trainbisect.base.errors import SetupError
+from trainbisect.history.index.archives import keep_pristine, unpack
+from trainbisect.history.index.client import Index, file_key
+from trainbisect.history.locked_folders import LockedFolder, lock_folder
+from trainbisect.history.ranges import empty_range, reversed_range
+from trainbisect.metadata.core_metadata import read_project, read_repository_url
+from trainbisect.metadata.layout import installed_packages
+from trainbisect.metadata.tree import describe
+from trainbisect.metadata.versions import nearest, parse_version
+from trainbisect.values.revision import Revision, Source
+
+PYPI = "https://pypi.org/simple"
+
+
+class ReleaseHistory:
+    def __init__(self, package: str, cache: Path, index_url: str = PYPI) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", package):
+            raise SetupError(
+                "--package takes the bare name of a package",
+                next_step="put versions in the range, and give a folder or a URL to --repo",
+            )
+        self._package = package
+        self._cache = cache.absolute()
+        self._index = Index(index_url, self._cache)
+        self._locked: LockedFolder | None = None
+        # Stands in for upload times on an index that gives none.
+        self._today = datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
+
+    @property
+    def name(self) -> str:
+        return self._package
+
+    def resolve(self, name: str) -> Revision:
+        return self._revision(self._version(name))
+
+    def between(self, good: str, bad: str) -> Sequence[Revision]:
+        """Each release has the one before it in this line as its parent."""
+        first, last = self._version(good), self._version(bad)
+        if first == last:
+            raise empty_range(good, bad)
+        if first > last:
+            raise reversed_range(good, bad)
+        # Yanked ones too: a release is often yanked for just such a change, and the next would take its blame.
+        inner = [version for version in self._files if first < version < last and not version.is_prerelease]
+        line = [self._revision(first)]
+        for version in (*inner, last):
+            line.append(replace(self._revision(version), parents=(line[-1].id,)))
+        return line
+
+    def merged_by(self, revision: Revision) -> Sequence[Revision]:
+        return []
+
+    def source(self, revision: Revision) -> Source:
+        file = self._file(revision)
+        self._unlock()
+        self._locked = lock_folder(self._cache, file_key(file))
+        tree = self._unpacked(file, self._locked)
+        if file.package_type != "wheel":
+            return describe(tree, self._cache)
+        metadata = _metadata_file(tree)
+        if metadata is None:
+            raise SetupError(f"{file.filename} has no METADATA", next_step="choose another release")
+        source = Source(tree, (tree,), installed_packages(tree), read_project(metadata))
+        return source if _is_pure(file) else replace(source, import_roots=(), install=f"{self.name}=={revision.id}")
+
+    def repository_url(self, revision: Revision) -> str | None:
+        """Where the release says that its source code is kept."""
+        file = self._file(revision)
+        locked = lock_folder(self._cache, file_key(file))  # its own, to leave the last source() as it is
+        try:
+            metadata = _metadata_file(self._unpacked(file, locked))
+            return read_repository_url(metadata) if metadata else None
+        finally:
+            locked.lock.release()
+
+    def first_date(self, specifier: SpecifierSet) -> datetime | None:
+        """When the index first had a release that an installer would take for this specifier."""
+        available = [version for version, files in self._files.items() if not all(file.is_yanked for file in files)]
+        versions = list(specifier.filter(available)) or specifier.filter(self._files)
+        return min(filter(None, map(self._uploaded, versions)), default=None)
+
+    def close(self) -> None:
+        self._unlock()
+        self._index.close()
+
+    @cached_property
+    def _files(self) -> dict[Version, list[DistributionPackage]]:
+        files: dict[Version, list[DistributionPackage]] = {}
+        for file in self._index.files(self._package):
+            if file.package_type in ("wheel", "sdist") and (version := parse_version(file.version or "")):
+                files.setdefault(version, []).append(file)
+        if not files:
+            raise SetupError(
+                f"{self._package} has no releases at {self._index.name}", next_step="search its repository with --repo"
+            )
+        return dict(sorted(files.items()))
+
+    def _ordinary(self) -> list[Version]:
+        return [
+            version
+            for version, files in self._files.items()
+            if not version.is_prerelease and not all(file.is_yanked for file in files)
+        ]
+
+    def _version(self, name: str) -> Version:
+        if name.lower() == "latest":
+            return max(self._ordinary() or self._files)
+        wanted = parse_version(name)
+        for version in self._files:
+            if version == wanted:
+                return version  # as the index spells it: 4.26.0 for 4.26
+        near = nearest(wanted, self._ordinary() or self._files)
+        raise SetupError(
+            f'{self._package} has no release "{name}"',
+            f"the {'nearest' if wanted else 'newest'} are {near}",
+            next_step="one of those" if wanted else "a release number, or --repo to search commits",
+        )
+
+    def _uploaded(self, version: Version) -> datetime | None:
+        times = [file.upload_time for file in self._files[version] if file.upload_time]
+        return min(times).astimezone(timezone.utc) if times else None
+
+    def _revision(self, version: Version) -> Revision:
+        page = f"https://pypi.org/project/{canonicalize_name(self._package)}/{version}/"
+        return Revision(
+            id=str(version),
+            date=self._uploaded(version) or self._today,
+            is_commit=False,
+            subject=f"{self._package} {version}",
+            url=page if self._index.name.rstrip("/") == PYPI else None,
+        )
+
+    def _file(self, revision: Revision) -> DistributionPackage:
+        return max(self._files[self._version(revision.id)], key=_preference)
+
+    def _unpacked(self, file: DistributionPackage, locked: LockedFolder) -> Path:
+        try:
+            tree = keep_pristine(locked.folder, lambda tree: unpack(self._index.download(file), file.filename, tree))
+        except ValueError as error:
+            self._index.forget(file)
+            raise SetupError(
+                f"{file.filename} cannot be unpacked", str(error), next_step="choose another release"
+            ) from None
+        locked.mark_used()
+        entries = list(tree.iterdir())
+        is_wrapped = file.package_type == "sdist" and len(entries) == 1 and entries[0].is_dir()
+        return entries[0] if is_wrapped else tree
+
+    def _unlock(self) -> None:
+        if self._locked is not None:
+            self._locked.lock.release()
+            self._locked = None
+
+
+def _is_pure(file: DistributionPackage) -> bool:
+    return file.filename.endswith("-none-any.whl")
+
+
+def _preference(file: DistributionPackage) -> tuple[bool, ...]:
+    """A pure wheel first, then a wheel for this machine, whose metadata is most like what will be installed."""
+    tags = file.filename.split("-")[-3:]
+    return (
+        not file.is_yanked,
+        _is_pure(file) and tags[0] != "py2",
+        file.package_type == "wheel",
+        {"darwin": "macosx"}.get(sys.platform, sys.platform) in tags[-1],
+        platform.machine() in tags[-1],
+    )
+
+
+def _metadata_file(tree: Path) -> Path | None:
+    return next((path for path in (*tree.glob("*.dist-info/METADATA"), tree / "PKG-INFO") if path.is_file()), None)

@@ -1,0 +1,46 @@
+"""Cache folders that one search has to itself, and that later searches use again."""
+
+import itertools
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+
+@dataclass(frozen=True)
+class LockedFolder:
+    folder: Path
+    lock: BaseFileLock
+
+    def mark_used(self) -> None:
+        # The same mark that every other cache folder has, by which the oldest are dropped first.
+        self.folder.with_name(self.folder.name + ".complete").touch()
+
+
+def lock_folder(cache: Path, name: str) -> LockedFolder:
+    """The first slot of that name that nobody holds. The lock ends with its process, however that ends."""
+    parent = cache / "trees"
+    parent.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count():
+        lock = FileLock(parent / f"{name}-{number}.lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            continue
+        break
+    return LockedFolder(parent / f"{name}-{number}", lock)
+
+
+def remove(path: Path) -> None:
+    """Delete whatever is there, even folders that a workload made read only, and never follow a link."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(0o700)
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)

@@ -1,0 +1,1 @@
+"""The environments between an old set of packages and a new one."""

@@ -1,0 +1,98 @@
+"""An upgrade as a history: each revision is the good environment with one more group of packages moved."""
+
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.history.upgrade.package_order import PackageGroup, Packages, groups_of
+from trainbisect.values.revision import Project, Revision, Source
+
+_MOST_NAMED = 3  # torch moves with a dozen CUDA libraries
+
+
+class MixHistory:
+    name = "the installed packages"
+
+    def __init__(
+        self, changed: Sequence[str], good: Packages, bad: Packages, python_version: str, own: Sequence[bool]
+    ) -> None:
+        """An end that is the user's `own` is a revision itself, beside the mix that has all of its packages.
+
+        A mix holds only what installers recorded, so the two can differ, and no package must take the blame for that.
+        """
+        self.good, self.bad = good, bad
+        self._today = datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
+        self._revisions: dict[frozenset[str], Revision] = {}
+        self._groups: dict[str, PackageGroup] = {}
+        moved: frozenset[str] = frozenset()
+        self.line = [self._revision(moved, "a copy of good" if own[0] else "good")]
+        for group in groups_of(changed, good, bad, python_version):
+            moved = moved.union(group.names)
+            self.line.append(self._revision(moved, self._title(group)))
+            self._groups[self.line[-1].id] = group
+        self.line = [*[self._environment("good")] * own[0], *self.line, *[self._environment("bad")] * own[1]]
+        self._alone = {
+            title: (
+                self._revision(group.after, f"before {title}"),
+                self._revision(group.after.union(group.names), f"only {title}"),
+            )
+            for title, group in self._groups.items()
+        }
+
+    @property
+    def top_down(self) -> list[str]:
+        """The changed packages, each before those that it needs."""
+        return [name for group in reversed(self._groups.values()) for name in group.names]
+
+    def moves_packages(self, revision: Revision) -> bool:
+        return revision.id in self._groups
+
+    def is_mix(self, revision: Revision) -> bool:
+        return any(each.id == revision.id for each in self._revisions.values())
+
+    def group(self, revision: Revision) -> PackageGroup:
+        """What a revision of the line moved."""
+        return self._groups[revision.id]
+
+    def alone(self, revision: Revision) -> tuple[Revision, Revision]:
+        """That group's move with nothing else moved, but for what it cannot do without."""
+        return self._alone[revision.id]
+
+    def moved(self, revision: Revision) -> frozenset[str]:
+        return next(moved for moved, each in self._revisions.items() if each.id == revision.id)
+
+    def movement(self, package: str) -> str:
+        old, new = (side[package].version if package in side else "none" for side in (self.good, self.bad))
+        return f"{package} {old} → {new}" + (" (another build)" if old == new else "")
+
+    def resolve(self, name: str) -> Revision:
+        for revision in (*self.line, *self._revisions.values()):
+            if revision.id == name:
+                return revision
+        raise SetupError("an environment changed during the search", next_step="run the same command again")
+
+    def between(self, good: str, bad: str) -> Sequence[Revision]:
+        ends = [self.resolve(good), self.resolve(bad)]
+        return self.line if ends == [self.line[0], self.line[-1]] else ends
+
+    def merged_by(self, revision: Revision) -> Sequence[Revision]:
+        return []
+
+    def source(self, revision: Revision) -> Source:
+        """Nothing is laid over the environment: the environment is what changes."""
+        return Source(Path.cwd(), (), (), Project(None))
+
+    def close(self) -> None:
+        return None
+
+    def _revision(self, moved: frozenset[str], title: str) -> Revision:
+        return self._revisions.setdefault(moved, self._environment(title))
+
+    def _environment(self, title: str) -> Revision:
+        return Revision(title, self._today, is_commit=False, subject=title, is_environment=True)
+
+    def _title(self, group: PackageGroup) -> str:
+        shown = [f"{name} {self.bad[name].version if name in self.bad else 'removed'}" for name in group.names]
+        more = len(shown) - _MOST_NAMED
+        return " + ".join(shown[:_MOST_NAMED]) + (f" + {more} more" if more > 0 else "")

@@ -1,1 +1,0 @@
-"""Runs a workload at a revision and reads its metrics."""

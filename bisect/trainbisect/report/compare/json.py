@@ -1,0 +1,47 @@
+"""The JSON that `compare --json` prints. Users script against it: fields may be added, never changed."""
+
+from dataclasses import asdict
+
+from trainbisect.report.find.json import search_json
+from trainbisect.values.comparison import Comparison
+from trainbisect.values.encoding import to_json
+from trainbisect.values.gate import ComparisonRecord, is_regression
+from trainbisect.values.metric import Failure
+from trainbisect.values.verdict import SearchRecord
+
+SCHEMA = 1
+
+
+def comparison_json(record: ComparisonRecord, search: SearchRecord | None = None) -> dict[str, object]:
+    return {
+        "schema": SCHEMA,
+        "verdict": record.verdict.value,
+        "base": record.base.id,
+        "head": record.head.id,
+        "measurements": record.measurements,
+        "seconds": round(record.seconds, 2),
+        "metrics": [_metric(comparison) for comparison in record.comparisons],
+        "confidence": record.confidence,
+        "workload": record.workload,
+        "machine": asdict(record.machine),
+        "environments": [asdict(environment) for environment in record.environments],
+        "notes": list(record.notes),
+        "command": record.command,
+        "find": search and search_json(search),
+    }
+
+
+def _metric(comparison: Comparison) -> dict[str, object]:
+    failure = next((value for value in (comparison.head, comparison.base) if isinstance(value, Failure)), None)
+    return {
+        "metric": comparison.metric.name,
+        "outcome": comparison.outcome.value,
+        "regression": is_regression(comparison),
+        "before": to_json(comparison.base),
+        "after": to_json(comparison.head),
+        "change": None if comparison.change is None else to_json(comparison.change),
+        "interval": comparison.interval and [to_json(bound) for bound in comparison.interval],
+        "tolerance": comparison.metric.tolerance,
+        "failure": failure and failure.text,
+        "reason": comparison.reason or None,
+    }

@@ -1,0 +1,33 @@
+"""The report of a comparison in Markdown, for a pull-request comment or a job summary."""
+
+from collections.abc import Iterable
+
+from trainbisect.report.compare.wording import columns, facts, headline, row
+from trainbisect.report.markdown import block, escaped, revision_markdown
+from trainbisect.values.comparison import Comparison
+from trainbisect.values.gate import ComparisonRecord, is_regression
+
+
+def comparison_markdown(record: ComparisonRecord) -> str:
+    lines = [
+        f"### {escaped(headline(record))}\n",
+        _line(column.capitalize() for column in columns(record.confidence)),
+        "|---|--:|--:|--:|---|---|---|",
+        *map(_row, record.comparisons),
+        "",
+        f"- Base: {revision_markdown(record.base)}",
+        f"- Head: {revision_markdown(record.head)}",
+        *(f"- {label.capitalize()}: {escaped(text)}" for label, text in facts(record)),
+        "\nRepeat it:\n",
+        block(record.command, "sh"),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _row(comparison: Comparison) -> str:
+    *cells, verdict = map(escaped, row(comparison))
+    return _line([*cells, f"**{verdict}**" if is_regression(comparison) else verdict])
+
+
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"

@@ -1,0 +1,66 @@
+"""The JSON that `find --json` prints. Users script against it: fields may be added, never changed."""
+
+from dataclasses import asdict
+
+from trainbisect.report.explain.json import explanation_json
+from trainbisect.values.encoding import to_json
+from trainbisect.values.metric import Failure
+from trainbisect.values.verdict import Change, SearchRecord
+
+SCHEMA = 1
+
+
+def search_json(record: SearchRecord) -> dict[str, object]:
+    return {
+        "schema": SCHEMA,
+        "verdict": record.verdict.value,
+        "measurements": record.runs_made,
+        "reused": record.runs_reused,
+        "seconds": round(record.seconds, 2),
+        "changes": [_change(change) for change in record.changes],
+        "metrics": [
+            {
+                "metric": outcome.metric.name,
+                "verdict": outcome.verdict.value,
+                "ruled_out": None if outcome.ruled_out is None else to_json(outcome.ruled_out),
+                "noise": None if outcome.noise is None else to_json(outcome.noise),
+                "reason": outcome.reason or None,
+            }
+            for outcome in record.outcomes
+        ],
+        "good": record.good.id,
+        "bad": record.bad.id,
+        "workload": record.workload,
+        "machine": asdict(record.machine),
+        "environments": [asdict(environment) for environment in record.environments],
+        "notes": list(record.notes),
+        "command": record.command,
+        "next_command": record.next_command,
+    }
+
+
+def _change(change: Change) -> dict[str, object]:
+    culprit = change.culprit
+    failure = next((value for value in (change.after, change.before) if isinstance(value, Failure)), None)
+    return {
+        "metric": change.metric,
+        "kind": change.kind.value,
+        "before": to_json(change.before),
+        "after": to_json(change.after),
+        "revision": culprit and culprit.id,
+        "suspects": [suspect.id for suspect in change.suspects],
+        "confidence": change.confidence,
+        "hunks": [asdict(hunk) for hunk in change.reversal.hunks] if change.reversal else [],
+        "patch": change.reversal and change.reversal.patch,
+        "patched": change.reversal and to_json(change.reversal.value),
+        "explanation": change.explanation and explanation_json(change.explanation),
+        "share": None if change.share is None else to_json(change.share),
+        "gradual": change.gradual,
+        "merge": change.merge and change.merge.id,
+        "subject": culprit and culprit.subject,
+        "author": culprit and culprit.author,
+        "date": culprit.date.isoformat() if culprit and not culprit.is_environment else None,
+        "url": culprit and (culprit.pull_request_url or culprit.url),
+        "failure": failure and failure.text,
+        "notes": list(change.notes),
+    }

@@ -1,0 +1,81 @@
+"""Divides a machine's GPUs and cores among runs that go on at the same time."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+
+
+@dataclass(frozen=True)
+class DeviceShare:
+    threads: int
+    cores: tuple[int, ...] = ()  # empty where a run cannot be held to certain cores
+    gpu: str | None = None  # as CUDA_VISIBLE_DEVICES names it
+
+    @property
+    def label(self) -> str:
+        if self.gpu is not None:
+            return f"GPU {self.gpu}"
+        return f"cores {','.join(map(str, self.cores))}" if self.cores else "its cores"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """A lower thread count of the user's own stands."""
+        given = {name: os.environ.get(name) or os.environ.get(_THREAD_COUNTS[0], "") for name in _THREAD_COUNTS}
+        lower = {name: count for name, count in given.items() if count.isdecimal() and 0 < int(count) < self.threads}
+        counts = dict.fromkeys(_THREAD_COUNTS, str(self.threads)) | lower
+        return counts if self.gpu is None else counts | {"CUDA_VISIBLE_DEVICES": self.gpu}
+
+
+def divide(cores: Sequence[int], gpus: Sequence[str], jobs: int) -> list[DeviceShare]:
+    """As many equal devices as there can be, up to `jobs`. Equal, since the thread count changes sums and timings."""
+    count = min(jobs, len(gpus) or len(cores))
+    size = max(1, len(cores) // count)
+    shares = [tuple(cores[index * size % len(cores) :][:size]) for index in range(count)]
+    return [DeviceShare(size, share, gpus[index] if gpus else None) for index, share in enumerate(shares)]
+
+
+def visible_cores() -> list[int]:
+    """The threads of one physical core come together, so that two devices do not split it."""
+    if not hasattr(os, "sched_getaffinity"):
+        return list(range(os.cpu_count() or 1))
+    return sorted(os.sched_getaffinity(0), key=lambda core: (_first_sibling(core), core))
+
+
+def visible_gpus() -> list[str]:
+    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if named is None:
+        return [str(index) for index, _ in enumerate(done.stdout.split())]
+    # CUDA ignores all that follows an invalid entry, such as -1.
+    return list(dict.fromkeys(filter(None, (name.strip() for name in re.split(r"(?:^|,)\s*-", named)[0].split(",")))))
+
+
+@contextmanager
+def held_to(cores: Sequence[int]) -> Iterator[None]:
+    """Affinity belongs to a thread, and a process that the thread starts inherits it from its first instruction."""
+    if not cores or not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    usual = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, usual)
+
+
+def _first_sibling(core: int) -> int:
+    with suppress(OSError, ValueError):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list").read_text()
+        return int(re.split(r"[,-]", siblings)[0])
+    return core

@@ -1,0 +1,120 @@
+"""Reads why a run failed, and whether that says anything about the revision."""
+
+import errno
+import os
+import re
+import signal
+from collections.abc import Sequence
+
+from trainbisect.runner.process import MOST_OUTPUT_BYTES, ProcessExit
+from trainbisect.values.metric import Failure, FailureKind
+
+_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_RANK = re.compile(r"^\[\w+\d+\]: ?", re.MULTILINE)
+_ERROR = re.compile(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception|Exit|Interrupt))(?:: ?(.*)|$)", re.MULTILINE)
+# A launcher's own error only says that a rank had one.
+_RELAYS = (
+    "ChildFailedError",
+    "CalledProcessError",
+    "SignalException",
+    "ProcessRaisedException",
+    "ProcessExitedException",
+)
+# How torchrun, accelerate and torch's spawn tell of the rank that failed first. They themselves always exit with 1.
+_RANK_CODE = re.compile(
+    r"^Root Cause \(first observed failure\):(?:\n.*){1,6}?\n\s*exitcode\s*: (?P<code>-?\d+)"
+    r"|^\S*CalledProcessError: .* died with <Signals\.(?P<died>\w+)"
+    r"|^\S*ProcessExitedException: process \d+ terminated with signal (?P<ended>\w+)",
+    re.MULTILINE,
+)
+_MISSING_MODULE = re.compile(r"No module named '?([\w.]+)")
+_MISSING_NAME = re.compile(r"cannot import name '\w+' from (?:partially initialized module )?'([\w.]+)'")
+_REFUSED = re.compile(
+    r"is required for a normal functioning|No package metadata was found|distribution was not found"
+    r"|requires the \S+ library|requires `?accelerate|cannot open shared object file|undefined symbol"
+)
+_MACHINE_TROUBLE = re.compile("|".join(re.escape(os.strerror(code)) for code in (errno.ENOSPC, errno.EDQUOT)))
+_DETAIL_LINES = 12
+
+
+def failure_of(ended: ProcessExit, output_tail: str, packages: Sequence[str], timeout: float | None) -> Failure | None:
+    if ended.code == 0 and not ended.flooded:
+        return None
+    text = _RANK.sub("", _COLOUR.sub("", output_tail)).replace("\r\n", "\n").replace("\r", "\n")
+    if ended.timed_out:
+        return Failure(FailureKind.TIMEOUT, timeout_signature(timeout), _last_lines(text))
+    if ended.flooded:
+        return Failure(FailureKind.KILLED, f"printed more than {MOST_OUTPUT_BYTES // 2**30} GiB", _last_lines(text))
+    errors = [error for error in _ERROR.finditer(text) if error[1] not in _RELAYS]
+    code = _code_of_rank(text) or ended.code
+    # The launcher ends the other ranks, and one that has raised an error often aborts on its way out.
+    if code == -signal.SIGTERM or (errors and code == -signal.SIGABRT):
+        code = ended.code
+    if stopped_by := _signal_of(code):
+        cause = "killed, most likely for lack of memory" if stopped_by == "SIGKILL" else f"crashed with {stopped_by}"
+        return Failure(FailureKind.KILLED, cause, _last_lines(text), dependency_involved=stopped_by != "SIGKILL")
+    if not errors:
+        return Failure(FailureKind.CRASH, f"exit status {code}", _last_lines(text))
+    return _raised(errors[-1], text, packages)
+
+
+def lacking(failure: Failure, not_yet: Sequence[str]) -> Failure:
+    """A script that imports what a revision does not have yet cannot measure it, and no dependency would help."""
+    name = failure.signature.removeprefix("no module named ").partition(".")[0]
+    if failure.kind is not FailureKind.SETUP or name not in not_yet:
+        return failure
+    advice = "copy that module out of the repository under another name, or start the range where it exists"
+    return Failure(FailureKind.UNAVAILABLE, f"the project has no module {name} yet; {advice}", failure.detail)
+
+
+def timeout_signature(timeout: float | None) -> str:
+    return f"still running after {timeout or 0:g} s"
+
+
+def _raised(error: re.Match[str], text: str, packages: Sequence[str]) -> Failure:
+    # transformers' lazy imports put the real cause on the line after their own message.
+    message = " ".join(text[error.start() :].split("\n", 3)[:3])
+    detail = _last_lines(text[: error.end()] + "\n".join(text[error.end() :].split("\n", 3)[:3]))
+    signature = f"{error[1]}: {_without_particulars(error[2] or '')}".rstrip(": ")
+    printed = f"{error[1]}: {error[2] or ''}".rstrip(": ")[:300]
+    if _MACHINE_TROUBLE.search(message):
+        return Failure(FailureKind.SETUP, "the disk is full", detail)
+    if (missing := _MISSING_MODULE.search(message)) and missing[1].partition(".")[0] not in packages:
+        # Another version may have a missing submodule; no version helps where nothing declares the package.
+        return Failure(
+            FailureKind.SETUP, f"no module named {missing[1]}", detail, dependency_involved="." in missing[1]
+        )
+    missing_name = _MISSING_NAME.search(message)
+    if _REFUSED.search(message) or (missing_name and missing_name[1].partition(".")[0] not in packages):
+        return Failure(FailureKind.SETUP, signature, detail, dependency_involved=True, message=printed)
+    own_traceback = text[: error.start()].rpartition("Traceback (most recent call last)")[2]  # not a launcher's
+    files = re.findall(r'^\s*File "([^"]+)"', own_traceback, re.MULTILINE)
+    # An error in the user's own file, or of syntax, is the same in every environment.
+    in_library = any("site-packages" in file or set(packages) & set(file.split(os.sep)) for file in files)
+    involved = in_library and error[1] not in ("SyntaxError", "IndentationError", "NameError")
+    return Failure(FailureKind.CRASH, signature, detail, dependency_involved=involved, message=printed)
+
+
+def _code_of_rank(text: str) -> int | None:
+    told = _RANK_CODE.search(text)
+    if told is None:
+        return None
+    return int(told["code"]) if told["code"] else -signal.Signals.__members__.get(told["died"] or told["ended"], 0)
+
+
+def _signal_of(code: int) -> str | None:
+    # A shell script passes a signal on as 128 plus its number.
+    number = -code if code < 0 else code - 128
+    fatal = (signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
+    return signal.Signals(number).name if number in fatal or (code < 0 and number in set(signal.Signals)) else None
+
+
+def _without_particulars(message: str) -> str:
+    """Paths, addresses and sizes differ between two runs that fail in the same way."""
+    message = re.sub(r"(?<![\w.])/[^\s'\"),]+", "PATH", message)
+    return re.sub(r"\b0x[0-9a-f]+\b|\b\d+(?:\.\d+)?\b", "N", message)[:200].strip()
+
+
+def _last_lines(text: str) -> str:
+    lines = [line.rstrip()[:300] for line in text.splitlines() if line.strip()]
+    return "\n".join(lines[-_DETAIL_LINES:])

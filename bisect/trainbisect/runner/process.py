@@ -1,0 +1,151 @@
+"""Runs one command to its end, within limits of time and output, and watches its memory."""
+
+import contextlib
+import os
+import re
+import resource
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from trainbisect.base.errors import SetupError
+from trainbisect.config.machine import gpu_memory_of, this_machine
+from trainbisect.runner import descendants
+from trainbisect.runner.devices import held_to
+
+# Far above any training log, and small enough not to fill a disk.
+MOST_OUTPUT_BYTES = 2**30
+# Listing a process tree costs a few milliseconds, which a timed run should not have to share often.
+_LOOK_EVERY_SECONDS = 0.2
+_LOOKS_FOR_EACH_GPU_LOOK = 5
+
+
+@dataclass(frozen=True)
+class ProcessSpec:
+    argv: tuple[str, ...]
+    variables: Mapping[str, str]
+    folder: Path
+    output: Path  # gets stdout and stderr, in the order written
+    timeout: float | None = None
+    cores: tuple[int, ...] = ()  # any, if empty
+    stop: threading.Event | None = None  # an interrupt reaches only the main thread, which passes it on with this
+
+
+class Stopped(Exception):
+    """The run was ended from outside, and says nothing about its revision."""
+
+
+@dataclass(frozen=True)
+class ProcessExit:
+    code: int  # negative for a signal
+    seconds: float
+    peak_memory_bytes: int
+    peak_gpu_memory_bytes: int = 0
+    timed_out: bool = False
+    flooded: bool = False
+
+
+def run(job: ProcessSpec) -> ProcessExit:
+    mark = uuid.uuid4().hex
+    descendants.guard(None)
+    with job.output.open("wb") as output, held_to(job.cores):
+        start = time.perf_counter()
+        try:
+            child = subprocess.Popen(
+                job.argv,
+                cwd=job.folder,
+                env={**job.variables, descendants.MARK: mark},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise SetupError(
+                f"cannot run {job.argv[0]!r}: {error.strerror}",
+                next_step=f"chmod +x {job.argv[0]}, or name its interpreter"
+                if isinstance(error, PermissionError)
+                else "give the program and its arguments as separate words, such as: -- python train.py",
+            ) from None
+    monitor = ProcessMonitor(job, child.pid)
+    try:
+        descendants.guard(mark, child.pid)
+        monitor.start()
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+    finally:
+        monitor.stop()
+        descendants.end(mark, child.pid, monitor.seen)
+        child.wait()
+        descendants.guard(None)
+    if job.stop is not None and job.stop.is_set():
+        raise Stopped
+    # The kernel's figure misses no peak, but starts from the memory of this process, which the child once was.
+    own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    exact = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) if usage.ru_maxrss > own else 0
+    return monitor.exit(child.returncode, seconds, exact)
+
+
+class ProcessMonitor(threading.Thread):
+    """Looks at a run's process tree now and then, and kills the run when it passes a limit."""
+
+    def __init__(self, job: ProcessSpec, pid: int) -> None:
+        super().__init__(daemon=True)
+        self.seen: set[psutil.Process] = set()
+        self._job = job
+        self._root = psutil.Process(pid)
+        self._done = threading.Event()
+        self._memory = self._gpu_memory = 0
+        self._timed_out = self._flooded = False
+
+    def run(self) -> None:
+        start = time.monotonic()
+        looks = 0
+        # Sooner at first, so that a short run is seen at all.
+        while not self._done.wait(min(_LOOK_EVERY_SECONDS, 0.004 * 1.5 ** min(looks, 20))):
+            looks += 1
+            self._timed_out = self._job.timeout is not None and time.monotonic() - start > self._job.timeout
+            with contextlib.suppress(psutil.Error, OSError):
+                self._flooded = self._job.output.stat().st_size > MOST_OUTPUT_BYTES
+            with contextlib.suppress(psutil.Error, OSError):
+                if self._timed_out or self._flooded or (self._job.stop is not None and self._job.stop.is_set()):
+                    self._root.kill()
+                    return
+                self._look(looks)
+
+    def stop(self) -> None:
+        self._done.set()
+        if self.is_alive():
+            self.join()
+
+    def exit(self, code: int, seconds: float, known_memory: int) -> ProcessExit:
+        killed = code != 0  # it may have ended by itself just as the limit passed
+        memory = max(self._memory, known_memory)
+        return ProcessExit(code, seconds, memory, self._gpu_memory, self._timed_out and killed, self._flooded)
+
+    def _look(self, looks: int) -> None:
+        tree = [self._root, *self._root.children(recursive=True)]
+        self.seen.update(tree[1:])
+        now, peaks = zip(*map(_memory, tree), strict=True)
+        self._memory = max(self._memory, sum(now), *peaks)
+        if looks % _LOOKS_FOR_EACH_GPU_LOOK == 0 and this_machine().gpu:
+            self._gpu_memory = max(self._gpu_memory, gpu_memory_of({process.pid for process in tree}))
+
+
+def _memory(process: psutil.Process) -> tuple[int, int]:
+    """Its resident bytes now and, where the system keeps count, at their highest."""
+    try:
+        now = process.memory_info().rss
+        status = Path(f"/proc/{process.pid}/status").read_bytes() if sys.platform == "linux" else b""
+    except (psutil.Error, OSError):
+        return 0, 0
+    peak = re.search(rb"VmHWM:\s*(\d+) kB", status)
+    return now, int(peak[1]) * 1024 if peak else now

@@ -1,0 +1,98 @@
+"""Makes one measurement: a workload, at one revision, in a process of its own."""
+
+import os
+import tempfile
+import threading
+import uuid
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trainbisect.base.redaction import redact
+from trainbisect.runner import probe, process
+from trainbisect.runner.devices import DeviceShare
+from trainbisect.runner.failures import failure_of, lacking
+from trainbisect.runner.inputs import digests, inputs_of
+from trainbisect.runner.variables import variables_for
+from trainbisect.runner.warm import WarmStarts
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Failure
+from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.revision import Revision
+from trainbisect.values.runtime import Runtime
+from trainbisect.values.workload import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Watchers, Workload
+
+# The end of a failed run's output is kept; that is where the error is.
+_KEPT_LOG_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Runner:
+    cache: Path
+    folder: Path  # where commands run
+    timeout: float | None = None
+    warm_starts: WarmStarts | None = None  # None where no shortcut may be taken
+    device: DeviceShare | None = None  # None for the whole machine
+    stop: threading.Event | None = None
+
+    def measure(self, workload: Workload, revision: Revision, runtime: Runtime, warm: bool = False) -> Measurement:
+        return self.observe(workload, revision, runtime, {}, warm)[0]
+
+    def observe(
+        self, workload: Workload, revision: Revision, runtime: Runtime, watchers: Watchers, warm: bool = False
+    ) -> tuple[Measurement, ProbeEvents]:
+        """A run with more of the probe's watchers, which slow it. Asking for `warm` may raise CannotStartWarm."""
+        with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
+            scratch = Path(name)
+            (scratch / "tmp").mkdir()
+            launch = workload.launch(runtime, scratch)
+            if self.warm_starts is not None:
+                watchers = {**watchers, **self.warm_starts.watchers(workload, runtime, launch.argv)}
+            launch = replace(launch, watchers={**launch.watchers, **watchers})
+            variables = variables_for(runtime, scratch, self.cache) | launch.variables
+            variables |= probe.request(runtime, launch, scratch, self.cache)
+            variables |= self.device.variables if self.device else {}
+            named = digests(launch.named_files)
+            # By the file system's clock, which may lag behind the real one.
+            started = (scratch / "probe.json").stat().st_mtime
+            cores = self.device.cores if self.device else ()
+            output = scratch / "output.log"
+            job = process.ProcessSpec(launch.argv, variables, self.folder, output, self.timeout, cores, self.stop)
+            ended = self.warm_starts.run(job, workload, runtime) if warm and self.warm_starts else process.run(job)
+            events = ProbeEvents.read(scratch)
+            probe.raise_refusal(events)
+            inputs = inputs_of(named, events.files(written=False), events.files(written=True), started)
+            blank = Measurement(
+                revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
+            )
+            tail = _tail(job.output)
+            if failure := failure_of(ended, tail[-(2**16) :], [*runtime.packages, *runtime.dropped], self.timeout):
+                failure = lacking(failure, runtime.not_yet)
+                return replace(blank, failure=self._logged(failure, revision, tail)), events
+            measurement = workload.read(blank, scratch, job.output, events)
+            if measurement.failure is not None:
+                return measurement, events
+            notes = (*measurement.notes, *probe.prove(events, runtime, launch))
+            metrics = _always_measured(ended) | dict(measurement.metrics)
+            if warm:  # its times and memory are not those of a real start
+                metrics = {name: value for name, value in metrics.items() if not workload.metric(name).noisy}
+            return replace(measurement, metrics=metrics, notes=notes), events
+
+    def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:
+        log = self.cache / "logs" / f"{revision.label.replace(os.sep, '_')}-{uuid.uuid4().hex[:8]}.log"
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text(redact(tail), encoding="utf-8")
+        failure = replace(failure, message=redact(failure.message))
+        return replace(failure, signature=redact(failure.signature), detail=redact(failure.detail), log=str(log))
+
+
+def _always_measured(ended: process.ProcessExit) -> dict[str, float]:
+    metrics = {WALL_SECONDS: ended.seconds, PEAK_MEMORY: float(ended.peak_memory_bytes)}
+    if ended.peak_gpu_memory_bytes:
+        metrics[PEAK_GPU_MEMORY] = float(ended.peak_gpu_memory_bytes)
+    return metrics
+
+
+def _tail(output: Path) -> str:
+    with output.open("rb") as file:
+        file.seek(max(0, output.stat().st_size - _KEPT_LOG_BYTES))
+        return file.read().decode(errors="replace")

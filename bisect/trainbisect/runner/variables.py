@@ -1,0 +1,60 @@
+"""The environment variables of a run."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from trainbisect.base.digest import digest
+from trainbisect.config.installed import PROBE
+from trainbisect.values.runtime import Runtime
+
+# These differ between two terminals or two CI jobs and cannot move a metric. Any other might.
+_INCIDENTAL = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOW\w*|STY|PS\d|PROMPT\w*|\w*COLORS?\w*|INVOCATION_ID|JOURNAL_STREAM"
+    r"|(?:TERM|TMUX|SSH|XDG|DBUS|GPG|GNOME|KONSOLE|VTE|KITTY|ITERM|WT|WSL|VSCODE|HIST|GIT|GITHUB|ACTIONS|RUNNER)\w*"
+    r"|SLURM_(?:JOB|STEP|TASK|LAUNCH|SRUN)\w*|PYTEST_\w+|TRAINBISECT_\w+|VIRTUAL_ENV\w*|UV_\w+"
+)
+
+
+def variables_fingerprint() -> str:
+    return digest({name: value for name, value in os.environ.items() if not _INCIDENTAL.fullmatch(name)})
+
+
+def variables_for(runtime: Runtime, scratch: Path, cache: Path) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "VIRTUAL_ENV")}
+
+    def put_first(name: str, paths: Iterable[Path]) -> None:
+        if parts := [*map(str, paths), *filter(None, [variables.get(name)])]:
+            variables[name] = os.pathsep.join(parts)
+
+    put_first("PATH", _programs(runtime.python, scratch))
+    search_path = [*runtime.import_roots, PROBE / "boot", *runtime.extra_paths]
+    put_first("PYTHONPATH", search_path)
+    put_first("LD_LIBRARY_PATH", runtime.library_paths)
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # every run would compile all of torch again
+    if runtime.read_only:
+        variables["PYTHONPYCACHEPREFIX"] = str(cache / "bytecode" / "by-path")
+    if (runtime.python.parent.parent / "pyvenv.cfg").exists():
+        variables["VIRTUAL_ENV"] = str(runtime.python.parent.parent)
+    return variables | {
+        "TRAINBISECT_PATH": os.pathsep.join(map(str, search_path)),
+        "TRAINBISECT_SOURCE": str(runtime.tree),
+        "TRAINBISECT_TMP": str(scratch / "tmp"),
+        "PYTHONUNBUFFERED": "1",  # the last value printed wins, so the two streams must keep their order
+        "HF_DATASETS_CACHE": str(scratch / "datasets"),  # datasets.map would serve one revision's tokens to the next
+    }
+
+
+def _programs(python: Path, scratch: Path) -> list[Path]:
+    """Folders in which `python` and `python3` are this interpreter, which is not so for /usr/bin/python3.11."""
+    siblings = [python.with_name(name) for name in ("python", "python3")]
+    if all(sibling.exists() and sibling.samefile(python) for sibling in siblings):
+        return [python.parent]
+    aliases = scratch / "bin"
+    aliases.mkdir(exist_ok=True)
+    for sibling in siblings:
+        (aliases / sibling.name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(python))} "$@"\n')
+        (aliases / sibling.name).chmod(0o755)
+    return [aliases, python.parent]

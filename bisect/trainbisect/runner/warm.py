@@ -1,0 +1,120 @@
+"""Warm starts: a process for each environment keeps the dependencies imported, and forks for each run."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from trainbisect.base.digest import digest
+from trainbisect.runner import descendants
+from trainbisect.runner.process import ProcessExit, ProcessMonitor, ProcessSpec
+from trainbisect.values.runtime import Runtime
+from trainbisect.values.workload import Watchers, Workload
+
+_PRIVATE = ("HF_DATASETS_CACHE", "TRAINBISECT_TMP")  # libraries read the first as they load
+
+
+class CannotStartWarm(Exception):
+    """This run cannot start warm."""
+
+
+class WarmStarts:
+    def __init__(self, cache: Path) -> None:
+        self._cache = cache
+        self._servers: dict[Path, _Server] = {}
+
+    def watchers(self, workload: Workload, runtime: Runtime, argv: Sequence[str]) -> Watchers:
+        """What a cold run must note for a warm one to be possible."""
+        profile = self._profile(workload, runtime)
+        if profile.exists() or _script_arguments(argv, runtime) is None:
+            return {}
+        return {"dependencies": {"path": str(profile), "parent": os.getpid()}}
+
+    def run(self, job: ProcessSpec, workload: Workload, runtime: Runtime) -> ProcessExit:
+        profile = self._profile(workload, runtime)
+        arguments = _script_arguments(job.argv, runtime)
+        if arguments is None or not profile.exists():
+            raise CannotStartWarm
+        if profile not in self._servers:
+            self._servers[profile] = _Server(job, runtime, profile)
+        return self._servers[profile].run(job, arguments)
+
+    def close(self) -> None:
+        while self._servers:
+            self._servers.popitem()[1].close()
+
+    def _profile(self, workload: Workload, runtime: Runtime) -> Path:
+        return self._cache / "warm" / f"{digest(workload.fingerprint, runtime.environment.key)}.json"
+
+
+class _Server:
+    def __init__(self, job: ProcessSpec, runtime: Runtime, profile: Path) -> None:
+        self._scratch = Path(tempfile.mkdtemp(prefix="trainbisect-"))
+        self._private = {name: str(self._scratch / name) for name in _PRIVATE}
+        variables = {name: value for name, value in job.variables.items() if name != "TRAINBISECT_PROBE"}
+        self._process = subprocess.Popen(
+            [runtime.python, "-m", "trainbisect_probe.warm_server", profile, *runtime.packages],
+            cwd=job.folder,
+            env=variables | self._private,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def run(self, job: ProcessSpec, arguments: Sequence[str]) -> ProcessExit:
+        for folder in self._private.values():
+            shutil.rmtree(folder, ignore_errors=True)
+        mark = uuid.uuid4().hex
+        job = replace(job, variables={**job.variables, descendants.MARK: mark})
+        job.output.touch()
+        assert self._process.stdin is not None
+        try:
+            request = {"arguments": arguments, "variables": job.variables, "output": str(job.output)}
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.flush()
+            pid = self._reply()
+            start = time.perf_counter()
+            monitor = ProcessMonitor(job, pid)
+        except (OSError, psutil.Error):
+            raise CannotStartWarm from None
+        try:
+            descendants.guard(mark, pid)
+            monitor.start()
+            status = self._reply()
+            seconds = time.perf_counter() - start
+        finally:
+            monitor.stop()
+            descendants.end(mark, pid, monitor.seen)
+            descendants.guard(None)
+        return monitor.exit(os.waitstatus_to_exitcode(status), seconds, 0)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._process.kill()
+            self._process.communicate()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _reply(self) -> int:
+        assert self._process.stdout is not None
+        try:
+            return int(self._process.stdout.readline())
+        except ValueError:
+            raise CannotStartWarm from None
+
+
+def _script_arguments(argv: Sequence[str], runtime: Runtime) -> Sequence[str] | None:
+    """What follows `python` in `python script.py ...` or `python -m module ...`. None for any other command."""
+    if len(argv) < 2 or not (re.fullmatch(r"python3?", argv[0]) or argv[0] == str(runtime.python)):
+        return None
+    return argv[1:] if not argv[1].startswith("-") or (argv[1] == "-m" and len(argv) > 2) else None

@@ -1,0 +1,55 @@
+"""The scale on which noise and changes are relative, and the typical values of two revisions."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trainbisect.search.equality import finite
+from trainbisect.search.types import Reading
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Logarithms, or multiples of a typical size where a value is zero or negative."""
+
+    unit: float | None = None
+
+    @staticmethod
+    def fitting(readings: Sequence[Reading]) -> "Scale":
+        values = finite(reading.value for reading in readings)
+        if all(value > 0 for value in values):
+            return Scale()
+        sizes = sorted(abs(value) for value in values if value)
+        # The upper quartile: the larger side of a step, and yet no single outlier.
+        return Scale(sizes[3 * (len(sizes) - 1) // 4] if sizes else 1.0)
+
+    def holds(self, value: float) -> bool:
+        # The step's prior reaches about ten units; past that the unit is chosen again.
+        return value > 0 if self.unit is None else abs(value) < 10 * self.unit
+
+    def of(self, value: float) -> float:
+        # The bound keeps squares finite for a value that is absurdly far from the rest.
+        return math.log(value) if self.unit is None else max(-1e3, min(1e3, value / self.unit))
+
+    def step_for(self, relative: float) -> float:
+        if self.unit is not None:
+            return relative
+        return math.log1p(relative) if relative > -1 else -math.inf
+
+    def relative(self, step: float) -> float:
+        return math.expm1(min(step, 700)) if self.unit is None else step  # exp overflows at 710
+
+
+def typical_values(readings: Sequence[Reading], first: int, second: int) -> tuple[float, float]:
+    """The medians at two positions, from the one sitting that saw most of both."""
+
+    def values(position: int, sitting: str | None) -> list[float]:
+        return finite(r.value for r in readings if r.position == position and sitting in (None, r.sitting))
+
+    def pairs(sitting: str) -> int:
+        return min(len(values(first, sitting)), len(values(second, sitting)))
+
+    best = max(dict.fromkeys(reading.sitting for reading in reversed(readings)), key=pairs)
+    chosen = best if pairs(best) else None
+    return statistics.median(values(first, chosen)), statistics.median(values(second, chosen))

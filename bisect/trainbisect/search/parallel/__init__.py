@@ -1,0 +1,1 @@
+"""The search as any number of workers run it."""

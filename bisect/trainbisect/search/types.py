@@ -1,0 +1,68 @@
+"""What a search is given and what it returns. Revisions are positions: 0 is the good end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from trainbisect.values.metric import Value
+from trainbisect.values.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One metric from one run."""
+
+    position: int
+    value: Value
+    # Machine speed wanders with the distance between runs, and is unknown again in another sitting.
+    sitting: str = ""
+    run: int = 0
+
+
+DEFAULT_MIN_EFFECT = 0.05  # for a noisy metric: smaller changes take hundreds of runs on a shared machine
+
+Measure = Callable[[int], Reading]
+
+
+@dataclass(frozen=True)
+class Settings:
+    confidence: float = 0.99
+    # The smallest relative change worth finding. None: 5% for a noisy metric, anything above jitter for an exact one.
+    min_effect: float | None = None
+    max_measurements: int = 600
+    noisy: bool | None = None  # as in Metric
+
+
+@dataclass(frozen=True)
+class Step:
+    """One change. It is pinned down when it has a single suspect and is `settled`."""
+
+    suspects: tuple[int, ...]  # each could be the first position with the new value; ascending
+    before: Value
+    after: Value
+    confidence: float  # that the change lies among the suspects
+    settled: bool  # located at the confidence asked for and, if noisy, confirmed with fresh runs
+    share: float | None = None  # of the gap between the ends
+    gradual: bool = False
+
+
+@dataclass(frozen=True)
+class MetricResult:
+    verdict: Verdict
+    steps: tuple[Step, ...] = ()  # in history order
+    ruled_out: float | None = None
+    noise: float | None = None
+    reason: str = ""  # why it is inconclusive, in a user's words
+    notes: tuple[str, ...] = ()  # what was seen and set aside
+
+
+# A search with several workers chooses its rounds by these two phases.
+COMPARING_ENDS, NARROWING = "comparing the ends", "narrowing down"
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a search stands, told before each run."""
+
+    phase: str  # in a user's words
+    suspects: int  # how many revisions are still plausible
+    runs_left: int  # a rough estimate

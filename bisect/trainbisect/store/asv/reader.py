@@ -1,0 +1,47 @@
+"""Reads any project's asv results. A file that cannot be read is named and skipped."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from trainbisect.store.asv import result_file
+from trainbisect.store.asv.side_file import load_side, side_path
+from trainbisect.store.dataclass_json import decode
+from trainbisect.store.json_files import UnreadableError, check_version, read_object
+from trainbisect.values.results import AsvBenchmark, ResultFile, ResultSet, Unreadable
+
+T = TypeVar("T")
+
+
+def read_results(folder: Path) -> ResultSet:
+    """Everything in an asv results folder. One that does not exist is empty."""
+    unreadable = []
+
+    def attempt(read: Callable[[Path], T], path: Path, named: Path | None = None) -> T | None:
+        try:
+            return read(path)
+        except UnreadableError as error:
+            unreadable.append(Unreadable(str((named or path).relative_to(folder)), str(error)))
+            return None
+
+    def read_result(path: Path) -> ResultFile:
+        return result_file.parse(result_file.load_document(path), attempt(load_side, path, side_path(path)))
+
+    files, machines = [], {}
+    for path in sorted(folder.glob("*/*.json")):
+        if path.parent.name.startswith(".") or path.name == "benchmarks.json":
+            continue
+        if path.name != "machine.json":
+            files.append(attempt(read_result, path))
+        elif machine := attempt(read_object, path):
+            facts = {key: str(value) for key, value in machine.items() if key not in ("machine", "version") and value}
+            machines[str(machine.get("machine", path.parent.name))] = facts
+    index = folder / "benchmarks.json"
+    benchmarks = attempt(read_benchmarks, index) if index.exists() else None
+    return ResultSet(tuple(filter(None, files)), benchmarks or {}, machines, tuple(unreadable))
+
+
+def read_benchmarks(path: Path) -> dict[str, AsvBenchmark]:
+    document = read_object(path)
+    check_version(document, "version", result_file.VERSION)
+    return {name: decode(AsvBenchmark, entry) for name, entry in document.items() if name != "version"}

@@ -1,0 +1,247 @@
+"""Adds measurements to an asv results folder, so that stock asv reads them."""
+
+import json
+import math
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from asv.results import get_filename
+from asv_runner.statistics import compute_stats
+from filelock import FileLock
+
+from trainbisect.base.atomic import write_file
+from trainbisect.base.errors import SetupError
+from trainbisect.store.asv import result_file
+from trainbisect.store.asv.reader import read_benchmarks
+from trainbisect.store.asv.result_file import Document, Row
+from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun, load_side, save_side, side_path
+from trainbisect.store.json_files import CorruptError, UnreadableError, read_object
+from trainbisect.values.measurement import Environment, Machine, Measurement
+from trainbisect.values.metric import Failure, FailureKind, Metric
+from trainbisect.values.results import AsvBenchmark, BenchmarkGroup, Conditions, Status, Unreadable
+from trainbisect.values.revision import Revision
+
+T = TypeVar("T")
+
+SET_ASIDE = ".set-aside"
+# The libraries that can move a training metric. Whole locks would be most of the folder's size.
+MAIN_LIBRARIES = re.compile(r"torch([-_]xla.*)?|accelerate|datasets|tokenizers|numpy|onnx.*|triton|nvidia.cudnn.*")
+
+
+class ResultWriter:
+    """The results of one machine in one asv environment. Several processes may write to the same folder."""
+
+    def __init__(
+        self,
+        folder: Path,
+        machine: Machine,
+        env_name: str,
+        python: str,
+        on_set_aside: Callable[[Unreadable], None],
+    ) -> None:
+        """`env_name` and `python` are those of asv's own environment, such as "virtualenv-py3.10" and "3.10"."""
+        self._folder = folder
+        self._machine = replace(machine, name=_file_name(machine.name))
+        self._env_name = _file_name(env_name)
+        self._python = python
+        self._on_set_aside = on_set_aside
+
+    def is_measured(
+        self, revision: Revision, group: BenchmarkGroup, params: Mapping[str, str], metrics: Sequence[Metric]
+    ) -> bool:
+        """Whether a run gave these metrics or crashed. A skip, a timeout or a kill may not happen again."""
+        if not self._path(revision.id).exists():
+            return False
+        with self._locked():
+            document, side = self._load(revision)
+        wanted = (group.version, _spelled(group, params))
+        measured = {
+            result.benchmark
+            for result in result_file.parse(document, side).results
+            if (result.version, result.params) == wanted
+            and (result.status is not Status.SKIPPED or result.failure is FailureKind.NO_METRIC)
+            and result.failure not in (FailureKind.TIMEOUT, FailureKind.KILLED)
+        }
+        return all(group.benchmark(metric).name in measured for metric in metrics)
+
+    def set_aside_corrupt(self, commit: str) -> None:
+        """Move away whichever of this commit's files is corrupt."""
+        with self._locked():
+            self._stored(commit)
+
+    def add(
+        self,
+        revision: Revision,
+        group: BenchmarkGroup,
+        params: Mapping[str, str],
+        metrics: Sequence[Metric],
+        measurement: Measurement,
+        environment: Environment | None,
+        release: str | None = None,
+    ) -> Path:
+        """Store one run. Other benchmarks, and other combinations of parameters, are kept."""
+        combination = _spelled(group, params)
+        declared = [[repr(value) for value in values] for values in group.params.values()]
+        axes = result_file.merged_axes(declared, [[value] for value in combination])
+        timing = {
+            "started_at": int((time.time() - measurement.seconds) * 1000),
+            "duration": _short(measurement.seconds),
+        }
+        path = self._path(revision.id)
+        with self._locked():
+            document, side = self._load(revision)
+            rows, remarks = result_file.rows(document), {}
+            for metric in metrics:
+                name = group.benchmark(metric).name
+                cell, remarks[name] = _cell(measurement, metric.name)
+                rows[name] = result_file.with_cell(rows.get(name, {}), group.version, axes, combination, cell) | timing
+            run = StoredRun(group.name, group.version, combination, self._conditions(measurement, environment), remarks)
+            self._describe_machine()
+            self._describe_benchmarks([group.benchmark(metric) for metric in metrics], axes)
+            # The side record goes first: if the result never follows, its remarks match no cell.
+            save_side(path, replace(side.with_run(run), revision=revision, release=release or side.release))
+            write_file(path, result_file.to_text(document, rows))
+        return path
+
+    def _path(self, commit: str) -> Path:
+        return self._folder / str(get_filename(self._machine.name, _file_name(commit), self._env_name))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._folder / ".writing.lock"):
+            yield
+
+    def _read(self, path: Path, read: Callable[[], T]) -> T | None:
+        """None for a file that is missing, or corrupt and now set aside."""
+        if not path.exists():
+            return None
+        try:
+            return read()
+        except CorruptError as error:
+            target = self._folder / SET_ASIDE / f"{path.name}.{uuid.uuid4().hex[:8]}.corrupt"
+            target.parent.mkdir(exist_ok=True)
+            path.replace(target)
+            reason = f"{error}; moved to {target.relative_to(self._folder)}"
+            self._on_set_aside(Unreadable(str(path.relative_to(self._folder)), reason))
+            return None
+        except UnreadableError as error:
+            raise SetupError(f"cannot add to {path}", str(error), next_step="--results with another folder") from error
+
+    def _stored(self, commit: str) -> tuple[Document | None, SideRecord | None]:
+        path = self._path(commit)
+        document = self._read(path, lambda: _checked_document(path))
+        if document is not None and document["commit_hash"] != commit:
+            raise SetupError(
+                f"{path} holds the results of {document['commit_hash']}, not of {commit}",
+                "asv names a file by the first 8 characters of its revision",
+                next_step="a neighbouring revision, or --results with another folder",
+            )
+        return document, self._read(side_path(path), lambda: load_side(path))
+
+    def _load(self, revision: Revision) -> tuple[Document, SideRecord]:
+        document, side = self._stored(revision.id)
+        if document is None or side is None:
+            side = SideRecord(revision)
+        return document or self._empty_document(revision), side
+
+    def _empty_document(self, revision: Revision) -> Document:
+        return {
+            "commit_hash": revision.id,
+            "env_name": self._env_name,
+            "date": int(revision.date.timestamp() * 1000),
+            "params": {**self._machine_params(), "python": self._python},
+            "python": self._python,
+            "requirements": {},
+            "env_vars": {},
+            "result_columns": result_file.COLUMNS,
+            "results": {},
+            "durations": {},
+            "version": result_file.VERSION,
+        }
+
+    def _machine_params(self) -> dict[str, str]:
+        machine = self._machine
+        sizes = {"num_cpu": str(machine.cores), "ram": str(machine.memory_bytes // 1024)}  # asv's ram is in kB
+        return {"machine": machine.name, "os": machine.os, "arch": machine.arch, "cpu": machine.cpu, **sizes}
+
+    def _conditions(self, measurement: Measurement, environment: Environment | None) -> Conditions:
+        if environment is not None:
+            main = {name: version for name, version in environment.packages.items() if MAIN_LIBRARIES.fullmatch(name)}
+            environment = replace(environment, packages=main)
+        machine = self._machine
+        return Conditions(environment, machine.gpu, machine.gpu_driver, measurement.notes, machine.cpu)
+
+    def _describe_machine(self) -> None:
+        path = self._folder / self._machine.name / "machine.json"
+        gpu = {"gpu": self._machine.gpu, "gpu_driver": self._machine.gpu_driver} if self._machine.gpu else {}
+        old = self._read(path, lambda: read_object(path)) or {}
+        _write_index(path, {**old, **self._machine_params(), **gpu, "version": 1})
+
+    def _describe_benchmarks(self, benchmarks: Sequence[AsvBenchmark], axes: list[list[str]]) -> None:
+        path = self._folder / "benchmarks.json"
+        index = read_object(path) if self._read(path, lambda: read_benchmarks(path)) else {}
+        for benchmark in benchmarks:
+            old = index.get(benchmark.name, {})
+            kept = old.get("params", []) if old.get("version") == benchmark.version else []
+            index[benchmark.name] = {
+                "code": "",
+                **old,
+                "name": benchmark.name,
+                "version": benchmark.version,
+                "type": benchmark.type,
+                "unit": benchmark.unit,
+                "better": benchmark.better.value,
+                "noisy": benchmark.noisy,
+                "param_names": benchmark.param_names,
+                "params": result_file.merged_axes(axes, kept),
+            }
+        _write_index(path, {**index, "version": result_file.VERSION})
+
+
+def _checked_document(path: Path) -> Document:
+    document = result_file.load_document(path)
+    result_file.parse(document, None)
+    return document
+
+
+def _write_index(path: Path, content: dict[str, Any]) -> None:
+    write_file(path, json.dumps(content, indent=4, sort_keys=True) + "\n")
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r'[<>:"/\\^|?*\x00-\x1f]|^\.', "_", name) or "_"
+
+
+def _spelled(group: BenchmarkGroup, params: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(repr(params[name]) for name in group.params)
+
+
+def _short(number: float) -> float:
+    """Six digits are far finer than any timing, and a third of the size."""
+    return float(f"{number:.6g}")
+
+
+def _cell(measurement: Measurement, metric: str) -> tuple[Row, CellNote]:
+    value = measurement.value(metric)
+    if isinstance(value, Failure):
+        stored = None if value.is_evidence else math.nan
+        return {"result": stored}, CellNote(json.dumps(stored), failure=value.kind, reason=value.signature)
+    if not math.isfinite(value):
+        # Stock asv then reports a failure, which is nearer the truth than a skip.
+        return {"result": None}, CellNote(json.dumps(None), non_finite=value)
+    value = float(value)
+    samples = [sample for sample in measurement.samples.get(metric, ()) if math.isfinite(sample)]
+    short = tuple(map(_short, samples))
+    if len(samples) < 2 or not min(samples) <= value <= max(samples):
+        return {"result": value}, CellNote(json.dumps(value), raw=short or None)
+    _, stats = compute_stats(samples, 1)
+    cell: Row = {f"stats_{key}": _short(item) if isinstance(item, float) else item for key, item in stats.items()}
+    finite = {column: item for column, item in cell.items() if math.isfinite(item)}
+    return {**finite, "result": value, "samples": short}, CellNote(json.dumps(value))

@@ -1,0 +1,1 @@
+"""What is measured. `benchmarks` and `command` each implement `values.workload.Workload`."""

@@ -1,0 +1,191 @@
+"""A suite benchmark, on one device in one precision, as a workload."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from trainbisect.base.atomic import build_folder_once
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
+from trainbisect.config.installed import WORKLOADS
+from trainbisect.config.machine import gpu_generation, this_machine
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name, nearest_name
+from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.runtime import Runtime
+from trainbisect.values.workload import ALWAYS_MEASURED, Launch
+from trainbisect.workloads.benchmarks.spec import BenchmarkSpec, Variant
+from trainbisect.workloads.benchmarks.versions import version_of
+
+_SCHEMA = 1
+_GPU_DEVICES = ("cuda", "xla-gpu")
+# PyPI's torch has kernels for Blackwell (compute capability 10 and 12) from 2.8 on.
+_BLACKWELL = 10
+_FIRST_DAY_FOR_BLACKWELL = date(2025, 8, 20)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    declaration: BenchmarkSpec
+    device: str
+    precision: str
+    size: str = "tiny"
+    model: str | None = None
+    data: Path | None = None
+    max_steps: int | None = None
+    wanted: tuple[str, ...] = ()  # the metrics to compute; all of them if empty
+    runtime: str | None = None  # the declaration's first if None
+
+    @property
+    def description(self) -> str:
+        runtime = None if self.runtime in self.declaration.runtimes[:1] else self.runtime
+        words = [self.declaration.name, self.model, runtime, self.device, self.precision, self.size]
+        return ", ".join(filter(None, words))
+
+    @property
+    def fingerprint(self) -> str:
+        version = version_of(self.declaration.name)
+        return digest(version, self.description, self.data, self.max_steps, sorted(self.wanted))
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        metrics = self.declaration.metrics_for(self.device, self.precision)
+        if self.device != "xla-cpu":
+            return metrics
+        # The arithmetic stays fp32 there, so its speed says nothing about the precision asked for.
+        return tuple(replace(metric, tolerance=None) if metric.noisy else metric for metric in metrics)
+
+    @property
+    def requirements(self) -> tuple[str, ...]:
+        # A hub model may have only these weights, which transformers could read for a year before it required them.
+        weights = ("safetensors",) if self.size == "full" else ()
+        variants = (line for each in self._variants for line in each.requirements)
+        return (*self.declaration.requirements, *variants, *weights)
+
+    @property
+    def not_before(self) -> date:
+        days = [self.declaration.not_before, *(variant.not_before for variant in self._variants)]
+        if self.device in _GPU_DEVICES and (gpu_generation() or 0) >= _BLACKWELL:
+            days.append(_FIRST_DAY_FOR_BLACKWELL)
+        return max(days)
+
+    @property
+    def _variants(self) -> list[Variant]:
+        runtime = self.runtime or next(iter(self.declaration.runtimes), None)
+        return [
+            variant
+            for variant in self.declaration.variants
+            if self.device in variant.devices and (not variant.runtimes or runtime in variant.runtimes)
+        ]
+
+    @property
+    def missing_device(self) -> str | None:
+        """Why this machine cannot run it, as far as that is known before gigabytes are installed."""
+        if self.device in _GPU_DEVICES and this_machine().gpu is None:
+            return f"the device {self.device} needs an NVIDIA GPU, and nvidia-smi shows none"
+        return None
+
+    def validate(self) -> None:
+        name = self.declaration.name
+        for flag, given, allowed in (
+            ("device", self.device, self.declaration.devices),
+            ("precision", self.precision, self.declaration.precisions),
+            ("size", self.size, self.declaration.sizes),
+            ("model", self.model, self.declaration.models),
+            ("runtime", self.runtime, self.declaration.runtimes),
+            ("data", self.data, ()),
+            ("max_steps", self.max_steps, ()),
+        ):
+            if given is None or flag in self.declaration.options:
+                continue
+            if not allowed:
+                raise SetupError(f"{name} takes no --{flag.replace('_', '-')}", next_step="leave it out")
+            if given not in allowed:
+                raise SetupError(
+                    f"{name} has no {flag} {given!r}", next_step=f"--{flag} with one of {', '.join(allowed)}"
+                )
+        if self.missing_device:
+            raise SetupError(self.missing_device, next_step="--device cpu or xla-cpu, or check the driver")
+        known = [*(metric.name for metric in self.metrics), *ALWAYS_MEASURED]
+        for metric in self.wanted:
+            if metric not in known:
+                raise self._unknown(metric, known)
+
+    def metric(self, name: str) -> Metric:
+        return next((metric for metric in self.metrics if metric.name == name), metric_from_name(name))
+
+    def launch(self, runtime: Runtime, scratch: Path) -> Launch:
+        for variant in self._variants:
+            # The user's own environment is never changed. The workload tells them what it lacks.
+            if variant.build and not runtime.read_only:
+                done = runtime.python.parent.parent / "builds" / digest(variant.build)
+                build_folder_once(done, partial(_build, runtime.python, variant.build))
+        options = {"model": self.model, "max_steps": self.max_steps, "runtime": self.runtime}
+        whole_run = not self.wanted or set(self.wanted) & set(ALWAYS_MEASURED)
+        request = {
+            "schema": _SCHEMA,
+            "benchmark": self.declaration.name,
+            "device": self.device,
+            "precision": self.precision,
+            "size": self.size,
+            "options": {**options, "data": self.data and str(self.data)},
+            "metrics": None if whole_run else self.wanted,
+            "tmp": str(scratch / "tmp"),
+            "answer": str(scratch / "answer.json"),
+        }
+        (scratch / "request.json").write_text(json.dumps(request))
+        argv = (str(runtime.python), str(WORKLOADS / "launch.py"), str(scratch / "request.json"))
+        return Launch(argv, named_files=(self.data,) if self.data else ())
+
+    def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
+        try:
+            answer = json.loads((scratch / "answer.json").read_text(encoding="utf-8"))
+        except (OSError, ValueError):
+            return replace(blank, failure=Failure(FailureKind.CRASH, "it ended before the benchmark was done"))
+        if answer["unavailable"]:
+            return replace(blank, failure=Failure(FailureKind.UNAVAILABLE, answer["unavailable"]))
+        meaningful = {metric.name for metric in self.metrics}
+        return replace(
+            blank,
+            metrics={name: float(value) for name, value in answer["metrics"].items() if name in meaningful},
+            samples={name: tuple(map(float, values)) for name, values in answer["samples"].items()},
+            facts=answer["facts"],
+            notes=tuple(answer["notes"]),
+        )
+
+    def _unknown(self, name: str, known: list[str]) -> SetupError:
+        for declared in self.declaration.metrics:
+            if declared.metric.name == name:
+                flag, allowed = ("device", declared.devices)
+                if self.device in allowed:
+                    flag, allowed = ("precision", declared.precisions)
+                return SetupError(
+                    f"{name} means nothing on {self.device} in {self.precision}",
+                    next_step=f"--{flag} {' or '.join(allowed)}",
+                )
+        return SetupError(
+            f"{self.declaration.name} has no metric named {name!r}",
+            f"it has: {', '.join(known)}",
+            next_step=f"--metric {nearest_name(name, known)}",
+        )
+
+
+def _build(python: Path, arguments: tuple[str, ...], folder: Path) -> None:
+    """Before the run, so that it counts towards neither its time nor its timeout."""
+    variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
+    log = folder / "build.log"
+    with log.open("wb") as output:
+        done = subprocess.run(
+            [python, *arguments], cwd=folder, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    if done.returncode != 0:
+        raise SetupError(
+            f"this benchmark's one-time build failed: python {' '.join(arguments)}",
+            *(f"| {line[:300]}" for line in log.read_text(errors="replace").splitlines()[-5:]),
+            f"its output is in {log}",
+            next_step="install a C++ compiler and Python's headers, and for a GPU the CUDA toolkit",
+        )

@@ -1,0 +1,57 @@
+"""A benchmark's version: results are compared only with others of the same version."""
+
+import ast
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from trainbisect.base.digest import digest
+from trainbisect.config.installed import PROBE, WORKLOADS
+from trainbisect.workloads.benchmarks.spec import declaration
+
+# Every run goes through these, and they load each other by name.
+_ENTRY_MODULES = ("launch", "dispatch", "devices")
+
+
+@cache
+def version_of(name: str) -> str:
+    """The one that the benchmark declares. Without one, any edit to its code starts a new version."""
+    return declaration(name).version or code_digest(name)
+
+
+def code_digest(name: str | None = None) -> str:
+    """Of a benchmark's TOML and every module that it imports; without a name, of all benchmarks and the probe."""
+    folders = (WORKLOADS, PROBE)
+    everything = (path for folder in folders for suffix in ("py", "toml") for path in folder.rglob(f"*.{suffix}"))
+    files = _files_of(name) if name else set(everything)
+    return digest(
+        sorted(
+            (folder == PROBE, str(path.relative_to(folder)), path.read_text(encoding="utf-8"))
+            for folder in folders
+            for path in files
+            if path.is_relative_to(folder)
+        )
+    )
+
+
+def _files_of(name: str) -> set[Path]:
+    files = {WORKLOADS / f"{name}.toml"}
+    pending = [WORKLOADS / module for module in (*_ENTRY_MODULES, name.replace("-", "_"))]
+    while pending:
+        module = pending.pop()
+        for path in (module.with_suffix(".py"), module / "__init__.py"):
+            if path not in files and path.is_file():
+                files.add(path)
+                pending += _imported_by(path)
+    return files
+
+
+def _imported_by(path: Path) -> Iterator[Path]:
+    """The modules and packages that its import statements may name, as paths without a suffix."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, "")
+            start = path.parents[level - 1] if level else PROBE.parent
+            for alias in node.names:
+                named = start.joinpath(*module.split("."), *alias.name.split("."))
+                yield from (each for each in (named, *named.parents) if {WORKLOADS, PROBE} & {*each.parents})

@@ -1,0 +1,138 @@
+"""The user's own command as a workload."""
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import redact
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Metric, metric_from_name
+from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.runtime import Runtime
+from trainbisect.values.workload import Launch, Watchers
+from trainbisect.workloads.command.checks import check_command
+from trainbisect.workloads.command.metrics import RATE, base_name, on_request, read_run, step_of
+from trainbisect.workloads.command.shell import script_text, start_of
+from trainbisect.workloads.command.training_run import TrainingRun, last_training, proved_ranks
+from trainbisect.workloads.command.variables import on_loopback, without_trackers
+
+SEED = "seed"  # a fact of each run of a command with {seed}
+
+_DEEPEST_SHELL_SCRIPT = 3
+# PYTHONPATH is replaced, by something that names neither its old value nor the revision.
+_HIDES_REVISION = re.compile(r"\bPYTHONPATH=(?!\S*(?:PYTHONPATH|TRAINBISECT_SOURCE))")
+_TRAINERS_RATES = ("train_samples_per_second", "train_steps_per_second", "train_tokens_per_second")
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    folder: Path
+    wanted: tuple[str, ...] = ()  # the metrics that were asked for
+    stop_after_steps: int | None = None
+    allow_output_dir: bool = False
+    allow_trackers: bool = False
+    seed: int = 0  # of the next run
+
+    @property
+    def description(self) -> str:
+        return redact(shlex.join(self.argv))
+
+    @property
+    def fingerprint(self) -> str:
+        # The files that it reads are checked for each measurement, as only a run can tell which they are.
+        options = (self.stop_after_steps, self.allow_output_dir, self.allow_trackers, on_request(self.wanted))
+        return digest(self.argv, self.folder, options)
+
+    @property
+    def is_seeded(self) -> bool:
+        return any("{seed}" in argument for argument in self.argv)
+
+    def validate(self) -> None:
+        check_command(self.argv, self.folder, self.allow_output_dir)
+
+    def metric(self, name: str) -> Metric:
+        metric = replace(metric_from_name(base_name(name)), name=name)
+        # Two seeds can give one value by chance, as an accuracy often does, which would pass for an exact metric.
+        return replace(metric, noisy=True) if self.is_seeded else metric
+
+    def launch(self, runtime: Runtime, scratch: Path) -> Launch:
+        named = self._files_named_in(self.argv)
+        # No probe sees what a shell reads, so the files that its scripts name stand in for that.
+        for _ in range(_DEEPEST_SHELL_SCRIPT):
+            named = tuple(dict.fromkeys([*named, *self._files_named_in(map(script_text, named))]))
+        scripts = [path for path in named if path.suffix == ".py"]
+        argv = self.argv
+        for name, value in (("{seed}", self.seed), ("{tmp}", scratch / "tmp"), ("{source}", runtime.tree)):
+            argv = tuple(argument.replace(name, str(value)) for argument in argv)
+        # An output folder that the script gets from `tempfile` or `mktemp` is then the run's own.
+        variables = {"TMPDIR": str(scratch)} | on_loopback()
+        return Launch(
+            argv=argv,
+            variables=variables if self.allow_trackers else variables | without_trackers(scratch),
+            named_files=named,
+            user_folders=tuple(dict.fromkeys([self.folder, *(script.parent for script in scripts)])),
+            uses_tree=any(map(_mentions_tree, [*self.argv, *map(start_of, named)]))
+            and not any(map(_HIDES_REVISION.search, [*argv, *map(script_text, [*named, *self._files_named_in(argv)])])),
+            watchers=self._watchers(scratch),
+        )
+
+    def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
+        training = last_training(events)
+        if self.stop_after_steps and not events.of_kind("trainer"):
+            raise SetupError(
+                "--stop-after-steps stops the Trainer of transformers 4.4 or later, and the command trained with none",
+                next_step="leave it out, and shorten the run with the script's own options",
+            )
+        measurement = read_run(blank, output, training, on_request(self.wanted))
+        if training and training.stopped:
+            _require_steps(self.wanted, measurement.metrics, training)
+        notes = [*measurement.notes, *(self._caveats(training) if training else ())]
+        if (ranks := proved_ranks(events)) > 1:
+            notes.append(f"Imports were checked in each of the {ranks} ranks.")
+        seed = {SEED: str(self.seed)} if self.is_seeded else {}
+        return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
+
+    def _files_named_in(self, texts: Iterable[str]) -> tuple[Path, ...]:
+        words = [word for text in texts for word in (text, text.partition("=")[2], *re.split(r"[\s=;'\"<]+", text))]
+        paths = (Path(os.path.abspath(self.folder / word)) for word in words if word and "\0" not in word)
+        return tuple(dict.fromkeys(path for path in paths if os.path.isfile(path)))
+
+    def _watchers(self, scratch: Path) -> Watchers:
+        private = {"scratch": "" if self.allow_output_dir else str(scratch)}
+        return {
+            "refusals": private,
+            "ranks": {},
+            "users_outputs": {**private, "trackers": self.allow_trackers},
+            "users_trainer": {"stop_after_steps": self.stop_after_steps},
+        }
+
+    def _caveats(self, training: TrainingRun) -> Iterator[str]:
+        if not training.warmed_up and RATE in self.wanted:
+            yield f"Too few steps to leave out all the warm-up: {RATE} may be low."
+        if training.stopped and (not self.wanted or set(self.wanted) & set(_TRAINERS_RATES)):
+            yield f"The Trainer's own rates count the steps that --stop-after-steps left out; {RATE} does not."
+
+
+def _require_steps(wanted: Iterable[str], given: Collection[str], training: TrainingRun) -> None:
+    last = max(training.losses)
+    for name in sorted(set(wanted) - set(given)):
+        if (step := step_of(name)) > last:
+            raise SetupError(
+                f"{name} lies beyond step {last}, where the run was stopped",
+                next_step=f"--stop-after-steps {step}, or an earlier step",
+            )
+        if name.startswith("eval_") and not any(each.startswith("eval_") for each in given):
+            raise SetupError(
+                f"there is no {name}: the run was stopped at step {last}, before any evaluation",
+                next_step=f"give your script --eval_steps {last}, or raise --stop-after-steps",
+            )
+
+
+def _mentions_tree(text: str) -> bool:
+    return "{source}" in text or "TRAINBISECT_SOURCE" in text
