@@ -8,7 +8,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.commands.asv.state import AsvState
 from trainbisect.values.metric import Failure, Metric
 from trainbisect.workloads.benchmarks.series import Configuration, group_of, tracked_metrics
-from trainbisect.workloads.benchmarks.spec import benchmark_names, declaration
+from trainbisect.workloads.benchmarks.spec import benchmark_names, load_spec
 
 # The first run also downloads an environment of several GB. A run that hangs is stopped much sooner, by the state.
 _TIMEOUT_SECONDS = 4 * 3600
@@ -49,7 +49,7 @@ def _track(bench: str, metric: Metric) -> Callable[..., object]:
     # asv copies a method's attributes into benchmarks.json, where the site finds the direction.
     vars(track).update(
         benchmark_name=benchmark.name,
-        pretty_source=f"# {declaration(bench).description}: {metric.name}",
+        pretty_source=f"# {load_spec(bench).description}: {metric.name}",
         unit=benchmark.unit,
         better=benchmark.better.value,
         noisy=benchmark.noisy,

@@ -62,7 +62,7 @@ def write_history(folder: Path, commits: int) -> None:
                 run["remarks"][name]["cell"] = json.dumps(cell)
         side["revision"]["date"], document["date"] = date.isoformat(), int(date.timestamp() * 1000)
         path = pattern.with_name(f"{commit[:12]}-py3.10.json")
-        path.write_text(result_file.to_text(document, rows).replace(PLACEHOLDER, commit))
+        path.write_text(result_file.document_text(document, rows).replace(PLACEHOLDER, commit))
         side_path(path).write_text(json.dumps(side).replace(PLACEHOLDER, commit))
 
 

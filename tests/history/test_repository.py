@@ -5,7 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from trainbisect.base.errors import SetupError
-from trainbisect.metadata.urls import forge_of, without_credentials
+from trainbisect.base.redaction import without_credentials
+from trainbisect.metadata.urls import forge_of
 
 
 def test_a_url_is_cloned_once_and_fetched_when_a_name_may_have_moved(repo, history_of, cache):

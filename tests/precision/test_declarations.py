@@ -19,7 +19,7 @@ from trainbisect.values.options import Target
 from trainbisect.values.revision import Project
 from trainbisect.values.runtime import Runtime
 from trainbisect.workloads.benchmarks.series import Configuration, group_of
-from trainbisect.workloads.benchmarks.spec import Variant, benchmark_names, declaration
+from trainbisect.workloads.benchmarks.spec import Variant, benchmark_names, load_spec
 
 MASK = Target(bench="attention-mask")
 
@@ -63,7 +63,7 @@ def test_another_model_or_runtime_is_another_workload_and_says_so(change):
 
 @pytest.mark.parametrize("name", sorted(set(benchmark_names()) - {"mlm"}))
 def test_every_declared_model_can_be_built_and_is_a_parameter_in_asv(name):
-    models = declaration(name).models
+    models = load_spec(name).models
     assert set(models) <= set(ARCHITECTURES)
     assert group_of(name).params["model"] == models
 

@@ -8,7 +8,7 @@ from trainbisect.config.machine import this_machine
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.values.metric import FailureKind
 from trainbisect.values.options import Target
-from trainbisect.workloads.benchmarks.spec import declaration
+from trainbisect.workloads.benchmarks.spec import load_spec
 
 pytestmark = pytest.mark.torch
 slow = pytest.mark.slow
@@ -47,7 +47,7 @@ def test_a_model_that_a_revision_lacks_is_unavailable_and_no_crash():
 
 @slow
 @pytest.mark.parametrize("precision", ROUNDING)
-@pytest.mark.parametrize("model", declaration("half-parity").models)
+@pytest.mark.parametrize("model", load_spec("half-parity").models)
 def test_a_sound_model_differs_from_fp32_by_rounding_alone(model, precision, device):
     metrics = measure(RECENT, bench="half-parity", model=model, precision=precision, device=device).metrics
     assert metrics["nonfinite_share"] == 0

@@ -7,7 +7,7 @@ import pytest
 from tests.search.benches import CRASH, NO_DEPENDENCY, Bench, flaky, levels, rounded, unsteady
 from trainbisect.search.comparison import compare
 from trainbisect.search.types import Reading, Settings
-from trainbisect.values.comparison import Outcome
+from trainbisect.values.change import Outcome
 from trainbisect.values.metric import Direction, Failure, FailureKind, Metric
 
 SPEED = Metric("samples_per_second", Direction.HIGHER_IS_BETTER, noisy=True, tolerance=0.1)

@@ -7,11 +7,12 @@ from datetime import datetime, timedelta, timezone
 
 from trainbisect.store.asv.writer import ResultWriter
 from trainbisect.store.searches import save_search
+from trainbisect.values.change import ChangeKind
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, metric_from_name
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, ChangeKind, MetricOutcome, SearchRecord, Verdict
+from trainbisect.values.verdict import Change, MetricOutcome, SearchRecord, Verdict
 
 MACHINE = Machine("box", "Linux", "x86_64", "Some CPU", 2, 2**33)
 OLD = Environment("old", "3.10.1", {"torch": "2.1.2", "datasets": "2.15.0"})

@@ -10,11 +10,12 @@ from tests.site.synthetic import CRASH, HOME, MACHINE, NEW, OLD, commit, search
 from trainbisect.analysis.changes import analyse
 from trainbisect.analysis.series import build_series, metric_of
 from trainbisect.analysis.side_effects import without_side_effects
-from trainbisect.analysis.timeline import RepositoryInfo, Timeline
+from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.overview_page import listed_regressions
+from trainbisect.values.change import ChangeKind
 from trainbisect.values.metric import Direction
 from trainbisect.values.results import AsvBenchmark, Conditions, Result, ResultFile, ResultSet, Status
-from trainbisect.values.verdict import ChangeKind
+from trainbisect.values.timeline import RepositoryInfo
 
 LOST = [65536.0] * 4 + [1.0] * 4
 

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trainbisect.store.searches import load_search, load_searches, save_search
+from trainbisect.values.change import ChangeKind
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Direction, Failure, FailureKind, Metric
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, ChangeKind, MetricOutcome, SearchRecord, Verdict
+from trainbisect.values.verdict import Change, MetricOutcome, SearchRecord, Verdict
 
 DATE = datetime(2023, 1, 1, tzinfo=timezone.utc)
 GOOD, BAD = Revision("a" * 40, DATE), Revision("b" * 40, DATE, subject="Break it", parents=("a" * 40,))

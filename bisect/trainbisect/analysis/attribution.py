@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from trainbisect.analysis.moves import sign_of, size_of
 from trainbisect.analysis.series import Point, Series
 from trainbisect.analysis.timeline import Timeline
-from trainbisect.report.site.text import is_number
-from trainbisect.values.metric import Failure, Value
+from trainbisect.values.change import sign_of, size_of
+from trainbisect.values.metric import Failure, Value, is_number
 from trainbisect.values.revision import Revision
 from trainbisect.values.verdict import Change, SearchRecord
 

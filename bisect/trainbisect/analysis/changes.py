@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search
-from trainbisect.analysis.moves import kind_of, sign_of, size_of
 from trainbisect.analysis.series import Point, Series, condition_changes
 from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, Level, segment, smallest_step, with_steps_across_gaps
 from trainbisect.analysis.timeline import Timeline
-from trainbisect.report.site.text import is_number, web_address
-from trainbisect.values.metric import Failure, FailureKind, Metric, Value
+from trainbisect.report.site.text import web_address
+from trainbisect.values.change import ChangeKind, change_kind, sign_of, size_of
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_number
 from trainbisect.values.results import Status
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
+from trainbisect.values.verdict import Change, SearchRecord
 
 # A noisy level is never met again exactly, so a regression is fixed once no more than this share of it is left.
 LEFT_OVER = 0.25
@@ -112,7 +112,7 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
         proven = repeatable and alone and not isinstance(after, Failure)
         culprit = change.culprit if change else bad if proven else None
-        kind = ChangeKind.CHANGE if series.has_caveat else kind_of(series.metric, before, after)
+        kind = ChangeKind.CHANGE if series.has_caveat else change_kind(before, after, series.metric.direction)
         command = _command(series, good, bad, timeline, falls=sign_of(before, after) < 0)
         findings.append(
             SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, change, command)
@@ -135,7 +135,7 @@ def regressions_of(findings: Sequence[SeriesChange], metric: Metric) -> tuple[Re
             unfixed.append(finding)
         elif finding.kind is ChangeKind.IMPROVEMENT and not is_number(finding.before):
             # Any number ends a run of NaN. What moved meanwhile is a step of its own, which follows.
-            if unfixed and not is_number(unfixed[-1].after):
+            while unfixed and not is_number(unfixed[-1].after):
                 fixed.append(Regression(unfixed.pop(), finding))
         elif finding.kind is ChangeKind.IMPROVEMENT:
             while unfixed and undoes(finding.after, unfixed[-1], metric):
@@ -147,7 +147,7 @@ def undoes(value: Value, cause: SeriesChange, metric: Metric) -> bool:
     """Whether the value is no worse than the level before that step, within noise."""
     if isinstance(value, Failure) or isinstance(cause.before, Failure) or isinstance(cause.after, Failure):
         return False
-    if kind_of(metric, cause.before, value) is not ChangeKind.REGRESSION:
+    if change_kind(cause.before, value, metric.direction) is not ChangeKind.REGRESSION:
         return True
     slack = smallest_step(metric.noisy) * abs(cause.before)
     if metric.noisy and math.isfinite(cause.size):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from trainbisect.analysis.changes import Analysis, SeriesChange, regressions_of, undoes
 from trainbisect.analysis.timeline import Timeline
-from trainbisect.report.site.text import is_number
-from trainbisect.values.verdict import ChangeKind
+from trainbisect.values.change import ChangeKind
+from trainbisect.values.metric import is_number
 
 
 def without_side_effects(analyses: Sequence[Analysis], timeline: Timeline) -> list[Analysis]:

@@ -4,23 +4,12 @@ import heapq
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from urllib.parse import quote
 
 from trainbisect.values.results import ResultFile
 from trainbisect.values.revision import Revision
-
-
-@dataclass(frozen=True)
-class RepositoryInfo:
-    """What is known about the project apart from its results. All of it may be missing."""
-
-    name: str = ""
-    url: str | None = None
-    commit_url: str | None = None  # a commit's address is this and its hash
-    line: Mapping[str, int] = field(default_factory=dict)  # each first-parent commit's place, oldest first
-    commits: Mapping[str, Revision] = field(default_factory=dict)  # the measured ones that it holds
-    tags: Mapping[str, Revision] = field(default_factory=dict)
+from trainbisect.values.timeline import RepositoryInfo
 
 
 class Timeline:

@@ -8,13 +8,12 @@ from asv.console import log
 
 from trainbisect.asv_plugin.directions import DEFAULT_FACTOR
 from trainbisect.base.errors import SetupError
-from trainbisect.base.redaction import redact
 from trainbisect.commands.asv.gate import AsvVerdict, judge
 from trainbisect.commands.asv.state import AsvState
 from trainbisect.report.compare.terminal import print_comparison, print_table
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.search.types import Settings
-from trainbisect.values.comparison import Outcome
+from trainbisect.values.change import Outcome
 from trainbisect.values.gate import is_open, is_regression
 
 _COULD_NOT_RUN = 2  # asv's own status for benchmarks that fail
@@ -39,7 +38,7 @@ class _Gate:
         try:
             judgements = _judgements(base, head, factor)
         except SetupError as error:
-            _stop(redact(str(error)))
+            _stop(str(error))
         for judgement in judgements:
             _show(judgement)
         comparisons = [each for judgement in judgements for each in judgement.comparisons]

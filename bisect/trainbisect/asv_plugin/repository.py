@@ -56,4 +56,4 @@ def as_user_error() -> Iterator[None]:
     try:
         yield
     except SetupError as error:
-        raise UserError(redact(str(error))) from None
+        raise UserError(str(error)) from None

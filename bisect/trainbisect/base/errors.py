@@ -1,15 +1,29 @@
-"""The one exception that reaches the user as a message instead of a traceback."""
+"""The errors that reach the user as a message instead of a traceback."""
+
+from functools import partial
+
+from trainbisect.base.redaction import redact
 
 
 class SetupError(Exception):
-    """Bad input, or something missing from the machine. Never evidence about a revision."""
+    """Bad input, or something missing from the machine. Never evidence about a revision. Credentials are hidden."""
 
     def __init__(self, cause: str, *details: str, next_step: str) -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.details = details
-        self.next_step = next_step
+        self.cause, self.details, self.next_step = redact(cause), tuple(map(redact, details)), redact(next_step)
+        super().__init__(self.cause)
 
     def __str__(self) -> str:
         lines = [line for detail in self.details for line in detail.splitlines()]
         return "\n  ".join([self.cause, *lines, f"try: {self.next_step}"])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can be pickled, and sent back from a node of a cluster."""
+        return partial(SetupError, next_step=self.next_step), (self.cause, *self.details)
+
+
+class UnreadableError(ValueError):
+    """A file that cannot be used here. It may be sound, so it must not be replaced."""
+
+
+class CorruptError(UnreadableError):
+    """A file that nothing could use."""

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from trainbisect.blame.bisector import Bisector
 from trainbisect.search.types import Step
-from trainbisect.values.measurement import Environment
-from trainbisect.values.metric import Direction, Failure, Metric, Value
+from trainbisect.values.change import change_kind, same_way
+from trainbisect.values.metric import Failure, Metric
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, ChangeKind, Verdict
+from trainbisect.values.verdict import Change, Verdict
 
 # A branch is blamed for its merge's step only if it shows at least this much of that step by itself.
 _LEAST_SHARE_IN_BRANCH = 0.5
-_MOST_PACKAGES_NAMED = 6
 
 
 class Blame:
@@ -25,7 +24,7 @@ class Blame:
 
     def changes(self, line: Sequence[Revision], step: Step, metric: Metric) -> list[Change]:
         suspects = tuple(line[position] for position in step.suspects)
-        kind = kind_of(step.before, step.after, metric.direction)
+        kind = change_kind(step.before, step.after, metric.direction)
         change = Change(
             metric.name, kind, step.before, step.after, None, suspects, step.confidence, step.share, step.gradual
         )
@@ -41,7 +40,7 @@ class Blame:
         old, new = self._experiment.environment_of(parent), self._experiment.environment_of(culprit)
         if old is None or new is None or old.key == new.key:
             return change
-        moved = differences(old, new)
+        moved = old.differences(new)
         self._experiment.observer.say(f"the environment changes at {culprit.label} ({moved}); trying both sides in one")
         for choices in self._experiment.common_placements(parent, culprit):
             result = self._bisector.locate([parent, culprit], metric, choices)
@@ -51,7 +50,7 @@ class Blame:
                     f"In one environment, {parent.label} and {culprit.label} agree."
                 )
                 return replace(change, culprit=None, notes=(note,))
-            if result.verdict is Verdict.FOUND and _same_way(result.steps[0], change):
+            if result.verdict is Verdict.FOUND and same_way(result.steps[0].values, change.values):
                 note = (
                     f"The environment also changes here ({moved}). The values shown were measured in one environment."
                 )
@@ -75,7 +74,7 @@ class Blame:
         for index, revision in enumerate(branch):
             self.places.setdefault(revision.id, (start + (end - start) * index / len(branch), revision))
         result = self._bisector.locate(branch, metric)
-        steps = [step for step in result.steps if _same_way(step, change)]
+        steps = [step for step in result.steps if same_way(step.values, change.values)]
         # A branch that merged the main line into itself also shows the main line's own, earlier steps.
         inner = [
             each
@@ -98,42 +97,6 @@ class Blame:
             )
             for each in inner
         ]
-
-
-def kind_of(before: Value, after: Value, direction: Direction) -> ChangeKind:
-    if _health(before) != _health(after):
-        return ChangeKind.REGRESSION if _health(after) < _health(before) else ChangeKind.IMPROVEMENT
-    if isinstance(before, Failure) or isinstance(after, Failure) or not math.isfinite(before):
-        return ChangeKind.CHANGE
-    if direction is Direction.UNKNOWN:
-        return ChangeKind.CHANGE
-    better = (after > before) == (direction is Direction.HIGHER_IS_BETTER)
-    return ChangeKind.IMPROVEMENT if better else ChangeKind.REGRESSION
-
-
-def differences(old: Environment, new: Environment) -> str:
-    before, after = ({"Python": each.python_version, **each.packages} for each in (old, new))
-    names = [name for name in {**before, **after} if before.get(name) != after.get(name)]
-    names.sort(key=lambda name: (name not in before or name not in after, name.startswith("nvidia")))
-    shown = [f"{name} {before.get(name, 'none')} → {after.get(name, 'none')}" for name in names[:_MOST_PACKAGES_NAMED]]
-    return ", ".join(shown) + (f" and {len(names) - len(shown)} more" if len(names) > len(shown) else "")
-
-
-def _health(value: Value) -> int:
-    return 0 if isinstance(value, Failure) else 2 if math.isfinite(value) else 1
-
-
-def _same_way(step: Step, change: Change) -> bool:
-    pairs = ((step.before, change.before), (step.after, change.after))
-    if any(_health(one) != _health(other) for one, other in pairs):
-        return False
-    if any(
-        isinstance(one, Failure) and isinstance(other, Failure) and one.signature != other.signature
-        for one, other in pairs
-    ):
-        return False
-    upward = Direction.HIGHER_IS_BETTER
-    return kind_of(step.before, step.after, upward) is kind_of(change.before, change.after, upward)
 
 
 def _part_of(part: Change, whole: Change) -> float:

@@ -29,9 +29,9 @@ def command(like: str, unlike: str, **options: Any) -> int:
 
     Exits with 0 (like GOOD), 1 (like BAD) or 125 (cannot be judged). An error exits with 128, which stops git bisect.
     """
+    from trainbisect.base.text import printable
     from trainbisect.commands.check import check
     from trainbisect.report.progress import ProgressDisplay
-    from trainbisect.report.wording import printable
     from trainbisect.search.classification import Classification
     from trainbisect.search.types import Settings
 

@@ -2,6 +2,8 @@
 
 import click
 
+from trainbisect.base.formatting import size_text
+
 
 @click.command(name="clean", short_help="Show the cache, and free it.")
 @click.option("--keep", default="0", metavar="SIZE", help="Keep this much of what was used last, such as 10G.")
@@ -14,16 +16,12 @@ def command(keep: str, dry_run: bool) -> None:
 
     most = housekeeping.parse_size(keep)
     before = sizes(cache_folder())
-    click.echo(f"{cache_folder()}, limit {_size(housekeeping.limit())}")
+    click.echo(f"{cache_folder()}, limit {size_text(housekeeping.limit())}")
     for kind, size in sorted(before.items(), key=lambda item: -item[1]):
         if size:
-            click.echo(f"  {_size(size):>10}  {kind}")
-    click.echo(f"  {_size(sum(before.values())):>10}  in all")
+            click.echo(f"  {size_text(size):>10}  {kind}")
+    click.echo(f"  {size_text(sum(before.values())):>10}  in all")
     if not dry_run:
         housekeeping.clean(most)
         left = sum(sizes(cache_folder()).values())
-        click.echo(f"freed {_size(sum(before.values()) - left)}; {_size(left)} left")
-
-
-def _size(size: int) -> str:
-    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB"
+        click.echo(f"freed {size_text(sum(before.values()) - left)}; {size_text(left)} left")

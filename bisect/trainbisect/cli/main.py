@@ -15,8 +15,8 @@ import click
 from trainbisect import __version__
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
+from trainbisect.base.text import printable
 from trainbisect.cli import check
-from trainbisect.report.wording import printable
 
 SETUP_ERROR = 2
 INTERRUPTED = 130

@@ -15,8 +15,8 @@ FOLDER = click.Path(path_type=Path)
 @click.option("--repo", type=FOLDER, metavar="PATH", help="A clone of the project, for its commit order and tags.")
 def command(results: Path | None, output: Path, repo: Path | None) -> None:
     """Write a static site from the stored results and searches."""
+    from trainbisect.base.formatting import counted
     from trainbisect.commands.publish import publish
-    from trainbisect.report.site.text import count
 
     if results is not None and not results.is_dir():
         # A mistyped name must not replace the site with an empty one.
@@ -26,12 +26,12 @@ def command(results: Path | None, output: Path, repo: Path | None) -> None:
         click.echo(f"warning: skipped {file.path!r}: {file.reason}", err=True)
     if site.series or site.searches:
         sizes = (
-            count(site.revisions, "revision"),
+            counted(site.revisions, "revision"),
             f"{site.series:,} series",
-            count(site.searches, "search", "searches"),
+            counted(site.searches, "search", "searches"),
         )
         click.echo(
-            f"{', '.join(sizes)}: {count(site.open_regressions, 'open regression')}, {site.fixed_regressions} fixed"
+            f"{', '.join(sizes)}: {counted(site.open_regressions, 'open regression')}, {site.fixed_regressions} fixed"
         )
     else:
         click.echo("no results yet: the site says how to get some")

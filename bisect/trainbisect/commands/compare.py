@@ -9,7 +9,6 @@ from functools import partial
 
 from trainbisect.base.redaction import redact
 from trainbisect.blame.bisector import reading
-from trainbisect.blame.culprits import differences
 from trainbisect.commands.compare_metrics import chosen_metrics, refuse_unjudgeable
 from trainbisect.commands.find import FindRequest, judging_options
 from trainbisect.config.machine import this_machine
@@ -24,7 +23,8 @@ from trainbisect.experiment.working_tree import held_files
 from trainbisect.history.git.commits import GitHistory
 from trainbisect.search import comparison
 from trainbisect.search.types import Reading, Settings
-from trainbisect.values.comparison import Comparison, Outcome
+from trainbisect.values.change import Outcome
+from trainbisect.values.comparison import Comparison
 from trainbisect.values.gate import ComparisonRecord, is_regression
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Direction, Failure, Metric
@@ -167,7 +167,7 @@ def _in_one_environment(
     old, new = (choice.installation.environment for choice in own)
     if old.key == new.key:
         return _Sides(own, ends)
-    moved = differences(old, new)
+    moved = old.differences(new)
     # A revision that fails with the dependencies it asks for is broken, however well it runs with others.
     if not any(end.failure for end in ends):
         experiment.observer.say(f"the two sides got different environments ({moved}); trying both in one")

@@ -19,9 +19,8 @@ PROCESS_TOLERANCE = 0.25
 def refuse_unjudgeable(workload: Workload, named: Sequence[str]) -> None:
     if not isinstance(workload, Benchmark):
         return
-    for declared in workload.declaration.metrics:
-        name = declared.metric.name
-        if name in named and declared.metric.tolerance is not None and workload.metric(name).tolerance is None:
+    for name, declared in workload.declaration.metrics.items():
+        if name in named and declared.tolerance is not None and workload.metric(name).tolerance is None:
             raise SetupError(
                 f"no gate judges {name} on {workload.device}: it says nothing about an accelerator's",
                 next_step="--device cpu or a GPU, or leave out --metric",

@@ -2,18 +2,19 @@
 
 import shutil
 import statistics
-import subprocess
 import time
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import size_text
 from trainbisect.config.folders import cache_folder, journal_folder
 from trainbisect.config.machine import this_machine
 from trainbisect.environments import xla
 from trainbisect.environments.interpreters import Interpreters, minors_for
 from trainbisect.environments.uv import Uv
+from trainbisect.history.git.command import Git
 
 # One environment with torch, and room for a second while the first is in use.
 _ROOM_BYTES = 12 * 2**30
@@ -37,7 +38,7 @@ def _devices() -> list[Diagnostic]:
     gpu = machine.gpu and f"{machine.gpu}, driver {machine.gpu_driver}"
     no_gpu = None if gpu else "use cpu or xla-cpu; if there is a GPU, check its driver and CUDA_VISIBLE_DEVICES"
     diagnostics = [
-        Diagnostic("cpu", f"{machine.cpu}, {machine.cores} cores, {machine.memory_bytes / 2**30:.0f} GiB"),
+        Diagnostic("cpu", f"{machine.cpu}, {machine.cores} cores, {size_text(machine.memory_bytes)}"),
         Diagnostic("cuda", gpu or "nvidia-smi shows no GPU", no_gpu),
     ]
     try:
@@ -54,7 +55,7 @@ def _devices() -> list[Diagnostic]:
 def _git() -> Diagnostic:
     if shutil.which("git") is None:
         return Diagnostic("git", "not found", "install git to search commits; releases need none")
-    return Diagnostic("git", subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip())
+    return Diagnostic("git", Git(Path("/")).run("--version"))
 
 
 def _interpreters() -> list[Diagnostic]:
@@ -87,7 +88,7 @@ def _disk(topic: str, folder: Path) -> Diagnostic:
     advice = (
         None if free >= _ROOM_BYTES else "an environment with torch takes 5 GB: free some, or set TRAINBISECT_CACHE"
     )
-    return Diagnostic(topic, f"{folder}, {free / 2**30:.0f} GiB free", advice)
+    return Diagnostic(topic, f"{folder}, {size_text(free)} free", advice)
 
 
 def _journal() -> Diagnostic:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from trainbisect.values.verdict import Change, ChangeKind
+from trainbisect.values.change import ChangeKind
+from trainbisect.values.verdict import Change
 
 UNKNOWN_REPOSITORY = "REPOSITORY"
 

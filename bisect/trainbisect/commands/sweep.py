@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import counted
 from trainbisect.commands import sweep_plan
 from trainbisect.commands.sweep_plan import Task, why_missing
 from trainbisect.config.machine import this_machine
@@ -62,9 +63,7 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
         line = sweep_plan.revisions(history, request.spans, request.steps)
         reports = {task: _without_a_run(task, writers, request.fresh) for task in sweep_plan.tasks(line, chosen)}
         waiting = [task for task, report in reports.items() if report is None]
-        observer.say(
-            f"{len(line)} commit{'s' * (len(line) > 1)}, {len(waiting)} run{'s' * (len(waiting) != 1)} to make"
-        )
+        observer.say(f"{counted(len(line), 'commit')}, {counted(len(waiting), 'run')} to make")
         worker = _Worker(request.target, history, (line[0], line[-1]), writer_for, observer)
         reports |= (
             _shared_out(waiting, worker, executor) if executor else {task: worker.perform(task) for task in waiting}

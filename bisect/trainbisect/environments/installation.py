@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 from trainbisect.base.atomic import build_folder_once, write_file
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import counted
 from trainbisect.environments.interpreters import OLDEST_MINOR
 from trainbisect.environments.locks import Lock
 from trainbisect.environments.uv import Uv, UvRefused
@@ -40,7 +41,7 @@ class Installation:
 def install(uv: Uv, folder: Path, lock: Lock, announce: Callable[[str], None]) -> Installation:
     def fill(options: tuple[str, ...], venv: Path) -> None:
         torch = f", torch {lock.pins['torch']} among them" if "torch" in lock.pins else ""
-        announce(f"installing {len(lock.pins)} package{'s' * (len(lock.pins) != 1)} for Python 3.{lock.minor}{torch}")
+        announce(f"installing {counted(len(lock.pins), 'package')} for Python 3.{lock.minor}{torch}")
         try:
             uv.run("venv", "--no-project", "--allow-existing", "--python", lock.python, venv)
             if lock.text.strip():

@@ -13,6 +13,7 @@ from pathlib import Path
 from trainbisect.base.atomic import write_file
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import has_credentials
 from trainbisect.environments import xla
 from trainbisect.environments.interpreters import Interpreters, minors_for
 from trainbisect.environments.requirements import Requirements
@@ -79,7 +80,8 @@ class Resolver:
         if lock := _read(path):
             return lock
         lock = self._resolve(needs, day, near)
-        if "@ " not in re.sub(r"@ \w+://[^@\s]*(\s|$)", "", lock.text):  # an address with a password is not kept
+        # A branch of a repository (git+...) can move, so it is resolved each time.
+        if not has_credentials(lock.text) and not re.search(r"@ \w+\+", lock.text):
             fields = {"schema": _SCHEMA, "python": str(lock.python), "minor": lock.minor, "text": lock.text}
             write_file(path, json.dumps(fields))
         return lock

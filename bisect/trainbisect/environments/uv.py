@@ -9,11 +9,11 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import redact
 
 DOWNLOADS = "uv"  # uv's cache lies inside ours, so that our limit covers it, unless UV_CACHE_DIR names another
 
 _UNREACHABLE = re.compile(r"Failed to fetch|Failed to download `|error sending request|dns error|Request failed after")
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 # These would aim uv at the user's own environment, or change a resolution without changing its name in the cache.
 _MISLEADING = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_EXCLUDE_NEWER", "PYTHONPATH")
 
@@ -60,6 +60,6 @@ class Uv:
 
 
 def _shortened(output: str) -> str:
-    lines = [line.strip(" ×╰─▶├│") for line in _CREDENTIALS.sub("", output).splitlines()]
+    lines = [line.strip(" ×╰─▶├│") for line in redact(output).splitlines()]
     lines = [line[:400] for line in lines if line and not line.startswith(("warning:", "Using ", "Resolved "))]
     return "\n".join(lines if len(lines) <= 8 else [*lines[:3], "...", *lines[-4:]])

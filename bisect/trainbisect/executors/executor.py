@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
+from trainbisect.base.formatting import counted
 from trainbisect.environments.installation import Installation
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.runner.process import Stopped
@@ -142,4 +143,4 @@ def may_be_timed(workload: Workload) -> bool:
 
 def _ran_on(machine: Machine) -> str:
     gpu = f", {machine.gpu}" if machine.gpu else ""
-    return f"Ran on {machine.name}: {machine.cpu}, {machine.cores} core{'s' * (machine.cores != 1)} for each run{gpu}."
+    return f"Ran on {machine.name}: {machine.cpu}, {counted(machine.cores, 'core')} for each run{gpu}."

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cache
 
+from trainbisect.base.formatting import counted
 from trainbisect.config.machine import this_machine
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.executor import Executor, RunSpec
@@ -69,10 +70,10 @@ def share_of(machine: Machine, cores: int) -> Machine:
 
 
 def _description(jobs: int, devices: list[DeviceShare], trusted: bool) -> str:
-    cores = f"{devices[0].threads} core{'s' * (devices[0].threads != 1)}"
+    cores = f"{counted(devices[0].threads, 'core')}"
     if jobs == len(devices):
         return f"{jobs} workers, each with {'a GPU and ' * (devices[0].gpu is not None)}{cores}"
-    shared = f"{jobs} workers share {len(devices)} {'GPU' if devices[0].gpu else 'core'}{'s' * (len(devices) != 1)}"
+    shared = f"{jobs} workers share {counted(len(devices), 'GPU' if devices[0].gpu else 'core')}"
     if trusted:
         return f"{shared}, also for timed runs, as {SHARE_DEVICES} allows"
     return f"{shared}; timed runs never share one, so they go {len(devices)} at a time"

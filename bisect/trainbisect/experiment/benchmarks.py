@@ -8,7 +8,7 @@ from trainbisect.environments.requirements import Requirements
 from trainbisect.values.options import Target
 from trainbisect.values.revision import Project
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
-from trainbisect.workloads.benchmarks.spec import declaration
+from trainbisect.workloads.benchmarks.spec import load_spec
 
 
 class _RequirementsWithoutExtras(Requirements):
@@ -22,7 +22,7 @@ class _RequirementsWithoutExtras(Requirements):
 
 
 def benchmark_for(target: Target, metrics: Sequence[str] = ()) -> Benchmark:
-    declared = declaration(str(target.bench))
+    declared = load_spec(str(target.bench))
     return Benchmark(
         declared,
         device=target.device or declared.devices[0],

@@ -1,6 +1,5 @@
 """Reads the output of `pip freeze`, as people save it."""
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
+from trainbisect.base.text import read_text
 from trainbisect.metadata.versions import parse_version
 
 _LARGEST_BYTES = 2**24  # a lock file with every hash is a few megabytes
@@ -18,7 +18,6 @@ _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 _TABLE_ROW = re.compile(rf"({_NAME})\s+(\d\S*)(?: pypi_0 pypi)?")  # of `pip list`, or one of pip's in `conda list`
 _DECORATION = re.compile(r"Package\s+Version.*|[-\s]+|```\w*")
 _EDITABLE_NAME = re.compile(rf"[#&]egg=({_NAME})|^# Editable .*\(({_NAME})==")
-_EDITABLE = "an editable install has no release"
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,7 @@ class UnusableLine:
     text: str
     reason: str
     package: str | None = None
-
-    @property
-    def installs(self) -> bool:
-        """Whether it stands for a package, as opposed to an option or a stray message."""
-        return self.package is not None or self.reason == _EDITABLE
+    installs: bool = False  # it stands for a package, as opposed to an option or a stray message
 
     @property
     def name(self) -> str:
@@ -50,13 +45,12 @@ class Freeze:
 
 def read_freeze(path: Path) -> Freeze:
     try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_BYTES)
+        text = read_text(path, _LARGEST_BYTES)
     except OSError as error:
         raise SetupError(
             f"{path} cannot be read: {error.strerror}", next_step="a file from `pip freeze`, or an environment's python"
         ) from None
-    return parse_freeze(_decoded(data), str(path))
+    return parse_freeze(text, str(path))
 
 
 def parse_freeze(text: str, name: str) -> Freeze:
@@ -80,19 +74,12 @@ def parse_freeze(text: str, name: str) -> Freeze:
     return Freeze(pins, tuple(unusable))
 
 
-def _decoded(data: bytes) -> str:
-    """PowerShell's `>` writes UTF-16, and its `>>` adds that to a file in any other encoding."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", errors="replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    return data.replace(b"\0", b"").decode("utf-8", errors="replace")
-
-
 def _lines(text: str) -> Iterator[tuple[int, str, str]]:
     """Each line that says something, with its number and the line above, where pip describes an editable install."""
     held, first, previous = "", 0, ""
-    for number, raw in enumerate([*re.split(r"\r*\n|\r", re.sub("[\ufeff\u200b\x1a]", "", text)), ""], 1):
+    # The zeros are from PowerShell's `>>`, which adds UTF-16 to a file in any other encoding.
+    visible = re.sub("[\0\ufeff\u200b\x1a]", "", text)
+    for number, raw in enumerate([*re.split(r"\r*\n|\r", visible), ""], 1):
         line = " ".join(re.sub(r"(?:^|\s)#.*", "", raw).split())
         first = first if held else number
         held += line.removesuffix("\\")
@@ -106,12 +93,16 @@ def _lines(text: str) -> Iterator[tuple[int, str, str]]:
 def _pin(number: int, line: str, previous: str) -> tuple[str, str] | UnusableLine | None:
     """None for a line that is meant for another platform."""
 
-    def unusable(reason: str, package: str | None = None) -> UnusableLine:
-        return UnusableLine(number, line, reason, package and str(canonicalize_name(package)))
+    editable = line.startswith(("-e", "--editable"))
 
-    if line.startswith(("-e", "--editable")):
+    def unusable(reason: str, package: str | None = None) -> UnusableLine:
+        return UnusableLine(
+            number, line, reason, package and str(canonicalize_name(package)), editable or bool(package)
+        )
+
+    if editable:
         named = _EDITABLE_NAME.search(line) or _EDITABLE_NAME.search(previous)
-        return unusable(_EDITABLE, named and (named[1] or named[2]))
+        return unusable("an editable install has no release", named and (named[1] or named[2]))
     if re.match(r"--?[a-z]", line):
         return unusable("pip's options are not followed; an index goes in --index-url")
     row = _TABLE_ROW.fullmatch(line)

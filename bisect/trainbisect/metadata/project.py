@@ -8,6 +8,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from trainbisect.base.text import read_text
+
 
 @dataclass(frozen=True)
 class ProjectMetadata:
@@ -52,12 +54,6 @@ def read_requirements(path: Path, seen: frozenset[Path] = frozenset()) -> tuple[
     included = re.findall(r"(?m)^\s*(?:-r|--requirement)[\s=]*(\S+)", text)
     inherited = (line for name in included for line in read_requirements(path.parent / name, seen | {path.resolve()}))
     return (*inherited, *requirement_lines(text))
-
-
-def read_text(path: Path) -> str:
-    data = path.read_bytes()
-    # PowerShell writes `pip freeze > requirements.txt` in UTF-16.
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
 
 
 def with_marker(requirement: str, marker: str) -> str:

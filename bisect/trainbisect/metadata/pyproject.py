@@ -6,15 +6,9 @@ from typing import Any
 
 import tomli
 
+from trainbisect.base.text import read_text
 from trainbisect.metadata.poetry import read_poetry
-from trainbisect.metadata.project import (
-    ProjectMetadata,
-    extra_name,
-    read_requirements,
-    read_text,
-    requirement_lines,
-    top_level,
-)
+from trainbisect.metadata.project import ProjectMetadata, extra_name, read_requirements, requirement_lines, top_level
 
 _COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit_build_core", "py_build_cmake", "sipbuild")
 # These never run setup.py, so one that lies beside them is a leftover.

@@ -4,14 +4,8 @@ import configparser
 import re
 from pathlib import Path
 
-from trainbisect.metadata.project import (
-    ProjectMetadata,
-    extra_name,
-    read_requirements,
-    read_text,
-    requirement_lines,
-    top_level,
-)
+from trainbisect.base.text import read_text
+from trainbisect.metadata.project import ProjectMetadata, extra_name, read_requirements, requirement_lines, top_level
 
 
 def read_setup_cfg(tree: Path) -> ProjectMetadata:

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.text import read_text
 from trainbisect.metadata.layout import find_packages, import_name
-from trainbisect.metadata.project import ProjectMetadata, read_requirements, read_text
+from trainbisect.metadata.project import ProjectMetadata, read_requirements
 from trainbisect.metadata.pyproject import read_pyproject
 from trainbisect.metadata.setup_cfg import read_setup_cfg
 from trainbisect.metadata.setup_py import read_setup_py

@@ -1,11 +1,8 @@
-"""Addresses of repositories: without credentials, and as web links."""
+"""Recognises the address of a repository, and gives its pages on GitHub or GitLab."""
 
 import re
 from dataclasses import dataclass
 
-# People paste passwords that hold an unescaped "@" or "/", and leave out the scheme.
-_USER_INFO = re.compile(r"(?i)\b([a-z][a-z0-9+.-]{0,20}://)([^/\s]*|[^/\s:@\[]+:(?!\d+/)[^\s@]*)@")
-_BARE_USER_INFO = re.compile(r"^[^/\s:@]+:[^/\s]+@(?=[\w.-]+[:/])")
 _SCP_STYLE = re.compile(r"(?:[^@/\s]+@)?([\w.-]{2,}):(?!//)(\S+)")
 _WITH_SCHEME = re.compile(r"(?i)(?:git\+)?(?:https?|ssh|git)://(?:[^/]*@)?([^/:]+)(?::\d+)?/(\S+)")
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\([#!](\d+)\)\s*$")
@@ -13,17 +10,6 @@ _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\([#!](\d+)\)\s*$")
 
 def is_url(text: str) -> bool:
     return "://" in text or _SCP_STYLE.fullmatch(text) is not None
-
-
-def without_credentials(text: str) -> str:
-    """Drop the user and password from every URL in a text. An SSH user stays: it is no secret, and is needed."""
-
-    def drop(match: re.Match[str]) -> str:
-        scheme, user_info = match.groups()
-        return f"{scheme}{user_info.partition(':')[0]}@" if scheme.lower().endswith("ssh://") else scheme
-
-    text = _BARE_USER_INFO.sub("", _USER_INFO.sub(drop, text))
-    return re.sub(r"(?i)[?&][\w-]{0,30}(?:token|password|secret|signature|key)=[^\s&'\"]*", "", text)
 
 
 @dataclass(frozen=True)

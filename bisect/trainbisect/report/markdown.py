@@ -3,10 +3,13 @@
 import re
 from urllib.parse import quote
 
+from trainbisect.base.formatting import confidence_text
+from trainbisect.base.text import printable
 from trainbisect.report import wording
+from trainbisect.values.change import ChangeKind
 from trainbisect.values.explanation import Explanation
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
+from trainbisect.values.verdict import Change, SearchRecord
 
 
 def search_markdown(record: SearchRecord) -> str:
@@ -61,19 +64,19 @@ def explanation_markdown(explanation: Explanation) -> str:
 
 def escaped(text: str) -> str:
     """Text that stays text: no markup, and no mention or issue reference that would notify someone."""
-    text = re.sub(r"([\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(wording.printable(text).split()))
+    text = re.sub(r"([\\`*\[\]<>|~&$!#]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(printable(text).split()))
     return re.sub(r"([@#])(?=\w)", "\\1\u2060", text)
 
 
 def code(text: str) -> str:
     fence = "`" * (_longest_backticks(text) + 1)
     padding = " " if "`" in text else ""
-    return f"{fence}{padding}{' '.join(wording.printable(text).splitlines())}{padding}{fence}"
+    return f"{fence}{padding}{' '.join(printable(text).splitlines())}{padding}{fence}"
 
 
 def block(text: str, language: str) -> str:
     fence = "`" * max(3, _longest_backticks(text) + 1)
-    return f"{fence}{language}\n{wording.printable(text)}\n{fence}"
+    return f"{fence}{language}\n{printable(text)}\n{fence}"
 
 
 def revision_markdown(revision: Revision) -> str:
@@ -92,7 +95,7 @@ def _change(record: SearchRecord, change: Change) -> list[str]:
             *([] if culprit.is_environment else [f"- Date: {culprit.date:%Y-%m-%d}"]),
             *([f"- {_link('Pull request', culprit.pull_request_url)}"] if culprit.pull_request_url else []),
             *([f"- Merged by: {revision_markdown(change.merge)}"] if change.merge else []),
-            f"- Confidence: {wording.certainty(change)}",
+            f"- Confidence: {confidence_text(change.confidence)}",
         ]
     elif len(change.suspects) > wording.MOST_SUSPECTS_LISTED:
         first, last = code(change.suspects[0].label), code(change.suspects[-1].label)

@@ -6,8 +6,9 @@ from types import TracebackType
 from rich.console import Console
 from rich.text import Text
 
-from trainbisect.report.wording import duration, printable
-from trainbisect.values.encoding import to_text
+from trainbisect.base.formatting import counted, duration_text
+from trainbisect.base.text import printable
+from trainbisect.report.values import to_text
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.revision import Revision
 
@@ -44,10 +45,10 @@ class ProgressDisplay:
 
     def searching(self, metric: str, phase: str, suspects: int, runs_left: int) -> None:
         self._metrics = [metric]
-        left = f"about {runs_left} run{'s' * (runs_left != 1)}"
+        left = f"about {counted(runs_left, 'run')}"
         if self._seconds:
-            left += f" ({duration(runs_left * sorted(self._seconds)[(len(self._seconds) - 1) // 2])})"
-        self._outlook = f"{phase}: {suspects} suspect{'s' * (suspects != 1)}, {left} left"
+            left += f" ({duration_text(runs_left * sorted(self._seconds)[(len(self._seconds) - 1) // 2])})"
+        self._outlook = f"{phase}: {counted(suspects, 'suspect')}, {left} left"
         if not self._estimated:
             self._estimated = True
             self._print(f"estimate for {metric}: {left} left")

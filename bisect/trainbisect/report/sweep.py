@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from trainbisect.report.wording import duration, printable
+from trainbisect.base.formatting import duration_text
+from trainbisect.base.text import printable
 from trainbisect.values.sweep import SweepRecord, TaskStatus
 
 _WORDS = {
@@ -28,5 +29,5 @@ def sweep_summary(record: SweepRecord) -> str:
             more = f" and {len(labels) - 1} more" if len(labels) > 1 else ""
             place = "" if len(labels) == len(tasks) else f" at {labels[0]}{more}"
             lines.append(f"  {_WORDS[status]}{place}: {reason}")
-    lines.append(f"results of machine {record.machine} are in {record.results} ({duration(record.seconds)})")
+    lines.append(f"results of machine {record.machine} are in {record.results} ({duration_text(record.seconds)})")
     return printable("\n".join(lines))

@@ -1,10 +1,10 @@
 """Phrases that the terminal and the Markdown reports share."""
 
 import math
-import re
 from collections import Counter
 
-from trainbisect.values.encoding import change_to_text, to_text
+from trainbisect.base.formatting import counted, duration_text, percent
+from trainbisect.report.values import change_to_text, to_text
 from trainbisect.values.explanation import Aspect, Difference, Explanation, Operator
 from trainbisect.values.measurement import Environment
 from trainbisect.values.metric import Failure
@@ -16,22 +16,10 @@ MOST_HUNK_LINES = 40  # a hunk can be a whole new file; the JSON and the patch h
 NO_DIFFERENCE = "No difference in behaviour was seen."
 # The packages that a reader of a training report asks about first.
 _NOTABLE = ("torch", "torch-xla", "accelerate", "datasets", "tokenizers", "peft", "trl", "deepspeed", "numpy")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """A commit subject or a script's output must not be able to drive the terminal."""
-    return _CONTROL.sub("\ufffd", text)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 def noun(record: SearchRecord, count: int) -> str:
-    return f"{count} {record.noun or record.bad.noun}{'s' * (count != 1)}"
+    return counted(count, record.noun or record.bad.noun)
 
 
 def movement(change: Change) -> str:
@@ -43,16 +31,6 @@ def movement(change: Change) -> str:
     if before > 0 and math.isfinite(before) and math.isfinite(after) and 0.01 < after / before < 100:
         return f"{text} ({percent(after / before - 1, signed=True)})"
     return text
-
-
-def percent(part: float, signed: bool = False) -> str:
-    digits = ".0f" if abs(part) >= 0.1 else ".2g"
-    return f"{part * 100:{'+' if signed else ''}{digits}}%"
-
-
-def certainty(change: Change) -> str:
-    """Rounded down, and never to 100%."""
-    return f"{min(math.floor(change.confidence * 1000 + 1e-9) / 10, 99.9):g}%"
 
 
 def share(record: SearchRecord, change: Change) -> str | None:
@@ -126,7 +104,7 @@ def conclusion(outcome: MetricOutcome) -> str | None:
 def effort(record: SearchRecord) -> str:
     made = record.runs_made
     reused = f", and {record.runs_reused} from the journal (--fresh ignores it)" if record.runs_reused else ""
-    return f"{made} measurement{'s' * (made != 1)} in {duration(record.seconds)}{reused}"
+    return f"{counted(made, 'measurement')} in {duration_text(record.seconds)}{reused}"
 
 
 def environment_summary(environment: Environment) -> str:
@@ -173,6 +151,6 @@ def failed_runs(record: SearchRecord) -> list[str]:
     lines = []
     for signature, count in Counter(failure.signature for failure, _ in failed).items():
         failure, revision = next(entry for entry in failed if entry[0].signature == signature)
-        more = f" and in {count - 1} more run{'s' * (count > 2)}" if count > 1 else ""
+        more = f" and in {counted(count - 1, 'more run')}" if count > 1 else ""
         lines.append(f"at {labels[revision]}{more}: {failure.text}" + (f" (log: {failure.log})" if failure.log else ""))
     return lines

@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Sequence
 from enum import Enum
 
-from trainbisect.search.equality import FINITE, finite, kind_of, same
-from trainbisect.values.metric import Value
+from trainbisect.search.equality import same
+from trainbisect.values.metric import FINITE, Value, finite, kind_of
 
 MOST_READINGS = 9  # past this, `classify` never asks for another
 # Student's t at 99%, one-sided, for 3 to 9 readings.

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from trainbisect.search.equality import FINITE, finite, kind_of, last_digit, repeats_needed, same
+from trainbisect.search.equality import last_digit, repeats_needed, same
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.scale import typical_values
 from trainbisect.search.runs import interleaved
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading, Settings
-from trainbisect.values.comparison import Comparison, Outcome
-from trainbisect.values.metric import Direction, Failure, FailureKind, Metric, Value
+from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
+from trainbisect.values.comparison import Comparison
+from trainbisect.values.metric import FINITE, Direction, Failure, FailureKind, Metric, Value, finite, kind_of
 
 BASE, HEAD = 0, 1
 _FEWEST_NOISY_RUNS = 6  # fewer say too little about the noise
@@ -116,17 +117,18 @@ class _Judge:
                 self._reason = f"the {name} cannot be measured: {value.signature}"
                 return Outcome.UNCLEAR, True
         needed = repeats_needed(base, head, self._noisy)
-        if isinstance(base, Failure) and isinstance(head, Failure):
+        outcome = outcome_of(base, head, self.metric.direction)
+        if outcome is Outcome.UNCLEAR and isinstance(head, Failure):
             self._reason = f"both revisions fail: {head.signature}"
-            return Outcome.UNCLEAR, pairs >= needed
-        if kind_of(base) == kind_of(head):
-            return Outcome.SAME, pairs >= 2
+            return outcome, pairs >= needed
+        if outcome is Outcome.SAME:
+            return outcome, pairs >= 2
         if FINITE not in (kind_of(base), kind_of(head)):
-            return (Outcome.BROKEN, True) if pairs >= needed else (Outcome.UNCLEAR, False)
+            return (outcome, True) if pairs >= needed else (Outcome.UNCLEAR, False)
         working = BASE if kind_of(base) == FINITE else HEAD
         # Each failure of the working side shows that failing can be chance, and takes several runs to outweigh.
         if pairs >= needed + 3 * (pairs - len(finite(self._sides[working]))):
-            return Outcome.BROKEN if working == BASE else Outcome.FIXED, True
+            return outcome, True
         if len(finite(self._sides[working])) < pairs:
             self._reason = "one revision always failed, but the other failed too at times"
         return Outcome.UNCLEAR, len(self._readings) >= _FLAKE_LOOK
@@ -144,7 +146,7 @@ class _Judge:
             return (Outcome.SAME, True) if repeats >= needed else (Outcome.UNCLEAR, False)
         if repeats < repeats_needed(base, head, self._noisy):
             return Outcome.UNCLEAR, False
-        return self._named(rose=head > base), True
+        return outcome_of(base, head, self.metric.direction), True
 
     def _judge_noisy(self) -> tuple[Outcome, bool]:
         belief, confidence = self._belief, self._settings.confidence
@@ -156,7 +158,7 @@ class _Judge:
         fall = 1 - belief.chance_above(belief.scale.step_for(-tolerance))
         beyond = max(rise, fall) > 0.5
         if beyond and belief.log_odds_of_change >= math.log(_ALARM_ODDS / (1 - confidence)):
-            return self._named(rose=rise > fall), True
+            return outcome_of_move(rise > fall, self.metric.direction), True
         worsening = {Direction.HIGHER_IS_BETTER: fall, Direction.LOWER_IS_BETTER: rise}.get(self.metric.direction)
         if (rise + fall if worsening is None else worsening) <= 1 - confidence:
             # What looks like an improvement gets a little longer to prove itself.
@@ -165,11 +167,6 @@ class _Judge:
 
     def _tolerance(self, default: float) -> float:
         return self.metric.tolerance if self.metric.tolerance is not None else self._settings.min_effect or default
-
-    def _named(self, *, rose: bool) -> Outcome:
-        if self.metric.direction is Direction.UNKNOWN:
-            return Outcome.CHANGED
-        return Outcome.BETTER if rose == (self.metric.direction is Direction.HIGHER_IS_BETTER) else Outcome.WORSE
 
 
 def _stands_for(values: Sequence[Value]) -> Value:

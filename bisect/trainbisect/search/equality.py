@@ -3,25 +3,13 @@
 import math
 from collections.abc import Iterable
 
-from trainbisect.values.metric import Failure, Value
+from trainbisect.values.metric import Failure, Value, finite, kind_of
 
-FINITE = "finite"
 # A float32 sum taken in another order moves by about 1e-6; ten times that is still no change.
 JITTER = 1e-5
 _ZERO = 1e-12  # what is left of a float64 difference that should have cancelled
 _FEW_EXAMPLES = 100
 _FOURTH_DECIMAL = 5e-5
-
-
-def kind_of(value: Value) -> str:
-    """Equal for all finite numbers, and otherwise only for the same non-finite value or the same error."""
-    if isinstance(value, Failure):
-        return f"{value.kind.value}: {value.signature}"
-    return FINITE if math.isfinite(value) else str(float(value))
-
-
-def finite(values: Iterable[Value]) -> list[float]:
-    return [float(value) for value in values if not isinstance(value, Failure) and math.isfinite(value)]
 
 
 def same(before: Value, after: Value, min_effect: float = 0.0) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from trainbisect.search.conclusion import conclude, joined_slopes
-from trainbisect.search.equality import FINITE, finite, kind_of, repeats_needed, same
+from trainbisect.search.equality import repeats_needed, same
 from trainbisect.search.runs import STOPPED_WORKING, Runs, SearchStopped
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, NARROWING, MetricResult, Progress, Settings, Step
-from trainbisect.values.metric import Value
+from trainbisect.values.metric import FINITE, Value, finite, kind_of
 from trainbisect.values.verdict import Verdict
 
 # With more changes than this in sight the metric moves all the time. Each level stretch allows two more.

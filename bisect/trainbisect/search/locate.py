@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from trainbisect.search.equality import FINITE, finite, kind_of, last_digit, same
+from trainbisect.search.equality import last_digit, same
 from trainbisect.search.exact import DoesNotRepeat, ExactSearch
 from trainbisect.search.noisy.steps import search_noisy
 from trainbisect.search.runs import Runs, SearchStopped
 from trainbisect.search.types import COMPARING_ENDS, Measure, MetricResult, Progress, Reading, Settings
-from trainbisect.values.metric import Failure, Value
+from trainbisect.values.metric import FINITE, Failure, Value, finite, kind_of
 from trainbisect.values.verdict import Verdict
 
 _TRIES_OF_AN_END = 3  # before its error, or its NaN, is taken to be what it always gives

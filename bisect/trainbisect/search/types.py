@@ -44,6 +44,10 @@ class Step:
     share: float | None = None  # of the gap between the ends
     gradual: bool = False
 
+    @property
+    def values(self) -> tuple[Value, Value]:
+        return self.before, self.after
+
 
 @dataclass(frozen=True)
 class MetricResult:

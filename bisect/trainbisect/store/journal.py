@@ -4,23 +4,17 @@ Each line is `{"version": 1, "checksum": ..., "record": {"context": ..., "measur
 CRC-32 of the record as compact JSON. Numbers that are not finite are the strings "nan", "inf" and "-inf".
 """
 
-import dataclasses
 import fcntl
-import functools
 import hashlib
 import json
 import os
 import re
-import typing
 import zlib
-from collections.abc import Mapping
-from enum import Enum
 from pathlib import Path
-from types import NoneType, UnionType
 from typing import Any
 
+from trainbisect.base.codec import decode, encode
 from trainbisect.base.errors import SetupError
-from trainbisect.values.encoding import to_json
 from trainbisect.values.measurement import Measurement
 
 # Adding a field with a default does not change the version: readers skip the fields that they do not know.
@@ -35,7 +29,7 @@ class Journal:
 
     def append(self, context: str, measurement: Measurement) -> None:
         """The measurement is on disk when this returns."""
-        record = {"context": context, "measurement": _encode(measurement)}
+        record = {"context": context, "measurement": encode(measurement)}
         line = _compact({"version": VERSION, "checksum": _checksum(record), "record": record}) + b"\n"
         try:
             self._write(line)
@@ -83,7 +77,7 @@ def _parse(line: bytes) -> tuple[str, Measurement] | None:
         record = entry["record"]
         if entry["version"] != VERSION or entry["checksum"] != _checksum(record):
             return None
-        return record["context"], _decode(record["measurement"], Measurement)
+        return record["context"], decode(Measurement, record["measurement"])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
 
@@ -94,32 +88,3 @@ def _compact(value: Any) -> bytes:
 
 def _checksum(record: Any) -> str:
     return f"{zlib.crc32(_compact(record)):08x}"
-
-
-def _encode(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        return {field.name: _encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return {key: _encode(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [_encode(item) for item in value]
-    if isinstance(value, Enum):
-        return value.value
-    return to_json(value) if isinstance(value, float) else value
-
-
-_field_types = functools.cache(typing.get_type_hints)
-
-
-def _decode(value: Any, kind: Any) -> Any:
-    """Led by the annotations, so that a field added to Measurement needs nothing here."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (UnionType, typing.Union):
-        return None if value is None else _decode(value, next(one for one in arguments if one is not NoneType))
-    if origin in (Mapping, dict):
-        return {key: _decode(item, arguments[1]) for key, item in value.items()}
-    if origin is tuple:
-        return tuple(_decode(item, arguments[0]) for item in value)
-    if hasattr(kind, "__dataclass_fields__"):
-        return kind(**{name: _decode(value[name], hint) for name, hint in _field_types(kind).items() if name in value})
-    return kind(value)

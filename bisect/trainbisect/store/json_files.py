@@ -4,16 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+from trainbisect.base.errors import CorruptError, UnreadableError
+
 # Parsed JSON takes about ten times its size in memory, and asv's files for the largest suites are a few MB.
 SIZE_LIMIT = 64 * 2**20
-
-
-class UnreadableError(ValueError):
-    """A file that cannot be used here. It may be sound, so it must not be replaced."""
-
-
-class CorruptError(UnreadableError):
-    """A file that nothing could use."""
 
 
 def read_object(path: Path) -> dict[str, Any]:

@@ -5,8 +5,9 @@ import json
 from pathlib import Path
 
 from trainbisect.base.atomic import write_file
-from trainbisect.store.dataclass_json import decode, encode
-from trainbisect.store.json_files import UnreadableError, check_version, read_object
+from trainbisect.base.codec import decode, encode
+from trainbisect.base.errors import UnreadableError
+from trainbisect.store.json_files import check_version, read_object
 from trainbisect.values.results import Unreadable
 from trainbisect.values.verdict import SearchRecord
 

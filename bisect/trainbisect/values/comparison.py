@@ -1,19 +1,9 @@
 """How one metric differs between a base and a head revision."""
 
 from dataclasses import dataclass
-from enum import Enum
 
+from trainbisect.values.change import Outcome
 from trainbisect.values.metric import Metric, Value
-
-
-class Outcome(Enum):
-    SAME = "same"  # a worsening beyond the tolerance is ruled out
-    BETTER = "better"
-    WORSE = "worse"
-    CHANGED = "changed"  # the metric has no known direction
-    BROKEN = "broken"  # the head began to fail, or to give a value that is not finite
-    FIXED = "fixed"
-    UNCLEAR = "unclear"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from trainbisect.values.comparison import Comparison, Outcome
+from trainbisect.values.change import Outcome
+from trainbisect.values.comparison import Comparison
 from trainbisect.values.measurement import Environment, Machine
 from trainbisect.values.revision import Revision
 

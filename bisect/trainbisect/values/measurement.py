@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from trainbisect.base.formatting import listed
 from trainbisect.values.metric import Failure, FailureKind, Value
 
 
@@ -26,6 +27,13 @@ class Environment:
     python_version: str
     packages: Mapping[str, str]  # name to version
     laid_over: tuple[str, ...] = ()  # in the user's own environment: the packages that a revision refused
+
+    def differences(self, other: "Environment") -> str:
+        """Such as "torch 2.1 → 2.2". Packages that only one side has come last, and NVIDIA's many libraries too."""
+        before, after = ({"Python": each.python_version, **each.packages} for each in (self, other))
+        names = [name for name in {**before, **after} if before.get(name) != after.get(name)]
+        names.sort(key=lambda name: (name not in before or name not in after, name.startswith("nvidia")))
+        return listed((f"{name} {before.get(name, 'none')} → {after.get(name, 'none')}" for name in names), most=6)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Metrics, and the values that they take."""
 
 import difflib
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import TypeGuard
 
 
 class Direction(Enum):
@@ -53,6 +55,7 @@ class Failure:
 
 
 Value = float | Failure  # NaN and infinities are values
+FINITE = "finite"  # the kind of every finite number
 
 _RATE = r"per_(?:s|sec|second|min|minute)|(?:it|iters?|samples|tokens|steps|images)_(?:s|sec)|throughput|speed|tps|fps"
 _HIGHER = rf"{_RATE}|speedup|tflops|mfu|loss_scale|accuracy|acc|f1|bleu|rouge\w*|recall|precision|auc|score|reward"
@@ -77,3 +80,19 @@ def metric_from_name(name: str) -> Metric:
 
 def nearest_name(name: str, known: Sequence[str]) -> str:
     return difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
+
+
+def is_number(value: Value | None) -> TypeGuard[float]:
+    """Whether it is a finite number."""
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def finite(values: Iterable[Value]) -> list[float]:
+    return [float(value) for value in values if is_number(value)]
+
+
+def kind_of(value: Value) -> str:
+    """Equal for all finite numbers, and otherwise only for the same non-finite value or the same error."""
+    if isinstance(value, Failure):
+        return f"{value.kind.value}: {value.signature}"
+    return FINITE if math.isfinite(value) else str(float(value))

@@ -22,6 +22,10 @@ class Revision:
     title: str | None = None  # shown in place of the id
     is_environment: bool = False  # its date then means nothing
 
+    def __post_init__(self) -> None:
+        if self.date.tzinfo is None:
+            raise ValueError("a date needs a time zone")
+
     @property
     def noun(self) -> str:
         return "commit" if self.is_commit else "environment" if self.is_environment else "release"

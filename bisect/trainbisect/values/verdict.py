@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
 
+from trainbisect.values.change import ChangeKind
 from trainbisect.values.explanation import Explanation
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Metric, Value
@@ -14,12 +15,6 @@ class Verdict(Enum):
     FOUND = "found"
     NO_CHANGE = "no-change"
     INCONCLUSIVE = "inconclusive"
-
-
-class ChangeKind(Enum):
-    REGRESSION = "regression"
-    IMPROVEMENT = "improvement"
-    CHANGE = "change"
 
 
 @dataclass(frozen=True)
@@ -54,6 +49,10 @@ class Change:
     notes: tuple[str, ...] = ()
     reversal: Reversal | None = None  # None unless it was asked for and proved
     explanation: Explanation | None = None  # of the culprit against its parent
+
+    @property
+    def values(self) -> tuple[Value, Value]:
+        return self.before, self.after
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from trainbisect.commands.asv.state import AsvState
 from trainbisect.commands.compare import CompareRequest, compare
 from trainbisect.search import comparison
 from trainbisect.search.types import Settings
-from trainbisect.values.comparison import Comparison, Outcome
+from trainbisect.values.change import Outcome
+from trainbisect.values.comparison import Comparison
 from trainbisect.values.gate import ComparisonRecord, GateVerdict
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import FailureKind, Metric

@@ -10,9 +10,9 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from trainbisect.base.atomic import write_file
+from trainbisect.base.codec import decode, encode
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
-from trainbisect.store.dataclass_json import decode, encode
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.options import Target
 from trainbisect.workloads.benchmarks.series import Configuration

@@ -8,15 +8,16 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import listed
 from trainbisect.blame.doubts import in_doubt
 from trainbisect.commands.find import FindRequest, find
 from trainbisect.commands.next_search import weightiest
 from trainbisect.commands.upgrade.mixed_runs import Upgrade
-from trainbisect.commands.upgrade.two_environments import listed, two_interpreters
+from trainbisect.commands.upgrade.two_environments import two_interpreters
 from trainbisect.experiment.opening import workload_for
 from trainbisect.metadata.versions import parse_version
 from trainbisect.search.runs import OUT_OF_RUNS
-from trainbisect.values.metric import Failure
+from trainbisect.values.change import same_way
 from trainbisect.values.options import Target
 from trainbisect.values.progress import Observer
 from trainbisect.values.revision import Revision
@@ -130,7 +131,7 @@ class _Search:
             self._observer.say(f"trying {move.label} alone")
             record = self._among_mixes(without, alone, [change.metric])
             self._parts.append((record, self._upgrade.line.index(move)))
-            if any(each.culprit and _alike(each, change) for each in record.changes):
+            if any(each.culprit and same_way(each.values, change.values) for each in record.changes):
                 return None
             if record.verdict is not Verdict.INCONCLUSIVE:
                 return "does not do so"
@@ -155,7 +156,7 @@ class _Search:
         except SetupError as error:
             return [], f"The releases of {package} could not be searched: {error.cause}."
         self._parts.append((record, self._upgrade.line.index(move)))
-        if not any(_alike(each, change) for each in record.changes):
+        if not any(same_way(each.values, change.values) for each in record.changes):
             if record.verdict is Verdict.INCONCLUSIVE and not record.changes:
                 raise _Unfinished(record.outcomes[0].reason)
             return [], f"The releases of {package} were searched too, but they do not show the change."
@@ -200,17 +201,6 @@ def _check(target: Target) -> None:
             )
     if any("{source}" in word for word in target.command):
         raise SetupError("{source} is a revision's tree, and an environment has none", next_step="copy the script")
-
-
-def _alike(one: Change, other: Change) -> bool:
-    """A move that only breaks the run, or moves the metric the other way, is another change."""
-
-    def course(change: Change) -> tuple[object, ...]:
-        if isinstance(change.before, Failure) or isinstance(change.after, Failure):
-            return tuple(isinstance(each, Failure) and each.signature for each in (change.before, change.after))
-        return change.kind, change.after > change.before
-
-    return course(one) == course(other)
 
 
 def _titled(revision: Revision) -> Revision:

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import listed
 from trainbisect.base.redaction import redact
 from trainbisect.config.folders import cache_folder
 from trainbisect.environments.frozen import FreezeInstaller, python_for
@@ -20,8 +21,6 @@ from trainbisect.metadata.freezes import Freeze, UnusableLine, parse_freeze, rea
 from trainbisect.metadata.versions import parse_version
 from trainbisect.values.options import Target
 from trainbisect.values.progress import Observer
-
-_MOST_LISTED = 20
 
 
 @dataclass
@@ -96,12 +95,6 @@ def two_interpreters(target: Target, observer: Observer) -> TwoEnvironments:
     assert good.installation is not None
     assert bad.installation is not None
     return TwoEnvironments(good.installation.python, bad.installation.python, tuple(notes), tuple(sorted(unsearched)))
-
-
-def listed(items: Iterable[str]) -> str:
-    shown = list(items)
-    more = len(shown) - _MOST_LISTED
-    return ", ".join(shown[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _read(flag: str, name: str, added: tuple[str, ...]) -> tuple[_Side, list[str]]:

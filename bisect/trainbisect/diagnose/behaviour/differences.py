@@ -1,9 +1,10 @@
 """From what was seen on two sides to what differs between them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
+from trainbisect.base.formatting import listed
 from trainbisect.diagnose.behaviour.recording import Behaviour, Call, Mismatches, Usage
 from trainbisect.diagnose.behaviour.tensors import place, tensor_differences
 from trainbisect.values.explanation import Aspect, Difference, Operator
@@ -77,14 +78,14 @@ def _loss_scale(old: float | None, new: float | None) -> Iterator[Difference]:
 def _carried(aspect: Aspect, carried: Mismatches) -> Iterator[Difference]:
     if carried.replaced:
         summary = (
-            f"The {aspect.value} differ in spite of the same seed: {_some(carried.replaced)}. "
+            f"The {aspect.value} differ in spite of the same seed: {listed(carried.replaced, _MOST_NAMES)}. "
             "The good side's were used on both."
         )
         yield Difference(aspect, summary, bad="other values")
     if carried.unmatched:
         summary = (
             f"Some {aspect.value} still differ, being on one side only or of another shape: "
-            f"{_some(carried.unmatched)}. Differences in values may come from that."
+            f"{listed(carried.unmatched, _MOST_NAMES)}. Differences in values may come from that."
         )
         yield Difference(aspect, summary, bad="other names or shapes")
 
@@ -130,7 +131,3 @@ def _operators(good: Behaviour, bad: Behaviour) -> Iterator[Operator]:
     for name in sorted({*good.operators, *bad.operators}):
         old, new = (side.operators.get(name, Usage()) for side in (good, bad))
         yield Operator(name, old.calls, new.calls, old.seconds, new.seconds)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")

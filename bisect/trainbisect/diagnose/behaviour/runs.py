@@ -5,13 +5,14 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import counted
 from trainbisect.diagnose.behaviour.differences import differences, operators
 from trainbisect.diagnose.behaviour.recording import Behaviour
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.pairs import Side
-from trainbisect.store.dataclass_json import decode
 from trainbisect.values.explanation import Aspect, Difference, Explanation
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.options import Target
@@ -144,4 +145,4 @@ def _extent(behaviour: Behaviour) -> str:
     backward = sum(any(event.is_gradient for event in call.events) for call in calls)
     modules = len({event.name for call in calls for event in call.events if event.what == "output"})
     models = ", ".join(dict.fromkeys(call.model for call in calls))
-    return f"{len(calls)} forward and {backward} backward of {models}, in {modules} module{'s' * (modules != 1)}"
+    return f"{len(calls)} forward and {backward} backward of {models}, in {counted(modules, 'module')}"

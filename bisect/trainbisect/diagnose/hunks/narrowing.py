@@ -14,10 +14,11 @@ from trainbisect.diagnose.hunks.patch import hunk_text
 from trainbisect.diagnose.hunks.trials import OutOfRuns, Trials
 from trainbisect.diagnose.hunks.undoing import HunkHistory
 from trainbisect.experiment.pairs import Side
-from trainbisect.search.equality import finite, same
+from trainbisect.search.equality import same
 from trainbisect.search.runs import OUT_OF_RUNS
 from trainbisect.search.subsets import MOST_KEPT, SubsetSearch, TooManyEdits
 from trainbisect.search.types import Progress
+from trainbisect.values.metric import finite
 from trainbisect.values.trace import Reach, Trace
 from trainbisect.values.verdict import Change, Hunk, MetricOutcome, Reversal
 

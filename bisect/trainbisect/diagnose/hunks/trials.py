@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from trainbisect.blame.bisector import Bisector
 from trainbisect.experiment.pairs import Side
 from trainbisect.search.classification import Classification, classify
-from trainbisect.search.equality import finite, kind_of, same
-from trainbisect.values.metric import Metric, Value
+from trainbisect.search.equality import same
+from trainbisect.values.metric import Metric, Value, finite, kind_of
 from trainbisect.values.revision import Revision
 from trainbisect.values.verdict import Change, Verdict
 

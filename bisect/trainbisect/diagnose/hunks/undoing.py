@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import counted
 from trainbisect.diagnose.hunks.diff import (
     LINK,
     PROGRAM,
@@ -64,7 +65,7 @@ class HunkHistory:
         contents = {path: each and (hashlib.sha256(each.data).hexdigest(), each.mode) for path, each in files.items()}
         name = digest(self._culprit.id, contents)
         self._files[name] = files
-        subject = f"-{len(hunks)} hunk{'s' * (len(hunks) > 1)}"
+        subject = f"-{counted(len(hunks), 'hunk')}"
         return _Undone(name, self._culprit.date, self._culprit.is_commit, subject)
 
     def patch(self, hunks: Collection[DiffHunk]) -> str:

@@ -14,7 +14,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from trainbisect.base.atomic import write_file
 from trainbisect.base.errors import SetupError
-from trainbisect.base.redaction import redact
+from trainbisect.base.formatting import counted
+from trainbisect.base.redaction import has_credentials, redact
 from trainbisect.config.folders import cache_folder
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.executor import Executor, RunSpec
@@ -91,7 +92,7 @@ class Cluster:
             self.workers.append(RayWorker(self, node, seat, machine, index * self._cores))
         fewer = "; the cluster has devices for no more" * (len(places) < (self._options.jobs or 0))
         hosts = ", ".join(self.hosts[node] for node in counts)
-        self.observer.say(f"{len(places)} worker{'s' * (len(places) > 1)} on {hosts}{fewer}")
+        self.observer.say(f"{counted(len(places), 'worker')} on {hosts}{fewer}")
         return Executor(self.workers, len(self.workers), self.stop, remote=True)
 
     def host(self, node: str, machine: Machine) -> str:
@@ -102,7 +103,7 @@ class Cluster:
 
     def submit(self, spec: RunSpec, node: str, first_core: int) -> Any:
         workload, installation = spec.workload, spec.installation
-        if installation.lock is not None and redact(installation.lock.text) != installation.lock.text:
+        if installation.lock is not None and has_credentials(installation.lock.text):
             raise SetupError(
                 "a requirement's address holds credentials, which are not sent to a cluster",
                 next_step="give its index to every node in UV_DEFAULT_INDEX, or use --python",
@@ -115,7 +116,7 @@ class Cluster:
         if installation.overlay is not None:
             references["overlay"] = self._sent(str(installation.overlay), installation.overlay)
         index = self._options.index_url
-        index = index if index and redact(index) == index else None  # one with credentials is for the node to know
+        index = None if has_credentials(index or "") else index  # one with credentials is for the node to know
         order = RemoteTask(spec, files, self._variables, index, self._options.timeout, self._cores, first_core)
         return self._task.options(
             num_cpus=self._cores,

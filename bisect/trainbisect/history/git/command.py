@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
-from trainbisect.metadata.urls import without_credentials
+from trainbisect.base.redaction import redact
 
 # Hooks and `git bisect run` export these, and they outrank the folder that git is run in.
 _MISDIRECTING = (
@@ -74,7 +74,7 @@ class Git:
             with_exceptions=False,
             env={**_NO_PROMPTS, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "0" if self.may_download else "1"},
         )
-        return GitResult(status == 0, output, without_credentials(errors).strip())
+        return GitResult(status == 0, output, redact(errors).strip())
 
     def run(self, *arguments: str) -> str:
         result = self.attempt(*arguments)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.history.git.checkout import Checkout
+from trainbisect.history.git.command import Git
 from trainbisect.history.git.edits import edits
 from trainbisect.history.git.names import RevisionNames, release_number
 from trainbisect.history.git.repository import open_repository
 from trainbisect.history.ranges import empty_range, reversed_range
 from trainbisect.metadata.tree import describe
-from trainbisect.metadata.urls import forge_of
+from trainbisect.metadata.urls import Forge, forge_of
 from trainbisect.values.revision import Revision, Source
 
 # NUL is the only character that a name or a subject cannot hold.
@@ -129,24 +130,28 @@ class GitHistory:
             )
         return [first, *line]
 
+    def _log(self, *selection: str) -> dict[str, Revision]:
+        return read_log(self._git, self._forge, *selection)
+
     def _revision(self, commit: str) -> Revision:
         return self._log("--max-count=1", commit)[commit]
 
-    def _log(self, *selection: str) -> dict[str, Revision]:
-        fields = self._git.run("rev-list", "--encoding=UTF-8", _FORMAT, *selection, "--").split("\0")
-        revisions = {}
-        for start in range(1, len(fields), 6):
-            commit, parents, seconds, author, subject = fields[start : start + 5]
-            revisions[commit] = Revision(
-                id=commit,
-                date=datetime.fromtimestamp(int(seconds or 0), timezone.utc),
-                subject=_printable(subject),
-                author=_printable(author),
-                url=self._forge.commit_url(commit) if self._forge else None,
-                pull_request_url=self._forge.pull_request_url(subject) if self._forge else None,
-                parents=tuple(parents.split()),
-            )
-        return revisions
+
+def read_log(git: Git, forge: Forge | None, *selection: str) -> dict[str, Revision]:
+    fields = git.run("rev-list", "--encoding=UTF-8", _FORMAT, *selection, "--").split("\0")
+    revisions = {}
+    for start in range(1, len(fields), 6):
+        commit, parents, seconds, author, subject = fields[start : start + 5]
+        revisions[commit] = Revision(
+            id=commit,
+            date=datetime.fromtimestamp(int(seconds or 0), timezone.utc),
+            subject=_printable(subject),
+            author=_printable(author),
+            url=forge.commit_url(commit) if forge else None,
+            pull_request_url=forge.pull_request_url(subject) if forge else None,
+            parents=tuple(parents.split()),
+        )
+    return revisions
 
 
 def _walk(first: Revision, last: Revision, commits: Mapping[str, Revision]) -> list[Revision]:

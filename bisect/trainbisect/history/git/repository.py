@@ -9,8 +9,9 @@ from filelock import FileLock
 
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import without_credentials
 from trainbisect.history.git.command import Git, GitResult
-from trainbisect.metadata.urls import is_url, without_credentials
+from trainbisect.metadata.urls import is_url
 
 _REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
 # What a server hands out only when asked by name: commits on no branch, and pull requests.

@@ -17,7 +17,7 @@ from pypi_simple import (
 
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.errors import SetupError
-from trainbisect.metadata.urls import without_credentials
+from trainbisect.base.redaction import without_credentials
 
 # Seconds to connect, and of silence: pip's 15 for the latter is too short for a proxy that fetches on demand.
 _TIMEOUTS = (10, 30)
@@ -123,4 +123,4 @@ def _reason(error: requests.RequestException) -> str:
         return "it did not answer in time"
     # The operating system's words lie at the end of a long chain of wrapped exceptions.
     system = re.search(r"\[(?:Errno -?\d+|SSL[^\]]*)\] ([^'\"()]+)", str(error))
-    return system[1].strip() if system else without_credentials(str(error))
+    return system[1].strip() if system else str(error)

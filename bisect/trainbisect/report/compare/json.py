@@ -1,10 +1,9 @@
 """The JSON that `compare --json` prints. Users script against it: fields may be added, never changed."""
 
-from dataclasses import asdict
-
+from trainbisect.base.codec import encode
 from trainbisect.report.find.json import search_json
+from trainbisect.report.values import to_json
 from trainbisect.values.comparison import Comparison
-from trainbisect.values.encoding import to_json
 from trainbisect.values.gate import ComparisonRecord, is_regression
 from trainbisect.values.metric import Failure
 from trainbisect.values.verdict import SearchRecord
@@ -23,8 +22,8 @@ def comparison_json(record: ComparisonRecord, search: SearchRecord | None = None
         "metrics": [_metric(comparison) for comparison in record.comparisons],
         "confidence": record.confidence,
         "workload": record.workload,
-        "machine": asdict(record.machine),
-        "environments": [asdict(environment) for environment in record.environments],
+        "machine": encode(record.machine),
+        "environments": encode(record.environments),
         "notes": list(record.notes),
         "command": record.command,
         "find": search and search_json(search),
@@ -39,8 +38,8 @@ def _metric(comparison: Comparison) -> dict[str, object]:
         "regression": is_regression(comparison),
         "before": to_json(comparison.base),
         "after": to_json(comparison.head),
-        "change": None if comparison.change is None else to_json(comparison.change),
-        "interval": comparison.interval and [to_json(bound) for bound in comparison.interval],
+        "change": encode(comparison.change),
+        "interval": encode(comparison.interval),
         "tolerance": comparison.metric.tolerance,
         "failure": failure and failure.text,
         "reason": comparison.reason or None,

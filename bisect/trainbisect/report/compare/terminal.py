@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
+from trainbisect.base.text import printable
 from trainbisect.report.compare.wording import columns, facts, headline, row
-from trainbisect.report.wording import printable
-from trainbisect.values.comparison import Comparison, Outcome
+from trainbisect.values.change import Outcome
+from trainbisect.values.comparison import Comparison
 from trainbisect.values.gate import ComparisonRecord, GateVerdict, is_open, is_regression
 from trainbisect.values.revision import Revision
 

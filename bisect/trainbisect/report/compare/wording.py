@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from trainbisect.base.formatting import counted, duration_text, percent
 from trainbisect.report import wording
-from trainbisect.values.comparison import Comparison, Outcome
-from trainbisect.values.encoding import change_to_text, to_text
+from trainbisect.report.values import quantity, to_text, told_apart
+from trainbisect.values.change import Outcome
+from trainbisect.values.comparison import Comparison
 from trainbisect.values.gate import ComparisonRecord, GateVerdict, is_open, is_regression
 from trainbisect.values.metric import Direction, Failure, metric_from_name
 
@@ -23,7 +25,7 @@ def row(comparison: Comparison) -> tuple[str, ...]:
         *_values(comparison),
         "" if comparison.change is None else _signed(comparison.change),
         _interval(comparison),
-        "not judged" if tolerance is None else wording.percent(tolerance),
+        "not judged" if tolerance is None else percent(tolerance),
         verdict(comparison),
     )
 
@@ -63,7 +65,7 @@ def facts(record: ComparisonRecord) -> list[tuple[str, str]]:
         ("workload", record.workload),
         *zip(labels, map(wording.environment_summary, record.environments), strict=True),
         ("machine", f"{machine.cpu}, {machine.cores} cores{gpu}"),
-        ("effort", f"{count} measurement{'s' * (count != 1)} in {wording.duration(record.seconds)}"),
+        ("effort", f"{counted(count, 'measurement')} in {duration_text(record.seconds)}"),
         *(("note", note) for note in record.notes),
     ]
 
@@ -91,8 +93,8 @@ def _head_failure(comparisons: Sequence[Comparison]) -> Failure | None:
 def _values(comparison: Comparison) -> list[str]:
     sides = comparison.base, comparison.head
     if comparison.metric.name.endswith("_bytes"):
-        return [f"{to_text(side / 2**20)} MiB" if isinstance(side, float) else to_text(side) for side in sides]
-    return [to_text(comparison.base)] * 2 if comparison.change == 0 else change_to_text(*sides).split(" → ")
+        return [quantity(side, "bytes") for side in sides]
+    return [to_text(comparison.base)] * 2 if comparison.change == 0 else list(told_apart(*sides))
 
 
 def _interval(comparison: Comparison) -> str:

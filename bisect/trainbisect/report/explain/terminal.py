@@ -3,7 +3,8 @@
 from rich.console import Console
 from rich.text import Text
 
-from trainbisect.report.wording import NO_DIFFERENCE, difference_text, operator_cells, printable
+from trainbisect.base.text import printable
+from trainbisect.report.wording import NO_DIFFERENCE, difference_text, operator_cells
 from trainbisect.values.explanation import Explanation
 
 

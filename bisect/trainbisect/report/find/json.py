@@ -1,9 +1,8 @@
 """The JSON that `find --json` prints. Users script against it: fields may be added, never changed."""
 
-from dataclasses import asdict
-
+from trainbisect.base.codec import encode
 from trainbisect.report.explain.json import explanation_json
-from trainbisect.values.encoding import to_json
+from trainbisect.report.values import to_json
 from trainbisect.values.metric import Failure
 from trainbisect.values.verdict import Change, SearchRecord
 
@@ -22,8 +21,8 @@ def search_json(record: SearchRecord) -> dict[str, object]:
             {
                 "metric": outcome.metric.name,
                 "verdict": outcome.verdict.value,
-                "ruled_out": None if outcome.ruled_out is None else to_json(outcome.ruled_out),
-                "noise": None if outcome.noise is None else to_json(outcome.noise),
+                "ruled_out": encode(outcome.ruled_out),
+                "noise": encode(outcome.noise),
                 "reason": outcome.reason or None,
             }
             for outcome in record.outcomes
@@ -31,8 +30,8 @@ def search_json(record: SearchRecord) -> dict[str, object]:
         "good": record.good.id,
         "bad": record.bad.id,
         "workload": record.workload,
-        "machine": asdict(record.machine),
-        "environments": [asdict(environment) for environment in record.environments],
+        "machine": encode(record.machine),
+        "environments": encode(record.environments),
         "notes": list(record.notes),
         "command": record.command,
         "next_command": record.next_command,
@@ -50,11 +49,11 @@ def _change(change: Change) -> dict[str, object]:
         "revision": culprit and culprit.id,
         "suspects": [suspect.id for suspect in change.suspects],
         "confidence": change.confidence,
-        "hunks": [asdict(hunk) for hunk in change.reversal.hunks] if change.reversal else [],
+        "hunks": encode(change.reversal.hunks) if change.reversal else [],
         "patch": change.reversal and change.reversal.patch,
         "patched": change.reversal and to_json(change.reversal.value),
         "explanation": change.explanation and explanation_json(change.explanation),
-        "share": None if change.share is None else to_json(change.share),
+        "share": encode(change.share),
         "gradual": change.gradual,
         "merge": change.merge and change.merge.id,
         "subject": culprit and culprit.subject,

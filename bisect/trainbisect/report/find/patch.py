@@ -1,8 +1,9 @@
 """The patch file that `find --patch` writes."""
 
-from trainbisect.report import wording
-from trainbisect.values.encoding import to_text
-from trainbisect.values.verdict import ChangeKind, SearchRecord
+from trainbisect.base.text import printable
+from trainbisect.report.values import to_text
+from trainbisect.values.change import ChangeKind
+from trainbisect.values.verdict import SearchRecord
 
 
 def patch_text(record: SearchRecord) -> str:
@@ -13,6 +14,6 @@ def patch_text(record: SearchRecord) -> str:
     for change in sorted(record.changes, key=lambda change: change.kind is not ChangeKind.REGRESSION):
         if change.reversal and change.culprit:
             effect = f"{change.metric} from {to_text(change.after)} back to {to_text(change.reversal.value)}"
-            heading = " ".join(wording.printable(f"Applied to {change.culprit.id}, this takes {effect}.").split())
+            heading = " ".join(printable(f"Applied to {change.culprit.id}, this takes {effect}.").split())
             return f"{heading}\n\n{change.reversal.patch}"
     return ""

@@ -3,9 +3,12 @@
 from rich.console import Console
 from rich.text import Text
 
+from trainbisect.base.formatting import confidence_text
+from trainbisect.base.text import printable
 from trainbisect.report import wording
+from trainbisect.values.change import ChangeKind
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, ChangeKind, Hunk, SearchRecord
+from trainbisect.values.verdict import Change, Hunk, SearchRecord
 
 _COLOURS = {ChangeKind.REGRESSION: "red", ChangeKind.IMPROVEMENT: "green", ChangeKind.CHANGE: "yellow"}
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "dim"}
@@ -14,7 +17,7 @@ _DIFF_COLOURS = {"-": "red", "+": "green", "@": "dim"}
 def print_search(record: SearchRecord) -> None:
     lines = [line for change in record.changes for line in _change(record, change)]
     conclusions = [text for text in map(wording.conclusion, record.outcomes) if text]
-    lines += [Text(wording.printable(text), "bold" if not record.changes else "") for text in conclusions]
+    lines += [Text(printable(text), "bold" if not record.changes else "") for text in conclusions]
     lines += [Text()] if conclusions else []
     lines += [
         _row(
@@ -29,15 +32,15 @@ def print_search(record: SearchRecord) -> None:
         *(_row("note", note) for note in record.notes),
         Text(),
         Text("Repeat it:"),
-        Text(f"  {wording.printable(record.command)}", "cyan"),
+        Text(f"  {printable(record.command)}", "cyan"),
     ]
     if record.next_command:
-        lines += [Text("Go on into the commits:"), Text(f"  {wording.printable(record.next_command)}", "cyan")]
+        lines += [Text("Go on into the commits:"), Text(f"  {printable(record.next_command)}", "cyan")]
     Console(highlight=False, soft_wrap=True).print(Text("\n").join([Text(), *lines]))
 
 
 def _change(record: SearchRecord, change: Change) -> list[Text]:
-    title = f"{wording.heading(change)}: {wording.printable(wording.movement(change))}"
+    title = f"{wording.heading(change)}: {printable(wording.movement(change))}"
     lines = [Text(title, f"bold {_COLOURS[change.kind]}")]
     if culprit := change.culprit:
         lines += [
@@ -46,7 +49,7 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
             *([] if culprit.is_environment else [_row("date", f"{culprit.date:%Y-%m-%d}")]),
             *([_row("link", link)] if (link := culprit.pull_request_url or culprit.url) else []),
             *([_row("merged by", _named(change.merge))] if change.merge else []),
-            _row("confidence", wording.certainty(change)),
+            _row("confidence", confidence_text(change.confidence)),
         ]
     elif len(change.suspects) > wording.MOST_SUSPECTS_LISTED:
         first, last = change.suspects[0], change.suspects[-1]
@@ -68,9 +71,9 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
 
 
 def _hunk(hunk: Hunk) -> list[Text]:
-    lines = [Text(), Text(f"  {wording.printable(hunk.path)}:{hunk.line}", "bold")]
+    lines = [Text(), Text(f"  {printable(hunk.path)}:{hunk.line}", "bold")]
     for line in wording.hunk_lines(hunk.diff):
-        lines.append(Text(f"  {wording.printable(line)}", _DIFF_COLOURS.get(line[:1], "")))
+        lines.append(Text(f"  {printable(line)}", _DIFF_COLOURS.get(line[:1], "")))
     return lines
 
 
@@ -81,4 +84,4 @@ def _named(revision: Revision) -> str:
 
 
 def _row(label: str, text: str, style: str = "") -> Text:
-    return Text.assemble((f"  {label:<12} ", "dim"), (wording.printable(text), style))
+    return Text.assemble((f"  {label:<12} ", "dim"), (printable(text), style))

@@ -8,7 +8,7 @@ from pathlib import Path
 from trainbisect.analysis.changes import analyse
 from trainbisect.analysis.series import build_series
 from trainbisect.analysis.side_effects import without_side_effects
-from trainbisect.analysis.timeline import RepositoryInfo, Timeline
+from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.benchmark_page import benchmark_page
 from trainbisect.report.site.downloads import write_csv, write_json
 from trainbisect.report.site.folder import replacing
@@ -16,6 +16,7 @@ from trainbisect.report.site.overview_page import listed_regressions, overview_p
 from trainbisect.report.site.search_page import search_page
 from trainbisect.report.site.templating import search_address
 from trainbisect.values.results import ResultSet, Unreadable
+from trainbisect.values.timeline import RepositoryInfo
 from trainbisect.values.verdict import SearchRecord
 
 

@@ -16,8 +16,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from trainbisect.analysis.steps import LARGEST
-from trainbisect.report.site.text import scale, slug, web_address
-from trainbisect.values.encoding import to_text
+from trainbisect.base.formatting import scaled_unit
+from trainbisect.report.site.text import slug, web_address
+from trainbisect.report.values import to_text
 from trainbisect.values.metric import Failure, Metric, Value
 
 # In points. At this size a plot fits a phone, and three fit a desktop, with its text near the page's size.
@@ -130,7 +131,7 @@ def _draw_axes(axes: Axes, chart: Chart) -> float:
     ticks = sorted(set(map(_clamped, chart.y_values)))
     if len(ticks) > 2 or (len(ticks) == 2 and ticks[1] - ticks[0] < (high - low) / 5):
         ticks = [float(tick) for tick in MaxNLocator(4).tick_values(low, high) if bottom <= tick <= high]
-    divisor, unit = scale(chart.metric.unit, *ticks)
+    divisor, unit = scaled_unit(chart.metric.unit, *ticks)
     unit = unit if unit != chart.metric.unit else ""  # an unscaled unit is in the heading
     texts = [to_text(tick / divisor) if abs(tick / divisor) < 1e6 else f"{tick / divisor:.3g}" for tick in ticks]
     axes.set_yticks(ticks, [f"{text} {unit}".strip() for text in texts])

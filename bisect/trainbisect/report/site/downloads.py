@@ -10,7 +10,7 @@ from typing import Any
 from trainbisect.analysis.changes import Analysis, SeriesChange
 from trainbisect.analysis.series import Point
 from trainbisect.analysis.timeline import Timeline
-from trainbisect.values.encoding import to_json
+from trainbisect.report.values import to_json
 
 SCHEMA = 1
 _SERIES_COLUMNS = ("benchmark", "version", "params", "unit", "machine", "environment")
@@ -68,7 +68,7 @@ def _series(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _value(point: Point) -> float | str:
+def _value(point: Point) -> object:
     return point.result.status.value if point.result.value is None else to_json(point.result.value)
 
 

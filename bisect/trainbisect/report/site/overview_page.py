@@ -9,8 +9,9 @@ from trainbisect.analysis.changes import Analysis, Regression
 from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.series_chart import sparkline
 from trainbisect.report.site.templating import render
+from trainbisect.values.change import ChangeKind
 from trainbisect.values.results import Status, Unreadable
-from trainbisect.values.verdict import ChangeKind, SearchRecord
+from trainbisect.values.verdict import SearchRecord
 
 # With more configurations than this, a row wraps and gaps no longer line its columns up.
 MOST_COLUMNS = 5

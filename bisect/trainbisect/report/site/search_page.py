@@ -5,8 +5,9 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from trainbisect.report.site.chart import Chart, Dot, draw, mark_of
-from trainbisect.report.site.templating import kind_of, render
-from trainbisect.report.site.text import day, quantity
+from trainbisect.report.site.templating import render, shown_kind
+from trainbisect.report.site.text import day
+from trainbisect.report.values import quantity
 from trainbisect.report.wording import findings, operator_cells
 from trainbisect.values.metric import Failure, Metric
 from trainbisect.values.verdict import SearchRecord
@@ -73,7 +74,7 @@ def _chart(record: SearchRecord, metric: Metric) -> Chart:
         known = [places[suspect.id][0] for suspect in change.suspects if suspect.id in places]
         if change.metric == metric.name and known:
             start = max((place for place, _ in record.measured if place < min(known)), default=0)
-            steps.append((start, max(known), kind_of(record, change)))
+            steps.append((start, max(known), shown_kind(record, change)))
             labels += [(max(known), change.culprit.label)] if change.culprit else []
     return Chart(
         name=metric.name,

@@ -9,7 +9,9 @@ from trainbisect.analysis.changes import Analysis, value_of
 from trainbisect.analysis.series import Point
 from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.chart import Chart, Dot, Mark, mark_of, value_range
-from trainbisect.report.site.text import day, is_number, quantity
+from trainbisect.report.site.text import day
+from trainbisect.report.values import quantity
+from trainbisect.values.metric import is_number
 from trainbisect.values.results import Status
 
 # A plot is 300 points wide, so more dots than about twice this cannot be told apart, by eye or by pointer.

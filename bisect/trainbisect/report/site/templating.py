@@ -6,9 +6,12 @@ import jinja2
 
 from trainbisect import __version__
 from trainbisect.analysis.series import XLA_CPU_CAVEAT, needs_caveat
+from trainbisect.base.formatting import confidence_text, counted, duration_text
 from trainbisect.report.site import text
+from trainbisect.report.values import quantity
 from trainbisect.report.wording import share_text
-from trainbisect.values.verdict import Change, ChangeKind, SearchRecord
+from trainbisect.values.change import ChangeKind
+from trainbisect.values.verdict import Change, SearchRecord
 
 
 def search_address(record: SearchRecord) -> str:
@@ -17,7 +20,7 @@ def search_address(record: SearchRecord) -> str:
     return f"searches/{text.slug(name, record.history, record.workload, record.machine.name, metrics)}.html"
 
 
-def kind_of(record: SearchRecord, change: Change) -> str:
+def shown_kind(record: SearchRecord, change: Change) -> str:
     metrics = (outcome.metric for outcome in record.outcomes if outcome.metric.name == change.metric)
     return (ChangeKind.CHANGE if any(needs_caveat(each, record.device) for each in metrics) else change.kind).value
 
@@ -31,7 +34,9 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(text=text, search_address=search_address, kind_of=kind_of, share_text=share_text)
+    templates.globals.update(text=text, search_address=search_address, shown_kind=shown_kind, share_text=share_text)
+    helpers = (counted, quantity, confidence_text, duration_text)
+    templates.globals.update({helper.__name__: helper for helper in helpers})
     templates.globals.update(caveat=XLA_CPU_CAVEAT, version=__version__)
     return templates
 

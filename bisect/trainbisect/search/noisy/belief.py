@@ -8,10 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from trainbisect.search.equality import finite, last_digit
+from trainbisect.search.equality import last_digit
 from trainbisect.search.noisy.kalman import MACHINE_PRIOR, SPREAD, Floats, KalmanFilters
 from trainbisect.search.noisy.scale import Scale
 from trainbisect.search.types import Reading
+from trainbisect.values.metric import finite
 
 _SLOPE_PRIOR = 0.05  # of a change; most changes are steps
 _SHORTEST_SLOPE = 3  # revisions; anything shorter is a step or two

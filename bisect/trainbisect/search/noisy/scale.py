@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trainbisect.search.equality import finite
 from trainbisect.search.types import Reading
+from trainbisect.values.metric import finite
 
 
 @dataclass(frozen=True)

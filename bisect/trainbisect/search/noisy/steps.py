@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from trainbisect.search.conclusion import conclude, joined_slopes
-from trainbisect.search.equality import FINITE, kind_of
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.narrowing import Narrowed, Narrowing, Shape
 from trainbisect.search.noisy.remainder import remainder
 from trainbisect.search.noisy.scale import typical_values
 from trainbisect.search.runs import Runs
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, MetricResult, Settings, Step
+from trainbisect.values.metric import FINITE, kind_of
 
 # Each half of a slope holds half of it, while two of three equal steps hold two thirds; this lies between.
 _SLOPE_SHARE = 0.58

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from trainbisect.search.equality import finite, same
+from trainbisect.search.equality import same
 from trainbisect.search.types import Reading
-from trainbisect.values.metric import Value
+from trainbisect.values.metric import Value, finite
 
 _CROWDED = "/shared"
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from trainbisect.search.equality import FINITE, finite, kind_of, same
+from trainbisect.search.equality import same
 from trainbisect.search.locate import locate
 from trainbisect.search.parallel.hosts import WorkerId, dissenters, is_crowded, repeats, seat_of
 from trainbisect.search.parallel.preview import Preview
 from trainbisect.search.runs import interleaved
 from trainbisect.search.types import COMPARING_ENDS, NARROWING, MetricResult, Progress, Reading, Settings, Step
-from trainbisect.values.metric import Value
+from trainbisect.values.metric import FINITE, Value, finite, kind_of
 from trainbisect.values.verdict import Verdict
 
 Request = tuple[WorkerId, int]

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from trainbisect.base.codec import decode
+from trainbisect.base.errors import UnreadableError
 from trainbisect.store.asv import result_file
 from trainbisect.store.asv.side_file import load_side, side_path
-from trainbisect.store.dataclass_json import decode
-from trainbisect.store.json_files import UnreadableError, check_version, read_object
+from trainbisect.store.json_files import check_version, read_object
 from trainbisect.values.results import AsvBenchmark, ResultFile, ResultSet, Unreadable
 
 T = TypeVar("T")

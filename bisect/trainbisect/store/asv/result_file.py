@@ -11,8 +11,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from trainbisect.base.errors import CorruptError
 from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun
-from trainbisect.store.json_files import CorruptError, check_version, read_object
+from trainbisect.store.json_files import check_version, read_object
 from trainbisect.values.results import Result, ResultFile, Status
 from trainbisect.values.revision import Revision
 
@@ -114,7 +115,7 @@ def with_cell(old: Row, version: str, axes: list[list[str]], params: tuple[str, 
     return row
 
 
-def to_text(document: Document, new_rows: dict[str, Row]) -> str:
+def document_text(document: Document, new_rows: dict[str, Row]) -> str:
     table = {}
     for name, row in new_rows.items():
         values = [row.get(column) for column in COLUMNS]

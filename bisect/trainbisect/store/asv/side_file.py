@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainbisect.base.atomic import write_file
-from trainbisect.store.dataclass_json import decode, encode
+from trainbisect.base.codec import decode, encode
 from trainbisect.store.json_files import check_version, read_object
 from trainbisect.values.metric import FailureKind
 from trainbisect.values.results import Conditions

@@ -16,12 +16,12 @@ from asv_runner.statistics import compute_stats
 from filelock import FileLock
 
 from trainbisect.base.atomic import write_file
-from trainbisect.base.errors import SetupError
+from trainbisect.base.errors import CorruptError, SetupError, UnreadableError
 from trainbisect.store.asv import result_file
 from trainbisect.store.asv.reader import read_benchmarks
 from trainbisect.store.asv.result_file import Document, Row
 from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun, load_side, save_side, side_path
-from trainbisect.store.json_files import CorruptError, UnreadableError, read_object
+from trainbisect.store.json_files import read_object
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric
 from trainbisect.values.results import AsvBenchmark, BenchmarkGroup, Conditions, Status, Unreadable
@@ -106,7 +106,7 @@ class ResultWriter:
             self._describe_benchmarks([group.benchmark(metric) for metric in metrics], axes)
             # The side record goes first: if the result never follows, its remarks match no cell.
             save_side(path, replace(side.with_run(run), revision=revision, release=release or side.release))
-            write_file(path, result_file.to_text(document, rows))
+            write_file(path, result_file.document_text(document, rows))
         return path
 
     def _path(self, commit: str) -> Path:

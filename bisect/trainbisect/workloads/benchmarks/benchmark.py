@@ -18,7 +18,7 @@ from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.runtime import Runtime
 from trainbisect.values.workload import ALWAYS_MEASURED, Launch
-from trainbisect.workloads.benchmarks.spec import BenchmarkSpec, Variant
+from trainbisect.workloads.benchmarks.spec import BenchmarkSpec, Variant, allows
 from trainbisect.workloads.benchmarks.versions import version_of
 
 _SCHEMA = 1
@@ -79,7 +79,7 @@ class Benchmark:
         return [
             variant
             for variant in self.declaration.variants
-            if self.device in variant.devices and (not variant.runtimes or runtime in variant.runtimes)
+            if allows(variant.devices, self.device) and (not variant.runtimes or runtime in variant.runtimes)
         ]
 
     @property
@@ -158,15 +158,13 @@ class Benchmark:
         )
 
     def _unknown(self, name: str, known: list[str]) -> SetupError:
-        for declared in self.declaration.metrics:
-            if declared.metric.name == name:
-                flag, allowed = ("device", declared.devices)
-                if self.device in allowed:
-                    flag, allowed = ("precision", declared.precisions)
-                return SetupError(
-                    f"{name} means nothing on {self.device} in {self.precision}",
-                    next_step=f"--{flag} {' or '.join(allowed)}",
-                )
+        if declared := self.declaration.metrics.get(name):
+            on_device = allows(declared.devices, self.device)
+            flag, allowed = ("precision", declared.precisions) if on_device else ("device", declared.devices)
+            return SetupError(
+                f"{name} means nothing on {self.device} in {self.precision}",
+                next_step=f"--{flag} {' or '.join(allowed or ())}",
+            )
         return SetupError(
             f"{self.declaration.name} has no metric named {name!r}",
             f"it has: {', '.join(known)}",

@@ -10,7 +10,7 @@ from trainbisect.values.options import Target
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.values.workload import PEAK_MEMORY
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
-from trainbisect.workloads.benchmarks.spec import benchmark_names, declaration
+from trainbisect.workloads.benchmarks.spec import benchmark_names, load_spec
 from trainbisect.workloads.benchmarks.versions import version_of
 
 UPSTREAM = "https://github.com/huggingface/transformers.git"
@@ -40,7 +40,7 @@ class Configuration:
 
     @property
     def benchmark(self) -> Benchmark:
-        declared = declaration(self.bench)
+        declared = load_spec(self.bench)
         return Benchmark(declared, self.device, self.precision, declared.sizes[0], self.model)
 
     @property
@@ -62,7 +62,7 @@ def environment_names(target: Target) -> tuple[str, str]:
 
 
 def group_of(bench: str) -> BenchmarkGroup:
-    declared = declaration(bench)
+    declared = load_spec(bench)
     params = {"device": declared.devices, "precision": declared.precisions}
     if declared.models:
         params["model"] = declared.models
@@ -71,7 +71,7 @@ def group_of(bench: str) -> BenchmarkGroup:
 
 
 def tracked_metrics(bench: str) -> tuple[Metric, ...]:
-    return (*(declared.metric for declared in declaration(bench).metrics), _HOST_MEMORY)
+    return (*map(load_spec(bench).metric, load_spec(bench).metrics), _HOST_MEMORY)
 
 
 def metric_of(name: str, params: tuple[str, ...] = ()) -> Metric | None:

@@ -1,34 +1,41 @@
-"""The benchmarks that come with the tool, as their declarations describe them."""
+"""Reads the TOML file that declares a benchmark. docs/benchmarks.md describes its keys, which are these fields."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import difflib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, fields
 from datetime import date
 from functools import cache
 from typing import Any
 
 import tomli
 
+from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
+from trainbisect.base.text import read_text
 from trainbisect.config.installed import WORKLOADS
 from trainbisect.values.metric import Direction, Metric
 
 
 @dataclass(frozen=True)
-class DeclaredMetric:
-    metric: Metric
-    devices: tuple[str, ...]
-    precisions: tuple[str, ...]
+class MetricSpec:
+    better: Direction = Direction.UNKNOWN
+    unit: str = ""
+    noisy: bool | None = None
+    tolerance: float | None = None
+    # Where the metric means something. None is everywhere.
+    devices: tuple[str, ...] | None = None
+    precisions: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
 class Variant:
     """What some of a benchmark's devices or runtimes need beyond the rest."""
 
-    devices: tuple[str, ...]
-    runtimes: tuple[str, ...]
-    requirements: tuple[str, ...]
-    not_before: date
-    build: tuple[str, ...]  # arguments for the environment's Python, run once after it is installed
+    devices: tuple[str, ...] | None = None
+    runtimes: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    not_before: date = date.min
+    build: tuple[str, ...] = ()  # arguments for the environment's Python, run once after it is installed
 
 
 @dataclass(frozen=True)
@@ -39,19 +46,31 @@ class BenchmarkSpec:
     extras: tuple[str, ...]
     requirements: tuple[str, ...]
     not_before: date
+    metrics: Mapping[str, MetricSpec]
+    # In each of these five, the first value is the default.
     devices: tuple[str, ...]
     precisions: tuple[str, ...]
     sizes: tuple[str, ...]
-    metrics: tuple[DeclaredMetric, ...]
-    # Of each, the first is the default.
     models: tuple[str, ...] = ()
     runtimes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()  # the further flags that it takes, with any value
     variants: tuple[Variant, ...] = ()
     version: str | None = None
 
+    def metric(self, name: str) -> Metric:
+        declared = self.metrics[name]
+        return Metric(name, declared.better, declared.unit, declared.noisy, declared.tolerance)
+
     def metrics_for(self, device: str, precision: str) -> tuple[Metric, ...]:
-        return tuple(each.metric for each in self.metrics if device in each.devices and precision in each.precisions)
+        return tuple(
+            self.metric(name)
+            for name, declared in self.metrics.items()
+            if allows(declared.devices, device) and allows(declared.precisions, precision)
+        )
+
+
+def allows(values: Collection[str] | None, value: str) -> bool:
+    return values is None or value in values
 
 
 def benchmark_names() -> list[str]:
@@ -59,47 +78,28 @@ def benchmark_names() -> list[str]:
 
 
 @cache
-def declaration(name: str) -> BenchmarkSpec:
+def load_spec(name: str) -> BenchmarkSpec:
     if name not in benchmark_names():
         raise SetupError(
             f"there is no benchmark named {name!r}",
             f"the benchmarks are: {', '.join(benchmark_names())}",
             next_step="one of those, or your own command after --",
         )
-    fields = tomli.loads((WORKLOADS / f"{name}.toml").read_text(encoding="utf-8"))
-    return BenchmarkSpec(
-        name=name,
-        description=fields["description"],
-        package=fields["package"],
-        extras=tuple(fields["extras"]),
-        requirements=tuple(fields["requirements"]),
-        not_before=fields["not_before"],
-        devices=tuple(fields["devices"]),
-        precisions=tuple(fields["precisions"]),
-        sizes=tuple(fields["sizes"]),
-        metrics=tuple(_metric(metric, entry, fields) for metric, entry in fields["metrics"].items()),
-        version=fields.get("version"),
-        models=tuple(fields.get("models", ())),
-        runtimes=tuple(fields.get("runtimes", ())),
-        options=tuple(fields.get("options", ())),
-        variants=tuple(_variant(entry, fields) for entry in fields.get("variants", ())),
-    )
+    path = WORKLOADS / f"{name}.toml"
+    try:
+        table = tomli.loads(read_text(path))
+        _refuse_misspellings(BenchmarkSpec, [table])
+        spec = decode(BenchmarkSpec, {**table, "name": name})
+        _refuse_misspellings(MetricSpec, table["metrics"].values())
+        _refuse_misspellings(Variant, table.get("variants", ()))
+    except ValueError as error:
+        raise SetupError(f"{path} cannot be used", str(error), next_step="correct it; see docs/benchmarks.md") from None
+    return spec
 
 
-def _variant(entry: Mapping[str, Any], benchmark: Mapping[str, Any]) -> Variant:
-    return Variant(
-        devices=tuple(entry.get("devices", benchmark["devices"])),
-        runtimes=tuple(entry.get("runtimes", ())),
-        requirements=tuple(entry.get("requirements", ())),
-        not_before=entry.get("not_before", date.min),
-        build=tuple(entry.get("build", ())),
-    )
-
-
-def _metric(name: str, entry: Mapping[str, Any], benchmark: Mapping[str, Any]) -> DeclaredMetric:
-    direction = Direction(entry.get("better", "unknown"))
-    return DeclaredMetric(
-        Metric(name, direction, entry.get("unit", ""), entry.get("noisy"), entry.get("tolerance")),
-        devices=tuple(entry.get("devices", benchmark["devices"])),
-        precisions=tuple(entry.get("precisions", benchmark["precisions"])),
-    )
+def _refuse_misspellings(kind: Any, tables: Iterable[Mapping[str, object]]) -> None:
+    """A misspelt `tolerance` would turn a gate off in silence. A key that is like none of ours is the author's own."""
+    known = [each.name for each in fields(kind)]
+    for key in (key for table in tables for key in table if key not in known):
+        for meant in difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8):
+            raise ValueError(f"there is no key {key!r}; did you mean {meant!r}?")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trainbisect.base.digest import digest
 from trainbisect.config.installed import PROBE, WORKLOADS
-from trainbisect.workloads.benchmarks.spec import declaration
+from trainbisect.workloads.benchmarks.spec import load_spec
 
 # Every run goes through these, and they load each other by name.
 _ENTRY_MODULES = ("launch", "dispatch", "devices")
@@ -16,7 +16,7 @@ _ENTRY_MODULES = ("launch", "dispatch", "devices")
 @cache
 def version_of(name: str) -> str:
     """The one that the benchmark declares. Without one, any edit to its code starts a new version."""
-    return declaration(name).version or code_digest(name)
+    return load_spec(name).version or code_digest(name)
 
 
 def code_digest(name: str | None = None) -> str:

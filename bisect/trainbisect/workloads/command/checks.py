@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
-from trainbisect.base.redaction import redact
 from trainbisect.workloads.command.shell import assignments_in, beginnings, commands_in, is_shell, script_text, start_of
 from trainbisect_probe.refusals import (
     Refusal,
@@ -35,7 +34,7 @@ def check_command(argv: Sequence[str], folder: Path, allow_output_dir: bool) -> 
 
 
 def refused(refusal: Refusal) -> SetupError:
-    return SetupError(redact(refusal.cause), refusal.detail, next_step=refusal.next_step)
+    return SetupError(refusal.cause, refusal.detail, next_step=refusal.next_step)
 
 
 def _commands(argv: Sequence[str], folder: Path) -> Iterator[tuple[str, Sequence[str]]]:

@@ -1,0 +1,19 @@
+"""Reads text as people save it, and makes it safe to show."""
+
+import json
+import re
+from pathlib import Path
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def read_text(path: Path, most_bytes: int = -1) -> str:
+    """In UTF-8, 16 or 32, with or without a byte order mark: PowerShell writes `pip freeze > file` in UTF-16."""
+    with path.open("rb") as file:
+        data = file.read(most_bytes)
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def printable(text: str) -> str:
+    """A commit subject or a script's output must not be able to drive the terminal."""
+    return _CONTROL.sub("\ufffd", text)

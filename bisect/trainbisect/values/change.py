@@ -1,0 +1,64 @@
+"""What kind of change two values make. `find`, `compare` and the site all take it from here."""
+
+import math
+from enum import Enum
+
+from trainbisect.values.metric import Direction, Failure, Value, is_number, kind_of
+
+
+class Outcome(Enum):
+    SAME = "same"  # a worsening beyond the tolerance is ruled out
+    BETTER = "better"
+    WORSE = "worse"
+    CHANGED = "changed"  # the metric has no known direction
+    BROKEN = "broken"  # the head began to fail, or to give a value that is not finite
+    FIXED = "fixed"
+    UNCLEAR = "unclear"
+
+
+class ChangeKind(Enum):
+    REGRESSION = "regression"
+    IMPROVEMENT = "improvement"
+    CHANGE = "change"
+
+
+def outcome_of(before: Value, after: Value, direction: Direction) -> Outcome:
+    """The caller has already decided that a difference between two numbers is more than noise."""
+    if is_number(before) and is_number(after):
+        return Outcome.SAME if before == after else outcome_of_move(after > before, direction)
+    if isinstance(before, Failure) and isinstance(after, Failure):
+        return Outcome.UNCLEAR
+    if kind_of(before) == kind_of(after):
+        return Outcome.SAME
+    # Only a number mends anything: a crash that becomes NaN is broken in a new way.
+    return Outcome.FIXED if is_number(after) else Outcome.BROKEN
+
+
+def outcome_of_move(rose: bool, direction: Direction) -> Outcome:
+    if direction is Direction.UNKNOWN:
+        return Outcome.CHANGED
+    return Outcome.BETTER if rose == (direction is Direction.HIGHER_IS_BETTER) else Outcome.WORSE
+
+
+def change_kind(before: Value, after: Value, direction: Direction) -> ChangeKind:
+    outcome = outcome_of(before, after, direction)
+    if outcome in (Outcome.WORSE, Outcome.BROKEN):
+        return ChangeKind.REGRESSION
+    return ChangeKind.IMPROVEMENT if outcome in (Outcome.BETTER, Outcome.FIXED) else ChangeKind.CHANGE
+
+
+def sign_of(before: Value, after: Value) -> int:
+    """1 for a rise, -1 for a fall, and 0 unless both are finite numbers."""
+    return (1 if after > before else -1) if is_number(before) and is_number(after) else 0
+
+
+def size_of(before: Value, after: Value) -> float:
+    """The logarithm of the factor, so that halving and doubling are equal. Infinite where there is no factor."""
+    if is_number(before) and is_number(after) and before * after > 0:
+        return abs(math.log(abs(after)) - math.log(abs(before)))
+    return math.inf
+
+
+def same_way(one: tuple[Value, Value], other: tuple[Value, Value]) -> bool:
+    """Whether two changes both rise, both fall, or go between the same kinds of value, such as into one error."""
+    return list(map(kind_of, one)) == list(map(kind_of, other)) and sign_of(*one) == sign_of(*other)
