@@ -13,7 +13,7 @@ from simulation import Bench, Conditions
 
 from trainbisect.search.locate import locate
 from trainbisect.search.types import Settings
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 COMMITS = 829  # from the loss of gradient scaling on XLA to its repair
 TRACED = 58  # commits that a misleading prior favours: as many as touch the training code in such a range

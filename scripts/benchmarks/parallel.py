@@ -23,7 +23,7 @@ from trainbisect.search.parallel.hosts import WorkerId
 from trainbisect.search.parallel.search import ParallelSearch, Request
 from trainbisect.search.types import Progress, Reading, Settings
 from trainbisect.values.options import Target
-from trainbisect.values.sweep import TaskStatus
+from trainbisect.values.records.sweep import TaskStatus
 from trainbisect.workloads.command.command import Command
 
 COMMITS, CULPRIT, SWEPT = 1000, 613, 60

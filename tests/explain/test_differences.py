@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from trainbisect.diagnose.behaviour.differences import differences
 from trainbisect.diagnose.behaviour.recording import Behaviour, Call, Event, Mismatches, Usage
-from trainbisect.values.explanation import Aspect
+from trainbisect.values.records.explanation import Aspect
 
 
 def event(name, what="output", value=1.0, **fields):

@@ -7,10 +7,10 @@ import pytest
 
 from trainbisect.commands.asv import gate as asv_gate
 from trainbisect.report.progress import ProgressDisplay
-from trainbisect.values.gate import GateVerdict, is_regression
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.options import Target
+from trainbisect.values.records.comparison import GateVerdict, is_regression
 from trainbisect.workloads.benchmarks.series import Configuration
 
 HEALTHY = {"samples_per_second": 100.0, "eval_loss": 2.0, "train_loss": 3.0, "loss_scale": 65536.0}

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from trainbisect.blame.shortcuts.trace import Reach
 from trainbisect.blame.shortcuts.tracing import trace
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.values.options import Target
-from trainbisect.values.trace import Reach
 
 CODE = """\
 import functools, os

@@ -9,7 +9,7 @@ from trainbisect.executors.local import SHARE_DEVICES
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.runner.devices import visible_cores
 from trainbisect.values.options import Target
-from trainbisect.values.sweep import TaskStatus
+from trainbisect.values.records.sweep import TaskStatus
 from trainbisect.workloads.command.command import Command
 
 

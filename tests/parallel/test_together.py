@@ -12,7 +12,7 @@ from trainbisect.search.parallel.hosts import WorkerId, seat_of
 from trainbisect.search.parallel.search import ParallelSearch
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.metric import Failure, FailureKind
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 CRASH = Failure(FailureKind.CRASH, "ValueError")
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.search.benches import CRASH, NO_DEPENDENCY, OTHER_CRASH, Bench, blamed, flaky, levels, rounded, suspects
 from trainbisect.search.locate import locate
 from trainbisect.search.types import Settings
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.search.benches import CRASH, Bench, blamed, flaky, levels, rounded, suspects, unsteady
 from trainbisect.search.locate import locate
 from trainbisect.search.types import Reading, Settings
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 NOISY = Settings(noisy=True)
 

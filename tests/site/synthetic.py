@@ -10,9 +10,9 @@ from trainbisect.store.searches import save_search
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, metric_from_name
+from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord, Verdict
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, MetricOutcome, SearchRecord, Verdict
 
 MACHINE = Machine("box", "Linux", "x86_64", "Some CPU", 2, 2**33)
 OLD = Environment("old", "3.10.1", {"torch": "2.1.2", "datasets": "2.15.0"})

@@ -7,8 +7,8 @@ import pytest
 
 from tests.site.synthetic import OLD, commit, search
 from tests.site.test_findings import LOST, analysed, files_of, finding
+from trainbisect.analysis.summary import listed_regressions
 from trainbisect.commands.publish import publish
-from trainbisect.report.site.overview_page import listed_regressions
 from trainbisect.values.results import Conditions
 
 NAN = math.nan
@@ -33,12 +33,12 @@ def under(before, after, **fields):
 def test_a_search_of_an_unmerged_branch_names_nobody(line):
     record, side = search(0, 70, 35), replace(commit(35), id="f" * 40)
     record = replace(record, bad=side, changes=(replace(record.changes[0], culprit=side, suspects=(side,)),))
-    assert analysed(files_of(LOST), [record], line)[0].findings[0].culprit is None
+    assert analysed(files_of(LOST), [record], line)[0].changes[0].culprit is None
 
 
 def test_the_repository_places_a_culprit_whose_search_has_other_ends():
     assert finding(files_of(LOST), search(1, 69, 35)).culprit is None
-    assert analysed(files_of(LOST), [search(1, 69, 35)], range(80))[0].findings[0].culprit == commit(35)
+    assert analysed(files_of(LOST), [search(1, 69, 35)], range(80))[0].changes[0].culprit == commit(35)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from tests.site.synthetic import CRASH, HOME, MACHINE, NEW, OLD, commit, search
 from trainbisect.analysis.changes import analyse
 from trainbisect.analysis.series import build_series, metric_of
 from trainbisect.analysis.side_effects import without_side_effects
-from trainbisect.analysis.timeline import Timeline
-from trainbisect.report.site.overview_page import listed_regressions
+from trainbisect.analysis.summary import listed_regressions
+from trainbisect.analysis.timeline import build_timeline
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.metric import Direction
 from trainbisect.values.results import AsvBenchmark, Conditions, Result, ResultFile, ResultSet, Status
@@ -36,13 +36,13 @@ def files_of(values, metric="loss_scale", device="xla-cpu", every=10, moves_at=9
 def analysed(files, searches=(), line=()):
     names = {result.benchmark for file in files for result in file.results}
     results = ResultSet(tuple(files), {name: AsvBenchmark(name, "v1", ("device", "precision")) for name in names})
-    timeline = Timeline(files, RepositoryInfo(line={commit(n).id: n for n in line}))
+    timeline = build_timeline(files, RepositoryInfo(main_branch={commit(n).id: n for n in line}))
     analyses = [analyse(series, timeline, searches) for series in build_series(results, timeline)]
     return without_side_effects(analyses, timeline)
 
 
 def finding(files, *searches):
-    (only,) = analysed(files, searches)[0].findings
+    (only,) = analysed(files, searches)[0].changes
     return only
 
 
@@ -71,7 +71,7 @@ def test_an_exact_step_at_a_commits_parent_names_it_unless_the_environment_moved
 
 def test_a_timing_or_a_flaky_count_never_names_a_culprit_without_a_search():
     assert finding(files_of([100.0] * 6 + [50.0] * 6, "samples_per_second", "cpu", every=1)).culprit is None
-    flaky = analysed(files_of([3.0] * 5 + [4.0] + [3.0] * 5, "errors", every=1))[0].findings
+    flaky = analysed(files_of([3.0] * 5 + [4.0] + [3.0] * 5, "errors", every=1))[0].changes
     assert [step.culprit for step in flaky] == [None, None]
 
 
@@ -121,7 +121,7 @@ def test_losing_the_number_is_a_regression_whatever_the_direction(end):
 
 
 def test_one_failure_in_the_middle_is_no_step():
-    assert not analysed(files_of([1.5, 1.5, None, 1.5], "eval_loss"))[0].findings
+    assert not analysed(files_of([1.5, 1.5, None, 1.5], "eval_loss"))[0].changes
 
 
 def test_a_search_that_found_the_crash_explains_a_series_that_fails():
@@ -144,12 +144,14 @@ def test_open_regressions_come_largest_first():
 @pytest.mark.parametrize("other", [{"machine": "other"}, {"version": "v0"}])
 def test_machines_and_versions_never_share_a_series(other):
     analyses = analysed(files_of(LOST)[:4] + files_of(LOST, **other)[4:])
-    assert [(len(each.series.points), each.findings) for each in analyses] == [(4, ()), (4, ())]
+    assert [(len(each.series.points), each.changes) for each in analyses] == [(4, ()), (4, ())]
 
 
 def test_commits_of_the_same_second_follow_their_parents():
     files = [replace(file, revision=replace(file.revision, date=commit(0).date)) for file in files_of(LOST, every=1)]
-    assert [each.id for each in Timeline(files[::-1], RepositoryInfo()).revisions] == [commit(n).id for n in range(8)]
+    assert [each.id for each in build_timeline(files[::-1], RepositoryInfo()).revisions] == [
+        commit(n).id for n in range(8)
+    ]
 
 
 @pytest.mark.parametrize(

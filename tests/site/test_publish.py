@@ -19,7 +19,7 @@ from trainbisect.report.site import build
 from trainbisect.report.site.search_page import standalone
 from trainbisect.report.site.server import open_server
 from trainbisect.store.searches import save_search
-from trainbisect.values.explanation import Aspect, Difference, Explanation, Operator
+from trainbisect.values.records.explanation import Aspect, Difference, Explanation, Operator
 from trainbisect.values.revision import Revision
 
 

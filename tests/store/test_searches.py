@@ -10,8 +10,8 @@ from trainbisect.store.searches import load_search, load_searches, save_search
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Direction, Failure, FailureKind, Metric
+from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, MetricOutcome, SearchRecord, Verdict
 
 DATE = datetime(2023, 1, 1, tzinfo=timezone.utc)
 GOOD, BAD = Revision("a" * 40, DATE), Revision("b" * 40, DATE, subject="Break it", parents=("a" * 40,))

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from trainbisect.analysis.series import Point, Series
-from trainbisect.analysis.timeline import Timeline
 from trainbisect.values.change import sign_of, size_of
 from trainbisect.values.metric import Failure, Value, is_number
+from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, SearchRecord
+from trainbisect.values.series import Point, Series
+from trainbisect.values.timeline import Timeline
 
 
 def differ_by_one_commit_alone(series: Series, good: Point, bad: Point, timeline: Timeline) -> bool:

@@ -5,83 +5,24 @@ import re
 import shlex
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
 
 from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search
-from trainbisect.analysis.series import Point, Series, condition_changes
-from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, Level, segment, smallest_step, with_steps_across_gaps
-from trainbisect.analysis.timeline import Timeline
+from trainbisect.analysis.series import condition_changes
+from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, segment, smallest_step, with_steps_across_gaps
 from trainbisect.report.site.text import web_address
-from trainbisect.values.change import ChangeKind, change_kind, sign_of, size_of
-from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_number
+from trainbisect.values.change import ChangeKind, change_kind, sign_of
+from trainbisect.values.metric import Failure, Metric, Value, is_number
+from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Status
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, SearchRecord
+from trainbisect.values.series import Regression, Series, SeriesAnalysis, SeriesChange
+from trainbisect.values.timeline import Timeline
 
 # A noisy level is never met again exactly, so a regression is fixed once no more than this share of it is left.
 LEFT_OVER = 0.25
 
 
-@dataclass(frozen=True)
-class SeriesChange:
-    """One step of one series."""
-
-    series: Series
-    kind: ChangeKind
-    before: Value
-    after: Value
-    good: Revision  # the last revision measured before it
-    bad: Revision  # the first measured after it
-    commits: int | None  # how many lie in that range, where known
-    environment_change: str
-    culprit: Revision | None
-    search: SearchRecord | None
-    change: Change | None  # what that search found
-    command: str  # bisects it
-    is_side_effect: bool = False  # it came or went with another metric's regression
-
-    @property
-    def date(self) -> datetime:
-        return (self.culprit or self.bad).date
-
-    @property
-    def size(self) -> float:
-        return size_of(self.before, self.after)
-
-
-@dataclass(frozen=True)
-class Regression:
-    cause: SeriesChange
-    fix: SeriesChange | None
-
-    @property
-    def lasted(self) -> timedelta:
-        return (self.fix.date if self.fix else self.cause.series.points[-1].revision.date) - self.cause.date
-
-
-@dataclass(frozen=True)
-class Analysis:
-    series: Series
-    measured: tuple[Point, ...]  # the points on the branch that have a value; levels index these
-    levels: tuple[Level, ...]
-    findings: tuple[SeriesChange, ...]
-    regressions: tuple[Regression, ...]
-    environment_changes: tuple[tuple[Revision, str], ...]
-
-    @property
-    def latest(self) -> Value | None:
-        if self.findings and isinstance(self.findings[-1].after, Failure):
-            return self.findings[-1].after
-        return value_of(self.measured[-1]) if self.measured else None
-
-
-def value_of(point: Point) -> Value:
-    result = point.result
-    return Failure(result.failure or FailureKind.CRASH, result.reason) if result.value is None else result.value
-
-
-def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]) -> Analysis:
+def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]) -> SeriesAnalysis:
     points = tuple(
         point
         for point in series.points
@@ -96,50 +37,50 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
     ]
     if places and places[-1] < len(points) - 1:
         # A failure is not a value, but a benchmark that has failed ever since is news.
-        steps.append((segments.levels[-1].value, value_of(points[places[-1] + 1]), places[-1], places[-1] + 1))
+        steps.append((segments.levels[-1].value, points[places[-1] + 1].value, places[-1], places[-1] + 1))
     moves = condition_changes(points)
     moved_at = [index for index, _ in moves]
     # A metric that does not say it is exact may be a flaky count, which would show as brief levels.
     lasting = all(level.stop - level.start >= SHORTEST_NOISY_LEVEL for level in segments.levels)
     repeatable = series.metric.noisy is False or (segments.exact and lasting)
-    findings = []
+    changes = []
     for before, after, first, last in steps:
         good, bad = points[first].revision, points[last].revision
         moved = "; ".join(text for _, text in moves[bisect_right(moved_at, first) : bisect_right(moved_at, last)])
         commits = timeline.commits_between(good, bad)
-        search, change = explaining_search(searches, series, (before, after), (good, bad), timeline)
+        search, found = explaining_search(searches, series, (before, after), (good, bad), timeline)
         # Without a search, only an exact value that moved between a commit and its parent, all else equal, is proof.
         alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
         proven = repeatable and alone and not isinstance(after, Failure)
-        culprit = change.culprit if change else bad if proven else None
+        culprit = found.culprit if found else bad if proven else None
         kind = ChangeKind.CHANGE if series.has_caveat else change_kind(before, after, series.metric.direction)
         command = _command(series, good, bad, timeline, falls=sign_of(before, after) < 0)
-        findings.append(
-            SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, change, command)
+        changes.append(
+            SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, found, command)
         )
-    return Analysis(
+    return SeriesAnalysis(
         series,
         tuple(points[place] for place in places),
         segments.levels,
-        tuple(findings),
-        regressions_of(findings, series.metric),
+        tuple(changes),
+        regressions_of(changes, series.metric),
         tuple((points[index].revision, text) for index, text in moves),
     )
 
 
-def regressions_of(findings: Sequence[SeriesChange], metric: Metric) -> tuple[Regression, ...]:
+def regressions_of(changes: Sequence[SeriesChange], metric: Metric) -> tuple[Regression, ...]:
     unfixed: list[SeriesChange] = []
     fixed = []
-    for finding in findings:
-        if finding.kind is ChangeKind.REGRESSION:
-            unfixed.append(finding)
-        elif finding.kind is ChangeKind.IMPROVEMENT and not is_number(finding.before):
+    for change in changes:
+        if change.kind is ChangeKind.REGRESSION:
+            unfixed.append(change)
+        elif change.kind is ChangeKind.IMPROVEMENT and not is_number(change.before):
             # Any number ends a run of NaN. What moved meanwhile is a step of its own, which follows.
             while unfixed and not is_number(unfixed[-1].after):
-                fixed.append(Regression(unfixed.pop(), finding))
-        elif finding.kind is ChangeKind.IMPROVEMENT:
-            while unfixed and undoes(finding.after, unfixed[-1], metric):
-                fixed.append(Regression(unfixed.pop(), finding))
+                fixed.append(Regression(unfixed.pop(), change))
+        elif change.kind is ChangeKind.IMPROVEMENT:
+            while unfixed and undoes(change.after, unfixed[-1], metric):
+                fixed.append(Regression(unfixed.pop(), change))
     return (*fixed, *(Regression(cause, None) for cause in unfixed))
 
 

@@ -2,70 +2,14 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
-from trainbisect.analysis.timeline import Timeline
-from trainbisect.report.site.text import slug
 from trainbisect.values.metric import Direction, Metric, metric_from_name
-from trainbisect.values.results import ENVIRONMENT_NAME, AsvBenchmark, Conditions, Result, ResultSet, Status
-from trainbisect.values.revision import Revision
+from trainbisect.values.results import AsvBenchmark, Conditions, ResultSet, Status
+from trainbisect.values.series import Point, Series
+from trainbisect.values.timeline import Timeline
 
-XLA_CPU_CAVEAT = "On xla-cpu the arithmetic stays fp32: it shows whether loss scaling is on, not how fast fp16 is."
 _UNIT_OF_PREFIX = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
-
-
-class Point(NamedTuple):
-    revision: Revision
-    result: Result
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    benchmark: str
-    version: str | None
-    metric: Metric
-    params: tuple[tuple[str, str], ...]  # names and plain values
-    machine: str
-    env_name: str
-    is_current: bool  # False once the benchmark's code has been edited
-    points: tuple[Point, ...]  # in history order
-    label: str  # what tells it from the other series of its benchmark on its machine
-
-    @property
-    def group(self) -> str:
-        return self.benchmark.rpartition(".")[0] or self.benchmark
-
-    @property
-    def title(self) -> str:
-        module, _, last = self.group.rpartition(".")
-        return module if module.replace("_", "") == last.lower() else last
-
-    @property
-    def page(self) -> str:
-        return f"benchmarks/{slug(self.group)}.html"
-
-    @property
-    def anchor(self) -> str:
-        return slug(self.metric.name, self.benchmark, self.version, self.params, self.machine, self.env_name)
-
-    @property
-    def has_our_shape(self) -> bool:
-        return self.benchmark.count(".") == 2 and {"device", "precision"} <= dict(self.params).keys()
-
-    @property
-    def is_ours(self) -> bool:
-        """Whether it is of trainbisect's suite. Without benchmarks.json only the environment's name tells."""
-        return self.has_our_shape or self.env_name.startswith(ENVIRONMENT_NAME)
-
-    @property
-    def has_caveat(self) -> bool:
-        return needs_caveat(self.metric, dict(self.params).get("device"))
-
-
-def needs_caveat(metric: Metric, device: str | None) -> bool:
-    """Speed on xla-cpu says nothing about a real device, so it is never called a regression."""
-    return device == "xla-cpu" and bool(metric.noisy) and metric.unit != "bytes"
 
 
 def metric_of(benchmark: AsvBenchmark) -> Metric:

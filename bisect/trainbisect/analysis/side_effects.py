@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trainbisect.analysis.changes import Analysis, SeriesChange, regressions_of, undoes
-from trainbisect.analysis.timeline import Timeline
+from trainbisect.analysis.changes import regressions_of, undoes
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.metric import is_number
+from trainbisect.values.series import SeriesAnalysis, SeriesChange
+from trainbisect.values.timeline import Timeline
 
 
-def without_side_effects(analyses: Sequence[Analysis], timeline: Timeline) -> list[Analysis]:
+def without_side_effects(analyses: Sequence[SeriesAnalysis], timeline: Timeline) -> list[SeriesAnalysis]:
     """A gain that came with another metric's regression and went with its fix is neither better nor worse."""
     runs = defaultdict(list)
     for each in analyses:
@@ -20,24 +21,24 @@ def without_side_effects(analyses: Sequence[Analysis], timeline: Timeline) -> li
     return [settled[each.series] for each in analyses]
 
 
-def _settled(run: Sequence[Analysis], timeline: Timeline) -> list[Analysis]:
+def _settled(run: Sequence[SeriesAnalysis], timeline: Timeline) -> list[SeriesAnalysis]:
     current = {each.series: each for each in run}
     losses = [regression.cause for each in run for regression in each.regressions]
     # Oldest first, so that the price of a fix cannot in turn excuse the bug's return.
-    for loss in sorted(losses, key=lambda finding: timeline.place[finding.bad.id]):
+    for loss in sorted(losses, key=lambda change: timeline.place[change.bad.id]):
         own = current[loss.series]
         if gain := _gain_given_back(loss, own, [each for each in current.values() if each is not own], timeline):
-            findings = tuple(
+            changes = tuple(
                 replace(each, kind=ChangeKind.CHANGE, is_side_effect=True) if each is gain or each is loss else each
-                for each in own.findings
+                for each in own.changes
             )
-            regressions = regressions_of(findings, own.series.metric)
-            current[loss.series] = replace(own, findings=findings, regressions=regressions)
+            regressions = regressions_of(changes, own.series.metric)
+            current[loss.series] = replace(own, changes=changes, regressions=regressions)
     return list(current.values())
 
 
 def _gain_given_back(
-    loss: SeriesChange, own: Analysis, others: Sequence[Analysis], timeline: Timeline
+    loss: SeriesChange, own: SeriesAnalysis, others: Sequence[SeriesAnalysis], timeline: Timeline
 ) -> SeriesChange | None:
     place = timeline.place
 
@@ -49,7 +50,7 @@ def _gain_given_back(
         return None
     gains = (
         gain
-        for gain in own.findings
+        for gain in own.changes
         if gain.kind is ChangeKind.IMPROVEMENT
         and place[gain.bad.id] <= place[loss.good.id]
         and is_number(gain.before)

@@ -10,6 +10,8 @@ from asv.step_detect import solve_potts_autogamma
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from trainbisect.values.series import LARGEST, Level
+
 Floats = NDArray[np.float64]
 
 # Timings from separate runs drift by a few percent, which is also why asv's own site lists nothing under 5%.
@@ -28,16 +30,6 @@ STEP_PENALTY = 3
 PLACE_ODDS = 100
 # In standard deviations of one point. Two levels of the same noise are seldom so far apart by chance.
 CLEAR_GAP = 3
-# Beyond this, differences and sums overflow.
-LARGEST = 1e150
-
-
-@dataclass(frozen=True)
-class Level:
-    start: int
-    stop: int  # exclusive
-    value: float
-    spread: float = 0.0  # the standard deviation of its points
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from trainbisect.report.compare.terminal import print_comparison, print_table
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.search.types import Settings
 from trainbisect.values.change import Outcome
-from trainbisect.values.gate import is_open, is_regression
+from trainbisect.values.records.comparison import is_open, is_regression
 
 _COULD_NOT_RUN = 2  # asv's own status for benchmarks that fail
 

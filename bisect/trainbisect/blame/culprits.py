@@ -8,8 +8,8 @@ from trainbisect.blame.bisector import Bisector
 from trainbisect.search.types import Step
 from trainbisect.values.change import change_kind, same_way
 from trainbisect.values.metric import Failure, Metric
+from trainbisect.values.records.search import Change, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, Verdict
 
 # A branch is blamed for its merge's step only if it shows at least this much of that step by itself.
 _LEAST_SHARE_IN_BRANCH = 0.5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.values.measurement import Measurement
-from trainbisect.values.verdict import MetricOutcome, Verdict
+from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.workloads.command.metrics import NAN_STEP
 
 

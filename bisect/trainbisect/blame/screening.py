@@ -6,8 +6,8 @@ from dataclasses import replace
 from trainbisect.blame.bisector import Bisector
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
+from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import MetricOutcome, Verdict
 from trainbisect.values.workload import ALWAYS_MEASURED
 
 # Ruling out 5% in a very noisy metric takes hundreds of runs, which nobody wants for a metric that they did not ask

@@ -9,7 +9,7 @@ import click
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.cli import options as shared
-from trainbisect.values.gate import GateVerdict
+from trainbisect.values.records.comparison import GateVerdict
 
 EXIT_CODES = {GateVerdict.NO_REGRESSION: 0, GateVerdict.REGRESSION: 1, GateVerdict.INCONCLUSIVE: 3}
 # The shared options whose defaults are not those of `find`.

@@ -9,7 +9,7 @@ import click
 
 from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 

@@ -9,7 +9,7 @@ import click
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.cli import options as shared
-from trainbisect.values.sweep import TaskStatus
+from trainbisect.values.records.sweep import TaskStatus
 
 
 @click.command(name="run", short_help="Measure many commits into asv's results, for the site.")

@@ -15,8 +15,8 @@ from trainbisect.search.types import Settings
 from trainbisect.values.metric import Value
 from trainbisect.values.options import Target
 from trainbisect.values.progress import Observer
+from trainbisect.values.records.search import Verdict
 from trainbisect.values.revision import History, Revision
-from trainbisect.values.verdict import Verdict
 from trainbisect.values.workload import ALWAYS_MEASURED
 
 

@@ -24,12 +24,11 @@ from trainbisect.history.git.commits import GitHistory
 from trainbisect.search import comparison
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome
-from trainbisect.values.comparison import Comparison
-from trainbisect.values.gate import ComparisonRecord, is_regression
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Direction, Failure, Metric
 from trainbisect.values.options import Target
 from trainbisect.values.progress import Observer
+from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
 from trainbisect.values.revision import History, Revision
 
 # Somebody is waiting for a gate, so it gives up much sooner than a search.

@@ -22,8 +22,8 @@ from trainbisect.search.types import Settings, Step
 from trainbisect.values.metric import Direction, Metric
 from trainbisect.values.options import Target
 from trainbisect.values.progress import Observer
+from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord, Verdict
 from trainbisect.values.revision import History, Revision
-from trainbisect.values.verdict import Change, MetricOutcome, SearchRecord, Verdict
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from trainbisect.values.change import ChangeKind
-from trainbisect.values.verdict import Change
+from trainbisect.values.records.search import Change
 
 UNKNOWN_REPOSITORY = "REPOSITORY"
 

@@ -1,14 +1,15 @@
-"""Joins the stored results, what is known of their repository, and the site."""
+"""`publish`: reads the stored results and searches, analyses them, and writes the site."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asv.util import UserError, load_json
 
+from trainbisect.analysis.summary import analyse_results
 from trainbisect.base.errors import SetupError
 from trainbisect.history.git.outline import with_outline
-from trainbisect.report.site.build import SiteSummary, write_site
+from trainbisect.report.site.build import write_site
 from trainbisect.report.site.folder import ENTRIES
 from trainbisect.store.asv.reader import read_results
 from trainbisect.store.searches import load_searches
@@ -16,7 +17,22 @@ from trainbisect.values.results import Unreadable
 from trainbisect.values.timeline import RepositoryInfo
 
 
-def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummary:
+@dataclass(frozen=True)
+class SiteSummary:
+    index: Path
+    revisions: int
+    series: int
+    searches: int
+    open_regressions: int
+    fixed_regressions: int
+    unreadable: tuple[Unreadable, ...]
+
+
+def publish(results: Path | None, output: Path, repo: Path | None = None) -> SiteSummary:
+    """Only the default folder of results may be missing: a mistyped name must not give an empty site."""
+    if results is not None and not results.is_dir():
+        raise SetupError(f"there is no folder {results}", next_step="--results with the folder that holds the results")
+    results = results or Path("results")
     if any(results.resolve().is_relative_to(output.resolve() / entry) for entry in ENTRIES):
         raise SetupError(f"writing the site to {output} would replace {results}", next_step="another --output")
     found = read_results(results)
@@ -25,7 +41,17 @@ def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummar
     if repo is not None:
         repository = with_outline(repository, repo, {file.revision.id for file in found.files})
     found = replace(found, unreadable=(*found.unreadable, *skipped, *unusable))
-    return write_site(output, found, searches, repository)
+    analysis = analyse_results(found, searches, repository)
+    write_site(output, found, searches, analysis)
+    return SiteSummary(
+        index=output / "index.html",
+        revisions=len(analysis.timeline.revisions),
+        series=len(analysis.analyses),
+        searches=len(searches),
+        open_regressions=len(analysis.unfixed),
+        fixed_regressions=len(analysis.fixed),
+        unreadable=found.unreadable,
+    )
 
 
 def _from_config(results: Path) -> tuple[RepositoryInfo, list[Unreadable]]:

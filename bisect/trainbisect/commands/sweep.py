@@ -24,9 +24,9 @@ from trainbisect.values.measurement import Machine
 from trainbisect.values.metric import FailureKind
 from trainbisect.values.options import Target
 from trainbisect.values.progress import Observer
+from trainbisect.values.records.sweep import SweepRecord, TaskReport, TaskStatus
 from trainbisect.values.results import Unreadable
 from trainbisect.values.revision import History, Project, Revision
-from trainbisect.values.sweep import SweepRecord, TaskReport, TaskStatus
 from trainbisect.workloads.benchmarks.series import Configuration, environment_names, group_of
 
 

@@ -8,9 +8,9 @@ from trainbisect.blame.bisector import Bisector
 from trainbisect.diagnose.behaviour.runs import explain_sides
 from trainbisect.diagnose.hunks.narrowing import with_hunks
 from trainbisect.experiment.pairs import Side, sides_of
-from trainbisect.values.explanation import Explanation
+from trainbisect.values.records.explanation import Explanation
+from trainbisect.values.records.search import Change, MetricOutcome
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, MetricOutcome
 
 
 @dataclass

@@ -7,9 +7,9 @@ from trainbisect.base.formatting import confidence_text
 from trainbisect.base.text import printable
 from trainbisect.report import wording
 from trainbisect.values.change import ChangeKind
-from trainbisect.values.explanation import Explanation
+from trainbisect.values.records.explanation import Explanation
+from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, SearchRecord
 
 
 def search_markdown(record: SearchRecord) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from trainbisect.base.formatting import duration_text
 from trainbisect.base.text import printable
-from trainbisect.values.sweep import SweepRecord, TaskStatus
+from trainbisect.values.records.sweep import SweepRecord, TaskStatus
 
 _WORDS = {
     TaskStatus.MEASURED: "measured",

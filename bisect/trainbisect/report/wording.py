@@ -5,11 +5,11 @@ from collections import Counter
 
 from trainbisect.base.formatting import counted, duration_text, percent
 from trainbisect.report.values import change_to_text, to_text
-from trainbisect.values.explanation import Aspect, Difference, Explanation, Operator
 from trainbisect.values.measurement import Environment
 from trainbisect.values.metric import Failure
+from trainbisect.values.records.explanation import Aspect, Difference, Explanation, Operator
+from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
 MOST_HUNK_LINES = 40  # a hunk can be a whole new file; the JSON and the patch have it all

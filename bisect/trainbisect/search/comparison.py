@@ -11,8 +11,8 @@ from trainbisect.search.noisy.scale import typical_values
 from trainbisect.search.runs import interleaved
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
-from trainbisect.values.comparison import Comparison
 from trainbisect.values.metric import FINITE, Direction, Failure, FailureKind, Metric, Value, finite, kind_of
+from trainbisect.values.records.comparison import Comparison
 
 BASE, HEAD = 0, 1
 _FEWEST_NOISY_RUNS = 6  # fewer say too little about the noise

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.search.types import MetricResult, Step
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 
 def conclude(steps: Sequence[Step], stopped: str) -> MetricResult:

@@ -11,7 +11,7 @@ from trainbisect.search.equality import repeats_needed, same
 from trainbisect.search.runs import STOPPED_WORKING, Runs, SearchStopped
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, NARROWING, MetricResult, Progress, Settings, Step
 from trainbisect.values.metric import FINITE, Value, finite, kind_of
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 # With more changes than this in sight the metric moves all the time. Each level stretch allows two more.
 _MOST_STEPS = 8

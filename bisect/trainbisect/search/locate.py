@@ -8,7 +8,7 @@ from trainbisect.search.noisy.steps import search_noisy
 from trainbisect.search.runs import Runs, SearchStopped
 from trainbisect.search.types import COMPARING_ENDS, Measure, MetricResult, Progress, Reading, Settings
 from trainbisect.values.metric import FINITE, Failure, Value, finite, kind_of
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 _TRIES_OF_AN_END = 3  # before its error, or its NaN, is taken to be what it always gives
 _COARSE = 0.01  # a value rounded to more than this share of itself can repeat in spite of noise

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from trainbisect.values.metric import Value
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 
 @dataclass(frozen=True)

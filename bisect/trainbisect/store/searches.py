@@ -8,8 +8,8 @@ from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
 from trainbisect.base.errors import UnreadableError
 from trainbisect.store.json_files import check_version, read_object
+from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
-from trainbisect.values.verdict import SearchRecord
 
 SCHEMA = 1
 FOLDER = "searches"

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from trainbisect.blame.shortcuts.trace import Span, Trace, TracedFile
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.selector import EnvironmentChoice
 from trainbisect.values.revision import Revision
-from trainbisect.values.trace import Span, Trace, TracedFile
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _WHOLE_FILE = TracedFile(called=(Span(1, sys.maxsize, ""),))

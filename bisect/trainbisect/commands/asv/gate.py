@@ -9,11 +9,10 @@ from trainbisect.commands.compare import CompareRequest, compare
 from trainbisect.search import comparison
 from trainbisect.search.types import Settings
 from trainbisect.values.change import Outcome
-from trainbisect.values.comparison import Comparison
-from trainbisect.values.gate import ComparisonRecord, GateVerdict
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import FailureKind, Metric
 from trainbisect.values.progress import Observer
+from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict
 from trainbisect.workloads.benchmarks.series import Configuration
 
 

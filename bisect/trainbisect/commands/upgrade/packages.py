@@ -20,8 +20,8 @@ from trainbisect.search.runs import OUT_OF_RUNS
 from trainbisect.values.change import same_way
 from trainbisect.values.options import Target
 from trainbisect.values.progress import Observer
+from trainbisect.values.records.search import Change, SearchRecord, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, SearchRecord, Verdict
 
 _NOT_THE_PACKAGES = (
     "An environment differs here from a copy that was made of its packages, so no version makes this change. "

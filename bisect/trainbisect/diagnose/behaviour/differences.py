@@ -7,7 +7,7 @@ from dataclasses import replace
 from trainbisect.base.formatting import listed
 from trainbisect.diagnose.behaviour.recording import Behaviour, Call, Mismatches, Usage
 from trainbisect.diagnose.behaviour.tensors import place, tensor_differences
-from trainbisect.values.explanation import Aspect, Difference, Operator
+from trainbisect.values.records.explanation import Aspect, Difference, Operator
 
 # Scalers start at 65536 and seldom fall under this. Averaging over a batch or steps gives a factor under 1.
 _LEAST_SCALING = 128

@@ -13,10 +13,10 @@ from trainbisect.diagnose.behaviour.recording import Behaviour
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.pairs import Side
-from trainbisect.values.explanation import Aspect, Difference, Explanation
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.options import Target
 from trainbisect.values.progress import Observer
+from trainbisect.values.records.explanation import Aspect, Difference, Explanation
 from trainbisect.values.revision import Revision
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from trainbisect.diagnose.behaviour.recording import Call, Event
-from trainbisect.values.explanation import Aspect, Difference
+from trainbisect.values.records.explanation import Aspect, Difference
 
 # Relative distances that the same arithmetic in another order stays under: some units of the last place for the
 # half types, and far more for float32, whose errors build up unrounded over many layers.

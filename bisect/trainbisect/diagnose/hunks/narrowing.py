@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
 from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.shortcuts.trace import Reach, Trace
 from trainbisect.blame.shortcuts.tracing import trace
 from trainbisect.diagnose.hunks.dependencies import interdependent
 from trainbisect.diagnose.hunks.diff import DiffHunk
@@ -19,8 +20,7 @@ from trainbisect.search.runs import OUT_OF_RUNS
 from trainbisect.search.subsets import MOST_KEPT, SubsetSearch, TooManyEdits
 from trainbisect.search.types import Progress
 from trainbisect.values.metric import finite
-from trainbisect.values.trace import Reach, Trace
-from trainbisect.values.verdict import Change, Hunk, MetricOutcome, Reversal
+from trainbisect.values.records.search import Change, Hunk, MetricOutcome, Reversal
 
 # Two traced runs cost as much as bisecting this many hunks.
 _FEWEST_TO_TRACE = 5

@@ -8,8 +8,8 @@ from trainbisect.experiment.pairs import Side
 from trainbisect.search.classification import Classification, classify
 from trainbisect.search.equality import same
 from trainbisect.values.metric import Metric, Value, finite, kind_of
+from trainbisect.values.records.search import Change, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, Verdict
 
 # An exact value is back when it is this near, as a share both of itself and of the step. A release changes
 # much besides, and what only moves the last digits is not what was asked about.

@@ -31,7 +31,7 @@ def with_outline(known: RepositoryInfo, clone: Path, measured: Collection[str]) 
     return replace(
         known,
         name=known.name or clone.resolve().name,
-        line={commit: place for place, commit in enumerate(main)},
+        main_branch={commit: place for place, commit in enumerate(main)},
         commits=commits,
         tags={name: commits[commit] for name, commit in tagged.items() if commit in commits},
     )

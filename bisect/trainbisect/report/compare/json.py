@@ -3,10 +3,9 @@
 from trainbisect.base.codec import encode
 from trainbisect.report.find.json import search_json
 from trainbisect.report.values import to_json
-from trainbisect.values.comparison import Comparison
-from trainbisect.values.gate import ComparisonRecord, is_regression
 from trainbisect.values.metric import Failure
-from trainbisect.values.verdict import SearchRecord
+from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
+from trainbisect.values.records.search import SearchRecord
 
 SCHEMA = 1
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from trainbisect.report.compare.wording import columns, facts, headline, row
 from trainbisect.report.markdown import block, escaped, revision_markdown
-from trainbisect.values.comparison import Comparison
-from trainbisect.values.gate import ComparisonRecord, is_regression
+from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
 
 
 def comparison_markdown(record: ComparisonRecord) -> str:

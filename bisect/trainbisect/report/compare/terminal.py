@@ -8,8 +8,7 @@ from rich.text import Text
 from trainbisect.base.text import printable
 from trainbisect.report.compare.wording import columns, facts, headline, row
 from trainbisect.values.change import Outcome
-from trainbisect.values.comparison import Comparison
-from trainbisect.values.gate import ComparisonRecord, GateVerdict, is_open, is_regression
+from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
 from trainbisect.values.revision import Revision
 
 _COLOURS = {GateVerdict.NO_REGRESSION: "green", GateVerdict.REGRESSION: "red", GateVerdict.INCONCLUSIVE: "yellow"}

@@ -7,9 +7,8 @@ from trainbisect.base.formatting import counted, duration_text, percent
 from trainbisect.report import wording
 from trainbisect.report.values import quantity, to_text, told_apart
 from trainbisect.values.change import Outcome
-from trainbisect.values.comparison import Comparison
-from trainbisect.values.gate import ComparisonRecord, GateVerdict, is_open, is_regression
 from trainbisect.values.metric import Direction, Failure, metric_from_name
+from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
 
 _MEMORY = re.compile(r"mem|rss|bytes|(?<![a-z])[kmg]i?b(?![a-z])", re.IGNORECASE)
 

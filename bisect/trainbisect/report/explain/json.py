@@ -1,7 +1,7 @@
 """The JSON that `explain --json` prints. Users script against it: fields may be added, never changed."""
 
 from trainbisect.base.codec import encode
-from trainbisect.values.explanation import Explanation
+from trainbisect.values.records.explanation import Explanation
 
 SCHEMA = 1
 

@@ -5,7 +5,7 @@ from rich.text import Text
 
 from trainbisect.base.text import printable
 from trainbisect.report.wording import NO_DIFFERENCE, difference_text, operator_cells
-from trainbisect.values.explanation import Explanation
+from trainbisect.values.records.explanation import Explanation
 
 
 def print_explanation(explanation: Explanation) -> None:

@@ -4,7 +4,7 @@ from trainbisect.base.codec import encode
 from trainbisect.report.explain.json import explanation_json
 from trainbisect.report.values import to_json
 from trainbisect.values.metric import Failure
-from trainbisect.values.verdict import Change, SearchRecord
+from trainbisect.values.records.search import Change, SearchRecord
 
 SCHEMA = 1
 

@@ -3,7 +3,7 @@
 from trainbisect.base.text import printable
 from trainbisect.report.values import to_text
 from trainbisect.values.change import ChangeKind
-from trainbisect.values.verdict import SearchRecord
+from trainbisect.values.records.search import SearchRecord
 
 
 def patch_text(record: SearchRecord) -> str:

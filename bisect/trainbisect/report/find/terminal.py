@@ -7,8 +7,8 @@ from trainbisect.base.formatting import confidence_text
 from trainbisect.base.text import printable
 from trainbisect.report import wording
 from trainbisect.values.change import ChangeKind
+from trainbisect.values.records.search import Change, Hunk, SearchRecord
 from trainbisect.values.revision import Revision
-from trainbisect.values.verdict import Change, Hunk, SearchRecord
 
 _COLOURS = {ChangeKind.REGRESSION: "red", ChangeKind.IMPROVEMENT: "green", ChangeKind.CHANGE: "yellow"}
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "dim"}

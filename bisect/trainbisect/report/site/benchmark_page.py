@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from trainbisect.analysis.changes import Analysis
-from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.chart import Mark, draw
 from trainbisect.report.site.series_chart import numbers, series_chart
 from trainbisect.report.site.templating import render
 from trainbisect.values.results import Conditions, ResultSet
+from trainbisect.values.series import SeriesAnalysis
+from trainbisect.values.timeline import Timeline
 
 # Plots share a y axis, so that they compare at a glance, unless that would flatten the lower one.
 SHARED_AXIS_RATIO = 3
@@ -20,12 +20,12 @@ SHARED_AXIS_RATIO = 3
 
 @dataclass(frozen=True)
 class Panel:
-    analysis: Analysis
+    analysis: SeriesAnalysis
     svg: Markup
     marks: frozenset[Mark]
 
 
-def benchmark_page(analyses: Sequence[Analysis], timeline: Timeline, results: ResultSet, project: str) -> str:
+def benchmark_page(analyses: Sequence[SeriesAnalysis], timeline: Timeline, results: ResultSet, project: str) -> str:
     machines = []
     for machine, group in itertools.groupby(analyses, lambda analysis: analysis.series.machine):
         own = list(group)
@@ -47,7 +47,7 @@ def benchmark_page(analyses: Sequence[Analysis], timeline: Timeline, results: Re
     )
 
 
-def _panels(row: Sequence[Analysis], timeline: Timeline, places: Sequence[int]) -> list[Panel]:
+def _panels(row: Sequence[SeriesAnalysis], timeline: Timeline, places: Sequence[int]) -> list[Panel]:
     values = [numbers(analysis.series.points) for analysis in row]
     middles = [abs(statistics.median_high(own)) for own in values if own]
     shared = bool(middles) and max(middles) <= SHARED_AXIS_RATIO * min(middles)
@@ -59,7 +59,7 @@ def _panels(row: Sequence[Analysis], timeline: Timeline, places: Sequence[int]) 
     return panels
 
 
-def _environments(analyses: Sequence[Analysis]) -> list[tuple[Conditions, list[str]]]:
+def _environments(analyses: Sequence[SeriesAnalysis]) -> list[tuple[Conditions, list[str]]]:
     """Each environment that was used, with the configurations that used it."""
     used: dict[tuple[str | None, ...], tuple[Conditions, dict[str, None]]] = {}
     for analysis in analyses:

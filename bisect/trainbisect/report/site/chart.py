@@ -15,11 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from trainbisect.analysis.steps import LARGEST
 from trainbisect.base.formatting import scaled_unit
 from trainbisect.report.site.text import slug, web_address
 from trainbisect.report.values import to_text
 from trainbisect.values.metric import Failure, Metric, Value
+from trainbisect.values.series import LARGEST
 
 # In points. At this size a plot fits a phone, and three fit a desktop, with its text near the page's size.
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 360, 200, 48, 8, 18, 22

@@ -7,16 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from trainbisect.analysis.changes import Analysis, SeriesChange
-from trainbisect.analysis.series import Point
-from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.values import to_json
+from trainbisect.values.series import Point, SeriesAnalysis, SeriesChange
+from trainbisect.values.timeline import Timeline
 
 SCHEMA = 1
 _SERIES_COLUMNS = ("benchmark", "version", "params", "unit", "machine", "environment")
 
 
-def write_csv(path: Path, analyses: Sequence[Analysis], timeline: Timeline) -> None:
+def write_csv(path: Path, analyses: Sequence[SeriesAnalysis], timeline: Timeline) -> None:
     revisions = {each.id: [_inert(each.id), each.date.isoformat(), _inert(each.subject)] for each in timeline.revisions}
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file)
@@ -37,7 +36,7 @@ def write_csv(path: Path, analyses: Sequence[Analysis], timeline: Timeline) -> N
                 table.writerow([*start, *revisions[revision.id], result.status.value, *numbers, _inert(result.reason)])
 
 
-def write_json(path: Path, analyses: Sequence[Analysis], timeline: Timeline) -> None:
+def write_json(path: Path, analyses: Sequence[SeriesAnalysis], timeline: Timeline) -> None:
     revisions = [
         {"id": each.id, "date": each.date.isoformat(), "subject": each.subject, "url": each.url}
         for each in timeline.revisions
@@ -52,7 +51,7 @@ def _inert(text: str) -> str:
     return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
 
 
-def _series(analysis: Analysis) -> dict[str, Any]:
+def _series(analysis: SeriesAnalysis) -> dict[str, Any]:
     series = analysis.series
     return {
         "benchmark": series.benchmark,
@@ -64,7 +63,7 @@ def _series(analysis: Analysis) -> dict[str, Any]:
         "machine": series.machine,
         "environment": series.env_name,
         "values": {point.revision.id: _value(point) for point in series.points},
-        "steps": [_step(finding) for finding in analysis.findings],
+        "steps": [_step(change) for change in analysis.changes],
     }
 
 
@@ -72,12 +71,12 @@ def _value(point: Point) -> object:
     return point.result.status.value if point.result.value is None else to_json(point.result.value)
 
 
-def _step(finding: SeriesChange) -> dict[str, Any]:
+def _step(change: SeriesChange) -> dict[str, Any]:
     return {
-        "kind": finding.kind.value,
-        "before": to_json(finding.before),
-        "after": to_json(finding.after),
-        "range": [finding.good.id, finding.bad.id],
-        "culprit": finding.culprit.id if finding.culprit else None,
-        "environment_change": finding.environment_change or None,
+        "kind": change.kind.value,
+        "before": to_json(change.before),
+        "after": to_json(change.after),
+        "range": [change.good.id, change.bad.id],
+        "culprit": change.culprit.id if change.culprit else None,
+        "environment_change": change.environment_change or None,
     }

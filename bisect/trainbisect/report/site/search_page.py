@@ -10,7 +10,7 @@ from trainbisect.report.site.text import day
 from trainbisect.report.values import quantity
 from trainbisect.report.wording import findings, operator_cells
 from trainbisect.values.metric import Failure, Metric
-from trainbisect.values.verdict import SearchRecord
+from trainbisect.values.records.search import SearchRecord
 
 
 def standalone(record: SearchRecord) -> str:

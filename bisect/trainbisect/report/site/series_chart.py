@@ -5,14 +5,14 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trainbisect.analysis.changes import Analysis, value_of
-from trainbisect.analysis.series import Point
-from trainbisect.analysis.timeline import Timeline
 from trainbisect.report.site.chart import Chart, Dot, Mark, mark_of, value_range
+from trainbisect.report.site.templating import series_anchor
 from trainbisect.report.site.text import day
 from trainbisect.report.values import quantity
 from trainbisect.values.metric import is_number
 from trainbisect.values.results import Status
+from trainbisect.values.series import Point, SeriesAnalysis
+from trainbisect.values.timeline import Timeline
 
 # A plot is 300 points wide, so more dots than about twice this cannot be told apart, by eye or by pointer.
 BUCKETS = 100
@@ -30,7 +30,7 @@ class Sparkline:
 
 
 def _mark(point: Point) -> tuple[Mark, float | None]:
-    return (Mark.SKIPPED, None) if point.result.status is Status.SKIPPED else mark_of(value_of(point))
+    return (Mark.SKIPPED, None) if point.result.status is Status.SKIPPED else mark_of(point.value)
 
 
 def thinned(points: Sequence[Point], buckets: int) -> list[Point]:
@@ -50,7 +50,9 @@ def numbers(points: Sequence[Point]) -> list[float]:
     return [point.result.value for point in points if point.result.value is not None and is_number(point.result.value)]
 
 
-def series_chart(analysis: Analysis, timeline: Timeline, places: Sequence[int], y_values: Sequence[float]) -> Chart:
+def series_chart(
+    analysis: SeriesAnalysis, timeline: Timeline, places: Sequence[int], y_values: Sequence[float]
+) -> Chart:
     """`places` are those in the timeline that the x axis shows, evenly spaced."""
     series = analysis.series
 
@@ -68,15 +70,15 @@ def series_chart(analysis: Analysis, timeline: Timeline, places: Sequence[int], 
         tip = "\n".join([*lines, revision.subject[:200]]).strip()
         return Dot(x(revision.id), mark, value, tip, revision.url, result.quartiles)
 
-    findings = sorted(analysis.findings, key=lambda finding: -finding.size)[:MOST_MARKS]
+    changes = sorted(analysis.changes, key=lambda change: -change.size)[:MOST_MARKS]
     shown = {point.revision.id for point in thinned(series.points, BUCKETS)}
-    shown.update(end.id for finding in findings for end in (finding.good, finding.bad))
+    shown.update(end.id for change in changes for end in (change.good, change.bad))
     ends = [point.revision.id for point in analysis.measured]
     last = len(places) - 1
     ticks = sorted({0, last // 2, last} if last >= 8 else {0, last})
     releases = [(bisect_left(places, place), place, name) for place, name in timeline.releases]
     return Chart(
-        name=series.anchor,
+        name=series_anchor(series),
         description=f"{series.metric.name} over history, {series.label or series.machine}",
         metric=series.metric,
         dots=[dot(point) for point in series.points if point.revision.id in shown],
@@ -88,7 +90,7 @@ def series_chart(analysis: Analysis, timeline: Timeline, places: Sequence[int], 
             for level in analysis.levels
             if level.spread
         ][-MOST_MARKS:],
-        steps=[(x(finding.good.id), x(finding.bad.id), finding.kind.value) for finding in findings],
+        steps=[(x(change.good.id), x(change.bad.id), change.kind.value) for change in changes],
         labels=[
             (n if places[n] == place else n - 0.5, name)
             for n, place, name in releases
@@ -98,7 +100,7 @@ def series_chart(analysis: Analysis, timeline: Timeline, places: Sequence[int], 
     )
 
 
-def sparkline(analysis: Analysis, timeline: Timeline) -> Sparkline:
+def sparkline(analysis: SeriesAnalysis, timeline: Timeline) -> Sparkline:
     on_branch = [point for point in analysis.series.points if not timeline.is_off_branch(point.revision)]
     points = thinned([point for point in on_branch if point.result.status is not Status.SKIPPED], SPARKLINE_BUCKETS)
     low, high = value_range(numbers(points), analysis.series.metric)

@@ -5,13 +5,24 @@ from functools import cache
 import jinja2
 
 from trainbisect import __version__
-from trainbisect.analysis.series import XLA_CPU_CAVEAT, needs_caveat
 from trainbisect.base.formatting import confidence_text, counted, duration_text
 from trainbisect.report.site import text
 from trainbisect.report.values import quantity
 from trainbisect.report.wording import share_text
 from trainbisect.values.change import ChangeKind
-from trainbisect.values.verdict import Change, SearchRecord
+from trainbisect.values.records.search import Change, SearchRecord
+from trainbisect.values.series import Series, needs_caveat
+
+XLA_CPU_CAVEAT = "On xla-cpu the arithmetic stays fp32: it shows whether loss scaling is on, not how fast fp16 is."
+
+
+def benchmark_address(series: Series) -> str:
+    return f"benchmarks/{text.slug(series.group)}.html"
+
+
+def series_anchor(series: Series) -> str:
+    identity = (series.benchmark, series.version, series.params, series.machine, series.env_name)
+    return text.slug(series.metric.name, *identity)
 
 
 def search_address(record: SearchRecord) -> str:
@@ -34,10 +45,10 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(text=text, search_address=search_address, shown_kind=shown_kind, share_text=share_text)
-    helpers = (counted, quantity, confidence_text, duration_text)
-    templates.globals.update({helper.__name__: helper for helper in helpers})
-    templates.globals.update(caveat=XLA_CPU_CAVEAT, version=__version__)
+    addresses = (benchmark_address, series_anchor, search_address)
+    wording = (shown_kind, share_text, counted, quantity, confidence_text, duration_text)
+    templates.globals.update({function.__name__: function for function in (*addresses, *wording)})
+    templates.globals.update(text=text, caveat=XLA_CPU_CAVEAT, version=__version__)
     return templates
 
 

@@ -11,7 +11,7 @@ from trainbisect.search.parallel.preview import Preview
 from trainbisect.search.runs import interleaved
 from trainbisect.search.types import COMPARING_ENDS, NARROWING, MetricResult, Progress, Reading, Settings, Step
 from trainbisect.values.metric import FINITE, Value, finite, kind_of
-from trainbisect.values.verdict import Verdict
+from trainbisect.values.records.search import Verdict
 
 Request = tuple[WorkerId, int]
 

@@ -5,9 +5,9 @@ from datetime import datetime
 from enum import Enum
 
 from trainbisect.values.change import ChangeKind
-from trainbisect.values.explanation import Explanation
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Metric, Value
+from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.revision import Revision
 
 

@@ -1,0 +1,1 @@
+"""What the commands return. Every report is made from these."""

@@ -1,0 +1,140 @@
+"""Stored results as series over history, and what the analysis finds in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from trainbisect.values.change import ChangeKind, size_of
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value
+from trainbisect.values.records.search import Change, SearchRecord
+from trainbisect.values.results import ENVIRONMENT_NAME, Result
+from trainbisect.values.revision import Revision
+from trainbisect.values.timeline import Timeline
+
+# Values are clipped to this, since beyond it differences and sums overflow.
+LARGEST = 1e150
+
+
+class Point(NamedTuple):
+    revision: Revision
+    result: Result
+
+    @property
+    def value(self) -> Value:
+        result = self.result
+        return Failure(result.failure or FailureKind.CRASH, result.reason) if result.value is None else result.value
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    benchmark: str
+    version: str | None
+    metric: Metric
+    params: tuple[tuple[str, str], ...]  # names and plain values
+    machine: str
+    env_name: str
+    is_current: bool  # False once the benchmark's code has been edited
+    points: tuple[Point, ...]  # in history order
+    label: str  # what tells it from the other series of its benchmark on its machine
+
+    @property
+    def group(self) -> str:
+        return self.benchmark.rpartition(".")[0] or self.benchmark
+
+    @property
+    def title(self) -> str:
+        module, _, last = self.group.rpartition(".")
+        return module if module.replace("_", "") == last.lower() else last
+
+    @property
+    def has_our_shape(self) -> bool:
+        return self.benchmark.count(".") == 2 and {"device", "precision"} <= dict(self.params).keys()
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is of trainbisect's suite. Without benchmarks.json only the environment's name tells."""
+        return self.has_our_shape or self.env_name.startswith(ENVIRONMENT_NAME)
+
+    @property
+    def has_caveat(self) -> bool:
+        return needs_caveat(self.metric, dict(self.params).get("device"))
+
+
+def needs_caveat(metric: Metric, device: str | None) -> bool:
+    """Speed on xla-cpu says nothing about a real device, so it is never called a regression."""
+    return device == "xla-cpu" and bool(metric.noisy) and metric.unit != "bytes"
+
+
+@dataclass(frozen=True)
+class Level:
+    start: int
+    stop: int  # exclusive
+    value: float
+    spread: float = 0.0  # the standard deviation of its points
+
+
+@dataclass(frozen=True)
+class SeriesChange:
+    """One step of one series."""
+
+    series: Series
+    kind: ChangeKind
+    before: Value
+    after: Value
+    good: Revision  # the last revision measured before it
+    bad: Revision  # the first measured after it
+    commits: int | None  # how many lie in that range, where known
+    environment_change: str
+    culprit: Revision | None
+    search: SearchRecord | None
+    found: Change | None  # what that search found
+    command: str  # bisects it
+    is_side_effect: bool = False  # it came or went with another metric's regression
+
+    @property
+    def date(self) -> datetime:
+        return (self.culprit or self.bad).date
+
+    @property
+    def size(self) -> float:
+        return size_of(self.before, self.after)
+
+
+@dataclass(frozen=True)
+class Regression:
+    cause: SeriesChange
+    fix: SeriesChange | None
+
+    @property
+    def lasted(self) -> timedelta:
+        return (self.fix.date if self.fix else self.cause.series.points[-1].revision.date) - self.cause.date
+
+
+@dataclass(frozen=True)
+class SeriesAnalysis:
+    series: Series
+    measured: tuple[Point, ...]  # the points on the branch that have a value; levels index these
+    levels: tuple[Level, ...]
+    changes: tuple[SeriesChange, ...]
+    regressions: tuple[Regression, ...]
+    environment_changes: tuple[tuple[Revision, str], ...]
+
+    @property
+    def latest(self) -> Value | None:
+        if self.changes and isinstance(self.changes[-1].after, Failure):
+            return self.changes[-1].after
+        return self.measured[-1].value if self.measured else None
+
+
+@dataclass(frozen=True)
+class ResultsAnalysis:
+    """Everything that the site shows about a results folder."""
+
+    timeline: Timeline
+    analyses: tuple[SeriesAnalysis, ...]
+    # Largest first. Metrics of one run that broke and recovered together are one group.
+    unfixed: Sequence[Sequence[Regression]]
+    fixed: Sequence[Sequence[Regression]]
+    other_changes: tuple[SeriesChange, ...]  # neither better nor worse; largest first
+    never_ran: tuple[Series, ...]
