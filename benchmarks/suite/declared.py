@@ -7,10 +7,11 @@ from collections.abc import Callable
 from trainbisect.base.errors import SetupError
 from trainbisect.commands.asv.state import AsvState
 from trainbisect.values.metric import Failure, Metric
-from trainbisect.workloads.benchmarks.series import Configuration, group_of, tracked_metrics
+from trainbisect.values.workload import Configuration
+from trainbisect.workloads.benchmarks.series import configuration_of, group_of, metrics_of, tracked_metrics
 from trainbisect.workloads.benchmarks.spec import benchmark_names, load_spec
 
-# The first run also downloads an environment of several GB. A run that hangs is stopped much sooner, by the state.
+# The first run also downloads an environment of several GB. trainbisect stops a run that hangs much sooner.
 _TIMEOUT_SECONDS = 4 * 3600
 # With fewer, asv's confidence interval can be infinite, and an infinity makes `asv publish` allocate without bound.
 _FEWEST_SAMPLES = 7
@@ -37,8 +38,8 @@ def _result(configuration: Configuration, metric: str) -> object:
 
 def _track(bench: str, metric: Metric) -> Callable[..., object]:
     def track(self: object, *params: str) -> object:
-        configuration = Configuration(bench, *params)
-        if metric.name not in (each.name for each in configuration.metrics):
+        configuration = configuration_of(bench, params)
+        if metric.name not in (each.name for each in metrics_of(configuration)):
             return math.nan
         try:
             return _result(configuration, metric.name)

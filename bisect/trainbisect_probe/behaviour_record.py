@@ -41,7 +41,7 @@ class Call:
         except Exception as error:
             message = f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[0][:200]}"
             if self.fields.get("error", {}).get("message") != message:  # the innermost module names it
-                self.fields["error"] = {"module": name, "kind": kind, "message": message}
+                self.fields["error"] = {"module": name, "kind": kind, "type": type(error).__name__, "message": message}
             raise
         finally:
             self._open.pop()

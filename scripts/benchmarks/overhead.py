@@ -12,10 +12,12 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from trainbisect.commands.find import FindRequest, find
+from trainbisect.cli.options import options_from
+from trainbisect.commands.find import find
 from trainbisect.search.locate import locate
 from trainbisect.search.types import Reading, Settings
-from trainbisect.values.options import Target
+from trainbisect.values.options import FindRequest
+from trainbisect.values.progress import Observer
 
 LIMITS = {
     "ms_per_measurement_small": 50,
@@ -26,7 +28,7 @@ LIMITS = {
 }
 
 
-class Stopwatch:
+class Stopwatch(Observer):
     """An observer that keeps the time between one run's end and the next's, less that run's own."""
 
     def __init__(self) -> None:
@@ -39,15 +41,12 @@ class Stopwatch:
             self.gaps.append(now - self._last - measurement.seconds)
         self._last = now
 
-    def __getattr__(self, name: str):
-        return lambda *arguments: None
-
 
 def per_measurement(repo: Path, ends: str, command: str) -> float:
     """The command is a shell line that prints a value from the tree, so that the search jumps as a real one does."""
     stopwatch = Stopwatch()
-    target = Target(repo=str(repo), command=("sh", "-c", command, "{source}"))
-    find(FindRequest(*ends.split(".."), target, ("value",)), stopwatch, fresh=True)
+    flags = {"repo": str(repo), "command": ("sh", "-c", command, "{source}"), "metrics": ("value",), "fresh": True}
+    find(FindRequest(*ends.split(".."), options_from(flags)), stopwatch)
     return 1000 * statistics.fmean(stopwatch.gaps)
 
 

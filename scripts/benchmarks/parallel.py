@@ -15,14 +15,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from unittest import mock
 
-from trainbisect.commands import sweep
+from trainbisect.cli.options import options_from
+from trainbisect.commands.sweep import run as sweep
 from trainbisect.executors.local import SHARE_DEVICES
-from trainbisect.report.progress import ProgressDisplay
 from trainbisect.search.locate import locate
-from trainbisect.search.parallel.hosts import WorkerId
 from trainbisect.search.parallel.search import ParallelSearch, Request
-from trainbisect.search.types import Progress, Reading, Settings
-from trainbisect.values.options import Target
+from trainbisect.search.types import Reading, Settings
+from trainbisect.values.measurement import TimingGroup, WorkerId
+from trainbisect.values.options import SweepRequest
+from trainbisect.values.progress import Observer, Progress
 from trainbisect.values.records.sweep import TaskStatus
 from trainbisect.workloads.command.command import Command
 
@@ -66,15 +67,14 @@ def time_search(jobs: int) -> float:
 def time_sweep(jobs: int) -> float:
     """`run` takes only suite benchmarks, so the waiting script is put in the place of one."""
     named: dict[str, tuple[str, ...]] = {"device": ("cpu",), "precision": ("fp32",)}
-    target = Target(repo="toy.git", jobs=jobs)
-    order = sweep.Order(((f"main~{SWEPT - 1}", "main"),), target, ("mlm",), Path(f"results-{jobs}"), named)
+    options = options_from({"repo": "toy.git", "jobs": jobs})
+    request = SweepRequest(((f"main~{SWEPT - 1}", "main"),), ("mlm",), Path(f"results-{jobs}"), options, named)
     waits = Command(("python", "waits.py"), Path.cwd())
     with (
-        mock.patch.object(sweep, "workload_for", return_value=waits),
+        mock.patch.object(sweep, "benchmark_of", return_value=waits),
         mock.patch.dict(os.environ, {SHARE_DEVICES: "1"}),  # waiting needs no core
-        mock.patch("rich.console.Console.print"),
     ):
-        record = sweep.sweep(order, ProgressDisplay())
+        record = sweep.sweep(request, Observer())
     if [task.status for task in record.tasks] != [TaskStatus.MEASURED] * SWEPT:
         sys.exit(f"with {jobs} workers, the sweep did not measure every commit")
     return record.seconds
@@ -87,18 +87,21 @@ class Cluster:
         self._random = random.Random(trial)
         self._noise = noise
         self.culprit = self._random.randint(1, COMMITS)
-        self._seats = [WorkerId(f"host {n if noise else 0:02}", f"GPU {n}", n) for n in range(workers)]
+        self._workers = [WorkerId(f"host {n if noise else 0:02}", f"GPU {n}", n) for n in range(workers)]
         self._speeds = [self._random.uniform(0.7, 1) if noise else 1 for _ in range(workers)]
         self.runs: Counter[WorkerId] = Counter()
         self.rounds = 0
 
-    def seats(self, timed: bool) -> Sequence[WorkerId]:
-        return self._seats
+    def workers(self, timed: bool) -> Sequence[WorkerId]:
+        return self._workers
 
     def measure(self, requests: Sequence[Request]) -> list[Reading]:
         self.rounds += 1
-        self.runs.update(seat for seat, _ in requests)
-        return [Reading(at, self._value(seat, at), seat.sitting(""), self.runs[seat]) for seat, at in requests]
+        self.runs.update(worker for worker, _ in requests)
+        return [
+            Reading(at, self._value(worker, at), TimingGroup("call", worker), self.runs[worker])
+            for worker, at in requests
+        ]
 
     def tell(self, progress: Progress) -> None:
         pass
@@ -108,17 +111,17 @@ class Cluster:
 
     def search(self) -> list[int]:
         settings = Settings(noisy=True if self._noise else None, max_measurements=2000)
-        if len(self._seats) == 1:
-            finding = locate(COMMITS, lambda at: self.measure([(self._seats[0], at)])[0], settings)
+        if len(self._workers) == 1:
+            finding = locate(COMMITS, lambda at: self.measure([(self._workers[0], at)])[0], settings)
         else:  # it opens as the experiment does, with the ends on the lead's host
-            near = [seat for seat in self._seats if seat.host == self._seats[0].host]
+            near = [worker for worker in self._workers if worker.host == self._workers[0].host]
             ends = self.measure(list(zip(near, (0, COMMITS, COMMITS, 0), strict=False)))
             finding = ParallelSearch(COMMITS, self, settings, ends, None).locate()
         return [step.suspects[0] for step in finding.steps if step.settled and len(step.suspects) == 1]
 
-    def _value(self, seat: WorkerId, position: int) -> float:
+    def _value(self, worker: WorkerId, position: int) -> float:
         level = 100.0 if position < self.culprit else 80.0
-        return level * self._speeds[seat.worker] * math.exp(self._random.gauss(0, self._noise))
+        return level * self._speeds[worker.number] * math.exp(self._random.gauss(0, self._noise))
 
 
 def table() -> None:

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from contestants import Course, Result, asv_find, git_bisect, run, trainbisect_find
 
+from trainbisect.cli.options import options_from
 from trainbisect.config.folders import cache_folder
 from trainbisect.config.installed import PROBE, WORKLOADS
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.history.index.releases import ReleaseHistory
 from trainbisect.report.progress import ProgressDisplay
-from trainbisect.values.options import Target
+from trainbisect.values.budget import Budget
 
 RELEASES = ("4.23.0", "4.27.4")
 BENCHMARK = {"bench": "mlm", "device": "xla-cpu", "precision": "fp16"}
@@ -63,17 +64,18 @@ def survey(options: argparse.Namespace, scratch: Path) -> Course:
     ends = options.range or history_of_releases(repo)
     if options.script:
         script = options.script.resolve()
-        target = Target(repo=str(repo), command=("python", str(script)))
+        flags, workload = {"command": ("python", str(script))}, ["--", "python", str(script)]
     else:
         script = scratch / "workload.py"
         script.write_text(BENCHMARK_SCRIPT.format(probe=str(PROBE.parent), launch=str(WORKLOADS / "launch.py")))
-        target = Target(repo=str(repo), **BENCHMARK)
-    with open_experiment(target, [options.metric], ProgressDisplay([options.metric])) as experiment:
+        flags, workload = BENCHMARK, [word for name, value in BENCHMARK.items() for word in (f"--{name}", value)]
+    asked = options_from({"repo": str(repo), "metrics": (options.metric,), **flags})
+    with open_experiment(asked, Budget(), ProgressDisplay()) as experiment:
         good, bad = (experiment.history.resolve(end) for end in ends.split(".."))
-        values = [end.metrics[options.metric] for end in measure_ends(experiment, good, bad, [options.metric])]
-        lock = experiment.placement_of(bad).installation.lock
+        values = [end.metrics[options.metric] for end in measure_ends(experiment, good, bad)]
+        lock = experiment.selector.side(bad).choice.installation.lock
     (scratch / "lock.txt").write_text(lock.text)
-    arguments = target.arguments("--metric", options.metric)
+    arguments = ["--repo", str(repo), "--metric", options.metric, *workload]
     return Course(repo, good.id, bad.id, *values, options.metric, script, arguments, lock.python, scratch / "lock.txt")
 
 

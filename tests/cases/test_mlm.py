@@ -1,11 +1,9 @@
 import pytest
 
 from tests.command_line import assert_refused, find, only_change, trainbisect
+from tests.experiments import experiment_with
 from tests.planted import plant_no_autocast, plant_sleep, release_repo
 from trainbisect.config.machine import this_machine
-from trainbisect.experiment.opening import open_experiment
-from trainbisect.report.progress import ProgressDisplay
-from trainbisect.values.options import Target
 
 pytestmark = pytest.mark.torch
 needs_gpu = pytest.mark.skipif(this_machine().gpu is None, reason="needs an NVIDIA GPU")
@@ -13,7 +11,7 @@ THROUGHPUT = ("--bench", "mlm", "--metric", "samples_per_second", "--no-explain"
 
 
 def measured(release, runs=1, **target):
-    with open_experiment(Target(bench="mlm", **target), (), ProgressDisplay()) as experiment:
+    with experiment_with(bench="mlm", **target) as experiment:
         revision = experiment.history.resolve(release)
         experiment.plan(revision)
         measurements = [experiment.measure(revision) for _ in range(runs)]

@@ -6,12 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from trainbisect.commands.asv import gate as asv_gate
-from trainbisect.report.progress import ProgressDisplay
+from trainbisect.search import comparison
+from trainbisect.search.types import Reading, Settings
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind
-from trainbisect.values.options import Target
-from trainbisect.values.records.comparison import GateVerdict, is_regression
-from trainbisect.workloads.benchmarks.series import Configuration
+from trainbisect.values.options import Options
+from trainbisect.values.progress import Observer
+from trainbisect.values.records.comparison import ComparisonRecord, is_regression
+from trainbisect.workloads.benchmarks.series import configuration_of
 
 HEALTHY = {"samples_per_second": 100.0, "eval_loss": 2.0, "train_loss": 3.0, "loss_scale": 65536.0}
 CRASH = Failure(FailureKind.CRASH, "KeyError")
@@ -19,28 +21,47 @@ EXACT = ["eval_loss", "train_loss", "loss_scale"]
 
 
 @pytest.fixture
-def further_comparisons(monkeypatch):
-    """For the runs of a base and a head: the metrics of each comparison that follows, all of which find nothing."""
+def gate(monkeypatch):
+    """Judges asv's runs of a base and a head. Further runs are healthy, but for what the head gives `again`.
 
-    def judge(device, base, head):
+    Returns the verdict, and the metrics of each further comparison.
+    """
+
+    def judge(device, base, head, again=None):
         made = []
 
-        def compare(proposal, observer, metrics, earlier=()):
+        def compare(request, observer, metrics, earlier=()):
             made.append([metric.name for metric in metrics])
-            return SimpleNamespace(verdict=GateVerdict.NO_REGRESSION, comparisons=())
-
-        def recall(side, configuration):
-            run = {"base": base, "head": head}[side]
-            return Measurement(side, side, {}, run) if run is CRASH else Measurement(side, side, HEALTHY | run)
+            runs = [run_of("base", {}), run_of("head", again or {})]
+            seen = comparison.compare(
+                lambda side: {each.name: Reading.of(runs[side], each.name, side) for each in metrics},
+                metrics,
+                Settings(),
+            )
+            return ComparisonRecord("repo", "mlm", None, None, seen, 0.99, 0, 0.0, None, (), "")
 
         monkeypatch.setattr(asv_gate, "compare", compare)
-        state = SimpleNamespace(recall=recall, target=Target())
-        configuration = Configuration("mlm", device, "fp16")
-        judgement = asv_gate.judge(state, "base", "head", configuration, HEALTHY, None, ProgressDisplay())
-        assert not any(map(is_regression, judgement.comparisons)), "one run of each side must not condemn a change"
+        first = {"base": run_of("base", base), "head": run_of("head", head)}
+        state = SimpleNamespace(recall=lambda side, _: first[side], options_for=lambda _: Options())
+        configuration = configuration_of("mlm", (device, "fp16"))
+        return asv_gate.judge(state, "base", "head", configuration, HEALTHY, None, Observer()), made
+
+    return judge
+
+
+@pytest.fixture
+def further_comparisons(gate):
+    def judge(device, base, head):
+        verdict, made = gate(device, base, head)
+        assert {each.metric.name for each in verdict.comparisons} >= set(EXACT)
+        assert not any(map(is_regression, verdict.comparisons)), "one run of each side must not condemn a change"
         return made
 
     return judge
+
+
+def run_of(side, change):
+    return Measurement(side, side, {}, change) if change is CRASH else Measurement(side, side, HEALTHY | change)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +82,12 @@ def test_on_xla_cpu_a_change_that_is_no_worse_costs_no_further_run(further_compa
 @pytest.mark.parametrize("head", [{"loss_scale": 1.0}, {"eval_loss": 2.1}, {"train_loss": math.nan}, CRASH])
 def test_a_worsening_is_confirmed_without_waiting_for_timings(further_comparisons, head):
     assert further_comparisons("xla-cpu", {}, head) == [EXACT]
+
+
+@pytest.mark.parametrize("head", [{"loss_scale": 1.0}, {"eval_loss": 2.1}, {"train_loss": math.nan}, CRASH])
+def test_a_worsening_that_further_runs_repeat_is_condemned(gate, head):
+    verdict, _ = gate("xla-cpu", {}, head, again=head)
+    assert any(map(is_regression, verdict.comparisons))
 
 
 def test_gated_throughput_always_gets_interleaved_runs(further_comparisons):

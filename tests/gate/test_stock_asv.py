@@ -2,7 +2,8 @@
 
 import json
 
-from trainbisect.workloads.benchmarks.series import UPSTREAM, group_of, tracked_metrics
+from trainbisect.values.options import UPSTREAM
+from trainbisect.workloads.benchmarks.series import group_of, tracked_metrics
 from trainbisect.workloads.benchmarks.spec import benchmark_names
 from trainbisect.workloads.benchmarks.versions import version_of
 

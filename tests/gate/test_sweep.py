@@ -1,6 +1,8 @@
-"""`run`, with a stand-in for the training run itself. test_training.py has the real one."""
+"""`run`, with a workload that needs no torch in the place of mlm. test_training.py has the real one."""
 
 import math
+import sys
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import pytest
@@ -9,21 +11,48 @@ from hypothesis import strategies as st
 
 from tests.command_line import assert_refused, trainbisect
 from tests.gate.conftest import MACHINE
+from tests.indexes import serve_index, wheel
 from trainbisect.base.errors import SetupError
-from trainbisect.commands import sweep as sweeping
-from trainbisect.commands.sweep import SweepRequest, sweep
-from trainbisect.commands.sweep_plan import spread
+from trainbisect.cli.options import options_from
+from trainbisect.commands.sweep import run as sweeping
+from trainbisect.commands.sweep.plan import spread
+from trainbisect.commands.sweep.run import sweep
 from trainbisect.config.machine import this_machine
-from trainbisect.report.progress import ProgressDisplay
 from trainbisect.report.sweep import sweep_summary
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.environment import EnvironmentSpec
 from trainbisect.values.metric import Failure, FailureKind
-from trainbisect.values.options import Target
-from trainbisect.values.results import Status
-from trainbisect.workloads.benchmarks.series import ENVIRONMENT_NAME
+from trainbisect.values.options import SweepRequest
+from trainbisect.values.progress import Observer
+from trainbisect.values.results import ENVIRONMENT_NAME, Status
+from trainbisect.values.workload import Launch
+from trainbisect.workloads.benchmarks.benchmark import Benchmark
+from trainbisect.workloads.benchmarks.spec import load_spec
 
 HEALTHY = {"samples_per_second": 100.0, "eval_loss": 2.0, "train_loss": 3.0, "perplexity": 7.4, "matmul_bits": 32.0}
 CPU = {"device": ("cpu",), "precision": ("fp32",)}
+
+
+@dataclass(frozen=True)
+class StandIn(Benchmark):
+    """Each run only imports the toy, in an empty environment. Its values are those that the test has chosen."""
+
+    trainings: "Trainings" = None
+
+    @property
+    def environment(self):
+        return EnvironmentSpec(python=self.trainings.pythons.get(self.params["precision"]))
+
+    def launch(self, runtime, scratch):
+        return Launch((str(runtime.python), "-c", "import toy"))
+
+    def read(self, blank, scratch, output, events):
+        self.trainings.runs.append(blank.revision)
+        change = self.trainings.changes.get(blank.revision, {})
+        if (self.device, self.params["precision"]) == ("cpu", "fp16"):
+            change = Failure.unavailable("no fp16 on this cpu")
+        if isinstance(change, Failure):
+            return replace(blank, failure=change)
+        return replace(blank, metrics=HEALTHY | {"loss_scale": 65536.0} | change)
 
 
 class Trainings:
@@ -31,46 +60,18 @@ class Trainings:
 
     def __init__(self, toy, results):
         self.changes = {}
+        self.pythons = {}  # by precision
         self.runs = []
         self._toy = toy
         self._results = results
 
-    def experiment(self, target, history, workload, observer, fresh):
-        return Experiment(self, target, history)
+    def benchmark_of(self, configuration):
+        return StandIn(load_spec(configuration.bench), configuration.params, trainings=self)
 
-    def sweep(self, *spans, named=CPU, pins=None, **options):
+    def sweep(self, *spans, named=CPU, steps=None, **flags):
         self.runs.clear()
-        spans = spans or ((self._toy.start, "main"),)
-        order = SweepRequest(
-            spans, Target(repo=str(self._toy), **(pins or {})), ("mlm",), self._results, named, **options
-        )
-        return sweep(order, ProgressDisplay())
-
-
-class Experiment:
-    def __init__(self, trainings, target, history):
-        self._trainings = trainings
-        self._history = history
-        self._target = target
-
-    def plan(self, *ends):
-        if error := self._trainings.changes.get(self._target.precision):
-            raise error
-
-    def project_of(self, revision, shift):
-        return self._history.source(revision).project
-
-    def environment_of(self, revision):
-        return None
-
-    def measure(self, revision):
-        self._trainings.runs.append(revision.id)
-        change = self._trainings.changes.get(revision.id, {})
-        if (self._target.device, self._target.precision) == ("cpu", "fp16"):
-            change = Failure(FailureKind.UNAVAILABLE, "no fp16 on this cpu")
-        if isinstance(change, Failure):
-            return Measurement(revision.id, "", {}, change)
-        return Measurement(revision.id, "", HEALTHY | {"loss_scale": 65536.0} | change)
+        spans, options = spans or ((self._toy.start, "main"),), options_from({"repo": str(self._toy), **flags})
+        return sweep(SweepRequest(spans, ("mlm",), self._results, options, named, steps), Observer())
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ def trainings(toy, asv, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr("trainbisect.environments.xla.require_wheels", lambda: None)
     made = Trainings(toy, asv.results)
-    monkeypatch.setattr(sweeping, "experiment_for", made.experiment)
+    monkeypatch.setattr(sweeping, "benchmark_of", made.benchmark_of)
     this_machine.cache_clear()
     yield made
     this_machine.cache_clear()
@@ -109,13 +110,14 @@ def test_what_is_stored_is_not_measured_again(toy, trainings):
 
 
 def test_each_set_of_pins_is_measured_once_under_a_name_without_paths(toy, asv, trainings):
-    for pins in ({}, {"requirements": ("torch==2.1",)}, {"requirements": ("torch==2.2",)}, {"python": "/opt/python"}):
-        for expected in ([toy.start], []):
-            trainings.sweep(("main",), pins=pins)
-            assert trainings.runs == expected
+    with serve_index(wheel("lib", "2.1"), wheel("lib", "2.2")) as index:
+        for pins in ({}, {"requirements": ("lib==2.1",)}, {"requirements": ("lib==2.2",)}, {"python": sys.executable}):
+            for expected in ([toy.start], []):
+                trainings.sweep(("main",), index_url=index.url, **pins)
+                assert trainings.runs == expected
     paths = list(asv.results.glob(f"*/{toy.start[:8]}-*.json"))
     assert (len(paths), sum(path.stem.endswith(ENVIRONMENT_NAME) for path in paths)) == (4, 1)
-    assert not any("/opt" in path.read_text() for path in paths)
+    assert not any(sys.prefix in path.read_text() for path in paths)
 
 
 def test_a_truncated_file_is_named_set_aside_and_measured_again(toy, asv, trainings):
@@ -157,9 +159,9 @@ def test_a_crash_is_a_result_and_the_sweep_goes_on(toy, asv, trainings):
 
 def test_a_configuration_that_cannot_be_set_up_does_not_stop_the_others(toy, trainings):
     toy.filler(2)
-    trainings.changes["fp32"] = SetupError("no index", next_step="a network")
+    trainings.pythons["fp32"] = "/nowhere/python"
     summary = sweep_summary(trainings.sweep(named={"device": ("cpu",), "precision": ("fp32", "bf16")}))
-    assert "mlm, cpu, fp32: 3 not set up\n  not set up: no index" in summary
+    assert "mlm, cpu, fp32: 3 not set up\n  not set up: --python /nowhere/python is not a working" in summary
     assert "mlm, cpu, bf16: 3 measured" in summary
 
 
@@ -200,3 +202,9 @@ def test_asv_shows_a_nan_as_a_failure_and_publishes_beside_an_infinity(toy, asv,
 def test_bad_input_is_refused_before_anything_is_written(toy, desk, arguments, words):
     assert_refused(trainbisect("run", *arguments, "--repo", toy.path, variables={"CUDA_VISIBLE_DEVICES": ""}), words)
     assert not (desk / "results").exists()
+
+
+def test_a_commit_whose_packaging_cannot_be_read_is_skipped_and_the_sweep_goes_on(toy, trainings):
+    broken = toy.commit("Break the packaging", {"pyproject.toml": "["})
+    toy.commit("Mend it", {"pyproject.toml": None})
+    assert f"2 measured, 1 skipped\n  skipped at {broken[:9]}: this revision's" in sweep_summary(trainings.sweep())

@@ -88,7 +88,7 @@ def test_a_good_end_on_a_release_branch_is_followed_by_a_merge_base_that_is_not_
     line = history.between("1.0.0", "v1.1")
     assert ids(line) == [old, base, work, new]
     assert old not in line[1].parents
-    assert history.merge_base(line[0], "new").id == base
+    assert history.merge_base(line[0], history.resolve("new")).id == base
 
 
 def test_releases_on_branches_of_their_own_can_be_reversed(repo, released, history_of):

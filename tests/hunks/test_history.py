@@ -13,7 +13,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.diagnose.hunks.dependencies import interdependent
 from trainbisect.diagnose.hunks.diff import fingerprints
 from trainbisect.diagnose.hunks.patch import hunk_text
-from trainbisect.diagnose.hunks.undoing import HunkHistory
+from trainbisect.diagnose.hunks.undoing import CulpritDiff
 from trainbisect.values.revision import Project, Revision, Source
 
 OLD, NEW = (Revision(name, datetime(2024, 1, 1, tzinfo=timezone.utc)) for name in ("old", "new"))
@@ -35,13 +35,13 @@ class Folders:
         return Source(tree, (tree,), (), Project(None))
 
     def hunks(self):
-        return HunkHistory(self, OLD, NEW)
+        return CulpritDiff(self, OLD, NEW)
 
     def assert_patch_gives_what_runs(self, hunks, pieces, command=("git", "apply")):
         patched = self.source(NEW, "patched").tree
         done = subprocess.run(command, cwd=patched, input=hunks.patch(pieces).encode(), capture_output=True)
         assert done.returncode == 0, done.stderr + done.stdout
-        assert fingerprints(patched) == fingerprints(hunks.source(hunks.without(pieces)).tree)
+        assert fingerprints(patched) == fingerprints(hunks.without(pieces).check_out(self.source).tree)
 
 
 lines = st.lists(st.sampled_from(["a\n", "b\r\n", "\n", "é\x0c\r-\n", "-- x\n", GAP]), max_size=8).map("".join)
@@ -55,7 +55,9 @@ def test_the_patch_makes_exactly_the_tree_that_ran(data, binary):
     with tempfile.TemporaryDirectory() as root:
         folders = Folders(root, data.draw(trees), data.draw(trees))
         hunks = folders.hunks()
-        assert fingerprints(hunks.source(hunks.without(hunks.hunks)).tree) == fingerprints(folders.root / "old")
+        assert fingerprints(hunks.without(hunks.hunks).check_out(folders.source).tree) == fingerprints(
+            folders.root / "old"
+        )
         if pieces := [piece for piece in hunks.hunks if data.draw(st.booleans())]:
             folders.assert_patch_gives_what_runs(hunks, pieces)
             if not binary:
@@ -67,7 +69,7 @@ def test_links_modes_and_a_folder_in_place_of_a_file_are_undone(tmp_path):
     (tmp_path / "new" / "run").chmod(0o755)
     (tmp_path / "new" / "alias").symlink_to("run")
     hunks = folders.hunks()
-    assert fingerprints(hunks.source(hunks.without(hunks.hunks)).tree) == fingerprints(tmp_path / "old")
+    assert fingerprints(hunks.without(hunks.hunks).check_out(folders.source).tree) == fingerprints(tmp_path / "old")
     folders.assert_patch_gives_what_runs(hunks, hunks.hunks)
 
 
@@ -77,7 +79,7 @@ def test_nothing_is_written_through_a_link(tmp_path):
     (tmp_path / "new" / "data").symlink_to(outside)
     hunks = folders.hunks()
     with pytest.raises(SetupError, match="cannot be undone alone"):
-        hunks.source(hunks.without([piece for piece in hunks.hunks if piece.path == "data/file"]))
+        hunks.without([piece for piece in hunks.hunks if piece.path == "data/file"]).check_out(folders.source)
     assert not list(outside.iterdir())
 
 

@@ -3,11 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.experiments import experiment_with
 from trainbisect.blame.shortcuts.trace import Reach
 from trainbisect.blame.shortcuts.tracing import trace
-from trainbisect.experiment.opening import open_experiment
-from trainbisect.report.progress import ProgressDisplay
-from trainbisect.values.options import Target
 
 CODE = """\
 import functools, os
@@ -41,11 +39,10 @@ OTHER_PYTHONS = sorted(Path.home().glob(".pyenv/versions/3.[81][.2]*/bin/python"
 def traced(toy, desk, script, python=sys.executable):
     toy.commit("Add", {"toy/__init__.py": CODE, "toy/table.txt": "1", "toy/unused.py": "X = 1"})
     (desk / "bench.py").write_text(script)
-    target = Target(repo=str(toy), python=str(python), command=("python", "bench.py"))
-    with open_experiment(target, (), ProgressDisplay()) as experiment:
+    with experiment_with(repo=str(toy), python=str(python), command=("python", "bench.py")) as experiment:
         revision = experiment.history.resolve("main")
         experiment.measure(revision)
-        result = trace(experiment, revision)
+        result = trace(experiment, experiment.selector.side(revision))
         assert len(experiment.measurements) == 1
     return result
 

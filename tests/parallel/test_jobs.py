@@ -26,6 +26,11 @@ run = dict(start=start, end=time.time(), cores=sorted(os.sched_getaffinity(0)), 
 json.dump(run, open(f'runs/{os.getpid()}', 'w'))
 """
 
+UNTIL_ANOTHER_STARTS = """
+os.makedirs(f'started/{os.getpid()}')
+while len(os.listdir('started')) < 2 and time.time() < start + 30: time.sleep(0.01)
+"""
+
 pytestmark = pytest.mark.skipif(CORES < 2 or not hasattr(os, "sched_getaffinity"), reason="needs two cores, on Linux")
 
 
@@ -64,7 +69,7 @@ def test_timed_runs_never_share_a_core_even_with_more_jobs_than_cores(toy, runs)
     assert {run["threads"] for run in runs()} == {"1"}
 
 
-def test_each_worker_gets_one_of_the_visible_gpus(toy, runs, tmp_path, monkeypatch):
+def test_each_worker_gets_one_of_the_visible_gpus(toy, desk, runs, tmp_path, monkeypatch):
     program = tmp_path / "bin" / "nvidia-smi"
     program.parent.mkdir()
     program.write_text("#!/bin/sh\necho Test GPU\n")
@@ -72,7 +77,9 @@ def test_each_worker_gets_one_of_the_visible_gpus(toy, runs, tmp_path, monkeypat
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     toy.step(before=2, after=2)
+    (desk / "bench.py").write_text(WITNESS.replace("time.sleep(0.1)", UNTIL_ANOTHER_STARTS))
     find(*toy.range, "--jobs", 2, *LOSS)
+    assert overlapping(runs())
     assert {run["gpu"] for run in runs()} == {"3", "5"}
     assert all(a["gpu"] != b["gpu"] for a, b in overlapping(runs()))
 

@@ -42,9 +42,9 @@ print('loss =', toy.VALUE + (1 - speed) / 100)
 WITH_A_SCRIPT_FOR_THE_BENCHMARK = """
 from pathlib import Path
 from trainbisect.cli.main import main
-from trainbisect.commands import sweep
+from trainbisect.commands.sweep import run as sweep
 from trainbisect.workloads.command.command import Command
-sweep.workload_for = lambda target: Command(("python", "bench.py"), Path.cwd())
+sweep.benchmark_of = lambda configuration: Command(("python", "bench.py"), Path.cwd())
 main()
 """
 

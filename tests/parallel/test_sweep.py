@@ -4,28 +4,26 @@ import json
 
 import pytest
 
-from trainbisect.commands import sweep as sweeping
+from trainbisect.cli.options import options_from
+from trainbisect.commands.sweep import run as sweeping
 from trainbisect.executors.local import SHARE_DEVICES
-from trainbisect.report.progress import ProgressDisplay
 from trainbisect.runner.devices import visible_cores
-from trainbisect.values.options import Target
+from trainbisect.values.options import SweepRequest
+from trainbisect.values.progress import Observer
 from trainbisect.values.records.sweep import TaskStatus
 from trainbisect.workloads.command.command import Command
 
 
-def sweep(toy, desk, **target):
-    named = {"device": ("cpu",), "precision": ("fp32",)}
-    order = sweeping.SweepRequest(
-        ((toy.start, "main"),), Target(repo=str(toy), **target), ("mlm",), desk / "results", named
-    )
-    return sweeping.sweep(order, ProgressDisplay())
+def sweep(toy, desk, **flags):
+    params, options = {"device": ("cpu",), "precision": ("fp32",)}, options_from({"repo": str(toy), **flags})
+    return sweeping.sweep(SweepRequest(((toy.start, "main"),), ("mlm",), desk / "results", options, params), Observer())
 
 
 @pytest.mark.parametrize("shared", ["0", "1"])
 def test_each_commit_gets_its_own_value_once_under_the_name_of_the_share(toy, desk, monkeypatch, shared):
     values = {toy.start: 1.0} | {toy.value(float(value)): float(value) for value in range(2, 8)}
     (desk / "bench.py").write_text("import toy\nprint('eval_loss =', toy.VALUE)\n")
-    monkeypatch.setattr(sweeping, "workload_for", lambda target: Command(("python", "bench.py"), desk))
+    monkeypatch.setattr(sweeping, "benchmark_of", lambda configuration: Command(("python", "bench.py"), desk))
     monkeypatch.setattr("trainbisect.executors.local.visible_cores", lambda: visible_cores()[:2])
     monkeypatch.setenv(SHARE_DEVICES, shared)
     record = sweep(toy, desk, jobs=3)

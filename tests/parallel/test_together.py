@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainbisect.search.parallel.hosts import WorkerId, seat_of
 from trainbisect.search.parallel.search import ParallelSearch
 from trainbisect.search.types import Reading, Settings
+from trainbisect.values.measurement import TimingGroup, WorkerId
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.records.search import Verdict
 
@@ -27,14 +27,15 @@ class Hosts:
         self.said = []
         self._runs = Counter()
 
-    def seats(self, timed):
+    def workers(self, timed):
         return self.all
 
     def measure(self, requests):
-        assert len({seat for seat, _ in requests}) == len(requests)
-        self._runs.update(seat for seat, _ in requests)
+        assert len({worker for worker, _ in requests}) == len(requests)
+        self._runs.update(worker for worker, _ in requests)
         readings = [
-            Reading(at, self.value(seat.host, at), seat.sitting("call"), self._runs[seat]) for seat, at in requests
+            Reading(at, self.value(worker.host, at), TimingGroup("call", worker), self._runs[worker])
+            for worker, at in requests
         ]
         self.rounds.append(readings)
         return readings
@@ -48,8 +49,8 @@ class Hosts:
     def locate(self, length, prior=None, **options):
         return ParallelSearch(length, self, Settings(**options), (), prior).locate()
 
-    def seats_at(self, position):
-        return {seat_of(each.sitting) for made in self.rounds for each in made if each.position == position}
+    def workers_at(self, position):
+        return {each.group.worker for made in self.rounds for each in made if each.position == position}
 
 
 def blamed(finding):
@@ -57,28 +58,28 @@ def blamed(finding):
 
 
 @given(st.integers(1, 16), st.integers(1, 3), st.integers(1, 300), st.data())
-def test_exact_steps_are_found_and_one_seat_sees_both_sides(workers, hosts, length, data):
+def test_exact_steps_are_found_and_one_worker_sees_both_sides(workers, hosts, length, data):
     culprits = sorted(data.draw(st.sets(st.integers(1, length), max_size=3)))
-    team = Hosts([f"h{n % hosts}" for n in range(workers)], lambda _, at: 1.234 + sum(at >= c for c in culprits) / 7)
-    assert blamed(team.locate(length)) == culprits
-    assert all(team.seats_at(culprit - 1) & team.seats_at(culprit) for culprit in culprits)
+    cluster = Hosts([f"h{n % hosts}" for n in range(workers)], lambda _, at: 1.234 + sum(at >= c for c in culprits) / 7)
+    assert blamed(cluster.locate(length)) == culprits
+    assert all(cluster.workers_at(culprit - 1) & cluster.workers_at(culprit) for culprit in culprits)
 
 
 @given(st.integers(1, 1000))
 def test_four_workers_cut_a_thousand_commits_in_five_rounds(culprit):
-    team = Hosts("aaaa", lambda _, at: 1.0 if at < culprit else 2.5)
+    cluster = Hosts("aaaa", lambda _, at: 1.0 if at < culprit else 2.5)
     ends = [
-        Reading(at, team.value("a", at), seat.sitting("call"))
-        for seat, at in zip(team.all, (0, 1000, 1000, 0), strict=True)
+        Reading(at, cluster.value("a", at), TimingGroup("call", worker))
+        for worker, at in zip(cluster.all, (0, 1000, 1000, 0), strict=True)
     ]
-    assert blamed(ParallelSearch(1000, team, Settings(), ends, None).locate()) == [culprit]
-    assert len(team.rounds) <= 5 + 1
+    assert blamed(ParallelSearch(1000, cluster, Settings(), ends, None).locate()) == [culprit]
+    assert len(cluster.rounds) <= 5 + 1
 
 
 def test_a_prior_draws_the_first_round_to_where_it_points():
-    team = Hosts("aaaa", lambda _, at: 1.0 if at < 905 else 2.5)
-    assert blamed(team.locate(1000, [1000.0 if 900 <= n < 910 else 1.0 for n in range(1000)])) == [905]
-    first_cuts = next(made for made in team.rounds if len(made) == 4)
+    cluster = Hosts("aaaa", lambda _, at: 1.0 if at < 905 else 2.5)
+    assert blamed(cluster.locate(1000, [1000.0 if 900 <= n < 910 else 1.0 for n in range(1000)])) == [905]
+    first_cuts = next(made for made in cluster.rounds if len(made) == 4)
     assert sum(900 <= each.position <= 910 for each in first_cuts) >= 2
 
 
@@ -94,15 +95,15 @@ def test_a_host_with_other_digits_in_any_stretch_gets_no_commit_blamed(workers, 
 
 
 def test_a_host_on_which_everything_crashes_is_left_out():
-    team = Hosts("abab", lambda host, at: CRASH if host == "b" or at >= 77 else 1.5)
-    assert blamed(team.locate(200, noisy=True)) == [77]
-    assert "b gives other values than a" in team.said[0]
+    cluster = Hosts("abab", lambda host, at: CRASH if host == "b" or at >= 77 else 1.5)
+    assert blamed(cluster.locate(200, noisy=True)) == [77]
+    assert "b gives other values than a" in cluster.said[0]
 
 
 @given(st.integers(2, 8), st.integers(20, 80))
 def test_broken_revisions_leave_all_their_suspects(workers, culprit):
-    team = Hosts("a" * workers, lambda _, at: CRASH if 45 <= at < 55 else 1.0 if at < culprit else 2.5)
-    (step,) = team.locate(100).steps
+    cluster = Hosts("a" * workers, lambda _, at: CRASH if 45 <= at < 55 else 1.0 if at < culprit else 2.5)
+    (step,) = cluster.locate(100).steps
     assert step.suspects == (tuple(range(45, 56)) if 45 <= culprit <= 55 else (culprit,))
 
 
@@ -115,17 +116,17 @@ def test_noisy_hosts_of_different_speeds_find_the_step_and_nothing_else(culprit,
         speed = {"a": 100, "b": 70, "c": 130}[host]
         return speed * (0.8 if culprit and at >= culprit else 1) * math.exp(noise.gauss(0, 0.02))
 
-    team = Hosts("abca", value)
-    finding = team.locate(200, noisy=noisy)
+    cluster = Hosts("abca", value)
+    finding = cluster.locate(200, noisy=noisy)
     assert finding.verdict is (Verdict.FOUND if culprit else Verdict.NO_CHANGE)
     assert blamed(finding) == ([culprit] if culprit else [])
-    assert not team.said
-    assert any(len(made) == 4 for made in team.rounds)
+    assert not cluster.said
+    assert any(len(made) == 4 for made in cluster.rounds)
 
 
 @settings(max_examples=20)
 @given(st.integers(0, 40), st.sampled_from([True, None]))
 def test_the_budget_holds(budget, noisy):
-    team = Hosts("aabbccdd", lambda _, at: 1.01 if at < 613 else 2.53)
-    assert set(blamed(team.locate(1000, max_measurements=budget, noisy=noisy))) <= {613}
-    assert sum(map(len, team.rounds)) <= budget
+    cluster = Hosts("aabbccdd", lambda _, at: 1.01 if at < 613 else 2.53)
+    assert set(blamed(cluster.locate(1000, max_measurements=budget, noisy=noisy))) <= {613}
+    assert sum(map(len, cluster.rounds)) <= budget

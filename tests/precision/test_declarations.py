@@ -11,21 +11,19 @@ from benchmarks.workloads.architectures import ARCHITECTURES
 
 from tests.command_line import assert_refused, trainbisect
 from trainbisect.base.errors import SetupError
-from trainbisect.environments.pool import EnvironmentSpec
-from trainbisect.environments.requirements import Requirements
-from trainbisect.experiment.benchmarks import benchmark_for, benchmark_recipe
+from trainbisect.environments.resolved import ResolvedPool
+from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import Environment
-from trainbisect.values.options import Target
 from trainbisect.values.revision import Project
-from trainbisect.values.runtime import Runtime
-from trainbisect.workloads.benchmarks.series import Configuration, group_of
+from trainbisect.workloads.benchmarks.benchmark import Benchmark
+from trainbisect.workloads.benchmarks.series import benchmark_of, configuration_of, group_of
 from trainbisect.workloads.benchmarks.spec import Variant, benchmark_names, load_spec
 
-MASK = Target(bench="attention-mask")
+MASK = Benchmark(load_spec("attention-mask"))
 
 
-def recipe(target):
-    return benchmark_recipe(benchmark_for(target), EnvironmentSpec(Requirements()))
+def mask_with(**params):
+    return replace(MASK, given=params)
 
 
 @pytest.mark.parametrize(
@@ -45,19 +43,19 @@ def test_an_option_that_a_benchmark_lacks_is_refused(flags, words):
 
 def test_a_text_file_is_refused_where_it_would_be_ignored():
     with pytest.raises(SetupError, match="takes no --data"):
-        benchmark_for(replace(MASK, data=Path(__file__))).validate()
+        replace(MASK, data=Path(__file__)).validate()
 
 
 def test_naming_a_default_is_the_same_workload_as_leaving_it_out():
-    named = benchmark_for(replace(MASK, model="bert", runtime="torch"))
-    swept = Configuration("attention-mask", "cpu", "fp32", "bert").benchmark
-    assert named.fingerprint == swept.fingerprint == benchmark_for(MASK).fingerprint
+    named = mask_with(model="bert", runtime="torch")
+    swept = benchmark_of(configuration_of("attention-mask", ("cpu", "fp32", "bert")))
+    assert named.fingerprint == swept.fingerprint == MASK.fingerprint
 
 
 @pytest.mark.parametrize("change", [{"model": "gpt2"}, {"runtime": "ort"}])
 def test_another_model_or_runtime_is_another_workload_and_says_so(change):
-    other = benchmark_for(replace(MASK, **change))
-    assert other.fingerprint != benchmark_for(MASK).fingerprint
+    other = mask_with(**change)
+    assert other.fingerprint != MASK.fingerprint
     assert set(change.values()) <= set(other.description.split(", "))
 
 
@@ -69,11 +67,11 @@ def test_every_declared_model_can_be_built_and_is_a_parameter_in_asv(name):
 
 
 def test_a_runtime_s_pins_apply_to_that_runtime_and_device_alone():
-    plain, ort = recipe(MASK), recipe(replace(MASK, runtime="ort"))
-    on_gpu = recipe(replace(MASK, runtime="ort", device="cuda"))
+    plain, ort = MASK.environment, mask_with(runtime="ort").environment
+    on_gpu = mask_with(runtime="ort", device="cuda").environment
 
     def builds(each):
-        return [line.partition("==")[0] for line in each.needs.requirements if line.startswith("onnxruntime")]
+        return [line.partition("==")[0] for line in each.requirements if line.startswith("onnxruntime")]
 
     assert [builds(each) for each in (plain, ort, on_gpu)] == [
         [],
@@ -83,9 +81,11 @@ def test_a_runtime_s_pins_apply_to_that_runtime_and_device_alone():
     assert ort.not_before > plain.not_before
 
 
-def test_a_revision_s_cap_on_torch_does_not_bind_a_benchmark_that_chooses_its_own():
+def test_a_revision_s_cap_on_torch_does_not_bind_a_benchmark_that_chooses_its_own(tmp_path):
     capped = Project("transformers", requirements=("tokenizers<0.13",), extras={"torch": ("torch<1.12",)})
-    needs = recipe(Target(bench="half-parity")).needs.including(capped, ["torch"]).including(capped, ["torch"])
+    needs = ResolvedPool(Benchmark(load_spec("half-parity")).environment, tmp_path, None, print).requirements(
+        capped, capped
+    )
     assert "tokenizers<0.13" in needs.requirements
     assert "torch<1.12" not in needs.requirements
 
@@ -98,8 +98,7 @@ def launch_with_build(tmp_path):
 
     def launch(code, read_only=False):
         variant = Variant(("cpu",), ("ort",), (), date.min, ("-c", code))
-        benchmark = benchmark_for(replace(MASK, runtime="ort"))
-        benchmark = replace(benchmark, declaration=replace(benchmark.declaration, variants=(variant,)))
+        benchmark = replace(mask_with(runtime="ort"), spec=replace(MASK.spec, variants=(variant,)))
         runtime = Runtime(python, Environment("key", "3.10", {}), tmp_path, (), (), read_only=read_only)
         benchmark.launch(runtime, tmp_path)
         return json.loads((tmp_path / "request.json").read_text())

@@ -4,10 +4,9 @@ import math
 
 import pytest
 
+from tests.experiments import experiment_with
 from trainbisect.config.machine import this_machine
-from trainbisect.experiment.opening import open_experiment
 from trainbisect.values.metric import FailureKind
-from trainbisect.values.options import Target
 from trainbisect.workloads.benchmarks.spec import load_spec
 
 pytestmark = pytest.mark.torch
@@ -18,15 +17,8 @@ RECENT = "4.47.0"
 ROUNDING = {"fp16": 2**-11, "bf16": 2**-8}
 
 
-class Silent:
-    def say(self, *_):
-        pass
-
-    searching = measuring = measured = say
-
-
 def measure(revision, **flags):
-    with open_experiment(Target(**flags), (), Silent()) as experiment:
+    with experiment_with(**flags) as experiment:
         resolved = experiment.history.resolve(revision)
         experiment.plan(resolved)
         return experiment.measure(resolved)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.search.benches import CRASH, Bench, blamed, flaky, levels, rounded, suspects, unsteady
 from trainbisect.search.locate import locate
 from trainbisect.search.types import Reading, Settings
+from trainbisect.values.measurement import TimingGroup
 from trainbisect.values.records.search import Verdict
 
 NOISY = Settings(noisy=True)
@@ -117,24 +118,28 @@ def test_a_rounded_noisy_value_is_still_searched():
 
 @pytest.mark.parametrize("later", [{}, {40: 85.0}], ids=["flat", "step"])
 @pytest.mark.parametrize("killed_after", [1, 2, 3, 5, 8, 13])
-def test_a_slower_machine_in_a_new_sitting_is_never_blamed_on_a_commit(later, killed_after):
+def test_a_slower_machine_in_a_new_call_is_never_blamed_on_a_commit(later, killed_after):
     bench = Bench(levels(100.0, later), 0.02, killed_after)
 
     def measure(position):
         reading = bench(position)
-        return reading if reading.run < killed_after else replace(reading, value=reading.value / 2, sitting="next")
+        return (
+            reading
+            if reading.run < killed_after
+            else replace(reading, value=reading.value / 2, group=TimingGroup("next"))
+        )
 
     finding = locate(100, measure, NOISY)
     assert (finding.verdict is Verdict.INCONCLUSIVE, blamed(finding)) == (False, list(later))
 
 
-def test_readings_from_a_journal_may_come_out_of_order_and_from_other_sittings():
+def test_readings_from_a_journal_may_come_out_of_order_and_from_other_calls():
     for seed in range(4):
         bench, rng = Bench(levels(100.0, {40: 70.0}), 0.03, seed), random.Random(seed)
 
         def measure(position, bench=bench, rng=rng):
             reading = bench(position)
-            old = replace(reading, value=reading.value * 3, sitting="old", run=rng.randrange(20))
+            old = replace(reading, value=reading.value * 3, group=TimingGroup("old"), run=rng.randrange(20))
             return old if rng.random() < 0.3 else reading
 
         assert blamed(locate(100, measure, NOISY)) == [40]
@@ -185,7 +190,7 @@ def test_progress_is_told_before_every_run_and_the_suspects_dwindle():
     bench, told = Bench(levels(100.0, {7777: 50.0}), 0.05), []
     assert blamed(locate(20_000, bench, NOISY, on_progress=told.append)) == [7777]
     assert (len(told), told[0].suspects, told[-1].suspects) == (len(bench.readings), 20_000, 1)
-    assert {"comparing the ends", "narrowing down", "confirming the culprit"} <= {each.phase for each in told}
+    assert {"comparing the ends", "narrowing down", "confirming the culprit"} <= {each.phase.value for each in told}
 
 
 def test_an_accuracy_over_a_few_examples_blames_nobody_in_a_flat_history():

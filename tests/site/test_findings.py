@@ -88,7 +88,7 @@ def test_a_search_inside_the_range_names_the_culprit(culprit):
         [search(0, 70, 35, 1.0, 65536.0)],
         [search(0, 70, 35, 65536.0, 32768.0)],
         [search(0, 70, 35, metric="other")],
-        [replace(search(0, 70, 35), device="xla-gpu", workload="mlm, xla-gpu, fp16")],
+        [replace(search(0, 70, 35), params={"device": "xla-gpu", "precision": "fp16"})],
         [replace(search(0, 70, 35), benchmark=None)],
         [search(0, 70, 35), search(0, 70, 36)],
     ],

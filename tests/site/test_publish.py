@@ -98,7 +98,7 @@ def test_text_that_is_not_valid_unicode_is_not_fatal(results, site):
 def test_a_search_never_calls_xla_cpu_throughput_a_regression():
     record = search(0, 20, 7, 100.0, 50.0, "samples_per_second")
     assert 'class="badge regression"' not in standalone(record)
-    assert 'class="badge regression"' in standalone(replace(record, device="cpu"))
+    assert 'class="badge regression"' in standalone(replace(record, params={"device": "cpu"}))
 
 
 def test_a_corrupt_file_is_named_and_the_rest_is_published(results, site):

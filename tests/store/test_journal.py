@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from trainbisect.base.errors import SetupError
 from trainbisect.store.journal import Journal
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, TimingGroup, WorkerId
 from trainbisect.values.metric import Failure, FailureKind
 
 FULL = Measurement(
@@ -19,7 +19,7 @@ FULL = Measurement(
     metrics={"loss": 1.25, "scale": math.inf, "floor": -math.inf},
     failure=Failure(FailureKind.CRASH, "KeyError", "line one\nline two \u2028 é \udcff"),
     seconds=0.1,
-    sitting="s",
+    timing_group=TimingGroup("s", WorkerId("host", "GPU 0"), crowded=True),
     run=3,
     samples={"step": (0.1, 0.2)},
     facts={"dtype": "nan"},

@@ -3,14 +3,8 @@
 import sys
 from pathlib import Path
 
+from tests.experiments import experiment_with
 from tests.repos import Repo
-from trainbisect.experiment.opening import open_experiment
-from trainbisect.values.options import Target
-
-
-class Quiet:
-    def __getattr__(self, name):
-        return lambda *arguments, **named: None
 
 
 def toy_history(path, *versions, environment=("--python", sys.executable)):
@@ -21,7 +15,7 @@ def toy_history(path, *versions, environment=("--python", sys.executable)):
 
 
 def measure_once(revision, *command, metrics=(), **options):
-    with open_experiment(Target(command=command, **options), metrics, Quiet()) as experiment:
+    with experiment_with(command=command, metrics=tuple(metrics), **options) as experiment:
         resolved = experiment.history.resolve(revision)
         experiment.plan(resolved)
         measurement = experiment.measure(resolved)

@@ -1,6 +1,5 @@
 """When a step may be laid at one commit: a stored search found it, or it lies between a commit and its parent."""
 
-import re
 from collections.abc import Sequence
 
 from trainbisect.values.change import sign_of, size_of
@@ -48,12 +47,12 @@ def explaining_search(
 
 
 def _is_about(record: SearchRecord, series: Series) -> bool:
-    if record.benchmark is None or record.benchmark.replace("-", "_") != series.benchmark.partition(".")[0]:
+    if record.benchmark != series.bench:
         return False
     if series.metric.noisy and record.machine.name != series.machine:
         return False
-    words = {record.device, record.precision, *re.split(r"[,\s]+", record.workload)}
-    return all(value in words for _, value in series.params)
+    # By value, since the parameters' names are lost where the results have no benchmarks.json.
+    return all(value in record.params.values() for _, value in series.params)
 
 
 def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> bool:

@@ -107,6 +107,6 @@ def _command(series: Series, good: Revision, bad: Revision, timeline: Timeline, 
     if bad.is_commit:
         home, found, _ = (web_address(bad.url) or "").rpartition("/commit/")
         words += ["--repo", home if found else web_address(timeline.repository.url) or "PATH_TO_CLONE"]
-    words += ["--bench", series.benchmark.partition(".")[0].replace("_", "-")]
+    words += ["--bench", series.bench]
     words += [word for name, value in series.params for word in (f"--{name}", value)]
     return shlex.join([*words, "--metric", series.metric.name])

@@ -36,12 +36,12 @@ class _Gate:
     def print_table(conf: Any, base: str, head: str, factor: float, **layout: Any) -> tuple[bool, bool]:
         """Whether anything got worse, and whether anything got better."""
         try:
-            judgements = _judgements(base, head, factor)
+            verdicts = _verdicts(base, head, factor)
         except SetupError as error:
             _stop(str(error))
-        for judgement in judgements:
-            _show(judgement)
-        comparisons = [each for judgement in judgements for each in judgement.comparisons]
+        for verdict in verdicts:
+            _show(verdict)
+        comparisons = [each for verdict in verdicts for each in verdict.comparisons]
         if not comparisons:
             _stop("Nothing was compared: every selected benchmark was skipped.")
         if unclear := dict.fromkeys(each.metric.name for each in comparisons if is_open(each)):
@@ -51,26 +51,24 @@ class _Gate:
         return any(map(is_regression, comparisons)), Outcome.BETTER in judged or Outcome.FIXED in judged
 
 
-def _judgements(base: str, head: str, factor: float) -> list[AsvVerdict]:
+def _verdicts(base: str, head: str, factor: float) -> list[AsvVerdict]:
     if factor < 1:
         raise SetupError(f"a factor of {factor:g} is below 1", next_step="--factor 1.2, say")
-    state = AsvState.current()
+    state, verdicts = AsvState.current(), []
     timing_tolerance = None if factor == DEFAULT_FACTOR else 1 - 1 / factor
-    judgements = []
     for configuration, selected in state.asked().items():
-        gated = [each.name for each in configuration.metrics if each.name in selected and each.tolerance is not None]
-        with ProgressDisplay(gated) as progress:
-            judgements.append(judge(state, base, head, configuration, selected, timing_tolerance, progress))
-    return judgements
+        with ProgressDisplay() as progress:
+            verdicts.append(judge(state, base, head, configuration, selected, timing_tolerance, progress))
+    return verdicts
 
 
-def _show(judgement: AsvVerdict) -> None:
-    if judgement.record:
-        print_comparison(judgement.record)
-    elif judgement.comparisons:
-        print_table(str(judgement.configuration), judgement.comparisons, Settings.confidence)
+def _show(verdict: AsvVerdict) -> None:
+    if verdict.record:
+        print_comparison(verdict.record)
+    elif verdict.comparisons:
+        print_table(str(verdict.configuration), verdict.comparisons, Settings.confidence)
     else:
-        log.info(f"Skipped {judgement.configuration}: {judgement.skipped}")
+        log.info(f"Skipped {verdict.configuration}: {verdict.skipped}")
         log.flush()
 
 

@@ -10,7 +10,7 @@ from asv.console import log
 
 from trainbisect.search.equality import JITTER
 from trainbisect.values.metric import Direction, Metric
-from trainbisect.workloads.benchmarks.series import group_of, metric_of, tracked_metrics
+from trainbisect.workloads.benchmarks.series import group_of, metric_named, tracked_metrics
 from trainbisect.workloads.benchmarks.spec import benchmark_names
 
 DEFAULT_FACTOR = 1.1  # asv's
@@ -34,7 +34,7 @@ def install() -> None:
 
 def _unroll_with_metrics(benchmark: str, *columns: Any) -> Iterator[tuple[Any, ...]]:
     for name, value, *rest in _unroll_result(benchmark, *columns):
-        if value is not None and (metric := metric_of(benchmark, tuple(re.findall(r"'([^']*)'", name)))):
+        if value is not None and (metric := metric_named(benchmark, tuple(re.findall(r"'([^']*)'", name)))):
             value = _Value(value)
             value.metric = metric
         yield (name, value, *rest)

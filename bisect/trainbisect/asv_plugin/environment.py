@@ -12,7 +12,7 @@ from asv.environment import Environment
 from trainbisect.asv_plugin.repository import as_user_error, location
 from trainbisect.commands.asv.runs import set_aside_corrupt
 from trainbisect.commands.asv.state import AsvState
-from trainbisect.workloads.benchmarks.series import ENVIRONMENT_NAME, PYTHON
+from trainbisect.values.results import ENVIRONMENT_NAME, PYTHON
 
 
 class TrainbisectEnvironment(Environment):  # type: ignore[misc]

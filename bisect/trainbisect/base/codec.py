@@ -1,7 +1,10 @@
 """Turns dataclasses into strict JSON data, and checked JSON or TOML data into dataclasses."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from datetime import datetime
+from enum import Enum
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,8 +15,19 @@ T = TypeVar("T")
 
 
 def encode(value: object) -> Any:
-    """JSON has no NaN or infinity, so those become the strings "nan", "inf" and "-inf"."""
-    return _strict(msgspec.to_builtins(value, builtin_types=[datetime], enc_hook=float))  # the hook is for NumPy
+    """JSON has no NaN or infinity, so those become the strings "nan", "inf" and "-inf".
+
+    msgspec's own encoder would write them as null, and leaves out the defaults of a dataclass that it has decoded.
+    """
+    if is_dataclass(value):
+        return {each.name: encode(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: encode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [encode(item) for item in value]
+    if isinstance(value, Enum | datetime):
+        return value.value if isinstance(value, Enum) else value.isoformat()
+    return str(float(value)) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def decode(kind: type[T], data: object) -> T:
@@ -22,13 +36,3 @@ def decode(kind: type[T], data: object) -> T:
         return msgspec.convert(data, kind, strict=False)  # which reads "nan" where a number belongs
     except msgspec.ValidationError as error:
         raise CorruptError(f"not a valid {kind.__name__} ({error})") from error
-
-
-def _strict(data: object) -> object:
-    if isinstance(data, dict):
-        return {key: _strict(item) for key, item in data.items()}
-    if isinstance(data, list | tuple):
-        return [_strict(item) for item in data]
-    if isinstance(data, datetime):
-        return data.isoformat()
-    return str(data) if isinstance(data, float) and not math.isfinite(data) else data

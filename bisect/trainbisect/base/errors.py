@@ -1,5 +1,7 @@
 """The errors that reach the user as a message instead of a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from trainbisect.base.redaction import redact
@@ -18,7 +20,19 @@ class SetupError(Exception):
 
     def __reduce__(self) -> tuple[object, ...]:
         """So that it can be pickled, and sent back from a node of a cluster."""
-        return partial(SetupError, next_step=self.next_step), (self.cause, *self.details)
+        return partial(type(self), next_step=self.next_step), (self.cause, *self.details)
+
+
+class RevisionSetupError(SetupError):
+    """A revision has no environment, or cannot be put on disk or built. That rules out this revision and no other."""
+
+    @classmethod
+    @contextmanager
+    def from_errors(cls) -> Iterator[None]:
+        try:
+            yield
+        except SetupError as error:
+            raise cls(error.cause, *error.details, next_step=error.next_step) from None
 
 
 class UnreadableError(ValueError):

@@ -1,13 +1,14 @@
-"""From a step in a line of revisions to the change that is reported, with the checks that come before blame."""
+"""From a step that the search found to the change that is reported, with the checks that come before blame."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.blame.bisector import Bisector
+from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
 from trainbisect.search.types import Step
 from trainbisect.values.change import change_kind, same_way
-from trainbisect.values.metric import Failure, Metric
+from trainbisect.values.metric import Metric, finite
 from trainbisect.values.records.search import Change, Verdict
 from trainbisect.values.revision import Revision
 
@@ -16,34 +17,35 @@ _LEAST_SHARE_IN_BRANCH = 0.5
 
 
 class Blame:
-    def __init__(self, bisector: Bisector, line: Sequence[Revision]) -> None:
+    def __init__(self, bisector: Bisector, revisions: Sequence[Revision]) -> None:
         self._bisector = bisector
         self._experiment = bisector.experiment
-        # Every revision that has been in a searched line, with its place; a branch lies just before its merge.
-        self.places = {revision.id: (float(place), revision) for place, revision in enumerate(line)}
+        # Each revision of the range or of a searched branch, with its place. A branch lies just before its merge.
+        self.places = {revision.id: (float(place), revision) for place, revision in enumerate(revisions)}
 
-    def changes(self, line: Sequence[Revision], step: Step, metric: Metric) -> list[Change]:
-        suspects = tuple(line[position] for position in step.suspects)
+    def changes(self, revisions: Sequence[Revision], step: Step, metric: Metric) -> list[Change]:
+        suspects = tuple(revisions[position] for position in step.suspects)
         kind = change_kind(step.before, step.after, metric.direction)
         change = Change(
             metric.name, kind, step.before, step.after, None, suspects, step.confidence, step.share, step.gradual
         )
         if step.gradual or not step.settled or len(suspects) != 1:
             return [change]
-        parent, culprit = line[step.suspects[0] - 1], suspects[0]
+        parent, culprit = revisions[step.suspects[0] - 1], suspects[0]
         change = self._in_one_environment(replace(change, culprit=culprit), parent, culprit, metric)
         if change.culprit is None or len(culprit.parents) < 2:
             return [change]
         return self._within_merge(change, culprit, metric)
 
     def _in_one_environment(self, change: Change, parent: Revision, culprit: Revision, metric: Metric) -> Change:
-        old, new = self._experiment.environment_of(parent), self._experiment.environment_of(culprit)
-        if old is None or new is None or old.key == new.key:
+        own = as_measured(self._experiment, parent, culprit)
+        if not own.is_apart:
             return change
-        moved = old.differences(new)
+        moved = own.differences
         self._experiment.observer.say(f"the environment changes at {culprit.label} ({moved}); trying both sides in one")
-        for choices in self._experiment.common_placements(parent, culprit):
-            result = self._bisector.locate([parent, culprit], metric, choices)
+
+        def judged(pair: Pair) -> Change | None:
+            result = self._bisector.compare(pair, metric)
             if result.verdict is Verdict.NO_CHANGE:
                 note = (
                     f"The dependencies made this change, not the code: {moved}. "
@@ -55,9 +57,12 @@ class Blame:
                     f"The environment also changes here ({moved}). The values shown were measured in one environment."
                 )
                 return replace(change, before=result.steps[0].before, after=result.steps[0].after, notes=(note,))
+            return None
+
+        if settled := in_one_environment(self._experiment, own, judged)[1]:
+            return settled
         note = f"The environment also changes here ({moved}), and the two sides could not be compared in one."
-        # A revision that itself asks for other dependencies answers for what they do.
-        if self._experiment.declare_the_same(parent, culprit):
+        if is_confounded(self._experiment, own):
             return replace(change, culprit=None, notes=(note,))
         return replace(change, notes=(f"{note} The cause may be in the dependencies that this revision asks for.",))
 
@@ -75,7 +80,7 @@ class Blame:
             self.places.setdefault(revision.id, (start + (end - start) * index / len(branch), revision))
         result = self._bisector.locate(branch, metric)
         steps = [step for step in result.steps if same_way(step.values, change.values)]
-        # A branch that merged the main line into itself also shows the main line's own, earlier steps.
+        # A branch that merged the main branch into itself also shows the main branch's own, earlier steps.
         inner = [
             each
             for step in steps
@@ -100,8 +105,8 @@ class Blame:
 
 
 def _part_of(part: Change, whole: Change) -> float:
-    values = [value for value in (part.before, part.after, whole.before, whole.after) if not isinstance(value, Failure)]
-    if len(values) < 4 or not all(map(math.isfinite, values)) or values[2] == values[3]:
+    values = finite([*part.values, *whole.values])
+    if len(values) < 4 or values[2] == values[3]:
         return 1.0
     if min(values) > 0:  # by ratio, since the branch may start from another level
         values = [math.log(value) for value in values]

@@ -1,42 +1,62 @@
-"""A experiment's workers as the search sees them, for one line of revisions and one metric."""
+"""An experiment as the search sees it: positions in place of revisions, and one metric in place of measurements."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trainbisect.executors.executor import Executor
-from trainbisect.experiment.experiment import Experiment
+from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.experiment.selector import EnvironmentChoice
-from trainbisect.search.parallel.hosts import WorkerId
+from trainbisect.search.equality import same
 from trainbisect.search.parallel.search import Request
-from trainbisect.search.types import Progress, Reading
+from trainbisect.search.types import Reading
+from trainbisect.values.measurement import WorkerId
+from trainbisect.values.metric import Metric
+from trainbisect.values.progress import Progress
 from trainbisect.values.revision import Revision
 
 
-@dataclass(frozen=True)
-class LabTeam:
+@dataclass
+class Readings:
     experiment: Experiment
-    executor: Executor
-    line: Sequence[Revision]
-    choices: Sequence[EnvironmentChoice] | None
-    metric: str
-    on_progress: Callable[[Progress], None]
+    revisions: Sequence[Revision]
+    metric: Metric
+    choices: Sequence[EnvironmentChoice] | None  # one for each revision; None for their own environments
 
-    def seats(self, timed: bool) -> list[WorkerId]:
-        workers = self.executor.workers(timed)
-        return [worker.seat for worker in (workers if self.experiment.can_measure_at_once else workers[:1])]
+    def workers(self, timed: bool) -> list[WorkerId]:
+        return [worker.id for worker in self.experiment.executor.workers(timed)]
 
     def measure(self, requests: Sequence[Request]) -> list[Reading]:
-        runs = self.experiment.measure_at_once(
-            [
-                (self.executor.at(seat), self.line[at], self.choices[at] if self.choices else None)
-                for seat, at in requests
-            ]
-        )
-        pairs = zip(requests, runs, strict=True)
-        return [Reading(at, run.value(self.metric), run.sitting, run.run) for (_, at), run in pairs]
+        runs = self.experiment.measure_at_once([self.run_request(*request) for request in requests])
+        return [Reading.of(run, self.metric.name, at) for (_, at), run in zip(requests, runs, strict=True)]
 
     def tell(self, progress: Progress) -> None:
-        self.on_progress(progress)
+        self.experiment.observer.searching(self.metric.name, progress)
 
     def say(self, message: str) -> None:
-        self.experiment.observer.say(f"{self.metric}: {message}")
+        self.experiment.observer.say(f"{self.metric.name}: {message}")
+
+    def run_request(self, worker: WorkerId, position: int) -> RunRequest:
+        choice = self.choices[position] if self.choices else None
+        return RunRequest(self.experiment.executor.all_workers[worker.number], self.revisions[position], choice)
+
+    def known(self) -> list[Reading]:
+        """Every run gives all the metrics, so the runs of one search serve the next."""
+        positions = {revision.id: position for position, revision in enumerate(self.revisions)}
+        cold, warm = [], {}
+        for measurement in self.experiment.measurements:
+            at = positions.get(measurement.revision)
+            if at is None or measurement.environment != self._environment_at(at):
+                continue
+            if measurement.warm:
+                warm[at] = Reading.of(measurement, self.metric.name, at)
+            else:
+                cold.append(Reading.of(measurement, self.metric.name, at))
+        # One warm run may stand as the repeat of a cold one that it agrees with, and as nothing else.
+        agreed = {
+            each.position for each in cold if each.position in warm and same(each.value, warm[each.position].value)
+        }
+        return cold + [warm[position] for position in sorted(agreed)]
+
+    def _environment_at(self, position: int) -> str:
+        own = self.experiment.selector.chosen.get(self.revisions[position].id)
+        choice = self.choices[position] if self.choices else own
+        return choice.environment.key if choice else ""

@@ -4,37 +4,33 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.blame.bisector import Bisector
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.values.workload import ALWAYS_MEASURED
 
 # Ruling out 5% in a very noisy metric takes hundreds of runs, which nobody wants for a metric that they did not ask
 # for. All the metrics together get about this long, within these numbers of runs.
 _SECONDS = 120
 _FEWEST_RUNS, _MOST_RUNS = 12, 120
-# A whole process's time and memory creep up with every module added. Only a jump is news, unless they are all there is.
-_JUMP = 0.25
 
 
 def screen(
-    bisector: Bisector, line: Sequence[Revision], ends: Sequence[Measurement], metrics: Sequence[Metric]
+    bisector: Bisector, revisions: Sequence[Revision], ends: Sequence[Measurement], metrics: Sequence[Metric]
 ) -> tuple[list[Metric], list[MetricOutcome]]:
     """The metrics that differ, and what is known of the others."""
     if any(end.failure for end in ends):
         return list(metrics[:1]), []  # each would find the same failure
     experiment = bisector.experiment
     runs = min(_MOST_RUNS, max(_FEWEST_RUNS, int(_SECONDS / max(end.seconds for end in ends))))
-    runs = min(runs, bisector.settings.max_measurements // 3)  # the rest is for the searches themselves
+    runs = min(runs, experiment.budget.limit // 3)  # the rest is for the searches themselves
+    look = replace(bisector, allowance=runs)
+    for_a_jump = look.with_min_effect(max(PROCESS_TOLERANCE, bisector.options.min_effect or 0))
     has_its_own = any(metric.name not in ALWAYS_MEASURED for metric in metrics)
     differing, others = [], []
     for metric in metrics:
         incidental = has_its_own and metric.name in ALWAYS_MEASURED
-        settings = replace(bisector.settings, max_measurements=max(0, runs - len(experiment.measurements)))
-        if incidental:
-            settings = replace(settings, min_effect=max(_JUMP, settings.min_effect or 0))
-        result = bisector.locate([line[0], line[-1]], metric, settings=settings)
+        result = (for_a_jump if incidental else look).locate([revisions[0], revisions[-1]], metric)
         if result.steps and (result.verdict is Verdict.FOUND or not incidental):
             differing.append(metric)
         elif result.verdict is Verdict.NO_CHANGE:
@@ -43,7 +39,7 @@ def screen(
             reason = f"too noisy to judge in a short look; ask for it with --metric {metric.name}"
             others.append(MetricOutcome(metric, Verdict.INCONCLUSIVE, noise=result.noise, reason=reason))
     for name in sorted(ends[0].metrics.keys() - ends[1].metrics.keys() - set(ends[0].aliases)):
-        reason = ends[1].ambiguous.get(name, f"{line[0].label} gives it, and {line[-1].label} does not")
+        reason = ends[1].ambiguous.get(name, f"{revisions[0].label} gives it, and {revisions[-1].label} does not")
         others.append(MetricOutcome(experiment.workload.metric(name), Verdict.INCONCLUSIVE, reason=reason))
     experiment.observer.say("the ends differ in: " + (", ".join(metric.name for metric in differing) or "nothing"))
     return differing, others

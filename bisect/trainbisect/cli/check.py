@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
+from trainbisect.base.text import printable
 from trainbisect.cli import options as shared
+from trainbisect.cli.output import progress_display
 
 SKIP = 125
 # git bisect takes any status from 1 to 127 as "bad", so an error must not exit with 2. This one stops it.
@@ -20,7 +22,7 @@ ERROR_STATUS = 128
 @shared.environment_options
 @shared.stopping_options
 @shared.command_argument
-def command(like: str, unlike: str, **options: Any) -> int:
+def command(like: str, unlike: str, **flags: Any) -> int:
     """Judge HEAD, as it was committed, for `git bisect run`.
 
     \b
@@ -29,20 +31,12 @@ def command(like: str, unlike: str, **options: Any) -> int:
 
     Exits with 0 (like GOOD), 1 (like BAD) or 125 (cannot be judged). An error exits with 128, which stops git bisect.
     """
-    from trainbisect.base.text import printable
     from trainbisect.commands.check import check
-    from trainbisect.report.progress import ProgressDisplay
     from trainbisect.search.classification import Classification
-    from trainbisect.search.types import Settings
 
-    settings = Settings(**shared.settings_from(options))
-    with ProgressDisplay(options["metrics"]) as progress:
-        judged = check(
-            like, unlike, shared.target_from(options), options["metrics"], settings, progress, options["fresh"]
-        )
-    status, words = {
-        Classification.GOOD: (0, f"good, like {like}"),
-        Classification.BAD: (1, f"bad, like {unlike}"),
-    }.get(judged.classification, (SKIP, f"skipped: {judged.reason}"))
-    click.echo(printable(f"{judged.revision.label} is {words}"))
+    with progress_display() as progress:
+        result = check(like, unlike, shared.options_from(flags), progress)
+    answers = {Classification.GOOD: (0, f"good, like {like}"), Classification.BAD: (1, f"bad, like {unlike}")}
+    status, words = answers.get(result.classification, (SKIP, f"skipped: {result.reason}"))
+    click.echo(printable(f"{result.revision.label} is {words}"))
     return status

@@ -10,18 +10,18 @@ from trainbisect.base.formatting import size_text
 @click.option("--dry-run", is_flag=True, help="Only show what is there.")
 def command(keep: str, dry_run: bool) -> None:
     """Show what the cache holds, and free it. Measurements are in the journal, which is left alone."""
-    from trainbisect.commands import clean as housekeeping
+    from trainbisect.commands.clean import cache_limit, clean, parse_size
     from trainbisect.config.folders import cache_folder
     from trainbisect.store.cache import sizes
 
-    most = housekeeping.parse_size(keep)
+    most = parse_size(keep)
     before = sizes(cache_folder())
-    click.echo(f"{cache_folder()}, limit {size_text(housekeeping.limit())}")
+    click.echo(f"{cache_folder()}, limit {size_text(cache_limit())}")
     for kind, size in sorted(before.items(), key=lambda item: -item[1]):
         if size:
             click.echo(f"  {size_text(size):>10}  {kind}")
     click.echo(f"  {size_text(sum(before.values())):>10}  in all")
     if not dry_run:
-        housekeeping.clean(most)
+        clean(most)
         left = sum(sizes(cache_folder()).values())
         click.echo(f"freed {size_text(sum(before.values()) - left)}; {size_text(left)} left")

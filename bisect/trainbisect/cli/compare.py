@@ -1,14 +1,13 @@
 """trainbisect compare"""
 
-import json
-from dataclasses import replace
 from typing import Any
 
 import click
 
 from trainbisect.base.errors import SetupError
-from trainbisect.base.redaction import redact
 from trainbisect.cli import options as shared
+from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
+from trainbisect.values.options import CompareRequest
 from trainbisect.values.records.comparison import GateVerdict
 
 EXIT_CODES = {GateVerdict.NO_REGRESSION: 0, GateVerdict.REGRESSION: 1, GateVerdict.INCONCLUSIVE: 3}
@@ -32,7 +31,7 @@ _HELP = {
 @click.option("--find", is_flag=True, help="After a regression, go on to its culprit.")
 @shared.output_options
 @shared.command_argument
-def command(base: str, head: str, **options: Any) -> int:
+def command(base: str, head: str, **flags: Any) -> int:
     """Run BASE and HEAD in turn until it is clear whether anything regressed.
 
     \b
@@ -41,38 +40,23 @@ def command(base: str, head: str, **options: Any) -> int:
 
     Exits with 0 (no regression), 1 (regression), 2 (usage or set-up error) or 3 (inconclusive).
     """
-    from trainbisect.commands.compare import CompareRequest, compare, default_settings, question_after, watched_metrics
-    from trainbisect.commands.find import find
+    from trainbisect.commands.compare import compare
     from trainbisect.report.compare.json import comparison_json
     from trainbisect.report.compare.markdown import comparison_markdown
     from trainbisect.report.compare.terminal import print_comparison
-    from trainbisect.report.find.terminal import print_search
-    from trainbisect.report.markdown import search_markdown
-    from trainbisect.report.progress import ProgressDisplay
 
     if ".." in base:
         raise SetupError("compare takes two revisions, not a range", next_step="trainbisect compare BASE HEAD")
-    settings = replace(default_settings(), **shared.settings_from(options))
-    target, direction = shared.target_from(options), shared.direction_from(options)
-    proposal = CompareRequest(base, head, target, options["metrics"], direction, settings)
-    shared.require_writable(options["markdown"])
-    search = None
-    with ProgressDisplay(watched_metrics(proposal)) as progress:
-        record = compare(proposal, progress)
-        if options["find"] and (question := question_after(proposal, record, options["max_measurements"])):
-            try:
-                search = find(question, progress, options["fresh"])
-            except SetupError as error:  # the regression stands, and must still be reported
-                record = replace(record, notes=(*record.notes, redact(f"The search could not run: {error}")))
-    if options["as_json"]:
-        click.echo(json.dumps(comparison_json(record, search), allow_nan=False))
+    request = CompareRequest(base, head, shared.options_from(flags), flags["find"])
+    require_writable(flags["markdown"])
+    with progress_display() as progress:
+        record = compare(request, progress)
+    if flags["as_json"]:
+        print_json(comparison_json(record))
     else:
         print_comparison(record)
-        if search:
-            print_search(search)
-    if options["markdown"]:
-        reports = [comparison_markdown(record), *([search_markdown(search)] if search else [])]
-        shared.write_output(options["markdown"], "\n".join(reports))
+    if flags["markdown"]:
+        write_output(flags["markdown"], comparison_markdown(record))
     return EXIT_CODES[record.verdict]
 
 

@@ -1,12 +1,12 @@
 """trainbisect explain"""
 
-import json
 from typing import Any
 
 import click
 
 from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
+from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
 
 
 @click.command(name="explain", short_help="Say how two revisions differ in behaviour.")
@@ -18,7 +18,7 @@ from trainbisect.cli import options as shared
 @shared.environment_options
 @shared.output_options
 @shared.command_argument
-def command(good: str, bad: str, **options: Any) -> int:
+def command(good: str, bad: str, **flags: Any) -> int:
     """Run GOOD and BAD on the same weights and inputs, and say what differs.
 
     It compares loss scaling, autocast, dtypes, operators and XLA's counters, and finds the first module whose
@@ -30,21 +30,20 @@ def command(good: str, bad: str, **options: Any) -> int:
 
     Exits with 0, whether or not anything differs, or with 2 (usage or set-up error).
     """
-    from trainbisect.diagnose.behaviour.runs import explain
+    from trainbisect.commands.explain import explain
     from trainbisect.report.explain.json import explanation_json
+    from trainbisect.report.explain.markdown import explanation_markdown
     from trainbisect.report.explain.terminal import print_explanation
-    from trainbisect.report.markdown import explanation_markdown
-    from trainbisect.report.progress import ProgressDisplay
 
     if ".." in good:
         raise SetupError("explain takes two revisions, not a range", next_step="trainbisect explain GOOD BAD")
-    shared.require_writable(options["markdown"])
-    with ProgressDisplay() as progress:
-        explanation = explain(shared.target_from(options), good, bad, progress)
-    if options["as_json"]:
-        click.echo(json.dumps(explanation_json(explanation), allow_nan=False))
+    require_writable(flags["markdown"])
+    with progress_display() as progress:
+        explanation = explain(good, bad, shared.options_from(flags), progress)
+    if flags["as_json"]:
+        print_json(explanation_json(explanation))
     else:
         print_explanation(explanation)
-    if options["markdown"]:
-        shared.write_output(options["markdown"], explanation_markdown(explanation))
+    if flags["markdown"]:
+        write_output(flags["markdown"], explanation_markdown(explanation))
     return 0

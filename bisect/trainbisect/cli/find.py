@@ -1,6 +1,5 @@
 """trainbisect find"""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,9 @@ import click
 
 from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
-from trainbisect.values.records.search import Verdict
+from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
+from trainbisect.values.options import FindRequest
+from trainbisect.values.records.search import SearchRecord, Verdict
 
 EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 
@@ -35,7 +36,7 @@ EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 @click.option("--html", type=shared.output_file, help="Also write the report to this file, as one page.")
 @click.option("--results", type=click.Path(file_okay=False, path_type=Path), help="Keep the search here, for the site.")
 @shared.command_argument
-def command(ends: str | None, **options: Any) -> int:
+def command(ends: str | None, **flags: Any) -> int:
     """Find the commit or release between GOOD and BAD that moved a metric.
 
     \b
@@ -46,56 +47,50 @@ def command(ends: str | None, **options: Any) -> int:
     Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, the same
     command carries on where it stopped.
     """
-    from trainbisect.commands.find import FindRequest, find
-    from trainbisect.commands.upgrade.packages import find_package
+    from trainbisect.commands.find import find
     from trainbisect.report.find.json import search_json
-    from trainbisect.report.find.patch import patch_text
     from trainbisect.report.find.terminal import print_search
-    from trainbisect.report.markdown import search_markdown
-    from trainbisect.report.progress import ProgressDisplay
-    from trainbisect.search.types import Settings
-    from trainbisect.store.searches import save_search
 
-    by_package = options["good_env"] is not None or options["bad_env"] is not None
-    if by_package:
-        options["command"] = _whole_command(ends, options["command"])
-    elif ends is None:
-        raise SetupError("there is no range to search", next_step="GOOD..BAD, or --good-env old.txt --bad-env new.txt")
-    good, bad = ("", "") if by_package else shared.split_range(str(ends))
-    settings = Settings(**shared.settings_from(options))
-    request = FindRequest(
-        good,
-        bad,
-        shared.target_from(options),
-        options["metrics"],
-        shared.direction_from(options),
-        settings,
-        hunks=options["hunks"] or bool(options["patch"]),
-        explain=not options["no_explain"],
-    )
-    shared.require_writable(options["markdown"], options["html"], options["patch"], options["results"])
-    with ProgressDisplay(request.metrics) as progress:
-        record = (find_package if by_package else find)(request, progress, options["fresh"])
-    if options["as_json"]:
-        click.echo(json.dumps(search_json(record), allow_nan=False))
+    request = _request(ends, flags)
+    require_writable(flags["markdown"], flags["html"], flags["patch"], flags["results"])
+    with progress_display() as progress:
+        record = find(request, progress)
+    if flags["as_json"]:
+        print_json(search_json(record))
     else:
         print_search(record)
-    if options["results"]:
-        save_search(options["results"], record)
-    if options["markdown"]:
-        shared.write_output(options["markdown"], search_markdown(record))
-    # With nothing proved, an earlier search's patch must not be left to be applied.
-    if options["patch"] and ((patch := patch_text(record)) or options["patch"].exists()):
-        shared.write_output(options["patch"], patch)
-    if options["html"]:
-        from trainbisect.report.site.search_page import standalone
-
-        shared.write_output(options["html"], standalone(record))
+    _write_files(record, flags)
     return EXIT_CODES[record.verdict]
 
 
-def _whole_command(first: str | None, rest: tuple[str, ...]) -> tuple[str, ...]:
-    """Without a range, the command's first word is parsed in its place."""
-    if first and re.search(r"[^/]\.\.[^/]", first):
-        raise SetupError(f"{first} and --good-env name two different histories", next_step="keep one of them")
-    return rest if first is None else (first, *rest)
+def _request(ends: str | None, flags: dict[str, Any]) -> FindRequest:
+    good = bad = ""
+    if flags["good_env"] is None and flags["bad_env"] is None:
+        if ends is None:
+            advice = "GOOD..BAD, or --good-env old.txt --bad-env new.txt"
+            raise SetupError("there is no range to search", next_step=advice)
+        good, bad = shared.split_range(ends)
+    elif ends is not None:  # without a range, the command's first word was parsed in its place
+        if re.search(r"[^/]\.\.[^/]", ends):
+            raise SetupError(f"{ends} and --good-env name two different histories", next_step="keep one of them")
+        flags = {**flags, "command": (ends, *flags["command"])}
+    hunks = flags["hunks"] or bool(flags["patch"])
+    return FindRequest(good, bad, shared.options_from(flags), hunks, explain=not flags["no_explain"])
+
+
+def _write_files(record: SearchRecord, flags: dict[str, Any]) -> None:
+    from trainbisect.report.find.markdown import search_markdown
+    from trainbisect.report.find.patch import patch_text
+    from trainbisect.store.searches import save_search
+
+    if flags["results"]:
+        save_search(flags["results"], record)
+    if flags["markdown"]:
+        write_output(flags["markdown"], search_markdown(record))
+    # With nothing proved, an earlier search's patch is emptied, so that nobody applies it.
+    if flags["patch"] and ((patch := patch_text(record)) or flags["patch"].exists()):
+        write_output(flags["patch"], patch)
+    if flags["html"]:
+        from trainbisect.report.site.search_page import standalone
+
+        write_output(flags["html"], standalone(record))

@@ -4,9 +4,7 @@ import importlib
 import io
 import signal
 import sys
-import time
 import traceback
-from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
@@ -36,21 +34,16 @@ class Commands(click.Group):
         command: click.Command = importlib.import_module(f"trainbisect.cli.{cmd_name}").command
         return command
 
-    def invoke(self, ctx: click.Context) -> object:
-        from trainbisect.commands import clean as housekeeping
-
-        started, limit = time.time(), housekeeping.limit()
-        status = super().invoke(ctx)
-        if ctx.invoked_subcommand in MEASURING:
-            with suppress(OSError, SetupError):  # the verdict is out, and its exit status must stand
-                housekeeping.tidy(limit, started)
-        return status
-
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="trainbisect")
-def trainbisect() -> None:
+@click.pass_context
+def trainbisect(context: click.Context) -> None:
     """Find the change that slowed or broke training."""
+    if context.invoked_subcommand in MEASURING:
+        from trainbisect.commands.clean import cache_kept_small
+
+        context.with_resource(cache_kept_small())
 
 
 def _interrupt(number: int, frame: FrameType | None) -> NoReturn:

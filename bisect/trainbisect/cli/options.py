@@ -1,8 +1,7 @@
 """The options that the measuring commands share."""
 
 import math
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,12 +10,20 @@ import click
 
 from trainbisect.base.errors import SetupError
 from trainbisect.values.metric import Direction
-from trainbisect.values.options import Target
+from trainbisect.values.options import (
+    EnvironmentOptions,
+    HistoryOptions,
+    Options,
+    RunOptions,
+    VerdictOptions,
+    WorkloadOptions,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_BENCHMARK_PARAMS = ("device", "precision", "size", "model", "runtime")
 
 
-class Number(click.FloatRange):
+class NumberType(click.FloatRange):
     """A finite number in a range. With `percent`, "5%" is 0.05."""
 
     def __init__(self, most: float | None = None, least: float = 0, percent: bool = False) -> None:
@@ -71,7 +78,7 @@ environment_options = _stacked(
     click.option("--python", metavar="PATH", help="Use this interpreter and its packages, and never change them."),
     click.option("--with", "requirements", metavar="REQUIREMENT", multiple=True, help="Add or pin a dependency."),
     click.option("--index-url", metavar="URL", help="A package index to use in place of PyPI."),
-    click.option("--timeout", type=Number(), metavar="SECONDS", help="The limit for one measurement."),
+    click.option("--timeout", type=NumberType(), metavar="SECONDS", help="The limit for one measurement."),
     click.option("--cold", is_flag=True, help="Take no shortcut: start every run afresh, and trace nothing."),
     click.option(
         "--jobs",
@@ -91,14 +98,14 @@ metric_options = _stacked(
 stopping_options = _stacked(
     click.option(
         "--confidence",
-        type=Number(least=0.5, most=1, percent=True),
-        default=0.99,
+        type=NumberType(least=0.5, most=1, percent=True),
+        default=VerdictOptions.confidence,
         metavar="P",
         help="Stop when this sure.  [default: 0.99]",
     ),
     click.option(
         "--min-effect",
-        type=Number(most=1, percent=True),
+        type=NumberType(most=1, percent=True),
         metavar="SHARE",
         help="The smallest change worth finding, as 0.05 or 5%.  [default: 5% if noisy, otherwise any]",
     ),
@@ -115,20 +122,19 @@ output_options = _stacked(
 command_argument = click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 
 
-def target_from(options: dict[str, Any]) -> Target:
-    return Target(**{field.name: options[field.name] for field in fields(Target) if field.name in options})
-
-
-def direction_from(options: dict[str, Any]) -> Direction | None:
-    if options["higher_is_better"] and options["lower_is_better"]:
+def options_from(flags: Mapping[str, Any]) -> Options:
+    """Sorts a command's flags by subject. Those that it does not have keep their defaults."""
+    higher, lower = flags.get("higher_is_better"), flags.get("lower_is_better")
+    if higher and lower:
         raise SetupError("--higher-is-better and --lower-is-better contradict each other", next_step="keep one")
-    if options["higher_is_better"]:
-        return Direction.HIGHER_IS_BETTER
-    return Direction.LOWER_IS_BETTER if options["lower_is_better"] else None
+    direction = Direction.HIGHER_IS_BETTER if higher else Direction.LOWER_IS_BETTER if lower else None
+    params = {name: flags[name] for name in _BENCHMARK_PARAMS if flags.get(name)}
+    given = {**flags, "direction": direction, "params": params}
 
+    def group(kind: Any) -> Any:
+        return kind(**{each.name: given[each.name] for each in fields(kind) if each.name in given})
 
-def settings_from(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in ("confidence", "min_effect", "max_measurements") if options[name]}
+    return Options(*map(group, (HistoryOptions, WorkloadOptions, EnvironmentOptions, RunOptions, VerdictOptions)))
 
 
 def split_range(text: str) -> tuple[str, str]:
@@ -136,17 +142,3 @@ def split_range(text: str) -> tuple[str, str]:
     if not (good and dots and bad) or bad.startswith(".") or ".." in bad:
         raise SetupError(f"{text!r} is not a range", next_step="GOOD..BAD, such as 4.24.0..4.27.4 or v1.0..main")
     return good, bad
-
-
-def require_writable(*paths: Path | None) -> None:
-    """Checked before the search, which may take hours."""
-    for path in filter(None, paths):
-        nearest = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
-        if not os.access(nearest, os.W_OK) or not (nearest.is_dir() or nearest == path.absolute()):
-            raise SetupError(f"{path} cannot be written", next_step="choose a place in a folder of your own")
-
-
-def write_output(path: Path, text: str) -> None:
-    """In place, since the path may be a pipe, or a file that a CI job is holding open."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", errors="replace")

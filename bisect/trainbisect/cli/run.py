@@ -1,15 +1,14 @@
 """trainbisect run"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.cli import options as shared
-from trainbisect.values.records.sweep import TaskStatus
+from trainbisect.cli.output import progress_display, require_writable
+from trainbisect.values.options import SweepRequest
 
 
 @click.command(name="run", short_help="Measure many commits into asv's results, for the site.")
@@ -29,7 +28,7 @@ from trainbisect.values.records.sweep import TaskStatus
 )
 @click.option("--fresh", is_flag=True, help="Also measure what is stored already.")
 @shared.environment_options
-def command(ranges: tuple[str, ...], **options: Any) -> int:
+def command(ranges: tuple[str, ...], **flags: Any) -> int:
     """Measure each RANGE, which is OLD..NEW with both its ends, or one revision. What is stored is not run again.
 
     \b
@@ -39,26 +38,17 @@ def command(ranges: tuple[str, ...], **options: Any) -> int:
     A missing device or precision is skipped, unless it was asked for by name. Exits with 0, also where a commit
     crashes, or with 2 (usage or set-up error).
     """
-    from trainbisect.commands.sweep import SweepRequest, sweep
-    from trainbisect.report.progress import ProgressDisplay
+    from trainbisect.commands.sweep.run import sweep
     from trainbisect.report.sweep import sweep_summary
-    from trainbisect.workloads.benchmarks.series import UPSTREAM
 
+    spans = tuple(shared.split_range(text) if ".." in text else (text,) for text in ranges)
+    params = {name: flags[f"{name}s"] for name in ("device", "precision", "model")}
     request = SweepRequest(
-        spans=tuple(shared.split_range(text) if ".." in text else (text,) for text in ranges),
-        target=replace(shared.target_from(options), repo=options["repo"] or UPSTREAM),
-        benches=options["benches"],
-        results=options["results"],
-        named={flag: options[f"{flag}s"] for flag in ("device", "precision", "model")},
-        steps=options["steps"],
-        fresh=options["fresh"],
+        spans, flags["benches"], flags["results"], shared.options_from(flags), params, flags["steps"]
     )
-    shared.require_writable(request.results)
-    with ProgressDisplay() as progress:
+    require_writable(request.results)
+    with progress_display() as progress:
         record = sweep(request, progress)
     click.echo(redact(sweep_summary(record)))
-    if broken := dict.fromkeys(task.configuration for task in record.tasks if task.status is TaskStatus.ERROR):
-        raise SetupError(
-            f"could not set up {'; '.join(broken)}", next_step="mend the cause above; the same command then carries on"
-        )
+    record.require_all_set_up()
     return 0

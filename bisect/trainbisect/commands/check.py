@@ -1,7 +1,6 @@
 """`check`: is the commit that is checked out like the good end, or like the bad one?"""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 
 from trainbisect.base.errors import SetupError
@@ -9,15 +8,18 @@ from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.screening import screen
 from trainbisect.experiment.ends import measure_ends, metrics_at
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.opening import experiment_for, history_for, workload_for
+from trainbisect.experiment.opening import open_experiment
 from trainbisect.search.classification import Classification, classify
 from trainbisect.search.types import Settings
+from trainbisect.values.budget import Budget
+from trainbisect.values.history import History
+from trainbisect.values.measurement import ALWAYS_MEASURED
 from trainbisect.values.metric import Value
-from trainbisect.values.options import Target
+from trainbisect.values.options import HistoryOptions, Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import Verdict
-from trainbisect.values.revision import History, Revision
-from trainbisect.values.workload import ALWAYS_MEASURED
+from trainbisect.values.revision import Revision
+from trainbisect.workloads.choice import workload_for
 
 
 @dataclass(frozen=True)
@@ -27,25 +29,24 @@ class CheckResult:
     reason: str = ""
 
 
-def check(
-    like: str, unlike: str, target: Target, metrics: Sequence[str], settings: Settings, observer: Observer, fresh: bool
-) -> CheckResult:
+def check(like: str, unlike: str, options: Options, observer: Observer) -> CheckResult:
     """`like` and `unlike` are two revisions, or two values of the metric."""
-    target.require_one_worker("check")
+    options.run.require_one_worker("check")
+    metrics = options.verdict.metrics
     if len(metrics) > 1:
         raise SetupError("check judges one metric", next_step="give --metric once")
-    target = replace(target, repo=target.repo or ".")
-    workload = workload_for(target, metrics)
     # Timings from earlier steps of the bisection say nothing about the machine's speed now.
-    fresh = fresh or not metrics or bool(workload.metric(metrics[0]).noisy)
-    with closing(history_for(target)) as history:
+    timed = not metrics or bool(workload_for(options.workload, metrics).metric(metrics[0]).noisy)
+    run = replace(options.run, fresh=options.run.fresh or timed)
+    options = replace(options, history=HistoryOptions(options.history.repo or "."), run=run)
+    budget = Budget(options.verdict.max_measurements or Settings.max_measurements)
+    with open_experiment(options, budget, observer) as experiment:
+        history = experiment.history
         head = history.resolve("HEAD")
-        experiment = experiment_for(target, history, workload, observer, fresh)
         if values := _as_values(history, like, unlike):
             return _against_values(experiment, head, *values, metrics)
-        return _against_revisions(
-            Bisector(experiment, settings), history.resolve(like), head, history.resolve(unlike), metrics
-        )
+        bisector = Bisector(experiment, options.verdict)
+        return _against_revisions(bisector, history.resolve(like), head, history.resolve(unlike), metrics)
 
 
 def _as_values(history: History, like: str, unlike: str) -> tuple[float, float] | None:
@@ -86,7 +87,7 @@ def _against_revisions(
     bisector: Bisector, good: Revision, head: Revision, bad: Revision, metrics: Sequence[str]
 ) -> CheckResult:
     experiment = bisector.experiment
-    ends = measure_ends(experiment, good, bad, metrics)
+    ends = measure_ends(experiment, good, bad)
     candidates = [experiment.workload.metric(name) for name in metrics or metrics_at(ends)]
     if not metrics:
         differing, _ = screen(bisector, [good, bad], ends, candidates)

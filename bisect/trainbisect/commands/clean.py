@@ -1,22 +1,23 @@
-"""Keeps the cache within its size limit, by dropping what was used longest ago."""
+"""`clean`, and the cache's size limit. What was used longest ago is dropped first."""
 
 import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
-from trainbisect.config.folders import cache_folder
+from trainbisect.config.folders import alone_in, cache_folder
 from trainbisect.environments.uv import DOWNLOADS, Uv, UvRefused
-from trainbisect.store.cache import Entry, alone_in, drop, entries, kinds, sizes
+from trainbisect.store.cache import Entry, drop, entries, kinds, sizes
 
 _DEFAULT_LIMIT = "40G"  # about seven builds of torch
 # Only these grow by much, so the cache is weighed, which takes a second, only after one of them has a new entry.
 _LARGE = ("environments", "overlays", "builds", "trees", "repositories", "downloads", "mixes")
 
 
-def limit() -> int:
+def cache_limit() -> int:
     return parse_size(os.environ.get("TRAINBISECT_CACHE_LIMIT") or _DEFAULT_LIMIT)
 
 
@@ -27,16 +28,20 @@ def parse_size(text: str) -> int:
     return int(float(size[1]) * 1024 ** " KMGT".index((size[2] or " ").upper()))
 
 
-def tidy(most: int, started: float) -> None:
-    """After a command. What it used itself is kept, and so is everything while another command runs."""
-    folder = cache_folder()
-    weighed = folder / "weighed"
-    since = weighed.stat().st_mtime if weighed.exists() else 0.0
-    if any(kind.name in _LARGE and kind.stat().st_mtime >= since for kind in kinds(folder)):
-        with alone_in(folder) as alone:
-            if alone:
-                _shrink(folder, most, unused_since=started)
-                weighed.touch()
+@contextmanager
+def cache_kept_small() -> Iterator[None]:
+    """Shrinks the cache afterwards. What the command used is kept, and so is everything while another one runs."""
+    started, most = time.time(), cache_limit()
+    yield
+    with suppress(OSError, SetupError):  # the verdict is out, and its exit status must stand
+        folder = cache_folder()
+        weighed = folder / "weighed"
+        since = weighed.stat().st_mtime if weighed.exists() else 0.0
+        if any(kind.name in _LARGE and kind.stat().st_mtime >= since for kind in kinds(folder)):
+            with alone_in(folder) as alone:
+                if alone:
+                    _shrink(folder, most, unused_since=started)
+                    weighed.touch()
 
 
 def clean(most: int) -> None:

@@ -1,188 +1,146 @@
 """`compare`: did anything regress between two revisions?"""
 
 import math
-import shlex
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 
-from trainbisect.base.redaction import redact
-from trainbisect.blame.bisector import reading
-from trainbisect.commands.compare_metrics import chosen_metrics, refuse_unjudgeable
-from trainbisect.commands.find import FindRequest, judging_options
+from trainbisect.base.errors import SetupError
+from trainbisect.commands.compare_metrics import chosen_metrics
+from trainbisect.commands.find import find
+from trainbisect.commands.repeat import compare_command
 from trainbisect.config.machine import this_machine
-from trainbisect.experiment.benchmarks import benchmark_for
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.opening import open_experiment
-from trainbisect.experiment.paired_runs import in_pairs
-from trainbisect.experiment.pairs import Side
-from trainbisect.experiment.selector import EnvironmentChoice
-from trainbisect.experiment.working_tree import held_files
-from trainbisect.history.git.commits import GitHistory
+from trainbisect.experiment.paired_runs import HostLost, PairedRuns
+from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
+from trainbisect.experiment.working_tree import working_tree_doubt
 from trainbisect.search import comparison
 from trainbisect.search.types import Reading, Settings
+from trainbisect.values.budget import Budget
 from trainbisect.values.change import Outcome
+from trainbisect.values.history import History
 from trainbisect.values.measurement import Measurement
-from trainbisect.values.metric import Direction, Failure, Metric
-from trainbisect.values.options import Target
+from trainbisect.values.metric import Failure, Metric
+from trainbisect.values.options import CompareRequest, FindRequest, Options, VerdictOptions
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
-from trainbisect.values.revision import History, Revision
+from trainbisect.values.revision import Revision
 
 # Somebody is waiting for a gate, so it gives up much sooner than a search.
 MOST_MEASUREMENTS = 120
-
-
-def default_settings() -> Settings:
-    return Settings(max_measurements=MOST_MEASUREMENTS)
-
-
-@dataclass(frozen=True)
-class CompareRequest:
-    base: str
-    head: str
-    target: Target
-    metrics: tuple[str, ...] = ()  # those that the benchmark gates, or all with a direction, if empty
-    direction: Direction | None = None
-    settings: Settings = field(default_factory=default_settings)
-
-    @property
-    def command(self) -> str:
-        options = judging_options(self.metrics, self.direction, self.settings)
-        return redact(shlex.join(["trainbisect", "compare", self.base, self.head, *self.target.arguments(*options)]))
-
-
-@dataclass(frozen=True)
-class _Sides:
-    """Where the base and the head run, with a first run of each there."""
-
-    choices: tuple[EnvironmentChoice, EnvironmentChoice]
-    first_runs: tuple[Measurement, Measurement]
-    note: str = ""
-
-    @property
-    def are_apart(self) -> bool:
-        return self.first_runs[0].environment != self.first_runs[1].environment
 
 
 def compare(
     request: CompareRequest, observer: Observer, metrics: Sequence[Metric] = (), earlier: Sequence[Measurement] = ()
 ) -> ComparisonRecord:
     """A caller may choose the metrics and their tolerances itself, and hand in an earlier run of each side."""
-    started = time.monotonic()
+    started, verdict = time.monotonic(), request.options.verdict
     # Always fresh: timings from another day say nothing about this one.
-    with open_experiment(request.target, request.metrics, observer, fresh=True) as experiment:
-        history, workload, settings = experiment.history, experiment.workload, request.settings
-        refuse_unjudgeable(workload, request.metrics)
+    options = replace(request.options, run=replace(request.options.run, fresh=True))
+    with open_experiment(options, Budget(verdict.max_measurements or MOST_MEASUREMENTS), observer) as experiment:
+        history, workload = experiment.history, experiment.workload
+        workload.refuse_as_gate()
+        observer.watching(workload.wanted or [m.name for m in metrics or workload.metrics if m.tolerance is not None])
         base, head = history.resolve(request.base), history.resolve(request.head)
-        ends = measure_ends(experiment, base, head, request.metrics)
-        metrics = metrics or chosen_metrics(workload, ends, request.metrics, request.direction, settings.min_effect)
-        sides = _in_one_environment(experiment, base, head, ends)
-        unused = [[run] for run in sides.first_runs]
-        for runs, run in zip(unused, earlier, strict=False):
-            if run.environment == runs[0].environment:
-                runs.append(run)
-
-        def alone(side: int) -> Measurement:
-            revision, choice = (base, head)[side], sides.choices[side]
-            return unused[side].pop(0) if unused[side] else experiment.measure(revision, choice)
-
-        judge = partial(_judged, metrics, settings)
-        if experiment.executor is None:
-            turns = max(0, settings.max_measurements - len(experiment.measurements)) + len(sides.first_runs)
-            comparisons = judge(alone, turns)
-        else:
-            both = Side(base, sides.choices[0]), Side(head, sides.choices[1])
-            comparisons = in_pairs(experiment, experiment.executor, both, settings.max_measurements, judge)
-        if sides.are_apart and experiment.declare_the_same(base, head):
-            comparisons = tuple(map(_in_doubt, comparisons))
-        if held := held_files(experiment, base, head):
-            comparisons = tuple(
-                replace(each, outcome=Outcome.UNCLEAR, reason=held) if each.outcome is Outcome.SAME else each
-                for each in comparisons
-            )
+        ends = measure_ends(experiment, base, head)
+        pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
+        metrics = metrics or chosen_metrics(workload, ends, verdict)
+        comparisons = _judged(experiment, pair, metrics, verdict, [first_runs, earlier])
         notes = [
-            sides.note,
+            note,
             *(_failed_at_times(experiment, end) for end in (base, head)),
             _divergence(history, base, head),
-            *(n for m in experiment.measurements for n in m.notes),
+            *(note for each in experiment.measurements for note in each.notes),
         ]
-        environments = {each.installation.environment.key: each.installation.environment for each in sides.choices}
-        return ComparisonRecord(
+        record = ComparisonRecord(
             history=history.name,
             workload=workload.description,
             base=base,
             head=head,
-            comparisons=comparisons,
-            confidence=settings.confidence,
+            comparisons=_with_doubts(experiment, pair, comparisons),
+            confidence=verdict.confidence,
             measurements=len(experiment.measurements),
             seconds=time.monotonic() - started,
             machine=this_machine(),
-            environments=tuple(environments.values()),
-            command=request.command,
+            environments=tuple({side.choice.environment.key: side.choice.environment for side in pair}.values()),
+            command=compare_command(request),
             notes=tuple(dict.fromkeys(filter(None, notes))),
         )
+    return _with_search(record, request.options, observer) if request.find else record
 
 
-def watched_metrics(request: CompareRequest) -> tuple[str, ...]:
-    """The names of the metrics that will be judged, as far as they are known before the first run."""
-    if request.metrics or request.target.bench is None:
-        return request.metrics
-    return tuple(metric.name for metric in benchmark_for(request.target).metrics if metric.tolerance is not None)
+def _shared_environment(
+    experiment: Experiment, own: Pair, ends: Sequence[Measurement]
+) -> tuple[Pair, Sequence[Measurement], str]:
+    """Where the two sides run, a first run of each there, and a note on it."""
+    if not own.is_apart:
+        return own, ends, ""
 
+    def both_work(pair: Pair) -> list[Measurement] | None:
+        runs = [experiment.measure(side.revision, side.choice) for side in pair]
+        return None if any(run.failure for run in runs) else runs
 
-def question_after(request: CompareRequest, record: ComparisonRecord, budget: int | None) -> FindRequest | None:
-    """The search for whatever regressed. Unless the user gave a `budget`, it has the larger one of `find`."""
-    regressed = [each for each in record.comparisons if is_regression(each)]
-    if not regressed:
-        return None
-    regressed = [each for each in regressed if each.metric.tolerance is not None] or regressed
-    if any(isinstance(each.head, Failure) for each in regressed):
-        regressed = regressed[:1]  # each would find the same failure
-    names = tuple(each.metric.name for each in regressed)
-    settings = replace(request.settings, max_measurements=budget or Settings.max_measurements)
-    # A search gives its direction to every metric that is named, which a comparison without --metric did not.
-    agrees = all(each.metric.direction is request.direction for each in regressed)
-    direction = request.direction if agrees else None
-    return FindRequest(record.base.id, record.head.id, request.target, names, direction, settings)
-
-
-def _judged(
-    metrics: Sequence[Metric], settings: Settings, run: Callable[[int], Measurement], turns: int
-) -> tuple[Comparison, ...]:
-    def measure(side: int) -> Mapping[str, Reading]:
-        measurement = run(side)
-        return {metric.name: reading(side, measurement, metric) for metric in metrics}
-
-    return comparison.compare(measure, metrics, replace(settings, max_measurements=turns))
-
-
-def _in_one_environment(
-    experiment: Experiment, base: Revision, head: Revision, ends: tuple[Measurement, Measurement]
-) -> _Sides:
-    own = experiment.placement_of(base), experiment.placement_of(head)
-    old, new = (choice.installation.environment for choice in own)
-    if old.key == new.key:
-        return _Sides(own, ends)
-    moved = old.differences(new)
+    moved = own.differences
     # A revision that fails with the dependencies it asks for is broken, however well it runs with others.
     if not any(end.failure for end in ends):
         experiment.observer.say(f"the two sides got different environments ({moved}); trying both in one")
-        for choices in experiment.common_placements(base, head):
-            runs = experiment.measure(base, choices[0]), experiment.measure(head, choices[1])
-            if not any(run.failure for run in runs):
-                note = f"The dependencies differ ({moved}). Both sides ran in one environment, so only code is judged."
-                return _Sides(choices, runs, note)
-    return _Sides(own, ends, f"The two sides ran in different environments ({moved}), which may be the cause.")
+        pair, runs = in_one_environment(experiment, own, both_work)
+        if runs:
+            note = f"The dependencies differ ({moved}). Both sides ran in one environment, so only code is judged."
+            return pair, runs, note
+    return own, ends, f"The two sides ran in different environments ({moved}), which may be the cause."
 
 
-def _in_doubt(seen: Comparison) -> Comparison:
-    """A head answers for its environment only if it asked for other dependencies."""
-    if seen.outcome is not Outcome.WORSE:
-        return seen
-    return replace(seen, outcome=Outcome.UNCLEAR, reason="it is worse, but the two sides ran in different environments")
+def _judged(
+    experiment: Experiment,
+    pair: Pair,
+    metrics: Sequence[Metric],
+    options: VerdictOptions,
+    ready: Sequence[Sequence[Measurement]],
+) -> tuple[Comparison, ...]:
+    runs = PairedRuns(experiment, pair, ready)
+
+    def measure(side: int) -> dict[str, Reading]:
+        measurement = runs.next(side)
+        return {metric.name: Reading.of(measurement, metric.name, side) for metric in metrics}
+
+    turns = runs.waiting + experiment.budget.left // 2 * 2
+    try:
+        return comparison.compare(measure, metrics, Settings(options.confidence, options.min_effect, turns))
+    except HostLost:
+        experiment.observer.say("values from two hosts are never compared, so the comparison starts again")
+        return _judged(experiment, pair, metrics, options, ready=())
+
+
+def _with_doubts(experiment: Experiment, pair: Pair, comparisons: Sequence[Comparison]) -> tuple[Comparison, ...]:
+    doubts = {Outcome.SAME: working_tree_doubt(experiment, pair.before.revision, pair.after.revision)}
+    if is_confounded(experiment, pair):
+        doubts[Outcome.WORSE] = "it is worse, but the two sides ran in different environments"
+    return tuple(
+        replace(each, outcome=Outcome.UNCLEAR, reason=doubt) if (doubt := doubts.get(each.outcome)) else each
+        for each in comparisons
+    )
+
+
+def _with_search(record: ComparisonRecord, options: Options, observer: Observer) -> ComparisonRecord:
+    """Go on to the culprit of whatever regressed."""
+    regressed = [each for each in record.comparisons if is_regression(each)]
+    if not regressed:
+        return record
+    regressed = [each for each in regressed if each.metric.tolerance is not None] or regressed
+    if any(isinstance(each.head, Failure) for each in regressed):
+        regressed = regressed[:1]  # each would find the same failure
+    verdict = replace(options.verdict, metrics=tuple(each.metric.name for each in regressed))
+    # These metrics are now named, so the user's direction would override theirs, which it did not do before.
+    if any(each.metric.direction is not verdict.direction for each in regressed):
+        verdict = replace(verdict, direction=None)
+    try:
+        request = FindRequest(record.base.id, record.head.id, replace(options, verdict=verdict))
+        return replace(record, search=find(request, observer))
+    except SetupError as error:  # the regression stands, and must still be reported
+        return replace(record, notes=(*record.notes, f"The search could not run: {error}"))
 
 
 def _failed_at_times(experiment: Experiment, revision: Revision) -> str:
@@ -195,7 +153,7 @@ def _failed_at_times(experiment: Experiment, revision: Revision) -> str:
 
 
 def _divergence(history: History, base: Revision, head: Revision) -> str:
-    fork = history.merge_base(base, head) if isinstance(history, GitHistory) else None
+    fork = history.merge_base(base, head)
     if fork is None or fork.id in (base.id, head.id):
         return ""
     return f"The base has commits that the head lacks. To judge the head's own, compare it with {fork.label}."

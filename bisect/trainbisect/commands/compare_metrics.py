@@ -3,44 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trainbisect.base.errors import SetupError
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement
 from trainbisect.values.metric import Direction, Metric, metric_from_name
-from trainbisect.values.workload import ALWAYS_MEASURED, Workload
-from trainbisect.workloads.benchmarks.benchmark import Benchmark
+from trainbisect.values.options import VerdictOptions
+from trainbisect.values.workload import Workload
 
 # As in the suite's own declarations: a shared machine settles 10% in some dozens of runs, and a loss moves far less.
 TIMING_TOLERANCE = 0.10
 VALUE_TOLERANCE = 0.02
-# A whole process's time and memory creep up with every module added. Only a jump is news, unless they are all there is.
-PROCESS_TOLERANCE = 0.25
 
 
-def refuse_unjudgeable(workload: Workload, named: Sequence[str]) -> None:
-    if not isinstance(workload, Benchmark):
-        return
-    for name, declared in workload.declaration.metrics.items():
-        if name in named and declared.tolerance is not None and workload.metric(name).tolerance is None:
-            raise SetupError(
-                f"no gate judges {name} on {workload.device}: it says nothing about an accelerator's",
-                next_step="--device cpu or a GPU, or leave out --metric",
-            )
-
-
-def chosen_metrics(
-    workload: Workload,
-    ends: Sequence[Measurement],
-    named: Sequence[str],
-    direction: Direction | None,
-    min_effect: float | None,
-) -> list[Metric]:
+def chosen_metrics(workload: Workload, ends: Sequence[Measurement], options: VerdictOptions) -> list[Metric]:
     """The metrics with a tolerance are the ones that are judged."""
-    # The base's, so that a metric which the head stops giving is missed.
+    named, min_effect = options.metrics, options.min_effect
+    # The base's metrics, so that one which the head stops giving is noticed.
     given = next(end for end in ends if end.failure is None).metrics
     names = list(dict.fromkeys(named)) or sorted(given, key=lambda name: name in ALWAYS_MEASURED)
-    metrics = [workload.metric(name) for name in names]
-    if direction is not None:
-        metrics = [replace(m, direction=direction) if named or m.direction is Direction.UNKNOWN else m for m in metrics]
+    metrics = [options.directed(workload.metric(name)) for name in names]
     if named:
         metrics = [_gated(metric) for metric in metrics]
     elif not any(metric.tolerance is not None for metric in metrics):

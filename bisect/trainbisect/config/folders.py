@@ -1,11 +1,18 @@
-"""Where the tool keeps things."""
+"""The folders of the cache and the journal, and the lock that keeps a cache in use from being cleaned."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import platformdirs
 
-from trainbisect.store.cache import open_cache
+from trainbisect.base.atomic import write_file
+
+_LOCK = "trainbisect.lock"  # it also marks the folder as ours
+_BACKUP_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # backup programs skip a folder that has this
 
 
 def cache_folder() -> Path:
@@ -19,3 +26,35 @@ def journal_folder() -> Path:
 
 def _chosen(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser().resolve()
+
+
+@cache
+def open_cache(folder: Path) -> Path:
+    """Hold the cache until this process ends. A folder with other things in it gets a subfolder, as we delete."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()) and not (folder / _LOCK).exists():
+        return open_cache(folder / "trainbisect")
+    fcntl.flock(_lock_of(folder), fcntl.LOCK_SH)
+    if not (folder / "CACHEDIR.TAG").exists():
+        write_file(folder / "CACHEDIR.TAG", _BACKUP_TAG)
+    return folder
+
+
+@contextmanager
+def alone_in(folder: Path) -> Iterator[bool]:
+    """Whether no other process is using the cache. If so, none can begin to meanwhile."""
+    try:
+        fcntl.flock(_lock_of(folder), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        alone = False
+    else:
+        alone = True
+    try:
+        yield alone
+    finally:
+        fcntl.flock(_lock_of(folder), fcntl.LOCK_SH)
+
+
+@cache
+def _lock_of(folder: Path) -> int:
+    return os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o666)

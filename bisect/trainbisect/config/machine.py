@@ -33,7 +33,7 @@ def gpu_generation() -> int | None:
 
 
 def gpu_memory_of(pids: set[int]) -> int:
-    lines = _nvidia_smi("--query-compute-apps=pid,used_memory")
+    lines = nvidia_smi("--query-compute-apps=pid,used_memory")
     rows = (re.fullmatch(r"(\d+), *(\d+)", line) for line in lines)
     return sum(int(row[2]) * 2**20 for row in rows if row and int(row[1]) in pids)
 
@@ -43,10 +43,10 @@ def _ask_gpu(field: str) -> str | None:
     if first_visible in ("", "-1"):
         return None
     chosen = [] if first_visible.startswith("MIG") else [f"--id={first_visible}"]
-    return next(iter(_nvidia_smi(f"--query-gpu={field}", *chosen)), None)
+    return next(iter(nvidia_smi(f"--query-gpu={field}", *chosen)), None)
 
 
-def _nvidia_smi(*arguments: str) -> list[str]:
+def nvidia_smi(*arguments: str) -> list[str]:
     command = ["nvidia-smi", *arguments, "--format=csv,noheader,nounits"]
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30, check=True)

@@ -1,50 +1,41 @@
 """After the verdict: which lines of each culprit made its change, and how its behaviour differs from its parent's."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
 from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.range_search import RangeResult
 from trainbisect.diagnose.behaviour.runs import explain_sides
 from trainbisect.diagnose.hunks.narrowing import with_hunks
-from trainbisect.experiment.pairs import Side, sides_of
+from trainbisect.experiment.pairs import as_confirmed
+from trainbisect.values.options import FindRequest
 from trainbisect.values.records.explanation import Explanation
-from trainbisect.values.records.search import Change, MetricOutcome
+from trainbisect.values.records.search import Change
 from trainbisect.values.revision import Revision
 
 
-@dataclass
-class Diagnosis:
-    bisector: Bisector
-    line: Sequence[Revision]
-    revisions: Mapping[str, Revision]  # by id: the line's, and those of merged branches that were searched
-    hunks: bool
-    explain: bool
-    may_trace: bool
-    _explained: dict[str, Explanation] = field(default_factory=dict)
+def diagnose(
+    bisector: Bisector, request: FindRequest, revisions: Sequence[Revision], found: RangeResult
+) -> list[Change]:
+    """The changes, with their hunks and explanations as far as the request asks for them."""
+    experiment, outcomes = bisector.experiment, {outcome.metric.name: outcome for outcome in found.outcomes}
+    explains = request.explain and experiment.workload.configuration is not None
+    explanations: dict[str, Explanation] = {}  # by culprit, since several metrics may share one
 
-    def added_to(self, change: Change, outcome: MetricOutcome) -> Change:
-        """Whatever goes wrong here costs a note, never the verdict that may have taken hours."""
-        culprit = change.culprit
-        if culprit is None or not (self.hunks or self.explain):
-            return change
+    def diagnosed(change: Change, culprit: Revision) -> Change:
+        in_range = culprit in revisions[1:]  # or else on a merged branch, which is searched along first parents
         try:
-            sides = sides_of(self.bisector.experiment, self._parent(culprit), culprit)
-            if self.hunks:
-                change = with_hunks(self.bisector, change, outcome, sides, self.may_trace)
-            return replace(change, explanation=self._explanation(sides)) if self.explain else change
-        except Exception as error:
+            parent = revisions[revisions.index(culprit) - 1] if in_range else found.places[culprit.parents[0]][1]
+            pair = as_confirmed(experiment, parent, culprit)
+            if request.hunks:
+                change = with_hunks(bisector, change, outcomes[change.metric], pair, not request.options.run.cold)
+            if explains and culprit.id not in explanations:
+                explanations[culprit.id] = explain_sides(experiment, iter([pair.before]), iter([pair.after]))
+        except Exception as error:  # whatever goes wrong here must not cost a verdict that may have taken hours
             why = error.cause if isinstance(error, SetupError) else f"{type(error).__name__}: {error}"
             return replace(change, notes=(*change.notes, f"The change could not be looked into further: {why}."))
+        return replace(change, explanation=explanations.get(culprit.id))
 
-    def _explanation(self, sides: tuple[Side, Side]) -> Explanation:
-        parent, culprit = sides
-        if culprit.revision.id not in self._explained:
-            explanation = explain_sides(self.bisector.experiment, iter([parent]), iter([culprit]))
-            self._explained[culprit.revision.id] = explanation
-        return self._explained[culprit.revision.id]
-
-    def _parent(self, culprit: Revision) -> Revision:
-        if culprit in self.line[1:]:
-            return self.line[self.line.index(culprit) - 1]
-        return self.revisions[culprit.parents[0]]  # a merged branch is searched along first parents
+    wanted = request.hunks or explains
+    return [diagnosed(change, change.culprit) if change.culprit and wanted else change for change in found.changes]

@@ -103,14 +103,14 @@ def install_locked(uv: Uv, text: str, scratch: Path, *options: str | Path) -> No
         requirements.unlink()
 
 
-def users_own(name: str) -> Installation:
+def users_own(name: str, flag: str = "--python") -> Installation:
     # Not resolved: a virtual environment's python is a link to the one that lacks its packages.
     path = Path(os.path.abspath(os.path.expanduser(shutil.which(name) or name)))
     python = path / "bin" / "python" if path.is_dir() else path
     found = _inspect(python)
     if found is None:
         raise SetupError(
-            f"--python {name} is not a working Python 3.{OLDEST_MINOR} or later",
+            f"{flag} {name} is not a working Python 3.{OLDEST_MINOR} or later",
             next_step="give the interpreter's path, such as --python .venv/bin/python",
         )
     return Installation(python, found)

@@ -6,7 +6,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import date
 from pathlib import Path
 
@@ -18,17 +18,16 @@ from trainbisect.environments import xla
 from trainbisect.environments.interpreters import Interpreters, minors_for
 from trainbisect.environments.requirements import Requirements
 from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.values.environment import XLA_DEVICES
 
 _SCHEMA = 1
 
 
 class Unresolvable(SetupError):
-    def __init__(self, explanation: str) -> None:
-        super().__init__(
-            "the dependencies cannot be resolved",
-            explanation,
-            next_step="change the pins with --with, or use an environment that works with --python PATH",
-        )
+    @staticmethod
+    def because(explanation: str) -> "Unresolvable":
+        advice = "change the pins with --with, or use an environment that works with --python PATH"
+        return Unresolvable("the dependencies cannot be resolved", explanation, next_step=advice)
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,9 @@ class Resolver:
     def lock(self, needs: Requirements, day: date | None, near: Lock | None = None) -> Lock:
         """Resolve, staying as close to the lock `near` as the needs allow."""
         # A day that is not over yet can still get new releases; such a lock lasts until the needs change.
-        name = digest(needs, day or date.today(), near and near.text, self._uv.index_url, platform.platform())
+        # Spelled as in every release so far: a resumed search must get the versions that it began with.
+        spelled = "Needs(requirements={!r}, requires_python={!r}, provided={!r}, device={!r})".format(*astuple(needs))
+        name = digest(spelled, day or date.today(), near and near.text, self._uv.index_url, platform.platform())
         path = self._folder / f"{name}.json"
         if lock := _read(path):
             return lock
@@ -87,7 +88,7 @@ class Resolver:
         return lock
 
     def _resolve(self, needs: Requirements, day: date | None, near: Lock | None) -> Lock:
-        on_xla = needs.device.startswith("xla")
+        on_xla = needs.device in XLA_DEVICES
         if on_xla:
             xla.require_wheels()
         minors = [minor for minor in minors_for(day or date.today()) if needs.accepts_python(f"3.{minor}.99")]
@@ -106,7 +107,9 @@ class Resolver:
                 "it is not on this machine, and uv could not download it",
                 next_step=f"install Python 3.{missing[0]} (uv, pyenv or the system's packages) and run this again",
             )
-        raise Unresolvable(refusals[0] if refusals else f"no Python from 3.8 on satisfies {needs.requires_python}")
+        raise Unresolvable.because(
+            refusals[0] if refusals else f"no Python from 3.8 on satisfies {needs.requires_python}"
+        )
 
     def _solutions(
         self,
@@ -139,7 +142,7 @@ class Resolver:
                     yield minor, text
 
     def _framework(self, needs: Requirements, day: date | None, minor: int, options: list[str]) -> tuple[str, ...]:
-        if not needs.device.startswith("xla"):
+        if needs.device not in XLA_DEVICES:
             return ()
         pinned = [line for line in needs.requirements if re.match(r"torch[-_]xla\b", line, re.IGNORECASE)]
         # A pin on torch decides torch_xla too, as their versions go together.

@@ -7,7 +7,8 @@ import contextlib
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -15,9 +16,12 @@ from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.environments.distributions import Distribution, distributions_of
-from trainbisect.environments.installation import users_own
+from trainbisect.environments.installation import Installation, users_own
+from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import Environment
+from trainbisect.values.revision import Project, Revision, Source
 
 # Installers use the second form where the interpreter's path is too long for the first.
 _PYTHON_SCRIPT = re.compile(rb"#![^\n]*python[^\n]*\n|#!/bin/sh\n'''exec'[^\n]*\n' '''\n")
@@ -94,6 +98,23 @@ class EnvironmentMixer:
             for folder in {folder for file in found.files for folder in _folders_of(file)}
             if owners.setdefault(folder, name) != name
         }
+
+
+class MixedPool(EnvironmentPool):
+    """For revisions that are environments themselves. The search takes them all to run in the packages they share."""
+
+    def __init__(self, mixer: EnvironmentMixer, python_of: Callable[[Revision], Path]) -> None:
+        self._mixer = mixer
+        self._python_of = python_of
+
+    def candidates(self, revision: Revision, project: Project, thorough: bool) -> Iterator[Installation]:
+        yield Installation(self._mixer.ends[0], self._mixer.environment)
+
+    def runtime(
+        self, installation: Installation, revision: Revision, source: Source, waived: Mapping[str, str]
+    ) -> Runtime:
+        bare = Runtime(self._python_of(revision), installation.environment, source.tree, import_roots=(), packages=())
+        return replace(bare, read_only=any(self._mixer.are_users), environment_is_revision=True)
 
 
 def _folders_of(file: str) -> Iterable[str]:

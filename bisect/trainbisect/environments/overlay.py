@@ -54,7 +54,7 @@ def lay_over(
             text = _lock(uv, base, wanted, _limits_on(names, base, needs), day)
             overlay = build_folder_once(folder / digest(text, version), partial(fill, text))
         except UvRefused as refusal:
-            raise Unresolvable(str(refusal)) from None
+            raise Unresolvable.because(str(refusal)) from None
         laid = list(metadata.distributions(path=[str(overlay)]))
         versions = {str(canonicalize_name(found.name)): found.version for found in laid}
         environment = Environment(
@@ -66,7 +66,7 @@ def lay_over(
         current = Installation(base.python, environment, overlay=overlay)
         theirs = {line for found in laid for line in found.requires or () if applies(parse_requirement(line), version)}
         needs = replace(needs, requirements=tuple(sorted({*needs.requirements, *theirs})))
-    raise Unresolvable("still refused: " + ", ".join(map(str, needs.refused_in(current.environment))))
+    raise Unresolvable.because("still refused: " + ", ".join(map(str, needs.refused_in(current.environment))))
 
 
 def _lock(uv: Uv, base: Installation, wanted: list[str], limits: list[str], day: date | None) -> str:

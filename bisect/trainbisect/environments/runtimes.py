@@ -13,8 +13,8 @@ from trainbisect.base.errors import SetupError
 from trainbisect.environments.installation import Installation
 from trainbisect.environments.interpreters import libpython_folder
 from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.values.environment import Runtime
 from trainbisect.values.revision import Revision, Source
-from trainbisect.values.runtime import Runtime
 
 
 def runtime_for(

@@ -1,65 +1,96 @@
-"""--jobs: workers on this machine, each with its own device and its own source tree."""
+"""Workers on this machine: one that has all of it, or for --jobs several, each with a share and its own checkout."""
 
+import itertools
 import os
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from trainbisect.base.errors import RevisionSetupError
 from trainbisect.base.formatting import counted
+from trainbisect.config.folders import cache_folder
 from trainbisect.config.machine import this_machine
 from trainbisect.environments.pool import EnvironmentPool
-from trainbisect.executors.executor import Executor, RunSpec
-from trainbisect.experiment.selector import RevisionSetupError
+from trainbisect.executors.worker import RunSpec, TurnLock, Worker
 from trainbisect.runner.devices import DeviceShare, divide, visible_cores, visible_gpus
 from trainbisect.runner.runner import Runner
-from trainbisect.search.parallel.hosts import WorkerId
-from trainbisect.values.measurement import Machine, Measurement
+from trainbisect.runner.warm import WarmStarts
+from trainbisect.values.history import History
+from trainbisect.values.measurement import Machine, Measurement, WorkerId
+from trainbisect.values.options import RunOptions
+from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.progress import Observer
-from trainbisect.values.revision import History
+from trainbisect.values.revision import Revision, Source
+from trainbisect.values.workload import Watchers
 
-SHARE_DEVICES = "TRAINBISECT_SHARE_DEVICES"  # the user's word that runs do not slow each other
+SHARE_DEVICES = "TRAINBISECT_SHARE_DEVICES"  # set to 1 by a user whose runs do not slow each other
 
 
-class LocalWorker:
-    def __init__(self, seat: WorkerId, machine: Machine, runner: Runner, open_history: Callable[[], History]) -> None:
-        self.name = f"{machine.name} {seat.device} {seat.worker}"
-        self.seat = seat
-        self.machine = machine
-        self.lost = False
-        self._runner = runner
-        self._open_history = cache(open_history)
+@dataclass(eq=False)
+class LocalWorker(Worker):
+    id: WorkerId
+    machine: Machine
+    runner: Runner
+    history: Callable[[], History]  # opens its own copy when first called, since a run uses the checkout in place
+    turn: TurnLock
 
-    def history(self) -> History:
-        return self._open_history()
+    def __post_init__(self) -> None:
+        self.name = f"{self.machine.name} {self.id.device} {self.id.number}"
 
-    def prepare(self, spec: RunSpec, pool: EnvironmentPool) -> Callable[[], Measurement]:
-        revision = spec.revision
+    @property
+    def takes_shortcuts(self) -> bool:
+        return self.runner.warm_starts is not None
+
+    def source(self, revision: Revision) -> Source:
+        history = self.history()
+        with self.turn.released():
+            return revision.check_out(history.source)
+
+    def measure(self, spec: RunSpec, pool: EnvironmentPool) -> Measurement:
+        return self.observe(spec, pool, {})[0]
+
+    def observe(self, spec: RunSpec, pool: EnvironmentPool, watchers: Watchers) -> tuple[Measurement, ProbeEvents]:
         with RevisionSetupError.from_errors():
-            runtime = pool.runtime(spec.installation, revision, spec.source, spec.waived)
-        return lambda: self._runner.measure(spec.workload, revision, runtime)
+            runtime = pool.runtime(spec.installation, spec.revision, spec.source, spec.waived)
+        runner = replace(self.runner, timeout=spec.warm_timeout or self.runner.timeout, stop=self.turn.stop)
+        with self.turn.released():
+            return runner.run(spec.workload, spec.revision, runtime, watchers, warm=spec.warm_timeout is not None)
+
+    def stop_warm_processes(self) -> None:
+        if self.runner.warm_starts is not None:
+            self.runner.warm_starts.close()
 
 
-@contextmanager
-def local_crew(
-    jobs: int, on_gpus: bool, runner: Runner, open_history: Callable[[], History], observer: Observer
-) -> Iterator[Executor]:
+class WholeMachine(LocalWorker):
+    """The only worker of a command that has neither --jobs nor --ray."""
+
+    def __init__(self, options: RunOptions, history: History, turn: TurnLock) -> None:
+        super().__init__(WorkerId(), this_machine(), _runner(options), lambda: history, turn)
+
+    def replay_key(self, crowded: bool) -> tuple[object, ...]:
+        return ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return ()
+
+
+def divide_machine(
+    options: RunOptions, on_gpus: bool, histories: Sequence[Callable[[], History]], turn: TurnLock, observer: Observer
+) -> tuple[list[LocalWorker], int]:
+    """A worker for each of the histories, and how many of them can make timed runs at once."""
+    jobs = len(histories)
     devices = divide(visible_cores(), visible_gpus() if on_gpus else [], jobs)
     trusted = jobs > len(devices) and os.environ.get(SHARE_DEVICES) == "1"
     observer.say(_description(jobs, devices, trusted))
     machine = share_of(this_machine(), devices[0].threads)
     if trusted:
         machine = replace(machine, name=f"{machine.name}-shared")
-    stop = threading.Event()
-    with ExitStack() as histories:
-        workers = []
-        for number in range(jobs):
-            device = devices[number % len(devices)]
-            seat = WorkerId(this_machine().name.replace("/", "_"), device.label + f" #{number}" * trusted, number)
-            own = replace(runner, device=device, stop=stop, warm_starts=None)
-            workers.append(LocalWorker(seat, machine, own, lambda: histories.enter_context(closing(open_history()))))
-        yield Executor(workers, jobs if trusted else len(devices), stop)
+    workers = []
+    for number, (history, device) in enumerate(zip(histories, itertools.cycle(devices))):
+        where = WorkerId(this_machine().name.replace("/", "_"), device.label + f" #{number}" * trusted, number)
+        workers.append(LocalWorker(where, machine, _runner(options, device), history, turn))
+    return workers, jobs if trusted else len(devices)
 
 
 def share_of(machine: Machine, cores: int) -> Machine:
@@ -67,6 +98,11 @@ def share_of(machine: Machine, cores: int) -> Machine:
     if cores >= machine.cores:
         return machine
     return replace(machine, name=f"{machine.name}-{cores}core{'s' * (cores != 1)}", cores=cores)
+
+
+def _runner(options: RunOptions, device: DeviceShare | None = None) -> Runner:
+    warm_starts = None if options.cold else WarmStarts(cache_folder())
+    return Runner(cache_folder(), Path.cwd(), options.timeout, warm_starts, device)
 
 
 def _description(jobs: int, devices: list[DeviceShare], trusted: bool) -> str:

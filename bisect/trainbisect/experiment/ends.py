@@ -1,24 +1,32 @@
-"""Checks the two ends of a range, and works out which metrics they offer."""
+"""Measures the two ends of a range, and turns what is wrong there into an error that says what to do."""
 
 from collections.abc import Sequence
 
 from trainbisect.base.errors import SetupError
-from trainbisect.experiment.experiment import Experiment
-from trainbisect.values.measurement import Measurement
+from trainbisect.experiment.experiment import Experiment, RunRequest
+from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
 from trainbisect.values.metric import Failure, FailureKind, nearest_name
 from trainbisect.values.revision import Revision
-from trainbisect.values.workload import ALWAYS_MEASURED
 
 _MOST_NAMES_SHOWN = 20
 
 
-def measure_ends(
-    experiment: Experiment, good: Revision, bad: Revision, metrics: Sequence[str]
-) -> tuple[Measurement, Measurement]:
+def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple[Measurement, Measurement]:
     """One of them may fail, since that can be the change; anything else that is wrong is an error."""
     experiment.plan(good, bad)
-    first = _measure_end(experiment, good, metrics)
-    last = _measure_end(experiment, bad, metrics)
+    workload = experiment.workload
+    timed = not workload.wanted or any(workload.metric(name).noisy for name in workload.wanted)
+    workers = experiment.executor.on_one_host(timed)
+    # Spare workers make the repeats of the ends, which every search goes on to ask for.
+    waiting = [good, bad, bad, good][: max(2, len(workers))]
+    runs: list[Measurement] = []
+    while len(runs) < len(waiting):
+        runs += experiment.measure_at_once(
+            [RunRequest(*each) for each in zip(workers, waiting[len(runs) :], strict=False)]
+        )
+        for end, run in zip((good, bad), runs, strict=False):
+            require_usable(end, run, workload.wanted)
+    first, last = runs[:2]
     if first.failure is not None and last.failure is not None:
         timed_out = last.failure.kind is FailureKind.TIMEOUT
         raise SetupError(
@@ -38,15 +46,14 @@ def metrics_at(ends: Sequence[Measurement]) -> list[str]:
     return sorted(names, key=lambda name: name in ALWAYS_MEASURED)
 
 
-def require_usable(revision: Revision, measurement: Measurement, metrics: Sequence[str]) -> None:
+def require_usable(revision: Revision, measurement: Measurement, metrics: Sequence[str] = ()) -> None:
     failure = measurement.failure
     if failure is None:
         for name in metrics:
             if name not in measurement.metrics:
                 raise _missing(name, revision, measurement)
     elif failure.kind is FailureKind.UNAVAILABLE:
-        cause, _, next_step = failure.signature.rpartition("; ")
-        raise SetupError(f"at {revision.label}, {cause or next_step}", next_step=next_step if cause else "another end")
+        raise unavailable_error(revision, failure)
     elif failure.kind is FailureKind.SETUP:
         raise SetupError(
             f"the workload cannot start at {revision.label}: {failure.text}",
@@ -55,10 +62,8 @@ def require_usable(revision: Revision, measurement: Measurement, metrics: Sequen
         )
 
 
-def _measure_end(experiment: Experiment, revision: Revision, metrics: Sequence[str]) -> Measurement:
-    measurement = experiment.measure(revision)
-    require_usable(revision, measurement, metrics)
-    return measurement
+def unavailable_error(revision: Revision, failure: Failure) -> SetupError:
+    return SetupError(f"at {revision.label}, {failure.message}", next_step=failure.next_step or "another revision")
 
 
 def _missing(name: str, revision: Revision, measurement: Measurement) -> SetupError:

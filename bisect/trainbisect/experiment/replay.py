@@ -1,42 +1,70 @@
-"""Decides which of the journal's measurements still hold, and hands each out once."""
+"""Lets an interrupted search carry on: the journal's measurements stand in for new runs.
+
+A search is deterministic given its readings, so one that is started again asks for the same runs in the same order.
+Old journals are found through the two digests here, which therefore must never change.
+"""
 
 from collections import defaultdict, deque
 
+from trainbisect.base.digest import digest
+from trainbisect.config.folders import journal_folder
+from trainbisect.config.machine import this_machine
+from trainbisect.executors.worker import Worker
+from trainbisect.experiment.selector import EnvironmentChoice
 from trainbisect.runner.failures import timeout_signature
 from trainbisect.runner.inputs import file_digest
-from trainbisect.search.parallel.hosts import call_of
+from trainbisect.runner.variables import variables_fingerprint
 from trainbisect.store.journal import Journal
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.history import History
+from trainbisect.values.measurement import SEED, Measurement
 from trainbisect.values.metric import FailureKind
+from trainbisect.values.options import RunOptions
+from trainbisect.values.revision import Revision
+from trainbisect.values.workload import Workload
+
+
+def journal_for(history: History, workload: Workload) -> Journal:
+    return Journal(
+        journal_folder(), digest(history.name, workload.fingerprint, this_machine(), variables_fingerprint())
+    )
+
+
+def context_of(choice: EnvironmentChoice, worker: Worker, warm: bool, crowded: bool) -> str:
+    """Stands for everything about a run but its revision and its workload."""
+    return digest(choice.environment.key, choice.waived, warm, *worker.replay_key(crowded))
 
 
 class Replay:
-    """A search is deterministic, so one that is run again asks for the same runs and gets them in the same order."""
+    """Hands out each of the journal's measurements that is still valid, once."""
 
-    def __init__(self, journal: Journal, timeout: float | None, fresh: bool) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, options: RunOptions) -> None:
+        self.journal = journal
         self._waiting: dict[tuple[str, str], deque[Measurement]] = defaultdict(deque)
-        entries = [] if fresh else journal.read()
+        entries = [] if options.fresh else journal.read()
         now = {path: file_digest(path) for path in {path for _, each in entries for path in each.inputs}}
-        # A run that failed early may not have reached the file that has been edited since; its call's others did.
+        # An edited input voids its whole call: a run that failed early may not have got as far as reading that file.
         edited = (each for _, each in entries if any(now[path] != old for path, old in each.inputs.items()))
-        outdated = {call_of(each.sitting) for each in edited}
-        # Where nothing ever ran, the fault was most likely the user's, and has been mended.
-        working = {call_of(each.sitting) for _, each in entries if each.failure is None}
-        usable = working - outdated
+        outdated = {each.timing_group.call for each in edited}
+        # A call in which every run failed most likely had a fault in the command, which the user has since mended.
+        usable = {each.timing_group.call for _, each in entries if each.failure is None} - outdated
         for context, measurement in entries:
-            if call_of(measurement.sitting) in usable and _lasts(measurement, timeout):
+            if measurement.timing_group.call in usable and _would_repeat(measurement, options.timeout):
                 self._waiting[measurement.revision, context].append(measurement)
 
-    def recall(self, revision: str, context: str) -> Measurement | None:
-        waiting = self._waiting.get((revision, context))
-        return waiting.popleft() if waiting else None
+    def has(self, revision: Revision, context: str) -> bool:
+        return bool(self._waiting.get((revision.id, context)))
 
-    def remember(self, context: str, measurement: Measurement) -> None:
-        self._journal.append(context, measurement)
+    def take(self, revision: Revision, context: str) -> Measurement:
+        return self._waiting[revision.id, context].popleft()
+
+    def unused_seed(self) -> int:
+        """Each run in the journal took one seed, so a resumed search gets the seeds that an unbroken one would."""
+        runs = [run for _, run in self.journal.read()]
+        # Workers finish out of order, so an interrupt can leave gaps among the seeds.
+        return max([len(runs), *(int(run.facts.get(SEED, -1)) + 1 for run in runs)])
 
 
-def _lasts(measurement: Measurement, timeout: float | None) -> bool:
+def _would_repeat(measurement: Measurement, timeout: float | None) -> bool:
     failure = measurement.failure
     if failure is not None and failure.kind is FailureKind.TIMEOUT:
         return failure.signature == timeout_signature(timeout)

@@ -1,58 +1,62 @@
-"""Which environment each revision runs in."""
+"""Chooses the environment that each revision runs in, and finds one that two revisions can share."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
 
-from trainbisect.base.errors import SetupError
+from trainbisect.base.errors import RevisionSetupError
 from trainbisect.environments.installation import Installation
 from trainbisect.environments.pool import EnvironmentPool
-from trainbisect.values.measurement import Measurement
-from trainbisect.values.revision import Project, Revision
+from trainbisect.values.measurement import Environment, Measurement
+from trainbisect.values.revision import Project, Revision, Source
 
 
 @dataclass(frozen=True)
 class EnvironmentChoice:
-    """Where a revision runs."""
-
     installation: Installation
-    # Dependencies that the revision would refuse there, with versions that it accepts. Its check is told those.
+    # Dependencies whose version here the revision would refuse at import. It is told these versions instead.
     waived: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def environment(self) -> Environment:
+        return self.installation.environment
 
-class RevisionSetupError(Exception):
-    """A revision has no environment, or cannot be laid over it. That rules out this revision and no other."""
 
-    def __init__(self, error: SetupError) -> None:
-        self.error = error
+@dataclass(frozen=True)
+class Side:
+    """A revision, with the environment to run it in."""
 
-    @classmethod
-    @contextmanager
-    def from_errors(cls) -> Iterator[None]:
-        try:
-            yield
-        except SetupError as error:
-            raise cls(error) from None
+    revision: Revision
+    choice: EnvironmentChoice
 
 
 class EnvironmentSelector:
     def __init__(self, pool: EnvironmentPool) -> None:
-        self.chosen: dict[str, EnvironmentChoice] = {}  # by revision
+        # Both by revision id.
+        self.chosen: dict[str, EnvironmentChoice] = {}
+        self.projects: dict[str, Project] = {}
         self._pool = pool
+        self._ends: set[str] = set()
         self._failures_in_every_environment: set[str] = set()
 
-    def candidates(
-        self, revision: Revision, project: Callable[[], Project], thorough: bool
-    ) -> Iterator[EnvironmentChoice]:
+    def plan(self, ends: Sequence[tuple[Revision, Project]]) -> None:
+        self.projects |= {end.id: project for end, project in ends}
+        self._ends = {end.id for end, _ in ends}
+        self._pool.plan(ends)
+
+    def candidates(self, revision: Revision, source_of: Callable[[Revision], Source]) -> Iterator[EnvironmentChoice]:
+        """Best first. The ends of the range are worth more tries than the rest."""
         with RevisionSetupError.from_errors():
-            yield from map(EnvironmentChoice, self._pool.candidates(revision, project(), thorough))
+            if revision.id not in self.projects:
+                self.projects[revision.id] = source_of(revision).project
+            project = self.projects[revision.id]
+            yield from map(EnvironmentChoice, self._pool.candidates(revision, project, revision.id in self._ends))
 
     def first_to_work(
         self, candidates: Iterator[EnvironmentChoice], run: Callable[[EnvironmentChoice], Measurement]
     ) -> tuple[EnvironmentChoice, Measurement]:
-        """The first run of a revision also proves its environment: a failure is tried in the other candidates."""
+        """A revision's first run also tests its environment: after a failure, the next candidate is tried."""
         tried: list[tuple[EnvironmentChoice, Measurement]] = []
         try:
             for choice in candidates:
@@ -72,19 +76,28 @@ class EnvironmentSelector:
         self._failures_in_every_environment.add(str(signatures[-1]))
         return tried[signatures.index(signatures[-1])]
 
-    def in_common(
-        self, first: tuple[Revision, Project], second: tuple[Revision, Project]
-    ) -> Iterator[tuple[EnvironmentChoice, EnvironmentChoice]]:
-        own = [self.chosen[revision.id].installation for revision, _ in (second, first)]
-        pairs = [(self._moved(*first, there), self._moved(*second, there)) for there in own]
+    def side(self, revision: Revision) -> Side:
+        """A measured revision in its own environment."""
+        return Side(revision, self.chosen[revision.id])
+
+    def environment_of(self, revision: Revision) -> Environment | None:
+        return self.chosen[revision.id].environment if revision.id in self.chosen else None
+
+    def require_the_same(self, first: Revision, second: Revision) -> bool:
+        return self._pool.requirements(self.projects[first.id]) == self._pool.requirements(self.projects[second.id])
+
+    def in_common(self, first: Revision, second: Revision) -> Iterator[tuple[EnvironmentChoice, EnvironmentChoice]]:
+        """Ways to run two measured revisions in one environment. Those that waive a requirement come last."""
+        own = [self.chosen[revision.id].installation for revision in (second, first)]
+        pairs = [(self._moved(first, there), self._moved(second, there)) for there in own]
         yield from (pair for pair in pairs if not any(choice.waived for choice in pair))
-        joint = self._pool.joint([first[1], second[1]])
+        joint = self._pool.joint([self.projects[first.id], self.projects[second.id]])
         if joint is not None and joint not in own:
             yield EnvironmentChoice(joint), EnvironmentChoice(joint)
         yield from (pair for pair in pairs if any(choice.waived for choice in pair))
 
-    def _moved(self, revision: Revision, project: Project, there: Installation) -> EnvironmentChoice:
-        accepted = self.chosen[revision.id].installation.environment.packages
-        refused = self._pool.needs(project).refused_in(there.environment)
+    def _moved(self, revision: Revision, there: Installation) -> EnvironmentChoice:
+        accepted = self.chosen[revision.id].environment.packages
+        refused = self._pool.requirements(self.projects[revision.id]).refused_in(there.environment)
         names = {str(canonicalize_name(requirement.name)) for requirement in refused}
         return EnvironmentChoice(there, {name: accepted[name] for name in names & accepted.keys()})

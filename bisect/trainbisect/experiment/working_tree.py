@@ -1,22 +1,17 @@
-"""Files of the repository that a command read from the user's working tree, where no revision could change them."""
+"""Notices files of the repository that a command read from the user's working tree, where no revision changes them."""
 
+from trainbisect.base.formatting import listed
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.history.git.commits import GitHistory
 from trainbisect.values.revision import Revision
 
-_MOST_NAMED = 3
 
-
-def held_files(experiment: Experiment, old: Revision, new: Revision) -> str | None:
-    """What to tell the user, if the two ends differ in such a file. Agreement between them then proves little."""
+def working_tree_doubt(experiment: Experiment, old: Revision, new: Revision) -> str | None:
+    """What to tell the user, if the two revisions differ in such a file. That they agree then proves little."""
     read = {path for measurement in experiment.measurements for path in measurement.inputs}
-    if not read or not isinstance(experiment.history, GitHistory):
-        return None
-    names = experiment.history.edited_among(old, new, read)
+    names = experiment.history.edited_among(old, new, read) if read else []
     if not names:
         return None
-    listed = ", ".join(names[:_MOST_NAMED]) + (" and more" if len(names) > _MOST_NAMED else "")
     return (
-        f"the range edits {listed}, but every run used your working tree's copy; name each revision's own as "
-        f"{{source}}/{names[0]}, or copy it out of the repository to hold it fixed"
+        f"the range edits {listed(names, most=3)}, but every run used your working tree's copy; name each revision's "
+        f"own as {{source}}/{names[0]}, or copy it out of the repository to hold it fixed"
     )

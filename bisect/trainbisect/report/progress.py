@@ -10,18 +10,19 @@ from trainbisect.base.formatting import counted, duration_text
 from trainbisect.base.text import printable
 from trainbisect.report.values import to_text
 from trainbisect.values.measurement import Measurement
+from trainbisect.values.progress import Observer, Progress
 from trainbisect.values.revision import Revision
 
 _MOST_METRICS_SHOWN = 3
 
 
-class ProgressDisplay:
-    def __init__(self, metrics: Sequence[str] = ()) -> None:
+class ProgressDisplay(Observer):
+    def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False, soft_wrap=True)
         # Slow on purpose: drawing takes time from the run that is being timed.
         self._status = self._console.status("", refresh_per_second=2, speed=0.2)
-        self._metrics = list(metrics)
-        self._outlook = ""
+        self._metrics: Sequence[str] = ()
+        self._stage = ""
         self._estimated = False
         self._seconds: list[float] = []
 
@@ -35,26 +36,29 @@ class ProgressDisplay:
             self._status.stop()
 
     def say(self, message: str) -> None:
-        """News means another stage, of which the last outlook knew nothing."""
-        self._outlook, self._estimated = "", False
+        """A message starts another stage, so the estimate for the last one no longer holds."""
+        self._stage, self._estimated = "", False
         self._print(message)
 
     def _print(self, message: str) -> None:
         self._console.print(Text(printable(message)))
         self._status.update("")
 
-    def searching(self, metric: str, phase: str, suspects: int, runs_left: int) -> None:
-        self._metrics = [metric]
+    def watching(self, metrics: Sequence[str]) -> None:
+        self._metrics = metrics
+
+    def searching(self, metric: str, progress: Progress) -> None:
+        self._metrics, runs_left = [metric], progress.runs_left
         left = f"about {counted(runs_left, 'run')}"
         if self._seconds:
             left += f" ({duration_text(runs_left * sorted(self._seconds)[(len(self._seconds) - 1) // 2])})"
-        self._outlook = f"{phase}: {counted(suspects, 'suspect')}, {left} left"
+        self._stage = f"{progress.phase.value}: {counted(progress.suspects, 'suspect')}, {left} left"
         if not self._estimated:
             self._estimated = True
             self._print(f"estimate for {metric}: {left} left")
 
     def measuring(self, revision: Revision) -> None:
-        self._status.update(Text(f"measuring {revision.label}  {self._outlook}"))
+        self._status.update(Text(f"measuring {revision.label}  {self._stage}"))
 
     def measured(self, revision: Revision, measurement: Measurement, reused: bool) -> None:
         self._seconds.append(measurement.seconds)
@@ -65,6 +69,6 @@ class ProgressDisplay:
             result = "  ".join(f"{name} = {to_text(measurement.value(name), 6)}" for name in names)
         line = Text(f"{len(self._seconds):>4}  {revision.label:<9}  {printable(result)}")
         line.append("  (journal)" if reused else f"  ({measurement.seconds:.1f} s{', warm' * measurement.warm})", "dim")
-        if self._outlook and not self._console.is_terminal:
-            line.append(f"  [{self._outlook}]")
+        if self._stage and not self._console.is_terminal:
+            line.append(f"  [{self._stage}]")
         self._console.print(line)

@@ -1,110 +1,15 @@
-"""Phrases that the terminal and the Markdown reports share."""
+"""Phrases that the reports of every command share."""
 
-import math
-from collections import Counter
-
-from trainbisect.base.formatting import counted, duration_text, percent
-from trainbisect.report.values import change_to_text, to_text
-from trainbisect.values.measurement import Environment
-from trainbisect.values.metric import Failure
-from trainbisect.values.records.explanation import Aspect, Difference, Explanation, Operator
-from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
+from trainbisect.values.measurement import Environment, Machine
 from trainbisect.values.revision import Revision
 
-MOST_SUSPECTS_LISTED = 20  # the JSON has them all
-MOST_HUNK_LINES = 40  # a hunk can be a whole new file; the JSON and the patch have it all
-NO_DIFFERENCE = "No difference in behaviour was seen."
 # The packages that a reader of a training report asks about first.
 _NOTABLE = ("torch", "torch-xla", "accelerate", "datasets", "tokenizers", "peft", "trl", "deepspeed", "numpy")
-
-
-def noun(record: SearchRecord, count: int) -> str:
-    return counted(count, record.noun or record.bad.noun)
-
-
-def movement(change: Change) -> str:
-    text = f"{change.metric} {change_to_text(change.before, change.after)}"
-    before, after = change.before, change.after
-    if isinstance(before, Failure) or isinstance(after, Failure):
-        failure = after if isinstance(after, Failure) else before
-        return f"{text} ({failure.text})" if isinstance(failure, Failure) else text
-    if before > 0 and math.isfinite(before) and math.isfinite(after) and 0.01 < after / before < 100:
-        return f"{text} ({percent(after / before - 1, signed=True)})"
-    return text
-
-
-def share(record: SearchRecord, change: Change) -> str | None:
-    """Worth saying only where a metric has several steps."""
-    if change.share is None or sum(other.metric == change.metric for other in record.changes) < 2:
-        return None
-    return share_text(change.share)
-
-
-def share_text(part: float) -> str:
-    return f"{percent(abs(part))} of the gap between the ends{', the other way' * (part < 0)}"
 
 
 def kind_of_revision(revision: Revision) -> str:
     """What goes before the label of one that is no commit."""
     return "the move to" if revision.is_environment else "release"
-
-
-def heading(change: Change) -> str:
-    kind = change.kind.value.capitalize()
-    if change.gradual:
-        return f"Gradual {kind.lower()}, with no single culprit"
-    return kind if change.culprit else f"{kind}, not pinned down"
-
-
-def undoing(change: Change, reversal: Reversal) -> str:
-    count = len(reversal.hunks)
-    which = "this hunk" if count == 1 else f"these {count} hunks"
-    among = f" (of {reversal.out_of:,})" if reversal.out_of > count else ""
-    return f"undoing {which}{among} takes {change.metric} back to {to_text(reversal.value, 6)}"
-
-
-def hunk_lines(diff: str) -> list[str]:
-    lines = [line.removesuffix("\r") for line in diff.removesuffix("\n").split("\n")]
-    more = len(lines) - MOST_HUNK_LINES
-    return lines if more <= 1 else [*lines[:MOST_HUNK_LINES], f"... and {more} more lines"]
-
-
-def difference_text(difference: Difference) -> str:
-    if difference.aspect in (Aspect.NOT_FINITE, Aspect.TIME, Aspect.ACTIVATIONS, Aspect.GRADIENTS) and difference.good:
-        return f"{difference.summary} [{difference.good} → {difference.bad}]"
-    return difference.summary
-
-
-def findings(explanation: Explanation) -> list[str]:
-    """An explanation in brief, for the report of a search."""
-    found = [difference_text(each) for each in explanation.differences] or [NO_DIFFERENCE]
-    return [*found, *(f"Bad input: {text}." for text in explanation.bad_inputs), *explanation.notes]
-
-
-def operator_cells(operator: Operator) -> tuple[str, str, str]:
-    before, after = operator.good_calls, operator.bad_calls
-    times = f"{operator.good_seconds * 1000:.1f} → {operator.bad_seconds * 1000:.1f}"
-    return operator.name, str(before) if before == after else f"{before} → {after}", times
-
-
-def conclusion(outcome: MetricOutcome) -> str | None:
-    """What there is to say of a metric besides its changes."""
-    name = outcome.metric.name
-    if outcome.verdict is Verdict.INCONCLUSIVE:
-        return f"Inconclusive for {name}: {outcome.reason.rstrip('.')}."
-    if outcome.verdict is Verdict.FOUND:
-        return None
-    if not outcome.ruled_out:
-        return f"No change in {name}: it is the same at both ends."
-    noise = f" One run varies by about {percent(outcome.noise)}." if outcome.noise else ""
-    size = percent(outcome.ruled_out)
-    return f"No change in {name}: a difference of {size} or more between the ends is ruled out.{noise}"
-
-
-def effort(record: SearchRecord) -> str:
-    made = record.runs_made
-    reused = f", and {record.runs_reused} from the journal (--fresh ignores it)" if record.runs_reused else ""
-    return f"{counted(made, 'measurement')} in {duration_text(record.seconds)}{reused}"
 
 
 def environment_summary(environment: Environment) -> str:
@@ -118,39 +23,14 @@ def environment_summary(environment: Environment) -> str:
     return f"held fixed: {summary}; laid over: {', '.join(versions(list(environment.laid_over)))}"
 
 
-def environments(record: SearchRecord) -> list[str]:
-    """Where there are several, each says what ran in it."""
-    keys: dict[str, set[str]] = {}
-    for environment in record.environments:
-        keys.setdefault(environment_summary(environment), set()).add(environment.key)
-    if len(keys) < 2:
-        return list(keys)
-    return [f"{_ran_in(record, keys[summary])}{summary}" for summary in keys]
+def revision_name(revision: Revision) -> str:
+    return (
+        f"{revision.label}  {revision.subject}"
+        if revision.is_commit
+        else f"{kind_of_revision(revision)} {revision.label}"
+    )
 
 
-def _ran_in(record: SearchRecord, keys: set[str]) -> str:
-    ran = {each.revision for each in record.measurements if each.environment in keys}
-    revisions = [revision for _, revision in record.measured if revision.id in ran]
-    if not revisions:
-        return ""
-    if revisions[0].is_environment:
-        return "on both sides: "
-    return f"at {' to '.join(dict.fromkeys([revisions[0].label, revisions[-1].label]))}: "
-
-
-def machine_summary(record: SearchRecord) -> str:
-    machine = record.machine
+def machine_summary(machine: Machine) -> str:
     gpu = f", {machine.gpu} (driver {machine.gpu_driver})" if machine.gpu else ""
-    return f"{machine.cpu}, {machine.cores} cores{gpu}, {machine.os}"
-
-
-def failed_runs(record: SearchRecord) -> list[str]:
-    """One line for each kind of failure that was met."""
-    labels = {revision.id: revision.label for _, revision in record.measured}
-    failed = [(each.failure, each.revision) for each in record.measurements if each.failure and not each.warm]
-    lines = []
-    for signature, count in Counter(failure.signature for failure, _ in failed).items():
-        failure, revision = next(entry for entry in failed if entry[0].signature == signature)
-        more = f" and in {counted(count - 1, 'more run')}" if count > 1 else ""
-        lines.append(f"at {labels[revision]}{more}: {failure.text}" + (f" (log: {failure.log})" if failure.log else ""))
-    return lines
+    return f"{machine.cpu}, {machine.cores} cores{gpu}"

@@ -2,11 +2,12 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from trainbisect.config.machine import nvidia_smi
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 
@@ -48,14 +49,9 @@ def visible_cores() -> list[int]:
 
 
 def visible_gpus() -> list[str]:
-    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return []
-    named = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if named is None:
-        return [str(index) for index, _ in enumerate(done.stdout.split())]
+    installed, named = nvidia_smi("--query-gpu=uuid"), os.environ.get("CUDA_VISIBLE_DEVICES")
+    if named is None or not installed:
+        return [str(index) for index, _ in enumerate(installed)]
     # CUDA ignores all that follows an invalid entry, such as -1.
     return list(dict.fromkeys(filter(None, (name.strip() for name in re.split(r"(?:^|,)\s*-", named)[0].split(",")))))
 

@@ -5,8 +5,10 @@ import os
 import re
 import signal
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trainbisect.runner.process import MOST_OUTPUT_BYTES, ProcessExit
+from trainbisect.values.environment import Runtime
 from trainbisect.values.metric import Failure, FailureKind
 
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -37,7 +39,7 @@ _MACHINE_TROUBLE = re.compile("|".join(re.escape(os.strerror(code)) for code in 
 _DETAIL_LINES = 12
 
 
-def failure_of(ended: ProcessExit, output_tail: str, packages: Sequence[str], timeout: float | None) -> Failure | None:
+def failure_of(ended: ProcessExit, output_tail: str, runtime: Runtime, timeout: float | None) -> Failure | None:
     if ended.code == 0 and not ended.flooded:
         return None
     text = _RANK.sub("", _COLOUR.sub("", output_tail)).replace("\r\n", "\n").replace("\r", "\n")
@@ -55,23 +57,14 @@ def failure_of(ended: ProcessExit, output_tail: str, packages: Sequence[str], ti
         return Failure(FailureKind.KILLED, cause, _last_lines(text), dependency_involved=stopped_by != "SIGKILL")
     if not errors:
         return Failure(FailureKind.CRASH, f"exit status {code}", _last_lines(text))
-    return _raised(errors[-1], text, packages)
-
-
-def lacking(failure: Failure, not_yet: Sequence[str]) -> Failure:
-    """A script that imports what a revision does not have yet cannot measure it, and no dependency would help."""
-    name = failure.signature.removeprefix("no module named ").partition(".")[0]
-    if failure.kind is not FailureKind.SETUP or name not in not_yet:
-        return failure
-    advice = "copy that module out of the repository under another name, or start the range where it exists"
-    return Failure(FailureKind.UNAVAILABLE, f"the project has no module {name} yet; {advice}", failure.detail)
+    return _raised(errors[-1], text, [*runtime.packages, *runtime.dropped], runtime.not_yet)
 
 
 def timeout_signature(timeout: float | None) -> str:
     return f"still running after {timeout or 0:g} s"
 
 
-def _raised(error: re.Match[str], text: str, packages: Sequence[str]) -> Failure:
+def _raised(error: re.Match[str], text: str, packages: Sequence[str], not_yet: Sequence[str]) -> Failure:
     # transformers' lazy imports put the real cause on the line after their own message.
     message = " ".join(text[error.start() :].split("\n", 3)[:3])
     detail = _last_lines(text[: error.end()] + "\n".join(text[error.end() :].split("\n", 3)[:3]))
@@ -79,7 +72,10 @@ def _raised(error: re.Match[str], text: str, packages: Sequence[str]) -> Failure
     printed = f"{error[1]}: {error[2] or ''}".rstrip(": ")[:300]
     if _MACHINE_TROUBLE.search(message):
         return Failure(FailureKind.SETUP, "the disk is full", detail)
-    if (missing := _MISSING_MODULE.search(message)) and missing[1].partition(".")[0] not in packages:
+    if (missing := _MISSING_MODULE.search(message)) and (top := missing[1].partition(".")[0]) not in packages:
+        if top in not_yet:  # no dependency would help
+            advice = "copy that module out of the repository under another name, or start the range where it exists"
+            return replace(Failure.unavailable(f"the project has no module {top} yet", advice), detail=detail)
         # Another version may have a missing submodule; no version helps where nothing declares the package.
         return Failure(
             FailureKind.SETUP, f"no module named {missing[1]}", detail, dependency_involved="." in missing[1]

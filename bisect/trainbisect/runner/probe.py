@@ -6,11 +6,9 @@ from typing import Any
 
 from trainbisect.base.errors import SetupError
 from trainbisect.config.installed import PROBE
+from trainbisect.values.environment import Runtime
 from trainbisect.values.probe_events import EVENTS_FILE, ProbeEvents
-from trainbisect.values.runtime import Runtime
 from trainbisect.values.workload import Launch
-from trainbisect.workloads.command.checks import refused
-from trainbisect_probe.refusals import Refusal
 
 _SCHEMA = 1
 # The system's own tools, such as lsb_release, may be written in Python too.
@@ -37,12 +35,12 @@ def request(runtime: Runtime, launch: Launch, scratch: Path, cache: Path) -> dic
 def raise_refusal(events: ProbeEvents) -> None:
     """The probe stopped the script from doing harm. How the run then ended says nothing about the revision."""
     for entry in events.of_kind("refusal"):
-        raise refused(Refusal(*(entry[name] for name in Refusal._fields)))
+        raise SetupError(entry["cause"], entry["detail"], next_step=entry["next_step"])
 
 
 def prove(events: ProbeEvents, runtime: Runtime, launch: Launch) -> tuple[str, ...]:
     """Refuse a run that did not use the revision under test. Returns what a reader must be told."""
-    if launch.tests_environment:
+    if runtime.environment_is_revision:
         _prove_environment(events, runtime)
         return ()
     imports = events.of_kind("import")

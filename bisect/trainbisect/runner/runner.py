@@ -10,16 +10,16 @@ from pathlib import Path
 from trainbisect.base.redaction import redact
 from trainbisect.runner import probe, process
 from trainbisect.runner.devices import DeviceShare
-from trainbisect.runner.failures import failure_of, lacking
+from trainbisect.runner.failures import failure_of
 from trainbisect.runner.inputs import digests, inputs_of
 from trainbisect.runner.variables import variables_for
 from trainbisect.runner.warm import WarmStarts
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.environment import Runtime
+from trainbisect.values.measurement import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Measurement
 from trainbisect.values.metric import Failure
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Revision
-from trainbisect.values.runtime import Runtime
-from trainbisect.values.workload import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Watchers, Workload
+from trainbisect.values.workload import Watchers, Workload
 
 # The end of a failed run's output is kept; that is where the error is.
 _KEPT_LOG_BYTES = 2**20
@@ -34,13 +34,10 @@ class Runner:
     device: DeviceShare | None = None  # None for the whole machine
     stop: threading.Event | None = None
 
-    def measure(self, workload: Workload, revision: Revision, runtime: Runtime, warm: bool = False) -> Measurement:
-        return self.observe(workload, revision, runtime, {}, warm)[0]
-
-    def observe(
+    def run(
         self, workload: Workload, revision: Revision, runtime: Runtime, watchers: Watchers, warm: bool = False
     ) -> tuple[Measurement, ProbeEvents]:
-        """A run with more of the probe's watchers, which slow it. Asking for `warm` may raise CannotStartWarm."""
+        """`watchers` are added to the workload's own, and slow the run. `warm` may raise CannotStartWarm."""
         with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
             (scratch / "tmp").mkdir()
@@ -65,8 +62,7 @@ class Runner:
                 revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
             )
             tail = _tail(job.output)
-            if failure := failure_of(ended, tail[-(2**16) :], [*runtime.packages, *runtime.dropped], self.timeout):
-                failure = lacking(failure, runtime.not_yet)
+            if failure := failure_of(ended, tail[-(2**16) :], runtime, self.timeout):
                 return replace(blank, failure=self._logged(failure, revision, tail)), events
             measurement = workload.read(blank, scratch, job.output, events)
             if measurement.failure is not None:

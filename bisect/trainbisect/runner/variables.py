@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trainbisect.base.digest import digest
 from trainbisect.config.installed import PROBE
-from trainbisect.values.runtime import Runtime
+from trainbisect.values.environment import Runtime
 
 # These differ between two terminals or two CI jobs and cannot move a metric. Any other might.
 _INCIDENTAL = re.compile(

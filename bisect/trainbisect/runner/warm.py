@@ -17,8 +17,9 @@ import psutil
 
 from trainbisect.base.digest import digest
 from trainbisect.runner import descendants
+from trainbisect.runner.devices import held_to
 from trainbisect.runner.process import ProcessExit, ProcessMonitor, ProcessSpec
-from trainbisect.values.runtime import Runtime
+from trainbisect.values.environment import Runtime
 from trainbisect.values.workload import Watchers, Workload
 
 _PRIVATE = ("HF_DATASETS_CACHE", "TRAINBISECT_TMP")  # libraries read the first as they load
@@ -62,15 +63,16 @@ class _Server:
         self._scratch = Path(tempfile.mkdtemp(prefix="trainbisect-"))
         self._private = {name: str(self._scratch / name) for name in _PRIVATE}
         variables = {name: value for name, value in job.variables.items() if name != "TRAINBISECT_PROBE"}
-        self._process = subprocess.Popen(
-            [runtime.python, "-m", "trainbisect_probe.warm_server", profile, *runtime.packages],
-            cwd=job.folder,
-            env=variables | self._private,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        with held_to(job.cores):
+            self._process = subprocess.Popen(
+                [runtime.python, "-m", "trainbisect_probe.warm_server", profile, *runtime.packages],
+                cwd=job.folder,
+                env=variables | self._private,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
 
     def run(self, job: ProcessSpec, arguments: Sequence[str]) -> ProcessExit:
         for folder in self._private.values():

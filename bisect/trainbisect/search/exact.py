@@ -9,8 +9,9 @@ from itertools import pairwise
 from trainbisect.search.conclusion import conclude, joined_slopes
 from trainbisect.search.equality import repeats_needed, same
 from trainbisect.search.runs import STOPPED_WORKING, Runs, SearchStopped
-from trainbisect.search.types import DEFAULT_MIN_EFFECT, NARROWING, MetricResult, Progress, Settings, Step
+from trainbisect.search.types import DEFAULT_MIN_EFFECT, MetricResult, Settings, Step
 from trainbisect.values.metric import FINITE, Value, finite, kind_of
+from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.records.search import Verdict
 
 # With more changes than this in sight the metric moves all the time. Each level stretch allows two more.
@@ -70,13 +71,13 @@ class ExactSearch:
         runs_left = sum((span.high - span.low - 1).bit_length() + 2 for span in steps)
         for span in sorted(steps, key=lambda span: -span.size):
             if (position := self._runs.probe(span.low, span.high)) is not None:
-                return position, Progress(NARROWING, suspects, runs_left)
+                return position, Progress(Phase.NARROWING, suspects, runs_left)
         if missing := [position for span in steps for position in self._unconfirmed(span)]:
             position = min(missing, key=lambda at: len(self._runs.all_at(at)))
-            return position, Progress("confirming the culprit", suspects, len(missing))
+            return position, Progress(Phase.CONFIRMING, suspects, len(missing))
         # Noise that happened to repeat at the ends looks just like a value that changes at every revision.
         if slopes and (missing := self._unconfirmed(min(slopes, key=lambda span: span.size))):
-            return missing[0], Progress("checking that the value repeats", max(1, suspects), len(missing))
+            return missing[0], Progress(Phase.CHECKING_REPEATS, max(1, suspects), len(missing))
         return None
 
     def _flake(self) -> str:

@@ -6,8 +6,9 @@ from trainbisect.search.equality import last_digit, same
 from trainbisect.search.exact import DoesNotRepeat, ExactSearch
 from trainbisect.search.noisy.steps import search_noisy
 from trainbisect.search.runs import Runs, SearchStopped
-from trainbisect.search.types import COMPARING_ENDS, Measure, MetricResult, Progress, Reading, Settings
+from trainbisect.search.types import Measure, MetricResult, Reading, Settings
 from trainbisect.values.metric import FINITE, Failure, Value, finite, kind_of
+from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.records.search import Verdict
 
 _TRIES_OF_AN_END = 3  # before its error, or its NaN, is taken to be what it always gives
@@ -88,4 +89,4 @@ def _seems_exact(runs: Runs, good: Value, bad: Value) -> bool:
 
 
 def _measure_end(runs: Runs, end: int) -> None:
-    runs.take(end, Progress(COMPARING_ENDS, runs.length, runs.length.bit_length() + 4))
+    runs.take(end, Progress(Phase.COMPARING_ENDS, runs.length, runs.length.bit_length() + 4))

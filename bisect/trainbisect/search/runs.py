@@ -7,8 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from trainbisect.search.noisy.kalman import Floats
-from trainbisect.search.types import Measure, Progress, Reading
+from trainbisect.search.types import Measure, Reading
+from trainbisect.values.budget import OUT_OF_RUNS, Budget
 from trainbisect.values.metric import Failure, Value
+from trainbisect.values.progress import Progress
 
 # Half of the prior stays uniform, so a misleading one costs a single extra halving.
 _UNIFORM_SHARE = 0.5
@@ -19,8 +21,6 @@ _MOST_BROKEN = 24
 # Up to this many revisions that hide a culprit get a second try, in case they failed by chance.
 _MOST_RETRIED = 8
 
-# Without its number: several searches share one limit, and each knows only what was left for it.
-OUT_OF_RUNS = "the limit on measurements (--max-measurements) was reached"
 STOPPED_WORKING = "a revision that worked at first then failed on every run"
 
 
@@ -40,7 +40,7 @@ class Runs:
     ) -> None:
         self.length = length
         self.readings: list[Reading] = []
-        self.left = budget
+        self.budget = Budget(budget)
         self.stopped = ""  # why, once the search could not go on
         # Which values are evidence. Each kind of search sets this; the others mark a revision as broken.
         self.counts: Callable[[Value], bool] = lambda value: not isinstance(value, Failure)
@@ -54,12 +54,12 @@ class Runs:
                 self._keep(reading)
 
     def take(self, position: int, progress: Progress) -> Reading:
-        if self.left <= 0:
+        if not self.budget.left:
             raise self.stop(OUT_OF_RUNS)
         if self._on_progress:
-            runs_left = min(progress.runs_left, self.left)
+            runs_left = min(progress.runs_left, self.budget.left)
             self._on_progress(Progress(progress.phase, progress.suspects, runs_left))
-        self.left -= 1
+        self.budget.spend()
         reading = self._measure(position)
         self._keep(reading)
         return reading

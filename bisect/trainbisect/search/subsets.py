@@ -5,7 +5,8 @@ from itertools import chain, combinations
 from typing import Generic, TypeVar
 
 from trainbisect.search.locate import locate
-from trainbisect.search.types import Progress, Reading, Settings
+from trainbisect.search.types import Reading, Settings
+from trainbisect.values.progress import Progress
 
 Edit = TypeVar("Edit", bound=Hashable)
 

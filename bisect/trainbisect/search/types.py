@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from trainbisect.values.measurement import Measurement, TimingGroup
 from trainbisect.values.metric import Value
+from trainbisect.values.options import VerdictOptions
 from trainbisect.values.records.search import Verdict
 
 
@@ -13,9 +15,13 @@ class Reading:
 
     position: int
     value: Value
-    # Machine speed wanders with the distance between runs, and is unknown again in another sitting.
-    sitting: str = ""
+    # A machine's speed wanders with the distance between runs, and is unknown again in another group.
+    group: TimingGroup = Measurement.timing_group
     run: int = 0
+
+    @staticmethod
+    def of(measurement: Measurement, metric: str, position: int) -> "Reading":
+        return Reading(position, measurement.value(metric), measurement.timing_group, measurement.run)
 
 
 DEFAULT_MIN_EFFECT = 0.05  # for a noisy metric: smaller changes take hundreds of runs on a shared machine
@@ -25,7 +31,7 @@ Measure = Callable[[int], Reading]
 
 @dataclass(frozen=True)
 class Settings:
-    confidence: float = 0.99
+    confidence: float = VerdictOptions.confidence
     # The smallest relative change worth finding. None: 5% for a noisy metric, anything above jitter for an exact one.
     min_effect: float | None = None
     max_measurements: int = 600
@@ -57,16 +63,3 @@ class MetricResult:
     noise: float | None = None
     reason: str = ""  # why it is inconclusive, in a user's words
     notes: tuple[str, ...] = ()  # what was seen and set aside
-
-
-# A search with several workers chooses its rounds by these two phases.
-COMPARING_ENDS, NARROWING = "comparing the ends", "narrowing down"
-
-
-@dataclass(frozen=True)
-class Progress:
-    """Where a search stands, told before each run."""
-
-    phase: str  # in a user's words
-    suspects: int  # how many revisions are still plausible
-    runs_left: int  # a rough estimate

@@ -1,24 +1,17 @@
-"""The cache as a whole: who is using it, what is in it, and what to drop first."""
+"""What is in the cache, how large it is, and how to drop a part of it."""
 
-import fcntl
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from trainbisect.base.atomic import write_file
-
-_LOCK = "trainbisect.lock"  # it also marks the folder as ours
 # Only these are ever weighed or deleted: the user may keep things of their own beside them.
 _KINDS = (
     *("builds", "bytecode", "cores", "downloads", "environments", "links", "locks", "logs", "metadata"),
     *("mixes", "overlays", "priors", "projects", "repositories", "trees", "uv", "warm"),
 )
-_BACKUP_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # backup programs skip a folder that has this
 
 
 @dataclass(frozen=True)
@@ -28,33 +21,6 @@ class Entry:
     kind: str
     paths: tuple[Path, ...]
     used: float
-
-
-@cache
-def open_cache(folder: Path) -> Path:
-    """Hold the cache until this process ends. A folder with other things in it gets a subfolder, as we delete."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if any(folder.iterdir()) and not (folder / _LOCK).exists():
-        return open_cache(folder / "trainbisect")
-    fcntl.flock(_lock_of(folder), fcntl.LOCK_SH)
-    if not (folder / "CACHEDIR.TAG").exists():
-        write_file(folder / "CACHEDIR.TAG", _BACKUP_TAG)
-    return folder
-
-
-@contextmanager
-def alone_in(folder: Path) -> Iterator[bool]:
-    """Whether no other process is using the cache. If so, none can begin to meanwhile."""
-    try:
-        fcntl.flock(_lock_of(folder), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        alone = False
-    else:
-        alone = True
-    try:
-        yield alone
-    finally:
-        fcntl.flock(_lock_of(folder), fcntl.LOCK_SH)
 
 
 def kinds(folder: Path) -> list[Path]:
@@ -93,8 +59,3 @@ def drop(entry: Entry) -> None:
             shutil.rmtree(path, ignore_errors=True)
         else:
             path.unlink(missing_ok=True)
-
-
-@cache
-def _lock_of(folder: Path) -> int:
-    return os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o666)

@@ -13,8 +13,9 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from trainbisect.base.codec import decode, encode
+from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
+from trainbisect.store.measurements import from_stored, to_stored
 from trainbisect.values.measurement import Measurement
 
 # Adding a field with a default does not change the version: readers skip the fields that they do not know.
@@ -29,7 +30,7 @@ class Journal:
 
     def append(self, context: str, measurement: Measurement) -> None:
         """The measurement is on disk when this returns."""
-        record = {"context": context, "measurement": encode(measurement)}
+        record = {"context": context, "measurement": to_stored(measurement)}
         line = _compact({"version": VERSION, "checksum": _checksum(record), "record": record}) + b"\n"
         try:
             self._write(line)
@@ -77,7 +78,7 @@ def _parse(line: bytes) -> tuple[str, Measurement] | None:
         record = entry["record"]
         if entry["version"] != VERSION or entry["checksum"] != _checksum(record):
             return None
-        return record["context"], decode(Measurement, record["measurement"])
+        return record["context"], decode(Measurement, from_stored(record["measurement"]))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
 

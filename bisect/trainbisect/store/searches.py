@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
-from trainbisect.base.errors import UnreadableError
+from trainbisect.base.errors import CorruptError, UnreadableError
 from trainbisect.store.json_files import check_version, read_object
+from trainbisect.store.measurements import from_stored, to_stored
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
 
@@ -15,6 +19,7 @@ SCHEMA = 1
 FOLDER = "searches"
 # The content is JSON, but asv warns about any .json file under results/ that is not its own.
 SUFFIX = ".search"
+_PARAMS_AS_FIELDS = ("device", "precision")  # format 1 has these two beside `params`
 
 
 def save_search(results: Path, record: SearchRecord) -> Path:
@@ -23,14 +28,22 @@ def save_search(results: Path, record: SearchRecord) -> Path:
     question = [record.history, record.workload, record.good.id, record.bad.id, record.machine.name, metrics]
     digest = hashlib.sha256(json.dumps(question).encode()).hexdigest()[:12]
     path = results / FOLDER / f"{digest}{SUFFIX}"
-    write_file(path, json.dumps({"schema": SCHEMA, "search": encode(record)}, allow_nan=False) + "\n")
+    search = encode(replace(record, measurements=())) | {"measurements": list(map(to_stored, record.measurements))}
+    search |= {name: record.params.get(name) for name in _PARAMS_AS_FIELDS}
+    write_file(path, json.dumps({"schema": SCHEMA, "search": search}, allow_nan=False) + "\n")
     return path
 
 
 def load_search(path: Path) -> SearchRecord:
     document = read_object(path)
     check_version(document, "schema", SCHEMA)
-    return decode(SearchRecord, document.get("search"))
+    try:
+        search = document["search"]
+        search["measurements"] = list(map(from_stored, search["measurements"]))
+        search["params"] = search["params"] if "params" in search else _described_params(search)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise CorruptError(f"not a stored search ({type(error).__name__}: {error})") from error
+    return decode(SearchRecord, search)
 
 
 def load_searches(results: Path) -> tuple[list[SearchRecord], list[Unreadable]]:
@@ -42,3 +55,12 @@ def load_searches(results: Path) -> tuple[list[SearchRecord], list[Unreadable]]:
         except UnreadableError as error:
             unreadable.append(Unreadable(str(path.relative_to(results)), str(error)))
     return sorted(records, key=lambda record: record.finished, reverse=True), unreadable
+
+
+def _described_params(search: Mapping[str, Any]) -> dict[str, str]:
+    """A file from before `params` has them only in words: "NAME, [MODEL, [RUNTIME,]] DEVICE, PRECISION, SIZE"."""
+    if search["benchmark"] is None:
+        return {}
+    words = search["workload"].split(", ")
+    described = dict(zip(("model", "runtime"), words[1:-3], strict=False), size=words[-1])
+    return described | {name: search[name] for name in _PARAMS_AS_FIELDS if search[name]}

@@ -6,9 +6,19 @@ from dataclasses import dataclass, field
 from trainbisect.base.formatting import listed
 from trainbisect.values.metric import Failure, FailureKind, Value
 
+WALL_SECONDS = "wall_seconds"
+PEAK_MEMORY = "peak_memory_bytes"
+PEAK_GPU_MEMORY = "peak_gpu_memory_bytes"
+ALWAYS_MEASURED = (WALL_SECONDS, PEAK_MEMORY)
+# Those two creep up with every module that is added. Beside a workload's own metrics, only a jump this large is news.
+PROCESS_TOLERANCE = 0.25
+SEED = "seed"  # the fact that holds a run's seed, where the workload takes one
+
 
 @dataclass(frozen=True)
 class Machine:
+    """Its class name and fields are part of every journal's file name: see experiment/replay.py."""
+
     name: str
     os: str
     arch: str
@@ -37,15 +47,32 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class WorkerId:
+    """Where a worker runs. Workers that share a device are equal, and both fields are empty for the whole machine."""
+
+    host: str = ""
+    device: str = ""
+    number: int = field(default=0, compare=False)  # its index among the executor's workers
+
+
+@dataclass(frozen=True)
+class TimingGroup:
+    """The runs on one device in one call of the tool. A machine's speed drifts, so timings compare only within one."""
+
+    call: str = ""  # a random name; empty for a revision that could not be run at all
+    worker: WorkerId = WorkerId()
+    crowded: bool = False  # other runs used the device meanwhile, so times and memory mean nothing
+
+
+@dataclass(frozen=True)
 class Measurement:
     revision: str
     environment: str  # Environment.key; empty where none could be made
     metrics: Mapping[str, float]
     failure: Failure | None = None
     seconds: float = 0.0
-    # One call of the tool is a sitting. Timings compare only within a sitting, between runs close together.
-    sitting: str = ""
-    run: int = 0
+    timing_group: TimingGroup = TimingGroup()
+    run: int = 0  # counts the runs of its timing group
     warm: bool = False  # forked from a process that had the dependencies imported
     samples: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the raw timings behind a metric
     facts: Mapping[str, str] = field(default_factory=dict)  # what is not a number, such as the matmul dtype

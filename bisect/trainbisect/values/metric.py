@@ -43,10 +43,16 @@ class Failure:
     log: str | None = None  # the file that holds the run's output
     dependency_involved: bool = False  # other versions of the dependencies might not fail
     message: str = ""  # the error as it was printed, where the signature leaves out paths and numbers
+    next_step: str = ""  # what to do about something that is unavailable
+
+    @staticmethod
+    def unavailable(cause: str, next_step: str = "") -> "Failure":
+        signature = "; ".join(filter(None, [cause, next_step]))
+        return Failure(FailureKind.UNAVAILABLE, signature, message=cause, next_step=next_step)
 
     @property
     def text(self) -> str:
-        return self.message or self.signature
+        return self.signature if self.next_step else self.message or self.signature
 
     @property
     def is_evidence(self) -> bool:

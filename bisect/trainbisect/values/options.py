@@ -1,53 +1,101 @@
-"""What the user asked to have measured, and where: the options that the measuring commands share."""
+"""What the user asked for. The options that the commands share are grouped by subject, and named as their flags are."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.values.metric import Direction, Metric
 
 DEFAULT_PACKAGE = "transformers"
+UPSTREAM = "https://github.com/huggingface/transformers.git"
 
 
 @dataclass(frozen=True)
-class Target:
-    """Each field is the flag of its name, but for `requirements` (--with) and `command` (after --)."""
-
+class HistoryOptions:
     repo: str | None = None
     package: str | None = None
     good_env: str | None = None
     bad_env: str | None = None
-    index_url: str | None = None
+
+
+@dataclass(frozen=True)
+class WorkloadOptions:
     bench: str | None = None
-    device: str | None = None
-    precision: str | None = None
-    size: str | None = None
-    model: str | None = None
+    params: Mapping[str, str] = field(default_factory=dict)  # the benchmark's, such as device, precision and model
     data: Path | None = None
     max_steps: int | None = None
-    runtime: str | None = None
+    command: tuple[str, ...] = ()  # the words after --
     stop_after_steps: int | None = None
     allow_output_dir: bool = False
     allow_trackers: bool = False
+
+
+@dataclass(frozen=True)
+class EnvironmentOptions:
+    index_url: str | None = None
     python: str | None = None
-    requirements: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()  # --with
+
+
+@dataclass(frozen=True)
+class RunOptions:
     cold: bool = False
     timeout: float | None = None
     jobs: int | None = None
     ray: str | None = None
-    command: tuple[str, ...] = ()
+    fresh: bool = False
 
     def require_one_worker(self, command: str) -> None:
         if (self.jobs or 1) > 1 or self.ray:
             raise SetupError(f"{command} makes one run at a time, here", next_step="leave out --jobs and --ray")
 
-    def arguments(self, *options: str) -> list[str]:
-        """This target as command-line words, with a command's further options in their place."""
-        words = []
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.name == "requirements":
-                words += [word for requirement in value for word in ("--with", requirement)]
-            elif field.name != "command" and value is not None and value is not False:
-                flag = "--" + field.name.replace("_", "-")
-                words += [flag] if value is True else [flag, f"{value:g}" if isinstance(value, float) else str(value)]
-        return [*words, *options, *(["--", *self.command] if self.command else [])]
+
+@dataclass(frozen=True)
+class VerdictOptions:
+    metrics: tuple[str, ...] = ()
+    direction: Direction | None = None  # --higher-is-better or --lower-is-better
+    confidence: float = 0.99
+    min_effect: float | None = None
+    max_measurements: int | None = None  # None for the command's own default
+
+    def directed(self, metric: Metric) -> Metric:
+        """The user's direction overrides that of a metric which they named. For others it only fills a gap."""
+        applies = self.metrics or metric.direction is Direction.UNKNOWN
+        return replace(metric, direction=self.direction) if self.direction and applies else metric
+
+
+@dataclass(frozen=True)
+class Options:
+    history: HistoryOptions = HistoryOptions()
+    workload: WorkloadOptions = field(default_factory=WorkloadOptions)
+    environment: EnvironmentOptions = EnvironmentOptions()
+    run: RunOptions = RunOptions()
+    verdict: VerdictOptions = VerdictOptions()
+
+
+@dataclass(frozen=True)
+class FindRequest:
+    good: str  # these two are not used where the options name two environments
+    bad: str
+    options: Options
+    hunks: bool = False
+    explain: bool = True  # only ever done for a benchmark
+
+
+@dataclass(frozen=True)
+class CompareRequest:
+    base: str
+    head: str
+    options: Options
+    find: bool = False  # go on from a regression to its culprit
+
+
+@dataclass(frozen=True)
+class SweepRequest:
+    spans: tuple[tuple[str, ...], ...]  # each is one revision, or the two ends of a range
+    benches: tuple[str, ...]
+    results: Path
+    options: Options
+    params: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the values asked for; all, where none is
+    steps: int | None = None

@@ -1,15 +1,42 @@
-"""How the driver tells of its progress without printing."""
+"""How a command tells of its progress without printing."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
 
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.revision import Revision
 
 
-class Observer(Protocol):
+class Phase(Enum):
+    """The values are shown to the user."""
+
+    COMPARING_ENDS = "comparing the ends"
+    NARROWING = "narrowing down"
+    CONFIRMING = "confirming the culprit"
+    CHECKING_REPEATS = "checking that the value repeats"
+    CHECKING_THE_REST = "checking for a further change"
+    NARROWING_TO_HUNKS = "narrowing to hunks"
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a search stands before a run."""
+
+    phase: Phase
+    suspects: int  # how many revisions are still plausible
+    runs_left: int  # a rough estimate
+
+
+class Observer:
+    """This one ignores everything. A display overrides what it shows."""
+
     def say(self, message: str) -> None: ...
 
-    def searching(self, metric: str, phase: str, suspects: int, runs_left: int) -> None: ...
+    def watching(self, metrics: Sequence[str]) -> None:
+        """These are the metrics of interest in the runs that follow."""
+
+    def searching(self, metric: str, progress: Progress) -> None: ...
 
     def measuring(self, revision: Revision) -> None: ...
 

@@ -8,8 +8,10 @@ from trainbisect.values.measurement import Environment
 from trainbisect.values.metric import Direction, FailureKind, Metric
 from trainbisect.values.revision import Revision
 
-# asv's environment for the suite; a longer name starts with it.
+# asv starts a new series for each environment name and Python. The tool's own Python has no part in a measurement,
+# and the measured one is resolved for each revision, so neither is named. With pins, a digest follows each.
 ENVIRONMENT_NAME = "trainbisect"
+PYTHON = "resolved"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class BenchmarkGroup:
     name: str  # module and class, such as "mlm.Mlm"
     version: str
     params: Mapping[str, tuple[str, ...]]  # in the class's order, each with its plain values: "cpu", not "'cpu'"
+
+    @staticmethod
+    def name_for(bench: str) -> str:
+        words = bench.split("-")  # asv keeps the hyphen for numbering combinations of parameters
+        return f"{'_'.join(words)}.{''.join(map(str.capitalize, words))}"
+
+    @staticmethod
+    def bench_in(asv_name: str) -> str:
+        """The inverse of `name_for`. asv's files have no other place for the benchmark's own name."""
+        return asv_name.partition(".")[0].replace("_", "-")
 
     def benchmark(self, metric: Metric) -> AsvBenchmark:
         name = f"{self.name}.track_{metric.name}"

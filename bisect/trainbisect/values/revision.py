@@ -1,10 +1,9 @@
-"""Revisions, their source, and the history that orders them."""
+"""A revision, and its source on disk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,20 @@ class Revision:
             raise ValueError("a date needs a time zone")
 
     @property
+    def is_release(self) -> bool:
+        return not (self.is_commit or self.is_environment)
+
+    @property
     def noun(self) -> str:
         return "commit" if self.is_commit else "environment" if self.is_environment else "release"
 
     @property
     def label(self) -> str:
         return self.title or (self.id[:9] if self.is_commit else self.id)
+
+    def check_out(self, source_of: Callable[["Revision"], "Source"]) -> "Source":
+        """Put it on disk with a history's `source`. A revision that is another one with edits overrides this."""
+        return source_of(self)
 
 
 @dataclass(frozen=True)
@@ -56,27 +63,6 @@ class Source:
     project: Project
     # Set when the tree cannot be imported as it lies (compiled code): a folder or a requirement to install.
     install: str | None = None
-    # Packages that it lacks and the range's good end has, or only its bad end. No other copy may stand in for them.
-    dropped: tuple[str, ...] = ()
-    not_yet: tuple[str, ...] = ()
-
-
-class History(Protocol):
-    """An ordered line of revisions. Methods raise SetupError for bad input."""
-
-    @property
-    def name(self) -> str:
-        """The repository or the package, as the user would give it, without credentials."""
-
-    def resolve(self, name: str) -> Revision: ...
-
-    def between(self, good: str, bad: str) -> Sequence[Revision]:
-        """Both ends and everything between them, oldest first. Always two or more."""
-
-    def merged_by(self, revision: Revision) -> Sequence[Revision]:
-        """For a merge, the branch that it brought in, from the fork point to the tip. Otherwise empty."""
-
-    def source(self, revision: Revision) -> Source:
-        """Put the revision on disk, pristine. The folder is good until the next call."""
-
-    def close(self) -> None: ...
+    # Top-level packages of the range's ends that this revision lacks. An installed copy must not be imported instead.
+    dropped: tuple[str, ...] = ()  # the good end has them
+    not_yet: tuple[str, ...] = ()  # only the bad end has them

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trainbisect.values.change import ChangeKind, size_of
 from trainbisect.values.metric import Failure, FailureKind, Metric, Value
 from trainbisect.values.records.search import Change, SearchRecord
-from trainbisect.values.results import ENVIRONMENT_NAME, Result
+from trainbisect.values.results import ENVIRONMENT_NAME, BenchmarkGroup, Result
 from trainbisect.values.revision import Revision
 from trainbisect.values.timeline import Timeline
 
@@ -41,6 +41,11 @@ class Series:
     @property
     def group(self) -> str:
         return self.benchmark.rpartition(".")[0] or self.benchmark
+
+    @property
+    def bench(self) -> str:
+        """Its name for --bench, if it is one of ours."""
+        return BenchmarkGroup.bench_in(self.benchmark)
 
     @property
     def title(self) -> str:

@@ -1,19 +1,14 @@
-"""What is measured: a suite benchmark, or the user's own command."""
+"""The interface of a workload, one of the three plug-in points."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
+from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.probe_events import ProbeEvents
-from trainbisect.values.runtime import Runtime
-
-WALL_SECONDS = "wall_seconds"
-PEAK_MEMORY = "peak_memory_bytes"
-PEAK_GPU_MEMORY = "peak_gpu_memory_bytes"
-ALWAYS_MEASURED = (WALL_SECONDS, PEAK_MEMORY)
 
 # Modules of the probe, each with the options for its `start(options, report)`.
 Watchers = Mapping[str, Mapping[str, object]]
@@ -21,27 +16,95 @@ Watchers = Mapping[str, Mapping[str, object]]
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start one run."""
+
     argv: tuple[str, ...]
     variables: dict[str, str] = field(default_factory=dict)
     named_files: tuple[Path, ...] = ()  # the user's files that the arguments name
     user_folders: tuple[Path, ...] = ()  # where it may read more of the user's files
     uses_tree: bool = False  # it reads the revision's files by path, and so need not import the package
-    tests_environment: bool = False  # the revision is the environment itself, and not a package
     watchers: Watchers = field(default_factory=dict)
 
 
-class Workload(Protocol):
+@dataclass(frozen=True)
+class Configuration:
+    """A benchmark with a value for each of its parameters. Its results over history are one series for each metric."""
+
+    bench: str
+    params: Mapping[str, str] = field(hash=False)
+
+    def __str__(self) -> str:
+        names = sorted(self.params, key=lambda name: name != "model")  # the model says what it is, so it comes first
+        return ", ".join([self.bench, *(self.params[name] for name in names)])
+
+
+class Workload(ABC):
+    """What is measured. It must be immutable and picklable, since it is sent to the nodes of a cluster."""
+
+    wanted: tuple[str, ...]  # the metrics that the user named; empty for all of them
+
     @property
+    @abstractmethod
     def description(self) -> str: ...
 
     @property
+    @abstractmethod
     def fingerprint(self) -> str:
-        """Differs between two workloads whose values must not be mixed."""
+        """Differs between two workloads whose values must not be mixed. It is part of the journal's file name."""
 
+    @abstractmethod
     def metric(self, name: str) -> Metric: ...
 
+    @abstractmethod
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
         """`scratch` is this run's own folder. Its subfolder `tmp` belongs to the workload."""
 
+    @abstractmethod
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
-        """Fill in what a run that ended well has to tell."""
+        """Add the metrics of a run that exited with 0. `output` holds all that it printed."""
+
+    @property
+    def configuration(self) -> Configuration | None:
+        """For a benchmark, its name and parameters."""
+        return None
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        """Those that are known before any run."""
+        return ()
+
+    @property
+    def environment(self) -> EnvironmentSpec:
+        return EnvironmentSpec()
+
+    @property
+    def uses_gpu(self) -> bool | None:
+        """None where only a run can tell."""
+        return None
+
+    @property
+    def is_seeded(self) -> bool:
+        """Whether each run must be given another seed, through `with_seed`."""
+        return False
+
+    def with_seed(self, seed: int) -> "Workload":
+        return self
+
+    def in_full(self) -> "Workload":
+        """The same workload, if it would otherwise stop as soon as it has the wanted metrics."""
+        return self
+
+    def refuse_as_gate(self) -> None:
+        """Raise SetupError if a wanted metric must not decide a gate."""
+
+    def possible_files(self) -> Sequence[str]:
+        """The words that may be paths of the user's files, which a run on another host then needs."""
+        return ()
+
+    def code_folders(self) -> Collection[Path]:
+        """The folders whose scripts and packages a run on another host needs."""
+        return ()
+
+    def relocated(self, copies: Mapping[str, Path], folder: Path) -> "Workload":
+        """The workload on another host, with these copies in place of absolute paths, to run in `folder`."""
+        return self

@@ -10,7 +10,6 @@ from trainbisect.base.digest import digest
 from trainbisect.blame.shortcuts.tracing import trace
 from trainbisect.config.folders import cache_folder
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.history.git.commits import GitHistory
 from trainbisect.values.revision import Revision
 
 _SCHEMA = 1
@@ -18,28 +17,27 @@ _SCHEMA = 1
 _UNUSED, _LOADED, _CALLED = 1.0, 10.0, 200.0
 
 
-def prior_for(experiment: Experiment, line: Sequence[Revision]) -> list[float] | None:
-    history = experiment.history
-    if not isinstance(history, GitHistory):
-        return None
+def prior_for(experiment: Experiment, revisions: Sequence[Revision], warm_timeout: float) -> list[float] | None:
     # Kept, so that a search that is resumed takes the same path and finds its runs in the journal.
-    path = cache_folder() / "priors" / f"{digest(experiment.workload.fingerprint, line[0].id, line[-1].id)}.json"
+    path = (
+        cache_folder() / "priors" / f"{digest(experiment.workload.fingerprint, revisions[0].id, revisions[-1].id)}.json"
+    )
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads(path.read_text())
-        if kept["schema"] == _SCHEMA and len(kept["weights"]) == len(line) - 1:
+        if kept["schema"] == _SCHEMA and len(kept["weights"]) == len(revisions) - 1:
             return [weight if weight in (_LOADED, _CALLED) else _UNUSED for weight in kept["weights"]]
     experiment.observer.say("tracing the two ends, to see which code runs")
     called: dict[str, set[str]] = defaultdict(set)
     data: set[str] = set()
-    for end in (line[-1], line[0]):
-        traced = trace(experiment, end)
+    for end in (revisions[-1], revisions[0]):
+        traced = trace(experiment, experiment.selector.side(end), warm_timeout)
         if traced.measurement.failure is not None and not traced.files:
             return None
         data |= traced.data
         for name, file in traced.files.items():
             called[name] |= {part for span in file.called for part in span.name.split(".")}
-    edits = history.edits(line[0], line[-1], {*called, *data})
-    weights = [_weight(edits.get(revision.id, {}), called, data) for revision in line[1:]]
+    edits = experiment.history.edits(revisions[0], revisions[-1], {*called, *data})
+    weights = [_weight(edits.get(revision.id, {}), called, data) for revision in revisions[1:]]
     experiment.observer.say(f"{weights.count(_CALLED)} of {len(weights)} commits edit code that runs; those come first")
     write_file(path, json.dumps({"schema": _SCHEMA, "weights": weights}))
     return weights

@@ -9,20 +9,19 @@ from pathlib import Path
 
 from trainbisect.blame.shortcuts.trace import Span, Trace, TracedFile
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.selector import EnvironmentChoice
-from trainbisect.values.revision import Revision
+from trainbisect.experiment.selector import Side
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _WHOLE_FILE = TracedFile(called=(Span(1, sys.maxsize, ""),))
 
 
-def trace(experiment: Experiment, revision: Revision, choice: EnvironmentChoice | None = None) -> Trace:
-    """The revision must have been measured, or be given a choice. A compiled project's trace has no files."""
-    measurement, events = experiment.observe(revision, {"tracing": {}}, choice)
+def trace(experiment: Experiment, side: Side, warm_timeout: float | None = None) -> Trace:
+    """A compiled project's trace has no files."""
+    measurement, events = experiment.observe(side, {"tracing": {}}, warm_timeout=warm_timeout)
     started: dict[str, set[tuple[int, str]]] = defaultdict(set)
     for entry in events.of_kind("ran"):
         started[entry["file"]].add((entry["line"], entry["name"]))
-    tree = experiment.history.source(revision).tree
+    tree = experiment.history.source(side.revision).tree
     files = {path: _traced(tree / path, starts) for path, starts in started.items() if (tree / path).is_file()}
     opened = {entry["file"] for entry in events.of_kind("opened")} - files.keys()
     return Trace(measurement, files, frozenset(path for path in opened if (tree / path).is_file()))

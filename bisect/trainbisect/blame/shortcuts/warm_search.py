@@ -1,84 +1,55 @@
-"""Warm starts, as a way to learn where to look. They only steer: the search that gives the verdict runs cold."""
+"""Finds out with quick warm runs where an exact metric changes. The search that gives the verdict then runs cold."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
-from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.selector import EnvironmentChoice
+from trainbisect.blame.readings import Readings
 from trainbisect.search.equality import same
-from trainbisect.search.locate import locate
-from trainbisect.search.types import Progress, Reading, Settings
-from trainbisect.values.measurement import Measurement
+from trainbisect.search.parallel.search import ParallelSearch, Request
+from trainbisect.search.types import Reading, Settings
 from trainbisect.values.metric import Value
-from trainbisect.values.revision import Revision
 
 
-class _Disagrees(Exception):
+class _Disagreement(Exception):
     """A warm run gave another value than a cold one."""
 
 
-class WarmSearch:
-    """Bisects a metric that repeats exactly with warm runs, and then measures each step's two sides cold."""
+@dataclass
+class WarmSearch(Readings):
+    """The first run of a revision is warm. Any further one confirms it, and so is cold."""
 
-    def __init__(
-        self, experiment: Experiment, line: Sequence[Revision], metric: str, choices: Sequence[EnvironmentChoice] | None
-    ) -> None:
-        self._experiment = experiment
-        self._line = line
-        self._metric = metric
-        self._placements = choices
-        self._cold: dict[int, Value] = {}
-        self._warm: dict[int, Value] = {}
+    timeout: float  # of a warm run
+    _cold: dict[int, Value] = field(default_factory=dict)  # by position
+    _warm: dict[int, Value] = field(default_factory=dict)
 
-    def run(
-        self,
-        settings: Settings,
-        known: Sequence[Reading],
-        prior: Sequence[float] | None,
-        tell: Callable[[Progress], None],
-    ) -> None:
+    def run(self, settings: Settings, prior: Sequence[float] | None) -> None:
+        """What it learns stays in the experiment, as measurements."""
+        known, end = self.known(), len(self.revisions) - 1
         self._cold = {reading.position: reading.value for reading in known}
-        seen = set(self._cold)
-
-        def measure(position: int) -> Reading:
-            # A second look at a revision is the confirmation, which must be cold.
-            again = position in seen
-            seen.add(position)
-            measurement = self._measure_cold(position) if again else self._measure_warm(position)
-            return Reading(position, measurement.value(self._metric), measurement.sitting, measurement.run)
-
-        end = len(self._line) - 1
-        try:
+        with suppress(_Disagreement):
             if settings.noisy is None:  # this shows early whether warm and cold agree, and whether the value repeats
-                self._measure_warm(end)
-            locate(end, measure, replace(settings, noisy=False), known, prior, tell)
-        except _Disagrees:
-            return
+                self._measure([(self.experiment.executor.lead.id, end)], warm_at={end})
+            ParallelSearch(end, self, replace(settings, noisy=False), known, prior).locate()
 
-    def _measure_warm(self, position: int) -> Measurement:
-        choice = self._placements[position] if self._placements else None
-        measurement = self._experiment.measure_warm(self._line[position], choice)
-        if measurement is None:
-            return self._measure_cold(position)
-        value = measurement.value(self._metric)
-        if position not in self._cold:
-            if any(same(value, cold) for cold in self._cold.values()):
-                self._warm[position] = value
-                return measurement
-            measurement = self._measure_cold(position)
-        self._require_agreement(position, value)
-        return measurement
+    def measure(self, requests: Sequence[Request]) -> list[Reading]:
+        readings = self._measure(requests, {at for _, at in requests} - self._cold.keys() - self._warm.keys())
+        # A value that no cold run has given yet may come from the warm start itself.
+        new = [n for n, each in enumerate(readings) if not any(same(each.value, cold) for cold in self._cold.values())]
+        for n, reading in zip(new, self._measure([requests[n] for n in new], warm_at=()), strict=True):
+            readings[n] = reading
+        return readings
 
-    def _measure_cold(self, position: int) -> Measurement:
-        measurement = self._experiment.measure(
-            self._line[position], self._placements[position] if self._placements else None
-        )
-        self._cold[position] = measurement.value(self._metric)
-        if position in self._warm:
-            self._require_agreement(position, self._warm[position])
-        return measurement
-
-    def _require_agreement(self, position: int, warm: Value) -> None:
-        if not same(warm, self._cold[position]):
-            self._experiment.observer.say(f"{self._metric} differs between a warm and a cold run; going on cold")
-            raise _Disagrees
+    def _measure(self, requests: Sequence[Request], warm_at: Collection[int]) -> list[Reading]:
+        asked = [
+            replace(self.run_request(worker, at), warm_timeout=self.timeout if at in warm_at else None)
+            for worker, at in requests
+        ]
+        readings = []
+        for (_, at), run in zip(requests, self.experiment.measure_at_once(asked), strict=True):
+            readings.append(Reading.of(run, self.metric.name, at))
+            (self._warm if run.warm else self._cold)[at] = readings[-1].value
+            if at in self._warm and at in self._cold and not same(self._warm[at], self._cold[at]):
+                self.experiment.observer.say(f"{self.metric.name} differs between a warm and a cold run; going on cold")
+                raise _Disagreement
+        return readings

@@ -3,17 +3,18 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from trainbisect.blame.bisector import reading
 from trainbisect.commands.asv.state import AsvState
-from trainbisect.commands.compare import CompareRequest, compare
+from trainbisect.commands.compare import compare
 from trainbisect.search import comparison
-from trainbisect.search.types import Settings
+from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import FailureKind, Metric
+from trainbisect.values.options import CompareRequest
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict
-from trainbisect.workloads.benchmarks.series import Configuration
+from trainbisect.values.workload import Configuration
+from trainbisect.workloads.benchmarks.series import metrics_of
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def judge(
             return AsvVerdict(configuration, skipped=run.failure.signature)
     metrics = [
         replace(metric, tolerance=timing_tolerance) if timing_tolerance and _is_gated_timing(metric) else metric
-        for metric in configuration.metrics
+        for metric in metrics_of(configuration)
         if metric.name in selected
     ]
     first_look = _first_look(runs, metrics)
@@ -49,7 +50,7 @@ def judge(
     if not doubtful:
         return AsvVerdict(configuration, first_look)
     observer.say(f"{configuration}: running both revisions in turn, in one environment")
-    request = CompareRequest(base, head, configuration.target(state.target))
+    request = CompareRequest(base, head, state.options_for(configuration))
     if any(not metric.noisy for metric in doubtful):
         # A loss is confirmed in a run or two, and if it is, the timings need not be settled.
         record = compare(request, observer, [metric for metric in metrics if not metric.noisy], earlier=runs)
@@ -61,7 +62,9 @@ def judge(
 
 def _first_look(runs: Sequence[Measurement], metrics: Sequence[Metric]) -> tuple[Comparison, ...]:
     """What the two runs would show if they repeated exactly. Timings never do, so theirs is left open."""
-    readings = [{metric.name: reading(side, run, metric) for metric in metrics} for side, run in enumerate(runs)]
+    readings = [
+        {metric.name: Reading.of(run, metric.name, side) for metric in metrics} for side, run in enumerate(runs)
+    ]
     comparisons = []
     for metric in metrics:
         (seen,) = comparison.compare(readings.__getitem__, [replace(metric, noisy=False)], Settings())

@@ -14,8 +14,8 @@ from trainbisect.base.codec import decode, encode
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.values.measurement import Measurement
-from trainbisect.values.options import Target
-from trainbisect.workloads.benchmarks.series import Configuration
+from trainbisect.values.options import HistoryOptions, Options, RunOptions, WorkloadOptions
+from trainbisect.values.workload import Configuration
 
 VARIABLE = "TRAINBISECT_ASV_SITTING"
 # A run of the suite takes seconds. A revision that hangs is stored as failed, and does not hold up the others.
@@ -51,9 +51,10 @@ class AsvState:
     def commit(self) -> str | None:
         return self._revision()[1] if (self.folder / "revision.json").exists() else None
 
-    @property
-    def target(self) -> Target:
-        return Target(repo=self._revision()[0], timeout=_RUN_TIMEOUT_SECONDS)
+    def options_for(self, configuration: Configuration) -> Options:
+        workload = WorkloadOptions(configuration.bench, configuration.params)
+        run = RunOptions(timeout=_RUN_TIMEOUT_SECONDS, fresh=True)
+        return Options(HistoryOptions(repo=self._revision()[0]), workload, run=run)
 
     def measurement(self, configuration: Configuration, metric: str) -> Measurement:
         """The noted revision's one run in this configuration, made now if need be."""
@@ -65,7 +66,9 @@ class AsvState:
             from trainbisect.commands.asv.runs import measure_commit  # slow to import, and most processes only read
 
             try:
-                outcome = {"measurement": encode(measure_commit(commit, configuration, self.target))}
+                outcome = {
+                    "measurement": encode(measure_commit(commit, configuration, self.options_for(configuration)))
+                }
             except SetupError as error:
                 outcome = {"error": [error.cause, *error.details], "next_step": error.next_step}
             write_file(path, json.dumps(outcome))

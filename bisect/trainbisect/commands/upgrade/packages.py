@@ -10,18 +10,19 @@ from datetime import datetime, timezone
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
 from trainbisect.blame.doubts import in_doubt
-from trainbisect.commands.find import FindRequest, find
-from trainbisect.commands.next_search import weightiest
-from trainbisect.commands.upgrade.mixed_runs import Upgrade
+from trainbisect.commands.find_in_range import find_in_range
+from trainbisect.commands.next_search import most_important
+from trainbisect.commands.repeat import find_command
+from trainbisect.commands.upgrade.mixes import Upgrade
 from trainbisect.commands.upgrade.two_environments import two_interpreters
-from trainbisect.experiment.opening import workload_for
 from trainbisect.metadata.versions import parse_version
-from trainbisect.search.runs import OUT_OF_RUNS
+from trainbisect.values.budget import OUT_OF_RUNS, Budget
 from trainbisect.values.change import same_way
-from trainbisect.values.options import Target
+from trainbisect.values.options import EnvironmentOptions, FindRequest, HistoryOptions, Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import Change, SearchRecord, Verdict
 from trainbisect.values.revision import Revision
+from trainbisect.workloads.choice import workload_for
 
 _NOT_THE_PACKAGES = (
     "An environment differs here from a copy that was made of its packages, so no version makes this change. "
@@ -29,16 +30,13 @@ _NOT_THE_PACKAGES = (
 )
 
 
-def find_package(request: FindRequest, observer: Observer, fresh: bool = False) -> SearchRecord:
-    """The request's target names the two environments, and its own ends are not used."""
-    started = time.monotonic()
-    _check(request.target)
-    workload_for(request.target, request.metrics)
-    sides = two_interpreters(request.target, observer)
-    # A warm process, or a worker, would keep the packages of the mix that it started in.
-    mixed = replace(request.target, good_env=str(sides.good), bad_env=str(sides.bad), cold=True, jobs=None)
-    record = _Search(request, mixed, observer, fresh).run()
-    names = [os.path.basename(str(path)) for path in (request.target.good_env, request.target.bad_env)]
+def find_in_upgrade(request: FindRequest, budget: Budget, observer: Observer) -> SearchRecord:
+    started, options = time.monotonic(), request.options
+    _check(options)
+    workload_for(options.workload, options.verdict.metrics)  # refuses a bad command before anything is installed
+    sides = two_interpreters(options, observer)
+    record = _Search(request, (str(sides.good), str(sides.bad)), budget, observer).run()
+    names = [os.path.basename(str(path)) for path in (options.history.good_env, options.history.bad_env)]
     titles = names if all(names) and names[0] != names[1] else ["good", "bad"]
     return replace(
         record,
@@ -49,7 +47,7 @@ def find_package(request: FindRequest, observer: Observer, fresh: bool = False) 
         bad=replace(record.bad, title=titles[1]),
         seconds=time.monotonic() - started,
         finished=datetime.now(timezone.utc),
-        command=request.command,
+        command=find_command(request),
         notes=tuple(dict.fromkeys([*record.notes, *sides.notes])),
     )
 
@@ -59,19 +57,18 @@ class _Unfinished(Exception):
 
 
 class _Search:
-    def __init__(self, request: FindRequest, mixed: Target, observer: Observer, fresh: bool) -> None:
-        self._request, self._mixed, self._observer, self._fresh = request, mixed, observer, fresh
-        self._upgrade = Upgrade(str(mixed.good_env), str(mixed.bad_env))
-        self._parts: list[tuple[SearchRecord, float]] = []  # each further search, with its place in the line
-        self._used = 0
+    def __init__(self, request: FindRequest, pythons: tuple[str, str], budget: Budget, observer: Observer) -> None:
+        self._request, self._pythons, self._budget, self._observer = request, pythons, budget, observer
+        self._upgrade = Upgrade(*pythons)
+        self._parts: list[tuple[SearchRecord, float]] = []  # each further search, with its place among the mixes
         self._next_commands: dict[Revision, str | None] = {}  # by each suspect of a search over releases
 
     def run(self) -> SearchRecord:
-        line = self._upgrade.line
+        revisions = self._upgrade.revisions
         differences = f"The environments differ in: {listed(map(self._upgrade.movement, self._upgrade.top_down))}."
         self._observer.say(differences)
         self._observer.say("searching for the package; its releases come next, in about as many runs again")
-        record = self._among_mixes(line[0], line[-1], self._request.metrics)
+        record = self._among_mixes(revisions[0], revisions[-1], self._request.options.verdict.metrics)
         changes = [each for change in record.changes for each in self._narrowed(change)]
         unsettled = {change.metric for change in changes if change.culprit is None}
         outcomes = [
@@ -82,7 +79,7 @@ class _Search:
         ]
         for part, place in self._parts:
             record = _joined(record, part, place)
-        followed = weightiest(change for change in changes if set(change.suspects) & self._next_commands.keys())
+        followed = most_important(change for change in changes if set(change.suspects) & self._next_commands.keys())
         return replace(
             record,
             verdict=Verdict.INCONCLUSIVE if unsettled else record.verdict,
@@ -118,7 +115,7 @@ class _Search:
     def _proved_alone(self, change: Change, move: Revision) -> tuple[Revision, str]:
         """The environment in which the move makes the change, and what that proves."""
         upgrade, group = self._upgrade, self._upgrade.group(move)
-        parent, (without, alone) = upgrade.line[upgrade.line.index(move) - 1], upgrade.alone(move)
+        parent, (without, alone) = upgrade.revisions[upgrade.revisions.index(move) - 1], upgrade.alone(move)
         moves = listed(map(upgrade.movement, group.names)) + (", which only work together" * (len(group.names) > 1))
         if without != parent and (doubt := self._doubt_alone(change, move, without, alone)):
             others = listed(map(upgrade.movement, sorted(upgrade.moved(parent) - group.after)))
@@ -127,10 +124,10 @@ class _Search:
         return without, f"In the good environment, it is enough to move {moves}{first}."
 
     def _doubt_alone(self, change: Change, move: Revision, without: Revision, alone: Revision) -> str | None:
-        if self._runs_left:
+        if self._can_search:
             self._observer.say(f"trying {move.label} alone")
             record = self._among_mixes(without, alone, [change.metric])
-            self._parts.append((record, self._upgrade.line.index(move)))
+            self._parts.append((record, self._upgrade.revisions.index(move)))
             if any(each.culprit and same_way(each.values, change.values) for each in record.changes):
                 return None
             if record.verdict is not Verdict.INCONCLUSIVE:
@@ -145,17 +142,18 @@ class _Search:
         if old > new:
             command = shlex.join([f"{new.public}..{old.public}", "--package", package])
             return [], f"{package} was downgraded; to search its releases: {command}"
-        if not self._runs_left:
+        if not self._can_search:
             raise _Unfinished(OUT_OF_RUNS)
-        python = str(self._upgrade.python(base))
-        target = replace(self._request.target, good_env=None, bad_env=None, package=package, python=python)
-        request = replace(self._request, good=old.public, bad=new.public, metrics=(change.metric,))
+        options = self._request.options
+        environment = EnvironmentOptions(options.environment.index_url, python=str(self._upgrade.python(base)))
+        options = replace(options, history=HistoryOptions(package=package), environment=environment)
+        request = replace(self._request, good=old.public, bad=new.public, options=_of_metrics(options, [change.metric]))
         self._observer.say(f"searching the releases of {package}")
         try:
-            record = self._find(replace(request, target=replace(target, requirements=())))
+            record = find_in_range(request, self._budget.rest(), self._observer)
         except SetupError as error:
             return [], f"The releases of {package} could not be searched: {error.cause}."
-        self._parts.append((record, self._upgrade.line.index(move)))
+        self._parts.append((record, self._upgrade.revisions.index(move)))
         if not any(same_way(each.values, change.values) for each in record.changes):
             if record.verdict is Verdict.INCONCLUSIVE and not record.changes:
                 raise _Unfinished(record.outcomes[0].reason)
@@ -174,32 +172,33 @@ class _Search:
         return found, f"The releases of {package} from {old.public} to {new.public} were searched, with the rest held."
 
     @property
-    def _runs_left(self) -> int:
-        """Every search starts with its two ends."""
-        left = self._request.settings.max_measurements - self._used
-        return left if left >= 2 else 0
+    def _can_search(self) -> bool:
+        return self._budget.left >= 2  # every search starts with its two ends
 
     def _among_mixes(self, good: Revision, bad: Revision, metrics: Sequence[str]) -> SearchRecord:
-        request = replace(self._request, good=good.id, bad=bad.id, target=self._mixed, metrics=tuple(metrics))
-        return self._find(replace(request, hunks=False, explain=False))
-
-    def _find(self, request: FindRequest) -> SearchRecord:
-        settings = replace(request.settings, max_measurements=self._runs_left)
-        record = find(replace(request, settings=settings), self._observer, self._fresh)
-        self._used += len(record.measurements)
-        return record
+        options = _of_metrics(self._request.options, metrics)
+        # A warm process would keep the packages of the mix that it started in, and mixes have no checkout to copy.
+        options = replace(options, run=replace(options.run, cold=True, jobs=None))
+        upgrade = Upgrade(*self._pythons)  # read again, so that a change to an environment is noticed
+        request = FindRequest(good.id, bad.id, options, explain=False)
+        return find_in_range(request, self._budget.rest(), self._observer, (upgrade, upgrade.pool))
 
 
-def _check(target: Target) -> None:
-    if target.good_env is None or target.bad_env is None:
+def _of_metrics(options: Options, metrics: Sequence[str]) -> Options:
+    return replace(options, verdict=replace(options.verdict, metrics=tuple(metrics)))
+
+
+def _check(options: Options) -> None:
+    if options.history.good_env is None or options.history.bad_env is None:
         raise SetupError("--good-env and --bad-env go together", next_step="--good-env old.txt --bad-env new.txt")
+    given = {**vars(options.history), **vars(options.environment), **vars(options.workload), **vars(options.run)}
     for flag in ("repo", "package", "python", "bench", "ray"):
-        if getattr(target, flag) is not None:
+        if given[flag] is not None:
             raise SetupError(
                 f"--{flag} cannot be used with --good-env and --bad-env",
                 next_step="--good-env old.txt --bad-env new.txt -- python train.py",
             )
-    if any("{source}" in word for word in target.command):
+    if any("{source}" in word for word in options.workload.command):
         raise SetupError("{source} is a revision's tree, and an environment has none", next_step="copy the script")
 
 

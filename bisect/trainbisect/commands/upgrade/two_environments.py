@@ -12,14 +12,15 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
 from trainbisect.base.redaction import redact
 from trainbisect.config.folders import cache_folder
+from trainbisect.config.indexes import index_url
 from trainbisect.environments.frozen import FreezeInstaller, python_for
 from trainbisect.environments.installation import Installation, users_own
 from trainbisect.environments.requirements import shared_day
 from trainbisect.environments.uv import Uv
-from trainbisect.experiment.opening import index_url, releases_of
+from trainbisect.history.choice import releases_of
 from trainbisect.metadata.freezes import Freeze, UnusableLine, parse_freeze, read_freeze
 from trainbisect.metadata.versions import parse_version
-from trainbisect.values.options import Target
+from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
 
 
@@ -59,7 +60,7 @@ class TwoEnvironments:
         )
 
 
-def two_interpreters(target: Target, observer: Observer) -> TwoEnvironments:
+def two_interpreters(options: Options, observer: Observer) -> TwoEnvironments:
     """Each note is also said as soon as it is known."""
     notes: list[str] = []
 
@@ -67,8 +68,8 @@ def two_interpreters(target: Target, observer: Observer) -> TwoEnvironments:
         notes.append(redact(text))
         observer.say(notes[-1])
 
-    given = (("--good-env", str(target.good_env)), ("--bad-env", str(target.bad_env)))
-    (good, good_notes), (bad, bad_notes) = (_read(flag, name, target.requirements) for flag, name in given)
+    given = (("--good-env", str(options.history.good_env)), ("--bad-env", str(options.history.bad_env)))
+    (good, good_notes), (bad, bad_notes) = (_read(flag, name, options.environment.requirements) for flag, name in given)
     for text in (*good_notes, *bad_notes):
         note(text)
     differing = {name for name, _ in good.written ^ bad.written}
@@ -80,7 +81,7 @@ def two_interpreters(target: Target, observer: Observer) -> TwoEnvironments:
         unsearched.add("Python")
     if not (good.installation and bad.installation):
         _require_difference(good, bad, unsearched)
-        installer, written = _installer(good, bad, target), [dict(side.pins) for side in (good, bad)]
+        installer, written = _installer(good, bad, options), [dict(side.pins) for side in (good, bad)]
         for text in _settle_pins(installer, good, bad, written):
             note(text)
         for side, pins in zip((good, bad), written, strict=True):
@@ -102,10 +103,9 @@ def _read(flag: str, name: str, added: tuple[str, ...]) -> tuple[_Side, list[str
         if added:
             raise SetupError(f"--with cannot add to {name}, which is never changed", next_step="install it there")
         try:
-            own = users_own(name)
+            own = users_own(name, flag)
         except SetupError as error:
-            cause = error.cause.replace("--python", flag)
-            raise SetupError(cause, next_step="an environment's python, or a file from `pip freeze`") from None
+            raise SetupError(error.cause, next_step="an environment's python, or a file from `pip freeze`") from None
         return _Side(name, dict(own.environment.packages), own), []
     freeze = read_freeze(Path(name).expanduser())
     extra = parse_freeze("\n".join(added), "--with") if added else Freeze({})
@@ -130,19 +130,19 @@ def _require_difference(good: _Side, bad: _Side, unsearched: set[str]) -> None:
         )
 
 
-def _installer(good: _Side, bad: _Side, target: Target) -> FreezeInstaller:
-    uv = Uv(cache_folder(), index_url(target))
-    day = _day({name: version for name, version in bad.pins.items() if good.pins.get(name) != version}, target)
+def _installer(good: _Side, bad: _Side, options: Options) -> FreezeInstaller:
+    uv = Uv(cache_folder(), index_url(options.environment.index_url))
+    day = _day({name: version for name, version in bad.pins.items() if good.pins.get(name) != version}, options)
     if own := good.installation or bad.installation:
         return FreezeInstaller(uv, cache_folder(), own.python, _minor(own), day)
     public = sorted({f"{name}=={_public(version)}" for side in (good, bad) for name, version in side.pins.items()})
     return FreezeInstaller(uv, cache_folder(), *python_for(uv, public, day), day)
 
 
-def _day(pins: Mapping[str, str], target: Target) -> date:
+def _day(pins: Mapping[str, str], options: Options) -> date:
     days = []
     for name, version in pins.items():
-        with suppress(SetupError), closing(releases_of(name, target)) as releases:
+        with suppress(SetupError), closing(releases_of(name, options.environment)) as releases:
             days.append(releases.resolve(_public(version)).date.date())
     return shared_day(max(days, default=date.today()))
 

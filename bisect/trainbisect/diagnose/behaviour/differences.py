@@ -1,7 +1,7 @@
 """From what was seen on two sides to what differs between them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from trainbisect.base.formatting import listed
@@ -17,18 +17,40 @@ _SLOWER, _LEAST_SECONDS, _LEAST_SHARE = 3.0, 0.25, 0.2
 _MOST_NAMES = 3
 _MOST_OPERATORS = 12
 
+Slowdown = tuple[str, bool]  # an operator, and whether it is the bad side that is slow in it
 
-def differences(good: Behaviour, bad: Behaviour) -> list[Difference]:
+
+def differences(
+    good: Behaviour, bad: Behaviour, by_chance: Collection[Aspect] = (), slowdowns: Collection[Slowdown] | None = None
+) -> list[Difference]:
+    """Further runs may have shown that inputs or weights differ `by_chance`, and which `slowdowns` are real."""
     found: dict[tuple[Aspect, str | None, str, str], Difference] = {}
     for number, (old, new) in enumerate(zip(good.calls, bad.calls, strict=False), 1):
-        for each in _in_call(old, new):
+        for each in _in_call(old, new, by_chance):
             summary = f"{each.summary} (Call {number} of the model.)" if number > 1 else each.summary
             found.setdefault((each.aspect, each.module, each.good, each.bad), replace(each, summary=summary))
     everything = [*found.values()]
     # A side that stopped early has made fewer calls of everything, which is no news.
-    if not any(each.aspect is Aspect.ERROR for each in everything):
-        everything += [*_calls(good, bad), *_xla(good, bad), *_counts(good, bad), *_times(good, bad)]
+    if not _errors_differ(good, bad):
+        slow = slow_operators(good, bad) if slowdowns is None else slowdowns
+        everything += [*_calls(good, bad), *_xla(good, bad), *_counts(good, bad), *_times(good, bad, slow)]
     return sorted(everything, key=lambda each: list(Aspect).index(each.aspect))
+
+
+def mismatched(good: Behaviour, bad: Behaviour) -> set[Aspect]:
+    """Whether the inputs, the weights or both were not the same in spite of the same seed."""
+    calls = bad.calls[: len(good.calls)]
+    return {aspect for call in calls for aspect, found in call.mismatches.items() if found != Mismatches()}
+
+
+def slow_operators(good: Behaviour, bad: Behaviour) -> set[Slowdown]:
+    whole = max(sum(usage.seconds for usage in side.operators.values()) for side in (good, bad))
+    found = set()
+    for each in () if _errors_differ(good, bad) else _operators(good, bad):
+        least, most = sorted((each.good_seconds, each.bad_seconds))
+        if most > _SLOWER * least and most - least > max(_LEAST_SECONDS, _LEAST_SHARE * whole):
+            found.add((each.name, each.bad_seconds == most))
+    return found
 
 
 def operators(good: Behaviour, bad: Behaviour) -> list[Operator]:
@@ -38,7 +60,7 @@ def operators(good: Behaviour, bad: Behaviour) -> list[Operator]:
     return sorted(_operators(good, bad), key=interest)[:_MOST_OPERATORS]
 
 
-def _in_call(old: Call, new: Call) -> Iterator[Difference]:
+def _in_call(old: Call, new: Call, by_chance: Collection[Aspect]) -> Iterator[Difference]:
     yield from _error(old, new)
     yield from _loss_scale(old.loss_scale, new.loss_scale)
     if old.autocast != new.autocast:
@@ -49,16 +71,20 @@ def _in_call(old: Call, new: Call) -> Iterator[Difference]:
         else:
             summary = f"Autocast changed from {old.autocast} to {new.autocast}."
         yield Difference(Aspect.AUTOCAST, summary, old.autocast or "off", new.autocast or "off")
-    yield from _carried(Aspect.INPUTS, new.inputs)
-    yield from _carried(Aspect.WEIGHTS, new.weights)
+    for aspect, mismatches in new.mismatches.items():
+        yield from _mismatches(aspect, replace(mismatches, replaced=()) if aspect in by_chance else mismatches)
     yield from tensor_differences(old, new)
+
+
+def _errors_differ(good: Behaviour, bad: Behaviour) -> bool:
+    return any(old.error != new.error for old, new in zip(good.calls, bad.calls, strict=False))
 
 
 def _error(old: Call, new: Call) -> Iterator[Difference]:
     if (error := new.error or old.error) and old.error != new.error:
         when = "now raises" if new.error else "no longer raises"
         summary = f"{place(error.module, error.kind)} {when} {error.message.rstrip('.')}."
-        before, after = (call.error.message.partition(":")[0] if call.error else "runs" for call in (old, new))
+        before, after = (call.error.type if call.error else "runs" for call in (old, new))
         yield Difference(Aspect.ERROR, summary, before, after, error.module)
 
 
@@ -75,17 +101,17 @@ def _loss_scale(old: float | None, new: float | None) -> Iterator[Difference]:
     yield Difference(Aspect.LOSS_SCALE, summary, f"{old:.6g}", f"{new:.6g}")
 
 
-def _carried(aspect: Aspect, carried: Mismatches) -> Iterator[Difference]:
-    if carried.replaced:
+def _mismatches(aspect: Aspect, mismatches: Mismatches) -> Iterator[Difference]:
+    if mismatches.replaced:
         summary = (
-            f"The {aspect.value} differ in spite of the same seed: {listed(carried.replaced, _MOST_NAMES)}. "
+            f"The {aspect.value} differ in spite of the same seed: {listed(mismatches.replaced, _MOST_NAMES)}. "
             "The good side's were used on both."
         )
         yield Difference(aspect, summary, bad="other values")
-    if carried.unmatched:
+    if mismatches.unmatched:
         summary = (
             f"Some {aspect.value} still differ, being on one side only or of another shape: "
-            f"{listed(carried.unmatched, _MOST_NAMES)}. Differences in values may come from that."
+            f"{listed(mismatches.unmatched, _MOST_NAMES)}. Differences in values may come from that."
         )
         yield Difference(aspect, summary, bad="other names or shapes")
 
@@ -117,14 +143,11 @@ def _counts(good: Behaviour, bad: Behaviour) -> Iterator[Difference]:
         yield Difference(Aspect.OPERATORS, summary, str(before), str(after))
 
 
-def _times(good: Behaviour, bad: Behaviour) -> Iterator[Difference]:
-    whole = max(sum(usage.seconds for usage in side.operators.values()) for side in (good, bad))
-    for each in _operators(good, bad):
-        least, most = sorted((each.good_seconds, each.bad_seconds))
-        if most > _SLOWER * least and most - least > max(_LEAST_SECONDS, _LEAST_SHARE * whole):
-            way = "longer" if each.bad_seconds == most else "less time"
-            before, after = (f"{seconds * 1000:.0f} ms" for seconds in (each.good_seconds, each.bad_seconds))
-            yield Difference(Aspect.TIME, f"{each.name} takes far {way}, run after run.", before, after)
+def _times(good: Behaviour, bad: Behaviour, slowdowns: Collection[Slowdown]) -> Iterator[Difference]:
+    for name, bad_is_slow in sorted(slowdowns):
+        before, after = (f"{side.operators.get(name, Usage()).seconds * 1000:.0f} ms" for side in (good, bad))
+        summary = f"{name} takes far {'longer' if bad_is_slow else 'less time'}, run after run."
+        yield Difference(Aspect.TIME, summary, before, after)
 
 
 def _operators(good: Behaviour, bad: Behaviour) -> Iterator[Operator]:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from trainbisect.values.records.explanation import Aspect
+
 
 @dataclass(frozen=True)
 class Event:
@@ -34,7 +36,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Mismatches:
-    """The tensors that were not the same as in the leading run."""
+    """The tensors that differed from those of the good side's first run."""
 
     replaced: tuple[str, ...] = ()
     unmatched: tuple[str, ...] = ()  # on one side only, or of another shape
@@ -43,7 +45,8 @@ class Mismatches:
 @dataclass(frozen=True)
 class Raised:
     module: str
-    kind: str
+    kind: str  # that module's class
+    type: str  # the exception's
     message: str
 
 
@@ -59,6 +62,10 @@ class Call:
     weights: Mismatches = Mismatches()
     bad_inputs: tuple[str, ...] = ()
     error: Raised | None = None
+
+    @property
+    def mismatches(self) -> dict[Aspect, Mismatches]:
+        return {Aspect.INPUTS: self.inputs, Aspect.WEIGHTS: self.weights}
 
 
 @dataclass(frozen=True)

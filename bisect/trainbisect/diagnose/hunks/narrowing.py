@@ -13,13 +13,14 @@ from trainbisect.diagnose.hunks.dependencies import interdependent
 from trainbisect.diagnose.hunks.diff import DiffHunk
 from trainbisect.diagnose.hunks.patch import hunk_text
 from trainbisect.diagnose.hunks.trials import OutOfRuns, Trials
-from trainbisect.diagnose.hunks.undoing import HunkHistory
-from trainbisect.experiment.pairs import Side
+from trainbisect.diagnose.hunks.undoing import CulpritDiff
+from trainbisect.experiment.pairs import Pair
+from trainbisect.experiment.selector import Side
 from trainbisect.search.equality import same
-from trainbisect.search.runs import OUT_OF_RUNS
 from trainbisect.search.subsets import MOST_KEPT, SubsetSearch, TooManyEdits
-from trainbisect.search.types import Progress
+from trainbisect.values.budget import OUT_OF_RUNS
 from trainbisect.values.metric import finite
+from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.records.search import Change, Hunk, MetricOutcome, Reversal
 
 # Two traced runs cost as much as bisecting this many hunks.
@@ -33,12 +34,10 @@ class _NotProved(Exception):
     """The message is for the user."""
 
 
-def with_hunks(
-    bisector: Bisector, change: Change, outcome: MetricOutcome, sides: tuple[Side, Side], may_trace: bool
-) -> Change:
+def with_hunks(bisector: Bisector, change: Change, outcome: MetricOutcome, pair: Pair, may_trace: bool) -> Change:
     """The change with its reversal, or with a note on why there is none. The verdict stays as it is."""
     try:
-        return replace(change, reversal=_reversal(bisector, change, outcome, sides, may_trace))
+        return replace(change, reversal=_reversal(bisector, change, outcome, pair, may_trace))
     except OutOfRuns:
         why = OUT_OF_RUNS
     except TooManyEdits:
@@ -50,45 +49,43 @@ def with_hunks(
     return replace(change, notes=(*change.notes, f"No set of hunks was proved, so there is no patch: {why}."))
 
 
-def _reversal(
-    bisector: Bisector, change: Change, outcome: MetricOutcome, sides: tuple[Side, Side], may_trace: bool
-) -> Reversal:
-    experiment, (parent, culprit) = bisector.experiment, sides
-    if parent.choice.installation != culprit.choice.installation:
+def _reversal(bisector: Bisector, change: Change, outcome: MetricOutcome, pair: Pair, may_trace: bool) -> Reversal:
+    experiment, (parent, culprit) = bisector.experiment, pair
+    if pair.is_apart:
         raise _NotProved("the two sides cannot run in one environment")
-    history = HunkHistory(experiment.history, parent.revision, culprit.revision)
-    hunks = [hunk for hunk in history.hunks if not _moves_a_waived_pin(hunk, sides)]
+    diff = CulpritDiff(experiment.history, parent.revision, culprit.revision)
+    hunks = [hunk for hunk in diff.hunks if not _moves_a_waived_pin(hunk, pair)]
     tiers, used = [hunks], ""
     if may_trace and len(hunks) >= _FEWEST_TO_TRACE:
-        old, new = (trace(experiment, side.revision, side.choice) for side in sides)
+        old, new = (trace(experiment, side) for side in pair)
         reaches = {hunk: _reach(hunk, old, new) for hunk in hunks}
         called, *others = ([each for each in hunks if reaches[each] is reach] for reach in sorted(Reach, reverse=True))
         # A trial that breaks tells little, so the hunks that look safe to undo alone go first.
         risky = interdependent([hunk for hunk in hunks if reaches[hunk] is not Reach.UNUSED])
         tiers = [[each for each in called if each not in risky], [each for each in called if each in risky], *others]
         used = f", {len(called)} in functions that ran"
-    experiment.observer.say(f"hunks in {culprit.revision.label}: {len(history.hunks)}{used}")
-    trials = Trials(bisector, outcome.metric, change, parent, culprit, _is_noisy(bisector, outcome, parent))
-    with experiment.using(history):
-        for demand in _DEMANDS if trials.by_statistics else _DEMANDS[:1]:
-            kept = _fewest(history, tiers, replace(trials, demand=demand))
-            if kept and (value := trials.proof(history.without(kept))) is not None:
-                kept.sort(key=lambda hunk: (hunk.path, hunk.line))
-                undone = tuple(Hunk(hunk.path, hunk.line, hunk_text(hunk)) for hunk in kept)
-                return Reversal(undone, history.patch(kept), value, len(history.hunks))
+    experiment.observer.say(f"hunks in {culprit.revision.label}: {len(diff.hunks)}{used}")
+    trials = Trials(bisector, outcome.metric, change, pair, _is_noisy(bisector, outcome, parent))
+    for demand in _DEMANDS if trials.by_statistics else _DEMANDS[:1]:
+        kept = _fewest(diff, tiers, replace(trials, demand=demand))
+        if kept and (value := trials.proof(diff.without(kept))) is not None:
+            kept.sort(key=lambda hunk: (hunk.path, hunk.line))
+            undone = tuple(Hunk(hunk.path, hunk.line, hunk_text(hunk)) for hunk in kept)
+            return Reversal(undone, diff.patch(kept), value, len(diff.hunks))
     if kept is None:
         raise _NotProved("even undoing every hunk does not restore the value")
     raise _NotProved("the hunks that seemed to restore the value did not do so when run again")
 
 
-def _fewest(history: HunkHistory, tiers: Sequence[Sequence[DiffHunk]], trials: Trials) -> list[DiffHunk] | None:
+def _fewest(diff: CulpritDiff, tiers: Sequence[Sequence[DiffHunk]], trials: Trials) -> list[DiffHunk] | None:
     def tell(progress: Progress) -> None:
-        observer = trials.bisector.experiment.observer
-        observer.searching(trials.metric.name, "narrowing to hunks", progress.suspects, progress.runs_left)
+        trials.bisector.experiment.observer.searching(
+            trials.metric.name, replace(progress, phase=Phase.NARROWING_TO_HUNKS)
+        )
 
     suspects = len(next(filter(None, tiers), ()))
-    tell(Progress("", suspects, suspects.bit_length() + 3))
-    search: SubsetSearch[DiffHunk] = SubsetSearch(lambda hunks: trials.restores(history.without(hunks)), tell)
+    tell(Progress(Phase.NARROWING, suspects, suspects.bit_length() + 3))
+    search: SubsetSearch[DiffHunk] = SubsetSearch(lambda hunks: trials.restores(diff.without(hunks)), tell)
     return search.fewest(tiers, lambda hunk: hunk.path)
 
 
@@ -110,9 +107,9 @@ def _is_noisy(bisector: Bisector, outcome: MetricOutcome, parent: Side) -> bool:
     return not all(same(values[0], value) for value in values)
 
 
-def _moves_a_waived_pin(hunk: DiffHunk, sides: tuple[Side, Side]) -> bool:
+def _moves_a_waived_pin(hunk: DiffHunk, pair: Pair) -> bool:
     """Undone, such a hunk would only make the tree refuse the environment."""
-    names = {name for side in sides for name in side.choice.waived}
+    names = {name for side in pair for name in side.choice.waived}
     if not names or not hunk.blocks:
         return False
     pin = "|".join(re.escape(name).replace(r"\-", "[-_.]") for name in names)

@@ -1,10 +1,11 @@
 """Runs a culprit with some hunks undone, and judges whether the value from before it is back."""
 
 import statistics
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from trainbisect.blame.bisector import Bisector
-from trainbisect.experiment.pairs import Side
+from trainbisect.experiment.pairs import Pair
+from trainbisect.experiment.selector import Side
 from trainbisect.search.classification import Classification, classify
 from trainbisect.search.equality import same
 from trainbisect.values.metric import Metric, Value, finite, kind_of
@@ -29,28 +30,26 @@ class Trials:
     bisector: Bisector
     metric: Metric
     change: Change
-    parent: Side
-    culprit: Side
+    pair: Pair  # the culprit's parent, and the culprit
     noisy: bool
     # For a noisy number, the share of the step that a trial must win back to count while narrowing.
     demand: float = 0.5
 
     @property
     def by_statistics(self) -> bool:
-        return self.noisy and len(finite([self.change.before, self.change.after])) == 2
+        return self.noisy and len(finite(self.change.values)) == 2
 
     def restores(self, revision: Revision) -> bool:
         """Good enough to steer by."""
         if self.by_statistics:
             return self._looks_good(revision)
         known = (each for each in self.bisector.experiment.measurements if each.revision == revision.id)
-        earlier = next((each for each in known if each.environment == self._environment), None)
+        earlier = next((each for each in known if each.environment == self.pair.after.choice.environment.key), None)
         return self._is_back(earlier.value(self.metric.name) if earlier else self._measure(revision))
 
     def proof(self, revision: Revision) -> Value | None:
-        """The revision's value, if it passes the test that convicted the culprit, standing in for the parent."""
-        choice = self.culprit.choice
-        result = self.bisector.locate([revision, self.culprit.revision], self.metric, [choice, choice])
+        """The revision's value, if it differs from the culprit by the same test that the parent did."""
+        result = self.bisector.compare(Pair(self._side(revision), self.pair.after), self.metric)
         if result.verdict is not Verdict.FOUND:
             self._check_budget()
             return None
@@ -59,9 +58,8 @@ class Trials:
             return value if self._is_back(value) else None
         return value if self._along(value, after) > 0 and self._nothing_remains(revision) else None
 
-    @property
-    def _environment(self) -> str:
-        return self.culprit.choice.installation.environment.key
+    def _side(self, revision: Revision) -> Side:
+        return Side(revision, self.pair.after.choice)
 
     def _is_back(self, value: Value) -> bool:
         before = self.change.before
@@ -71,7 +69,7 @@ class Trials:
         return kind_of(value) == kind_of(before) and (self.noisy or same(before, value, _NEAR_BY_KIND))
 
     def _looks_good(self, revision: Revision) -> bool:
-        good, bad = finite([self.change.before, self.change.after])
+        good, bad = finite(self.change.values)
         limit = bad + self.demand * (good - bad)
         mirrored = 2 * limit - good if self.demand != 0.5 else bad
         values: list[float] = []
@@ -81,7 +79,7 @@ class Trials:
             # A step that dwarfs the noise shows in one run. Otherwise the machine's drift is taken out, by a run of
             # the culprit beside each one.
             if values or classify(numbers, good, mirrored) is Classification.UNSURE:
-                beside = next(iter(finite([self._measure(self.culprit.revision)])), bad)
+                beside = next(iter(finite([self._measure(self.pair.after.revision)])), bad)
                 numbers = [numbers[0] * bad / beside if min(bad, beside, good) > 0 else numbers[0] + bad - beside]
             values += numbers
             classification = classify(values, good, mirrored)
@@ -91,11 +89,10 @@ class Trials:
                 return classification is Classification.GOOD
 
     def _nothing_remains(self, revision: Revision) -> bool:
-        good, bad = finite([self.change.before, self.change.after])
+        good, bad = finite(self.change.values)
         remainder = _REMAINDER * abs(bad - good) / max(abs(good), abs(bad))
-        settings = replace(self.bisector.settings, min_effect=remainder)
-        choices = [self.parent.choice, self.culprit.choice]
-        result = self.bisector.locate([self.parent.revision, revision], self.metric, choices, settings)
+        pair = Pair(self.pair.before, self._side(revision))
+        result = self.bisector.with_min_effect(remainder).compare(pair, self.metric)
         if result.verdict is Verdict.INCONCLUSIVE:
             self._check_budget()
             return False
@@ -108,8 +105,8 @@ class Trials:
 
     def _measure(self, revision: Revision) -> Value:
         self._check_budget()
-        return self.bisector.experiment.measure(revision, self.culprit.choice).value(self.metric.name)
+        return self.bisector.experiment.measure(revision, self.pair.after.choice).value(self.metric.name)
 
     def _check_budget(self) -> None:
-        if len(self.bisector.experiment.measurements) >= self.bisector.settings.max_measurements:
+        if not self.bisector.experiment.budget.left:
             raise OutOfRuns

@@ -1,9 +1,9 @@
-"""A culprit with some of its hunks undone, as a history."""
+"""A culprit's hunks, and the revisions that come of undoing some of them."""
 
 import hashlib
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from trainbisect.base.digest import digest
@@ -21,23 +21,29 @@ from trainbisect.diagnose.hunks.diff import (
     undone,
 )
 from trainbisect.diagnose.hunks.patch import file_patch
-from trainbisect.values.revision import History, Revision, Source
+from trainbisect.values.history import History
+from trainbisect.values.revision import Revision, Source
 
 
-@dataclass(frozen=True)
-class _Undone(Revision):
-    @property
-    def label(self) -> str:
-        return self.subject
+@dataclass(frozen=True, kw_only=True)
+class _EditedRevision(Revision):
+    base: Revision
+    files: Mapping[str, Content | None] = field(compare=False)  # by path; None deletes the file
+
+    def check_out(self, source_of: Callable[[Revision], Source]) -> Source:
+        source = source_of(self.base)
+        try:
+            # Deletions first, since a folder may have taken the place of a file.
+            for path, content in sorted(self.files.items(), key=lambda item: item[1] is not None):
+                _write(source.tree, path, content)
+        except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+            raise SetupError("these hunks cannot be undone alone", str(error), next_step="undo more") from None
+        return source
 
 
-class HunkHistory:
-    """It adds revisions to the history that it is given, and writes them over that history's own folder."""
-
+class CulpritDiff:
     def __init__(self, history: History, parent: Revision, culprit: Revision) -> None:
-        self._history = history
         self._culprit = culprit
-        self._files: dict[str, dict[str, Content | None]] = {}
         old = fingerprints(history.source(parent).tree)
         source = history.source(culprit)
         if source.install is not None and not Path(source.install).is_absolute():
@@ -58,15 +64,14 @@ class HunkHistory:
         ]
 
     def without(self, hunks: Collection[DiffHunk]) -> Revision:
-        """Named by its content, so that the journal knows the same tree again, and no other by that name."""
+        """The culprit with these undone. Its id is a digest of the result, so the journal recognises the same tree."""
         if not hunks:
             return self._culprit
         files = {path: undone(its_own) for path, its_own in by_file(hunks).items()}
         contents = {path: each and (hashlib.sha256(each.data).hexdigest(), each.mode) for path, each in files.items()}
-        name = digest(self._culprit.id, contents)
-        self._files[name] = files
-        subject = f"-{counted(len(hunks), 'hunk')}"
-        return _Undone(name, self._culprit.date, self._culprit.is_commit, subject)
+        title, culprit = f"-{counted(len(hunks), 'hunk')}", self._culprit
+        name = digest(culprit.id, contents)
+        return _EditedRevision(name, culprit.date, culprit.is_commit, title, title=title, base=culprit, files=files)
 
     def patch(self, hunks: Collection[DiffHunk]) -> str:
         """Turns the culprit into `without(hunks)`."""
@@ -75,34 +80,6 @@ class HunkHistory:
             prefix = next((root for root in self._installed_from if path.startswith(root)), "")
             patches.append(file_patch(path.removeprefix(prefix), its_own[0].new, undone(its_own)))
         return "".join(patches)
-
-    def source(self, revision: Revision) -> Source:
-        if revision.id not in self._files:
-            return self._history.source(revision)
-        source = self._history.source(self._culprit)
-        try:
-            # Deletions first, since a folder may have taken the place of a file.
-            for path, content in sorted(self._files[revision.id].items(), key=lambda item: item[1] is not None):
-                _write(source.tree, path, content)
-        except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-            raise SetupError("these hunks cannot be undone alone", str(error), next_step="undo more") from None
-        return source
-
-    @property
-    def name(self) -> str:
-        return self._history.name
-
-    def resolve(self, name: str) -> Revision:
-        return self._history.resolve(name)
-
-    def between(self, good: str, bad: str) -> Sequence[Revision]:
-        return self._history.between(good, bad)
-
-    def merged_by(self, revision: Revision) -> Sequence[Revision]:
-        return []
-
-    def close(self) -> None:
-        """The history underneath belongs to the caller."""
 
 
 def _write(tree: Path, path: str, content: Content | None) -> None:

@@ -1,10 +1,8 @@
 """--ray: each run is a Ray task. Ray places it, gives it a GPU, carries its files and repeats it if its node dies."""
 
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,38 +15,31 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
 from trainbisect.base.redaction import has_credentials, redact
 from trainbisect.config.folders import cache_folder
+from trainbisect.config.indexes import index_url
 from trainbisect.environments.pool import EnvironmentPool
-from trainbisect.executors.executor import Executor, RunSpec
 from trainbisect.executors.local import share_of
-from trainbisect.executors.ray import task as remote_task
 from trainbisect.executors.ray import uploads
-from trainbisect.executors.ray.task import RemoteResult, RemoteTask, Trouble
-from trainbisect.experiment.selector import RevisionSetupError
+from trainbisect.executors.ray.task import RemoteResult, RemoteTask, describe_node, perform
+from trainbisect.executors.worker import RunSpec, TurnLock, Worker
 from trainbisect.runner.process import Stopped
-from trainbisect.search.parallel.hosts import WorkerId
-from trainbisect.values.measurement import Machine, Measurement
+from trainbisect.values.history import History
+from trainbisect.values.measurement import Machine, Measurement, WorkerId
+from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
+from trainbisect.values.revision import Revision, Source
 
 _RETRIES = 5  # a run that takes more nodes than this with it is not meeting bad luck
 _LOOK_EVERY_SECONDS = 0.25
 _NO_NODE_SECONDS = 300  # long enough for an autoscaler to replace one
-_INTRODUCTION_SECONDS = 120
+_DESCRIBE_SECONDS = 120
 _TREES_KEPT = 4  # the ends, a suspect and its parent are measured again and again
 
 
-@dataclass(frozen=True)
-class ClusterOptions:
-    jobs: int | None
-    on_gpus: bool | None  # None: if the cluster has any
-    index_url: str | None
-    timeout: float | None
-
-
-def _perform(order: RemoteTask, references: dict[str, Any]) -> tuple[str, RemoteResult]:
+def _perform(task: RemoteTask, references: dict[str, Any]) -> tuple[str, RemoteResult]:
     node = ray.get_runtime_context().get_node_id()
     cores = next(int(each["Resources"].get("CPU", 0)) for each in _nodes() if each["NodeID"] == node)
     archives = {name: ray.get(reference) for name, reference in references.items()}
-    return node, remote_task.perform(order, archives, cores, next(map(str, ray.get_gpu_ids()), None))
+    return node, perform(task, archives, cores, next(map(str, ray.get_gpu_ids()), None))
 
 
 def _nodes() -> list[dict[str, Any]]:
@@ -56,29 +47,33 @@ def _nodes() -> list[dict[str, Any]]:
 
 
 class Cluster:
-    def __init__(self, options: ClusterOptions, observer: Observer) -> None:
-        self.stop = threading.Event()
-        self.roster = threading.Lock()  # for `hosts` and `workers`, which change when a node is lost
+    def __init__(
+        self, options: Options, on_gpus: bool | None, history: History, turn: TurnLock, observer: Observer
+    ) -> None:
+        self.history = history
+        self.turn = turn
         self.observer = observer
         self.hosts: dict[str, str] = {}  # by node
         self.workers: list[RayWorker] = []
-        self._options = options
+        self._options = options.run
+        index = index_url(options.environment.index_url)
+        self._index = None if has_credentials(index or "") else index  # each node must then have its own setting
         self._variables = uploads.sent_variables()
         self._files: dict[str, tuple[uploads.UserFiles, Any]] = {}
         self._archives: dict[str, Any] = {}
         # Without max_calls, Ray would start a new process after each use of a GPU, which only the run touches.
-        self._task: Any = ray.remote(max_calls=0)(_perform)
-        self._gpus = options.on_gpus if options.on_gpus is not None else any("GPU" in n["Resources"] for n in _nodes())
+        self._function: Any = ray.remote(max_calls=0)(_perform)
+        self._gpus = on_gpus if on_gpus is not None else any("GPU" in n["Resources"] for n in _nodes())
         self._cores = 1
 
-    def executor(self) -> Executor:
+    def start_workers(self) -> list["RayWorker"]:
         nodes = list(filter(self._suits, _nodes()))
         if not nodes:
             raise SetupError(
                 f"no node of the cluster has {'a GPU' if self._gpus else 'a CPU to offer'}",
                 next_step="add one with `ray start --address ...`, and see `ray status`",
             )
-        machines = self._introduced(nodes)
+        machines = self._machines_of(nodes)
         nodes.sort(key=lambda node: machines[node["NodeID"]].name)
         room = {node["NodeID"]: self._room(node) for node in nodes}
         places = [(node, index) for index in range(max(room.values())) for node in room if index < room[node]]
@@ -87,13 +82,13 @@ class Cluster:
         # The same everywhere, so that a run fits any node when its own is lost, and uses as many threads there.
         self._cores = min(int(n["Resources"]["CPU"]) // max(1, counts[n["NodeID"]]) for n in nodes)
         for number, (node, index) in enumerate(places):
-            seat = WorkerId(self.host(node, machines[node]), f"worker {index}", number)
+            where = WorkerId(self.host(node, machines[node]), f"worker {index}", number)
             machine = share_of(machines[node], self._cores)
-            self.workers.append(RayWorker(self, node, seat, machine, index * self._cores))
+            self.workers.append(RayWorker(self, node, where, machine, index * self._cores))
         fewer = "; the cluster has devices for no more" * (len(places) < (self._options.jobs or 0))
         hosts = ", ".join(self.hosts[node] for node in counts)
         self.observer.say(f"{counted(len(places), 'worker')} on {hosts}{fewer}")
-        return Executor(self.workers, len(self.workers), self.stop, remote=True)
+        return self.workers
 
     def host(self, node: str, machine: Machine) -> str:
         if node not in self.hosts:
@@ -115,21 +110,18 @@ class Cluster:
         references = {"files": reference, "tree": self._sent(spec.revision.id, spec.source.tree)}
         if installation.overlay is not None:
             references["overlay"] = self._sent(str(installation.overlay), installation.overlay)
-        index = self._options.index_url
-        index = None if has_credentials(index or "") else index  # one with credentials is for the node to know
-        order = RemoteTask(spec, files, self._variables, index, self._options.timeout, self._cores, first_core)
-        return self._task.options(
+        task = RemoteTask(spec, files, self._variables, self._index, self._options.timeout, self._cores, first_core)
+        return self._function.options(
             num_cpus=self._cores,
             num_gpus=int(self._gpus),
             max_retries=_RETRIES,
             scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True),
-        ).remote(order, references)
+        ).remote(task, references)
 
     def wait_for(self, task: Any, label: str) -> tuple[str, RemoteResult]:
         last_node_seen = time.monotonic()
         while not ray.wait([task], timeout=_LOOK_EVERY_SECONDS)[0]:
-            if self.stop.is_set():
-                ray.cancel(task, force=True)
+            if self.turn.stop.is_set():
                 raise Stopped
             if time.monotonic() - last_node_seen > _NO_NODE_SECONDS / 10 and any(map(self._suits, _nodes())):
                 last_node_seen = time.monotonic()
@@ -161,9 +153,9 @@ class Cluster:
     def _room(self, node: dict[str, Any]) -> int:
         return min(int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU" if self._gpus else "CPU"))
 
-    def _introduced(self, nodes: list[dict[str, Any]]) -> dict[str, Machine]:
-        task: Any = ray.remote(remote_task.introduce)
-        own, _ = remote_task.introduce()
+    def _machines_of(self, nodes: list[dict[str, Any]]) -> dict[str, Machine]:
+        task: Any = ray.remote(describe_node)
+        own, _ = describe_node()
         asked = [
             task.options(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)).remote()
             for node in nodes
@@ -172,7 +164,7 @@ class Cluster:
         for node, answer in zip(nodes, asked, strict=True):
             name, remedy = node["NodeManagerHostname"], "install this version of trainbisect[ray] on every node"
             try:
-                version, machines[node["NodeID"]] = ray.get(answer, timeout=_INTRODUCTION_SECONDS)
+                version, machines[node["NodeID"]] = ray.get(answer, timeout=_DESCRIBE_SECONDS)
             except RayError as error:
                 last_line = str(error).strip().splitlines()[-1:]
                 raise SetupError(f"the node {name} cannot run trainbisect", *last_line, next_step=remedy) from None
@@ -181,35 +173,39 @@ class Cluster:
         return machines
 
 
-class RayWorker:
-    def __init__(self, cluster: Cluster, node: str, seat: WorkerId, machine: Machine, first_core: int) -> None:
-        self.name = f"{seat.host} {seat.device} {machine.cpu} {machine.cores} {machine.gpu}"
-        self.seat = seat
+class RayWorker(Worker):
+    def __init__(self, cluster: Cluster, node: str, where: WorkerId, machine: Machine, first_core: int) -> None:
+        self.name = f"{where.host} {where.device} {machine.cpu} {machine.cores} {machine.gpu}"
+        self.id = where
         self.machine = machine
-        self.lost = False
         self.node = node
         self._cluster = cluster
         self._first_core = first_core
 
-    def history(self) -> None:
-        return None
+    def source(self, revision: Revision) -> Source:
+        """All workers share one checkout, since the turn lock is held until `measure` has packed it."""
+        return revision.check_out(self._cluster.history.source)
 
-    def prepare(self, spec: RunSpec, pool: EnvironmentPool) -> Callable[[], Measurement]:
+    def measure(self, spec: RunSpec, pool: EnvironmentPool) -> Measurement:
         task = self._cluster.submit(spec, self.node, self._first_core)
-        return lambda: self._received(*self._cluster.wait_for(task, spec.revision.label))
+        try:
+            with self._cluster.turn.released():
+                node, outcome = self._cluster.wait_for(task, spec.revision.label)
+        except (Stopped, KeyboardInterrupt):
+            ray.cancel(task, force=True)
+            raise
+        return self._received(node, outcome)
 
     def _received(self, node: str, outcome: RemoteResult) -> Measurement:
-        with self._cluster.roster:
-            host = self._cluster.host(node, outcome.machine)
-            if node != self.node:
-                self._cluster.observer.say(f"{self.seat.host} was lost; its run was made on {host}")
-                self.lost = any(other.node == node and not other.lost for other in self._cluster.workers)
-            self.node, self.machine = node, outcome.machine
-            self.seat = replace(self.seat, host=host, device=outcome.device or self.seat.device)
+        host = self._cluster.host(node, outcome.machine)
+        if node != self.node:
+            self._cluster.observer.say(f"{self.id.host} was lost; its run was made on {host}")
+            self.lost = any(other.node == node and not other.lost for other in self._cluster.workers)
+        self.node, self.machine = node, outcome.machine
+        self.id = replace(self.id, host=host, device=outcome.device or self.id.device)
         result = outcome.result
-        if isinstance(result, Trouble):
-            error = SetupError(f"on {host}, {result.cause}", *result.details, next_step=result.next_step)
-            raise RevisionSetupError(error) if result.of_revision else error
+        if isinstance(result, SetupError):
+            raise type(result)(f"on {host}, {result.cause}", *result.details, next_step=result.next_step)
         if result.failure is None or result.failure.log is None:
             return result
         log = cache_folder() / "logs" / Path(result.failure.log).name

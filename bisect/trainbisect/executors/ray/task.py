@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from trainbisect import __version__
-from trainbisect.base.errors import SetupError
+from trainbisect.base.errors import RevisionSetupError, SetupError
 from trainbisect.config.folders import cache_folder
 from trainbisect.config.machine import this_machine
 from trainbisect.environments.installation import Installation, install, users_own
@@ -21,9 +21,9 @@ from trainbisect.environments.interpreters import Interpreters
 from trainbisect.environments.locks import Lock
 from trainbisect.environments.runtimes import runtime_for
 from trainbisect.environments.uv import Uv
-from trainbisect.executors.executor import RunSpec
 from trainbisect.executors.local import share_of
 from trainbisect.executors.ray.uploads import UserFiles, below, unpack
+from trainbisect.executors.worker import RunSpec
 from trainbisect.runner.devices import DeviceShare, visible_cores
 from trainbisect.runner.runner import Runner
 from trainbisect.values.measurement import Machine, Measurement
@@ -47,62 +47,52 @@ class RemoteTask:
 
 
 @dataclass(frozen=True)
-class Trouble:
-    cause: str
-    details: tuple[str, ...]
-    next_step: str
-    of_revision: bool = False  # as opposed to the node or the command
-
-
-@dataclass(frozen=True)
 class RemoteResult:
-    result: Measurement | Trouble
+    result: Measurement | SetupError
     machine: Machine
     device: str = ""
     log: str = ""  # of a failure
 
 
-def introduce() -> tuple[str, Machine]:
+def describe_node() -> tuple[str, Machine]:
     return f"{__version__} ({code_digest()[:8]})", this_machine()
 
 
-def perform(remote_task: RemoteTask, archives: Mapping[str, bytes], node_cores: int, gpu: str | None) -> RemoteResult:
-    machine = replace(share_of(this_machine(), remote_task.cores), gpu=this_machine().gpu if gpu else None)
-    os.environ.update(remote_task.variables)  # Ray gives a worker process to one driver only
+def perform(task: RemoteTask, archives: Mapping[str, bytes], node_cores: int, gpu: str | None) -> RemoteResult:
+    machine = replace(share_of(this_machine(), task.cores), gpu=this_machine().gpu if gpu else None)
+    os.environ.update(task.variables)  # Ray gives a worker process to one driver only
     try:
-        with _workplace() as place, _device(remote_task, node_cores, gpu) as device:
-            result = _measure(remote_task, archives, place, device)
+        with _scratch_folder() as place, _device(task, node_cores, gpu) as device:
+            result = _measure(task, archives, place, device)
     except SetupError as error:
-        return RemoteResult(Trouble(error.cause, error.details, error.next_step), machine)
+        return RemoteResult(error, machine)
     except OSError as error:
-        return RemoteResult(Trouble(str(error), (), "check the node's cache folder and free disk space"), machine)
-    failure = result.failure if isinstance(result, Measurement) else None
+        return RemoteResult(
+            SetupError(str(error), next_step="check the node's cache folder and free disk space"), machine
+        )
+    failure = result.failure
     if failure is not None and failure.kind is FailureKind.KILLED:
         time.sleep(_GRACE_SECONDS)
     log = Path(failure.log).read_text(encoding="utf-8") if failure and failure.log else ""
     return RemoteResult(result, machine, device.label, log)
 
 
-def _measure(
-    remote_task: RemoteTask, archives: Mapping[str, bytes], place: Path, device: DeviceShare
-) -> Measurement | Trouble:
-    task, uv = remote_task.spec, Uv(cache_folder(), remote_task.index_url)
-    installation = _installation(task.installation, uv)
+def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, device: DeviceShare) -> Measurement:
+    spec, uv = task.spec, Uv(cache_folder(), task.index_url)
+    installation = _installation(spec.installation, uv)
     if "overlay" in archives:
         installation = replace(installation, overlay=unpack(archives["overlay"], place / "overlay"))
-    source = _moved(task.source, unpack(archives["tree"], place / "tree"))
-    try:
-        runtime = runtime_for(uv, cache_folder(), installation, task.revision, source, _unheard, task.waived)
-    except SetupError as error:
-        return Trouble(error.cause, error.details, error.next_step, of_revision=True)
+    source = _moved(spec.source, unpack(archives["tree"], place / "tree"))
+    with RevisionSetupError.from_errors():
+        runtime = runtime_for(uv, cache_folder(), installation, spec.revision, source, _ignore, spec.waived)
     root = unpack(archives["files"], place / "files")
-    folder = below(root, remote_task.files.folder)
+    folder = below(root, task.files.folder)
     folder.mkdir(parents=True, exist_ok=True)
-    runner = Runner(cache_folder(), folder, remote_task.timeout, device=device)
-    measurement = runner.measure(remote_task.files.workload_in(root, task.workload), task.revision, runtime)
-    wanted, version = task.installation.environment, installation.environment.python_version
+    runner = Runner(cache_folder(), folder, task.timeout, device=device)
+    measurement, _ = runner.run(task.files.workload_in(root, spec.workload), spec.revision, runtime, {})
+    wanted, version = spec.installation.environment, installation.environment.python_version
     notes = [f"{this_machine().name} has Python {version}."] if version != wanted.python_version else []
-    inputs = remote_task.files.inputs_from(root, measurement.inputs)
+    inputs = task.files.inputs_from(root, measurement.inputs)
     return replace(measurement, environment=wanted.key, inputs=inputs, notes=(*measurement.notes, *notes))
 
 
@@ -132,7 +122,7 @@ def _installed(uv: Uv, minor: int, text: str, shared_library: bool) -> Installat
             f"there is no Python 3.{minor}{' with a shared libpython' * shared_library}, and uv could not download it",
             next_step=f"install Python 3.{minor} on every node",
         )
-    return install(uv, cache_folder() / "environments", Lock(python, minor, text), _unheard)
+    return install(uv, cache_folder() / "environments", Lock(python, minor, text), _ignore)
 
 
 def _moved(source: Source, tree: Path) -> Source:
@@ -145,20 +135,20 @@ def _moved(source: Source, tree: Path) -> Source:
 
 
 @contextmanager
-def _workplace() -> Iterator[Path]:
+def _scratch_folder() -> Iterator[Path]:
     """Outside the cache, whose files the probe does not count among a run's inputs."""
     with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
         yield Path(name).resolve()
 
 
 @contextmanager
-def _device(remote_task: RemoteTask, node_cores: int, gpu: str | None) -> Iterator[DeviceShare]:
+def _device(task: RemoteTask, node_cores: int, gpu: str | None) -> Iterator[DeviceShare]:
     """Ray counts cores but does not say which. It never lets runs ask for more than there are, so enough are free."""
     cores = visible_cores()
     if len(cores) != node_cores:  # a container with a quota: other containers would choose the same cores
-        yield DeviceShare(remote_task.cores, (), gpu)
+        yield DeviceShare(task.cores, (), gpu)
         return
-    start, folder = remote_task.first_core % len(cores), cache_folder() / "cores"
+    start, folder = task.first_core % len(cores), cache_folder() / "cores"
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as locks:
         held: list[int] = []
@@ -167,10 +157,10 @@ def _device(remote_task: RemoteTask, node_cores: int, gpu: str | None) -> Iterat
                 with suppress(Timeout):
                     locks.enter_context(FileLock(folder / f"{core}.lock").acquire(timeout=0.01))
                     held.append(core)
-                if len(held) == remote_task.cores:
+                if len(held) == task.cores:
                     break
-        yield DeviceShare(remote_task.cores, tuple(sorted(held)), gpu)
+        yield DeviceShare(task.cores, tuple(sorted(held)), gpu)
 
 
-def _unheard(message: str) -> None:
+def _ignore(message: str) -> None:
     """Ray is not asked to carry a node's progress messages."""

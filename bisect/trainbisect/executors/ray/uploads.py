@@ -6,14 +6,12 @@ import os
 import re
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.runner.inputs import digests
 from trainbisect.values.workload import Workload
-from trainbisect.workloads.benchmarks.benchmark import Benchmark
-from trainbisect.workloads.command.command import Command
 
 SEND_FILES, SEND_VARIABLES = "TRAINBISECT_SEND_FILES", "TRAINBISECT_SEND_VARIABLES"
 # They are held in memory and unpacked for every run. Larger data belongs on the nodes.
@@ -30,19 +28,7 @@ class UserFiles:
     named: tuple[str, ...]  # the absolute paths among the arguments that must be pointed to the copies
 
     def workload_in(self, root: Path, workload: Workload) -> Workload:
-        if isinstance(workload, Benchmark) and str(workload.data) in self.named:
-            return replace(workload, data=below(root, str(workload.data)))
-        if not isinstance(workload, Command):
-            return workload
-
-        def moved(word: re.Match[str]) -> str:
-            return str(below(root, word[0])) if word[0] in self.named else word[0]
-
-        def argument(text: str) -> str:
-            flag, equals, value = ("", "", text) if text in self.named else text.partition("=")
-            return f"{flag}{equals}{below(root, value)}" if value in self.named else re.sub(r"\S+", moved, text)
-
-        return replace(workload, argv=tuple(map(argument, workload.argv)), folder=below(root, self.folder))
+        return workload.relocated({path: below(root, path) for path in self.named}, below(root, self.folder))
 
     def inputs_from(self, root: Path, inputs: Iterable[str]) -> dict[str, str]:
         """The files that a run read, by their names here."""
@@ -56,17 +42,15 @@ def below(root: Path, path: str | Path) -> Path:
 
 def user_files(workload: Workload, folder: Path) -> tuple[UserFiles, bytes]:
     """What the arguments name, and the code beside the scripts. Never the whole folder, which may hold secrets."""
-    words = _words(workload)
     files: set[Path] = set()
     named = []
-    for word in words:
+    for word in workload.possible_files():
         path = Path(os.path.abspath(folder / word))
         if found := _named_by(word, path, folder):
             files.update(found)
             named += [word] if os.path.isabs(word) else []
-    if isinstance(workload, Command):
-        for place in {folder, *(folder / word for word in words if word.endswith((".py", ".sh")))}:
-            files.update(_code_in(Path(os.path.abspath(place.parent if os.path.isfile(place) else place))))
+    for place in workload.code_folders():
+        files.update(_code_in(Path(os.path.abspath(place))))
     for pattern in filter(None, os.environ.get(SEND_FILES, "").split(",")):
         matches = [Path(os.path.abspath(folder / name)) for name in glob.glob(pattern, root_dir=folder, recursive=True)]
         if not matches:
@@ -109,14 +93,6 @@ def _archive(entries: Mapping[str, Path], follow_links: bool) -> bytes:
         for name, path in entries.items():
             archive.add(path, name)
     return buffer.getvalue()
-
-
-def _words(workload: Workload) -> list[str]:
-    if isinstance(workload, Benchmark):
-        return [str(workload.data)] if workload.data else []
-    argv = workload.argv if isinstance(workload, Command) else ()
-    words = (word for argument in argv for word in (argument, argument.partition("=")[2], *argument.split()))
-    return [word for word in dict.fromkeys(words) if word and "\0" not in word]
 
 
 def _named_by(word: str, path: Path, folder: Path) -> list[Path]:

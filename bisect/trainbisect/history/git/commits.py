@@ -14,6 +14,7 @@ from trainbisect.history.git.repository import open_repository
 from trainbisect.history.ranges import empty_range, reversed_range
 from trainbisect.metadata.tree import describe
 from trainbisect.metadata.urls import Forge, forge_of
+from trainbisect.values.history import Edits, History
 from trainbisect.values.revision import Revision, Source
 
 # NUL is the only character that a name or a subject cannot hold.
@@ -22,10 +23,11 @@ _FORMAT = "--format=%x00%H%x00%P%x00%ct%x00%an%x00%s%x00"
 MOST_REVISIONS = 100_000
 
 
-class GitHistory:
+class GitHistory(History):
     def __init__(self, repo: str, cache: Path) -> None:
         self._cache = cache.absolute()
         self._repository = open_repository(repo, self._cache)
+        self.name = self._repository.name
         self._git = self._repository.git
         self._names = RevisionNames(self._repository)
         self._forge = forge_of(self._repository.origin)
@@ -33,21 +35,15 @@ class GitHistory:
         # For each merge on the last range, the parent by which the range reaches it.
         self._reached_from: dict[str, str] = {}
 
-    @property
-    def name(self) -> str:
-        return self._repository.name
-
     def resolve(self, name: str) -> Revision:
         return self._revision(self._names.commit(name))
 
-    def merge_base(self, a: Revision | str, b: Revision | str) -> Revision | None:
-        """The newest commit that both contain; None for unrelated histories."""
-        commits = [end.id if isinstance(end, Revision) else self._names.commit(end) for end in (a, b)]
-        result = self._git.attempt("merge-base", *commits)
+    def merge_base(self, first: Revision, second: Revision) -> Revision | None:
+        result = self._git.attempt("merge-base", first.id, second.id)
         return self._revision(result.output) if result.ok else None
 
     def between(self, good: str, bad: str) -> Sequence[Revision]:
-        """The line from good to bad, along first parents wherever they lead back to good.
+        """The revisions from good to bad, along first parents wherever they lead back to good.
 
         Each revision is a parent of the next, with one exception: a good end that the bad end does not contain
         is followed by their merge base.
@@ -55,21 +51,21 @@ class GitHistory:
         first, last = self.resolve(good), self.resolve(bad)
         if first.id == last.id:
             raise empty_range(good, bad)
-        line = self._descent(first, last) or self._across_fork(first, last, good, bad)
-        if len(line) - 1 > MOST_REVISIONS:
+        revisions = self._descent(first, last) or self._across_fork(first, last, good, bad)
+        if len(revisions) - 1 > MOST_REVISIONS:
             raise SetupError(
-                f"{good}..{bad} has {len(line) - 1:,} commits, and the limit is {MOST_REVISIONS:,}",
+                f"{good}..{bad} has {len(revisions) - 1:,} commits, and the limit is {MOST_REVISIONS:,}",
                 next_step="search the releases first, or choose nearer ends",
             )
         self._reached_from = {
-            child.id: parent.id for parent, child in itertools.pairwise(line) if parent.id in child.parents[1:]
+            child.id: parent.id for parent, child in itertools.pairwise(revisions) if parent.id in child.parents[1:]
         }
-        return line
+        return revisions
 
     def merged_by(self, revision: Revision) -> Sequence[Revision]:
         """The side of a merge that the range does not run through, from the fork point to the tip.
 
-        Empty where there is no single line to follow: an octopus merge, or the merge of an unrelated history.
+        Empty where there is no single branch to follow: an octopus merge, or the merge of an unrelated history.
         """
         if len(revision.parents) != 2:
             return []
@@ -81,11 +77,10 @@ class GitHistory:
             return []
         return [self._revision(branch[0].parents[0]), *branch]
 
-    def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> dict[str, dict[str, set[str]]]:
+    def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> Edits:
         return edits(self._git, self._cache, good.id, bad.id, paths)
 
     def edited_among(self, old: Revision, new: Revision, files: Collection[str]) -> list[str]:
-        """Those files of the user's working tree that both revisions have, with different content."""
         top = self._git.attempt("rev-parse", "--show-toplevel")
         real = {Path(file).resolve() for file in files}
         if not top.ok or not any(file.is_relative_to(top.output) for file in real):
@@ -123,12 +118,12 @@ class GitHistory:
                 f"{self.name} is a shallow clone, which lacks commits between {good} and {bad}",
                 next_step="git fetch --unshallow",
             )
-        line = self._descent(base, last) if base else []
-        if not line:
+        revisions = self._descent(base, last) if base else []
+        if not revisions:
             raise SetupError(
                 f"{good} and {bad} have unrelated histories", next_step="choose two ends that share an ancestor"
             )
-        return [first, *line]
+        return [first, *revisions]
 
     def _log(self, *selection: str) -> dict[str, Revision]:
         return read_log(self._git, self._forge, *selection)
@@ -156,14 +151,14 @@ def read_log(git: Git, forge: Forge | None, *selection: str) -> dict[str, Revisi
 
 def _walk(first: Revision, last: Revision, commits: Mapping[str, Revision]) -> list[Revision]:
     """From last back to first by the earliest parent among the commits; empty if that does not get there."""
-    line = [last]
-    while line[-1].id in commits:
-        parent = next((parent for parent in line[-1].parents if parent in commits or parent == first.id), None)
+    revisions = [last]
+    while revisions[-1].id in commits:
+        parent = next((parent for parent in revisions[-1].parents if parent in commits or parent == first.id), None)
         if parent is None:
             break
         if parent == first.id:
-            return [first, *reversed(line)]
-        line.append(commits[parent])
+            return [first, *reversed(revisions)]
+        revisions.append(commits[parent])
     return []
 
 

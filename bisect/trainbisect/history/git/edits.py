@@ -7,6 +7,7 @@ from pathlib import Path
 
 from trainbisect.base.atomic import write_file
 from trainbisect.history.git.command import Git
+from trainbisect.values.history import Edits
 
 _HUNK = re.compile(r"@@ .*? @@\s*(?:(?:async\s+)?def\s+(\w+))?")
 _NEW_FUNCTION = re.compile(r"[-+]\s*(?:async\s+)?def\s+(\w+)")
@@ -14,8 +15,7 @@ _NEW_FUNCTION = re.compile(r"[-+]\s*(?:async\s+)?def\s+(\w+)")
 _MOST_PATHS = 5000
 
 
-def edits(git: Git, cache: Path, good: str, bad: str, paths: Collection[str]) -> dict[str, dict[str, set[str]]]:
-    """For each commit that touches one of the paths: each such path, with the functions edited ("" for none)."""
+def edits(git: Git, cache: Path, good: str, bad: str, paths: Collection[str]) -> Edits:
     attributes = cache / "python-diff.gitattributes"
     if not attributes.exists():
         write_file(attributes, "*.py diff=python\n")

@@ -15,6 +15,7 @@ from packaging.version import Version
 from pypi_simple import DistributionPackage
 
 from trainbisect.base.errors import SetupError
+from trainbisect.config.indexes import PYPI
 from trainbisect.history.index.archives import keep_pristine, unpack
 from trainbisect.history.index.client import Index, file_key
 from trainbisect.history.locked_folders import LockedFolder, lock_folder
@@ -23,34 +24,29 @@ from trainbisect.metadata.core_metadata import read_project, read_repository_url
 from trainbisect.metadata.layout import installed_packages
 from trainbisect.metadata.tree import describe
 from trainbisect.metadata.versions import nearest, parse_version
+from trainbisect.values.history import History
 from trainbisect.values.revision import Revision, Source
 
-PYPI = "https://pypi.org/simple"
 
-
-class ReleaseHistory:
+class ReleaseHistory(History):
     def __init__(self, package: str, cache: Path, index_url: str = PYPI) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", package):
             raise SetupError(
                 "--package takes the bare name of a package",
                 next_step="put versions in the range, and give a folder or a URL to --repo",
             )
-        self._package = package
+        self.name = package
         self._cache = cache.absolute()
         self._index = Index(index_url, self._cache)
         self._locked: LockedFolder | None = None
         # Stands in for upload times on an index that gives none.
         self._today = datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
 
-    @property
-    def name(self) -> str:
-        return self._package
-
     def resolve(self, name: str) -> Revision:
         return self._revision(self._version(name))
 
     def between(self, good: str, bad: str) -> Sequence[Revision]:
-        """Each release has the one before it in this line as its parent."""
+        """Each release gets the one before it as its parent."""
         first, last = self._version(good), self._version(bad)
         if first == last:
             raise empty_range(good, bad)
@@ -58,13 +54,10 @@ class ReleaseHistory:
             raise reversed_range(good, bad)
         # Yanked ones too: a release is often yanked for just such a change, and the next would take its blame.
         inner = [version for version in self._files if first < version < last and not version.is_prerelease]
-        line = [self._revision(first)]
+        revisions = [self._revision(first)]
         for version in (*inner, last):
-            line.append(replace(self._revision(version), parents=(line[-1].id,)))
-        return line
-
-    def merged_by(self, revision: Revision) -> Sequence[Revision]:
-        return []
+            revisions.append(replace(self._revision(version), parents=(revisions[-1].id,)))
+        return revisions
 
     def source(self, revision: Revision) -> Source:
         file = self._file(revision)
@@ -102,12 +95,12 @@ class ReleaseHistory:
     @cached_property
     def _files(self) -> dict[Version, list[DistributionPackage]]:
         files: dict[Version, list[DistributionPackage]] = {}
-        for file in self._index.files(self._package):
+        for file in self._index.files(self.name):
             if file.package_type in ("wheel", "sdist") and (version := parse_version(file.version or "")):
                 files.setdefault(version, []).append(file)
         if not files:
             raise SetupError(
-                f"{self._package} has no releases at {self._index.name}", next_step="search its repository with --repo"
+                f"{self.name} has no releases at {self._index.name}", next_step="search its repository with --repo"
             )
         return dict(sorted(files.items()))
 
@@ -127,7 +120,7 @@ class ReleaseHistory:
                 return version  # as the index spells it: 4.26.0 for 4.26
         near = nearest(wanted, self._ordinary() or self._files)
         raise SetupError(
-            f'{self._package} has no release "{name}"',
+            f'{self.name} has no release "{name}"',
             f"the {'nearest' if wanted else 'newest'} are {near}",
             next_step="one of those" if wanted else "a release number, or --repo to search commits",
         )
@@ -137,12 +130,12 @@ class ReleaseHistory:
         return min(times).astimezone(timezone.utc) if times else None
 
     def _revision(self, version: Version) -> Revision:
-        page = f"https://pypi.org/project/{canonicalize_name(self._package)}/{version}/"
+        page = f"https://pypi.org/project/{canonicalize_name(self.name)}/{version}/"
         return Revision(
             id=str(version),
             date=self._uploaded(version) or self._today,
             is_commit=False,
-            subject=f"{self._package} {version}",
+            subject=f"{self.name} {version}",
             url=page if self._index.name.rstrip("/") == PYPI else None,
         )
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.history.upgrade.package_order import PackageGroup, Packages, groups_of
+from trainbisect.values.history import History
 from trainbisect.values.revision import Project, Revision, Source
 
 _MOST_NAMED = 3  # torch moves with a dozen CUDA libraries
 
 
-class MixHistory:
+class MixHistory(History):
     name = "the installed packages"
 
     def __init__(
@@ -23,15 +24,15 @@ class MixHistory:
         """
         self.good, self.bad = good, bad
         self._today = datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
-        self._revisions: dict[frozenset[str], Revision] = {}
+        self._mixes: dict[frozenset[str], Revision] = {}
         self._groups: dict[str, PackageGroup] = {}
         moved: frozenset[str] = frozenset()
-        self.line = [self._revision(moved, "a copy of good" if own[0] else "good")]
+        self.revisions = [self._revision(moved, "a copy of good" if own[0] else "good")]
         for group in groups_of(changed, good, bad, python_version):
             moved = moved.union(group.names)
-            self.line.append(self._revision(moved, self._title(group)))
-            self._groups[self.line[-1].id] = group
-        self.line = [*[self._environment("good")] * own[0], *self.line, *[self._environment("bad")] * own[1]]
+            self.revisions.append(self._revision(moved, self._title(group)))
+            self._groups[self.revisions[-1].id] = group
+        self.revisions = [*[self._environment("good")] * own[0], *self.revisions, *[self._environment("bad")] * own[1]]
         self._alone = {
             title: (
                 self._revision(group.after, f"before {title}"),
@@ -49,10 +50,10 @@ class MixHistory:
         return revision.id in self._groups
 
     def is_mix(self, revision: Revision) -> bool:
-        return any(each.id == revision.id for each in self._revisions.values())
+        return any(each.id == revision.id for each in self._mixes.values())
 
     def group(self, revision: Revision) -> PackageGroup:
-        """What a revision of the line moved."""
+        """What a revision moved."""
         return self._groups[revision.id]
 
     def alone(self, revision: Revision) -> tuple[Revision, Revision]:
@@ -60,34 +61,28 @@ class MixHistory:
         return self._alone[revision.id]
 
     def moved(self, revision: Revision) -> frozenset[str]:
-        return next(moved for moved, each in self._revisions.items() if each.id == revision.id)
+        return next(moved for moved, each in self._mixes.items() if each.id == revision.id)
 
     def movement(self, package: str) -> str:
         old, new = (side[package].version if package in side else "none" for side in (self.good, self.bad))
         return f"{package} {old} → {new}" + (" (another build)" if old == new else "")
 
     def resolve(self, name: str) -> Revision:
-        for revision in (*self.line, *self._revisions.values()):
+        for revision in (*self.revisions, *self._mixes.values()):
             if revision.id == name:
                 return revision
         raise SetupError("an environment changed during the search", next_step="run the same command again")
 
     def between(self, good: str, bad: str) -> Sequence[Revision]:
         ends = [self.resolve(good), self.resolve(bad)]
-        return self.line if ends == [self.line[0], self.line[-1]] else ends
-
-    def merged_by(self, revision: Revision) -> Sequence[Revision]:
-        return []
+        return self.revisions if ends == [self.revisions[0], self.revisions[-1]] else ends
 
     def source(self, revision: Revision) -> Source:
         """Nothing is laid over the environment: the environment is what changes."""
         return Source(Path.cwd(), (), (), Project(None))
 
-    def close(self) -> None:
-        return None
-
     def _revision(self, moved: frozenset[str], title: str) -> Revision:
-        return self._revisions.setdefault(moved, self._environment(title))
+        return self._mixes.setdefault(moved, self._environment(title))
 
     def _environment(self, title: str) -> Revision:
         return Revision(title, self._today, is_commit=False, subject=title, is_environment=True)

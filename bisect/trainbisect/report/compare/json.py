@@ -5,12 +5,11 @@ from trainbisect.report.find.json import search_json
 from trainbisect.report.values import to_json
 from trainbisect.values.metric import Failure
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
-from trainbisect.values.records.search import SearchRecord
 
 SCHEMA = 1
 
 
-def comparison_json(record: ComparisonRecord, search: SearchRecord | None = None) -> dict[str, object]:
+def comparison_json(record: ComparisonRecord) -> dict[str, object]:
     return {
         "schema": SCHEMA,
         "verdict": record.verdict.value,
@@ -25,7 +24,7 @@ def comparison_json(record: ComparisonRecord, search: SearchRecord | None = None
         "environments": encode(record.environments),
         "notes": list(record.notes),
         "command": record.command,
-        "find": search and search_json(search),
+        "find": record.search and search_json(record.search),
     }
 
 

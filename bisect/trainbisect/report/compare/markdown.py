@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from trainbisect.report.compare.wording import columns, facts, headline, row
+from trainbisect.report.find.markdown import search_markdown
 from trainbisect.report.markdown import block, escaped, revision_markdown
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
 
@@ -20,7 +21,7 @@ def comparison_markdown(record: ComparisonRecord) -> str:
         "\nRepeat it:\n",
         block(record.command, "sh"),
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines) + "\n" + (f"\n{search_markdown(record.search)}" if record.search else "")
 
 
 def _row(comparison: Comparison) -> str:

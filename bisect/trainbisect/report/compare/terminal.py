@@ -2,34 +2,31 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
 from rich.text import Text
 
 from trainbisect.base.text import printable
 from trainbisect.report.compare.wording import columns, facts, headline, row
+from trainbisect.report.find.terminal import print_search
+from trainbisect.report.terminal import command_lines, labelled, print_lines
+from trainbisect.report.wording import revision_name
 from trainbisect.values.change import Outcome
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
-from trainbisect.values.revision import Revision
 
 _COLOURS = {GateVerdict.NO_REGRESSION: "green", GateVerdict.REGRESSION: "red", GateVerdict.INCONCLUSIVE: "yellow"}
 _NUMBERS = range(1, 4)  # the columns that are aligned on the right
 
 
 def print_comparison(record: ComparisonRecord) -> None:
-    labelled = [("base", _named(record.base)), ("head", _named(record.head)), *facts(record)]
-    _print(
-        Text(printable(headline(record)), f"bold {_COLOURS[record.verdict]}"),
-        *_table(record.comparisons, record.confidence),
-        Text(),
-        *(Text.assemble((f"  {label:<12} ", "dim"), printable(text)) for label, text in labelled),
-        Text(),
-        Text("Repeat it:"),
-        Text(f"  {printable(record.command)}", "cyan"),
-    )
+    rows = [("base", revision_name(record.base)), ("head", revision_name(record.head)), *facts(record)]
+    title = Text(printable(headline(record)), f"bold {_COLOURS[record.verdict]}")
+    lines = [title, *_table(record.comparisons, record.confidence), Text(), *(labelled(*each) for each in rows)]
+    print_lines([*lines, Text(), *command_lines("Repeat it:", record.command)])
+    if record.search:
+        print_search(record.search)
 
 
 def print_table(title: str, comparisons: Sequence[Comparison], confidence: float) -> None:
-    _print(Text(printable(title), "bold"), *_table(comparisons, confidence))
+    print_lines([Text(printable(title), "bold"), *_table(comparisons, confidence)])
 
 
 def _table(comparisons: Sequence[Comparison], confidence: float) -> list[Text]:
@@ -51,11 +48,3 @@ def _style(comparison: Comparison) -> str:
     if comparison.metric.tolerance is None:
         return "dim"
     return "" if comparison.outcome is Outcome.SAME else "green"
-
-
-def _named(revision: Revision) -> str:
-    return f"{revision.label}  {revision.subject}" if revision.is_commit else f"release {revision.label}"
-
-
-def _print(*lines: Text) -> None:
-    Console(highlight=False, soft_wrap=True).print(Text("\n").join([Text(), *lines]))

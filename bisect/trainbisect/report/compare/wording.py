@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from trainbisect.base.formatting import counted, duration_text, percent
-from trainbisect.report import wording
 from trainbisect.report.values import quantity, to_text, told_apart
+from trainbisect.report.wording import environment_summary, machine_summary
 from trainbisect.values.change import Outcome
 from trainbisect.values.metric import Direction, Failure, metric_from_name
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
@@ -54,17 +54,15 @@ def headline(record: ComparisonRecord) -> str:
 
 def facts(record: ComparisonRecord) -> list[tuple[str, str]]:
     """Labelled lines for under the table."""
-    machine, count = record.machine, record.measurements
-    gpu = f", {machine.gpu} (driver {machine.gpu_driver})" if machine.gpu else ""
     labels = ["environment"] if len(record.environments) == 1 else ["base ran in", "head ran in"]
     failure = _head_failure(record.comparisons)
     return [
         *(("unclear", text) for text in _doubts(record)),
         *([("log", failure.log)] if failure and failure.log else []),
         ("workload", record.workload),
-        *zip(labels, map(wording.environment_summary, record.environments), strict=True),
-        ("machine", f"{machine.cpu}, {machine.cores} cores{gpu}"),
-        ("effort", f"{counted(count, 'measurement')} in {duration_text(record.seconds)}"),
+        *zip(labels, map(environment_summary, record.environments), strict=True),
+        ("machine", machine_summary(record.machine)),
+        ("effort", f"{counted(record.measurements, 'measurement')} in {duration_text(record.seconds)}"),
         *(("note", note) for note in record.notes),
     ]
 

@@ -1,15 +1,15 @@
 """How two revisions differ in behaviour, for a terminal."""
 
-from rich.console import Console
 from rich.text import Text
 
 from trainbisect.base.text import printable
-from trainbisect.report.wording import NO_DIFFERENCE, difference_text, operator_cells
+from trainbisect.report.explain.wording import NO_DIFFERENCE, difference_text, operator_cells
+from trainbisect.report.terminal import labelled, print_lines
 from trainbisect.values.records.explanation import Explanation
 
 
 def print_explanation(explanation: Explanation) -> None:
-    lines = [Text(), Text(f"From {explanation.good.label} to {explanation.bad.label}:", "bold")]
+    lines = [Text(f"From {explanation.good.label} to {explanation.bad.label}:", "bold")]
     lines += [Text(f"  {printable(difference_text(each))}") for each in explanation.differences]
     lines += [] if explanation.differences else [Text(f"  {NO_DIFFERENCE}", "green")]
     lines += [Text(f"  Bad input: {printable(text)}.", "yellow") for text in explanation.bad_inputs]
@@ -20,5 +20,4 @@ def print_explanation(explanation: Explanation) -> None:
         lines += [Text(), Text(table[0], "dim"), *map(Text, table[1:])]
     facts = [("workload", explanation.workload), ("watched", explanation.watched)]
     facts += [("note", note) for note in explanation.notes]
-    lines += [Text(), *(Text.assemble((f"  {label:<12} ", "dim"), printable(text)) for label, text in facts)]
-    Console(highlight=False, soft_wrap=True).print(Text("\n").join(lines))
+    print_lines([*lines, Text(), *(labelled(*each) for each in facts)])

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from markupsafe import Markup
 
+from trainbisect.report.explain.wording import explanation_lines, operator_cells
 from trainbisect.report.site.chart import Chart, Dot, draw, mark_of
 from trainbisect.report.site.templating import render, shown_kind
 from trainbisect.report.site.text import day
 from trainbisect.report.values import quantity
-from trainbisect.report.wording import findings, operator_cells
 from trainbisect.values.metric import Failure, Metric
 from trainbisect.values.records.search import SearchRecord
 
@@ -27,7 +27,7 @@ def search_page(record: SearchRecord, project: str, root: str | None = "../") ->
         root=root,
         project=project,
         record=record,
-        findings=findings,
+        explanation_lines=explanation_lines,
         operator_rows=lambda explanation: map(operator_cells, explanation.operators),
         metrics=metrics,
         outcomes={outcome.metric.name: outcome for outcome in record.outcomes},

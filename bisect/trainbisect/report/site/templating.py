@@ -6,9 +6,9 @@ import jinja2
 
 from trainbisect import __version__
 from trainbisect.base.formatting import confidence_text, counted, duration_text
+from trainbisect.report.find.wording import share_text
 from trainbisect.report.site import text
 from trainbisect.report.values import quantity
-from trainbisect.report.wording import share_text
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.series import Series, needs_caveat
@@ -33,7 +33,9 @@ def search_address(record: SearchRecord) -> str:
 
 def shown_kind(record: SearchRecord, change: Change) -> str:
     metrics = (outcome.metric for outcome in record.outcomes if outcome.metric.name == change.metric)
-    return (ChangeKind.CHANGE if any(needs_caveat(each, record.device) for each in metrics) else change.kind).value
+    return (
+        ChangeKind.CHANGE if any(needs_caveat(each, record.params.get("device")) for each in metrics) else change.kind
+    ).value
 
 
 @cache

@@ -62,7 +62,7 @@ class Belief:
             return
         self.readings.append(reading)
         last = self._last
-        in_order = last is not None and reading.sitting == last.sitting and reading.run >= last.run
+        in_order = last is not None and reading.group == last.group and reading.run >= last.run
         if in_order and self.scale.holds(finite([reading.value])[0]):
             self._observe(reading)
         else:
@@ -204,8 +204,8 @@ class Belief:
         self._has_ties, self._varies_from = False, math.inf
         self._first_at: dict[int, float] = {}
         self._forget()
-        sittings = list(dict.fromkeys(reading.sitting for reading in self.readings))
-        for reading in sorted(self.readings, key=lambda reading: (sittings.index(reading.sitting), reading.run)):
+        groups = list(dict.fromkeys(reading.group for reading in self.readings))
+        for reading in sorted(self.readings, key=lambda reading: (groups.index(reading.group), reading.run)):
             self._observe(reading)
 
     def _observe(self, reading: Reading) -> None:
@@ -220,7 +220,7 @@ class Belief:
         number = finite([reading.value])[0]
         self._note_rounding(at, number)
         value = self.scale.of(number)
-        if self._last is None or self._last.sitting != reading.sitting:
+        if self._last is None or self._last.group != reading.group:
             self._filters.restart(value, share)
         else:
             self._filters.observe(value, share, max(1, reading.run - self._last.run))

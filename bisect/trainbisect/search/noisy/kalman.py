@@ -40,7 +40,7 @@ class KalmanFilters:
         self._name_parts()
 
     def restart(self, value: float, share: Floats) -> None:
-        """Take the first reading of a sitting, which tells the machine's speed and nothing about the history."""
+        """Take the first reading of a timing group, which tells the machine's speed and nothing about the history."""
         self.level[:] = value - share * self.step
         self._level_variance[:] = _ANY_RUN_VARIANCE + share**2 * self.step_variance
         self._covariance[:] = -share * self.step_variance

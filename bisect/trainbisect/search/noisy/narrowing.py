@@ -11,7 +11,8 @@ from trainbisect.search.equality import repeats_needed
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.scale import typical_values
 from trainbisect.search.runs import STOPPED_WORKING, Runs, SearchStopped, interleaved
-from trainbisect.search.types import COMPARING_ENDS, NARROWING, Progress, Step
+from trainbisect.search.types import Step
+from trainbisect.values.progress import Phase, Progress
 
 # These decide only where runs are spent. A verdict always needs the confidence that was asked for.
 _WORTH_NARROWING = 0.9  # the chance of a change; below it, the ends tell more than the middle
@@ -83,7 +84,7 @@ class Narrowing:
         lost = self._probes > _PATIENCE * self._runs_for(self._high - self._low)
         if (lost or belief.chance_of_slope >= _WORTH_SPLITTING) and self._can_split():
             return Narrowed(Shape.SPREAD, belief)
-        self._probes += self._measure(self._most_informative(), NARROWING)
+        self._probes += self._measure(self._most_informative(), Phase.NARROWING)
         return None
 
     def _is_hopeless(self) -> bool:
@@ -94,7 +95,7 @@ class Narrowing:
         reach = 3 * math.sqrt(belief.step_variance)  # shrinks as the square root of the runs
         to_rule_out = count * ((reach / self._min_effect) ** 2 - 1)
         to_locate = self._runs_for(self._high - self._low, abs(belief.step) + reach)
-        return min(to_rule_out, to_locate) > self._runs.left
+        return min(to_rule_out, to_locate) > self._runs.budget.left
 
     def _confirm(self, parent: int, suspect: int, chance: float) -> Narrowed | None:
         belief = self._belief
@@ -114,7 +115,7 @@ class Narrowing:
                 return Narrowed(Shape.SPREAD, belief) if self._can_split() else None
             if confirmed and self._measure_elsewhere(parent, suspect):
                 return None
-        if self._measure(interleaved(parent, suspect, turn), "confirming the culprit"):
+        if self._measure(interleaved(parent, suspect, turn), Phase.CONFIRMING):
             trial.add(self._runs.readings[-1])
         return None
 
@@ -123,14 +124,14 @@ class Narrowing:
         position = self._most_informative()
         if position in (parent, suspect):
             return False
-        self._measure(position, "confirming the culprit")
+        self._measure(position, Phase.CONFIRMING)
         return True
 
     def _measure_an_end(self) -> None:
-        self._measure(interleaved(self._low, self._high, self._end_turns), COMPARING_ENDS)
+        self._measure(interleaved(self._low, self._high, self._end_turns), Phase.COMPARING_ENDS)
         self._end_turns += 1
 
-    def _measure(self, position: int, phase: str) -> bool:
+    def _measure(self, position: int, phase: Phase) -> bool:
         """Whether the run gave a value."""
         culprits = self._belief.culprits
         suspects = max(1, int(np.count_nonzero(culprits >= culprits.max() / 100)))

@@ -9,7 +9,7 @@ import math
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.kalman import MACHINE_PRIOR
 from trainbisect.search.runs import Runs, SearchStopped, interleaved
-from trainbisect.search.types import Progress
+from trainbisect.values.progress import Phase, Progress
 
 # In standard errors, how far apart the ends of a side are: worth a few more runs, and worth another search.
 _HINT, _PROOF = 2.0, 3.0
@@ -35,7 +35,7 @@ def remainder(runs: Runs, low: int, high: int, whole: Belief, found: float, min_
             break
         try:
             for turn in range(4):
-                progress = Progress("checking for a further change", 1, 4 - turn)
+                progress = Progress(Phase.CHECKING_THE_REST, 1, 4 - turn)
                 side.add(runs.take(interleaved(low, high, turn), progress))
         except SearchStopped:
             break

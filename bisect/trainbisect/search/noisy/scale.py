@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trainbisect.search.types import Reading
+from trainbisect.values.measurement import TimingGroup
 from trainbisect.values.metric import finite
 
 
@@ -42,14 +43,14 @@ class Scale:
 
 
 def typical_values(readings: Sequence[Reading], first: int, second: int) -> tuple[float, float]:
-    """The medians at two positions, from the one sitting that saw most of both."""
+    """The medians at two positions, from the one timing group that saw most of both."""
 
-    def values(position: int, sitting: str | None) -> list[float]:
-        return finite(r.value for r in readings if r.position == position and sitting in (None, r.sitting))
+    def values(position: int, group: TimingGroup | None) -> list[float]:
+        return finite(r.value for r in readings if r.position == position and group in (None, r.group))
 
-    def pairs(sitting: str) -> int:
-        return min(len(values(first, sitting)), len(values(second, sitting)))
+    def pairs(group: TimingGroup) -> int:
+        return min(len(values(first, group)), len(values(second, group)))
 
-    best = max(dict.fromkeys(reading.sitting for reading in reversed(readings)), key=pairs)
+    best = max(dict.fromkeys(reading.group for reading in reversed(readings)), key=pairs)
     chosen = best if pairs(best) else None
     return statistics.median(values(first, chosen)), statistics.median(values(second, chosen))

@@ -12,7 +12,8 @@ from trainbisect.search.locate import locate
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.kalman import Floats
 from trainbisect.search.runs import Runs
-from trainbisect.search.types import Progress, Reading, Settings, Step
+from trainbisect.search.types import Reading, Settings, Step
+from trainbisect.values.progress import Phase, Progress
 
 
 class _Asked(Exception):
@@ -31,7 +32,7 @@ class Preview:
         told: list[Progress] = []
         with suppress(_Asked):
             locate(length, self._refuse, settings, readings, prior, told.append)
-        self.progress = told[-1] if told else Progress("", 0, 0)
+        self.progress = told[-1] if told else Progress(Phase.CONFIRMING, 0, 0)
 
     def cuts(self, count: int) -> list[int]:
         """For a value that repeats: positions that cut the open spans into equal parts, then repeats of their ends."""

@@ -6,6 +6,7 @@ from enum import Enum
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import Environment, Machine
 from trainbisect.values.metric import Metric, Value
+from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.revision import Revision
 
 
@@ -43,6 +44,7 @@ class ComparisonRecord:
     environments: tuple[Environment, ...]  # one, or else the base's and the head's
     command: str  # repeats the comparison, quoted for a shell
     notes: tuple[str, ...] = ()
+    search: SearchRecord | None = None  # with --find, after a regression
 
     @property
     def verdict(self) -> GateVerdict:

@@ -1,5 +1,6 @@
 """What a search concludes, and the record that every report is made from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
@@ -73,9 +74,8 @@ class SearchRecord:
     verdict: Verdict
     history: str  # the repository or package
     workload: str  # in words, such as "mlm, xla-cpu, fp16, tiny", or the user's command
-    benchmark: str | None  # these three are None for a user's command
-    device: str | None
-    precision: str | None
+    benchmark: str | None  # None for a user's command
+    params: Mapping[str, str]  # the benchmark's
     good: Revision
     bad: Revision
     length: int  # revisions after the good end, up to and including the bad one

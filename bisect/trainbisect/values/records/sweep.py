@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from trainbisect.base.errors import SetupError
 from trainbisect.values.results import Unreadable
 from trainbisect.values.revision import Revision
 
@@ -31,3 +32,8 @@ class SweepRecord:
     tasks: tuple[TaskReport, ...]
     set_aside: tuple[Unreadable, ...]
     seconds: float
+
+    def require_all_set_up(self) -> None:
+        if broken := dict.fromkeys(task.configuration for task in self.tasks if task.status is TaskStatus.ERROR):
+            advice = "mend the cause above; the same command then carries on"
+            raise SetupError(f"could not set up {'; '.join(broken)}", next_step=advice)

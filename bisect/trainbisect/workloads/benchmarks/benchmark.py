@@ -1,11 +1,12 @@
-"""A suite benchmark, on one device in one precision, as a workload."""
+"""A built-in benchmark, with a value for each of its parameters, as a workload."""
 
 import json
 import os
 import subprocess
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from trainbisect.base.atomic import build_folder_once
@@ -13,94 +14,99 @@ from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.config.installed import WORKLOADS
 from trainbisect.config.machine import gpu_generation, this_machine
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, EnvironmentSpec, Runtime
+from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name, nearest_name
 from trainbisect.values.probe_events import ProbeEvents
-from trainbisect.values.runtime import Runtime
-from trainbisect.values.workload import ALWAYS_MEASURED, Launch
+from trainbisect.values.workload import Configuration, Launch, Workload
 from trainbisect.workloads.benchmarks.spec import BenchmarkSpec, Variant, allows
 from trainbisect.workloads.benchmarks.versions import version_of
 
 _SCHEMA = 1
-_GPU_DEVICES = ("cuda", "xla-gpu")
 # PyPI's torch has kernels for Blackwell (compute capability 10 and 12) from 2.8 on.
 _BLACKWELL = 10
 _FIRST_DAY_FOR_BLACKWELL = date(2025, 8, 20)
 
 
 @dataclass(frozen=True)
-class Benchmark:
-    declaration: BenchmarkSpec
-    device: str
-    precision: str
-    size: str = "tiny"
-    model: str | None = None
+class Benchmark(Workload):
+    spec: BenchmarkSpec
+    given: Mapping[str, str] = field(default_factory=dict)  # the parameters that do not take their default
     data: Path | None = None
     max_steps: int | None = None
     wanted: tuple[str, ...] = ()  # the metrics to compute; all of them if empty
-    runtime: str | None = None  # the declaration's first if None
+
+    @cached_property
+    def params(self) -> dict[str, str]:
+        return {name: values[0] for name, values in self.spec.choices.items() if values} | dict(self.given)
+
+    @property
+    def device(self) -> str:
+        return self.params["device"]
+
+    @property
+    def configuration(self) -> Configuration:
+        return Configuration(self.spec.name, self.params)
 
     @property
     def description(self) -> str:
-        runtime = None if self.runtime in self.declaration.runtimes[:1] else self.runtime
-        words = [self.declaration.name, self.model, runtime, self.device, self.precision, self.size]
-        return ", ".join(filter(None, words))
+        shown = dict(self.params)
+        if shown.get("runtime") in self.spec.runtimes[:1]:
+            del shown["runtime"]
+        words = map(shown.get, ("model", "runtime", "device", "precision", "size"))
+        return ", ".join([self.spec.name, *filter(None, words)])
 
     @property
     def fingerprint(self) -> str:
-        version = version_of(self.declaration.name)
+        version = version_of(self.spec.name)
         return digest(version, self.description, self.data, self.max_steps, sorted(self.wanted))
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        metrics = self.declaration.metrics_for(self.device, self.precision)
+        metrics = self.spec.metrics_for(self.device, self.params["precision"])
         if self.device != "xla-cpu":
             return metrics
         # The arithmetic stays fp32 there, so its speed says nothing about the precision asked for.
         return tuple(replace(metric, tolerance=None) if metric.noisy else metric for metric in metrics)
 
     @property
-    def requirements(self) -> tuple[str, ...]:
+    def environment(self) -> EnvironmentSpec:
         # A hub model may have only these weights, which transformers could read for a year before it required them.
-        weights = ("safetensors",) if self.size == "full" else ()
+        weights = ("safetensors",) if self.params["size"] == "full" else ()
         variants = (line for each in self._variants for line in each.requirements)
-        return (*self.declaration.requirements, *variants, *weights)
+        days = [self.spec.not_before, *(variant.not_before for variant in self._variants)]
+        if self.uses_gpu and (gpu_generation() or 0) >= _BLACKWELL:
+            days.append(_FIRST_DAY_FOR_BLACKWELL)
+        # With no extras it names its own torch: a revision's extra can cap torch at a version that lacks fp16.
+        extras = self.spec.extras or None
+        device = self.device if self.device in XLA_DEVICES else "cpu"
+        return EnvironmentSpec((*self.spec.requirements, *variants, *weights), extras, device, max(days))
 
     @property
-    def not_before(self) -> date:
-        days = [self.declaration.not_before, *(variant.not_before for variant in self._variants)]
-        if self.device in _GPU_DEVICES and (gpu_generation() or 0) >= _BLACKWELL:
-            days.append(_FIRST_DAY_FOR_BLACKWELL)
-        return max(days)
+    def uses_gpu(self) -> bool:
+        return self.device in GPU_DEVICES
 
     @property
     def _variants(self) -> list[Variant]:
-        runtime = self.runtime or next(iter(self.declaration.runtimes), None)
+        runtime = self.params.get("runtime", "")
         return [
             variant
-            for variant in self.declaration.variants
-            if allows(variant.devices, self.device) and (not variant.runtimes or runtime in variant.runtimes)
+            for variant in self.spec.variants
+            if allows(variant.devices, self.device) and allows(variant.runtimes or None, runtime)
         ]
 
     @property
     def missing_device(self) -> str | None:
         """Why this machine cannot run it, as far as that is known before gigabytes are installed."""
-        if self.device in _GPU_DEVICES and this_machine().gpu is None:
+        if self.uses_gpu and this_machine().gpu is None:
             return f"the device {self.device} needs an NVIDIA GPU, and nvidia-smi shows none"
         return None
 
     def validate(self) -> None:
-        name = self.declaration.name
-        for flag, given, allowed in (
-            ("device", self.device, self.declaration.devices),
-            ("precision", self.precision, self.declaration.precisions),
-            ("size", self.size, self.declaration.sizes),
-            ("model", self.model, self.declaration.models),
-            ("runtime", self.runtime, self.declaration.runtimes),
-            ("data", self.data, ()),
-            ("max_steps", self.max_steps, ()),
-        ):
-            if given is None or flag in self.declaration.options:
+        name = self.spec.name
+        for flag, given in {**self.given, "data": self.data, "max_steps": self.max_steps}.items():
+            allowed = self.spec.choices.get(flag)
+            if given is None or flag in self.spec.options:
                 continue
             if not allowed:
                 raise SetupError(f"{name} takes no --{flag.replace('_', '-')}", next_step="leave it out")
@@ -118,20 +124,37 @@ class Benchmark:
     def metric(self, name: str) -> Metric:
         return next((metric for metric in self.metrics if metric.name == name), metric_from_name(name))
 
+    def in_full(self) -> "Benchmark":
+        return replace(self, wanted=())
+
+    def refuse_as_gate(self) -> None:
+        for name, declared in self.spec.metrics.items():
+            if name in self.wanted and declared.tolerance is not None and self.metric(name).tolerance is None:
+                raise SetupError(
+                    f"no gate judges {name} on {self.device}: it says nothing about an accelerator's",
+                    next_step="--device cpu or a GPU, or leave out --metric",
+                )
+
+    def possible_files(self) -> list[str]:
+        return [str(self.data)] if self.data else []
+
+    def relocated(self, copies: Mapping[str, Path], folder: Path) -> "Benchmark":
+        return replace(self, data=copies.get(str(self.data), self.data))
+
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
         for variant in self._variants:
             # The user's own environment is never changed. The workload tells them what it lacks.
             if variant.build and not runtime.read_only:
                 done = runtime.python.parent.parent / "builds" / digest(variant.build)
                 build_folder_once(done, partial(_build, runtime.python, variant.build))
-        options = {"model": self.model, "max_steps": self.max_steps, "runtime": self.runtime}
+        options = {"model": self.params.get("model"), "max_steps": self.max_steps, "runtime": self.given.get("runtime")}
         whole_run = not self.wanted or set(self.wanted) & set(ALWAYS_MEASURED)
         request = {
             "schema": _SCHEMA,
-            "benchmark": self.declaration.name,
+            "benchmark": self.spec.name,
             "device": self.device,
-            "precision": self.precision,
-            "size": self.size,
+            "precision": self.params["precision"],
+            "size": self.params["size"],
             "options": {**options, "data": self.data and str(self.data)},
             "metrics": None if whole_run else self.wanted,
             "tmp": str(scratch / "tmp"),
@@ -147,7 +170,8 @@ class Benchmark:
         except (OSError, ValueError):
             return replace(blank, failure=Failure(FailureKind.CRASH, "it ended before the benchmark was done"))
         if answer["unavailable"]:
-            return replace(blank, failure=Failure(FailureKind.UNAVAILABLE, answer["unavailable"]))
+            # The answer's format, in protocol.py, has one field for both: "CAUSE; NEXT STEP".
+            return replace(blank, failure=Failure.unavailable(*answer["unavailable"].rsplit("; ", 1)))
         meaningful = {metric.name for metric in self.metrics}
         return replace(
             blank,
@@ -158,15 +182,15 @@ class Benchmark:
         )
 
     def _unknown(self, name: str, known: list[str]) -> SetupError:
-        if declared := self.declaration.metrics.get(name):
+        if declared := self.spec.metrics.get(name):
             on_device = allows(declared.devices, self.device)
             flag, allowed = ("precision", declared.precisions) if on_device else ("device", declared.devices)
             return SetupError(
-                f"{name} means nothing on {self.device} in {self.precision}",
+                f"{name} means nothing on {self.device} in {self.params['precision']}",
                 next_step=f"--{flag} {' or '.join(allowed or ())}",
             )
         return SetupError(
-            f"{self.declaration.name} has no metric named {name!r}",
+            f"{self.spec.name} has no metric named {name!r}",
             f"it has: {', '.join(known)}",
             next_step=f"--metric {nearest_name(name, known)}",
         )

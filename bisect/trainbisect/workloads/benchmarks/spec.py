@@ -57,6 +57,17 @@ class BenchmarkSpec:
     variants: tuple[Variant, ...] = ()
     version: str | None = None
 
+    @property
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """Each parameter, with the values that are declared for it."""
+        return {
+            "device": self.devices,
+            "precision": self.precisions,
+            "model": self.models,
+            "size": self.sizes,
+            "runtime": self.runtimes,
+        }
+
     def metric(self, name: str) -> Metric:
         declared = self.metrics[name]
         return Metric(name, declared.better, declared.unit, declared.noisy, declared.tolerance)

@@ -26,14 +26,14 @@ def check_command(argv: Sequence[str], folder: Path, allow_output_dir: bool) -> 
     assignments = assignments_in(words for _, words in commands)
     for place, words in commands:
         if refusal := launcher_refusal(words) or _configured_machines(words, folder):
-            raise refused(refusal)
+            raise _refused(refusal)
         for output in () if allow_output_dir else output_folders(words):
             # A script may clear that folder before it starts Python, so the probe would come too late.
             if all(folders := beginnings(output, assignments)):
-                raise refused(output_refusal(f"--output_dir {folders[0]}{place}"))
+                raise _refused(output_refusal(f"--output_dir {folders[0]}{place}"))
 
 
-def refused(refusal: Refusal) -> SetupError:
+def _refused(refusal: Refusal) -> SetupError:
     return SetupError(refusal.cause, refusal.detail, next_step=refusal.next_step)
 
 

@@ -3,25 +3,23 @@
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.environment import EnvironmentSpec, Runtime
+from trainbisect.values.measurement import SEED, Measurement
 from trainbisect.values.metric import Metric, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
-from trainbisect.values.runtime import Runtime
-from trainbisect.values.workload import Launch, Watchers
+from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
 from trainbisect.workloads.command.metrics import RATE, base_name, on_request, read_run, step_of
 from trainbisect.workloads.command.shell import script_text, start_of
 from trainbisect.workloads.command.training_run import TrainingRun, last_training, proved_ranks
 from trainbisect.workloads.command.variables import on_loopback, without_trackers
-
-SEED = "seed"  # a fact of each run of a command with {seed}
 
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
@@ -30,14 +28,14 @@ _TRAINERS_RATES = ("train_samples_per_second", "train_steps_per_second", "train_
 
 
 @dataclass(frozen=True)
-class Command:
+class Command(Workload):
     argv: tuple[str, ...]
     folder: Path
     wanted: tuple[str, ...] = ()  # the metrics that were asked for
     stop_after_steps: int | None = None
     allow_output_dir: bool = False
     allow_trackers: bool = False
-    seed: int = 0  # of the next run
+    seed: int = 0
 
     @property
     def description(self) -> str:
@@ -52,6 +50,32 @@ class Command:
     @property
     def is_seeded(self) -> bool:
         return any("{seed}" in argument for argument in self.argv)
+
+    @property
+    def environment(self) -> EnvironmentSpec:
+        """A command that starts with the path of a Python has chosen its environment."""
+        program = self.argv[0]
+        return EnvironmentSpec(python=program if re.fullmatch(r"[^{]*/python[\d.]*", program) else None)
+
+    def with_seed(self, seed: int) -> "Command":
+        return replace(self, seed=seed)
+
+    def possible_files(self) -> list[str]:
+        words = (word for argument in self.argv for word in (argument, argument.partition("=")[2], *argument.split()))
+        return [word for word in dict.fromkeys(words) if word and "\0" not in word]
+
+    def code_folders(self) -> set[Path]:
+        scripts = (self.folder / word for word in self.possible_files() if word.endswith((".py", ".sh")))
+        return {self.folder, *(script.parent if os.path.isfile(script) else script for script in scripts)}
+
+    def relocated(self, copies: Mapping[str, Path], folder: Path) -> "Command":
+        def moved(argument: str) -> str:
+            flag, equals, value = ("", "", argument) if argument in copies else argument.partition("=")
+            if value in copies:
+                return f"{flag}{equals}{copies[value]}"
+            return re.sub(r"\S+", lambda word: str(copies.get(word[0], word[0])), argument)
+
+        return replace(self, argv=tuple(map(moved, self.argv)), folder=folder)
 
     def validate(self) -> None:
         check_command(self.argv, self.folder, self.allow_output_dir)

@@ -2,13 +2,16 @@
 
 import itertools
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trainbisect.base.errors import SetupError
 from trainbisect.environments import xla
-from trainbisect.values.revision import History, Revision
-from trainbisect.workloads.benchmarks.series import Configuration, group_of
+from trainbisect.values.environment import XLA_DEVICES
+from trainbisect.values.history import History
+from trainbisect.values.revision import Revision
+from trainbisect.values.workload import Configuration
+from trainbisect.workloads.benchmarks.series import benchmark_of, configuration_of, group_of
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,13 @@ class Task:
     configuration: Configuration
 
 
-def configurations(benches: Sequence[str], named: dict[str, tuple[str, ...]]) -> list[Configuration]:
+def configurations(benches: Sequence[str], named: Mapping[str, Sequence[str]]) -> list[Configuration]:
     """Each benchmark in every combination of its parameters, within the values that are named for any of them."""
     declared = {bench: group_of(bench).params for bench in benches}
     chosen = [
         configuration
         for bench, params in declared.items()
-        for configuration in (Configuration(bench, *values) for values in itertools.product(*params.values()))
+        for configuration in (configuration_of(bench, values) for values in itertools.product(*params.values()))
         if all(value in (named.get(flag) or [value]) for flag, value in configuration.params.items())
     ]
     for flag, values in named.items():
@@ -47,36 +50,39 @@ def configurations(benches: Sequence[str], named: dict[str, tuple[str, ...]]) ->
 
 
 def why_missing(configuration: Configuration) -> str | None:
-    """As far as that is known before gigabytes are installed."""
-    if configuration.device.startswith("xla"):
+    """Why this machine cannot run it, as far as that is known before gigabytes are installed."""
+    benchmark = benchmark_of(configuration)
+    if benchmark.device in XLA_DEVICES:
         try:
             xla.require_wheels()
         except SetupError as error:
             return error.cause
-    return configuration.benchmark.missing_device
+    return benchmark.missing_device
 
 
-def revisions(history: History, spans: Sequence[tuple[str, ...]], steps: int | None) -> list[Revision]:
+def revisions_in(history: History, spans: Sequence[tuple[str, ...]], steps: int | None) -> list[Revision]:
     """Oldest first. A span is one revision, or the two ends of a range."""
-    lines = [spread(history.between(*span), steps) if len(span) > 1 else [history.resolve(*span)] for span in spans]
-    return sorted({revision.id: revision for line in lines for revision in line}.values(), key=lambda each: each.date)
+    ranges = [spread(history.between(*span), steps) if len(span) > 1 else [history.resolve(*span)] for span in spans]
+    return sorted(
+        {revision.id: revision for revisions in ranges for revision in revisions}.values(), key=lambda each: each.date
+    )
 
 
-def spread(line: Sequence[Revision], steps: int | None) -> list[Revision]:
+def spread(revisions: Sequence[Revision], steps: int | None) -> list[Revision]:
     """At even distances, with both ends; a single step is the newest."""
-    if steps is None or steps >= len(line):
-        return list(line)
+    if steps is None or steps >= len(revisions):
+        return list(revisions)
     if steps == 1:
-        return [line[-1]]
-    return [line[round(step * (len(line) - 1) / (steps - 1))] for step in range(steps)]
+        return [revisions[-1]]
+    return [revisions[round(step * (len(revisions) - 1) / (steps - 1))] for step in range(steps)]
 
 
-def tasks(line: Sequence[Revision], chosen: Sequence[Configuration]) -> list[Task]:
+def tasks(revisions: Sequence[Revision], chosen: Sequence[Configuration]) -> list[Task]:
     """The ends come first, where a fault in the set-up is an error and shows soonest.
 
     The rest is shuffled. In history order, an hour in which the machine was busy would look like a regression.
     """
-    inner = list(line[1:-1])
+    inner = list(revisions[1:-1])
     random.Random(0).shuffle(inner)
-    ordered = {revision.id: revision for revision in (line[-1], line[0], *inner)}.values()
+    ordered = {revision.id: revision for revision in (revisions[-1], revisions[0], *inner)}.values()
     return [Task(revision, configuration) for revision in ordered for configuration in chosen]

@@ -1,0 +1,80 @@
+"""Searches a range for each metric that differs between its ends, and gives the verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.culprits import Blame
+from trainbisect.blame.doubts import in_doubt, spoiled_by_nan
+from trainbisect.blame.screening import screen
+from trainbisect.experiment.ends import measure_ends, metrics_at
+from trainbisect.experiment.working_tree import working_tree_doubt
+from trainbisect.search.types import Step
+from trainbisect.values.metric import Metric
+from trainbisect.values.records.search import Change, MetricOutcome, Verdict
+from trainbisect.values.revision import Revision
+
+
+@dataclass(frozen=True)
+class RangeResult:
+    verdict: Verdict
+    outcomes: tuple[MetricOutcome, ...]
+    changes: tuple[Change, ...]  # in history order
+    places: Mapping[str, tuple[float, Revision]]  # as in `Blame`
+    notes: tuple[str, ...]
+
+
+def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResult:
+    experiment, options = bisector.experiment, bisector.options
+    ends = measure_ends(experiment, revisions[0], revisions[-1])
+    names = dict.fromkeys(options.metrics or metrics_at(ends))
+    metrics = [options.directed(experiment.workload.metric(name)) for name in names]
+    metrics, passed_over = (metrics, []) if options.metrics else screen(bisector, revisions, ends, metrics)
+    blame = Blame(bisector, revisions)
+    searches = [_search(bisector, blame, revisions, metric) for metric in metrics]
+    changes = [change for _, found, _ in searches for change in found]
+    changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
+    notes = [note for _, _, more in searches for note in more]
+    doubt = working_tree_doubt(experiment, revisions[0], revisions[-1])
+    if doubt and changes:
+        notes.append(f"{doubt[0].upper()}{doubt[1:]}.")
+    searched, passed_over = (
+        [in_doubt(each, doubt or spoiled_by_nan(ends, each.metric.name)) for each in group]
+        for group in ([outcome for outcome, _, _ in searches], passed_over)
+    )
+    verdict = _verdict(searched, passed_over)
+    return RangeResult(verdict, (*searched, *passed_over), tuple(changes), blame.places, tuple(notes))
+
+
+def _search(
+    bisector: Bisector, blame: Blame, revisions: Sequence[Revision], metric: Metric
+) -> tuple[MetricOutcome, list[Change], list[str]]:
+    finding = bisector.locate(revisions, metric)
+    steps = [step for step in finding.steps if not _is_detour(step, revisions)]
+    changes = [change for step in steps for change in blame.changes(revisions, step, metric)]
+    notes = [f"{metric.name}: {note}." for note in finding.notes]
+    if len(steps) < len(finding.steps):
+        good, fork = revisions[0].label, revisions[1].label
+        notes.append(
+            f"{metric.name} also differs between {good} and {fork}, where its branch left this line. "
+            f"That comes from commits on its branch: search {fork}..{good} for them."
+        )
+    verdict, reason = finding.verdict, finding.reason
+    if verdict is Verdict.FOUND and not (changes and all(change.culprit for change in changes)):
+        verdict, reason = Verdict.INCONCLUSIVE, "no single revision in the range can be blamed"
+    return MetricOutcome(metric, verdict, finding.ruled_out, finding.noise, reason), changes, notes
+
+
+def _is_detour(step: Step, revisions: Sequence[Revision]) -> bool:
+    """A good end on a release branch is followed by its fork point, which is older, and so cannot be at fault."""
+    return step.suspects == (1,) and revisions[1].is_commit and revisions[0].id not in revisions[1].parents
+
+
+def _verdict(searched: Sequence[MetricOutcome], passed_over: Sequence[MetricOutcome]) -> Verdict:
+    verdicts = {outcome.verdict for outcome in searched}
+    if Verdict.INCONCLUSIVE in verdicts:
+        return Verdict.INCONCLUSIVE
+    if Verdict.FOUND in verdicts:
+        return Verdict.FOUND
+    unclear = any(outcome.verdict is Verdict.INCONCLUSIVE for outcome in passed_over)
+    return Verdict.INCONCLUSIVE if unclear else Verdict.NO_CHANGE

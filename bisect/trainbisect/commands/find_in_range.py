@@ -1,0 +1,62 @@
+"""One search of one range, from the request to the record."""
+
+import time
+from datetime import datetime, timezone
+
+from trainbisect.base.formatting import counted
+from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.range_search import search_range
+from trainbisect.commands.next_search import into_commits
+from trainbisect.commands.repeat import find_command
+from trainbisect.config.machine import this_machine
+from trainbisect.diagnose.diagnosis import diagnose
+from trainbisect.environments.pool import EnvironmentPool
+from trainbisect.experiment.opening import open_experiment
+from trainbisect.values.budget import Budget
+from trainbisect.values.history import History
+from trainbisect.values.options import FindRequest
+from trainbisect.values.progress import Observer
+from trainbisect.values.records.search import SearchRecord
+
+
+def find_in_range(
+    request: FindRequest, budget: Budget, observer: Observer, given: tuple[History, EnvironmentPool] | None = None
+) -> SearchRecord:
+    """`given` is as in `open_experiment`."""
+    started = time.monotonic()
+    with open_experiment(request.options, budget, observer, given) as experiment:
+        history, recorder, configuration = experiment.history, experiment.recorder, experiment.workload.configuration
+        revisions = history.between(request.good, request.bad)
+        good, bad = revisions[0], revisions[-1]
+        observer.say(f"{counted(len(revisions) - 1, bad.noun)} after {good.label}, up to {bad.label}")
+        bisector = Bisector(experiment, request.options.verdict)
+        found = search_range(bisector, revisions)
+        measurements, reused = tuple(recorder.measurements), recorder.reused
+        next_command, advice = into_commits(request, history, revisions, found.changes)
+        changes = diagnose(bisector, request, revisions, found)
+        measured = [found.places[revision] for revision in {each.revision for each in measurements}]
+        notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice]
+        return SearchRecord(
+            verdict=found.verdict,
+            history=history.name,
+            workload=experiment.workload.description,
+            benchmark=configuration.bench if configuration else None,
+            params=configuration.params if configuration else {},
+            good=good,
+            bad=bad,
+            length=len(revisions) - 1,
+            measured=tuple(sorted(measured, key=lambda entry: entry[0])),
+            outcomes=found.outcomes,
+            changes=tuple(changes),
+            measurements=measurements,
+            reused=reused,
+            seconds=time.monotonic() - started,
+            finished=datetime.now(timezone.utc),
+            machine=this_machine(),
+            environments=tuple(recorder.environments.values()),
+            command=find_command(request),
+            next_command=next_command,
+            notes=tuple(dict.fromkeys(notes)),
+            hunk_runs=len(recorder.measurements) - len(measurements),
+            hunk_runs_reused=recorder.reused - reused,
+        )

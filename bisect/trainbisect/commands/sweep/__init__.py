@@ -1,0 +1,1 @@
+"""`run`: measures many commits into asv's results."""

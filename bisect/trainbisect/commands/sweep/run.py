@@ -1,0 +1,187 @@
+"""Measures each task of a sweep on the next free worker, and stores its result."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import counted
+from trainbisect.commands.sweep.plan import Task, configurations, revisions_in, tasks, why_missing
+from trainbisect.executors.choice import open_executor
+from trainbisect.executors.executor import Executor
+from trainbisect.executors.worker import Worker
+from trainbisect.experiment.ends import require_usable
+from trainbisect.experiment.experiment import Experiment, RunRequest
+from trainbisect.experiment.opening import pool_for
+from trainbisect.experiment.replay import Replay, journal_for
+from trainbisect.history.choice import open_history
+from trainbisect.metadata.versions import parse_version
+from trainbisect.store.asv.writer import ResultWriter
+from trainbisect.values.budget import Budget
+from trainbisect.values.history import History
+from trainbisect.values.measurement import Machine
+from trainbisect.values.metric import FailureKind
+from trainbisect.values.options import UPSTREAM, EnvironmentOptions, HistoryOptions, Options, SweepRequest
+from trainbisect.values.progress import Observer
+from trainbisect.values.records.sweep import SweepRecord, TaskReport, TaskStatus
+from trainbisect.values.results import ENVIRONMENT_NAME, PYTHON, Unreadable
+from trainbisect.values.revision import Project, Revision
+from trainbisect.values.workload import Configuration
+from trainbisect.workloads.benchmarks.series import benchmark_of, group_of, metrics_of
+
+
+def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
+    started, set_aside = time.monotonic(), []
+    history_options = HistoryOptions(request.options.history.repo or UPSTREAM)
+    options = replace(request.options, history=history_options, run=replace(request.options.run, fresh=True))
+    chosen = configurations(request.benches, request.params)
+    _require_named(request.params, {configuration: why_missing(configuration) for configuration in chosen})
+
+    def note_set_aside(file: Unreadable) -> None:
+        set_aside.append(file)
+        observer.say(f"{file.path} is corrupt: {file.reason}")
+
+    @cache
+    def writer_for(machine: Machine) -> ResultWriter:
+        """Each host has its own series, since hosts differ in speed."""
+        return ResultWriter(request.results, machine, *_asv_names(options.environment), note_set_aside)
+
+    on_gpus = any(benchmark_of(each).uses_gpu and not why_missing(each) for each in chosen)
+    with closing(open_history(options)) as history, open_executor(options, history, on_gpus, observer) as executor:
+        machines = dict.fromkeys(worker.machine for worker in executor.workers())
+        writers = [writer_for(machine) for machine in machines]
+        revisions = revisions_in(history, request.spans, request.steps)
+        reports = {task: _without_a_run(task, writers, request.options.run.fresh) for task in tasks(revisions, chosen)}
+        waiting = [task for task, report in reports.items() if report is None]
+        observer.say(f"{counted(len(revisions), 'commit')}, {counted(len(waiting), 'run')} to make")
+        performer = _Performer((revisions[0], revisions[-1]), writer_for)
+        for configuration in dict.fromkeys(task.configuration for task in waiting):
+            performer.prepare(configuration, partial(_experiment, configuration, options, history, executor, observer))
+        reports |= _shared_out(waiting, performer, executor)
+    done = tuple(filter(None, reports.values()))
+    _require_named(request.params, {each: _why_always_skipped(each, done) for each in chosen})
+    names = ", ".join(dict.fromkeys(machine.name for machine in machines))
+    return SweepRecord(request.results, names, done, tuple(set_aside), time.monotonic() - started)
+
+
+def _experiment(
+    configuration: Configuration, options: Options, history: History, executor: Executor, observer: Observer
+) -> Experiment:
+    workload = benchmark_of(configuration)
+    pool, replay = (
+        pool_for(workload, options.environment, observer),
+        Replay(journal_for(history, workload), options.run),
+    )
+    return Experiment(history, workload, pool, executor, replay, Budget(), observer)
+
+
+@dataclass
+class _Performer:
+    """A configuration that cannot be set up is reported, and must not cost a night of the others' results."""
+
+    ends: tuple[Revision, Revision]
+    writer_for: Callable[[Machine], ResultWriter]
+    experiments: dict[Configuration, Experiment] = field(default_factory=dict)
+    errors: dict[Task, str] = field(default_factory=dict)
+
+    def prepare(self, configuration: Configuration, make: Callable[[], Experiment]) -> None:
+        try:
+            self.experiments[configuration] = make()
+            self.experiments[configuration].plan(*self.ends)
+        except SetupError as error:
+            self.errors |= {Task(end, configuration): str(error) for end in self.ends}
+
+    def perform(self, task: Task, worker: Worker) -> TaskReport:
+        revision, configuration = task.revision, task.configuration
+        # One end may merely pin what this device cannot have. Where both fail, so would everything between them.
+        if all(Task(end, configuration) in self.errors for end in self.ends):
+            return _report(task, TaskStatus.ERROR, self.errors[Task(self.ends[1], configuration)])
+        experiment = self.experiments[configuration]
+        try:
+            measurement = experiment.measure_in_turn(RunRequest(worker, revision))
+            failure = measurement.failure
+            if failure is not None and failure.kind is FailureKind.SETUP and revision in self.ends:
+                require_usable(revision, measurement)
+        except SetupError as error:
+            self.errors[task] = str(error)
+            return _report(task, TaskStatus.ERROR, str(error))
+        self.writer_for(worker.machine).add(
+            revision,
+            group_of(configuration.bench),
+            configuration.params,
+            metrics_of(configuration),
+            measurement,
+            experiment.selector.environment_of(revision),
+            _coming_release(experiment.selector.projects.get(revision.id, Project(None))),
+        )
+        if failure is None:
+            return _report(task, TaskStatus.MEASURED)
+        return _report(task, TaskStatus.FAILED if failure.is_evidence else TaskStatus.SKIPPED, failure.signature)
+
+
+def _shared_out(tasks: Sequence[Task], performer: _Performer, executor: Executor) -> dict[Task, TaskReport]:
+    waiting, reports = deque(tasks), {}
+
+    def keep_busy(worker: Worker) -> None:
+        while waiting and not worker.lost:
+            task = waiting.popleft()
+            reports[task] = performer.perform(task, worker)
+
+    executor.at_once([partial(keep_busy, worker) for worker in executor.workers(timed=True)])
+    return reports
+
+
+def _asv_names(options: EnvironmentOptions) -> tuple[str, str]:
+    """asv's environment name and Python. Pins get their own of both, since asv's site tells series by the latter."""
+    if not options.requirements and options.python is None:
+        return ENVIRONMENT_NAME, PYTHON
+    # A digest, because either option may hold a path or a private address, and results are published.
+    pins = digest(options.python, sorted(set(options.requirements)))[:8]
+    return f"{ENVIRONMENT_NAME}-{pins}", f"{PYTHON}-{pins}"
+
+
+def _coming_release(project: Project) -> str | None:
+    version = parse_version(project.version or "")
+    return version.base_version if version and version.is_devrelease else None
+
+
+def _without_a_run(task: Task, writers: Sequence[ResultWriter], fresh: bool) -> TaskReport | None:
+    configuration = task.configuration
+    if reason := why_missing(configuration):
+        return _report(task, TaskStatus.SKIPPED, reason)
+    group = group_of(configuration.bench)
+    stored = (
+        each.is_measured(task.revision, group, configuration.params, metrics_of(configuration)) for each in writers
+    )
+    if not fresh and any(stored):
+        return _report(task, TaskStatus.STORED)
+    return None
+
+
+def _report(task: Task, status: TaskStatus, reason: str = "") -> TaskReport:
+    return TaskReport(task.revision, str(task.configuration), status, reason)
+
+
+def _why_always_skipped(configuration: Configuration, reports: Sequence[TaskReport]) -> str | None:
+    own = [report for report in reports if report.configuration == str(configuration)]
+    return own[0].reason if all(report.status is TaskStatus.SKIPPED for report in own) else None
+
+
+def _require_named(named: Mapping[str, Sequence[str]], missing: Mapping[Configuration, str | None]) -> None:
+    """What was asked for by name must run somewhere, though not in every combination."""
+    for flag, values in named.items():
+        for value in values:
+            reasons = [reason for configuration, reason in missing.items() if configuration.params.get(flag) == value]
+            if all(reasons):
+                raise SetupError(
+                    f"nothing can be measured with --{flag} {value}",
+                    *dict.fromkeys(filter(None, reasons)),
+                    next_step=f"another {flag}, or leave out --{flag} to skip what is missing",
+                )
+    if all(missing.values()):
+        reasons = list(dict.fromkeys(missing.values()))
+        raise SetupError("nothing can be measured here", *filter(None, reasons), next_step="another benchmark or range")

@@ -1,0 +1,29 @@
+"""Joins the history of an upgrade to the environments that its revisions stand for."""
+
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.config.folders import cache_folder
+from trainbisect.environments.mixing import EnvironmentMixer, MixedPool
+from trainbisect.history.upgrade.mixes import MixHistory
+from trainbisect.values.revision import Revision
+
+
+class Upgrade(MixHistory):
+    """The history between two interpreters, with the means to make each of its environments."""
+
+    def __init__(self, good: str, bad: str) -> None:
+        self.mixer = mixer = EnvironmentMixer(good, bad, cache_folder())
+        if not mixer.changed:
+            raise SetupError(
+                "the two environments have the same packages",
+                next_step="give the environment from before the upgrade, and the one from after it",
+            )
+        old, new = ({name: found.project for name, found in side.items()} for side in (mixer.good, mixer.bad))
+        super().__init__(mixer.changed, old, new, mixer.environment.python_version, mixer.are_users)
+        self.pool = MixedPool(mixer, self.python)
+
+    def python(self, revision: Revision) -> Path:
+        if self.is_mix(revision):
+            return self.mixer.python(self.moved(revision))
+        return self.mixer.ends[revision.id != self.revisions[0].id]

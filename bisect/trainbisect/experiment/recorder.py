@@ -1,0 +1,35 @@
+"""Keeps the measurements of one experiment, made or reused, and sees to it that they can be compared."""
+
+from trainbisect.base.errors import SetupError
+from trainbisect.values.budget import Budget
+from trainbisect.values.measurement import Environment, Measurement
+from trainbisect.values.progress import Observer
+from trainbisect.values.revision import Revision
+from trainbisect.workloads.logs.precision import CoarserPrecision
+from trainbisect.workloads.logs.units import FirstUnit
+
+
+class Recorder:
+    def __init__(self, budget: Budget, observer: Observer) -> None:
+        self.measurements: list[Measurement] = []
+        self.reused = 0  # how many of them came from the journal
+        self.environments: dict[str, Environment] = {}  # by key
+        self._budget = budget
+        self._observer = observer
+        self._inputs: dict[str, str] = {}
+        self._units, self._precision = FirstUnit(), CoarserPrecision()
+
+    def add(self, revision: Revision, measurement: Measurement, reused: bool = False) -> Measurement:
+        """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""
+        measurement = self._precision.aligned(self._units.converted(measurement))
+        for path, content in measurement.inputs.items():
+            if self._inputs.setdefault(path, content) != content:
+                raise SetupError(
+                    f"{path} changed between two runs, so their values cannot be compared",
+                    next_step="run the same command again, and leave that file alone until it ends",
+                )
+        self.measurements.append(measurement)
+        self.reused += reused
+        self._budget.spend()
+        self._observer.measured(revision, measurement, reused)
+        return measurement

@@ -1,0 +1,25 @@
+"""Opens the history that the options name."""
+
+from trainbisect.base.errors import SetupError
+from trainbisect.config.folders import cache_folder
+from trainbisect.config.indexes import PYPI, index_url
+from trainbisect.history.git.commits import GitHistory
+from trainbisect.history.index.releases import ReleaseHistory
+from trainbisect.values.history import History
+from trainbisect.values.options import DEFAULT_PACKAGE, EnvironmentOptions, Options
+
+
+def open_history(options: Options) -> History:
+    repo, package = options.history.repo, options.history.package
+    if repo is None:
+        return releases_of(package or DEFAULT_PACKAGE, options.environment)
+    if package is not None:
+        raise SetupError(
+            "--repo and --package name two different histories",
+            next_step="keep --repo for commits, or --package for PyPI releases",
+        )
+    return GitHistory(repo, cache_folder())
+
+
+def releases_of(package: str, options: EnvironmentOptions) -> ReleaseHistory:
+    return ReleaseHistory(package, cache_folder(), index_url(options.index_url) or PYPI)

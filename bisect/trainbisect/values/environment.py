@@ -1,0 +1,39 @@
+"""What a workload needs of its environment, and a revision that is ready to run in one."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from trainbisect.values.measurement import Environment
+
+GPU_DEVICES = ("cuda", "xla-gpu")
+XLA_DEVICES = ("xla-cpu", "xla-gpu")
+
+
+@dataclass(frozen=True)
+class EnvironmentSpec:
+    """What the workload and the user add to each revision's own requirements."""
+
+    requirements: tuple[str, ...] = ()
+    # The revision's extras to install, beside those that training needs. None installs no extra at all.
+    extras: tuple[str, ...] | None = ()
+    device: str = "cpu"  # an XLA device needs torch_xla; CPU and CUDA share PyPI's one build of torch
+    not_before: date = date.min  # older dependencies cannot run the workload on this device
+    python: str | None = None  # the user's own environment
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A revision laid over an environment."""
+
+    python: Path
+    environment: Environment
+    tree: Path  # the revision's files
+    import_roots: tuple[Path, ...]  # where its packages must come from
+    packages: tuple[str, ...]
+    dropped: tuple[str, ...] = ()  # these two as in Source
+    not_yet: tuple[str, ...] = ()
+    extra_paths: tuple[Path, ...] = ()  # its metadata, and dependencies laid over the environment
+    read_only: bool = False  # the environment is the user's own
+    library_paths: tuple[Path, ...] = ()  # for the dynamic linker
+    environment_is_revision: bool = False  # no package is under test, as when two environments are compared

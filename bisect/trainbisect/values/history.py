@@ -1,0 +1,49 @@
+"""The interface of a history, one of the three plug-in points."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+
+from trainbisect.values.revision import Revision, Source
+
+# For each commit: each file that it edits, with the names of the edited functions ("" for code outside any).
+Edits = Mapping[str, Mapping[str, set[str]]]
+
+
+class History(ABC):
+    """Revisions in order. Methods raise SetupError for bad input. The defaults suit a history without branches."""
+
+    name: str  # the repository or the package, as the user would give it, without credentials
+
+    @abstractmethod
+    def resolve(self, name: str) -> Revision: ...
+
+    @abstractmethod
+    def between(self, good: str, bad: str) -> Sequence[Revision]:
+        """Both ends and everything between them, oldest first. Always two or more."""
+
+    @abstractmethod
+    def source(self, revision: Revision) -> Source:
+        """Put the revision on disk, unmodified. The next call may overwrite the folder."""
+
+    def merged_by(self, revision: Revision) -> Sequence[Revision]:
+        """For a merge, the branch that it brought in, from the fork point to the tip."""
+        return []
+
+    def merge_base(self, first: Revision, second: Revision) -> Revision | None:
+        """The newest revision that both contain."""
+        return None
+
+    def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> Edits:
+        """What the commits after `good`, up to `bad`, do to these files."""
+        return {}
+
+    def edited_among(self, old: Revision, new: Revision, files: Collection[str]) -> list[str]:
+        """Those of these files in the user's working tree that differ between the two revisions."""
+        return []
+
+    def repository_url(self, revision: Revision) -> str | None:
+        """For a release, where its commits are kept."""
+        return None
+
+    def close(self) -> None:
+        """Release its folders and connections."""

@@ -1,0 +1,49 @@
+"""Makes the workload that the options name, and refuses options that it would not use."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.values.options import WorkloadOptions
+from trainbisect.values.workload import Workload
+from trainbisect.workloads.benchmarks.benchmark import Benchmark
+from trainbisect.workloads.benchmarks.spec import load_spec
+from trainbisect.workloads.command.command import Command
+
+
+def workload_for(options: WorkloadOptions, metrics: Sequence[str] = ()) -> Workload:
+    if bool(options.bench) == bool(options.command):
+        raise SetupError(
+            "there are two things to measure" if options.bench else "there is nothing to measure",
+            next_step="either --bench mlm, or your own command: -- python train.py",
+        )
+    return _benchmark(options.bench, options, tuple(metrics)) if options.bench else _command(options, tuple(metrics))
+
+
+def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) -> Benchmark:
+    for flag in _given(options, "stop_after_steps", "allow_output_dir", "allow_trackers"):
+        raise SetupError(
+            f"--{flag} belongs to a command of your own, not to --bench",
+            next_step="leave it out; --max-steps shortens a benchmark",
+        )
+    data = options.data and options.data.resolve()
+    benchmark = Benchmark(load_spec(name), options.params, data, options.max_steps, metrics)
+    benchmark.validate()
+    return benchmark
+
+
+def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
+    for flag in (*options.params, *_given(options, "data", "max_steps")):
+        raise SetupError(
+            f"--{flag} belongs to --bench, and your command would not see it",
+            next_step="put your command's own options after the --",
+        )
+    command = Command(
+        options.command, Path.cwd(), metrics, options.stop_after_steps, options.allow_output_dir, options.allow_trackers
+    )
+    command.validate()
+    return command
+
+
+def _given(options: WorkloadOptions, *names: str) -> list[str]:
+    return [name.replace("_", "-") for name in names if getattr(options, name)]
