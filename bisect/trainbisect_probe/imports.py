@@ -38,7 +38,7 @@ class RevisionFinder:
         return spec
 
     def report_loaded(self) -> None:
-        """What was there before the finder, or was put there behind its back."""
+        """Report packages that did not come through this finder, such as those imported before it."""
         for name in self.packages & sys.modules.keys():
             if file := getattr(sys.modules[name], "__dict__", {}).get("__file__"):
                 self._report(name, file)

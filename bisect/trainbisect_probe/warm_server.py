@@ -23,7 +23,7 @@ from typing import Any, NoReturn
 from trainbisect_probe import watch
 
 
-class Witness:
+class ImportLog:
     """Notes which libraries import the packages under test, and so would hold on to one revision's code."""
 
     def __init__(self, packages: Sequence[str]) -> None:
@@ -62,23 +62,23 @@ def main(profile_path: str, packages: Sequence[str]) -> None:
 
 
 def _preload(modules: Sequence[str], packages: Sequence[str]) -> None:
-    witness = Witness(packages)
-    sys.meta_path.insert(0, witness)
+    log = ImportLog(packages)
+    sys.meta_path.insert(0, log)
     gc.disable()
     for name in modules:
         if name.partition(".")[0] not in packages:
             with contextlib.suppress(Exception, SystemExit):  # the child will meet the same error, or avoid it
                 importlib.import_module(name)
-            if witness.saw_import:
-                witness.saw_import = False
+            if log.saw_import:
+                log.saw_import = False
                 _forget(packages)
-    sys.meta_path.remove(witness)
+    sys.meta_path.remove(log)
     # A library with compiled parts cannot be imported twice. torch is one, and only peeks at transformers.
     loaders = {
         name: vars(module).get("__loader__") for name, module in sys.modules.items() if type(module) is ModuleType
     }
     compiled = {name.partition(".")[0] for name, loader in loaders.items() if isinstance(loader, ExtensionFileLoader)}
-    _forget([*packages, *(witness.importers - compiled - {"__main__"})])
+    _forget([*packages, *(log.importers - compiled - {"__main__"})])
     # A collection in a child would touch, and so copy, every page.
     gc.freeze()
     gc.enable()

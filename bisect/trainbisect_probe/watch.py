@@ -1,4 +1,4 @@
-"""Reads the tool's request and starts what it asks for. Findings go back as one JSON object a line."""
+"""Reads the tool's request and starts what it asks for. Events go back as one JSON object a line."""
 
 from __future__ import annotations
 

@@ -55,10 +55,10 @@ def noticed_in(tmp_path, monkeypatch):
         ("workloads/parity.py", {"half-parity", "attention-overflow"}),
         ("workloads/architectures.py", PRECISION_BENCHMARKS),  # only through another module
         ("workloads/mlm_full.py", {"mlm"}),  # only inside a function
-        ("trainbisect_probe/matmuls.py", {"mlm"}),  # only through another module of the probe
+        ("trainbisect_probe/steps/matmuls.py", {"mlm"}),  # only through another module of the probe
         ("workloads/process.py", {"mlm", *PRECISION_BENCHMARKS}),
         ("workloads/launch.py", {"mlm", *PRECISION_BENCHMARKS}),
-        ("trainbisect_probe/behaviour.py", set()),
+        ("trainbisect_probe/behaviour/watcher.py", set()),
     ],
 )
 def test_an_edit_is_noticed_in_just_the_benchmarks_that_run_the_file(noticed_in, path, benchmarks):
@@ -73,7 +73,7 @@ def test_a_digest_does_not_depend_on_where_the_tool_is_installed(request):
 
 def test_the_digest_of_all_the_code_follows_any_edit(noticed_in):
     before = code_digest()
-    noticed_in("trainbisect_probe/behaviour.py")
+    noticed_in("trainbisect_probe/behaviour/watcher.py")
     assert code_digest() != before
 
 

@@ -1,23 +1,26 @@
 import sys
 from types import SimpleNamespace
 
-from trainbisect_probe import step_clock
-from trainbisect_probe.step_clock import WARM_UP_STEPS, StepClock
+from trainbisect_probe.steps import clock as step_clock
+from trainbisect_probe.steps.clock import WARM_UP_STEPS, StepClock
+from trainbisect_probe.steps.events import StepEvents
+from trainbisect_probe.steps.trainer import TrainerFeed
 
 
 def timed(device, step_seconds, timeline):
     """Drive a clock as a Trainer would, with 8 samples to a step."""
     callbacks = []
-    clock = StepClock(SimpleNamespace(add_callback=callbacks.append))
+    clock = StepClock()
+    TrainerFeed(SimpleNamespace(add_callback=callbacks.append), StepEvents(clock))
     (callback,) = callbacks
     args = SimpleNamespace(
         device=SimpleNamespace(type=device), train_batch_size=2, gradient_accumulation_steps=2, world_size=2
     )
     callback.on_train_begin(args, None, None, model=None)
-    for seconds in step_seconds:
+    for number, seconds in enumerate(step_seconds, 1):
         callback.on_step_begin(args, None, None, model=None)
         timeline.now += seconds
-        callback.on_step_end(args, None, None, model=None)
+        callback.on_step_end(args, SimpleNamespace(global_step=number), None, model=None)
     return clock
 
 

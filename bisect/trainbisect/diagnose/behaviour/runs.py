@@ -88,7 +88,7 @@ class _Recorder:
         experiment = self.experiment
         experiment.observer.say(f"watching {side.revision.label}")
         options = {"folder": self.folder, "leads": leads, "run": uuid.uuid4().hex}
-        measurement, events = experiment.observe(side, {"behaviour": options}, experiment.workload.in_full())
+        measurement, events = experiment.observe(side, {"behaviour.watcher": options}, experiment.workload.in_full())
         seen = next(iter(events.of_kind("behaviour")), None)
         # The probe ends a run that has shown enough, and a benchmark then gives no answer.
         failure = None if seen and seen["ended_it"] else measurement.failure

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.command.shell import assignments_in, beginnings, commands_in, is_shell, script_text, start_of
-from trainbisect_probe.refusals import (
+from trainbisect_probe.guards.refusals import (
     Refusal,
     launcher_refusal,
     option_values,

@@ -130,10 +130,10 @@ class Command(Workload):
     def _watchers(self, scratch: Path) -> Watchers:
         private = {"scratch": "" if self.allow_output_dir else str(scratch)}
         return {
-            "refusals": private,
-            "ranks": {},
-            "users_outputs": {**private, "trackers": self.allow_trackers},
-            "users_trainer": {"stop_after_steps": self.stop_after_steps},
+            "guards.refusals": private,
+            "guards.ranks": {},
+            "guards.outputs": {**private, "trackers": self.allow_trackers},
+            "steps.watcher": {"stop_after_steps": self.stop_after_steps},
         }
 
     def _caveats(self, training: TrainingRun) -> Iterator[str]:

@@ -51,8 +51,8 @@ class Counters:
 
 
 def _started_profiler() -> Any:
-    """None where there can be none. Counts are the least of an explanation, and must not cost the rest."""
-    # There can be only one, and the script's own comes first.
+    """None where no profiler can start. The counts are optional, so that must not end the explanation."""
+    # Only one profiler can run, and the script's own has priority.
     if not torch.autograd._profiler_enabled():
         # The older one first: the newer imports all of torch's compiler, which takes seconds and can fail.
         for name in ("profiler_legacy", "profiler"):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any, Callable
 
-from .matmuls import Matmuls
+from trainbisect_probe.steps.matmuls import Matmuls
 
 
 class FirstBackward(BaseException):
@@ -19,11 +20,12 @@ class FirstStep:
     one step, so later steps pay nothing. With `stop`, `train` raises `FirstBackward` as soon as both are known.
     """
 
-    def __init__(self, trainer: Any, *, stop: bool = False) -> None:
+    def __init__(self, trainer: Any, *, stop: bool = False, matmuls: bool = True) -> None:
         self._trainer = trainer
         self._stop = stop
         self._accumulation = int(trainer.args.gradient_accumulation_steps)
         self._matmuls = Matmuls()
+        self._counting: Any = self._matmuls if matmuls else contextlib.nullcontext()
         # Kept as tensors and read later: reading one now would split XLA's graph and add a compilation.
         self._gradient: Any = None
         self._loss: Any = None
@@ -72,7 +74,7 @@ class FirstStep:
         return reported
 
     def _watch_loss(self, compute_loss: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        with self._matmuls:
+        with self._counting:
             result = compute_loss(*args, **kwargs)
         loss = result[0] if isinstance(result, tuple) else result
         if getattr(loss, "requires_grad", False):

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from trainbisect_probe.behaviour_tensors import tensors_in
+from trainbisect_probe.behaviour.tensors import tensors_in
 
 
 def seed() -> None:
@@ -29,7 +29,7 @@ def named_inputs(module: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) 
     return dict(tensors_in({**positional, **kwargs}))
 
 
-def carry(tensors: Mapping[str, Any], file: str, leads: bool) -> dict[str, list[str]]:
+def save_or_restore(tensors: Mapping[str, Any], file: str, leads: bool) -> dict[str, list[str]]:
     """Save these, or overwrite them with what was saved. Returns the names that differed, and those that still do."""
     replaced: list[str] = []
     unmatched: list[str] = []

@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from trainbisect_probe.behaviour_counters import Counters
-from trainbisect_probe.behaviour_tensors import first_float, summary
+from trainbisect_probe.behaviour.counters import Counters
+from trainbisect_probe.behaviour.tensors import first_float, summary
 
 # A large language model makes a few thousand. Beyond this it is a loop over time steps.
 _MOST_EVENTS = 20_000
 
 
-class Call:
+class CallRecord:
     def __init__(self, model: Any, counters: Counters) -> None:
         self.model = model
         self.fields: dict[str, Any] = {"model": type(model).__name__}

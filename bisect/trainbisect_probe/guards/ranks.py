@@ -1,4 +1,4 @@
-"""Reports each Python process with its rank, and keeps the ranks' meeting place on loopback."""
+"""Reports each Python process with its rank, and keeps torch.distributed's rendezvous on loopback."""
 
 from __future__ import annotations
 

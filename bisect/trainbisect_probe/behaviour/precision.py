@@ -1,4 +1,4 @@
-"""Sees autocast and loss scaling by what is done, since the flags for them came and went."""
+"""Detects autocast and loss scaling from what the code does, since the flags for them differ between versions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from trainbisect_probe.behaviour_tensors import dtype_name
+from trainbisect_probe.behaviour.tensors import dtype_name
 
 _SCALING = ("MulBackward", "DivBackward", "ToCopyBackward", "CopyBackwards", "CloneBackward")
 

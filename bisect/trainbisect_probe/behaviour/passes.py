@@ -14,21 +14,21 @@ from typing import Any
 
 import torch
 
-from trainbisect_probe.behaviour_carry import carry, named_inputs, seed
-from trainbisect_probe.behaviour_counters import Counters
-from trainbisect_probe.behaviour_precision import Autocasts, watch_loss_gradient
-from trainbisect_probe.behaviour_record import Call
-from trainbisect_probe.behaviour_tensors import complaint, tensors_in
+from trainbisect_probe.behaviour.counters import Counters
+from trainbisect_probe.behaviour.precision import Autocasts, watch_loss_gradient
+from trainbisect_probe.behaviour.record import CallRecord
+from trainbisect_probe.behaviour.same_start import named_inputs, save_or_restore, seed
+from trainbisect_probe.behaviour.tensors import complaint, tensors_in
 
 # Enough for a model in three precisions, or for one that a script calls in parts.
 _MOST_CALLS = 8
 _MOST_REPEATS = 2  # of one model in one mode, as when it embeds the two halves of a pair
-# An evaluation before training is sat out, up to this many batches.
+# An evaluation before training is skipped, up to this many batches.
 _MOST_PASSED_OVER = 64
 _RANKS = ("RANK", "LOCAL_RANK", "PJRT_LOCAL_PROCESS_RANK")
 
 
-class Watcher:
+class PassWatcher:
     def __init__(self, folder: str, run: str, leads: bool, report: Callable[..., None]) -> None:
         self._folder = folder
         self._run = run
@@ -36,8 +36,8 @@ class Watcher:
         self._report = report
         self._counters = Counters()
         self._autocasts = Autocasts()
-        self._calls: list[Call] = []
-        self._current: Call | None = None
+        self._calls: list[CallRecord] = []
+        self._current: CallRecord | None = None
         self._busy = False
         self._modes: Counter[tuple[object, ...]] = Counter()
         self._setups: list[tuple[object, ...]] = []  # of each call
@@ -92,8 +92,8 @@ class Watcher:
                     atexit.register(self._tell)
         return self._owner == _here()
 
-    def _begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
-        # Each record keeps its model alive, so no later model has the same id.
+    def _begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> CallRecord | None:
+        # Each record holds a reference to its model, so no later model can get the same id.
         setup = (id(model), next(model.parameters()).dtype, self._autocasts.current)
         mode = (*setup, model.training, torch.is_grad_enabled())
         full = len(self._calls) >= _MOST_CALLS
@@ -104,15 +104,15 @@ class Watcher:
         if full or self._modes[mode] >= _MOST_REPEATS:
             self._passed_over += 1
             return None
-        record = Call(model, self._counters)
+        record = CallRecord(model, self._counters)
         inputs = named_inputs(model, args, kwargs)
         record.fields["bad_inputs"] = list(filter(None, (complaint(*each) for each in inputs.items())))
         stem = os.path.join(self._folder, str(len(self._calls)))
-        record.fields["inputs"] = carry(inputs, f"{stem}.inputs", self._leads)
+        record.fields["inputs"] = save_or_restore(inputs, f"{stem}.inputs", self._leads)
         if setup not in self._setups:
             weights = dict(tensors_in(dict(model.named_parameters())))
             with contextlib.suppress(RuntimeError, ValueError):  # a lazy module has none yet
-                record.fields["weights"] = carry(weights, f"{stem}.weights", self._leads)
+                record.fields["weights"] = save_or_restore(weights, f"{stem}.weights", self._leads)
         seed()  # for dropout
         self._modes[mode] += 1
         self._setups.append(setup)

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from trainbisect_probe.guards.refusals import is_private, output_refusal, refuse
 from trainbisect_probe.import_hooks import once_imported
-from trainbisect_probe.refusals import is_private, output_refusal, refuse
 from trainbisect_probe.wrapping import with_subclasses, wrap
 
 _SAVERS = {

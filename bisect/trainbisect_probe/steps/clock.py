@@ -1,36 +1,28 @@
-"""Times the steps of any Trainer from the end of one to the end of the next, so all of its loop counts."""
+"""Times each step from the end of the one before, so that all of the loop counts."""
 
 from __future__ import annotations
 
 import sys
 import time
-from typing import Any, Callable
+from typing import Any
+
+from trainbisect_probe.steps.events import StepListener
 
 # XLA compiles in the first two or three steps, and allocators and kernel choices settle as quickly.
 WARM_UP_STEPS = 5
 
 
-class StepClock:
-    """A Trainer callback that adds itself. Make it before `train` starts its loop."""
-
-    def __init__(self, trainer: Any) -> None:
+class StepClock(StepListener):
+    def __init__(self) -> None:
         self._device = "cpu"
         self._samples_per_step = 0
         self._marks: list[Any] = []
-        trainer.add_callback(self)
 
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        # Stands in for TrainerCallback, whose events vary by version, without importing transformers.
-        if name.startswith("on_"):
-            return _ignore
-        raise AttributeError(name)
-
-    def on_train_begin(self, args: Any, *_others: Any, **_named: Any) -> None:
-        self._device = args.device.type
-        self._samples_per_step = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+    def training_began(self, device: str, samples_per_step: int) -> None:
+        self._device, self._samples_per_step = device, samples_per_step
         self._marks = [self._mark()]
 
-    def on_step_end(self, *_others: Any, **_named: Any) -> None:
+    def step_ended(self, number: int) -> None:
         self._marks.append(self._mark())
 
     @property
@@ -61,7 +53,3 @@ class StepClock:
             self._marks[-1].synchronize()
             return [start.elapsed_time(end) / 1000 for start, end in steps]
         return [end - start for start, end in steps]
-
-
-def _ignore(*_others: Any, **_named: Any) -> None:
-    return None

@@ -1,4 +1,4 @@
-"""What a user's command may not do, as far as its words tell. The tool reads them too, before it starts anything."""
+"""Refuses arguments that would do harm. The tool applies the same rules before it starts anything."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""Records a model's first passes, for `explain`."""

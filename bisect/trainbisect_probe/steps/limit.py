@@ -1,0 +1,18 @@
+"""--stop-after-steps"""
+
+from __future__ import annotations
+
+from trainbisect_probe.steps.events import StepListener
+
+
+class StepLimit(StepListener):
+    def __init__(self, most: int | None) -> None:
+        self._most = most
+        self._steps = 0  # not the step's number, which a resumed training does not count from 0
+
+    def training_began(self, device: str, samples_per_step: int) -> None:
+        self._steps = 0
+
+    def step_ended(self, number: int) -> None:
+        self._steps += 1
+        self.wants_to_stop = self._most is not None and self._steps >= self._most
