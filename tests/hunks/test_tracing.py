@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.experiments import experiment_with
-from trainbisect.blame.shortcuts.trace import Reach
-from trainbisect.blame.shortcuts.tracing import trace
+from trainbisect.blame.shortcuts.tracing import Reach, trace
 
 CODE = """\
 import functools, os

@@ -14,7 +14,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.environments.resolved import ResolvedPool
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import Environment
-from trainbisect.values.revision import Project
+from trainbisect.values.revision import Project, Source
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.series import benchmark_of, configuration_of, group_of
 from trainbisect.workloads.benchmarks.spec import Variant, benchmark_names, load_spec
@@ -99,7 +99,9 @@ def launch_with_build(tmp_path):
     def launch(code, read_only=False):
         variant = Variant(("cpu",), ("ort",), (), date.min, ("-c", code))
         benchmark = replace(mask_with(runtime="ort"), spec=replace(MASK.spec, variants=(variant,)))
-        runtime = Runtime(python, Environment("key", "3.10", {}), tmp_path, (), (), read_only=read_only)
+        runtime = Runtime(
+            python, Environment("key", "3.10", {}), Source(tmp_path, (), (), Project(None)), read_only=read_only
+        )
         benchmark.launch(runtime, tmp_path)
         return json.loads((tmp_path / "request.json").read_text())
 

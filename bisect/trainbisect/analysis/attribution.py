@@ -1,4 +1,4 @@
-"""When a step may be laid at one commit: a stored search found it, or it lies between a commit and its parent."""
+"""Decides when a step can be blamed on one commit: a stored search found it, or the commit's parent was measured."""
 
 from collections.abc import Sequence
 

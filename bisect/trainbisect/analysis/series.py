@@ -13,7 +13,7 @@ _UNIT_OF_PREFIX = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "pea
 
 
 def metric_of(benchmark: AsvBenchmark) -> Metric:
-    """A unit says more than a name: `time_accuracy` is a time, and asv measures nothing else in seconds."""
+    """The unit decides before the name does: `time_accuracy`, which asv gives in seconds, is a time."""
     function = benchmark.name.rpartition(".")[2]
     name = function.removeprefix("track_")
     unit = benchmark.unit or _UNIT_OF_PREFIX.get(function.partition("_")[0], "")

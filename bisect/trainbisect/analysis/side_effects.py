@@ -1,4 +1,4 @@
-"""Tells a regression from the price of a fix: a bug that skips work also saves memory, until it is fixed."""
+"""Tells a regression from the side effect of a fix: a bug that skips work also saves memory, until it is fixed."""
 
 from collections import defaultdict
 from collections.abc import Sequence

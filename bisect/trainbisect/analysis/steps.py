@@ -53,7 +53,7 @@ def smallest_step(noisy: bool | None) -> float:
 
 
 def segment(values: Sequence[float], noisy: bool | None) -> Segmentation:
-    """NaN and the infinities are levels of their own."""
+    """Split the values into levels. NaN and the infinities are levels of their own."""
     places = [place for place, value in enumerate(values) if math.isfinite(value)]
     finite = np.clip(np.array([values[place] for place in places], dtype=float), -LARGEST, LARGEST)
     repeats = int(np.sum(finite[1:] == finite[:-1]))

@@ -38,7 +38,6 @@ def listed_regressions(analyses: Sequence[SeriesAnalysis]) -> tuple[list[list[Re
 
 
 def _grouped(regressions: Iterable[Regression]) -> list[list[Regression]]:
-    """Largest first. Metrics of one run that broke and recovered together are one regression."""
     groups = defaultdict(list)
     for regression in sorted(regressions, key=lambda each: (-each.cause.size, -each.cause.date.timestamp())):
         series = regression.cause.series

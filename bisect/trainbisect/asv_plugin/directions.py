@@ -71,5 +71,5 @@ def _find_with_advice(conf: Any, range_spec: str, bench: str, invert: bool = Fal
 
 
 def _selects(pattern: str, benchmark: str) -> bool:
-    """A pattern may go on to the parameters, and then matches only the name together with them."""
+    """Whether a --bench pattern selects it. One that goes on to name parameters does not match the bare name."""
     return bool(re.search(pattern, benchmark)) or benchmark.rpartition(".track_")[2] in pattern

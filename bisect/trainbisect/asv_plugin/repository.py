@@ -46,7 +46,7 @@ class TrainbisectRepository(Git):  # type: ignore[misc]
 
 
 def location(configured: str) -> str:
-    """asv has no flag for another repository, and a pull request's commits are in a clone of their own."""
+    """TRAINBISECT_REPO overrides asv.conf.json. asv has no flag for that, and a pull request needs its own clone."""
     repo = os.environ.get("TRAINBISECT_REPO") or configured
     return os.path.abspath(repo) if os.path.isdir(repo) else repo
 

@@ -19,7 +19,6 @@ class SetupError(Exception):
         return "\n  ".join([self.cause, *lines, f"try: {self.next_step}"])
 
     def __reduce__(self) -> tuple[object, ...]:
-        """So that it can be pickled, and sent back from a node of a cluster."""
         return partial(type(self), next_step=self.next_step), (self.cause, *self.details)
 
 

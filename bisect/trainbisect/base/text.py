@@ -15,5 +15,5 @@ def read_text(path: Path, most_bytes: int = -1) -> str:
 
 
 def printable(text: str) -> str:
-    """A commit subject or a script's output must not be able to drive the terminal."""
+    """Replace control characters, with which a commit subject or a script's output could drive the terminal."""
     return _CONTROL.sub("\ufffd", text)

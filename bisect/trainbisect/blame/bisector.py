@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from trainbisect.blame.readings import Readings
 from trainbisect.blame.shortcuts.steering import take_shortcuts
+from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
-from trainbisect.experiment.selector import EnvironmentChoice
 from trainbisect.search.parallel.search import ParallelSearch
 from trainbisect.search.types import MetricResult, Settings
 from trainbisect.values.metric import Metric

@@ -26,9 +26,7 @@ class Blame:
     def changes(self, revisions: Sequence[Revision], step: Step, metric: Metric) -> list[Change]:
         suspects = tuple(revisions[position] for position in step.suspects)
         kind = change_kind(step.before, step.after, metric.direction)
-        change = Change(
-            metric.name, kind, step.before, step.after, None, suspects, step.confidence, step.share, step.gradual
-        )
+        change = Change(metric.name, kind, *step.values, None, suspects, step.confidence, step.share, step.gradual)
         if step.gradual or not step.settled or len(suspects) != 1:
             return [change]
         parent, culprit = revisions[step.suspects[0] - 1], suspects[0]
@@ -70,9 +68,8 @@ class Blame:
         branch = self._experiment.history.merged_by(merge)
         if len(branch) < 2:
             return [change]
-        self._experiment.observer.say(
-            f"{merge.label} is a merge; searching the {len(branch) - 1} commits of its branch"
-        )
+        news = f"{merge.label} is a merge; searching the {len(branch) - 1} commits of its branch"
+        self._experiment.observer.say(news)
         outside = set(self.places)
         end = self.places[merge.id][0]
         start = max((place for place, _ in self.places.values() if place < end), default=0.0)

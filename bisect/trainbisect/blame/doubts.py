@@ -4,8 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from trainbisect.base.formatting import listed
+from trainbisect.experiment.experiment import Experiment
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.records.search import MetricOutcome, Verdict
+from trainbisect.values.revision import Revision
 from trainbisect.workloads.command.metrics import NAN_STEP
 
 
@@ -16,7 +19,7 @@ def in_doubt(outcome: MetricOutcome, reason: str | None) -> MetricOutcome:
 
 
 def spoiled_by_nan(ends: Sequence[Measurement], metric: str) -> str | None:
-    """One batch with no labels makes a mean loss NaN at every revision, whatever the other steps do."""
+    """Why two NaN ends prove nothing: one batch with no labels makes a mean loss NaN at every revision."""
     steps = [int(end.facts[NAN_STEP]) for end in ends if NAN_STEP in end.facts]
     if len(steps) < len(ends) or not all(math.isnan(end.metrics.get(metric, 0)) for end in ends):
         return None
@@ -24,4 +27,16 @@ def spoiled_by_nan(ends: Sequence[Measurement], metric: str) -> str | None:
     return (
         f"both are NaN, as the loss is not finite at step {first}, which hides any other difference; "
         f"compare one step, as with --metric loss@{first - 1 or first + 1}"
+    )
+
+
+def working_tree_doubt(experiment: Experiment, old: Revision, new: Revision) -> str | None:
+    """The command may read a file of the repository from the user's working tree, where no revision changes it."""
+    read = {path for measurement in experiment.measurements for path in measurement.inputs}
+    names = experiment.history.edited_among(old, new, read) if read else []
+    if not names:
+        return None
+    return (
+        f"the range edits {listed(names, most=3)}, but every run used your working tree's copy; name each revision's "
+        f"own as {{source}}/{names[0]}, or copy it out of the repository to hold it fixed"
     )

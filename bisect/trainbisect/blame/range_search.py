@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
-from trainbisect.blame.doubts import in_doubt, spoiled_by_nan
+from trainbisect.blame.doubts import in_doubt, spoiled_by_nan, working_tree_doubt
 from trainbisect.blame.screening import screen
 from trainbisect.experiment.ends import measure_ends, metrics_at
-from trainbisect.experiment.working_tree import working_tree_doubt
 from trainbisect.search.types import Step
 from trainbisect.values.metric import Metric
 from trainbisect.values.records.search import Change, MetricOutcome, Verdict
@@ -66,7 +65,7 @@ def _search(
 
 
 def _is_detour(step: Step, revisions: Sequence[Revision]) -> bool:
-    """A good end on a release branch is followed by its fork point, which is older, and so cannot be at fault."""
+    """Whether the step only leads from a good end on a release branch to its fork point, which is older."""
     return step.suspects == (1,) and revisions[1].is_commit and revisions[0].id not in revisions[1].parents
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.experiment.experiment import Experiment, RunRequest
-from trainbisect.experiment.selector import EnvironmentChoice
 from trainbisect.search.equality import same
 from trainbisect.search.parallel.search import Request
 from trainbisect.search.types import Reading
@@ -39,7 +39,7 @@ class Readings:
         return RunRequest(self.experiment.executor.all_workers[worker.number], self.revisions[position], choice)
 
     def known(self) -> list[Reading]:
-        """Every run gives all the metrics, so the runs of one search serve the next."""
+        """The readings that the experiment already has. A run gives every metric, so one search serves the next."""
         positions = {revision.id: position for position, revision in enumerate(self.revisions)}
         cold, warm = [], {}
         for measurement in self.experiment.measurements:
@@ -51,9 +51,7 @@ class Readings:
             else:
                 cold.append(Reading.of(measurement, self.metric.name, at))
         # One warm run may stand as the repeat of a cold one that it agrees with, and as nothing else.
-        agreed = {
-            each.position for each in cold if each.position in warm and same(each.value, warm[each.position].value)
-        }
+        agreed = {at for at in warm if any(each.position == at and same(each.value, warm[at].value) for each in cold)}
         return cold + [warm[position] for position in sorted(agreed)]
 
     def _environment_at(self, position: int) -> str:

@@ -1,6 +1,5 @@
 """The entry point: finds the command, and turns errors into messages and exit codes."""
 
-import importlib
 import io
 import signal
 import sys
@@ -14,28 +13,19 @@ from trainbisect import __version__
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
-from trainbisect.cli import check
+from trainbisect.cli import check, clean, compare, doctor, explain, find, publish, run, serve
 
 SETUP_ERROR = 2
 INTERRUPTED = 130
-
-# Each is `command` in the module of its name, which is imported only when needed, so that start-up stays quick.
 MEASURING = ("find", "compare", "explain", "run", "check")
-COMMANDS = (*MEASURING, "publish", "serve", "doctor", "clean")
 
 
-class Commands(click.Group):
+class CommandsInOrder(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = importlib.import_module(f"trainbisect.cli.{cmd_name}").command
-        return command
+        return list(self.commands)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=CommandsInOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="trainbisect")
 @click.pass_context
 def trainbisect(context: click.Context) -> None:
@@ -44,6 +34,10 @@ def trainbisect(context: click.Context) -> None:
         from trainbisect.commands.clean import cache_kept_small
 
         context.with_resource(cache_kept_small())
+
+
+for _module in (find, compare, explain, run, check, publish, serve, doctor, clean):
+    trainbisect.add_command(_module.command)
 
 
 def _interrupt(number: int, frame: FrameType | None) -> NoReturn:

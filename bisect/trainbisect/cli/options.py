@@ -4,20 +4,13 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 
 import click
 
 from trainbisect.base.errors import SetupError
 from trainbisect.values.metric import Direction
-from trainbisect.values.options import (
-    EnvironmentOptions,
-    HistoryOptions,
-    Options,
-    RunOptions,
-    VerdictOptions,
-    WorkloadOptions,
-)
+from trainbisect.values.options import Options, VerdictOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _BENCHMARK_PARAMS = ("device", "precision", "size", "model", "runtime")
@@ -134,7 +127,7 @@ def options_from(flags: Mapping[str, Any]) -> Options:
     def group(kind: Any) -> Any:
         return kind(**{each.name: given[each.name] for each in fields(kind) if each.name in given})
 
-    return Options(*map(group, (HistoryOptions, WorkloadOptions, EnvironmentOptions, RunOptions, VerdictOptions)))
+    return Options(*map(group, get_type_hints(Options).values()))
 
 
 def split_range(text: str) -> tuple[str, str]:

@@ -22,7 +22,7 @@ def print_json(document: object) -> None:
 
 
 def require_writable(*paths: Path | None) -> None:
-    """Checked before the search, which may take hours."""
+    """Call this before the search, which may take hours."""
     for path in filter(None, paths):
         nearest = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
         if not os.access(nearest, os.W_OK) or not (nearest.is_dir() or nearest == path.absolute()):
@@ -30,6 +30,6 @@ def require_writable(*paths: Path | None) -> None:
 
 
 def write_output(path: Path, text: str) -> None:
-    """In place, since the path may be a pipe, or a file that a CI job is holding open."""
+    """Not atomic, since the path may be a pipe, or a file that a CI job is holding open."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8", errors="replace")

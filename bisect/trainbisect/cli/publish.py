@@ -20,14 +20,9 @@ def command(results: Path | None, output: Path, repo: Path | None) -> None:
     for file in site.unreadable:
         click.echo(f"warning: skipped {file.path!r}: {file.reason}", err=True)
     if site.series or site.searches:
-        sizes = (
-            counted(site.revisions, "revision"),
-            f"{site.series:,} series",
-            counted(site.searches, "search", "searches"),
-        )
-        click.echo(
-            f"{', '.join(sizes)}: {counted(site.open_regressions, 'open regression')}, {site.fixed_regressions} fixed"
-        )
+        revisions, searches = counted(site.revisions, "revision"), counted(site.searches, "search", "searches")
+        regressions = f"{counted(site.open_regressions, 'open regression')}, {site.fixed_regressions} fixed"
+        click.echo(f"{revisions}, {site.series:,} series, {searches}: {regressions}")
     else:
         click.echo("no results yet: the site says how to get some")
     click.echo(f"wrote {site.index}")

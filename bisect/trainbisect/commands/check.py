@@ -1,6 +1,5 @@
 """`check`: is the commit that is checked out like the good end, or like the bad one?"""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trainbisect.base.errors import SetupError
@@ -44,9 +43,9 @@ def check(like: str, unlike: str, options: Options, observer: Observer) -> Check
         history = experiment.history
         head = history.resolve("HEAD")
         if values := _as_values(history, like, unlike):
-            return _against_values(experiment, head, *values, metrics)
+            return _against_values(experiment, head, *values)
         bisector = Bisector(experiment, options.verdict)
-        return _against_revisions(bisector, history.resolve(like), head, history.resolve(unlike), metrics)
+        return _against_revisions(bisector, history.resolve(like), head, history.resolve(unlike))
 
 
 def _as_values(history: History, like: str, unlike: str) -> tuple[float, float] | None:
@@ -61,9 +60,8 @@ def _as_values(history: History, like: str, unlike: str) -> tuple[float, float] 
     return None
 
 
-def _against_values(
-    experiment: Experiment, head: Revision, good: float, bad: float, metrics: Sequence[str]
-) -> CheckResult:
+def _against_values(experiment: Experiment, head: Revision, good: float, bad: float) -> CheckResult:
+    metrics = experiment.workload.wanted
     if not metrics or classify([], good, bad) is Classification.NEITHER:
         raise SetupError(
             "two different values, and their metric, are needed", next_step="--like 100 --unlike 70 --metric NAME"
@@ -74,19 +72,15 @@ def _against_values(
         if measurement.failure is not None:
             return CheckResult(head, Classification.NEITHER, measurement.failure.text)
         if metrics[0] not in measurement.metrics:
-            return CheckResult(
-                head, Classification.NEITHER, f"it gave no {metrics[0]}, only {', '.join(measurement.metrics)}"
-            )
+            reason = f"it gave no {metrics[0]}, only {', '.join(measurement.metrics)}"
+            return CheckResult(head, Classification.NEITHER, reason)
         values.append(measurement.value(metrics[0]))
-    return CheckResult(
-        head, classification, "it is near neither value" if classification is Classification.NEITHER else ""
-    )
+    reason = "it is near neither value" if classification is Classification.NEITHER else ""
+    return CheckResult(head, classification, reason)
 
 
-def _against_revisions(
-    bisector: Bisector, good: Revision, head: Revision, bad: Revision, metrics: Sequence[str]
-) -> CheckResult:
-    experiment = bisector.experiment
+def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: Revision) -> CheckResult:
+    experiment, metrics = bisector.experiment, bisector.options.metrics
     ends = measure_ends(experiment, good, bad)
     candidates = [experiment.workload.metric(name) for name in metrics or metrics_at(ends)]
     if not metrics:

@@ -75,7 +75,7 @@ def _packages(environments: Iterable[Entry]) -> set[str]:
 
 
 def _forget_downloads(folder: Path, packages: Iterable[str]) -> None:
-    """All of them, if none is named. A uv cache that the user chose is theirs to clean."""
+    """Remove these packages from uv's cache, or all if none is named. A cache that the user chose is left alone."""
     if (folder / DOWNLOADS).is_dir() and not (folder / DOWNLOADS).is_symlink():
         with suppress(UvRefused):
             Uv(folder).run("cache", "clean", "--cache-dir", folder / DOWNLOADS, *packages)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
+from trainbisect.blame.doubts import working_tree_doubt
 from trainbisect.commands.compare_metrics import chosen_metrics
 from trainbisect.commands.find import find
 from trainbisect.commands.repeat import compare_command
@@ -15,7 +16,6 @@ from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.paired_runs import HostLost, PairedRuns
 from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
-from trainbisect.experiment.working_tree import working_tree_doubt
 from trainbisect.search import comparison
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.budget import Budget
@@ -47,7 +47,7 @@ def compare(
         ends = measure_ends(experiment, base, head)
         pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
         metrics = metrics or chosen_metrics(workload, ends, verdict)
-        comparisons = _judged(experiment, pair, metrics, verdict, [first_runs, earlier])
+        comparisons = _judged(experiment, pair, metrics, verdict, first_runs, earlier)
         notes = [
             note,
             *(_failed_at_times(experiment, end) for end in (base, head)),
@@ -98,7 +98,7 @@ def _judged(
     pair: Pair,
     metrics: Sequence[Metric],
     options: VerdictOptions,
-    ready: Sequence[Sequence[Measurement]],
+    *ready: Sequence[Measurement],
 ) -> tuple[Comparison, ...]:
     runs = PairedRuns(experiment, pair, ready)
 
@@ -111,7 +111,7 @@ def _judged(
         return comparison.compare(measure, metrics, Settings(options.confidence, options.min_effect, turns))
     except HostLost:
         experiment.observer.say("values from two hosts are never compared, so the comparison starts again")
-        return _judged(experiment, pair, metrics, options, ready=())
+        return _judged(experiment, pair, metrics, options)
 
 
 def _with_doubts(experiment: Experiment, pair: Pair, comparisons: Sequence[Comparison]) -> tuple[Comparison, ...]:
@@ -125,7 +125,6 @@ def _with_doubts(experiment: Experiment, pair: Pair, comparisons: Sequence[Compa
 
 
 def _with_search(record: ComparisonRecord, options: Options, observer: Observer) -> ComparisonRecord:
-    """Go on to the culprit of whatever regressed."""
     regressed = [each for each in record.comparisons if is_regression(each)]
     if not regressed:
         return record

@@ -14,7 +14,7 @@ VALUE_TOLERANCE = 0.02
 
 
 def chosen_metrics(workload: Workload, ends: Sequence[Measurement], options: VerdictOptions) -> list[Metric]:
-    """The metrics with a tolerance are the ones that are judged."""
+    """The metrics to show. Those that get a tolerance are also judged."""
     named, min_effect = options.metrics, options.min_effect
     # The base's metrics, so that one which the head stops giving is noticed.
     given = next(end for end in ends if end.failure is None).metrics

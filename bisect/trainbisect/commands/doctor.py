@@ -30,7 +30,14 @@ class Diagnostic:
 
 
 def examine() -> list[Diagnostic]:
-    return [*_devices(), _git(), *_interpreters(), _noise(), _disk("cache", cache_folder()), _journal()]
+    return [
+        *_devices(),
+        _git(),
+        *_interpreters(),
+        _noise(),
+        _disk(cache_folder()),
+        Diagnostic("journal", str(journal_folder())),
+    ]
 
 
 def _devices() -> list[Diagnostic]:
@@ -65,10 +72,8 @@ def _interpreters() -> list[Diagnostic]:
     def versions(shared_library: bool) -> str:
         return ", ".join(f"3.{minor}" for minor in minors if interpreters.installed(minor, shared_library)) or "none"
 
-    return [
-        Diagnostic("python", f"{versions(False)}; uv downloads others"),
-        Diagnostic("python for xla", versions(True)),
-    ]
+    plain, for_xla = f"{versions(False)}; uv downloads others", versions(True)
+    return [Diagnostic("python", plain), Diagnostic("python for xla", for_xla)]
 
 
 def _noise() -> Diagnostic:
@@ -83,13 +88,7 @@ def _noise() -> Diagnostic:
     return Diagnostic("noise", f"a fixed loop's time varies by {spread:.1%}", advice)
 
 
-def _disk(topic: str, folder: Path) -> Diagnostic:
+def _disk(folder: Path) -> Diagnostic:
     free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
-    advice = (
-        None if free >= _ROOM_BYTES else "an environment with torch takes 5 GB: free some, or set TRAINBISECT_CACHE"
-    )
-    return Diagnostic(topic, f"{folder}, {size_text(free)} free", advice)
-
-
-def _journal() -> Diagnostic:
-    return Diagnostic("journal", str(journal_folder()))
+    advice = "an environment with torch takes 5 GB: free some, or set TRAINBISECT_CACHE"
+    return Diagnostic("cache", f"{folder}, {size_text(free)} free", None if free >= _ROOM_BYTES else advice)

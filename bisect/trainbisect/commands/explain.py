@@ -19,9 +19,7 @@ def explain(good: str, bad: str, options: Options, observer: Observer) -> Explan
         experiment.plan(*revisions)
 
         def ways_to_run(revision: Revision) -> Iterator[Side]:
-            """Measuring would choose the environment too, but only by running the whole workload."""
-            return (
-                Side(revision, each) for each in experiment.selector.candidates(revision, experiment.history.source)
-            )
+            choices = experiment.selector.candidates(revision, experiment.history.source)
+            return (Side(revision, choice) for choice in choices)
 
         return explain_sides(experiment, *map(ways_to_run, revisions))

@@ -22,7 +22,6 @@ from trainbisect.values.records.search import SearchRecord
 def find_in_range(
     request: FindRequest, budget: Budget, observer: Observer, given: tuple[History, EnvironmentPool] | None = None
 ) -> SearchRecord:
-    """`given` is as in `open_experiment`."""
     started = time.monotonic()
     with open_experiment(request.options, budget, observer, given) as experiment:
         history, recorder, configuration = experiment.history, experiment.recorder, experiment.workload.configuration

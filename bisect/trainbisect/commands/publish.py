@@ -55,7 +55,7 @@ def publish(results: Path | None, output: Path, repo: Path | None = None) -> Sit
 
 
 def _from_config(results: Path) -> tuple[RepositoryInfo, list[Unreadable]]:
-    """Only an asv.conf.json that names this results folder: another would link to the wrong project."""
+    """Read the asv.conf.json that names this results folder. Any other would link to the wrong project."""
     results, unusable = results.resolve(), []
     for folder in dict.fromkeys([*list(results.parents)[:2], Path.cwd()]):
         path = folder / "asv.conf.json"
@@ -67,7 +67,6 @@ def _from_config(results: Path) -> tuple[RepositoryInfo, list[Unreadable]]:
             unusable.append(Unreadable(os.path.relpath(path, results), "not a valid asv configuration"))
             continue
         if (folder / config.get("results_dir", "results")).resolve() == results:
-            return RepositoryInfo(
-                config.get("project", ""), config.get("repo"), config.get("show_commit_url")
-            ), unusable
+            known = RepositoryInfo(config.get("project", ""), config.get("repo"), config.get("show_commit_url"))
+            return known, unusable
     return RepositoryInfo(), unusable

@@ -30,7 +30,7 @@ def _chosen(variable: str, default: Path) -> Path:
 
 @cache
 def open_cache(folder: Path) -> Path:
-    """Hold the cache until this process ends. A folder with other things in it gets a subfolder, as we delete."""
+    """Lock the cache until this process ends. A folder with other things in it gets a subfolder, to keep them safe."""
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()) and not (folder / _LOCK).exists():
         return open_cache(folder / "trainbisect")

@@ -5,8 +5,8 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
 from trainbisect.environments.interpreters import OLDEST_MINOR
 from trainbisect.environments.locks import Lock
-from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.environments.uv import Announce, Uv, refusal_means
 from trainbisect.values.measurement import Environment
 
 # The first distribution of a name on the path is the one that is imported.
@@ -38,20 +38,26 @@ class Installation:
     overlay: Path | None = None
 
 
-def install(uv: Uv, folder: Path, lock: Lock, announce: Callable[[str], None]) -> Installation:
+@dataclass(frozen=True)
+class EnvironmentChoice:
+    installation: Installation
+    # Dependencies whose version here the revision would refuse at import. It is told these versions instead.
+    waived: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def environment(self) -> Environment:
+        return self.installation.environment
+
+
+def install(uv: Uv, folder: Path, lock: Lock, announce: Announce) -> Installation:
     def fill(options: tuple[str, ...], venv: Path) -> None:
         torch = f", torch {lock.pins['torch']} among them" if "torch" in lock.pins else ""
         announce(f"installing {counted(len(lock.pins), 'package')} for Python 3.{lock.minor}{torch}")
-        try:
+        advice = "check the free disk space, or pin a version that has a wheel with --with"
+        with refusal_means("the dependencies cannot be installed", advice):
             uv.run("venv", "--no-project", "--allow-existing", "--python", lock.python, venv)
             if lock.text.strip():
                 install_locked(uv, lock.text, venv, "--python", venv / "bin" / "python", *options)
-        except UvRefused as refusal:
-            raise SetupError(
-                "the dependencies cannot be installed",
-                str(refusal),
-                next_step="check the free disk space, or pin a version that has a wheel with --with",
-            ) from None
         _is_whole(venv)
 
     venv = folder / digest(lock.text, lock.python)
@@ -68,7 +74,7 @@ def install(uv: Uv, folder: Path, lock: Lock, announce: Callable[[str], None]) -
 
 
 def _start_probe_in(venv: Path) -> None:
-    """PYTHONPATH starts it in any environment, but a shell script may replace that variable."""
+    """Add a .pth file that starts the probe even where a shell script has replaced PYTHONPATH."""
     line = "import os, sys; sys.path[:0] = [p for p in os.environ.get('TRAINBISECT_PATH', '').split(os.pathsep) "
     line += "if p and p not in sys.path]\n"
     for site in venv.glob("lib/*/site-packages"):

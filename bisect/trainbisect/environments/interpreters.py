@@ -35,6 +35,14 @@ def minors_for(day: date) -> list[int]:
     return mature[::-1] + [minor for minor in released if minor not in mature]
 
 
+def no_such_python(who_needs: str, minor: int, shared_library: bool = False) -> SetupError:
+    return SetupError(
+        f"{who_needs} Python 3.{minor}{' with a shared libpython' * shared_library}",
+        "it is not on this machine, and uv could not download it",
+        next_step=f"install Python 3.{minor} (uv, pyenv or the system's packages) and run this again",
+    )
+
+
 @cache
 def libpython_folder(python: Path) -> Path | None:
     found = subprocess.run([python, "-I", "-c", _FINDS_LIBPYTHON], capture_output=True, text=True).stdout.strip()

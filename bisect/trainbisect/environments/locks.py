@@ -1,11 +1,11 @@
-"""Turns needs into exact versions, as the index stood on a given day. The Python version is part of the answer."""
+"""Turns requirements into exact versions and a Python version, as the index stood on a given day."""
 
 import json
 import platform
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from datetime import date
 from pathlib import Path
@@ -15,12 +15,13 @@ from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import has_credentials
 from trainbisect.environments import xla
-from trainbisect.environments.interpreters import Interpreters, minors_for
+from trainbisect.environments.interpreters import Interpreters, minors_for, no_such_python
 from trainbisect.environments.requirements import Requirements
 from trainbisect.environments.uv import Uv, UvRefused
 from trainbisect.values.environment import XLA_DEVICES
 
 _SCHEMA = 1
+WHEELS_ONLY = "--only-binary=:all:"
 
 
 class Unresolvable(SetupError):
@@ -43,6 +44,10 @@ class Lock:
 
 def pins_in(text: str) -> dict[str, str]:
     return dict(re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE))
+
+
+def for_python(minor: int) -> list[str]:
+    return ["--python", sys.executable, f"--python-version=3.{minor}"]
 
 
 def compile_requirements(
@@ -72,7 +77,7 @@ class Resolver:
         self._interpreters = Interpreters(uv)
 
     def lock(self, needs: Requirements, day: date | None, near: Lock | None = None) -> Lock:
-        """Resolve, staying as close to the lock `near` as the needs allow."""
+        """Resolve, staying as close to the lock `near` as the requirements allow."""
         # A day that is not over yet can still get new releases; such a lock lasts until the needs change.
         # Spelled as in every release so far: a resumed search must get the versions that it began with.
         spelled = "Needs(requirements={!r}, requires_python={!r}, provided={!r}, device={!r})".format(*astuple(needs))
@@ -96,50 +101,26 @@ class Resolver:
         minors.sort(key=lambda minor: (near is None or minor != near.minor, minor not in here))
         refusals: list[str] = []
         missing: list[int] = []
-        for minor, text in self._solutions(needs, day, near, minors, refusals, missing):
-            if python := self._interpreters.obtain(minor, on_xla):
-                return Lock(python, minor, text)
-            missing.append(minor)
-        if missing:
-            library = " with a shared libpython" if on_xla else ""
-            raise SetupError(
-                f"these dependencies need Python 3.{missing[0]}{library}",
-                "it is not on this machine, and uv could not download it",
-                next_step=f"install Python 3.{missing[0]} (uv, pyenv or the system's packages) and run this again",
-            )
-        raise Unresolvable.because(
-            refusals[0] if refusals else f"no Python from 3.8 on satisfies {needs.requires_python}"
-        )
-
-    def _solutions(
-        self,
-        needs: Requirements,
-        day: date | None,
-        near: Lock | None,
-        minors: list[int],
-        refusals: list[str],
-        missing: list[int],
-    ) -> Iterator[tuple[int, str]]:
         # Building from source needs compilers and time, so it is tried only when no Python has wheels for everything.
-        for builds in (["--only-binary=:all:"], []):
-            if missing:
-                return
+        for builds in ([WHEELS_ONLY], []):
             for minor in minors:
-                options = ["--python", sys.executable, f"--python-version=3.{minor}", *builds]
                 try:
-                    framework = self._framework(needs, day, minor, options)
-                    text = compile_requirements(
-                        self._uv,
-                        [*needs.requirements, *framework],
-                        day,
-                        *options,
-                        excluded=[*needs.provided, *xla.NEVER_INSTALLED],
-                        preferred=near.pins if near else None,
-                    )
+                    text = self._compile(needs, day, near, minor, [*for_python(minor), *builds])
                 except UvRefused as refusal:
                     refusals.append(f"with Python 3.{minor}: {refusal}")
-                else:
-                    yield minor, text
+                    continue
+                if python := self._interpreters.obtain(minor, on_xla):
+                    return Lock(python, minor, text)
+                missing.append(minor)
+            if missing:
+                raise no_such_python("these dependencies need", missing[0], on_xla)
+        refusals.append(f"no Python from 3.8 on satisfies {needs.requires_python}")
+        raise Unresolvable.because(refusals[0])
+
+    def _compile(self, needs: Requirements, day: date | None, near: Lock | None, minor: int, options: list[str]) -> str:
+        wanted = [*needs.requirements, *self._framework(needs, day, minor, options)]
+        excluded, preferred = [*needs.provided, *xla.NEVER_INSTALLED], near.pins if near else None
+        return compile_requirements(self._uv, wanted, day, *options, excluded=excluded, preferred=preferred)
 
     def _framework(self, needs: Requirements, day: date | None, minor: int, options: list[str]) -> tuple[str, ...]:
         if needs.device not in XLA_DEVICES:

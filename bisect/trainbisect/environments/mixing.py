@@ -8,17 +8,15 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.digest import digest
-from trainbisect.base.errors import SetupError
 from trainbisect.environments.distributions import Distribution, distributions_of
-from trainbisect.environments.installation import Installation, users_own
+from trainbisect.environments.installation import EnvironmentChoice, Installation, users_own
 from trainbisect.environments.pool import EnvironmentPool
-from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.environments.uv import Uv, refusal_means
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import Environment
 from trainbisect.values.revision import Project, Revision, Source
@@ -53,12 +51,8 @@ class EnvironmentMixer:
         return [side[name].build for side in (self.good, self.bad) if name in side]
 
     def _fill(self, chosen: Mapping[str, Distribution], venv: Path) -> None:
-        try:
+        with refusal_means(f"no environment can be made from {self.ends[0]}", "give `pip freeze` files"):
             Uv(self._cache).run("venv", "--no-project", "--allow-existing", "--python", self.ends[0], venv)
-        except UvRefused as refusal:
-            raise SetupError(
-                f"no environment can be made from {self.ends[0]}", str(refusal), next_step="give `pip freeze` files"
-            ) from None
         site = next(venv.glob("lib/*/site-packages"))
         for found in chosen.values():
             for path in {self._highest_own(file) for file in found.files if not file.startswith(("..", "/"))}:
@@ -85,7 +79,7 @@ class EnvironmentMixer:
             _symlink(kept / link.relative_to("/"), kept / target.relative_to("/"))
 
     def _highest_own(self, file: str) -> str:
-        """A whole folder where possible, so that its libraries find their neighbours in the same environment."""
+        """The file's highest folder that no other package shares. Linked whole, its libraries find each other."""
         return next((folder for folder in _folders_of(file) if folder not in self._shared_folders), file)
 
     @cached_property
@@ -110,11 +104,9 @@ class MixedPool(EnvironmentPool):
     def candidates(self, revision: Revision, project: Project, thorough: bool) -> Iterator[Installation]:
         yield Installation(self._mixer.ends[0], self._mixer.environment)
 
-    def runtime(
-        self, installation: Installation, revision: Revision, source: Source, waived: Mapping[str, str]
-    ) -> Runtime:
-        bare = Runtime(self._python_of(revision), installation.environment, source.tree, import_roots=(), packages=())
-        return replace(bare, read_only=any(self._mixer.are_users), environment_is_revision=True)
+    def runtime(self, choice: EnvironmentChoice, revision: Revision, source: Source) -> Runtime:
+        python, read_only = self._python_of(revision), any(self._mixer.are_users)
+        return Runtime(python, choice.environment, source, read_only=read_only, environment_is_revision=True)
 
 
 def _folders_of(file: str) -> Iterable[str]:
@@ -130,7 +122,7 @@ def _symlink(link: Path, target: Path) -> None:
 
 
 def _add_program(program: Path, folder: Path) -> None:
-    """A launcher such as torchrun names the Python that it was installed for, and must start this one."""
+    """Copy a launcher such as torchrun, so that it starts this environment's Python and not its original one."""
     copy = folder / program.name
     if not program.is_file() or os.path.lexists(copy):
         return

@@ -1,6 +1,6 @@
 """Lays over the user's own environment only the dependencies that a revision refuses."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -8,7 +8,6 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from trainbisect.base.atomic import build_folder_once
@@ -17,8 +16,9 @@ from trainbisect.base.errors import SetupError
 from trainbisect.environments.distributions import distributions_of
 from trainbisect.environments.installation import Installation, install_locked
 from trainbisect.environments.locks import Unresolvable, compile_requirements, pins_in
-from trainbisect.environments.requirements import Requirements, applies, parse_requirement
-from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.environments.requirements import Requirements
+from trainbisect.environments.uv import Announce, Uv, UvRefused
+from trainbisect.metadata.requirements import applies, parse_requirement, valid_requirements
 from trainbisect.values.measurement import Environment
 
 # Each round follows the requirements one level down; real chains have two (transformers, tokenizers, the hub client).
@@ -26,9 +26,9 @@ _ROUNDS = 8
 
 
 def lay_over(
-    uv: Uv, folder: Path, base: Installation, needs: Requirements, day: date | None, announce: Callable[[str], None]
+    uv: Uv, folder: Path, base: Installation, needs: Requirements, day: date | None, announce: Announce
 ) -> Installation:
-    """The full resolver is of no use here: it would replace builds that are on no index, such as torch+cu121."""
+    """Not with the full resolver, which would replace builds that are on no index, such as torch+cu121."""
     version = base.environment.python_version
     if not needs.accepts_python(version):
         raise SetupError(
@@ -70,7 +70,7 @@ def lay_over(
 
 
 def _lock(uv: Uv, base: Installation, wanted: list[str], limits: list[str], day: date | None) -> str:
-    """The packages that stay may be newer than the revision, so suiting them too comes before keeping to its day."""
+    """Versions that also suit the packages that stay come first, even if they are newer than the revision's day."""
     options = ("--no-deps", "--python", base.python)
     for limit in dict.fromkeys([day, None]) if limits else ():
         with suppress(UvRefused):
@@ -80,13 +80,9 @@ def _lock(uv: Uv, base: Installation, wanted: list[str], limits: list[str], day:
 
 def _limits_on(names: Collection[str], base: Installation, needs: Requirements) -> list[str]:
     """What the packages that are held fixed ask of these."""
-    limits = []
-    for name, found in distributions_of(base.python).items():
-        for line in () if name in names or name in needs.provided else found.project.requirements:
-            with suppress(InvalidRequirement):
-                requirement = Requirement(line)
-                if canonicalize_name(requirement.name) in names and applies(
-                    requirement, base.environment.python_version
-                ):
-                    limits.append(f"{requirement.name}{requirement.specifier}")
-    return limits
+    held = (found for name, found in distributions_of(base.python).items() if name not in {*names, *needs.provided})
+    return [
+        f"{requirement.name}{requirement.specifier}"
+        for requirement in valid_requirements(line for found in held for line in found.project.requirements)
+        if canonicalize_name(requirement.name) in names and applies(requirement, base.environment.python_version)
+    ]

@@ -1,9 +1,9 @@
 """The interface through which a search gets its environments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from trainbisect.environments.installation import Installation
+from trainbisect.environments.installation import EnvironmentChoice, Installation
 from trainbisect.environments.requirements import Requirements
 from trainbisect.values.environment import Runtime
 from trainbisect.values.revision import Project, Revision, Source
@@ -15,10 +15,8 @@ class EnvironmentPool(ABC):
         """Environments for a revision, best first. Later ones are made only if the caller goes on."""
 
     @abstractmethod
-    def runtime(
-        self, installation: Installation, revision: Revision, source: Source, waived: Mapping[str, str]
-    ) -> Runtime:
-        """Lay the revision over the environment. `waived` is as in `runtimes.runtime_for`."""
+    def runtime(self, choice: EnvironmentChoice, revision: Revision, source: Source) -> Runtime:
+        """Lay the revision over the environment."""
 
     def plan(self, ends: Sequence[tuple[Revision, Project]]) -> None:
         """Make the environment that suits all of these at once, if there is one."""

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion
 
-from trainbisect.base.errors import SetupError
+from trainbisect.metadata.requirements import applies, is_met, parse_requirement
 from trainbisect.values.measurement import Environment
 from trainbisect.values.revision import Project
 
@@ -22,7 +21,7 @@ class Requirements:
     device: str = "cpu"
 
     def including(self, project: Project, extras: Iterable[str] = ()) -> "Requirements":
-        """These needs and a revision's own."""
+        """These requirements and a revision's own."""
         name = canonicalize_name(project.name or "")
         pending = [*project.requirements, *(line for extra in extras for line in project.extras.get(extra, ()))]
         seen: set[str] = set()
@@ -62,26 +61,6 @@ class Requirements:
 
     def met_by(self, environment: Environment) -> bool:
         return self.accepts_python(environment.python_version) and not self.refused_in(environment)
-
-
-def parse_requirement(line: str) -> Requirement:
-    try:
-        return Requirement(line)
-    except InvalidRequirement:
-        raise SetupError(f"{line!r} is not a requirement", next_step="write it like 'peft' or 'torch==2.3.1'") from None
-
-
-def applies(requirement: Requirement, python_version: str) -> bool:
-    minor = ".".join(python_version.split(".")[:2])
-    facts = {"python_version": minor, "python_full_version": python_version, "extra": ""}
-    return requirement.marker is None or requirement.marker.evaluate(facts)
-
-
-def is_met(requirement: Requirement, version: str | None) -> bool:
-    try:
-        return version is not None and requirement.specifier.contains(version, prereleases=True)
-    except InvalidVersion:
-        return not requirement.specifier
 
 
 def shared_day(day: date) -> date:

@@ -1,16 +1,16 @@
 """Resolves the environments of one search: one for the whole range if possible, and otherwise as few as it takes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
-from trainbisect.environments.installation import Installation, install, users_own
+from trainbisect.environments.installation import EnvironmentChoice, Installation, install, users_own
 from trainbisect.environments.locks import Resolver, Unresolvable
 from trainbisect.environments.overlay import lay_over
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.environments.requirements import Requirements, shared_day
 from trainbisect.environments.runtimes import runtime_for
-from trainbisect.environments.uv import Uv
+from trainbisect.environments.uv import Announce, Uv
 from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.revision import Project, Revision, Source
 
@@ -19,9 +19,7 @@ _IMPLIED = {"transformers": (("torch",), ("datasets",))}
 
 
 class ResolvedPool(EnvironmentPool):
-    def __init__(
-        self, spec: EnvironmentSpec, cache: Path, index_url: str | None, announce: Callable[[str], None]
-    ) -> None:
+    def __init__(self, spec: EnvironmentSpec, cache: Path, index_url: str | None, announce: Announce) -> None:
         self._spec = spec
         self._cache = cache
         self._announce = announce
@@ -87,10 +85,8 @@ class ResolvedPool(EnvironmentPool):
             needs = needs.including(Project(None, requirements=implied))
         return needs
 
-    def runtime(
-        self, installation: Installation, revision: Revision, source: Source, waived: Mapping[str, str]
-    ) -> Runtime:
-        return runtime_for(self._uv, self._cache, installation, revision, source, self._announce, waived)
+    def runtime(self, choice: EnvironmentChoice, revision: Revision, source: Source) -> Runtime:
+        return runtime_for(self._uv, choice, revision, source, self._announce)
 
     def _day(self, revision: Revision) -> date:
         # A day later, since a release and the dependency that it needs are often uploaded within hours.

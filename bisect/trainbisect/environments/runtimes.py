@@ -2,49 +2,35 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.digest import digest
-from trainbisect.base.errors import SetupError
-from trainbisect.environments.installation import Installation
+from trainbisect.environments.installation import EnvironmentChoice, Installation
 from trainbisect.environments.interpreters import libpython_folder
-from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.environments.uv import Announce, Uv, refusal_means
 from trainbisect.values.environment import Runtime
 from trainbisect.values.revision import Revision, Source
 
 
-def runtime_for(
-    uv: Uv,
-    cache: Path,
-    installation: Installation,
-    revision: Revision,
-    source: Source,
-    announce: Callable[[str], None],
-    waived: Mapping[str, str] | None = None,
-) -> Runtime:
-    """`waived` names dependencies with the versions to report for them, for a revision that checks at import."""
-    roots = source.import_roots
-    declared = dict(waived or {})
+def runtime_for(uv: Uv, choice: EnvironmentChoice, revision: Revision, source: Source, announce: Announce) -> Runtime:
+    installation, roots, declared = choice.installation, source.import_roots, dict(choice.waived)
     if source.install is not None:
-        roots = (_built(uv, cache / "builds", installation, revision, source, announce),)
+        roots = (_built(uv, installation, revision, source, announce),)
     elif source.project.name and revision.is_commit:
         # Libraries ask importlib.metadata whether, and which, transformers is installed. A release brings its own.
         declared[source.project.name] = source.project.version or "0"
-    extra = [_metadata(cache / "metadata", declared)] if declared else []
+    extra = [_metadata(uv.folder / "metadata", declared)] if declared else []
     # torch_xla links to libpython, which the linker does not find by itself outside the system's folders.
     libpython = libpython_folder(installation.python) if "torch-xla" in installation.environment.packages else None
     return Runtime(
         python=installation.python,
         environment=installation.environment,
-        tree=source.tree,
-        import_roots=roots,
-        packages=source.packages,
-        dropped=source.dropped,
-        not_yet=source.not_yet,
+        source=replace(source, import_roots=roots),
         extra_paths=(*extra, *([installation.overlay] if installation.overlay else [])),
         read_only=installation.lock is None,
         library_paths=(libpython,) if libpython else (),
@@ -61,14 +47,7 @@ def _metadata(folder: Path, versions: Mapping[str, str]) -> Path:
     return build_folder_once(folder / digest(versions), fill)
 
 
-def _built(
-    uv: Uv,
-    folder: Path,
-    installation: Installation,
-    revision: Revision,
-    source: Source,
-    announce: Callable[[str], None],
-) -> Path:
+def _built(uv: Uv, installation: Installation, revision: Revision, source: Source, announce: Announce) -> Path:
     def fill(target: Path) -> None:
         announce(f"building {revision.label}")
         with tempfile.TemporaryDirectory(prefix="trainbisect-") as scratch:
@@ -78,17 +57,11 @@ def _built(
                 what = shutil.copytree(
                     what, Path(scratch, "tree"), symlinks=True, ignore=shutil.ignore_patterns(".git")
                 )
-            try:
+            with refusal_means(f"{revision.label} cannot be built", "install the compilers and libraries it needs"):
                 uv.run(
                     *("pip", "install", "--no-deps", "--python", installation.python, "--target", target, what),
                     variables={"SETUPTOOLS_SCM_PRETEND_VERSION": source.project.version or "0"},
                 )
-            except UvRefused as refusal:
-                raise SetupError(
-                    f"{revision.label} cannot be built",
-                    str(refusal),
-                    next_step="install the compilers and libraries that its build needs",
-                ) from None
 
     name = digest(source.project.name, revision.id, installation.environment.python_version, uv.index_url)
-    return build_folder_once(folder / name, fill)
+    return build_folder_once(uv.folder / "builds" / name, fill)

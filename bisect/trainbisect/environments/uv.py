@@ -3,6 +3,8 @@
 import os
 import re
 import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,13 +20,24 @@ _UNREACHABLE = re.compile(r"Failed to fetch|Failed to download `|error sending r
 _MISLEADING = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_EXCLUDE_NEWER", "PYTHONPATH")
 
 
+Announce = Callable[[str], None]  # tells the user of a step that takes a while
+
+
 class UvRefused(Exception):
     """uv ran and said no. The text is its explanation."""
 
 
+@contextmanager
+def refusal_means(cause: str, next_step: str) -> Iterator[None]:
+    try:
+        yield
+    except UvRefused as refusal:
+        raise SetupError(cause, str(refusal), next_step=next_step) from None
+
+
 @dataclass(frozen=True)
 class Uv:
-    folder: Path  # where it runs, so that the settings of the user's project do not apply
+    folder: Path  # the cache. uv runs there, so that the settings of the user's project do not apply
     index_url: str | None = None
 
     def run(self, *arguments: str | Path, variables: dict[str, str] | None = None) -> str:

@@ -25,8 +25,7 @@ NEVER_INSTALLED = ("libtpu", "libtpu-nightly")
 def require_wheels() -> None:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise SetupError(
-            "torch_xla is built only for Linux on x86-64",
-            next_step="use --device cpu, or run on such a machine",
+            "torch_xla is built only for Linux on x86-64", next_step="use --device cpu, or run on such a machine"
         )
 
 

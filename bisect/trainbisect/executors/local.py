@@ -51,7 +51,7 @@ class LocalWorker(Worker):
 
     def observe(self, spec: RunSpec, pool: EnvironmentPool, watchers: Watchers) -> tuple[Measurement, ProbeEvents]:
         with RevisionSetupError.from_errors():
-            runtime = pool.runtime(spec.installation, spec.revision, spec.source, spec.waived)
+            runtime = pool.runtime(spec.choice, spec.revision, spec.source)
         runner = replace(self.runner, timeout=spec.warm_timeout or self.runner.timeout, stop=self.turn.stop)
         with self.turn.released():
             return runner.run(spec.workload, spec.revision, runtime, watchers, warm=spec.warm_timeout is not None)

@@ -2,12 +2,12 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from trainbisect.base.formatting import counted
-from trainbisect.environments.installation import Installation
+from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.runner.process import Stopped
 from trainbisect.values.measurement import Machine, Measurement, WorkerId
@@ -17,13 +17,10 @@ from trainbisect.values.workload import Workload
 
 @dataclass(frozen=True)
 class RunSpec:
-    """Everything that a worker needs for one run."""
-
     workload: Workload
     revision: Revision
     source: Source
-    installation: Installation
-    waived: Mapping[str, str]  # as in `environments.runtimes.runtime_for`
+    choice: EnvironmentChoice
     warm_timeout: float | None = None  # given for a warm start, which may raise CannotStartWarm
 
 

@@ -12,7 +12,7 @@ _MOST_NAMES_SHOWN = 20
 
 
 def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple[Measurement, Measurement]:
-    """One of them may fail, since that can be the change; anything else that is wrong is an error."""
+    """One of them may fail, since that can be the change. Anything else that is wrong is an error."""
     experiment.plan(good, bad)
     workload = experiment.workload
     timed = not workload.wanted or any(workload.metric(name).noisy for name in workload.wanted)
@@ -21,9 +21,8 @@ def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple
     waiting = [good, bad, bad, good][: max(2, len(workers))]
     runs: list[Measurement] = []
     while len(runs) < len(waiting):
-        runs += experiment.measure_at_once(
-            [RunRequest(*each) for each in zip(workers, waiting[len(runs) :], strict=False)]
-        )
+        turns = zip(workers, waiting[len(runs) :], strict=False)
+        runs += experiment.measure_at_once([RunRequest(worker, end) for worker, end in turns])
         for end, run in zip((good, bad), runs, strict=False):
             require_usable(end, run, workload.wanted)
     first, last = runs[:2]

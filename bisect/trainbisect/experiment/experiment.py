@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from trainbisect.base.errors import RevisionSetupError, SetupError
+from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.executor import Executor
 from trainbisect.executors.worker import RunSpec, Worker
 from trainbisect.experiment.recorder import Recorder
 from trainbisect.experiment.replay import Replay, context_of
-from trainbisect.experiment.selector import EnvironmentChoice, EnvironmentSelector, Side
+from trainbisect.experiment.selector import EnvironmentSelector, Side
 from trainbisect.runner.warm import CannotStartWarm
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
@@ -38,30 +39,25 @@ class Contention(Exception):
     """A run that shared its device ran out of time or memory, which may be the others' doing."""
 
 
+@dataclass
 class Experiment:
-    """One workload, measured at revisions of one history."""
+    history: History
+    workload: Workload
+    pool: EnvironmentPool
+    executor: Executor
+    replay: Replay
+    budget: Budget
+    observer: Observer
 
-    def __init__(
-        self,
-        history: History,
-        workload: Workload,
-        pool: EnvironmentPool,
-        executor: Executor,
-        replay: Replay,
-        budget: Budget,
-        observer: Observer,
-    ) -> None:
-        self.history, self.workload, self.executor = history, workload, executor
-        self.budget, self.observer = budget, observer
-        self.selector = EnvironmentSelector(pool)
-        self.recorder = Recorder(budget, observer)
+    def __post_init__(self) -> None:
+        self.selector = EnvironmentSelector(self.pool)
+        self.recorder = Recorder(self.budget, self.observer)
         self.measurements = self.recorder.measurements
-        self._pool, self._replay = pool, replay
         self._call = uuid.uuid4().hex[:12]
         self._runs_in: Counter[TimingGroup] = Counter()
         self._packages_at_ends: dict[str, tuple[str, ...]] = {}  # by revision, the good end first
         # No two runs share a seed, even at different revisions. Otherwise a harmless reshuffle would look like a step.
-        self._seed = replay.unused_seed() if workload.is_seeded else 0
+        self._seed = self.replay.unused_seed() if self.workload.is_seeded else 0
 
     def plan(self, *ends: Revision) -> None:
         """Prepare for a range. Trouble in setting up an end is an error; elsewhere it only rules a revision out."""
@@ -113,22 +109,22 @@ class Experiment:
         def run() -> tuple[Measurement, ProbeEvents]:
             spec = self._spec(RunRequest(worker, side.revision, None, warm_timeout), side.choice, workload)
             with suppress(CannotStartWarm):
-                return worker.observe(spec, self._pool, watchers)
-            return worker.observe(replace(spec, warm_timeout=None), self._pool, watchers)
+                return worker.observe(spec, self.pool, watchers)
+            return worker.observe(replace(spec, warm_timeout=None), self.pool, watchers)
 
         return self.executor.at_once([run])[0]
 
     def _has_only_a_cold_run(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
         """A cold run in the journal is both quicker and better than a new warm one."""
         warm, cold = (context_of(choice, request.worker, warm, request.crowded) for warm in (True, False))
-        return self._replay.has(request.revision, cold) and not self._replay.has(request.revision, warm)
+        return self.replay.has(request.revision, cold) and not self.replay.has(request.revision, warm)
 
     def _measure_in(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         revision, worker = request.revision, request.worker
         self.recorder.environments[choice.environment.key] = choice.environment
         context = context_of(choice, worker, request.warm_timeout is not None, request.crowded)
-        if self._replay.has(revision, context):
-            recalled = self._replay.take(revision, context)
+        if self.replay.has(revision, context):
+            recalled = self.replay.take(revision, context)
             worker.resume_on(recalled.timing_group.worker)
             return self.recorder.add(revision, recalled, reused=True)
         self.observer.measuring(revision)
@@ -136,13 +132,13 @@ class Experiment:
             measurement = self._make(request, choice)
         except RevisionSetupError as error:
             return self._rule_out(revision, choice.environment.key, error)
-        self._replay.journal.append(context, measurement)
+        self.replay.journal.append(context, measurement)
         return self.recorder.add(revision, measurement)
 
     def _make(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         spec, worker = self._spec(request, choice), request.worker
         self._seed += 1
-        measurement = worker.measure(spec, self._pool)
+        measurement = worker.measure(spec, self.pool)
         if request.crowded and measurement.failure and _lacked_resources(measurement.failure):
             raise Contention
         group = TimingGroup(self._call, worker.id, request.crowded)
@@ -156,7 +152,7 @@ class Experiment:
         oldest, *later = [set(each) - set(source.packages) for each in self._packages_at_ends.values()] or [set()]
         source = replace(source, dropped=tuple(sorted(oldest)), not_yet=tuple(sorted(set().union(*later) - oldest)))
         seeded = (workload or self.workload).with_seed(self._seed)
-        return RunSpec(seeded, request.revision, source, choice.installation, choice.waived, request.warm_timeout)
+        return RunSpec(seeded, request.revision, source, choice, request.warm_timeout)
 
     def _rule_out(self, revision: Revision, environment: str, error: SetupError) -> Measurement:
         if revision.id in self._packages_at_ends:

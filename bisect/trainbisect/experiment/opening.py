@@ -7,12 +7,12 @@ from dataclasses import replace
 from trainbisect.config.folders import cache_folder
 from trainbisect.config.indexes import index_url
 from trainbisect.environments.pool import EnvironmentPool
-from trainbisect.environments.requirements import parse_requirement
 from trainbisect.environments.resolved import ResolvedPool
 from trainbisect.executors.choice import open_executor
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.replay import Replay, journal_for
 from trainbisect.history.choice import open_history, releases_of
+from trainbisect.metadata.requirements import parse_requirement
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.options import EnvironmentOptions, Options

@@ -9,8 +9,8 @@ from collections import defaultdict, deque
 from trainbisect.base.digest import digest
 from trainbisect.config.folders import journal_folder
 from trainbisect.config.machine import this_machine
+from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.executors.worker import Worker
-from trainbisect.experiment.selector import EnvironmentChoice
 from trainbisect.runner.failures import timeout_signature
 from trainbisect.runner.inputs import file_digest
 from trainbisect.runner.variables import variables_fingerprint
@@ -24,9 +24,8 @@ from trainbisect.values.workload import Workload
 
 
 def journal_for(history: History, workload: Workload) -> Journal:
-    return Journal(
-        journal_folder(), digest(history.name, workload.fingerprint, this_machine(), variables_fingerprint())
-    )
+    key = digest(history.name, workload.fingerprint, this_machine(), variables_fingerprint())
+    return Journal(journal_folder(), key)
 
 
 def context_of(choice: EnvironmentChoice, worker: Worker, warm: bool, crowded: bool) -> str:

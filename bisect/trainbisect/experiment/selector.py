@@ -1,32 +1,19 @@
 """Chooses the environment that each revision runs in, and finds one that two revisions can share."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 
 from trainbisect.base.errors import RevisionSetupError
-from trainbisect.environments.installation import Installation
+from trainbisect.environments.installation import EnvironmentChoice, Installation
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.values.measurement import Environment, Measurement
 from trainbisect.values.revision import Project, Revision, Source
 
 
 @dataclass(frozen=True)
-class EnvironmentChoice:
-    installation: Installation
-    # Dependencies whose version here the revision would refuse at import. It is told these versions instead.
-    waived: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def environment(self) -> Environment:
-        return self.installation.environment
-
-
-@dataclass(frozen=True)
 class Side:
-    """A revision, with the environment to run it in."""
-
     revision: Revision
     choice: EnvironmentChoice
 

@@ -1,8 +1,9 @@
-"""Cache folders that one search has to itself, and that later searches use again."""
+"""Cache folders that one process has to itself for a while, and that later ones use again."""
 
 import itertools
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,16 +21,14 @@ class LockedFolder:
 
 
 def lock_folder(cache: Path, name: str) -> LockedFolder:
-    """The first slot of that name that nobody holds. The lock ends with its process, however that ends."""
+    """Lock the first folder of that name that is free. The lock ends with its process, however that ends."""
     parent = cache / "trees"
     parent.mkdir(parents=True, exist_ok=True)
     for number in itertools.count():
         lock = FileLock(parent / f"{name}-{number}.lock", thread_local=False)
-        try:
+        with suppress(Timeout):
             lock.acquire(blocking=False)
-        except Timeout:
-            continue
-        break
+            break
     return LockedFolder(parent / f"{name}-{number}", lock)
 
 

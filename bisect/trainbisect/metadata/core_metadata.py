@@ -5,9 +5,10 @@ from pathlib import Path
 
 from packaging.markers import Marker
 from packaging.metadata import parse_email
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
-from trainbisect.metadata.project import extra_name, requirement_lines
+from trainbisect.metadata.project import requirement_lines
+from trainbisect.metadata.requirements import valid_requirements
 from trainbisect.metadata.urls import forge_of
 from trainbisect.values.revision import Project
 
@@ -20,11 +21,11 @@ _SOURCE_LABELS = ("source", "source code", "sourcecode", "repository", "code", "
 def read_project(path: Path) -> Project:
     metadata, _ = parse_email(path.read_bytes())
     requirements = []
-    extras: dict[str, list[str]] = {extra_name(name): [] for name in metadata.get("provides_extra", ())}
+    extras: dict[str, list[str]] = {canonicalize_name(name): [] for name in metadata.get("provides_extra", ())}
     for line in requirement_lines(metadata.get("requires_dist", ())):
         if always := _given_extra(line, ""):
             requirements.append(always)
-        for name in dict.fromkeys(map(extra_name, re.findall(r"""extra ?== ?["']([^"']+)""", line))):
+        for name in dict.fromkeys(map(canonicalize_name, re.findall(r"""extra ?== ?["']([^"']+)""", line))):
             if wanted := _given_extra(line, name):
                 extras.setdefault(name, []).append(wanted)
     return Project(
@@ -48,9 +49,7 @@ def read_repository_url(path: Path) -> str | None:
 
 def _given_extra(line: str, extra: str) -> str | None:
     """The requirement with what remains of its marker once the extra is known; None if it then never applies."""
-    try:
-        requirement = Requirement(line)
-    except InvalidRequirement:
+    if (requirement := next(valid_requirements([line]), None)) is None:
         return None
     if requirement.marker is not None:
         remainder = _reduce(_TOKEN.findall(str(requirement.marker))[::-1], extra)

@@ -75,7 +75,7 @@ def parse_freeze(text: str, name: str) -> Freeze:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str, str]]:
-    """Each line that says something, with its number and the line above, where pip describes an editable install."""
+    """Each line with content: its number, its text, and the line above, where pip describes an editable install."""
     held, first, previous = "", 0, ""
     # The zeros are from PowerShell's `>>`, which adds UTF-16 to a file in any other encoding.
     visible = re.sub("[\0\ufeff\u200b\x1a]", "", text)
@@ -96,9 +96,8 @@ def _pin(number: int, line: str, previous: str) -> tuple[str, str] | UnusableLin
     editable = line.startswith(("-e", "--editable"))
 
     def unusable(reason: str, package: str | None = None) -> UnusableLine:
-        return UnusableLine(
-            number, line, reason, package and str(canonicalize_name(package)), editable or bool(package)
-        )
+        name = package and str(canonicalize_name(package))
+        return UnusableLine(number, line, reason, name, installs=editable or bool(name))
 
     if editable:
         named = _EDITABLE_NAME.search(line) or _EDITABLE_NAME.search(previous)

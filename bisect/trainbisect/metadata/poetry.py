@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from trainbisect.metadata.project import ProjectMetadata, extra_name, top_level, with_marker
+from trainbisect.metadata.project import ProjectMetadata, top_level, with_marker
 
 
 def read_poetry(table: Mapping[str, Any]) -> ProjectMetadata:
@@ -19,7 +20,7 @@ def read_poetry(table: Mapping[str, Any]) -> ProjectMetadata:
         for entry in value if isinstance(value, list) else [value]:
             entry = {"version": entry} if isinstance(entry, str) else entry
             if "path" not in entry:  # a folder beside the project is nothing that an index can supply
-                by_name.setdefault(extra_name(name), []).append(requirement := _requirement(name, entry))
+                by_name.setdefault(canonicalize_name(name), []).append(requirement := _requirement(name, entry))
                 if not entry.get("optional"):
                     required.append(requirement)
     packages = table.get("packages", ())
@@ -29,7 +30,7 @@ def read_poetry(table: Mapping[str, Any]) -> ProjectMetadata:
         version=table.get("version"),
         requirements=tuple(required) if "dependencies" in table else None,
         extras={
-            extra_name(extra): tuple(line for name in names for line in by_name.get(extra_name(name), ()))
+            canonicalize_name(extra): tuple(line for name in names for line in by_name.get(canonicalize_name(name), ()))
             for extra, names in table.get("extras", {}).items()
         },
         requires_python=specifier(python),

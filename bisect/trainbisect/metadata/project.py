@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 
 from trainbisect.base.text import read_text
 
 
 @dataclass(frozen=True)
 class ProjectMetadata:
-    """A field is None, or empty, where the file is silent."""
+    """A field is None, or empty, where the file does not set it."""
 
     name: str | None = None
     version: str | None = None
@@ -63,10 +62,6 @@ def with_marker(requirement: str, marker: str) -> str:
     combined = f"({parsed.marker}) and ({marker})" if parsed.marker else marker
     parsed.marker = None
     return str(Requirement(f"{parsed} ; {combined}"))
-
-
-def extra_name(name: str) -> str:
-    return str(canonicalize_name(name))
 
 
 def top_level(names: Iterable[str]) -> tuple[str, ...]:

@@ -5,10 +5,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import tomli
+from packaging.utils import canonicalize_name
 
 from trainbisect.base.text import read_text
 from trainbisect.metadata.poetry import read_poetry
-from trainbisect.metadata.project import ProjectMetadata, extra_name, read_requirements, requirement_lines, top_level
+from trainbisect.metadata.project import ProjectMetadata, read_requirements, requirement_lines, top_level
 
 _COMPILING_BACKENDS = ("maturin", "mesonpy", "scikit_build_core", "py_build_cmake", "sipbuild")
 # These never run setup.py, so one that lies beside them is a leftover.
@@ -48,7 +49,7 @@ def _standard(project: Table) -> ProjectMetadata:
         name=project.get("name"),
         version=project.get("version"),
         requirements=requirement_lines(project["dependencies"]) if "dependencies" in project else None,
-        extras={extra_name(name): requirement_lines(lines) for name, lines in extras.items()},
+        extras={canonicalize_name(name): requirement_lines(lines) for name, lines in extras.items()},
         requires_python=project.get("requires-python", ""),
     )
 
@@ -64,7 +65,7 @@ def _setuptools(table: Table, tree: Path) -> ProjectMetadata:
     extras = _table(table, "dynamic", "optional-dependencies")
     return ProjectMetadata(
         requirements=from_files(dependencies) if dependencies else None,
-        extras={extra_name(name): from_files(entry) for name, entry in extras.items()},
+        extras={canonicalize_name(name): from_files(entry) for name, entry in extras.items()},
         roots=(folders.pop(""),) if "" in folders else tuple(_table(table, "packages", "find").get("where", ())),
         packages=top_level([*listed, *table.get("py-modules", ())]),
         folders=folders,

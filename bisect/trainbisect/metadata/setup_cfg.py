@@ -4,8 +4,10 @@ import configparser
 import re
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from trainbisect.base.text import read_text
-from trainbisect.metadata.project import ProjectMetadata, extra_name, read_requirements, requirement_lines, top_level
+from trainbisect.metadata.project import ProjectMetadata, read_requirements, requirement_lines, top_level
 
 
 def read_setup_cfg(tree: Path) -> ProjectMetadata:
@@ -33,7 +35,9 @@ def read_setup_cfg(tree: Path) -> ProjectMetadata:
         name=metadata.get("name"),
         version=version if version[:1].isdigit() else None,
         requirements=requirements(options["install_requires"]) if "install_requires" in options else None,
-        extras={extra_name(name): requirements(value) for name, value in section("options.extras_require").items()},
+        extras={
+            canonicalize_name(name): requirements(value) for name, value in section("options.extras_require").items()
+        },
         requires_python=options.get("python_requires", "").strip(),
         roots=(root,) if root else (),
         packages=top_level(_items(options.get("packages", "")) + _items(options.get("py_modules", ""))),

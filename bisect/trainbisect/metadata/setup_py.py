@@ -10,8 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from trainbisect.base.atomic import write_file
-from trainbisect.metadata.project import ProjectMetadata, extra_name, requirement_lines, top_level, with_marker
+from trainbisect.metadata.project import ProjectMetadata, requirement_lines, top_level, with_marker
 
 _STAND_IN = Path(__file__).with_name("setup_standin.py")
 _FORMAT = 1
@@ -79,7 +81,7 @@ def _project_metadata(declared: Mapping[str, Any]) -> ProjectMetadata:
         name, _, marker = key.partition(":")
         lines = tuple(with_marker(line, marker) for line in requirement_lines(value or ()))
         if name:
-            extras[extra_name(name)] = extras.get(extra_name(name), ()) + lines
+            extras[canonicalize_name(name)] = extras.get(canonicalize_name(name), ()) + lines
         else:
             requirements = (requirements or ()) + lines
     folders = dict(declared["package_dir"] or {})

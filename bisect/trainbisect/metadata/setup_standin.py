@@ -26,7 +26,7 @@ roots: list[str] = []
 
 
 class Anything:
-    """Whatever is taken from a module that is not here: it can be called, compared and inherited from."""
+    """Stands in for anything from a module that is not installed. It can be called, compared and inherited from."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         pass

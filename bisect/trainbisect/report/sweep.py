@@ -6,14 +6,6 @@ from trainbisect.base.formatting import duration_text
 from trainbisect.base.text import printable
 from trainbisect.values.records.sweep import SweepRecord, TaskStatus
 
-_WORDS = {
-    TaskStatus.MEASURED: "measured",
-    TaskStatus.STORED: "already stored",
-    TaskStatus.FAILED: "failed",
-    TaskStatus.SKIPPED: "skipped",
-    TaskStatus.ERROR: "not set up",
-}
-
 
 def sweep_summary(record: SweepRecord) -> str:
     lines = [f"set aside {file.path}: {file.reason}" for file in record.set_aside]
@@ -22,12 +14,12 @@ def sweep_summary(record: SweepRecord) -> str:
         counts = Counter(task.status for task in tasks)
         lines.append(
             f"{configuration}: "
-            + ", ".join(f"{counts[status]} {_WORDS[status]}" for status in TaskStatus if counts[status])
+            + ", ".join(f"{counts[status]} {status.value}" for status in TaskStatus if counts[status])
         )
         for status, reason in dict.fromkeys((task.status, task.reason) for task in tasks if task.reason):
             labels = [task.revision.label for task in tasks if (task.status, task.reason) == (status, reason)]
             more = f" and {len(labels) - 1} more" if len(labels) > 1 else ""
             place = "" if len(labels) == len(tasks) else f" at {labels[0]}{more}"
-            lines.append(f"  {_WORDS[status]}{place}: {reason}")
+            lines.append(f"  {status.value}{place}: {reason}")
     lines.append(f"results of machine {record.machine} are in {record.results} ({duration_text(record.seconds)})")
     return printable("\n".join(lines))

@@ -14,7 +14,6 @@ def to_text(value: Value, digits: int = 4) -> str:
 
 
 def quantity(value: Value, unit: str = "") -> str:
-    """With its unit, such as "3.2 ms"."""
     if not is_number(value):
         return to_text(value)
     divisor, unit = scaled_unit(unit, value)

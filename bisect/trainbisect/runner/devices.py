@@ -26,7 +26,7 @@ class DeviceShare:
 
     @property
     def variables(self) -> dict[str, str]:
-        """A lower thread count of the user's own stands."""
+        """The variables that hold a run to this share. Where the user has set fewer threads, that stays."""
         given = {name: os.environ.get(name) or os.environ.get(_THREAD_COUNTS[0], "") for name in _THREAD_COUNTS}
         lower = {name: count for name, count in given.items() if count.isdecimal() and 0 < int(count) < self.threads}
         counts = dict.fromkeys(_THREAD_COUNTS, str(self.threads)) | lower
@@ -42,7 +42,7 @@ def divide(cores: Sequence[int], gpus: Sequence[str], jobs: int) -> list[DeviceS
 
 
 def visible_cores() -> list[int]:
-    """The threads of one physical core come together, so that two devices do not split it."""
+    """Ordered so that the threads of one physical core are adjacent, and two shares do not split it."""
     if not hasattr(os, "sched_getaffinity"):
         return list(range(os.cpu_count() or 1))
     return sorted(os.sched_getaffinity(0), key=lambda core: (_first_sibling(core), core))
@@ -58,7 +58,7 @@ def visible_gpus() -> list[str]:
 
 @contextmanager
 def held_to(cores: Sequence[int]) -> Iterator[None]:
-    """Affinity belongs to a thread, and a process that the thread starts inherits it from its first instruction."""
+    """Processes that this thread starts meanwhile run only on these cores, from their first instruction."""
     if not cores or not hasattr(os, "sched_setaffinity"):
         yield
         return

@@ -4,24 +4,17 @@ import errno
 import os
 import re
 import signal
-from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.runner.process import MOST_OUTPUT_BYTES, ProcessExit
-from trainbisect.values.environment import Runtime
 from trainbisect.values.metric import Failure, FailureKind
+from trainbisect.values.revision import Source
 
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _RANK = re.compile(r"^\[\w+\d+\]: ?", re.MULTILINE)
 _ERROR = re.compile(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception|Exit|Interrupt))(?:: ?(.*)|$)", re.MULTILINE)
 # A launcher's own error only says that a rank had one.
-_RELAYS = (
-    "ChildFailedError",
-    "CalledProcessError",
-    "SignalException",
-    "ProcessRaisedException",
-    "ProcessExitedException",
-)
+_RELAYS = re.compile(r"(?:ChildFailed|CalledProcess)Error|(?:Signal|ProcessRaised|ProcessExited)Exception")
 # How torchrun, accelerate and torch's spawn tell of the rank that failed first. They themselves always exit with 1.
 _RANK_CODE = re.compile(
     r"^Root Cause \(first observed failure\):(?:\n.*){1,6}?\n\s*exitcode\s*: (?P<code>-?\d+)"
@@ -39,7 +32,7 @@ _MACHINE_TROUBLE = re.compile("|".join(re.escape(os.strerror(code)) for code in 
 _DETAIL_LINES = 12
 
 
-def failure_of(ended: ProcessExit, output_tail: str, runtime: Runtime, timeout: float | None) -> Failure | None:
+def failure_of(ended: ProcessExit, output_tail: str, source: Source, timeout: float | None) -> Failure | None:
     if ended.code == 0 and not ended.flooded:
         return None
     text = _RANK.sub("", _COLOUR.sub("", output_tail)).replace("\r\n", "\n").replace("\r", "\n")
@@ -47,7 +40,7 @@ def failure_of(ended: ProcessExit, output_tail: str, runtime: Runtime, timeout: 
         return Failure(FailureKind.TIMEOUT, timeout_signature(timeout), _last_lines(text))
     if ended.flooded:
         return Failure(FailureKind.KILLED, f"printed more than {MOST_OUTPUT_BYTES // 2**30} GiB", _last_lines(text))
-    errors = [error for error in _ERROR.finditer(text) if error[1] not in _RELAYS]
+    errors = [error for error in _ERROR.finditer(text) if not _RELAYS.fullmatch(error[1])]
     code = _code_of_rank(text) or ended.code
     # The launcher ends the other ranks, and one that has raised an error often aborts on its way out.
     if code == -signal.SIGTERM or (errors and code == -signal.SIGABRT):
@@ -57,14 +50,15 @@ def failure_of(ended: ProcessExit, output_tail: str, runtime: Runtime, timeout: 
         return Failure(FailureKind.KILLED, cause, _last_lines(text), dependency_involved=stopped_by != "SIGKILL")
     if not errors:
         return Failure(FailureKind.CRASH, f"exit status {code}", _last_lines(text))
-    return _raised(errors[-1], text, [*runtime.packages, *runtime.dropped], runtime.not_yet)
+    return _raised(errors[-1], text, source)
 
 
 def timeout_signature(timeout: float | None) -> str:
     return f"still running after {timeout or 0:g} s"
 
 
-def _raised(error: re.Match[str], text: str, packages: Sequence[str], not_yet: Sequence[str]) -> Failure:
+def _raised(error: re.Match[str], text: str, source: Source) -> Failure:
+    packages = [*source.packages, *source.dropped]
     # transformers' lazy imports put the real cause on the line after their own message.
     message = " ".join(text[error.start() :].split("\n", 3)[:3])
     detail = _last_lines(text[: error.end()] + "\n".join(text[error.end() :].split("\n", 3)[:3]))
@@ -73,7 +67,7 @@ def _raised(error: re.Match[str], text: str, packages: Sequence[str], not_yet: S
     if _MACHINE_TROUBLE.search(message):
         return Failure(FailureKind.SETUP, "the disk is full", detail)
     if (missing := _MISSING_MODULE.search(message)) and (top := missing[1].partition(".")[0]) not in packages:
-        if top in not_yet:  # no dependency would help
+        if top in source.not_yet:  # no dependency would help
             advice = "copy that module out of the repository under another name, or start the range where it exists"
             return replace(Failure.unavailable(f"the project has no module {top} yet", advice), detail=detail)
         # Another version may have a missing submodule; no version helps where nothing declares the package.
@@ -106,7 +100,7 @@ def _signal_of(code: int) -> str | None:
 
 
 def _without_particulars(message: str) -> str:
-    """Paths, addresses and sizes differ between two runs that fail in the same way."""
+    """Blank out paths, addresses and sizes, which differ between two runs that fail in the same way."""
     message = re.sub(r"(?<![\w.])/[^\s'\"),]+", "PATH", message)
     return re.sub(r"\b0x[0-9a-f]+\b|\b\d+(?:\.\d+)?\b", "N", message)[:200].strip()
 

@@ -34,10 +34,6 @@ def inputs_of(named: Mapping[str, str], read: Iterable[str], written: set[str], 
     return {path: value for path, value in sorted(inputs.items()) if value != "absent"}
 
 
-def changed(inputs: Mapping[str, str]) -> list[str]:
-    return [path for path, value in inputs.items() if file_digest(path) != value]
-
-
 def _changed_since(path: str, moment: float) -> bool:
     try:
         return Path(path).stat().st_mtime >= moment

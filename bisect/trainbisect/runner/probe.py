@@ -19,13 +19,13 @@ def request(runtime: Runtime, launch: Launch, scratch: Path, cache: Path) -> dic
     """Write the probe's request. Returns the variable that points to it."""
     fields = {
         "schema": _SCHEMA,
-        "packages": runtime.packages,
-        "absent": [*runtime.dropped, *runtime.not_yet],
-        "roots": runtime.import_roots,
+        "packages": runtime.source.packages,
+        "absent": [*runtime.source.dropped, *runtime.source.not_yet],
+        "roots": runtime.source.import_roots,
         "bytecode": cache / "bytecode",
         "events": scratch / EVENTS_FILE,
         "user_folders": launch.user_folders,
-        "ignored_folders": [cache, scratch, PROBE, runtime.tree, Path.home() / ".cache"],
+        "ignored_folders": [cache, scratch, PROBE, runtime.source.tree, Path.home() / ".cache"],
         "watchers": launch.watchers,
     }
     (scratch / "probe.json").write_text(json.dumps(fields, default=str))
@@ -33,7 +33,7 @@ def request(runtime: Runtime, launch: Launch, scratch: Path, cache: Path) -> dic
 
 
 def raise_refusal(events: ProbeEvents) -> None:
-    """The probe stopped the script from doing harm. How the run then ended says nothing about the revision."""
+    """Raise if the probe stopped the script from doing harm. Such a run says nothing about the revision."""
     for entry in events.of_kind("refusal"):
         raise SetupError(entry["cause"], entry["detail"], next_step=entry["next_step"])
 
@@ -43,14 +43,14 @@ def prove(events: ProbeEvents, runtime: Runtime, launch: Launch) -> tuple[str, .
     if runtime.environment_is_revision:
         _prove_environment(events, runtime)
         return ()
-    imports = events.of_kind("import")
+    imports, packages = events.of_kind("import"), runtime.source.packages
     if not imports and not launch.uses_tree:
         raise SetupError(
-            f"the command never imported {' or '.join(runtime.packages[:5]) or 'anything'} from the revision",
+            f"the command never imported {' or '.join(packages[:5]) or 'anything'} from the revision",
             "so no revision can change what it measures (replacing PYTHONPATH can hide the revision too)",
             next_step="import it in the script, name the project with --package or --repo, or use {source}",
         )
-    roots = [root.resolve() for root in runtime.import_roots]
+    roots = [root.resolve() for root in runtime.source.import_roots]
     for entry in imports:
         if not any(Path(entry["file"]).parent.resolve().is_relative_to(root) for root in roots):
             raise SetupError(

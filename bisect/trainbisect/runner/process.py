@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,16 +52,16 @@ class ProcessExit:
     flooded: bool = False
 
 
-def run(job: ProcessSpec) -> ProcessExit:
+def run(spec: ProcessSpec) -> ProcessExit:
     mark = uuid.uuid4().hex
     descendants.guard(None)
-    with job.output.open("wb") as output, held_to(job.cores):
+    with spec.output.open("wb") as output, held_to(spec.cores):
         start = time.perf_counter()
         try:
             child = subprocess.Popen(
-                job.argv,
-                cwd=job.folder,
-                env={**job.variables, descendants.MARK: mark},
+                spec.argv,
+                cwd=spec.folder,
+                env={**spec.variables, descendants.MARK: mark},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -69,24 +69,17 @@ def run(job: ProcessSpec) -> ProcessExit:
             )
         except OSError as error:
             raise SetupError(
-                f"cannot run {job.argv[0]!r}: {error.strerror}",
-                next_step=f"chmod +x {job.argv[0]}, or name its interpreter"
+                f"cannot run {spec.argv[0]!r}: {error.strerror}",
+                next_step=f"chmod +x {spec.argv[0]}, or name its interpreter"
                 if isinstance(error, PermissionError)
                 else "give the program and its arguments as separate words, such as: -- python train.py",
             ) from None
-    monitor = ProcessMonitor(job, child.pid)
-    try:
-        descendants.guard(mark, child.pid)
-        monitor.start()
+    monitor = ProcessMonitor(spec, child.pid)
+    with child, monitor.watching(mark):
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
-    finally:
-        monitor.stop()
-        descendants.end(mark, child.pid, monitor.seen)
-        child.wait()
-        descendants.guard(None)
-    if job.stop is not None and job.stop.is_set():
+    if spec.stop is not None and spec.stop.is_set():
         raise Stopped
     # The kernel's figure misses no peak, but starts from the memory of this process, which the child once was.
     own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -97,10 +90,10 @@ def run(job: ProcessSpec) -> ProcessExit:
 class ProcessMonitor(threading.Thread):
     """Looks at a run's process tree now and then, and kills the run when it passes a limit."""
 
-    def __init__(self, job: ProcessSpec, pid: int) -> None:
+    def __init__(self, spec: ProcessSpec, pid: int) -> None:
         super().__init__(daemon=True)
-        self.seen: set[psutil.Process] = set()
-        self._job = job
+        self._seen: set[psutil.Process] = set()
+        self._spec = spec
         self._root = psutil.Process(pid)
         self._done = threading.Event()
         self._memory = self._gpu_memory = 0
@@ -112,19 +105,28 @@ class ProcessMonitor(threading.Thread):
         # Sooner at first, so that a short run is seen at all.
         while not self._done.wait(min(_LOOK_EVERY_SECONDS, 0.004 * 1.5 ** min(looks, 20))):
             looks += 1
-            self._timed_out = self._job.timeout is not None and time.monotonic() - start > self._job.timeout
+            self._timed_out = self._spec.timeout is not None and time.monotonic() - start > self._spec.timeout
             with contextlib.suppress(psutil.Error, OSError):
-                self._flooded = self._job.output.stat().st_size > MOST_OUTPUT_BYTES
+                self._flooded = self._spec.output.stat().st_size > MOST_OUTPUT_BYTES
             with contextlib.suppress(psutil.Error, OSError):
-                if self._timed_out or self._flooded or (self._job.stop is not None and self._job.stop.is_set()):
+                if self._timed_out or self._flooded or (self._spec.stop is not None and self._spec.stop.is_set()):
                     self._root.kill()
                     return
                 self._look(looks)
 
-    def stop(self) -> None:
-        self._done.set()
-        if self.is_alive():
-            self.join()
+    @contextlib.contextmanager
+    def watching(self, mark: str) -> Iterator[None]:
+        """Afterwards, however it ends, no process of the run is left."""
+        try:
+            descendants.guard(mark, self._root.pid)
+            self.start()
+            yield
+        finally:
+            self._done.set()
+            if self.is_alive():
+                self.join()
+            descendants.end(mark, self._root.pid, self._seen)
+            descendants.guard(None)
 
     def exit(self, code: int, seconds: float, known_memory: int) -> ProcessExit:
         killed = code != 0  # it may have ended by itself just as the limit passed
@@ -133,7 +135,7 @@ class ProcessMonitor(threading.Thread):
 
     def _look(self, looks: int) -> None:
         tree = [self._root, *self._root.children(recursive=True)]
-        self.seen.update(tree[1:])
+        self._seen.update(tree[1:])
         now, peaks = zip(*map(_memory, tree), strict=True)
         self._memory = max(self._memory, sum(now), *peaks)
         if looks % _LOOKS_FOR_EACH_GPU_LOOK == 0 and this_machine().gpu:

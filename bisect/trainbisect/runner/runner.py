@@ -53,18 +53,18 @@ class Runner:
             started = (scratch / "probe.json").stat().st_mtime
             cores = self.device.cores if self.device else ()
             output = scratch / "output.log"
-            job = process.ProcessSpec(launch.argv, variables, self.folder, output, self.timeout, cores, self.stop)
-            ended = self.warm_starts.run(job, workload, runtime) if warm and self.warm_starts else process.run(job)
+            spec = process.ProcessSpec(launch.argv, variables, self.folder, output, self.timeout, cores, self.stop)
+            ended = self.warm_starts.run(spec, workload, runtime) if warm and self.warm_starts else process.run(spec)
             events = ProbeEvents.read(scratch)
             probe.raise_refusal(events)
             inputs = inputs_of(named, events.files(written=False), events.files(written=True), started)
             blank = Measurement(
                 revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
             )
-            tail = _tail(job.output)
-            if failure := failure_of(ended, tail[-(2**16) :], runtime, self.timeout):
+            tail = _tail(spec.output)
+            if failure := failure_of(ended, tail[-(2**16) :], runtime.source, self.timeout):
                 return replace(blank, failure=self._logged(failure, revision, tail)), events
-            measurement = workload.read(blank, scratch, job.output, events)
+            measurement = workload.read(blank, scratch, spec.output, events)
             if measurement.failure is not None:
                 return measurement, events
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))

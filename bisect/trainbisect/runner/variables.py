@@ -30,7 +30,7 @@ def variables_for(runtime: Runtime, scratch: Path, cache: Path) -> dict[str, str
             variables[name] = os.pathsep.join(parts)
 
     put_first("PATH", _programs(runtime.python, scratch))
-    search_path = [*runtime.import_roots, PROBE / "boot", *runtime.extra_paths]
+    search_path = [*runtime.source.import_roots, PROBE / "boot", *runtime.extra_paths]
     put_first("PYTHONPATH", search_path)
     put_first("LD_LIBRARY_PATH", runtime.library_paths)
     variables.pop("PYTHONDONTWRITEBYTECODE", None)  # every run would compile all of torch again
@@ -40,7 +40,7 @@ def variables_for(runtime: Runtime, scratch: Path, cache: Path) -> dict[str, str
         variables["VIRTUAL_ENV"] = str(runtime.python.parent.parent)
     return variables | {
         "TRAINBISECT_PATH": os.pathsep.join(map(str, search_path)),
-        "TRAINBISECT_SOURCE": str(runtime.tree),
+        "TRAINBISECT_SOURCE": str(runtime.source.tree),
         "TRAINBISECT_TMP": str(scratch / "tmp"),
         "PYTHONUNBUFFERED": "1",  # the last value printed wins, so the two streams must keep their order
         "HF_DATASETS_CACHE": str(scratch / "datasets"),  # datasets.map would serve one revision's tokens to the next

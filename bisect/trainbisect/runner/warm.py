@@ -26,7 +26,7 @@ _PRIVATE = ("HF_DATASETS_CACHE", "TRAINBISECT_TMP")  # libraries read the first 
 
 
 class CannotStartWarm(Exception):
-    """This run cannot start warm."""
+    """The command is not a plain Python script, it has had no cold run in this environment, or the server died."""
 
 
 class WarmStarts:
@@ -41,14 +41,14 @@ class WarmStarts:
             return {}
         return {"dependencies": {"path": str(profile), "parent": os.getpid()}}
 
-    def run(self, job: ProcessSpec, workload: Workload, runtime: Runtime) -> ProcessExit:
+    def run(self, spec: ProcessSpec, workload: Workload, runtime: Runtime) -> ProcessExit:
         profile = self._profile(workload, runtime)
-        arguments = _script_arguments(job.argv, runtime)
+        arguments = _script_arguments(spec.argv, runtime)
         if arguments is None or not profile.exists():
             raise CannotStartWarm
         if profile not in self._servers:
-            self._servers[profile] = _Server(job, runtime, profile)
-        return self._servers[profile].run(job, arguments)
+            self._servers[profile] = _Server(spec, runtime, profile)
+        return self._servers[profile].run(spec, arguments)
 
     def close(self) -> None:
         while self._servers:
@@ -59,14 +59,14 @@ class WarmStarts:
 
 
 class _Server:
-    def __init__(self, job: ProcessSpec, runtime: Runtime, profile: Path) -> None:
+    def __init__(self, spec: ProcessSpec, runtime: Runtime, profile: Path) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="trainbisect-"))
         self._private = {name: str(self._scratch / name) for name in _PRIVATE}
-        variables = {name: value for name, value in job.variables.items() if name != "TRAINBISECT_PROBE"}
-        with held_to(job.cores):
+        variables = {name: value for name, value in spec.variables.items() if name != "TRAINBISECT_PROBE"}
+        with held_to(spec.cores):
             self._process = subprocess.Popen(
-                [runtime.python, "-m", "trainbisect_probe.warm_server", profile, *runtime.packages],
-                cwd=job.folder,
+                [runtime.python, "-m", "trainbisect_probe.warm_server", profile, *runtime.source.packages],
+                cwd=spec.folder,
                 env=variables | self._private,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -74,31 +74,25 @@ class _Server:
                 start_new_session=True,
             )
 
-    def run(self, job: ProcessSpec, arguments: Sequence[str]) -> ProcessExit:
+    def run(self, spec: ProcessSpec, arguments: Sequence[str]) -> ProcessExit:
         for folder in self._private.values():
             shutil.rmtree(folder, ignore_errors=True)
         mark = uuid.uuid4().hex
-        job = replace(job, variables={**job.variables, descendants.MARK: mark})
-        job.output.touch()
+        spec = replace(spec, variables={**spec.variables, descendants.MARK: mark})
+        spec.output.touch()
         assert self._process.stdin is not None
         try:
-            request = {"arguments": arguments, "variables": job.variables, "output": str(job.output)}
+            request = {"arguments": arguments, "variables": spec.variables, "output": str(spec.output)}
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
             pid = self._reply()
             start = time.perf_counter()
-            monitor = ProcessMonitor(job, pid)
+            monitor = ProcessMonitor(spec, pid)
         except (OSError, psutil.Error):
             raise CannotStartWarm from None
-        try:
-            descendants.guard(mark, pid)
-            monitor.start()
+        with monitor.watching(mark):
             status = self._reply()
             seconds = time.perf_counter() - start
-        finally:
-            monitor.stop()
-            descendants.end(mark, pid, monitor.seen)
-            descendants.guard(None)
         return monitor.exit(os.waitstatus_to_exitcode(status), seconds, 0)
 
     def close(self) -> None:

@@ -41,7 +41,7 @@ def repeats_needed(before: Value, after: Value, noisy: bool | None) -> int:
 
 
 def _are_scores(values: list[float]) -> bool:
-    """Shares of a few examples, as an accuracy is. There are so few of them that noise often repeats."""
+    """Whether they look like shares of a few examples, as an accuracy is. Those often repeat in spite of noise."""
     return all(0 <= value <= 1 for value in values) and any(
         all(abs(value - round(value * examples) / examples) < _FOURTH_DECIMAL for value in values)
         for examples in range(1, _FEW_EXAMPLES + 1)

@@ -6,7 +6,7 @@ from trainbisect.search.equality import last_digit, same
 from trainbisect.search.exact import DoesNotRepeat, ExactSearch
 from trainbisect.search.noisy.steps import search_noisy
 from trainbisect.search.runs import Runs, SearchStopped
-from trainbisect.search.types import Measure, MetricResult, Reading, Settings
+from trainbisect.search.types import Measure, MetricResult, Prior, Reading, Settings
 from trainbisect.values.metric import FINITE, Failure, Value, finite, kind_of
 from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.records.search import Verdict
@@ -20,12 +20,12 @@ def locate(
     measure: Measure,
     settings: Settings,
     known: Sequence[Reading] = (),
-    prior: Sequence[float] | None = None,
+    prior: Prior = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> MetricResult:
     """Search positions 0..length. The same readings always lead to the same requests and the same result.
 
-    `known` readings cost no budget. `prior` weighs each of the `length` candidates, and only steers.
+    `known` readings cost no budget.
     """
     if length < 1:
         raise ValueError("a search needs two revisions")

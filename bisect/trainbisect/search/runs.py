@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from trainbisect.search.noisy.kalman import Floats
-from trainbisect.search.types import Measure, Reading
+from trainbisect.search.types import Measure, Prior, Reading
 from trainbisect.values.budget import OUT_OF_RUNS, Budget
 from trainbisect.values.metric import Failure, Value
 from trainbisect.values.progress import Progress
@@ -35,7 +35,7 @@ class Runs:
         measure: Measure,
         budget: int,
         known: Sequence[Reading],
-        prior: Sequence[float] | None,
+        prior: Prior,
         on_progress: Callable[[Progress], None] | None,
     ) -> None:
         self.length = length
@@ -115,7 +115,7 @@ def _may_be_chance(value: Value) -> bool:
     return not isinstance(value, Failure) or value.is_evidence
 
 
-def _weights(length: int, prior: Sequence[float] | None) -> Floats:
+def _weights(length: int, prior: Prior) -> Floats:
     uniform = np.full(length, 1 / length)
     if prior is None:
         return uniform

@@ -22,7 +22,7 @@ class TooManyEdits(Exception):
 
 
 class SubsetSearch(Generic[Edit]):
-    """`restores` tries a set of edits. It says no to one that breaks the workload, which is how a needed import is
+    """`restores` tries a set of edits. A set that breaks the workload does not restore, and so a needed import is
     kept with the line that uses it. The empty set is taken not to restore."""
 
     def __init__(
@@ -51,7 +51,7 @@ class SubsetSearch(Generic[Edit]):
         kept: list[list[Edit]] = []
         while not self._restores(kept):
             if len(kept) == MOST_KEPT:
-                raise TooManyEdits
+                raise TooManyEdits(f"it takes more than {MOST_KEPT} hunks to restore the value")
             count = self._fewest_leading(kept, candidates)
             candidates, needed = candidates[: count - 1], candidates[count - 1]
             # What was kept before may only have propped up candidates that have now been dropped.

@@ -1,6 +1,6 @@
 """What a search is given and what it returns. Revisions are positions: 0 is the good end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from trainbisect.values.measurement import Measurement, TimingGroup
@@ -11,8 +11,6 @@ from trainbisect.values.records.search import Verdict
 
 @dataclass(frozen=True)
 class Reading:
-    """One metric from one run."""
-
     position: int
     value: Value
     # A machine's speed wanders with the distance between runs, and is unknown again in another group.
@@ -27,6 +25,7 @@ class Reading:
 DEFAULT_MIN_EFFECT = 0.05  # for a noisy metric: smaller changes take hundreds of runs on a shared machine
 
 Measure = Callable[[int], Reading]
+Prior = Sequence[float] | None  # a weight for each candidate culprit, which only steers
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ import json
 import os
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,20 +34,14 @@ class Journal:
         """The measurement is on disk when this returns."""
         record = {"context": context, "measurement": to_stored(measurement)}
         line = _compact({"version": VERSION, "checksum": _checksum(record), "record": record}) + b"\n"
-        try:
+        with self._errors_explained("write"):
             self._write(line)
-        except OSError as error:
-            raise self._unusable("write", error) from None
 
     def read(self) -> list[tuple[str, Measurement]]:
         """Every sound line of this version, in the order written."""
-        try:
-            with self.path.open("rb") as file:
-                return [entry for line in file if (entry := _parse(line))]
-        except FileNotFoundError:
-            return []
-        except OSError as error:
-            raise self._unusable("read", error) from None
+        with self._errors_explained("read"), suppress(FileNotFoundError), self.path.open("rb") as file:
+            return [entry for line in file if (entry := _parse(line))]
+        return []
 
     def _write(self, line: bytes) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,12 +60,14 @@ class Journal:
             finally:
                 os.close(folder)
 
-    def _unusable(self, verb: str, error: OSError) -> SetupError:
-        return SetupError(
-            f"cannot {verb} the journal {self.path}",
-            error.strerror or str(error),
-            next_step="make room or fix the permissions there, or set TRAINBISECT_JOURNAL to another folder",
-        )
+    @contextmanager
+    def _errors_explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = f"cannot {verb} the journal {self.path}"
+            advice = "make room or fix the permissions there, or set TRAINBISECT_JOURNAL to another folder"
+            raise SetupError(cause, error.strerror or str(error), next_step=advice) from None
 
 
 def _parse(line: bytes) -> tuple[str, Measurement] | None:

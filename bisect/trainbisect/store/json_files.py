@@ -28,10 +28,11 @@ def read_object(path: Path) -> dict[str, Any]:
     return document
 
 
-def check_version(document: dict[str, Any], key: str, newest: int) -> int:
+def read_versioned(path: Path, key: str, newest: int) -> dict[str, Any]:
+    document = read_object(path)
     version = document.get(key)
     if not isinstance(version, int) or version < 1:
         raise CorruptError(f'no format "{key}"')
     if version > newest:
         raise UnreadableError(f"format {version} is newer than this trainbisect reads ({newest})")
-    return version
+    return document

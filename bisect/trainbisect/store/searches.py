@@ -10,7 +10,7 @@ from typing import Any
 from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
 from trainbisect.base.errors import CorruptError, UnreadableError
-from trainbisect.store.json_files import check_version, read_object
+from trainbisect.store.json_files import read_versioned
 from trainbisect.store.measurements import from_stored, to_stored
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
@@ -35,8 +35,7 @@ def save_search(results: Path, record: SearchRecord) -> Path:
 
 
 def load_search(path: Path) -> SearchRecord:
-    document = read_object(path)
-    check_version(document, "schema", SCHEMA)
+    document = read_versioned(path, "schema", SCHEMA)
     try:
         search = document["search"]
         search["measurements"] = list(map(from_stored, search["measurements"]))

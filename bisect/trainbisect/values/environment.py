@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from trainbisect.values.measurement import Environment
+from trainbisect.values.revision import Source
 
 GPU_DEVICES = ("cuda", "xla-gpu")
 XLA_DEVICES = ("xla-cpu", "xla-gpu")
@@ -28,11 +29,7 @@ class Runtime:
 
     python: Path
     environment: Environment
-    tree: Path  # the revision's files
-    import_roots: tuple[Path, ...]  # where its packages must come from
-    packages: tuple[str, ...]
-    dropped: tuple[str, ...] = ()  # these two as in Source
-    not_yet: tuple[str, ...] = ()
+    source: Source  # a compiled project has been built, so its import roots are those of the build
     extra_paths: tuple[Path, ...] = ()  # its metadata, and dependencies laid over the environment
     read_only: bool = False  # the environment is the user's own
     library_paths: tuple[Path, ...] = ()  # for the dynamic linker

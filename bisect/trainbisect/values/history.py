@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 
+from trainbisect.base.errors import SetupError
 from trainbisect.values.revision import Revision, Source
 
 # For each commit: each file that it edits, with the names of the edited functions ("" for code outside any).
@@ -47,3 +48,14 @@ class History(ABC):
 
     def close(self) -> None:
         """Release its folders and connections."""
+
+
+def empty_range(good: str, bad: str) -> SetupError:
+    return SetupError(
+        f"the range {good}..{bad} is empty: both ends are the same revision",
+        next_step="name an older revision first, and a newer one second",
+    )
+
+
+def reversed_range(good: str, bad: str) -> SetupError:
+    return SetupError(f"the range is reversed: {good} comes after {bad}", next_step=f"{bad}..{good}")

@@ -89,7 +89,6 @@ def nearest_name(name: str, known: Sequence[str]) -> str:
 
 
 def is_number(value: Value | None) -> TypeGuard[float]:
-    """Whether it is a finite number."""
     return isinstance(value, int | float) and math.isfinite(value)
 
 

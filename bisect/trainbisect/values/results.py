@@ -60,7 +60,7 @@ class Status(Enum):
 
 @dataclass(frozen=True)
 class Conditions:
-    """What asv's format has no place for about one run."""
+    """The facts about one run that asv's format has no place for."""
 
     environment: Environment | None = None  # with its main libraries only
     gpu: str | None = None

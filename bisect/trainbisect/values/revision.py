@@ -55,8 +55,6 @@ class Project:
 
 @dataclass(frozen=True)
 class Source:
-    """One revision on disk."""
-
     tree: Path
     import_roots: tuple[Path, ...]  # what goes on PYTHONPATH
     packages: tuple[str, ...]  # the top-level names that the revision provides

@@ -81,8 +81,6 @@ class Level:
 
 @dataclass(frozen=True)
 class SeriesChange:
-    """One step of one series."""
-
     series: Series
     kind: ChangeKind
     before: Value
@@ -134,8 +132,6 @@ class SeriesAnalysis:
 
 @dataclass(frozen=True)
 class ResultsAnalysis:
-    """Everything that the site shows about a results folder."""
-
     timeline: Timeline
     analyses: tuple[SeriesAnalysis, ...]
     # Largest first. Metrics of one run that broke and recovered together are one group.

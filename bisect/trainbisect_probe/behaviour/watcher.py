@@ -11,7 +11,7 @@ from trainbisect_probe.import_hooks import once_imported
 
 
 def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
-    """`folder` is shared by the runs that are compared. The first, which `leads`, saves its weights and inputs there."""
+    """The runs that are compared share `folder`. The first, which `leads`, saves its weights and inputs there."""
     # A compiled model has no modules left to watch.
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
     random.seed(0)

@@ -19,9 +19,8 @@ _UNUSED, _LOADED, _CALLED = 1.0, 10.0, 200.0
 
 def prior_for(experiment: Experiment, revisions: Sequence[Revision], warm_timeout: float) -> list[float] | None:
     # Kept, so that a search that is resumed takes the same path and finds its runs in the journal.
-    path = (
-        cache_folder() / "priors" / f"{digest(experiment.workload.fingerprint, revisions[0].id, revisions[-1].id)}.json"
-    )
+    name = digest(experiment.workload.fingerprint, revisions[0].id, revisions[-1].id)
+    path = cache_folder() / "priors" / f"{name}.json"
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads(path.read_text())
         if kept["schema"] == _SCHEMA and len(kept["weights"]) == len(revisions) - 1:

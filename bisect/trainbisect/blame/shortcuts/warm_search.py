@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from trainbisect.blame.readings import Readings
 from trainbisect.search.equality import same
 from trainbisect.search.parallel.search import ParallelSearch, Request
-from trainbisect.search.types import Reading, Settings
+from trainbisect.search.types import Prior, Reading, Settings
 from trainbisect.values.metric import Value
 
 
@@ -23,8 +23,7 @@ class WarmSearch(Readings):
     _cold: dict[int, Value] = field(default_factory=dict)  # by position
     _warm: dict[int, Value] = field(default_factory=dict)
 
-    def run(self, settings: Settings, prior: Sequence[float] | None) -> None:
-        """What it learns stays in the experiment, as measurements."""
+    def run(self, settings: Settings, prior: Prior) -> None:
         known, end = self.known(), len(self.revisions) - 1
         self._cold = {reading.position: reading.value for reading in known}
         with suppress(_Disagreement):

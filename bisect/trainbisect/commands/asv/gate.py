@@ -1,4 +1,4 @@
-"""The verdict of `asv continuous`. asv's one run of each side can clear a change, but cannot condemn it."""
+"""The verdict of `asv continuous`. asv's one run of each side can pass a change; failing it takes further runs."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -62,9 +62,7 @@ def judge(
 
 def _first_look(runs: Sequence[Measurement], metrics: Sequence[Metric]) -> tuple[Comparison, ...]:
     """What the two runs would show if they repeated exactly. Timings never do, so theirs is left open."""
-    readings = [
-        {metric.name: Reading.of(run, metric.name, side) for metric in metrics} for side, run in enumerate(runs)
-    ]
+    readings = [{each.name: Reading.of(run, each.name, side) for each in metrics} for side, run in enumerate(runs)]
     comparisons = []
     for metric in metrics:
         (seen,) = comparison.compare(readings.__getitem__, [replace(metric, noisy=False)], Settings())

@@ -34,7 +34,7 @@ def measure_commit(commit: str, configuration: Configuration, options: Options) 
 
 
 def set_aside_corrupt(results: Path, commit: str) -> list[Unreadable]:
-    """asv does not write atomically, and stops at a file that it has itself left truncated."""
+    """Move away a commit's corrupt files: asv can leave one truncated, and then stops whenever it reads it."""
     found: list[Unreadable] = []
     for path in results.glob(f"*/{commit[:8]}-{ENVIRONMENT_NAME}.json"):
         machine = replace(this_machine(), name=path.parent.name)

@@ -24,8 +24,6 @@ _RUN_TIMEOUT_SECONDS = 1800.0
 
 @dataclass(frozen=True)
 class AsvState:
-    """A temporary folder, so nothing in it outlives the command."""
-
     folder: Path
 
     @staticmethod
@@ -57,7 +55,7 @@ class AsvState:
         return Options(HistoryOptions(repo=self._revision()[0]), workload, run=run)
 
     def measurement(self, configuration: Configuration, metric: str) -> Measurement:
-        """The noted revision's one run in this configuration, made now if need be."""
+        """The current revision's one run in this configuration. The first process to ask for it makes it."""
         commit = self._revision()[1]
         with (self.folder / "asked.jsonl").open("a") as asked:
             asked.write(json.dumps([metric, *astuple(configuration)]) + "\n")

@@ -16,8 +16,6 @@ from trainbisect.workloads.benchmarks.series import benchmark_of, configuration_
 
 @dataclass(frozen=True)
 class Task:
-    """One run. No task depends on another."""
-
     revision: Revision
     configuration: Configuration
 
@@ -69,7 +67,7 @@ def revisions_in(history: History, spans: Sequence[tuple[str, ...]], steps: int 
 
 
 def spread(revisions: Sequence[Revision], steps: int | None) -> list[Revision]:
-    """At even distances, with both ends; a single step is the newest."""
+    """Take `steps` revisions at even distances, with both ends. A single one is the newest."""
     if steps is None or steps >= len(revisions):
         return list(revisions)
     if steps == 1:

@@ -72,10 +72,8 @@ def _experiment(
     configuration: Configuration, options: Options, history: History, executor: Executor, observer: Observer
 ) -> Experiment:
     workload = benchmark_of(configuration)
-    pool, replay = (
-        pool_for(workload, options.environment, observer),
-        Replay(journal_for(history, workload), options.run),
-    )
+    pool = pool_for(workload, options.environment, observer)
+    replay = Replay(journal_for(history, workload), options.run)
     return Experiment(history, workload, pool, executor, replay, Budget(), observer)
 
 
@@ -153,10 +151,8 @@ def _without_a_run(task: Task, writers: Sequence[ResultWriter], fresh: bool) -> 
     configuration = task.configuration
     if reason := why_missing(configuration):
         return _report(task, TaskStatus.SKIPPED, reason)
-    group = group_of(configuration.bench)
-    stored = (
-        each.is_measured(task.revision, group, configuration.params, metrics_of(configuration)) for each in writers
-    )
+    group, metrics = group_of(configuration.bench), metrics_of(configuration)
+    stored = (each.is_measured(task.revision, group, configuration.params, metrics) for each in writers)
     if not fresh and any(stored):
         return _report(task, TaskStatus.STORED)
     return None

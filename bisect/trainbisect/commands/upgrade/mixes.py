@@ -10,8 +10,6 @@ from trainbisect.values.revision import Revision
 
 
 class Upgrade(MixHistory):
-    """The history between two interpreters, with the means to make each of its environments."""
-
     def __init__(self, good: str, bad: str) -> None:
         self.mixer = mixer = EnvironmentMixer(good, bad, cache_folder())
         if not mixer.changed:
@@ -24,6 +22,6 @@ class Upgrade(MixHistory):
         self.pool = MixedPool(mixer, self.python)
 
     def python(self, revision: Revision) -> Path:
-        if self.is_mix(revision):
-            return self.mixer.python(self.moved(revision))
+        if (moved := self.moved(revision)) is not None:
+            return self.mixer.python(moved)
         return self.mixer.ends[revision.id != self.revisions[0].id]

@@ -90,16 +90,16 @@ class _Search:
         )
 
     def _narrowed(self, change: Change) -> list[Change]:
-        """The releases that make a move's change; or the move itself, where none of its releases does."""
+        """Go on from a move of packages to the release that made the change. Without one, the move keeps the blame."""
         move = change.culprit
         if move is None:
             return [change]
-        if not self._upgrade.moves_packages(move):
+        if move.id not in self._upgrade.groups:
             return [replace(change, culprit=None, notes=(_NOT_THE_PACKAGES,))]
         base, proof = self._proved_alone(change, move)
         notes, unfinished = [proof], False
         unblamed: list[Change] = []
-        for package in self._upgrade.group(move).names:
+        for package in self._upgrade.groups[move.id].names:
             try:
                 found, note = self._releases(change, move, package, base)
             except _Unfinished as why:
@@ -113,12 +113,12 @@ class _Search:
         return unblamed or [replace(change, culprit=None if unfinished else move, notes=(*notes, *change.notes))]
 
     def _proved_alone(self, change: Change, move: Revision) -> tuple[Revision, str]:
-        """The environment in which the move makes the change, and what that proves."""
-        upgrade, group = self._upgrade, self._upgrade.group(move)
-        parent, (without, alone) = upgrade.revisions[upgrade.revisions.index(move) - 1], upgrade.alone(move)
+        """Try the move without the earlier ones. Returns the environment in which it makes the change, and a note."""
+        upgrade, group = self._upgrade, self._upgrade.groups[move.id]
+        parent, (without, alone) = upgrade.revisions[upgrade.revisions.index(move) - 1], upgrade.alone[move.id]
         moves = listed(map(upgrade.movement, group.names)) + (", which only work together" * (len(group.names) > 1))
         if without != parent and (doubt := self._doubt_alone(change, move, without, alone)):
-            others = listed(map(upgrade.movement, sorted(upgrade.moved(parent) - group.after)))
+            others = listed(map(upgrade.movement, sorted({*(upgrade.moved(parent) or ())} - group.after)))
             return parent, f"Moving {moves} makes the change after {others}. Alone, it {doubt}."
         first = f", after {listed(map(upgrade.movement, sorted(group.after)))}, which it needs" if group.after else ""
         return without, f"In the good environment, it is enough to move {moves}{first}."
@@ -203,12 +203,12 @@ def _check(options: Options) -> None:
 
 
 def _titled(revision: Revision) -> Revision:
-    """Among many packages, a version alone names nothing."""
+    """Show a release with its package's name."""
     return replace(revision, title=revision.subject)
 
 
 def _joined(whole: SearchRecord, part: SearchRecord, place: float) -> SearchRecord:
-    """Like a merged branch, the revisions of a further search lie just before the move that they belong to."""
+    """Add a further search to the record. Its revisions are placed just before the move that they belong to."""
     known = {revision.id for _, revision in whole.measured}
     more = [(place - 1 + (at + 1) / (part.length + 2), _titled(each)) for at, each in part.measured]
     measured = [*whole.measured, *(entry for entry in more if entry[1].id not in known)]

@@ -33,16 +33,13 @@ class _Side:
 
     @property
     def unknown(self) -> set[str]:
-        """Packages that it had, in a version that cannot be had."""
+        """The packages of its unusable lines, whose versions cannot be installed."""
         return {line.package for line in self.unusable if line.package}
 
     @property
     def written(self) -> set[tuple[str, str]]:
-        """Each package with all that is said of it."""
-        return {
-            *self.pins.items(),
-            *((line.name, line.text) for line in self.unusable if line.installs),
-        }
+        """Each package with its version, or with its whole line where that is unusable."""
+        return {*self.pins.items(), *((line.name, line.text) for line in self.unusable if line.installs)}
 
 
 @dataclass(frozen=True)
@@ -55,13 +52,11 @@ class TwoEnvironments:
     @property
     def doubt(self) -> str | None:
         what = listed(self.unsearched)
-        return (
-            f"but the environments also differ in {what}, which could not be searched (see the notes)" if what else None
-        )
+        doubt = f"but the environments also differ in {what}, which could not be searched (see the notes)"
+        return doubt if what else None
 
 
 def two_interpreters(options: Options, observer: Observer) -> TwoEnvironments:
-    """Each note is also said as soon as it is known."""
     notes: list[str] = []
 
     def note(text: str) -> None:
@@ -148,7 +143,7 @@ def _day(pins: Mapping[str, str], options: Options) -> date:
 
 
 def _settle_pins(installer: FreezeInstaller, good: _Side, bad: _Side, written: list[dict[str, str]]) -> Iterable[str]:
-    """Leave each side with pins that can be installed, and make no difference between them that was not there."""
+    """Replace or drop the pins that cannot be installed, without making the sides differ anew. Yields notes."""
     for side, theirs in ((good, written[1]), (bad, written[0])):
         pins = [] if side.installation else [f"{name}=={version}" for name, version in side.pins.items()]
         for pin in installer.unavailable(pins):

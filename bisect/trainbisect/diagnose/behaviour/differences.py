@@ -1,4 +1,4 @@
-"""From what was seen on two sides to what differs between them."""
+"""Lists the differences between the recordings of two revisions."""
 
 import math
 from collections.abc import Collection, Iterator

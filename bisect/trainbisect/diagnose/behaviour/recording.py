@@ -9,8 +9,6 @@ from trainbisect.values.records.explanation import Aspect
 
 @dataclass(frozen=True)
 class Event:
-    """One tensor that was seen."""
-
     what: str  # input, output, gradient or weight-gradient
     name: str  # of the module or the weight
     turn: int  # a module may be called more than once

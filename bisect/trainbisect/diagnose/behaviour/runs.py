@@ -76,9 +76,8 @@ class _Recorder:
             if slowdowns:
                 slowdowns &= slow_operators(*(self._run(run.side, leads=False).behaviour for run in (old, new)))
         found = differences(old.behaviour, new.behaviour, by_chance, slowdowns)
-        notes = [
-            f"The {each.value} change from run to run, whatever the revision." for each in Aspect if each in by_chance
-        ]
+        unsteady = (aspect.value for aspect in Aspect if aspect in by_chance)
+        notes = [f"The {what} change from run to run, whatever the revision." for what in unsteady]
         for run in (old, new):
             if run.failure and not any(call.error for call in run.behaviour.calls):
                 notes.append(f"At {run.side.revision.label} the run then failed: {run.failure.text}")

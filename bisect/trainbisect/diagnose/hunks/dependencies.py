@@ -13,7 +13,7 @@ _BINDING = re.compile(r"\b(?:import|def|class)\b.*|^\s*[\w.]+\s*(?::|=(?!=)|,?\s
 
 
 def interdependent(hunks: Sequence[DiffHunk]) -> set[DiffHunk]:
-    """Those that define a new name which another uses, or that used an old name which another took away."""
+    """The hunks that define a name which another uses, or that stopped using a name which another removed."""
 
     @cache
     def names_in(content: Content | None) -> set[str]:
@@ -36,9 +36,8 @@ def _changed_lines(hunk: DiffHunk) -> tuple[list[str], list[str]]:
     old, new = ((content.lines or []) if content else [] for content in (hunk.old, hunk.new))
     if not hunk.blocks:
         return old, new
-    return [old[at] for block in hunk.changes for at in block.old], [
-        new[at] for block in hunk.changes for at in block.new
-    ]
+    blocks = hunk.changes
+    return [old[at] for block in blocks for at in block.old], [new[at] for block in blocks for at in block.new]
 
 
 def _names(lines: Iterable[str]) -> set[str]:

@@ -7,18 +7,16 @@ from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
 from trainbisect.blame.bisector import Bisector
-from trainbisect.blame.shortcuts.trace import Reach, Trace
-from trainbisect.blame.shortcuts.tracing import trace
+from trainbisect.blame.shortcuts.tracing import Reach, Trace, trace
 from trainbisect.diagnose.hunks.dependencies import interdependent
 from trainbisect.diagnose.hunks.diff import DiffHunk
 from trainbisect.diagnose.hunks.patch import hunk_text
-from trainbisect.diagnose.hunks.trials import OutOfRuns, Trials
+from trainbisect.diagnose.hunks.trials import NotProved, Trials
 from trainbisect.diagnose.hunks.undoing import CulpritDiff
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
 from trainbisect.search.equality import same
-from trainbisect.search.subsets import MOST_KEPT, SubsetSearch, TooManyEdits
-from trainbisect.values.budget import OUT_OF_RUNS
+from trainbisect.search.subsets import SubsetSearch, TooManyEdits
 from trainbisect.values.metric import finite
 from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.records.search import Change, Hunk, MetricOutcome, Reversal
@@ -30,21 +28,13 @@ _FEWEST_TO_TRACE = 5
 _DEMANDS = (0.5, 0.8)
 
 
-class _NotProved(Exception):
-    """The message is for the user."""
-
-
 def with_hunks(bisector: Bisector, change: Change, outcome: MetricOutcome, pair: Pair, may_trace: bool) -> Change:
     """The change with its reversal, or with a note on why there is none. The verdict stays as it is."""
     try:
         return replace(change, reversal=_reversal(bisector, change, outcome, pair, may_trace))
-    except OutOfRuns:
-        why = OUT_OF_RUNS
-    except TooManyEdits:
-        why = f"it takes more than {MOST_KEPT} hunks to restore the value"
     except SetupError as error:
         why = f"{error.cause} (try: {error.next_step})"
-    except (_NotProved, OSError) as error:
+    except (NotProved, TooManyEdits, OSError) as error:
         why = str(error)
     return replace(change, notes=(*change.notes, f"No set of hunks was proved, so there is no patch: {why}."))
 
@@ -52,7 +42,7 @@ def with_hunks(bisector: Bisector, change: Change, outcome: MetricOutcome, pair:
 def _reversal(bisector: Bisector, change: Change, outcome: MetricOutcome, pair: Pair, may_trace: bool) -> Reversal:
     experiment, (parent, culprit) = bisector.experiment, pair
     if pair.is_apart:
-        raise _NotProved("the two sides cannot run in one environment")
+        raise NotProved("the two sides cannot run in one environment")
     diff = CulpritDiff(experiment.history, parent.revision, culprit.revision)
     hunks = [hunk for hunk in diff.hunks if not _moves_a_waived_pin(hunk, pair)]
     tiers, used = [hunks], ""
@@ -73,15 +63,14 @@ def _reversal(bisector: Bisector, change: Change, outcome: MetricOutcome, pair: 
             undone = tuple(Hunk(hunk.path, hunk.line, hunk_text(hunk)) for hunk in kept)
             return Reversal(undone, diff.patch(kept), value, len(diff.hunks))
     if kept is None:
-        raise _NotProved("even undoing every hunk does not restore the value")
-    raise _NotProved("the hunks that seemed to restore the value did not do so when run again")
+        raise NotProved("even undoing every hunk does not restore the value")
+    raise NotProved("the hunks that seemed to restore the value did not do so when run again")
 
 
 def _fewest(diff: CulpritDiff, tiers: Sequence[Sequence[DiffHunk]], trials: Trials) -> list[DiffHunk] | None:
     def tell(progress: Progress) -> None:
-        trials.bisector.experiment.observer.searching(
-            trials.metric.name, replace(progress, phase=Phase.NARROWING_TO_HUNKS)
-        )
+        progress = replace(progress, phase=Phase.NARROWING_TO_HUNKS)
+        trials.bisector.experiment.observer.searching(trials.metric.name, progress)
 
     suspects = len(next(filter(None, tiers), ()))
     tell(Progress(Phase.NARROWING, suspects, suspects.bit_length() + 3))
@@ -90,7 +79,7 @@ def _fewest(diff: CulpritDiff, tiers: Sequence[Sequence[DiffHunk]], trials: Tria
 
 
 def _reach(hunk: DiffHunk, old: Trace, new: Trace) -> Reach:
-    """Both sides count: a function that the culprit deleted ran only before it."""
+    """The greater of the two sides', since a function that the culprit deleted ran only before it."""
     if not hunk.blocks:
         return max(each.reach(hunk.path, 1, sys.maxsize) for each in (old, new))
     spans = [span for block in hunk.changes for span in ((old, block.old), (new, block.new))]
@@ -108,7 +97,7 @@ def _is_noisy(bisector: Bisector, outcome: MetricOutcome, parent: Side) -> bool:
 
 
 def _moves_a_waived_pin(hunk: DiffHunk, pair: Pair) -> bool:
-    """Undone, such a hunk would only make the tree refuse the environment."""
+    """Whether it edits a pin that is waived. Undoing it would only make the tree refuse the environment."""
     names = {name for side in pair for name in side.choice.waived}
     if not names or not hunk.blocks:
         return False

@@ -14,7 +14,6 @@ _BYTES_A_LINE = 52  # in git's binary patches, where a letter gives each line's 
 
 
 def hunk_text(hunk: DiffHunk) -> str:
-    """The hunk as it was made."""
     old, new = _lines(hunk.old), _lines(hunk.new)
     if old is None or new is None:
         return "Binary file changed\n" if hunk.old and hunk.new else _file_event(hunk.old, hunk.new)
@@ -57,9 +56,8 @@ def _hunks(old: Sequence[str], new: Sequence[str]) -> str:
 
 
 def _hunk(blocks: Sequence[LineBlock], old: Sequence[str], new: Sequence[str]) -> str:
-    lines = [
-        f"@@ -{_span(blocks[0].old.start, blocks[-1].old.stop)} +{_span(blocks[0].new.start, blocks[-1].new.stop)} @@\n"
-    ]
+    first, last = blocks[0], blocks[-1]
+    lines = [f"@@ -{_span(first.old.start, last.old.stop)} +{_span(first.new.start, last.new.stop)} @@\n"]
     for block in blocks:
         lines += [("-" if block.changed else " ") + old[at] for at in block.old]
         lines += ["+" + new[at] for at in block.new if block.changed]

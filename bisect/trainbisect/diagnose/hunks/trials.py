@@ -8,6 +8,7 @@ from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
 from trainbisect.search.classification import Classification, classify
 from trainbisect.search.equality import same
+from trainbisect.values.budget import OUT_OF_RUNS
 from trainbisect.values.metric import Metric, Value, finite, kind_of
 from trainbisect.values.records.search import Change, Verdict
 from trainbisect.values.revision import Revision
@@ -21,8 +22,8 @@ _NEAR_BY_KIND = 0.05
 _REMAINDER = 1 / 3
 
 
-class OutOfRuns(Exception):
-    """The search's budget is spent."""
+class NotProved(Exception):
+    """No set of hunks can be shown to restore the value. The message tells the user why."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Trials:
         return self.noisy and len(finite(self.change.values)) == 2
 
     def restores(self, revision: Revision) -> bool:
-        """Good enough to steer by."""
+        """A quick judgement, to narrow the hunks down. `proof` gives the final one."""
         if self.by_statistics:
             return self._looks_good(revision)
         known = (each for each in self.bisector.experiment.measurements if each.revision == revision.id)
@@ -109,4 +110,4 @@ class Trials:
 
     def _check_budget(self) -> None:
         if not self.bisector.experiment.budget.left:
-            raise OutOfRuns
+            raise NotProved(OUT_OF_RUNS)

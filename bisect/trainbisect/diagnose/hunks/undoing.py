@@ -9,17 +9,8 @@ from pathlib import Path
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
-from trainbisect.diagnose.hunks.diff import (
-    LINK,
-    PROGRAM,
-    Content,
-    DiffHunk,
-    by_file,
-    fingerprints,
-    hunks_of,
-    read_content,
-    undone,
-)
+from trainbisect.diagnose.hunks import diff
+from trainbisect.diagnose.hunks.diff import Content, DiffHunk
 from trainbisect.diagnose.hunks.patch import file_patch
 from trainbisect.values.history import History
 from trainbisect.values.revision import Revision, Source
@@ -44,15 +35,15 @@ class _EditedRevision(Revision):
 class CulpritDiff:
     def __init__(self, history: History, parent: Revision, culprit: Revision) -> None:
         self._culprit = culprit
-        old = fingerprints(history.source(parent).tree)
+        old = diff.fingerprints(history.source(parent).tree)
         source = history.source(culprit)
         if source.install is not None and not Path(source.install).is_absolute():
             raise SetupError(
                 f"{culprit.label} is installed as a compiled wheel", next_step="search its commits with --repo"
             )
-        new = fingerprints(source.tree)
+        new = diff.fingerprints(source.tree)
         paths = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
-        after = {path: read_content(source.tree / path) for path in paths if path in new}
+        after = {path: diff.read_content(source.tree / path) for path in paths if path in new}
         # A release is patched where it is installed, and an sdist's src folder is not there.
         roots = [] if culprit.is_commit else [root for root in source.import_roots if root != source.tree]
         self._installed_from = [f"{root.relative_to(source.tree)}/" for root in roots]
@@ -60,14 +51,14 @@ class CulpritDiff:
         self.hunks = [
             hunk
             for path in paths
-            for hunk in hunks_of(path, read_content(tree / path) if path in old else None, after.get(path))
+            for hunk in diff.hunks_of(path, diff.read_content(tree / path) if path in old else None, after.get(path))
         ]
 
     def without(self, hunks: Collection[DiffHunk]) -> Revision:
         """The culprit with these undone. Its id is a digest of the result, so the journal recognises the same tree."""
         if not hunks:
             return self._culprit
-        files = {path: undone(its_own) for path, its_own in by_file(hunks).items()}
+        files = {path: diff.undone(its_own) for path, its_own in diff.by_file(hunks).items()}
         contents = {path: each and (hashlib.sha256(each.data).hexdigest(), each.mode) for path, each in files.items()}
         title, culprit = f"-{counted(len(hunks), 'hunk')}", self._culprit
         name = digest(culprit.id, contents)
@@ -76,9 +67,9 @@ class CulpritDiff:
     def patch(self, hunks: Collection[DiffHunk]) -> str:
         """Turns the culprit into `without(hunks)`."""
         patches = []
-        for path, its_own in sorted(by_file(hunks).items()):
+        for path, its_own in sorted(diff.by_file(hunks).items()):
             prefix = next((root for root in self._installed_from if path.startswith(root)), "")
-            patches.append(file_patch(path.removeprefix(prefix), its_own[0].new, undone(its_own)))
+            patches.append(file_patch(path.removeprefix(prefix), its_own[0].new, diff.undone(its_own)))
         return "".join(patches)
 
 
@@ -96,8 +87,8 @@ def _write(tree: Path, path: str, content: Content | None) -> None:
             folder.rmdir()
         return
     file.parent.mkdir(parents=True, exist_ok=True)
-    if content.mode == LINK:
+    if content.mode == diff.LINK:
         file.symlink_to(os.fsdecode(content.data))
     else:
         file.write_bytes(content.data)
-        file.chmod(0o755 if content.mode == PROGRAM else 0o644)
+        file.chmod(0o755 if content.mode == diff.PROGRAM else 0o644)

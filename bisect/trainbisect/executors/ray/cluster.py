@@ -28,7 +28,7 @@ from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.revision import Revision, Source
 
-_RETRIES = 5  # a run that takes more nodes than this with it is not meeting bad luck
+_RETRIES = 5  # a run that loses its node more often than this is killing it
 _LOOK_EVERY_SECONDS = 0.25
 _NO_NODE_SECONDS = 300  # long enough for an autoscaler to replace one
 _DESCRIBE_SECONDS = 120
@@ -97,7 +97,7 @@ class Cluster:
         return self.hosts[node]
 
     def submit(self, spec: RunSpec, node: str, first_core: int) -> Any:
-        workload, installation = spec.workload, spec.installation
+        workload, installation = spec.workload, spec.choice.installation
         if installation.lock is not None and has_credentials(installation.lock.text):
             raise SetupError(
                 "a requirement's address holds credentials, which are not sent to a cluster",

@@ -63,7 +63,7 @@ def _join(address: str) -> None:
 
 
 def _reach(address: str) -> bool:
-    """Returns whether it is on loopback."""
+    """Check that a cluster's head answers at the address. Returns whether that is on loopback."""
     parts = re.fullmatch(r"\[?([\w.:-]+?)\]?:(\d{1,5})", address)
     if parts is None or int(parts[2]) > 65535:
         raise SetupError(

@@ -41,7 +41,7 @@ class LoopbackNode:
 
 
 def new_token() -> dict[str, str]:
-    """Without one, any user of this machine could run code through the cluster."""
+    """A secret for the cluster. Without one, any user of this machine could run code through it."""
     return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 

@@ -1,4 +1,4 @@
-"""One run on a node of a cluster: all that is done there. It builds on the node's own cache and interpreters."""
+"""One run on a node of a cluster. The node builds the environment in its own cache, with its own interpreters."""
 
 import itertools
 import os
@@ -17,7 +17,7 @@ from trainbisect.base.errors import RevisionSetupError, SetupError
 from trainbisect.config.folders import cache_folder
 from trainbisect.config.machine import this_machine
 from trainbisect.environments.installation import Installation, install, users_own
-from trainbisect.environments.interpreters import Interpreters
+from trainbisect.environments.interpreters import Interpreters, no_such_python
 from trainbisect.environments.locks import Lock
 from trainbisect.environments.runtimes import runtime_for
 from trainbisect.environments.uv import Uv
@@ -28,16 +28,18 @@ from trainbisect.runner.devices import DeviceShare, visible_cores
 from trainbisect.runner.runner import Runner
 from trainbisect.values.measurement import Machine, Measurement
 from trainbisect.values.metric import FailureKind
+from trainbisect.values.progress import Observer
 from trainbisect.values.revision import Source
 from trainbisect.workloads.benchmarks.versions import code_digest
 
 # A node that shuts down kills the run a moment before Ray's worker. Waiting makes that a lost worker, not a failure.
 _GRACE_SECONDS = 3.0
+_SILENT = Observer().say  # a node's progress messages are not sent back
 
 
 @dataclass(frozen=True)
 class RemoteTask:
-    spec: RunSpec  # with the driver's paths
+    spec: RunSpec  # with the sender's paths
     files: UserFiles
     variables: Mapping[str, str]
     index_url: str | None
@@ -67,9 +69,8 @@ def perform(task: RemoteTask, archives: Mapping[str, bytes], node_cores: int, gp
     except SetupError as error:
         return RemoteResult(error, machine)
     except OSError as error:
-        return RemoteResult(
-            SetupError(str(error), next_step="check the node's cache folder and free disk space"), machine
-        )
+        advice = "check the node's cache folder and free disk space"
+        return RemoteResult(SetupError(str(error), next_step=advice), machine)
     failure = result.failure
     if failure is not None and failure.kind is FailureKind.KILLED:
         time.sleep(_GRACE_SECONDS)
@@ -79,36 +80,36 @@ def perform(task: RemoteTask, archives: Mapping[str, bytes], node_cores: int, gp
 
 def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, device: DeviceShare) -> Measurement:
     spec, uv = task.spec, Uv(cache_folder(), task.index_url)
-    installation = _installation(spec.installation, uv)
+    installation = _installation(spec.choice.installation, uv)
     if "overlay" in archives:
         installation = replace(installation, overlay=unpack(archives["overlay"], place / "overlay"))
     source = _moved(spec.source, unpack(archives["tree"], place / "tree"))
     with RevisionSetupError.from_errors():
-        runtime = runtime_for(uv, cache_folder(), installation, spec.revision, source, _ignore, spec.waived)
+        runtime = runtime_for(uv, replace(spec.choice, installation=installation), spec.revision, source, _SILENT)
     root = unpack(archives["files"], place / "files")
     folder = below(root, task.files.folder)
     folder.mkdir(parents=True, exist_ok=True)
     runner = Runner(cache_folder(), folder, task.timeout, device=device)
     measurement, _ = runner.run(task.files.workload_in(root, spec.workload), spec.revision, runtime, {})
-    wanted, version = spec.installation.environment, installation.environment.python_version
+    wanted, version = spec.choice.environment, installation.environment.python_version
     notes = [f"{this_machine().name} has Python {version}."] if version != wanted.python_version else []
     inputs = task.files.inputs_from(root, measurement.inputs)
     return replace(measurement, environment=wanted.key, inputs=inputs, notes=(*measurement.notes, *notes))
 
 
-def _installation(drivers: Installation, uv: Uv) -> Installation:
-    if drivers.lock is not None:
-        return _installed(uv, drivers.lock.minor, drivers.lock.text, "torch-xla" in drivers.lock.pins)
+def _installation(senders: Installation, uv: Uv) -> Installation:
+    if senders.lock is not None:
+        return _installed(uv, senders.lock.minor, senders.lock.text, "torch-xla" in senders.lock.pins)
     rule = "install the same environment at the same path on every node, or leave out --python to have one built"
     try:
-        own = _users_own(str(drivers.python))
+        own = _users_own(str(senders.python))
     except SetupError:
-        raise SetupError(f"there is no working {drivers.python}", next_step=rule) from None
-    wanted, found = drivers.environment.packages, own.environment.packages
-    names = sorted((wanted.keys() | found.keys()) - set(drivers.environment.laid_over))
+        raise SetupError(f"there is no working {senders.python}", next_step=rule) from None
+    wanted, found = senders.environment.packages, own.environment.packages
+    names = sorted((wanted.keys() | found.keys()) - set(senders.environment.laid_over))
     if differing := [name for name in names if wanted.get(name) != found.get(name)]:
-        raise SetupError(f"{drivers.python} has other packages: {', '.join(differing[:6])}", next_step=rule)
-    return replace(own, environment=replace(drivers.environment, python_version=own.environment.python_version))
+        raise SetupError(f"{senders.python} has other packages: {', '.join(differing[:6])}", next_step=rule)
+    return replace(own, environment=replace(senders.environment, python_version=own.environment.python_version))
 
 
 _users_own = cache(users_own)
@@ -118,11 +119,8 @@ _users_own = cache(users_own)
 def _installed(uv: Uv, minor: int, text: str, shared_library: bool) -> Installation:
     python = Interpreters(uv).obtain(minor, shared_library)
     if python is None:
-        raise SetupError(
-            f"there is no Python 3.{minor}{' with a shared libpython' * shared_library}, and uv could not download it",
-            next_step=f"install Python 3.{minor} on every node",
-        )
-    return install(uv, cache_folder() / "environments", Lock(python, minor, text), _ignore)
+        raise no_such_python("the environment needs", minor, shared_library)
+    return install(uv, cache_folder() / "environments", Lock(python, minor, text), _SILENT)
 
 
 def _moved(source: Source, tree: Path) -> Source:
@@ -143,7 +141,7 @@ def _scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def _device(task: RemoteTask, node_cores: int, gpu: str | None) -> Iterator[DeviceShare]:
-    """Ray counts cores but does not say which. It never lets runs ask for more than there are, so enough are free."""
+    """Claim cores through lock files. Ray counts cores, so enough are free, but does not say which."""
     cores = visible_cores()
     if len(cores) != node_cores:  # a container with a quota: other containers would choose the same cores
         yield DeviceShare(task.cores, (), gpu)
@@ -160,7 +158,3 @@ def _device(task: RemoteTask, node_cores: int, gpu: str | None) -> Iterator[Devi
                 if len(held) == task.cores:
                     break
         yield DeviceShare(task.cores, tuple(sorted(held)), gpu)
-
-
-def _ignore(message: str) -> None:
-    """Ray is not asked to carry a node's progress messages."""

@@ -1,4 +1,4 @@
-"""What a run on another host takes along, since that host sees none of this one's files."""
+"""The files and variables that are sent with a run, since its node sees none of this machine's."""
 
 import glob
 import io
@@ -21,7 +21,7 @@ _SCRIPTS = ("*.py", "*.sh")
 
 @dataclass(frozen=True)
 class UserFiles:
-    """Each keeps its whole path below one folder of the node, so that relative paths lead where they do here."""
+    """On the node each has its whole path below one root, so that relative paths lead where they do here."""
 
     folder: Path  # where commands run
     digests: Mapping[str, str]

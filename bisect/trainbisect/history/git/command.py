@@ -1,6 +1,7 @@
 """Running git so that it goes where it is told and never waits for a person."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,22 +9,9 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 
 # Hooks and `git bisect run` export these, and they outrank the folder that git is run in.
-_MISDIRECTING = (
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_CONFIG",
-    "GIT_DIR",
-    "GIT_GRAFT_FILE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_INTERNAL_SUPER_PREFIX",
-    "GIT_LITERAL_PATHSPECS",
-    "GIT_NAMESPACE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
-    "GIT_QUARANTINE_PATH",
-    "GIT_SHALLOW_FILE",
-    "GIT_WORK_TREE",
+_MISDIRECTING = re.compile(
+    r"GIT_(?:ALTERNATE_OBJECT_DIRECTORIES|COMMON_DIR|CONFIG|DIR|GRAFT_FILE|IMPLICIT_WORK_TREE|INDEX_FILE|NAMESPACE"
+    r"|INTERNAL_SUPER_PREFIX|LITERAL_PATHSPECS|OBJECT_DIRECTORY|PREFIX|QUARANTINE_PATH|SHALLOW_FILE|WORK_TREE)"
 )
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -65,7 +53,7 @@ class Git:
         except ImportError:
             raise SetupError("git is not installed", next_step="install git, and put it on PATH") from None
         # GitPython can add variables but not remove them.
-        unset = [word for name in _MISDIRECTING if name in os.environ for word in ("-u", name)]
+        unset = [word for name in os.environ if _MISDIRECTING.fullmatch(name) for word in ("-u", name)]
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         command = ["git", "-C", str(self.folder), *settings, *self.options, *arguments]
         status, output, errors = git.Git().execute(

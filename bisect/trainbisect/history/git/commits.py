@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
@@ -11,10 +12,9 @@ from trainbisect.history.git.command import Git
 from trainbisect.history.git.edits import edits
 from trainbisect.history.git.names import RevisionNames, release_number
 from trainbisect.history.git.repository import open_repository
-from trainbisect.history.ranges import empty_range, reversed_range
 from trainbisect.metadata.tree import describe
 from trainbisect.metadata.urls import Forge, forge_of
-from trainbisect.values.history import Edits, History
+from trainbisect.values.history import Edits, History, empty_range, reversed_range
 from trainbisect.values.revision import Revision, Source
 
 # NUL is the only character that a name or a subject cannot hold.
@@ -30,7 +30,7 @@ class GitHistory(History):
         self.name = self._repository.name
         self._git = self._repository.git
         self._names = RevisionNames(self._repository)
-        self._forge = forge_of(self._repository.origin)
+        self._log = partial(read_log, self._git, forge_of(self._repository.origin))
         self._checkout: Checkout | None = None
         # For each merge on the last range, the parent by which the range reaches it.
         self._reached_from: dict[str, str] = {}
@@ -102,9 +102,8 @@ class GitHistory(History):
         # Where good lies on a side branch, first parents pass it by, through commits that do not contain it.
         # The second walk keeps to its descendants.
         span = f"{first.id}..{last.id}"
-        return _walk(first, last, self._log("--first-parent", span)) or _walk(
-            first, last, self._log("--ancestry-path", span)
-        )
+        by_first_parents = _walk(first, last, self._log("--first-parent", span))
+        return by_first_parents or _walk(first, last, self._log("--ancestry-path", span))
 
     def _across_fork(self, first: Revision, last: Revision, good: str, bad: str) -> list[Revision]:
         base = self.merge_base(first, last)
@@ -124,9 +123,6 @@ class GitHistory(History):
                 f"{good} and {bad} have unrelated histories", next_step="choose two ends that share an ancestor"
             )
         return [first, *revisions]
-
-    def _log(self, *selection: str) -> dict[str, Revision]:
-        return read_log(self._git, self._forge, *selection)
 
     def _revision(self, commit: str) -> Revision:
         return self._log("--max-count=1", commit)[commit]
@@ -163,5 +159,5 @@ def _walk(first: Revision, last: Revision, commits: Mapping[str, Revision]) -> l
 
 
 def _printable(text: str) -> str:
-    """Bytes that are not UTF-8 arrive as surrogates, which no terminal or file accepts."""
+    """Replace bytes that are not UTF-8. They arrive as surrogates, which no terminal or file accepts."""
     return text.encode(errors="surrogateescape").decode(errors="replace")

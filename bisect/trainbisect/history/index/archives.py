@@ -63,7 +63,7 @@ def _place(name: str, is_wheel: bool) -> PurePosixPath:
 
 
 def keep_pristine(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """The tree in a folder: rid of files added since it was filled, and filled again if any was changed."""
+    """The folder's tree as `fill` made it. Added files are removed, and after an edit it is filled again."""
     tree, manifest = folder / "tree", folder / "manifest.json"
     try:
         stored = json.loads(manifest.read_bytes())

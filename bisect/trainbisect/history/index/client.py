@@ -6,14 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pypi_simple
 import requests
-from pypi_simple import (
-    DigestMismatchError,
-    DistributionPackage,
-    NoSuchProjectError,
-    PyPISimple,
-    UnsupportedRepoVersionError,
-)
+from pypi_simple import DistributionPackage
 
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.errors import SetupError
@@ -28,14 +23,14 @@ _DOWNLOAD_ATTEMPTS = 3
 class Index:
     def __init__(self, url: str, cache: Path) -> None:
         self.name = without_credentials(url)
-        self._client = PyPISimple(url)
+        self._client = pypi_simple.PyPISimple(url)
         self._cache = cache
 
     def files(self, package: str) -> list[DistributionPackage]:
         try:
             with self._reaching():
                 return self._client.get_project_page(package, timeout=_TIMEOUTS).packages
-        except NoSuchProjectError:
+        except pypi_simple.NoSuchProjectError:
             raise SetupError(
                 f'there is no package "{package}" at {self.name}',
                 next_step="check the spelling of --package, or search a repository with --repo",
@@ -70,7 +65,7 @@ class Index:
             except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
                 if not attempts_left:
                     raise
-            except DigestMismatchError:
+            except pypi_simple.DigestMismatchError:
                 raise SetupError(
                     f"{file.filename} does not match the hash that {self.name} gives for it",
                     next_step="run it again; if it stays so, the index or a proxy is serving a damaged file",
@@ -86,7 +81,7 @@ class Index:
                 _reason(error),
                 next_step="check the network and the index's address, or search a clone with --repo",
             ) from None
-        except (ValueError, UnsupportedRepoVersionError):
+        except (ValueError, pypi_simple.UnsupportedRepoVersionError):
             raise SetupError(
                 f"{self.name} does not answer as a package index does",
                 next_step="check the index's address, which usually ends in /simple",

@@ -19,12 +19,11 @@ from trainbisect.config.indexes import PYPI
 from trainbisect.history.index.archives import keep_pristine, unpack
 from trainbisect.history.index.client import Index, file_key
 from trainbisect.history.locked_folders import LockedFolder, lock_folder
-from trainbisect.history.ranges import empty_range, reversed_range
 from trainbisect.metadata.core_metadata import read_project, read_repository_url
 from trainbisect.metadata.layout import installed_packages
 from trainbisect.metadata.tree import describe
 from trainbisect.metadata.versions import nearest, parse_version
-from trainbisect.values.history import History
+from trainbisect.values.history import History, empty_range, reversed_range
 from trainbisect.values.revision import Revision, Source
 
 

@@ -18,50 +18,38 @@ class MixHistory(History):
     def __init__(
         self, changed: Sequence[str], good: Packages, bad: Packages, python_version: str, own: Sequence[bool]
     ) -> None:
-        """An end that is the user's `own` is a revision itself, beside the mix that has all of its packages.
+        """An end that is the user's `own` environment is measured too, next to the mix with the same packages.
 
         A mix holds only what installers recorded, so the two can differ, and no package must take the blame for that.
         """
         self.good, self.bad = good, bad
         self._today = datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
         self._mixes: dict[frozenset[str], Revision] = {}
-        self._groups: dict[str, PackageGroup] = {}
+        self.groups: dict[str, PackageGroup] = {}  # what each revision moves, by its id
         moved: frozenset[str] = frozenset()
         self.revisions = [self._revision(moved, "a copy of good" if own[0] else "good")]
         for group in groups_of(changed, good, bad, python_version):
             moved = moved.union(group.names)
             self.revisions.append(self._revision(moved, self._title(group)))
-            self._groups[self.revisions[-1].id] = group
+            self.groups[self.revisions[-1].id] = group
         self.revisions = [*[self._environment("good")] * own[0], *self.revisions, *[self._environment("bad")] * own[1]]
-        self._alone = {
+        # For each move: the mixes before and after it, with nothing else moved but what it needs.
+        self.alone = {
             title: (
                 self._revision(group.after, f"before {title}"),
                 self._revision(group.after.union(group.names), f"only {title}"),
             )
-            for title, group in self._groups.items()
+            for title, group in self.groups.items()
         }
 
     @property
     def top_down(self) -> list[str]:
         """The changed packages, each before those that it needs."""
-        return [name for group in reversed(self._groups.values()) for name in group.names]
+        return [name for group in reversed(self.groups.values()) for name in group.names]
 
-    def moves_packages(self, revision: Revision) -> bool:
-        return revision.id in self._groups
-
-    def is_mix(self, revision: Revision) -> bool:
-        return any(each.id == revision.id for each in self._mixes.values())
-
-    def group(self, revision: Revision) -> PackageGroup:
-        """What a revision moved."""
-        return self._groups[revision.id]
-
-    def alone(self, revision: Revision) -> tuple[Revision, Revision]:
-        """That group's move with nothing else moved, but for what it cannot do without."""
-        return self._alone[revision.id]
-
-    def moved(self, revision: Revision) -> frozenset[str]:
-        return next(moved for moved, each in self._mixes.items() if each.id == revision.id)
+    def moved(self, revision: Revision) -> frozenset[str] | None:
+        """The packages that come from the bad environment. None for an end that is the user's own, and no mix."""
+        return next((moved for moved, each in self._mixes.items() if each.id == revision.id), None)
 
     def movement(self, package: str) -> str:
         old, new = (side[package].version if package in side else "none" for side in (self.good, self.bad))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from trainbisect.metadata.requirements import applies, valid_requirements
 from trainbisect.metadata.versions import parse_version
 from trainbisect.values.revision import Project
 
@@ -42,9 +43,8 @@ def groups_of(changed: Sequence[str], good: Packages, bad: Packages, python_vers
     for earlier in {frozenset(each) for each in before.values()}:
         members = [name for name in earlier if before[name] == earlier]
         needed = [other for name in members for other, _, _ in _needs(bad.get(name), python_version)]
-        groups.append(
-            PackageGroup(tuple(sorted(members, key=lambda name: (needed.count(name), name))), earlier - {*members})
-        )
+        members.sort(key=lambda name: (needed.count(name), name))
+        groups.append(PackageGroup(tuple(members), earlier - {*members}))
     # A group comes after all that it waits for, since it also waits for whatever they do.
     return sorted(groups, key=lambda group: (len(group.after), group.names))
 
@@ -52,7 +52,7 @@ def groups_of(changed: Sequence[str], good: Packages, bad: Packages, python_vers
 def _conflicts(
     changed: Sequence[str], home: Packages, away: Packages, python_version: str
 ) -> Iterator[tuple[str, str, bool]]:
-    """(dependency, package, is required) where the package at home refuses the dependency as it is away."""
+    """(dependency, package, is required) where a package's version in `home` refuses a dependency's in `away`."""
     for name in changed:
         for other, requirement, required in _needs(home.get(name), python_version):
             # One that is refused at home too is a conflict that the user lives with.
@@ -62,13 +62,8 @@ def _conflicts(
 
 
 def _needs(project: Project | None, python_version: str) -> Iterator[tuple[str, Requirement, bool]]:
-    facts = {"python_version": ".".join(python_version.split(".")[:2]), "python_full_version": python_version}
-    for line in project.requirements if project else ():
-        try:
-            requirement = Requirement(line)
-        except InvalidRequirement:  # old releases have some that installers once let pass
-            continue
-        required = requirement.marker is None or requirement.marker.evaluate({**facts, "extra": ""})
+    for requirement in valid_requirements(project.requirements if project else ()):
+        required = applies(requirement, python_version)
         if required or "extra" in str(requirement.marker):
             yield str(canonicalize_name(requirement.name)), requirement, required
 

@@ -7,7 +7,7 @@ from trainbisect.base.formatting import counted, duration_text, percent
 from trainbisect.report.values import quantity, to_text, told_apart
 from trainbisect.report.wording import environment_summary, machine_summary
 from trainbisect.values.change import Outcome
-from trainbisect.values.metric import Direction, Failure, metric_from_name
+from trainbisect.values.metric import Failure, metric_from_name
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
 
 _MEMORY = re.compile(r"mem|rss|bytes|(?<![a-z])[kmg]i?b(?![a-z])", re.IGNORECASE)
@@ -53,7 +53,6 @@ def headline(record: ComparisonRecord) -> str:
 
 
 def facts(record: ComparisonRecord) -> list[tuple[str, str]]:
-    """Labelled lines for under the table."""
     labels = ["environment"] if len(record.environments) == 1 else ["base ran in", "head ran in"]
     failure = _head_failure(record.comparisons)
     return [
@@ -75,10 +74,7 @@ def _doubts(record: ComparisonRecord) -> list[str]:
 
 def _doubt(comparison: Comparison) -> str:
     if comparison.outcome is Outcome.CHANGED:
-        unknown = comparison.metric.direction is Direction.UNKNOWN
-        return (
-            "it changed; say which way is good with --higher-is-better or --lower-is-better" if unknown else "changed"
-        )
+        return "it changed; say which way is good with --higher-is-better or --lower-is-better"
     is_noise = comparison.interval is not None and comparison.interval[0] != comparison.interval[1]
     return comparison.reason + ("; raise --max-measurements or --min-effect" if is_noise else "")
 

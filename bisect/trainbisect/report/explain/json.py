@@ -7,14 +7,4 @@ SCHEMA = 1
 
 
 def explanation_json(explanation: Explanation) -> dict[str, object]:
-    return {
-        "schema": SCHEMA,
-        "good": explanation.good.id,
-        "bad": explanation.bad.id,
-        "workload": explanation.workload,
-        "watched": explanation.watched,
-        "differences": encode(explanation.differences),
-        "bad_inputs": list(explanation.bad_inputs),
-        "operators": encode(explanation.operators),
-        "notes": list(explanation.notes),
-    }
+    return {"schema": SCHEMA, **encode(explanation), "good": explanation.good.id, "bad": explanation.bad.id}

@@ -4,7 +4,6 @@ from trainbisect.base.formatting import confidence_text
 from trainbisect.report.explain.wording import explanation_lines
 from trainbisect.report.find import wording
 from trainbisect.report.markdown import block, code, escaped, link, revision_markdown
-from trainbisect.report.wording import machine_summary
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.records.search import Change, SearchRecord
 
@@ -19,11 +18,7 @@ def search_markdown(record: SearchRecord) -> str:
         "|---|---|",
         f"| Range | {_in_cell(span)}, {wording.noun(record, record.length)} |",
         f"| Workload | {_in_cell(code(record.workload))} |",
-        *(f"| Environment | {escaped(text)} |" for text in wording.environments(record)),
-        f"| Machine | {escaped(machine_summary(record.machine))}, {escaped(record.machine.os)} |",
-        f"| Effort | {escaped(wording.effort(record))} |",
-        *(f"| Failed | {escaped(text)} |" for text in wording.failed_runs(record)),
-        *(f"| Note | {escaped(note)} |" for note in record.notes),
+        *(f"| {label.capitalize()} | {escaped(text)} |" for label, text in wording.facts(record)),
         "",
         "Repeat it:\n",
         block(record.command, "sh"),
@@ -34,7 +29,7 @@ def search_markdown(record: SearchRecord) -> str:
 
 
 def _packages(record: SearchRecord) -> list[str]:
-    """A reader does not have the interpreter that a command names, but can make one like it."""
+    """List every package, so that a reader without the user's interpreter can make one like it."""
     regression = next((each for each in record.changes if each.kind is ChangeKind.REGRESSION), None)
     revision = (regression and regression.culprit) or record.bad
     keys = {each.environment for each in record.measurements if each.revision == revision.id}

@@ -7,7 +7,7 @@ from trainbisect.base.text import printable
 from trainbisect.report.explain.wording import explanation_lines
 from trainbisect.report.find import wording
 from trainbisect.report.terminal import command_lines, labelled, print_lines
-from trainbisect.report.wording import machine_summary, revision_name
+from trainbisect.report.wording import revision_name
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.records.search import Change, Hunk, SearchRecord
 
@@ -20,20 +20,9 @@ def print_search(record: SearchRecord) -> None:
     conclusions = [text for text in map(wording.conclusion, record.outcomes) if text]
     lines += [Text(printable(text), "bold" if not record.changes else "") for text in conclusions]
     lines += [Text()] if conclusions else []
-    lines += [
-        labelled(
-            "range",
-            f"{record.good.label}..{record.bad.label} of {record.history}, {wording.noun(record, record.length)}",
-        ),
-        labelled("workload", record.workload),
-        *(labelled("environment", text) for text in wording.environments(record)),
-        labelled("machine", f"{machine_summary(record.machine)}, {record.machine.os}"),
-        labelled("effort", wording.effort(record)),
-        *(labelled("failed", text) for text in wording.failed_runs(record)),
-        *(labelled("note", note) for note in record.notes),
-        Text(),
-        *command_lines("Repeat it:", record.command),
-    ]
+    span = f"{record.good.label}..{record.bad.label} of {record.history}, {wording.noun(record, record.length)}"
+    lines += [labelled(*each) for each in [("range", span), ("workload", record.workload), *wording.facts(record)]]
+    lines += [Text(), *command_lines("Repeat it:", record.command)]
     if record.next_command:
         lines += command_lines("Go on into the commits:", record.next_command)
     print_lines(lines)
@@ -53,9 +42,8 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
         ]
     elif len(change.suspects) > wording.MOST_SUSPECTS_LISTED:
         first, last = change.suspects[0], change.suspects[-1]
-        lines.append(
-            labelled("suspects", f"{wording.noun(record, len(change.suspects))}, from {first.label} to {last.label}")
-        )
+        count = wording.noun(record, len(change.suspects))
+        lines.append(labelled("suspects", f"{count}, from {first.label} to {last.label}"))
     else:
         lines += [labelled("suspect", revision_name(suspect)) for suspect in change.suspects]
     if share := wording.share(record, change):

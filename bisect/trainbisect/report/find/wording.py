@@ -5,7 +5,7 @@ from collections import Counter
 
 from trainbisect.base.formatting import counted, duration_text, percent
 from trainbisect.report.values import change_to_text, to_text
-from trainbisect.report.wording import environment_summary
+from trainbisect.report.wording import environment_summary, machine_summary
 from trainbisect.values.metric import Failure
 from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
@@ -29,7 +29,7 @@ def movement(change: Change) -> str:
 
 
 def share(record: SearchRecord, change: Change) -> str | None:
-    """Worth saying only where a metric has several steps."""
+    """Its part of the whole gap, which is worth saying only where a metric has several steps."""
     if change.share is None or sum(other.metric == change.metric for other in record.changes) < 2:
         return None
     return share_text(change.share)
@@ -73,14 +73,14 @@ def conclusion(outcome: MetricOutcome) -> str | None:
     return f"No change in {name}: a difference of {size} or more between the ends is ruled out.{noise}"
 
 
-def effort(record: SearchRecord) -> str:
+def _effort(record: SearchRecord) -> str:
     made = record.runs_made
     reused = f", and {record.runs_reused} from the journal (--fresh ignores it)" if record.runs_reused else ""
     return f"{counted(made, 'measurement')} in {duration_text(record.seconds)}{reused}"
 
 
-def environments(record: SearchRecord) -> list[str]:
-    """Where there are several, each says what ran in it."""
+def _environments(record: SearchRecord) -> list[str]:
+    """A line for each. Where there are several, each also says which revisions ran in it."""
     keys: dict[str, set[str]] = {}
     for environment in record.environments:
         keys.setdefault(environment_summary(environment), set()).add(environment.key)
@@ -99,7 +99,7 @@ def _ran_in(record: SearchRecord, keys: set[str]) -> str:
     return f"at {' to '.join(dict.fromkeys([revisions[0].label, revisions[-1].label]))}: "
 
 
-def failed_runs(record: SearchRecord) -> list[str]:
+def _failed_runs(record: SearchRecord) -> list[str]:
     """One line for each kind of failure that was met."""
     labels = {revision.id: revision.label for _, revision in record.measured}
     failed = [(each.failure, each.revision) for each in record.measurements if each.failure and not each.warm]
@@ -109,3 +109,14 @@ def failed_runs(record: SearchRecord) -> list[str]:
         more = f" and in {counted(count - 1, 'more run')}" if count > 1 else ""
         lines.append(f"at {labels[revision]}{more}: {failure.text}" + (f" (log: {failure.log})" if failure.log else ""))
     return lines
+
+
+def facts(record: SearchRecord) -> list[tuple[str, str]]:
+    """Labelled lines that follow the range and the workload."""
+    return [
+        *(("environment", text) for text in _environments(record)),
+        ("machine", f"{machine_summary(record.machine)}, {record.machine.os}"),
+        ("effort", _effort(record)),
+        *(("failed", text) for text in _failed_runs(record)),
+        *(("note", note) for note in record.notes),
+    ]

@@ -194,7 +194,7 @@ def _draw_dots(axes: Axes, chart: Chart, lane: float) -> None:
 
 
 def _target(dot: Dot, x: float, y: float) -> Markup:
-    """The browser shows the title on hover by itself. The same values are in the downloads, for a keyboard."""
+    """An invisible circle whose title shows on hover. The downloads have the same values, for keyboard users."""
     circle = Markup('<circle class="point {}" cx="{:.1f}" cy="{:.1f}" r="5"><title>{}</title></circle>')
     target = circle.format(dot.mark.name.lower(), x, y, dot.tip)
     url = web_address(dot.url)
@@ -202,7 +202,7 @@ def _target(dot: Dot, x: float, y: float) -> Markup:
 
 
 def _themed(svg: str) -> Markup:
-    """Rewrites tags only: matplotlib has escaped the text between them, and it stays as it is."""
+    """Replace the stand-in colours with CSS variables. Only tags are rewritten, never the text between them."""
     names = {colour: f"var(--{name})" for name, colour in _COLOURS.items()}
 
     def rewrite(tag: re.Match[str]) -> str:

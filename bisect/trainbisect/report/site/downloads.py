@@ -22,14 +22,7 @@ def write_csv(path: Path, analyses: Sequence[SeriesAnalysis], timeline: Timeline
         table.writerow([*_SERIES_COLUMNS, "revision", "date", "subject", "status", "value", "q25", "q75", "reason"])
         for series in (analysis.series for analysis in analyses):
             params = ", ".join(f"{name}={value}" for name, value in series.params)
-            about = (
-                series.benchmark,
-                series.version or "",
-                params,
-                series.metric.unit,
-                series.machine,
-                series.env_name,
-            )
+            about = series.benchmark, series.version or "", params, series.metric.unit, series.machine, series.env_name
             start = list(map(_inert, about))
             for revision, result in series.points:
                 numbers = (result.value, *(result.quartiles or (None, None)))
@@ -46,7 +39,7 @@ def write_json(path: Path, analyses: Sequence[SeriesAnalysis], timeline: Timelin
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """Put an apostrophe before a cell that starts like a formula, which a spreadsheet would otherwise run."""
     text = text.replace("\0", "")  # which Python 3.10's csv refuses
     return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
 

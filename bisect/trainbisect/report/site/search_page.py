@@ -40,7 +40,7 @@ def search_page(record: SearchRecord, project: str, root: str | None = "../") ->
 
 
 def _plots(chart: Chart, record: SearchRecord) -> list[tuple[str, Markup]]:
-    """A search measures most near its culprit, where a plot to scale runs the points together; so there are two."""
+    """One plot to scale and one evenly spaced, since a search's points crowd together near its culprit."""
     plots = [("Across the range", draw(chart))] if chart.dots else []
     rank = {place: n for n, place in enumerate(sorted({0, *(place for place, _ in record.measured)}))}
     if chart.dots and 2 < len(rank) <= record.length:

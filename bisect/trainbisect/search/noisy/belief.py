@@ -25,7 +25,7 @@ _CACHED = ("_posterior", "_rows", "culprits")
 
 
 class Belief:
-    """Rows are: no change; the slopes; then one step in each interval between measured positions.
+    """One row for each hypothesis: no change; some slopes; a step in each interval between measured positions.
 
     Candidates in one interval predict the same for every reading so far, so they can share a row.
     """
@@ -92,7 +92,7 @@ class Belief:
         return float(self._rows[: len(self._slopes)].sum())
 
     def chance_of_slope_within(self, first: int, last: int) -> float:
-        """Between revisions with nothing measurable in between, a slope that is mostly inside looks like a step."""
+        """The chance of a slope that lies mostly between these two, where it would look like a step."""
         rise = self._slopes[:, last - self.low] - self._slopes[:, first - self.low]
         return float(self._rows[: len(self._slopes)] @ (rise > 0.75))
 
@@ -113,7 +113,7 @@ class Belief:
 
     @property
     def machine(self) -> Floats:
-        """What was learned of noise and drift, for another belief to start from. The floor lets that one disagree."""
+        """The noise and drift learned so far, as a prior for another belief. A floor lets that one learn otherwise."""
         learned = 0.98 * self._posterior[0].sum(axis=0) + 0.02 * MACHINE_PRIOR
         return np.where(self._least_noise > SPREAD, 1e-100, learned)
 
@@ -228,7 +228,7 @@ class Belief:
         self._forget()
 
     def _note_rounding(self, at: int, number: float) -> None:
-        """Values that come in steps often tie, and ties are no proof that there is little noise."""
+        """Set a least noise for values that come in coarse steps. They often tie, which proves nothing about noise."""
         self._has_ties |= number in self._numbers
         self._numbers.add(number)
         self._last_digit = min(self._last_digit, last_digit([number])) if self._last_digit else 0.0

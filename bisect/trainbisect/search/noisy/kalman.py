@@ -1,4 +1,4 @@
-"""A bank of small Kalman filters, one for each account of the history (row) and of the machine (column).
+"""A bank of small Kalman filters, one for each hypothesis about the history (row) and the machine (column).
 
 A reading is `level + share * step + noise`. The level is the machine's speed, a random walk over run order.
 The share is how much of the step a row expects at the measured revision.

@@ -120,7 +120,7 @@ class Narrowing:
         return None
 
     def _measure_elsewhere(self, parent: int, suspect: int) -> bool:
-        """The pair differs; what doubt is left may be about a rival that runs of the pair cannot answer."""
+        """Once the pair is known to differ, measure where a rival can be ruled out. Returns whether it did."""
         position = self._most_informative()
         if position in (parent, suspect):
             return False
@@ -174,7 +174,7 @@ class Narrowing:
         return bool(self._runs.working(self._low + 1, self._high - 1))
 
     def _runs_for(self, suspects: int, size: float = 0.0) -> int:
-        """Roughly, from the bits that one run carries about which side of the step it is on."""
+        """Estimate the runs needed, from the bits that one run carries about which side of the step it is on."""
         signal = (size or max(abs(self._belief.step), self._min_effect)) / (2 * self._belief.noise)
         bits_per_run = min(0.9, max(0.001, 0.5 * math.log2(1 + signal**2)))
         return math.ceil((math.log2(suspects) + 5) / bits_per_run)  # confirming takes about five bits

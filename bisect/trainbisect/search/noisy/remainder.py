@@ -43,6 +43,6 @@ def remainder(runs: Runs, low: int, high: int, whole: Belief, found: float, min_
 
 
 def _obvious(noise: float, found: float, smallest: float) -> float:
-    """A second step must not be overlooked if it is as large as the first, or stands well clear of the noise."""
+    """The size of a second step that must not be missed: as large as the first, or well clear of the noise."""
     size = max(2 * smallest, min(found, _CLEAR_OF_NOISE * noise))
     return size if size >= _CHEAP_TO_EXCLUDE * noise else math.inf

@@ -50,11 +50,8 @@ class _StepFinder:
             return [step]
         parent, culprit = step.suspects[0] - 1, step.suspects[-1]
         found = abs(self._between(parent, culprit, belief).step)
-        return [
-            *self._beside(belief.low, parent, found, belief),
-            step,
-            *self._beside(culprit, belief.high, found, belief),
-        ]
+        earlier = self._beside(belief.low, parent, found, belief)
+        return [*earlier, step, *self._beside(culprit, belief.high, found, belief)]
 
     def _beside(self, low: int, high: int, found: float, outer: Belief) -> list[Step]:
         rest = remainder(self._runs, low, high, outer, found, self._min_effect)

@@ -12,7 +12,7 @@ from trainbisect.search.locate import locate
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.kalman import Floats
 from trainbisect.search.runs import Runs
-from trainbisect.search.types import Reading, Settings, Step
+from trainbisect.search.types import Prior, Reading, Settings, Step
 from trainbisect.values.progress import Phase, Progress
 
 
@@ -23,9 +23,7 @@ class _Asked(Exception):
 class Preview:
     """What the ordinary search makes of some readings, without letting it measure."""
 
-    def __init__(
-        self, length: int, settings: Settings, readings: Sequence[Reading], prior: Sequence[float] | None
-    ) -> None:
+    def __init__(self, length: int, settings: Settings, readings: Sequence[Reading], prior: Prior) -> None:
         self._length, self._settings, self._readings, self._prior = length, settings, readings, prior
         self._runs = Runs(length, self._refuse, 0, readings, prior, None)
         self.wanted: int | None = None  # what it would measure next; None when it has concluded

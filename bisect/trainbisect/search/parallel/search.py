@@ -13,7 +13,7 @@ from trainbisect.search.locate import locate
 from trainbisect.search.parallel.hosts import disagreeing_hosts, repeats
 from trainbisect.search.parallel.preview import Preview
 from trainbisect.search.runs import interleaved
-from trainbisect.search.types import MetricResult, Reading, Settings, Step
+from trainbisect.search.types import MetricResult, Prior, Reading, Settings, Step
 from trainbisect.values.budget import Budget
 from trainbisect.values.measurement import WorkerId
 from trainbisect.values.metric import FINITE, Value, finite, kind_of
@@ -22,7 +22,7 @@ from trainbisect.values.records.search import Verdict
 
 Request = tuple[WorkerId, int]  # a worker, and the position that it is to measure
 
-# A confirmation starts again when its worker is lost or its hosts disagree. More often than this is not bad luck.
+# A confirmation starts again when its worker is lost or its hosts disagree. After this many, it gives up.
 _ATTEMPTS = 4
 _SHORTEST_FOR_MANY_HOSTS = 4  # in a shorter range, checking that hosts agree costs more than they save
 
@@ -41,12 +41,7 @@ class ReadingSource(Protocol):
 
 class ParallelSearch:
     def __init__(
-        self,
-        length: int,
-        source: ReadingSource,
-        settings: Settings,
-        known: Sequence[Reading],
-        prior: Sequence[float] | None,
+        self, length: int, source: ReadingSource, settings: Settings, known: Sequence[Reading], prior: Prior
     ) -> None:
         self._length, self._source, self._given, self._prior = length, source, settings, prior
         self._readings = list(known)
@@ -136,7 +131,7 @@ class ParallelSearch:
         return [worker for worker in workers if worker.host not in excluded]
 
     def _has_repeated(self, host: str) -> bool:
-        """Until then, what looks like a difference between hosts may be noise."""
+        """Whether the host has run one revision twice. Until then, a difference between hosts may be noise."""
         positions = [each.position for each in self._readings if each.group.worker.host == host]
         return self._given.noisy is not None or len(set(positions)) < len(positions)
 
@@ -151,7 +146,7 @@ class ParallelSearch:
         return sorted(usable, key=lambda each: each.group.worker == lead)
 
     def _calibration(self, workers: Sequence[WorkerId]) -> list[Request]:
-        """Before hosts share a range, each measures one and the same end."""
+        """The runs that check whether hosts agree before they share a range: each measures the same end."""
         numbers = [each for each in self._readings if each.position == self._length and kind_of(each.value) == FINITE]
         end = self._length if numbers else 0
         done = {each.group.worker.host for each in self._readings if each.position == end}
@@ -161,7 +156,7 @@ class ParallelSearch:
         return [(worker, end) for host, worker in firsts.items() if host not in done or worker is workers[0]]
 
     def _assigned(self, positions: Sequence[int], workers: Sequence[WorkerId]) -> list[Request]:
-        """A repeat goes to a worker that has measured across the step, so that one worker sees both sides."""
+        """Give each position a worker. A repeat goes to one that has run the step's other side, and so sees both."""
         seen = {(each.group.worker, each.position) for each in self._readings}
         values = {each.position: each.value for each in self._usable()}
         free, requests = list(range(len(workers))), []

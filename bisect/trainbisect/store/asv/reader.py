@@ -8,14 +8,13 @@ from trainbisect.base.codec import decode
 from trainbisect.base.errors import UnreadableError
 from trainbisect.store.asv import result_file
 from trainbisect.store.asv.side_file import load_side, side_path
-from trainbisect.store.json_files import check_version, read_object
+from trainbisect.store.json_files import read_object, read_versioned
 from trainbisect.values.results import AsvBenchmark, ResultFile, ResultSet, Unreadable
 
 T = TypeVar("T")
 
 
 def read_results(folder: Path) -> ResultSet:
-    """Everything in an asv results folder. One that does not exist is empty."""
     unreadable = []
 
     def attempt(read: Callable[[Path], T], path: Path, named: Path | None = None) -> T | None:
@@ -43,6 +42,5 @@ def read_results(folder: Path) -> ResultSet:
 
 
 def read_benchmarks(path: Path) -> dict[str, AsvBenchmark]:
-    document = read_object(path)
-    check_version(document, "version", result_file.VERSION)
+    document = read_versioned(path, "version", result_file.VERSION)
     return {name: decode(AsvBenchmark, entry) for name, entry in document.items() if name != "version"}

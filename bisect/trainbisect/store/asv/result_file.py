@@ -11,9 +11,11 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from trainbisect.base.errors import CorruptError
 from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun
-from trainbisect.store.json_files import check_version, read_object
+from trainbisect.store.json_files import read_versioned
 from trainbisect.values.results import Result, ResultFile, Status
 from trainbisect.values.revision import Revision
 
@@ -29,8 +31,8 @@ Row = dict[str, Any]
 
 
 def load_document(path: Path) -> Document:
-    document = read_object(path)
-    if check_version(document, "version", VERSION) == VERSION:
+    document = read_versioned(path, "version", VERSION)
+    if document["version"] == VERSION:
         return document
     from asv.results import Results
     from asv.util import UserError
@@ -48,12 +50,12 @@ def rows(document: Document) -> dict[str, Row]:
 
 def parse(document: Document, side: SideRecord | None) -> ResultFile:
     try:
-        commit = _text(document["commit_hash"])
+        names = document["commit_hash"], document["params"]["machine"], document["env_name"]
+        commit, machine, env_name = msgspec.convert(names, tuple[str, str, str])
         if side is None or side.revision.id != commit:
             side = SideRecord(Revision(commit, datetime.fromtimestamp(document["date"] / 1000, timezone.utc)))
         remarks = {(name, run.params): (run, note) for run in side.runs for name, note in run.remarks.items()}
         results = tuple(result for name, row in rows(document).items() for result in _results(name, row, remarks))
-        machine, env_name = _text(document["params"]["machine"]), _text(document["env_name"])
     except _MALFORMED as error:
         raise CorruptError(f"not an asv result file ({type(error).__name__}: {error})") from error
     return ResultFile(side.revision, machine, env_name, results, side.release)
@@ -62,11 +64,11 @@ def parse(document: Document, side: SideRecord | None) -> ResultFile:
 def _results(
     name: str, row: Row, remarks: dict[tuple[str, tuple[str, ...]], tuple[StoredRun, CellNote]]
 ) -> Iterator[Result]:
-    axes = [[_text(value) for value in axis] for axis in row.get("params") or []]
+    axes = msgspec.convert(row.get("params") or [], list[list[str]])
     count = math.prod(map(len, axes))
     if count > COMBINATION_LIMIT:
         raise ValueError(f"{name} has more than {COMBINATION_LIMIT} combinations")
-    version = None if row.get("version") is None else _text(row["version"])
+    version = msgspec.convert(row.get("version"), str | None)
     columns = (row.get(column) or [None] * count for column in ("result", "stats_q_25", "stats_q_75"))
     for params, cell, low, high in zip(itertools.product(*axes), *columns, strict=True):
         status, value = _meaning(cell)
@@ -85,12 +87,6 @@ def _meaning(cell: float | None) -> tuple[Status, float | None]:
     if cell is None:
         return Status.FAILED, None
     return (Status.SKIPPED, None) if math.isnan(cell) else (Status.MEASURED, float(cell))
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"expected text, found {type(value).__name__}")
-    return value
 
 
 def merged_axes(declared: list[list[str]], old: list[list[str]]) -> list[list[str]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
-from trainbisect.store.json_files import check_version, read_object
+from trainbisect.store.json_files import read_versioned
 from trainbisect.values.metric import FailureKind
 from trainbisect.values.results import Conditions
 from trainbisect.values.revision import Revision
@@ -21,8 +21,6 @@ SUFFIX = ".trainbisect"  # asv reads only .json
 
 @dataclass(frozen=True)
 class CellNote:
-    """About one cell of the result file."""
-
     # The cell as written, in JSON. Once stock asv has measured it again the two differ, and the remark is void.
     cell: str
     non_finite: float | None = None  # in asv's format NaN means skipped, and an infinity makes `asv publish` hang
@@ -62,11 +60,7 @@ def side_path(result_path: Path) -> Path:
 
 def load_side(result_path: Path) -> SideRecord | None:
     path = side_path(result_path)
-    if not path.exists():
-        return None
-    document = read_object(path)
-    check_version(document, "schema", SCHEMA)
-    return decode(SideRecord, document)
+    return decode(SideRecord, read_versioned(path, "schema", SCHEMA)) if path.exists() else None
 
 
 def save_side(result_path: Path, record: SideRecord) -> None:

@@ -38,12 +38,7 @@ class ResultWriter:
     """The results of one machine in one asv environment. Several processes may write to the same folder."""
 
     def __init__(
-        self,
-        folder: Path,
-        machine: Machine,
-        env_name: str,
-        python: str,
-        on_set_aside: Callable[[Unreadable], None],
+        self, folder: Path, machine: Machine, env_name: str, python: str, on_set_aside: Callable[[Unreadable], None]
     ) -> None:
         """`env_name` and `python` are those of asv's own environment, such as "virtualenv-py3.10" and "3.10"."""
         self._folder = folder
@@ -71,7 +66,6 @@ class ResultWriter:
         return all(group.benchmark(metric).name in measured for metric in metrics)
 
     def set_aside_corrupt(self, commit: str) -> None:
-        """Move away whichever of this commit's files is corrupt."""
         with self._locked():
             self._stored(commit)
 
@@ -89,10 +83,8 @@ class ResultWriter:
         combination = _spelled(group, params)
         declared = [[repr(value) for value in values] for values in group.params.values()]
         axes = result_file.merged_axes(declared, [[value] for value in combination])
-        timing = {
-            "started_at": int((time.time() - measurement.seconds) * 1000),
-            "duration": _short(measurement.seconds),
-        }
+        started_at = int((time.time() - measurement.seconds) * 1000)
+        timing = {"started_at": started_at, "duration": _short(measurement.seconds)}
         path = self._path(revision.id)
         with self._locked():
             document, side = self._load(revision)
@@ -224,7 +216,7 @@ def _spelled(group: BenchmarkGroup, params: Mapping[str, str]) -> tuple[str, ...
 
 
 def _short(number: float) -> float:
-    """Six digits are far finer than any timing, and a third of the size."""
+    """Round to six digits, which is far finer than any timing and a third of the size."""
     return float(f"{number:.6g}")
 
 

@@ -30,8 +30,6 @@ class GateVerdict(Enum):
 
 @dataclass(frozen=True)
 class ComparisonRecord:
-    """Everything about one `compare`."""
-
     history: str
     workload: str
     base: Revision

@@ -1,4 +1,4 @@
-"""How two revisions differ in behaviour, on the same weights and inputs."""
+"""How two revisions differ in behaviour. The names of these fields are those of `explain --json`."""
 
 from dataclasses import dataclass
 from enum import Enum

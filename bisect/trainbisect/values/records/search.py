@@ -58,8 +58,6 @@ class Change:
 
 @dataclass(frozen=True)
 class MetricOutcome:
-    """How the search for one metric ended."""
-
     metric: Metric
     verdict: Verdict
     ruled_out: float | None = None  # with no change: the relative change that was excluded (0 when exact)
@@ -69,8 +67,6 @@ class MetricOutcome:
 
 @dataclass(frozen=True)
 class SearchRecord:
-    """Everything about one `find`."""
-
     verdict: Verdict
     history: str  # the repository or package
     workload: str  # in words, such as "mlm, xla-cpu, fp16, tiny", or the user's command

@@ -11,10 +11,10 @@ from trainbisect.values.revision import Revision
 
 class TaskStatus(Enum):
     MEASURED = "measured"
-    STORED = "stored"  # it was among the results already
+    STORED = "already stored"
     FAILED = "failed"  # the revision's own doing, which is a result too
     SKIPPED = "skipped"  # the device, precision or model is missing, or the revision's dependencies are
-    ERROR = "error"  # the configuration could not be set up at all
+    ERROR = "not set up"  # the whole configuration
 
 
 @dataclass(frozen=True)

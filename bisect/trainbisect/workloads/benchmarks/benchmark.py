@@ -197,7 +197,7 @@ class Benchmark(Workload):
 
 
 def _build(python: Path, arguments: tuple[str, ...], folder: Path) -> None:
-    """Before the run, so that it counts towards neither its time nor its timeout."""
+    """This comes before the run, so that it counts towards neither its time nor its timeout."""
     variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
     log = folder / "build.log"
     with log.open("wb") as output:

@@ -31,7 +31,6 @@ def benchmark_of(configuration: Configuration) -> Benchmark:
 
 
 def tracked_metrics(bench: str) -> tuple[Metric, ...]:
-    """Those of all its configurations."""
     spec = load_spec(bench)
     return (*map(spec.metric, spec.metrics), _HOST_MEMORY)
 

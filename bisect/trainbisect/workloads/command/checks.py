@@ -7,34 +7,24 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.command.shell import assignments_in, beginnings, commands_in, is_shell, script_text, start_of
-from trainbisect_probe.guards.refusals import (
-    Refusal,
-    launcher_refusal,
-    option_values,
-    output_folders,
-    output_refusal,
-    several_machines,
-)
+from trainbisect_probe.guards import refusals
 
 _MACHINES = re.compile(r"""^[\s{]*["']?num_machines["']?\s*:\s*["']?(\d+)""", re.MULTILINE)
 
 
 def check_command(argv: Sequence[str], folder: Path, allow_output_dir: bool) -> None:
-    """What a shell works out as it goes is left to the probe, which sees the result."""
+    """Words that a shell only works out as it runs are checked later, by the probe."""
     # Only the command's own words have their placeholders filled in.
     commands = list(_commands([word.replace("{tmp}", "$TRAINBISECT_TMP") for word in argv], folder))
     assignments = assignments_in(words for _, words in commands)
     for place, words in commands:
-        if refusal := launcher_refusal(words) or _configured_machines(words, folder):
-            raise _refused(refusal)
-        for output in () if allow_output_dir else output_folders(words):
+        refusal = refusals.launcher_refusal(words) or _configured_machines(words, folder)
+        for output in () if allow_output_dir else refusals.output_folders(words):
             # A script may clear that folder before it starts Python, so the probe would come too late.
-            if all(folders := beginnings(output, assignments)):
-                raise _refused(output_refusal(f"--output_dir {folders[0]}{place}"))
-
-
-def _refused(refusal: Refusal) -> SetupError:
-    return SetupError(refusal.cause, refusal.detail, next_step=refusal.next_step)
+            if not refusal and all(folders := beginnings(output, assignments)):
+                refusal = refusals.output_refusal(f"--output_dir {folders[0]}{place}")
+        if refusal:
+            raise SetupError(refusal.cause, refusal.detail, next_step=refusal.next_step)
 
 
 def _commands(argv: Sequence[str], folder: Path) -> Iterator[tuple[str, Sequence[str]]]:
@@ -47,13 +37,17 @@ def _commands(argv: Sequence[str], folder: Path) -> Iterator[tuple[str, Sequence
         yield from ((f", in {name}", words) for words in commands_in(script_text(folder / name)))
 
 
-def _configured_machines(words: Sequence[str], folder: Path) -> Refusal | None:
-    """accelerate takes from a file whatever its arguments leave out."""
+def _configured_machines(words: Sequence[str], folder: Path) -> refusals.Refusal | None:
+    """Refuse several machines in accelerate's configuration file, which supplies what its arguments leave out."""
     launches = "accelerate" in map(os.path.basename, words) and "launch" in words
-    if not launches or any(option_values(words, ["--num_machines"])):
+    if not launches or any(refusals.option_values(words, ["--num_machines"])):
         return None
     home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
     default = os.path.expanduser(Path(home, "accelerate", "default_config.yaml"))
-    name = next((value for _, value in option_values(words, ["--config_file"])), default)
+    name = next((value for _, value in refusals.option_values(words, ["--config_file"])), default)
     machines = _MACHINES.search(start_of(folder / name))
-    return several_machines(f"num_machines is {machines[1]} in {name}") if machines and int(machines[1]) > 1 else None
+    return (
+        refusals.several_machines(f"num_machines is {machines[1]} in {name}")
+        if machines and int(machines[1]) > 1
+        else None
+    )

@@ -92,7 +92,7 @@ class Command(Workload):
             named = tuple(dict.fromkeys([*named, *self._files_named_in(map(script_text, named))]))
         scripts = [path for path in named if path.suffix == ".py"]
         argv = self.argv
-        for name, value in (("{seed}", self.seed), ("{tmp}", scratch / "tmp"), ("{source}", runtime.tree)):
+        for name, value in (("{seed}", self.seed), ("{tmp}", scratch / "tmp"), ("{source}", runtime.source.tree)):
             argv = tuple(argument.replace(name, str(value)) for argument in argv)
         # An output folder that the script gets from `tempfile` or `mktemp` is then the run's own.
         variables = {"TMPDIR": str(scratch)} | on_loopback()

@@ -24,7 +24,7 @@ _LONGEST_LINE = 2**16
 
 
 def on_request(metrics: Iterable[str]) -> tuple[str, ...]:
-    """Those that a run gives only when they are asked for."""
+    """Those of these metrics that a run gives only when they are asked for."""
     return tuple(sorted({name for name in metrics if _DERIVED.fullmatch(name) or name == LOSS_SCALE}))
 
 
@@ -60,7 +60,7 @@ def read_run(blank: Measurement, output: Path, training: TrainingRun | None, req
 
 
 def _with_training(measurement: Measurement, training: TrainingRun, requested: Sequence[str]) -> Measurement:
-    """A name that the script prints keeps the script's meaning."""
+    """Add what the probe saw, unless the script itself prints a metric of that name."""
     metrics, samples = dict(measurement.metrics), dict(measurement.samples)
     if training.rates and RATE not in metrics:
         # The median, since evaluation, saving and a busy neighbour make some steps much slower and none faster.
@@ -86,7 +86,7 @@ def _hidden_nans(printed: Printed, training: TrainingRun | None) -> list[str]:
 
 
 def _is_filtered(printed: Printed) -> bool:
-    """How the Trainer's filter looks in a log, where the probe could not see behind it."""
+    """Whether the log shows a loss of 0 with a NaN gradient, which is how the Trainer prints a NaN loss."""
     return printed.metrics.get("loss") == 0 and math.isnan(printed.metrics.get("grad_norm", 0))
 
 

@@ -52,7 +52,7 @@ def assignments_in(commands: Iterable[Sequence[str]]) -> dict[str, list[str]]:
 
 
 def beginnings(word: str, assignments: Mapping[str, Sequence[str]]) -> list[str | None]:
-    """What a word may come to, with the variable that it starts with put in. None where only a run can tell."""
+    """The word with each value that its leading variable may have. None where only a run can tell."""
     variable = _LEADING_VARIABLE.match(word)
     if variable is None:
         return [None if word.startswith(("$", "`")) else word]

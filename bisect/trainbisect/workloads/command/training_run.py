@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
 from trainbisect.values.probe_events import ProbeEvents
 
@@ -35,25 +36,18 @@ class TrainingRun:
 
 
 def last_training(events: ProbeEvents) -> TrainingRun | None:
-    """Like a printed value, a later call of `train` replaces an earlier one."""
+    """The script's last call of `train`, just as its last printed value is the one that counts."""
     ranks = {entry["rank"]: entry for entry in events.of_kind("training")}
     if not ranks:
         return None
     first = ranks[min(ranks)]
     by_rank = [dict(ranks[rank]["losses"]) for rank in sorted(ranks)]
-    return TrainingRun(
-        losses={step: mean([each[step] for each in by_rank if step in each]) for step in by_rank[0]},
-        logs=dict(first["logs"]),
-        rates=tuple(first["rates"]),
-        warmed_up=first["warmed_up"],
-        loss_scale=first["loss_scale"],
-        fp16=first["fp16"],
-        stopped=first["stopped"],
-    )
+    losses = {step: mean([each[step] for each in by_rank if step in each]) for step in by_rank[0]}
+    return decode(TrainingRun, {**first, "losses": losses, "logs": dict(first["logs"])})
 
 
 def proved_ranks(events: ProbeEvents) -> int:
-    """How many ranks a launcher started. Where the probe runs it checks every import, so it must run in them all."""
+    """How many ranks a launcher started. Raises unless the probe ran, and so checked the imports, in them all."""
     started = [entry for entry in events.of_kind("process") if f"{entry['rank']}{entry['world']}".isdigit()]
     world = max((int(entry["world"]) for entry in started), default=0)
     if missing := sorted(set(range(world)) - {int(entry["rank"]) for entry in started}):

@@ -21,7 +21,7 @@ def without_trackers(scratch: Path) -> dict[str, str]:
 
 
 def on_loopback() -> dict[str, str]:
-    """torchrun reads its defaults from PET_ variables. Its usual port may be held by a real training run."""
+    """Keep ranks on loopback and on a free port, since a real training run may hold torchrun's usual one."""
     interface = "lo0" if sys.platform == "darwin" else "lo"
     variables = {
         "PET_MASTER_ADDR": "127.0.0.1",

@@ -47,7 +47,6 @@ _WRAPPER_END = re.compile(r"\.?[\"']?\]{0,3}(?:\)|, ?[a-z_]{1,20}=[^)\n]{0,200}\
 
 
 def read_number(text: str, start: int, is_wrapped: bool) -> tuple[Number | Unclear, int]:
-    """The number that starts there, and where it ends."""
     number, end = _read_special(text, start) or _read_digits(text, start)
     if not is_wrapped:
         return number, end

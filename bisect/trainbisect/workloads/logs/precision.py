@@ -30,7 +30,7 @@ _FORMATS: tuple[Callable[[float], float], ...] = (_fourth_decimal, _fourth_digit
 
 
 class CoarserPrecision:
-    """Gives a value that differs from an earlier one only in its printing the earlier value.
+    """Replaces a value by an earlier one from which it differs only in how it was printed.
 
     Rounding both would not do: 2.34549 is printed as 2.3455 and as 2.345, and the first of those rounds to 2.346.
     """

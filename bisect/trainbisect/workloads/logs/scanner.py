@@ -84,7 +84,7 @@ class _Scanner:
         self._text, self._position, self._floor = text[cut:], self._position - cut, max(self._floor - cut, 0)
 
     def _leave_dictionary(self, text: str, end: int) -> None:
-        """A brace that a log never closes must not claim all that follows."""
+        """Forget open braces at a line that belongs to no dictionary, since a log may never close them."""
         if self._keys and _OTHER_LINE.search(text, self._position, end + 1):
             self._keys.clear()
 

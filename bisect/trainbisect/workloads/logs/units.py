@@ -29,5 +29,5 @@ class FirstUnit:
 
 
 def _is_unit(word: str) -> bool:
-    """Any word can follow a number, as in "loss: 2.5 improved"."""
+    """Whether the word is a known unit. Any word can follow a number, as in `loss: 2.5 improved`."""
     return word in _SECONDS or word in _BYTES or word in _UNSURE or "/" in word

@@ -1,0 +1,36 @@
+"""Parses requirements, and says whether one applies and is met."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion
+
+from trainbisect.base.errors import SetupError
+
+
+def parse_requirement(line: str) -> Requirement:
+    try:
+        return Requirement(line)
+    except InvalidRequirement:
+        raise SetupError(f"{line!r} is not a requirement", next_step="write it like 'peft' or 'torch==2.3.1'") from None
+
+
+def valid_requirements(lines: Iterable[str]) -> Iterator[Requirement]:
+    """Old releases have some that installers once let pass. Those are left out."""
+    for line in lines:
+        with suppress(InvalidRequirement):
+            yield Requirement(line)
+
+
+def applies(requirement: Requirement, python_version: str) -> bool:
+    minor = ".".join(python_version.split(".")[:2])
+    facts = {"python_version": minor, "python_full_version": python_version, "extra": ""}
+    return requirement.marker is None or requirement.marker.evaluate(facts)
+
+
+def is_met(requirement: Requirement, version: str | None) -> bool:
+    try:
+        return version is not None and requirement.specifier.contains(version, prereleases=True)
+    except InvalidVersion:
+        return not requirement.specifier
