@@ -5,6 +5,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.repos import CHECKOUT
+from tests.results import swept
+from tests.stock_asv import asv
+from tests.toys import desk, toy, toy_cache
+
+__all__ = ["asv", "desk", "swept", "toy", "toy_cache"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -13,8 +20,6 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # A shell's background job ignores SIGINT, and would pass that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-CHECKOUT = Path(__file__).parent.parent
 
 
 def pytest_addoption(parser):

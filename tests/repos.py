@@ -5,6 +5,7 @@ import subprocess
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+CHECKOUT = Path(__file__).parent.parent
 START = datetime(2024, 1, 1, tzinfo=timezone.utc)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.compatibility import scenarios
 from tests.compatibility.fixtures import assert_holds, released
-from tests.conftest import CHECKOUT
+from tests.repos import CHECKOUT
 
 VARIABLES = "CACHE CACHE_LIMIT JOURNAL MACHINE REPO SEND_FILES SEND_VARIABLES SHARE_DEVICES SOURCE TMP XLA_WHEELS"
 

@@ -9,12 +9,14 @@ import pytest
 
 from tests.command_line import find, only_change, trainbisect
 from tests.compatibility.fixtures import COMMIT, FIXTURES, assert_holds, released
-from tests.conftest import CHECKOUT
+from tests.repos import CHECKOUT
 from tests.toys import LOSS
+from trainbisect.cli.options import options_from
 from trainbisect.report.find.json import search_json
 from trainbisect.store.asv.side_file import load_side, save_side
 from trainbisect.store.journal import Journal
 from trainbisect.store.searches import load_search, load_searches, save_search
+from trainbisect.workloads.choice import workload_for
 
 RESULTS = FIXTURES / "results"
 
@@ -81,3 +83,29 @@ def test_a_search_that_the_released_version_began_is_carried_on(toy, released_pr
     assert only_change(resumed)["revision"] == culprit
     assert resumed["reused"] == begun["measurements"] == 6
     assert resumed["measurements"] == unbroken["measurements"] - 6
+
+
+def test_the_model_of_a_released_search_is_read_from_its_description(tmp_path):
+    documents = (json.loads(path.read_text()) for path in RESULTS.glob("searches/*"))
+    document = next(each for each in documents if each["search"]["benchmark"])
+    document["search"]["workload"] = "mlm, gpt2, xla-cpu, fp16, tiny"
+    (tmp_path / "old.search").write_text(json.dumps(document))
+    params = {"model": "gpt2", "device": "xla-cpu", "precision": "fp16", "size": "tiny"}
+    assert load_search(tmp_path / "old.search").params == params
+
+
+@pytest.mark.parametrize(
+    ("flags", "fingerprint"),
+    [
+        (
+            {"bench": "mlm", "device": "xla-cpu", "precision": "fp16", "metrics": ("loss_scale",)},
+            "ffc149e5b5b060c65645",
+        ),
+        ({"bench": "mlm", "size": "full", "model": "org/model", "max_steps": 3}, "3b4dcea9519de4c482a1"),
+        ({"bench": "attention-mask", "runtime": "ort", "model": "gpt2"}, "d8df26879fbb2a513778"),
+        ({"bench": "half-parity"}, "63f859bf7e8992e8b197"),
+    ],
+)
+def test_a_benchmark_s_runs_are_looked_up_under_their_released_name(flags, fingerprint):
+    options = options_from(flags)
+    assert workload_for(options.workload, options.verdict.metrics).fingerprint == fingerprint

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search
 from trainbisect.analysis.series import condition_changes
 from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, segment, smallest_step, with_steps_across_gaps
-from trainbisect.report.site.text import web_address
+from trainbisect.base.text import web_address
 from trainbisect.values.change import ChangeKind, change_kind, sign_of
 from trainbisect.values.metric import Failure, Metric, Value, is_number
 from trainbisect.values.records.search import SearchRecord

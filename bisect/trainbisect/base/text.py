@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from trainbisect.base.redaction import has_credentials
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -17,3 +19,8 @@ def read_text(path: Path, most_bytes: int = -1) -> str:
 def printable(text: str) -> str:
     """Replace control characters, with which a commit subject or a script's output could drive the terminal."""
     return _CONTROL.sub("\ufffd", text)
+
+
+def web_address(url: str | None) -> str | None:
+    """Only a web address becomes a link, since `javascript:` would run, and never one with a password in it."""
+    return url if url and re.match(r"https?://[^/\s]+(/|$)", url) and not has_credentials(url) else None

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote
 
-from trainbisect.base.text import printable
+from trainbisect.base.text import printable, web_address
 from trainbisect.report.wording import kind_of_revision
 from trainbisect.values.revision import Revision
 
@@ -31,7 +31,7 @@ def revision_markdown(revision: Revision) -> str:
 
 
 def link(label: str, url: str | None) -> str:
-    return f"[{label}]({quote(url, safe=':/%?=&#')})" if url and url.startswith(("https://", "http://")) else label
+    return f"[{label}]({quote(url, safe=':/%?=&#')})" if url and web_address(url) else label
 
 
 def _longest_backticks(text: str) -> int:

@@ -16,7 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from trainbisect.base.formatting import scaled_unit
-from trainbisect.report.site.text import slug, web_address
+from trainbisect.base.text import web_address
+from trainbisect.report.site.text import slug
 from trainbisect.report.values import to_text
 from trainbisect.values.metric import Failure, Metric, Value
 from trainbisect.values.series import LARGEST

@@ -6,6 +6,7 @@ import jinja2
 
 from trainbisect import __version__
 from trainbisect.base.formatting import confidence_text, counted, duration_text
+from trainbisect.base.text import web_address
 from trainbisect.report.find.wording import share_text
 from trainbisect.report.site import text
 from trainbisect.report.values import quantity
@@ -47,7 +48,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    addresses = (benchmark_address, series_anchor, search_address)
+    addresses = (benchmark_address, series_anchor, search_address, web_address)
     wording = (shown_kind, share_text, counted, quantity, confidence_text, duration_text)
     templates.globals.update({function.__name__: function for function in (*addresses, *wording)})
     templates.globals.update(text=text, caveat=XLA_CPU_CAVEAT, version=__version__)

@@ -6,7 +6,6 @@ import re
 from datetime import datetime
 
 from trainbisect.base.formatting import scaled_unit
-from trainbisect.base.redaction import has_credentials
 from trainbisect.report.values import change_to_text, quantity, to_text
 from trainbisect.values.metric import Failure, Value, is_number
 
@@ -40,8 +39,3 @@ def slug(name: str, *identity: object) -> str:
     """A file name or anchor. The digest keeps apart names that differ only in case or punctuation."""
     digest = hashlib.sha256(ascii((name, identity)).encode()).hexdigest()[:8]
     return "-".join([*re.findall(r"[a-z0-9]+", name.lower()[-60:]), digest])
-
-
-def web_address(url: str | None) -> str | None:
-    """Only a web address becomes a link, since `javascript:` would run, and never one with a password in it."""
-    return url if url and re.match(r"https?://[^/\s]+(/|$)", url) and not has_credentials(url) else None

@@ -57,6 +57,10 @@ class BenchmarkSpec:
     variants: tuple[Variant, ...] = ()
     version: str | None = None
 
+    def __post_init__(self) -> None:
+        if not (self.devices and self.precisions and self.sizes):
+            raise ValueError("devices, precisions and sizes each need a value")
+
     @property
     def choices(self) -> dict[str, tuple[str, ...]]:
         """Each parameter, with the values that are declared for it."""

@@ -1,0 +1,106 @@
+import math
+import re
+from dataclasses import replace
+
+import pytest
+
+from tests.analysis.test_changes import LOST, analysed, files_of, finding
+from tests.repos import CHECKOUT
+from tests.results import OLD, commit, search
+from trainbisect.analysis.summary import listed_regressions
+from trainbisect.commands.publish import publish
+from trainbisect.values.results import Conditions
+
+NAN = math.nan
+
+
+def listed(files):
+    """The open regressions and the fixed ones, each by its metric and the value that it started from."""
+    return tuple(
+        sorted((each.cause.series.metric.name, each.cause.before) for group in groups for each in group)
+        for groups in listed_regressions(analysed(files))
+    )
+
+
+def under(before, after, **fields):
+    return [
+        replace(file, results=(replace(file.results[0], conditions=before if n < 4 else after, **fields),))
+        for n, file in enumerate(files_of(LOST, every=1))
+    ]
+
+
+@pytest.mark.parametrize("line", [(), range(80)], ids=["dates", "repository"])
+def test_a_search_of_an_unmerged_branch_names_nobody(line):
+    record, side = search(0, 70, 35), replace(commit(35), id="f" * 40)
+    record = replace(record, bad=side, changes=(replace(record.changes[0], culprit=side, suspects=(side,)),))
+    assert analysed(files_of(LOST), [record], line)[0].changes[0].culprit is None
+
+
+def test_the_repository_places_a_culprit_whose_search_has_other_ends():
+    assert finding(files_of(LOST), search(1, 69, 35)).culprit is None
+    assert analysed(files_of(LOST), [search(1, 69, 35)], range(80))[0].changes[0].culprit == commit(35)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (None, None),
+        (Conditions(OLD), None),
+        (None, Conditions(OLD)),
+        (Conditions(), Conditions()),
+        (Conditions(OLD), Conditions(OLD, cpu="B")),
+        (Conditions(OLD, cpu="A"), Conditions(OLD, cpu="B")),
+    ],
+)
+def test_our_results_name_a_commit_only_under_recorded_and_equal_conditions(before, after):
+    assert finding(under(before, after)).culprit is None
+
+
+def test_another_cpu_is_named_and_another_note_is_no_obstacle():
+    assert finding(under(Conditions(OLD, cpu="A"), Conditions(OLD, cpu="B"))).environment_change == "CPU A → B"
+    assert finding(under(Conditions(OLD), Conditions(OLD, notes=("slow",)))).culprit == commit(4)
+
+
+def test_another_projects_fixed_environment_needs_no_record():
+    assert finding(under(None, None, benchmark="suite.track_score")).culprit == commit(4)
+
+
+@pytest.mark.parametrize("gap", [[NAN] * 3, [math.inf], [NAN, math.inf], [None]])
+def test_a_value_that_returns_worse_is_open_over_the_whole_gap(gap):
+    (analysis,) = analysed(files_of([1.5] * 3 + gap + [1.7] * 6, "eval_loss", every=1))
+    (step,) = [each.cause for each in analysis.regressions if not each.fix]
+    assert (step.before, step.after, step.culprit) == (1.5, 1.7, None)
+    assert (step.good, step.bad) == (commit(2), commit(3 + len(gap)))
+
+
+@pytest.mark.parametrize("back", [1.5, 1.501, 1.2])
+def test_a_value_that_returns_no_worse_leaves_nothing_open(back):
+    assert listed(files_of([1.5] * 3 + [NAN] * 3 + [back] * 6, "eval_loss")) == ([], [("eval_loss", 1.5)])
+
+
+@pytest.mark.parametrize(
+    ("memory", "device", "still_open"),
+    [
+        ([100.0] * 4 + [80.0] * 4 + [100.0] * 8, "cuda", []),
+        ([100.0] * 4 + [80.0] * 4 + [130.0] * 8, "cuda", [80.0]),
+        ([100.0] * 4 + [80.0] * 8 + [100.0] * 4, "cuda", [80.0]),
+        ([100.0] * 4 + [80.0] * 4 + [100.0] * 8, "cpu", [80.0]),
+    ],
+    ids=["returned", "beyond", "later", "another run"],
+)
+def test_giving_back_a_bugs_saving_with_its_fix_is_no_regression(memory, device, still_open):
+    files = files_of(LOST + [65536.0] * 8, device="cuda") + files_of(memory, "peak_memory_bytes", device)
+    assert [before for _, before in listed(files)[0]] == still_open
+
+
+def test_a_bug_that_returns_is_open_again():
+    files = files_of(LOST * 2, device="cuda") + files_of(([100.0] * 4 + [80.0] * 4) * 2, "peak_memory_bytes", "cuda")
+    assert listed(files) == ([("loss_scale", 65536.0)], [("loss_scale", 65536.0)])
+
+
+def test_the_committed_results_show_loss_scaling_lost_and_restored_and_nothing_else(tmp_path):
+    published = publish(CHECKOUT / "results", tmp_path / "site")
+    assert (published.open_regressions, published.fixed_regressions, published.unreadable) == (0, 1, ())
+    text = " ".join(re.sub(r"<[^>]*>", " ", published.index.read_text()).split())
+    assert re.search(r"Fixed .*loss_scale .*Broken by bcc069ddb .*Fixed by d35f72964", text)
+    assert "Changes that may be" not in text

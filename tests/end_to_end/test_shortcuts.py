@@ -1,0 +1,76 @@
+"""Shortcuts are taken only for runs of a second or more, so here a dependency takes that long to import."""
+
+import pytest
+
+from tests.command_line import find, only_change, trainbisect
+from tests.indexes import serve_index, wheel
+from tests.toys import LOSS
+
+HEAVY = "import os, time\ntime.sleep(1)\nIMPORTED_IN = os.getpid()\n"
+SCRIPT = """
+import os, heavy, toy
+warm = heavy.IMPORTED_IN != os.getpid()
+open('runs', 'a').write(f"{'warm' if warm else 'cold'} {toy.value()}\\n")
+print('loss =', %s)
+"""
+READS_A_FILE = "import os\ndef value():\n    return float(os.popen(f'cat {__path__[0]}/value.txt').read())\n"
+
+
+@pytest.fixture
+def heavy(toy, desk):
+    toy.start = toy.code("def value():\n    return 1.0")
+    (desk / "bench.py").write_text(SCRIPT % "toy.value()")
+    with serve_index(wheel("heavy", "1.0", {"heavy.py": HEAVY})) as index:
+        yield ("--index-url", index.url, "--with", "heavy")
+
+
+def runs(desk):
+    return (desk / "runs").read_text().splitlines()
+
+
+def test_warm_runs_steer_and_cold_runs_of_both_sides_decide(toy, desk, heavy):
+    toy.filler(150)
+    culprit = toy.code("def value():\n    return 2.5")
+    toy.filler(100)
+    done = trainbisect("find", *toy.range, *heavy, *LOSS)
+    assert f"culprit      {culprit[:9]}" in done.stdout
+    assert "1 of 251 commits edit code that runs" in done.stderr
+    assert [run for run in runs(desk) if "cold" in run] == ["cold 1.0", "cold 2.5", "cold 2.5", "cold 1.0"]
+    assert find(*toy.range, *heavy, *LOSS)["measurements"] == 0
+
+
+def test_with_several_workers_warm_runs_steer_too(toy, desk, heavy):
+    toy.filler(30)
+    culprit = toy.code("def value():\n    return 2.5")
+    toy.filler(25)
+    assert only_change(find(*toy.range, *heavy, "--jobs", 2, *LOSS))["revision"] == culprit
+    assert {"warm 1.0", "warm 2.5"} <= set(runs(desk))
+    assert min(runs(desk).count(f"cold {value}") for value in (1.0, 2.5)) >= 2  # an end, and one side of the step
+    assert find(*toy.range, *heavy, "--jobs", 2, *LOSS)["measurements"] == 0
+
+
+def test_a_culprit_outside_the_traced_code_is_still_found(toy, heavy):
+    toy.start = toy.commit("Read it", {"toy/__init__.py": READS_A_FILE, "toy/value.txt": "1.0"})
+    toy.filler(40)
+    culprit = toy.commit("Edit the data", {"toy/value.txt": "2.5"})
+    toy.filler(40)
+    toy.code(READS_A_FILE.replace("return", "pass\n    return"), "A decoy")
+    assert only_change(find(*toy.range, *heavy, *LOSS))["revision"] == culprit
+
+
+@pytest.mark.parametrize("warm_value", ["1.0", "2.5", "7.0", "1 / 0"])
+def test_warm_runs_that_lie_cannot_change_the_verdict(toy, desk, heavy, warm_value):
+    toy.filler(4)
+    culprit = toy.code("def value():\n    return 2.5")
+    toy.filler(4)
+    (desk / "bench.py").write_text(SCRIPT % f"{warm_value} if warm else toy.value()")
+    change = only_change(find(*toy.range, *heavy, *LOSS))
+    assert (change["revision"], change["before"], change["after"]) == (culprit, 1.0, 2.5)
+    assert any("warm" in run for run in runs(desk))
+
+
+def test_cold_takes_no_shortcut(toy, desk, heavy):
+    toy.filler(9)
+    toy.code("def value():\n    return 2.5")
+    answer = find(*toy.range, *heavy, "--cold", *LOSS)
+    assert [run.split()[0] for run in runs(desk)] == ["cold"] * answer["measurements"]

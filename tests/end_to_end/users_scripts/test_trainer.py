@@ -1,0 +1,109 @@
+import math
+import re
+
+import pytest
+
+from tests.end_to_end.users_scripts.toys import measure_once, snapshot, toy_history
+from tests.end_to_end.users_scripts.training import RELEASE, TORCHRUN, TRAIN
+from tests.repos import write_files
+from trainbisect.base.errors import SetupError
+
+pytestmark = pytest.mark.torch
+
+
+@pytest.fixture(autouse=True)
+def _script(project):
+    write_files(project, {"train.py": TRAIN})
+
+
+def test_two_ranks_are_stopped_early_and_give_their_pace_scale_and_unrounded_loss():
+    wanted = ("loss@8", "loss:mean", "loss_scale")
+    run = measure_once(RELEASE, *TORCHRUN, "train.py", "{tmp}", metrics=wanted, stop_after_steps=8)
+    assert run.metrics["steps"] == 8
+    # This release divides such a model's loss by the two accumulation steps in its log, but not in the backward pass.
+    assert run.metrics["loss_scale"] == 2
+    assert round(run.metrics["loss@8"], 4) == run.metrics["loss"] != run.metrics["loss@8"]
+    assert run.metrics["loss:mean"] == pytest.approx(run.metrics["train_loss"])
+    assert len(run.samples["samples_per_second"]) == 3
+    assert "Imports were checked in each of the 2 ranks." in run.notes
+
+
+def test_a_nan_that_the_trainer_logs_as_zero_is_nan(monkeypatch):
+    monkeypatch.setenv("NAN_FROM", "5")
+    run = measure_once(RELEASE, "python", "train.py", metrics=("loss@2", "loss@3"), stop_after_steps=4)
+    assert [name for name in ("loss", "train_loss", "loss@2", "loss@3") if math.isfinite(run.metrics[name])] == [
+        "loss@2"
+    ]
+
+
+def test_an_output_folder_that_the_script_gives_its_trainer_is_refused_and_left_alone(project):
+    before = snapshot(write_files(project, {"out/checkpoint-5/weights": "mine"}) / "out")
+    with pytest.raises(SetupError, match="the script gives the Trainer 'out'"):
+        measure_once(RELEASE, "python", "train.py", "out", stop_after_steps=1)
+    assert snapshot(project / "out") == before
+
+
+OWN_TRAINER = """
+import sys, torch, toy
+from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
+
+class Own(Trainer):
+    def train(self):
+        return self._inner_training_loop(batch_size=1, args=self.args)
+
+    def save_model(self, output_dir=None, _internal_call=False):
+        torch.save(self.model.state_dict(), f"{output_dir}/model.safetensors")
+
+torch.manual_seed(0)
+model = GPT2LMHeadModel(GPT2Config(vocab_size=8, n_embd=4, n_layer=1, n_head=1, n_positions=4))
+rows = [{"input_ids": torch.arange(4), "labels": torch.arange(4)} for _ in range(4)]
+if "unlabelled" in sys.argv:
+    rows[0]["labels"][:] = -100
+arguments = TrainingArguments(sys.argv[1], max_steps=9, use_cpu=True, per_device_train_batch_size=1, save_strategy="no")
+trainer = Own(model, arguments.set_push_to_hub("me/model"), train_dataset=rows)
+trainer.train()
+print("steps =", trainer.state.global_step * toy.A)
+exec(sys.argv[2])
+"""
+
+
+@pytest.fixture
+def own_trainer(find, tmp_path, monkeypatch):
+    """Searches a project of the user's own, for which transformers is only a dependency."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # any push is then an error
+
+    environment = ("--with", f"transformers[torch]=={RELEASE}", "--with", "torch==2.5.1")
+
+    def run(ending, *options, versions=("A = 1", "A = 2"), more=()):
+        arguments, commits = toy_history(tmp_path / "repo", *versions, environment=environment)
+        command = ("--stop-after-steps", 4, *options, "--", "python", "own.py", "{tmp}", ending, *more)
+        return find(*arguments, *command, files={"own.py": OWN_TRAINER}), commits
+
+    return run
+
+
+@pytest.mark.parametrize("ending", ["trainer.save_model('final')", "model.save_pretrained(save_directory='final')"])
+def test_the_users_saved_model_is_not_replaced(own_trainer, project, ending):
+    before = snapshot(write_files(project, {"final/model.safetensors": "mine"}) / "final")
+    finished, _ = own_trainer(ending)
+    assert (finished.code, "the script saves a model in 'final'" in finished.stderr) == (2, True)
+    assert snapshot(project / "final") == before
+
+
+def test_a_subclass_is_stopped_and_pushes_nothing_also_in_a_warm_start(own_trainer):
+    versions = [f"A = {1 + (index > 5)}  # {index}" for index in range(10)]
+    pushes = "model.push_to_hub('me/a'); model.config.push_to_hub('me/a'); trainer.push_to_hub()"
+    finished, commits = own_trainer(pushes, "--metric", "steps", versions=versions)
+    assert finished.culprits == [commits[6]]
+    warm = re.findall(r"  (\S.*?)  \([\d.]+ s, warm\)", finished.stderr)
+    assert {text.rpartition("  ")[2] for text in warm} == {"steps = 4", "steps = 8"}
+
+
+def test_a_batch_with_no_labels_at_both_ends_is_not_called_no_change(own_trainer):
+    finished, _ = own_trainer("", "--metric", "train_loss", more=["unlabelled"])
+    assert (finished.code, "--metric loss@" in finished.report["metrics"][0]["reason"]) == (3, True)
+
+
+def test_a_stop_before_the_first_evaluation_is_named_as_the_cause(own_trainer):
+    finished, _ = own_trainer("", "--metric", "eval_loss")
+    assert (finished.code, "stopped at step 4, before any evaluation" in finished.stderr) == (2, True)
