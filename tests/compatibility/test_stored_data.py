@@ -68,12 +68,20 @@ def released_program(tmp_path_factory):
     return sys.executable, "-c", start
 
 
-@pytest.mark.parametrize("workers", [(), ("--jobs", 2)])
-def test_a_search_that_the_released_version_finished_needs_no_new_run(toy, released_program, workers):
+@pytest.mark.parametrize("flags", [("--hunks",), ("--jobs", 2)])
+def test_a_search_that_the_released_version_finished_needs_no_new_run(toy, released_program, flags):
     culprit = toy.step(before=30, after=20)
-    old = find(*toy.range, *workers, "--hunks", *LOSS, program=released_program)
-    new = find(*toy.range, *workers, "--hunks", *LOSS)
+    old = find(*toy.range, *flags, *LOSS, program=released_program)
+    new = find(*toy.range, *flags, *LOSS)
     assert (only_change(new)["revision"], new["measurements"], new["reused"]) == (culprit, 0, old["measurements"])
+
+
+def test_hunks_that_the_released_version_proved_on_one_worker_need_only_a_repeat_on_another(toy, released_program):
+    toy.step(before=30, after=20)
+    old = find(*toy.range, "--jobs", 2, "--hunks", *LOSS, program=released_program)
+    new = find(*toy.range, "--jobs", 2, "--hunks", *LOSS)
+    assert only_change(new)["hunks"] == only_change(old)["hunks"] != []
+    assert (new["measurements"], new["reused"]) == (1, old["measurements"] - 1)
 
 
 def test_a_search_that_the_released_version_began_is_carried_on(toy, released_program):

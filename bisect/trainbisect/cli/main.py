@@ -30,10 +30,11 @@ class CommandsInOrder(click.Group):
 @click.pass_context
 def trainbisect(context: click.Context) -> None:
     """Find the change that slowed or broke training."""
-    if context.invoked_subcommand in MEASURING:
-        from trainbisect.commands.clean import cache_kept_small
+    from trainbisect.commands.clean import cache_kept_small, cache_limit
 
-        context.with_resource(cache_kept_small())
+    limit = cache_limit()  # every command refuses a mistyped one
+    if context.invoked_subcommand in MEASURING:
+        context.with_resource(cache_kept_small(limit))
 
 
 for _module in (find, compare, explain, run, check, publish, serve, doctor, clean):

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from trainbisect.base.errors import SetupError
+
 FOLDER = click.Path(path_type=Path)
 
 
@@ -16,7 +18,9 @@ def command(results: Path | None, output: Path, repo: Path | None) -> None:
     from trainbisect.base.formatting import counted
     from trainbisect.commands.publish import publish
 
-    site = publish(results, output, repo)
+    if results is not None and not results.is_dir():  # a mistyped name must not replace the site with an empty one
+        raise SetupError(f"there is no folder {results}", next_step="--results with the folder that holds the results")
+    site = publish(results or Path("results"), output, repo)
     for file in site.unreadable:
         click.echo(f"warning: skipped {file.path!r}: {file.reason}", err=True)
     if site.series or site.searches:

@@ -29,9 +29,9 @@ def parse_size(text: str) -> int:
 
 
 @contextmanager
-def cache_kept_small() -> Iterator[None]:
+def cache_kept_small(most: int) -> Iterator[None]:
     """Shrinks the cache afterwards. What the command used is kept, and so is everything while another one runs."""
-    started, most = time.time(), cache_limit()
+    started = time.time()
     yield
     with suppress(OSError, SetupError):  # the verdict is out, and its exit status must stand
         folder = cache_folder()

@@ -28,11 +28,7 @@ class SiteSummary:
     unreadable: tuple[Unreadable, ...]
 
 
-def publish(results: Path | None, output: Path, repo: Path | None = None) -> SiteSummary:
-    """Only the default folder of results may be missing: a mistyped name must not give an empty site."""
-    if results is not None and not results.is_dir():
-        raise SetupError(f"there is no folder {results}", next_step="--results with the folder that holds the results")
-    results = results or Path("results")
+def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummary:
     if any(results.resolve().is_relative_to(output.resolve() / entry) for entry in ENTRIES):
         raise SetupError(f"writing the site to {output} would replace {results}", next_step="another --output")
     found = read_results(results)
