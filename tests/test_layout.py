@@ -35,3 +35,9 @@ def test_nothing_tests_the_type_of_a_plug_in():
 def test_unit_tests_lie_in_folders_that_the_package_has():
     folders = {path.parent.relative_to(CHECKOUT / "tests") for path in (CHECKOUT / "tests").glob("*/**/test_*.py")}
     assert [each for each in folders if each.parts[0] not in OTHER_TESTS and not (PACKAGE / each).is_dir()] == []
+
+
+def test_every_path_in_the_architecture_page_exists():
+    paths = set(re.findall(r"`([\w.]+/[\w./]*)`", (CHECKOUT / "docs/architecture.md").read_text()))
+    assert len(paths) > 50
+    assert [path for path in paths if not (PACKAGE / path).exists() and not (CHECKOUT / path).exists()] == []

@@ -1,4 +1,4 @@
-"""`trainbisect publish`"""
+"""trainbisect publish"""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`trainbisect serve`"""
+"""trainbisect serve"""
 
 from contextlib import suppress
 from pathlib import Path

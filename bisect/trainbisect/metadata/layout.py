@@ -1,4 +1,4 @@
-"""MetricResult the packages in a tree."""
+"""Finds the packages in a tree."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""MetricResult the pairs of a name and a number in a stream of output."""
+"""Finds the pairs of a name and a number in a stream of output."""
 
 import codecs
 import re
