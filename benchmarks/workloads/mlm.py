@@ -10,10 +10,8 @@ from typing import Any
 import datasets
 from transformers import TrainerCallback, default_data_collator
 
-from trainbisect_probe.steps.clock import StepClock
-from trainbisect_probe.steps.events import StepEvents
-from trainbisect_probe.steps.first_step import FirstBackward, FirstStep
-from trainbisect_probe.steps.trainer import TrainerFeed
+from trainbisect_probe.step_clock import StepClock
+from trainbisect_probe.training import FirstBackward, FirstStep
 
 from . import compat, devices, mlm_tiny
 from .masking import masked
@@ -37,8 +35,7 @@ def run(request: Request) -> Answer:
     devices.check_placement(request.device, trainer.model)
 
     first_step = FirstStep(trainer, stop=first_step_only)
-    clock = StepClock()
-    TrainerFeed(trainer, StepEvents(clock))
+    clock = StepClock(trainer)
     trainer.add_callback(_Housekeeping(request, first_step))
     metrics: dict[str, float] = {}
     samples = {}

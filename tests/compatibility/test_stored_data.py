@@ -93,6 +93,13 @@ def test_a_search_that_the_released_version_began_is_carried_on(toy, released_pr
     assert resumed["measurements"] == unbroken["measurements"] - 6
 
 
+def test_a_fact_that_was_stored_as_a_number_is_read_as_text(tmp_path):
+    document = json.loads(next(RESULTS.glob("searches/*")).read_text())
+    document["search"]["measurements"][0]["facts"] = {"layers": 2}
+    (tmp_path / "old.search").write_text(json.dumps(document))
+    assert load_search(tmp_path / "old.search").measurements[0].facts == {"layers": "2"}
+
+
 def test_the_model_of_a_released_search_is_read_from_its_description(tmp_path):
     documents = (json.loads(path.read_text()) for path in RESULTS.glob("searches/*"))
     document = next(each for each in documents if each["search"]["benchmark"])

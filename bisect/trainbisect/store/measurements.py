@@ -23,4 +23,5 @@ def from_stored(data: Mapping[str, Any]) -> dict[str, Any]:
     """Data that decodes to a Measurement."""
     sitting: str = data.get("sitting", "")
     call, host, device, crowded, *_ = [*sitting.split("/"), "", "", ""]
-    return {**data, "timing_group": encode(TimingGroup(call, WorkerId(host, device), bool(crowded)))}
+    facts = {name: str(value) for name, value in data.get("facts", {}).items()}  # a benchmark may answer with numbers
+    return {**data, "facts": facts, "timing_group": encode(TimingGroup(call, WorkerId(host, device), bool(crowded)))}

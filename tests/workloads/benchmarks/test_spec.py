@@ -38,6 +38,10 @@ def test_a_mistake_names_the_file_and_its_cause(load, old, new, words):
     assert words in str(refusal.value)
 
 
+def test_a_version_may_be_a_number(load):
+    assert load(MLM.replace(f'"{load_spec("mlm").version}"', "2")).version == 2
+
+
 def test_a_key_of_the_author_s_own_is_left_alone(load):
     assert load(f'author = "someone"\n{MLM}') == load_spec("mlm")
 

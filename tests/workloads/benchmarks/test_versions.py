@@ -19,7 +19,7 @@ REVIEWED = json.loads(Path(__file__).with_name("reviewed_code.json").read_text()
 
 @pytest.mark.parametrize("name", suite.benchmark_names())
 def test_every_edit_to_a_benchmark_was_reviewed_for_its_version(name):
-    if load_spec(name).version is None:
+    if load_spec(name).version == "":
         pytest.skip("it declares no version, so every edit starts a new one")
     now = {"version": version_of(name), "code": code_digest(name)}
     assert REVIEWED.get(name) == now, (

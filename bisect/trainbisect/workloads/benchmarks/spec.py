@@ -55,7 +55,7 @@ class BenchmarkSpec:
     runtimes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()  # the further flags that it takes, with any value
     variants: tuple[Variant, ...] = ()
-    version: str | None = None
+    version: str | int | float = ""
 
     def __post_init__(self) -> None:
         if not (self.devices and self.precisions and self.sizes):

@@ -16,7 +16,7 @@ _ENTRY_MODULES = ("launch", "dispatch", "devices")
 @cache
 def version_of(name: str) -> str:
     """The one that the benchmark declares. Without one, any edit to its code starts a new version."""
-    return load_spec(name).version or code_digest(name)
+    return str(load_spec(name).version) or code_digest(name)
 
 
 def code_digest(name: str | None = None) -> str:
