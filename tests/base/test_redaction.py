@@ -1,6 +1,8 @@
 import pickle
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from trainbisect.base.errors import RevisionSetupError
 from trainbisect.base.redaction import redact, without_credentials
@@ -33,6 +35,11 @@ def test_credentials_are_dropped_from_urls(url, shown):
 )
 def test_text_loses_the_same_credentials_as_an_address(text, shown):
     assert redact(text) == shown
+
+
+@given(st.text("az_%3${}+[;\x1b取", max_size=30))
+def test_a_password_is_hidden_whatever_comes_before_its_address(before):
+    assert redact(f"{before}https://bob:secret@host/a") == f"{before}https://host/a"
 
 
 def test_an_error_holds_no_credentials_and_survives_the_trip_from_a_cluster():

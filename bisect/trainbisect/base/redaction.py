@@ -4,7 +4,7 @@ import os
 import re
 
 # People paste passwords that hold an unescaped "@" or "/", and leave out the scheme.
-_USER_INFO = re.compile(r"(?i)\b([a-z][a-z0-9+.-]{0,20}://)([^/\s]*|[^/\s:@\[]+:(?!\d+/)[^\s@]*)@")
+_USER_INFO = re.compile(r"(?i)((?:ssh)?://)([^/\s]*|[^/\s:@\[]+:(?!\d+/)[^\s@]*)@")
 _BARE_USER_INFO = re.compile(r"^[^/\s:@]+:[^/\s]+@(?=[\w.-]+[:/])")
 _SECRET_NAME = r"(?:token|secret|password|passwd|credentials?|api[_-]?key|access[_-]?key)"
 _IN_ARGUMENT = re.compile(r"(--(?:(?:hub|hf|auth|access|api)[_-])?(?:token|password|secret|api[_-]?key)[= ])(?!-)\S+")
@@ -33,6 +33,6 @@ def _without_user_info(text: str) -> str:
     def drop(match: re.Match[str]) -> str:
         scheme, user_info = match.groups()
         # An SSH user is no secret, and the address needs it.
-        return f"{scheme}{user_info.partition(':')[0]}@" if scheme.lower().endswith("ssh://") else scheme
+        return f"{scheme}{user_info.partition(':')[0]}@" if scheme.lower() == "ssh://" else scheme
 
     return _BARE_USER_INFO.sub("", _USER_INFO.sub(drop, text))
