@@ -136,6 +136,19 @@ def test_lower_throughput_is_a_regression_except_on_xla_cpu(device, listed):
     assert len(unfixed) == listed
 
 
+@pytest.mark.parametrize(("after", "kind"), [(50.0, ChangeKind.CHANGE), (None, ChangeKind.REGRESSION)])
+def test_on_xla_cpu_a_crash_is_a_regression_in_throughput_too(after, kind):
+    assert finding(files_of([100.0] * 6 + [after] * 6, "samples_per_second")).kind is kind
+
+
+@pytest.mark.parametrize("pages", ["/commit/", "/-/commit/"])
+def test_the_repository_is_read_from_the_address_of_a_commit(pages):
+    home = "https://git.example.org/group/project"
+    files = [replace(f, revision=replace(f.revision, url=home + pages + f.revision.id)) for f in files_of(LOST)]
+    assert f" --repo {home} " in finding(files).command
+    assert build_timeline(files, RepositoryInfo()).repository.name == "project"
+
+
 def test_open_regressions_come_largest_first():
     files = files_of([1.0] * 6 + [1.1] * 2, "eval_loss") + files_of([1.0] * 4 + [9.0] * 4, "train_loss")
     assert [group[0].cause.after for group in listed_regressions(analysed(files))[0]] == [9.0, 1.1]

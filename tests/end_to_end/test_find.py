@@ -151,6 +151,19 @@ def test_a_change_that_needs_both_sides_is_the_merge_s(toy):
     assert only_change(find(*toy.range, *LOSS))["revision"] == merge
 
 
+def test_an_overflow_on_a_branch_is_blamed_though_the_merge_turns_it_into_nan(toy):
+    code = "from . import a, b\nVALUE = 1 + a.X * b.X\n"
+    toy.commit("Multiply", {"toy/__init__.py": code} | _factors(a=0, b=1))
+    toy.branch("topic")
+    culprit = toy.commit("Overflow", _factors(a="float('inf')"))
+    toy.filler(2, "topic.txt")
+    toy.switch("main")
+    toy.commit("Harmless alone", _factors(b=0))
+    merge = toy.merge("topic")
+    change = only_change(find(*toy.range, *LOSS))
+    assert (change["revision"], change["merge"]) == (culprit, merge)
+
+
 def test_a_main_line_step_that_a_branch_merged_back_is_not_blamed_twice(toy):
     toy.branch("topic")
     toy.filler(1, "topic.txt")

@@ -120,3 +120,9 @@ def test_ending_the_tool_ends_every_run_and_records_none(toy, desk, number):
 def test_too_many_jobs_are_refused(toy):
     toy.step()
     assert_refused(trainbisect("find", *toy.range, "--jobs", 100000, *LOSS), "limit of 256")
+
+
+def test_spare_workers_do_not_go_past_the_limit_on_measurements(toy):
+    toy.step()
+    flags = ("--jobs", 4, "--max-measurements", 2, *LOSS)
+    assert find(*toy.range, *flags, status=3)["measurements"] == 2

@@ -74,3 +74,12 @@ def test_cold_takes_no_shortcut(toy, desk, heavy):
     toy.code("def value():\n    return 2.5")
     answer = find(*toy.range, *heavy, "--cold", *LOSS)
     assert [run.split()[0] for run in runs(desk)] == ["cold"] * answer["measurements"]
+
+
+@pytest.mark.parametrize("limit", [3, 5])
+def test_warm_runs_and_their_checks_keep_to_the_limit_on_measurements(toy, desk, heavy, limit):
+    for value in range(2, 14):
+        toy.code(f"def value():\n    return {value}.0")
+    answer = find(*toy.range, *heavy, "--max-measurements", limit, *LOSS, status=3)
+    assert answer["measurements"] == len(runs(desk)) == limit
+    assert any("warm" in run for run in runs(desk))

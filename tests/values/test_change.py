@@ -38,3 +38,6 @@ def test_a_fall_and_a_nan_are_not_the_same_change():
     assert same_way((2.0, 1.0), (5.0, 4.0))
     assert not same_way((2.0, 1.0), (2.0, math.nan))
     assert not same_way((2.0, 1.0), (2.0, 3.0))
+    assert same_way((2.0, math.inf), (2.0, math.nan))
+    assert not same_way((2.0, CRASH), (2.0, math.nan))
+    assert not same_way((2.0, CRASH), (2.0, Failure(FailureKind.CRASH, "ValueError")))

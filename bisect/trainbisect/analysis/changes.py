@@ -10,7 +10,8 @@ from trainbisect.analysis.attribution import differ_by_one_commit_alone, explain
 from trainbisect.analysis.series import condition_changes
 from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, segment, smallest_step, with_steps_across_gaps
 from trainbisect.base.text import web_address
-from trainbisect.values.change import ChangeKind, change_kind, sign_of
+from trainbisect.metadata.urls import repository_of_commit
+from trainbisect.values.change import ChangeKind, change_kind, published_kind, sign_of
 from trainbisect.values.metric import Failure, Metric, Value, is_number
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Status
@@ -53,7 +54,7 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
         proven = repeatable and alone and not isinstance(after, Failure)
         culprit = found.culprit if found else bad if proven else None
-        kind = ChangeKind.CHANGE if series.has_caveat else change_kind(before, after, series.metric.direction)
+        kind = published_kind(before, after, series.metric, dict(series.params))
         command = _command(series, good, bad, timeline, falls=sign_of(before, after) < 0)
         changes.append(
             SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, found, command)
@@ -105,8 +106,8 @@ def _command(series: Series, good: Revision, bad: Revision, timeline: Timeline, 
         return shlex.join(["asv", "find", *(["--invert"] if falls else []), span, f"^{re.escape(name)}$"])
     words = ["trainbisect", "find", span]
     if bad.is_commit:
-        home, found, _ = (web_address(bad.url) or "").rpartition("/commit/")
-        words += ["--repo", home if found else web_address(timeline.repository.url) or "PATH_TO_CLONE"]
+        home = repository_of_commit(web_address(bad.url)) or web_address(timeline.repository.url)
+        words += ["--repo", home or "PATH_TO_CLONE"]
     words += ["--bench", series.bench]
     words += [word for name, value in series.params for word in (f"--{name}", value)]
     return shlex.join([*words, "--metric", series.metric.name])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import quote
 
+from trainbisect.metadata.urls import repository_of_commit
 from trainbisect.values.results import ResultFile
 from trainbisect.values.revision import Revision
 from trainbisect.values.timeline import RepositoryInfo, Timeline
@@ -23,6 +24,8 @@ def build_timeline(files: Sequence[ResultFile], repository: RepositoryInfo) -> T
     revisions = list(heapq.merge(on_main, others, key=lambda revision: revision.date))
     places = {revision.id: place for place, revision in enumerate(revisions)}
     coming = {places[file.revision.id]: file.release for file in files if file.release}
+    homes = filter(None, (repository_of_commit(revision.url) for revision in revisions))
+    repository = replace(repository, name=repository.name or next(homes, "Benchmarks").rpartition("/")[2])
     return Timeline(repository, revisions, places, _ends_of_releases(coming) or _tags(revisions, places, repository))
 
 

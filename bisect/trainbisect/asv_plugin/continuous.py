@@ -13,8 +13,7 @@ from trainbisect.commands.asv.state import AsvState
 from trainbisect.report.compare.terminal import print_comparison, print_table
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.search.types import Settings
-from trainbisect.values.change import Outcome
-from trainbisect.values.records.comparison import is_open, is_regression
+from trainbisect.values.records.comparison import is_improvement, is_open, is_regression
 
 _COULD_NOT_RUN = 2  # asv's own status for benchmarks that fail
 
@@ -47,8 +46,7 @@ class _Gate:
         if unclear := dict.fromkeys(each.metric.name for each in comparisons if is_open(each)):
             log.warning(f"No verdict on {', '.join(unclear)}. Only a proven regression fails this command.")
         log.flush()
-        judged = [each.outcome for each in comparisons if each.metric.tolerance is not None]
-        return any(map(is_regression, comparisons)), Outcome.BETTER in judged or Outcome.FIXED in judged
+        return any(map(is_regression, comparisons)), any(map(is_improvement, comparisons))
 
 
 def _verdicts(base: str, head: str, factor: float) -> list[AsvVerdict]:

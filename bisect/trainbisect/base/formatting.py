@@ -38,6 +38,13 @@ def percent(part: float, signed: bool = False) -> str:
     return f"{part * 100:{'+' if signed else ''}{digits}}%"
 
 
+def precise_change(part: float) -> str:
+    """For a table, where a change is read against its interval."""
+    if part >= 10:
+        return f"×{number_text(1 + part)}"
+    return f"{part:+.1%}" if abs(part) >= 0.0005 else "0%" if part == 0 else f"{part:+.3%}"
+
+
 def confidence_text(probability: float) -> str:
     """Rounded down and never to 100%, so that it claims no more than the search did."""
     return f"{math.floor(min(probability, 0.999) * 1000 + 1e-6) / 10:g}%" if probability >= 0 else "unknown"

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from trainbisect.base.formatting import listed
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import NAN_STEP, Measurement
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.workloads.command.metrics import NAN_STEP
 
 
 def in_doubt(outcome: MetricOutcome, reason: str | None) -> MetricOutcome:

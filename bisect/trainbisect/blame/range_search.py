@@ -48,20 +48,20 @@ def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResu
 def _search(
     bisector: Bisector, blame: Blame, revisions: Sequence[Revision], metric: Metric
 ) -> tuple[MetricOutcome, list[Change], list[str]]:
-    finding = bisector.locate(revisions, metric)
-    steps = [step for step in finding.steps if not _is_detour(step, revisions)]
+    result = bisector.locate(revisions, metric)
+    steps = [step for step in result.steps if not _is_detour(step, revisions)]
     changes = [change for step in steps for change in blame.changes(revisions, step, metric)]
-    notes = [f"{metric.name}: {note}." for note in finding.notes]
-    if len(steps) < len(finding.steps):
+    notes = [f"{metric.name}: {note}." for note in result.notes]
+    if len(steps) < len(result.steps):
         good, fork = revisions[0].label, revisions[1].label
         notes.append(
             f"{metric.name} also differs between {good} and {fork}, where its branch left this line. "
             f"That comes from commits on its branch: search {fork}..{good} for them."
         )
-    verdict, reason = finding.verdict, finding.reason
+    verdict, reason = result.verdict, result.reason
     if verdict is Verdict.FOUND and not (changes and all(change.culprit for change in changes)):
         verdict, reason = Verdict.INCONCLUSIVE, "no single revision in the range can be blamed"
-    return MetricOutcome(metric, verdict, finding.ruled_out, finding.noise, reason), changes, notes
+    return MetricOutcome(metric, verdict, result.ruled_out, result.noise, reason), changes, notes
 
 
 def _is_detour(step: Step, revisions: Sequence[Revision]) -> bool:

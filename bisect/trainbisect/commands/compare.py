@@ -79,6 +79,8 @@ def _shared_environment(
         return own, ends, ""
 
     def both_work(pair: Pair) -> list[Measurement] | None:
+        if experiment.budget.left < len(pair):
+            return None
         runs = [experiment.measure(side.revision, side.choice) for side in pair]
         return None if any(run.failure for run in runs) else runs
 

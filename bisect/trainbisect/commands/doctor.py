@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
-from trainbisect.base.formatting import size_text
+from trainbisect.base.formatting import percent, size_text
 from trainbisect.config.folders import cache_folder, journal_folder
 from trainbisect.config.machine import this_machine
 from trainbisect.environments import xla
@@ -18,7 +18,7 @@ from trainbisect.history.git.command import Git
 
 # One environment with torch, and room for a second while the first is in use.
 _ROOM_BYTES = 12 * 2**30
-# Above this, diagnostic a 10% step takes more than about 60 runs (docs/accuracy.md).
+# Above this, finding a 10% step takes more than about 60 runs (docs/accuracy.md).
 _STEADY = 0.05
 
 
@@ -85,7 +85,7 @@ def _noise() -> Diagnostic:
     seconds = [timed() for _ in range(20)]
     spread = statistics.stdev(seconds) / statistics.fmean(seconds)
     advice = None if spread <= _STEADY else "searches for timings will need many runs: stop other work, if you can"
-    return Diagnostic("noise", f"a fixed loop's time varies by {spread:.1%}", advice)
+    return Diagnostic("noise", f"a fixed loop's time varies by {percent(spread)}", advice)
 
 
 def _disk(folder: Path) -> Diagnostic:

@@ -15,7 +15,7 @@ from trainbisect.values.history import History
 from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
 
-# Each worker is a thread here, and a round beyond this gains next to nothing.
+# Each worker is a thread here, and a search gains next to nothing from more.
 MOST_JOBS = 256
 
 

@@ -18,7 +18,7 @@ def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple
     timed = not workload.wanted or any(workload.metric(name).noisy for name in workload.wanted)
     workers = experiment.executor.on_one_host(timed)
     # Spare workers make the repeats of the ends, which every search goes on to ask for.
-    waiting = [good, bad, bad, good][: max(2, len(workers))]
+    waiting = [good, bad, bad, good][: max(2, experiment.budget.left_of(len(workers)))]
     runs: list[Measurement] = []
     while len(runs) < len(waiting):
         turns = zip(workers, waiting[len(runs) :], strict=False)

@@ -15,6 +15,7 @@ from trainbisect.executors.worker import RunSpec, Worker
 from trainbisect.experiment.recorder import Recorder
 from trainbisect.experiment.replay import Replay, context_of
 from trainbisect.experiment.selector import EnvironmentSelector, Side
+from trainbisect.runner.failures import lacked_resources
 from trainbisect.runner.warm import CannotStartWarm
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
@@ -139,7 +140,7 @@ class Experiment:
         spec, worker = self._spec(request, choice), request.worker
         self._seed += 1
         measurement = worker.measure(spec, self.pool)
-        if request.crowded and measurement.failure and _lacked_resources(measurement.failure):
+        if request.crowded and measurement.failure and lacked_resources(measurement.failure):
             raise Contention
         group = TimingGroup(self._call, worker.id, request.crowded)
         self._runs_in[group] += 1
@@ -159,7 +160,3 @@ class Experiment:
             raise SetupError(error.cause, *error.details, next_step=error.next_step) from None
         failure = Failure(FailureKind.SETUP, error.cause, "\n".join(error.details))
         return self.recorder.add(revision, Measurement(revision.id, environment, {}, failure))
-
-
-def _lacked_resources(failure: Failure) -> bool:
-    return failure.kind in (FailureKind.TIMEOUT, FailureKind.KILLED) or "memory" in failure.signature.lower()

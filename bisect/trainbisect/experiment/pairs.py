@@ -1,4 +1,4 @@
-"""Two revisions in one environment, so that only their code differs. Whatever compares a pair gets it here."""
+"""Two revisions in one environment, so that only their code differs. Whatever judges a pair gets it here."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar

@@ -12,6 +12,12 @@ def is_url(text: str) -> bool:
     return "://" in text or _SCP_STYLE.fullmatch(text) is not None
 
 
+def repository_of_commit(url: str | None) -> str | None:
+    """From the address of a commit's page, on any host."""
+    match = re.fullmatch(r"(.+?)(?:/-)?/commit/[^/]*/?", url or "")
+    return match[1] if match else None
+
+
 @dataclass(frozen=True)
 class Forge:
     """A repository's pages on GitHub or GitLab."""

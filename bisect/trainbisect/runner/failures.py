@@ -53,6 +53,10 @@ def failure_of(ended: ProcessExit, output_tail: str, source: Source, timeout: fl
     return _raised(errors[-1], text, source)
 
 
+def lacked_resources(failure: Failure) -> bool:
+    return failure.kind in (FailureKind.TIMEOUT, FailureKind.KILLED) or "memory" in failure.signature.lower()
+
+
 def timeout_signature(timeout: float | None) -> str:
     return f"still running after {timeout or 0:g} s"
 

@@ -28,7 +28,7 @@ class Classification(Enum):
 def classify(values: Sequence[Value], good: float, bad: float) -> Classification:
     """Call with the readings so far, and with one more for as long as the answer is UNSURE.
 
-    `good` and `bad` may be NaN or infinite. A failed run classify neither.
+    `good` and `bad` may be NaN or infinite. A failed run resembles neither.
     """
     if same(good, bad):
         return Classification.NEITHER

@@ -19,9 +19,8 @@ _FEWEST_NOISY_RUNS = 6  # fewer say too little about the noise
 _FAIR_LOOK = 16  # runs spent on a question that cannot change the gate's answer
 # A gate judges several metrics on every pull request, so an alarm needs ten times the odds of other verdicts.
 _ALARM_ODDS = 10
-# Failures on one side only, with this many of them, are chance once in 128 times.
 _EXCUSED_BY_ONE = 4  # failures of the head that one of the base, with the same error, shows to be chance
-_ONE_SIDED_FAILURES = 7
+_ONE_SIDED_FAILURES = 7  # this many failures on one side only are chance once in 128 times
 _FLAKE_LOOK = 40  # runs spent on a head that fails now and then
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trainbisect.base.errors import CorruptError, UnreadableError
+from trainbisect.base.formatting import size_text
 
 # Parsed JSON takes about ten times its size in memory, and asv's files for the largest suites are a few MB.
 SIZE_LIMIT = 64 * 2**20
@@ -15,7 +16,7 @@ def read_object(path: Path) -> dict[str, Any]:
         if not path.is_file():  # reading a pipe would never end
             raise UnreadableError("not a plain file")
         if path.stat().st_size > SIZE_LIMIT:
-            raise UnreadableError(f"larger than the limit of {SIZE_LIMIT // 2**20} MB")
+            raise UnreadableError(f"larger than the limit of {size_text(SIZE_LIMIT)}")
         content = path.read_bytes()
     except OSError as error:
         raise UnreadableError(error.strerror or "cannot be read") from error

@@ -1,9 +1,10 @@
 """What kind of change two values make. `find`, `compare` and the site all take it from here."""
 
 import math
+from collections.abc import Mapping
 from enum import Enum
 
-from trainbisect.values.metric import Direction, Failure, Value, is_number, kind_of
+from trainbisect.values.metric import Direction, Failure, Metric, Value, is_number, kind_of
 
 
 class Outcome(Enum):
@@ -47,6 +48,16 @@ def change_kind(before: Value, after: Value, direction: Direction) -> ChangeKind
     return ChangeKind.IMPROVEMENT if outcome in (Outcome.BETTER, Outcome.FIXED) else ChangeKind.CHANGE
 
 
+def needs_caveat(metric: Metric, params: Mapping[str, str]) -> bool:
+    """On xla-cpu the arithmetic stays fp32, so speed there says nothing about a real device. No gate judges it."""
+    return params.get("device") == "xla-cpu" and bool(metric.noisy) and metric.unit != "bytes"
+
+
+def published_kind(before: Value, after: Value, metric: Metric, params: Mapping[str, str]) -> ChangeKind:
+    """As in a gate, a number with that caveat is neither better nor worse, but a crash or a NaN still counts."""
+    return change_kind(before, after, Direction.UNKNOWN if needs_caveat(metric, params) else metric.direction)
+
+
 def sign_of(before: Value, after: Value) -> int:
     """1 for a rise, -1 for a fall, and 0 unless both are finite numbers."""
     return (1 if after > before else -1) if is_number(before) and is_number(after) else 0
@@ -61,4 +72,9 @@ def size_of(before: Value, after: Value) -> float:
 
 def same_way(one: tuple[Value, Value], other: tuple[Value, Value]) -> bool:
     """Whether two changes both rise, both fall, or go between the same kinds of value, such as into one error."""
-    return list(map(kind_of, one)) == list(map(kind_of, other)) and sign_of(*one) == sign_of(*other)
+
+    def kinds(values: tuple[Value, Value]) -> list[str | bool]:
+        # NaN and infinity are one kind here: the same overflow gives either, depending on the code around it.
+        return [kind_of(value) if isinstance(value, Failure) else is_number(value) for value in values]
+
+    return kinds(one) == kinds(other) and sign_of(*one) == sign_of(*other)

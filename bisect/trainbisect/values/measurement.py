@@ -13,6 +13,7 @@ ALWAYS_MEASURED = (WALL_SECONDS, PEAK_MEMORY)
 # Those two creep up with every module that is added. Beside a workload's own metrics, only a jump this large is news.
 PROCESS_TOLERANCE = 0.25
 SEED = "seed"  # the fact that holds a run's seed, where the workload takes one
+NAN_STEP = "nan_step"  # the fact that holds the first step whose loss is not finite
 
 
 @dataclass(frozen=True)

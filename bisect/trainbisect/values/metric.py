@@ -72,16 +72,20 @@ _LOWER = rf"{_TIME}|{_MEMORY}|loss|perplexity|ppl|errors?|wer|cer|nonfinite|comp
 
 def metric_from_name(name: str) -> Metric:
     """What a name alone tells: its direction, and whether it is bound to be noisy."""
-    words = "_".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name).lower()))
-
-    def mentions(pattern: str) -> bool:
-        return re.search(rf"(?:^|_)(?:{pattern})(?:_|$)", words) is not None
-
-    if mentions(_HIGHER):
+    if _mentions(name, _HIGHER):
         direction = Direction.HIGHER_IS_BETTER
     else:
-        direction = Direction.LOWER_IS_BETTER if mentions(_LOWER) else Direction.UNKNOWN
-    return Metric(name, direction, noisy=True if mentions(f"{_RATE}|{_TIME}|{_MEMORY}") else None)
+        direction = Direction.LOWER_IS_BETTER if _mentions(name, _LOWER) else Direction.UNKNOWN
+    return Metric(name, direction, noisy=True if _mentions(name, f"{_RATE}|{_TIME}|{_MEMORY}") else None)
+
+
+def is_speed(name: str) -> bool:
+    return _mentions(name, f"{_RATE}|{_TIME}") and not _mentions(name, _MEMORY)
+
+
+def _mentions(name: str, pattern: str) -> bool:
+    words = "_".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name).lower()))
+    return re.search(rf"(?:^|_)(?:{pattern})(?:_|$)", words) is not None
 
 
 def nearest_name(name: str, known: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from trainbisect.values.change import ChangeKind, size_of
+from trainbisect.values.change import ChangeKind, needs_caveat, size_of
 from trainbisect.values.metric import Failure, FailureKind, Metric, Value
 from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.results import ENVIRONMENT_NAME, BenchmarkGroup, Result
@@ -63,12 +63,7 @@ class Series:
 
     @property
     def has_caveat(self) -> bool:
-        return needs_caveat(self.metric, dict(self.params).get("device"))
-
-
-def needs_caveat(metric: Metric, device: str | None) -> bool:
-    """Speed on xla-cpu says nothing about a real device, so it is never called a regression."""
-    return device == "xla-cpu" and bool(metric.noisy) and metric.unit != "bytes"
+        return needs_caveat(self.metric, dict(self.params))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The measured revisions in order, as the analysis and the site use them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -25,11 +24,6 @@ class Timeline:
     revisions: Sequence[Revision]  # every measured one, oldest first
     place: Mapping[str, int]  # each one's index there, by its id
     releases: Sequence[tuple[float, str]]  # each with its place, which is half-way between two revisions if need be
-
-    @property
-    def project_name(self) -> str:
-        homes = (re.search(r"([^/]+)/commit/", revision.url or "") for revision in self.revisions)
-        return self.repository.name or next((home[1] for home in homes if home), "Benchmarks")
 
     def is_off_branch(self, revision: Revision) -> bool:
         return revision.id in self.repository.commits and revision.id not in self.repository.main_branch

@@ -155,7 +155,7 @@ def test_a_machine_name_stays_inside_the_folder(tmp_path):
 
 def test_a_file_over_the_size_limit_is_named_and_skipped(tmp_path):
     os.truncate(add(tmp_path), json_files.SIZE_LIMIT + 1)
-    assert "limit of 64 MB" in read_results(tmp_path).unreadable[0].reason
+    assert "limit of 64.0 MiB" in read_results(tmp_path).unreadable[0].reason
 
 
 JSON = st.recursive(st.none() | st.floats() | st.integers() | st.text(max_size=3), st.lists, max_leaves=6)

@@ -11,8 +11,8 @@ from trainbisect.search.types import Prior, Reading, Settings
 from trainbisect.values.metric import Value
 
 
-class _Disagreement(Exception):
-    """A warm run gave another value than a cold one."""
+class _GiveUp(Exception):
+    """A warm run gave another value than a cold one, or the budget cannot pay for the check."""
 
 
 @dataclass
@@ -26,7 +26,7 @@ class WarmSearch(Readings):
     def run(self, settings: Settings, prior: Prior) -> None:
         known, end = self.known(), len(self.revisions) - 1
         self._cold = {reading.position: reading.value for reading in known}
-        with suppress(_Disagreement):
+        with suppress(_GiveUp):
             if settings.noisy is None:  # this shows early whether warm and cold agree, and whether the value repeats
                 self._measure([(self.experiment.executor.lead.id, end)], warm_at={end})
             ParallelSearch(end, self, replace(settings, noisy=False), known, prior).locate()
@@ -40,6 +40,8 @@ class WarmSearch(Readings):
         return readings
 
     def _measure(self, requests: Sequence[Request], warm_at: Collection[int]) -> list[Reading]:
+        if len(requests) > self.experiment.budget.left:
+            raise _GiveUp
         asked = [
             replace(self.run_request(worker, at), warm_timeout=self.timeout if at in warm_at else None)
             for worker, at in requests
@@ -50,5 +52,5 @@ class WarmSearch(Readings):
             (self._warm if run.warm else self._cold)[at] = readings[-1].value
             if at in self._warm and at in self._cold and not same(self._warm[at], self._cold[at]):
                 self.experiment.observer.say(f"{self.metric.name} differs between a warm and a cold run; going on cold")
-                raise _Disagreement
+                raise _GiveUp
         return readings

@@ -58,10 +58,10 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
         reports = {task: _without_a_run(task, writers, request.options.run.fresh) for task in tasks(revisions, chosen)}
         waiting = [task for task, report in reports.items() if report is None]
         observer.say(f"{counted(len(revisions), 'commit')}, {counted(len(waiting), 'run')} to make")
-        performer = _Performer((revisions[0], revisions[-1]), writer_for)
+        runner = _TaskRunner((revisions[0], revisions[-1]), writer_for)
         for configuration in dict.fromkeys(task.configuration for task in waiting):
-            performer.prepare(configuration, partial(_experiment, configuration, options, history, executor, observer))
-        reports |= _shared_out(waiting, performer, executor)
+            runner.prepare(configuration, partial(_experiment, configuration, options, history, executor, observer))
+        reports |= _shared_out(waiting, runner, executor)
     done = tuple(filter(None, reports.values()))
     _require_named(request.params, {each: _why_always_skipped(each, done) for each in chosen})
     names = ", ".join(dict.fromkeys(machine.name for machine in machines))
@@ -78,7 +78,7 @@ def _experiment(
 
 
 @dataclass
-class _Performer:
+class _TaskRunner:
     """A configuration that cannot be set up is reported, and must not cost a night of the others' results."""
 
     ends: tuple[Revision, Revision]
@@ -93,7 +93,7 @@ class _Performer:
         except SetupError as error:
             self.errors |= {Task(end, configuration): str(error) for end in self.ends}
 
-    def perform(self, task: Task, worker: Worker) -> TaskReport:
+    def run(self, task: Task, worker: Worker) -> TaskReport:
         revision, configuration = task.revision, task.configuration
         # One end may merely pin what this device cannot have. Where both fail, so would everything between them.
         if all(Task(end, configuration) in self.errors for end in self.ends):
@@ -121,13 +121,13 @@ class _Performer:
         return _report(task, TaskStatus.FAILED if failure.is_evidence else TaskStatus.SKIPPED, failure.signature)
 
 
-def _shared_out(tasks: Sequence[Task], performer: _Performer, executor: Executor) -> dict[Task, TaskReport]:
+def _shared_out(tasks: Sequence[Task], runner: _TaskRunner, executor: Executor) -> dict[Task, TaskReport]:
     waiting, reports = deque(tasks), {}
 
     def keep_busy(worker: Worker) -> None:
         while waiting and not worker.lost:
             task = waiting.popleft()
-            reports[task] = performer.perform(task, worker)
+            reports[task] = runner.run(task, worker)
 
     executor.at_once([partial(keep_busy, worker) for worker in executor.workers(timed=True)])
     return reports
@@ -159,11 +159,11 @@ def _without_a_run(task: Task, writers: Sequence[ResultWriter], fresh: bool) -> 
 
 
 def _report(task: Task, status: TaskStatus, reason: str = "") -> TaskReport:
-    return TaskReport(task.revision, str(task.configuration), status, reason)
+    return TaskReport(task.revision, task.configuration, status, reason)
 
 
 def _why_always_skipped(configuration: Configuration, reports: Sequence[TaskReport]) -> str | None:
-    own = [report for report in reports if report.configuration == str(configuration)]
+    own = [report for report in reports if report.configuration == configuration]
     return own[0].reason if all(report.status is TaskStatus.SKIPPED for report in own) else None
 
 

@@ -43,7 +43,7 @@ class GitHistory(History):
         return self._revision(result.output) if result.ok else None
 
     def between(self, good: str, bad: str) -> Sequence[Revision]:
-        """The revisions from good to bad, along first parents wherever they lead back to good.
+        """The commits from good to bad, along first parents wherever they lead back to good.
 
         Each revision is a parent of the next, with one exception: a good end that the bad end does not contain
         is followed by their merge base.

@@ -1,16 +1,13 @@
 """Phrases and table rows that the reports of a comparison share."""
 
-import re
 from collections.abc import Sequence
 
-from trainbisect.base.formatting import counted, duration_text, percent
+from trainbisect.base.formatting import counted, duration_text, percent, precise_change
 from trainbisect.report.values import quantity, to_text, told_apart
 from trainbisect.report.wording import environment_summary, machine_summary
 from trainbisect.values.change import Outcome
-from trainbisect.values.metric import Failure, metric_from_name
+from trainbisect.values.metric import Failure, is_speed
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
-
-_MEMORY = re.compile(r"mem|rss|bytes|(?<![a-z])[kmg]i?b(?![a-z])", re.IGNORECASE)
 
 
 def columns(confidence: float) -> tuple[str, ...]:
@@ -22,7 +19,7 @@ def row(comparison: Comparison) -> tuple[str, ...]:
     return (
         comparison.metric.name,
         *_values(comparison),
-        "" if comparison.change is None else _signed(comparison.change),
+        "" if comparison.change is None else precise_change(comparison.change),
         _interval(comparison),
         "not judged" if tolerance is None else percent(tolerance),
         verdict(comparison),
@@ -31,12 +28,11 @@ def row(comparison: Comparison) -> tuple[str, ...]:
 
 def verdict(comparison: Comparison) -> str:
     metric, outcome = comparison.metric, comparison.outcome
-    is_speed = metric_from_name(metric.name).noisy and not _MEMORY.search(metric.name)
     if metric.tolerance is None and outcome not in (Outcome.BROKEN, Outcome.FIXED):
         return ""
     if outcome is Outcome.SAME:
         return "same" if not comparison.change else "within tolerance"
-    if is_speed and outcome in (Outcome.WORSE, Outcome.BETTER):
+    if is_speed(metric.name) and outcome in (Outcome.WORSE, Outcome.BETTER):
         return "slower" if outcome is Outcome.WORSE else "faster"
     return str(outcome.value)
 
@@ -94,10 +90,4 @@ def _interval(comparison: Comparison) -> str:
     if comparison.interval is None:
         return ""
     low, high = comparison.interval
-    return "exact" if low == high else f"{_signed(low)} to {_signed(high)}"
-
-
-def _signed(change: float) -> str:
-    if change >= 10:
-        return f"×{to_text(1 + change)}"
-    return f"{change:+.1%}" if abs(change) >= 0.0005 else "0%" if change == 0 else f"{change:+.3%}"
+    return "exact" if low == high else f"{precise_change(low)} to {precise_change(high)}"

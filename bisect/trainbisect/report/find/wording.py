@@ -1,12 +1,11 @@
 """Phrases that the reports of a search share."""
 
-import math
 from collections import Counter
 
 from trainbisect.base.formatting import counted, duration_text, percent
 from trainbisect.report.values import change_to_text, to_text
 from trainbisect.report.wording import environment_summary, machine_summary
-from trainbisect.values.metric import Failure
+from trainbisect.values.metric import Failure, is_number
 from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
@@ -20,10 +19,9 @@ def noun(record: SearchRecord, count: int) -> str:
 def movement(change: Change) -> str:
     text = f"{change.metric} {change_to_text(change.before, change.after)}"
     before, after = change.before, change.after
-    if isinstance(before, Failure) or isinstance(after, Failure):
-        failure = after if isinstance(after, Failure) else before
-        return f"{text} ({failure.text})" if isinstance(failure, Failure) else text
-    if before > 0 and math.isfinite(before) and math.isfinite(after) and 0.01 < after / before < 100:
+    if failures := [value for value in (after, before) if isinstance(value, Failure)]:
+        return f"{text} ({failures[0].text})"
+    if is_number(before) and is_number(after) and before > 0 and 0.01 < after / before < 100:
         return f"{text} ({percent(after / before - 1, signed=True)})"
     return text
 

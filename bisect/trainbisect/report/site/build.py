@@ -16,7 +16,7 @@ from trainbisect.values.series import ResultsAnalysis
 
 
 def write_site(output: Path, results: ResultSet, searches: Sequence[SearchRecord], found: ResultsAnalysis) -> None:
-    analyses, timeline, project = found.analyses, found.timeline, found.timeline.project_name
+    analyses, timeline, project = found.analyses, found.timeline, found.timeline.repository.name
     with replacing(output) as draft:
 
         def write(address: str, page: str) -> None:

@@ -27,7 +27,7 @@ def overview_page(found: ResultsAnalysis, searches: Sequence[SearchRecord], unre
     return render(
         "overview.html",
         root="",
-        project=found.timeline.project_name,
+        project=found.timeline.repository.name,
         revisions=found.timeline.revisions,
         unfixed=found.unfixed,
         fixed=found.fixed,

@@ -5,14 +5,14 @@ from functools import cache
 import jinja2
 
 from trainbisect import __version__
-from trainbisect.base.formatting import confidence_text, counted, duration_text
+from trainbisect.base.formatting import confidence_text, counted, duration_text, percent
 from trainbisect.base.text import web_address
 from trainbisect.report.find.wording import share_text
 from trainbisect.report.site import text
 from trainbisect.report.values import quantity
-from trainbisect.values.change import ChangeKind
+from trainbisect.values.change import needs_caveat, published_kind
 from trainbisect.values.records.search import Change, SearchRecord
-from trainbisect.values.series import Series, needs_caveat
+from trainbisect.values.series import Series
 
 XLA_CPU_CAVEAT = "On xla-cpu the arithmetic stays fp32: it shows whether loss scaling is on, not how fast fp16 is."
 
@@ -34,9 +34,7 @@ def search_address(record: SearchRecord) -> str:
 
 def shown_kind(record: SearchRecord, change: Change) -> str:
     metrics = (outcome.metric for outcome in record.outcomes if outcome.metric.name == change.metric)
-    return (
-        ChangeKind.CHANGE if any(needs_caveat(each, record.params.get("device")) for each in metrics) else change.kind
-    ).value
+    return next((published_kind(*change.values, each, record.params) for each in metrics), change.kind).value
 
 
 @cache
@@ -49,7 +47,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     addresses = (benchmark_address, series_anchor, search_address, web_address)
-    wording = (shown_kind, share_text, counted, quantity, confidence_text, duration_text)
+    wording = (shown_kind, needs_caveat, share_text, percent, counted, quantity, confidence_text, duration_text)
     templates.globals.update({function.__name__: function for function in (*addresses, *wording)})
     templates.globals.update(text=text, caveat=XLA_CPU_CAVEAT, version=__version__)
     return templates

@@ -5,7 +5,7 @@ import math
 import re
 from datetime import datetime
 
-from trainbisect.base.formatting import scaled_unit
+from trainbisect.base.formatting import percent, scaled_unit
 from trainbisect.report.values import change_to_text, quantity, to_text
 from trainbisect.values.metric import Failure, Value, is_number
 
@@ -28,7 +28,7 @@ def relative(before: Value, after: Value) -> str:
     if not 1 / 3 < ratio < 3:
         factor = f"{to_text(max(ratio, 1 / ratio), 2)}× {'higher' if ratio > 1 else 'lower'}"
         return "" if 1 in (before, after) else factor  # which would only repeat the other value
-    return f"{ratio - 1:+.{0 if abs(ratio - 1) >= 0.1 else 1}%}".replace("-", "−")
+    return percent(ratio - 1, signed=True).replace("-", "−")
 
 
 def day(date: datetime) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from trainbisect.base.formatting import percent
 from trainbisect.search.conclusion import conclude, joined_slopes
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.narrowing import Narrowed, Narrowing, Shape
@@ -31,7 +32,7 @@ def search_noisy(runs: Runs, settings: Settings) -> MetricResult:
     bound = max(abs(belief.scale.relative(belief.quantile(share))) for share in (tail, 1 - tail))
     if bound >= 1:
         return result
-    seen = f"no change was seen, but with noise of {belief.noise:.0%} only one above {bound:.0%} is ruled out"
+    seen = f"no change was seen, but with noise of {percent(belief.noise)} only one above {percent(bound)} is ruled out"
     return replace(result, ruled_out=bound, reason=f"{result.reason}; {seen}")
 
 

@@ -57,5 +57,9 @@ def is_regression(comparison: Comparison) -> bool:
     return comparison.outcome is Outcome.BROKEN or (is_gated and comparison.outcome is Outcome.WORSE)
 
 
+def is_improvement(comparison: Comparison) -> bool:
+    return comparison.metric.tolerance is not None and comparison.outcome in (Outcome.BETTER, Outcome.FIXED)
+
+
 def is_open(comparison: Comparison) -> bool:
     return comparison.metric.tolerance is not None and comparison.outcome in (Outcome.UNCLEAR, Outcome.CHANGED)

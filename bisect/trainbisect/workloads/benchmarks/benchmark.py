@@ -14,6 +14,7 @@ from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.config.installed import WORKLOADS
 from trainbisect.config.machine import gpu_generation, this_machine
+from trainbisect.values.change import needs_caveat
 from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, EnvironmentSpec, Runtime
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name, nearest_name
@@ -64,10 +65,7 @@ class Benchmark(Workload):
     @property
     def metrics(self) -> tuple[Metric, ...]:
         metrics = self.spec.metrics_for(self.device, self.params["precision"])
-        if self.device != "xla-cpu":
-            return metrics
-        # The arithmetic stays fp32 there, so its speed says nothing about the precision asked for.
-        return tuple(replace(metric, tolerance=None) if metric.noisy else metric for metric in metrics)
+        return tuple(replace(each, tolerance=None) if needs_caveat(each, self.params) else each for each in metrics)
 
     @property
     def environment(self) -> EnvironmentSpec:

@@ -9,13 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from trainbisect.base.redaction import redact
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import NAN_STEP, Measurement
 from trainbisect.workloads.command.training_run import TrainingRun, mean
 from trainbisect.workloads.logs.reader import Printed, read_metrics
 
 RATE = "samples_per_second"
 LOSS_SCALE = "loss_scale"
-NAN_STEP = "nan_step"  # a fact of a run: the first step whose loss is not finite
 QUOTED_LOG = "quoted_log"  # a fact of a run that logs as version 5 of transformers does
 
 _DERIVED = re.compile(r"(?P<name>.+)(?:@(?P<step>[0-9]{1,12})|:mean)")
