@@ -25,5 +25,5 @@ def test_a_default_that_was_not_stored_is_written_out():
     "data", [{"id": 5, "date": "2024-01-01T00:00:00Z"}, {"id": "a", "date": "2024-01-01T00:00:00"}, {}]
 )
 def test_data_of_the_wrong_shape_is_corrupt(data):
-    with pytest.raises(CorruptError, match="not a valid Revision"):
+    with pytest.raises(CorruptError, match="a value is missing or wrong"):
         decode(Revision, data)

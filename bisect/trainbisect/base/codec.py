@@ -35,4 +35,4 @@ def decode(kind: type[T], data: object) -> T:
     try:
         return msgspec.convert(data, kind, strict=False)  # which reads "nan" where a number belongs
     except msgspec.ValidationError as error:
-        raise CorruptError(f"not a valid {kind.__name__} ({error})") from error
+        raise CorruptError(f"a value is missing or wrong ({error})") from error
