@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
 from trainbisect.blame.doubts import working_tree_doubt
+from trainbisect.blame.pair_comparison import judge_pair
 from trainbisect.commands.compare_metrics import chosen_metrics
 from trainbisect.commands.find import find
 from trainbisect.commands.repeat import compare_command
@@ -14,16 +15,13 @@ from trainbisect.config.machine import this_machine
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.opening import open_experiment
-from trainbisect.experiment.paired_runs import HostLost, PairedRuns
 from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
-from trainbisect.search import comparison
-from trainbisect.search.types import Reading, Settings
 from trainbisect.values.budget import Budget
 from trainbisect.values.change import Outcome
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, Metric
-from trainbisect.values.options import CompareRequest, FindRequest, Options, VerdictOptions
+from trainbisect.values.options import CompareRequest, FindRequest, Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
 from trainbisect.values.revision import Revision
@@ -47,7 +45,7 @@ def compare(
         ends = measure_ends(experiment, base, head)
         pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
         metrics = metrics or chosen_metrics(workload, ends, verdict)
-        comparisons = _judged(experiment, pair, metrics, verdict, first_runs, earlier)
+        comparisons = judge_pair(experiment, pair, metrics, verdict, first_runs, earlier)
         notes = [
             note,
             *(_failed_at_times(experiment, end) for end in (base, head)),
@@ -93,27 +91,6 @@ def _shared_environment(
             note = f"The dependencies differ ({moved}). Both sides ran in one environment, so only code is judged."
             return pair, runs, note
     return own, ends, f"The two sides ran in different environments ({moved}), which may be the cause."
-
-
-def _judged(
-    experiment: Experiment,
-    pair: Pair,
-    metrics: Sequence[Metric],
-    options: VerdictOptions,
-    *ready: Sequence[Measurement],
-) -> tuple[Comparison, ...]:
-    runs = PairedRuns(experiment, pair, ready)
-
-    def measure(side: int) -> dict[str, Reading]:
-        measurement = runs.next(side)
-        return {metric.name: Reading.of(measurement, metric.name, side) for metric in metrics}
-
-    turns = runs.waiting + experiment.budget.left // 2 * 2
-    try:
-        return comparison.compare(measure, metrics, Settings(options.confidence, options.min_effect, turns))
-    except HostLost:
-        experiment.observer.say("values from two hosts are never compared, so the comparison starts again")
-        return _judged(experiment, pair, metrics, options)
 
 
 def _with_doubts(experiment: Experiment, pair: Pair, comparisons: Sequence[Comparison]) -> tuple[Comparison, ...]:

@@ -34,6 +34,7 @@ class RunRequest:
     choice: EnvironmentChoice | None = None  # None for the revision's own environment
     warm_timeout: float | None = None  # given to start warm where that is possible
     crowded: bool = False  # other runs use its device meanwhile
+    drawn_against: tuple[str, str] | None = None  # as in Measurement
 
 
 class Contention(Exception):
@@ -145,7 +146,8 @@ class Experiment:
         group = TimingGroup(self._call, worker.id, request.crowded)
         self._runs_in[group] += 1
         notes = (*measurement.notes, *worker.notes)
-        return replace(measurement, timing_group=group, run=self._runs_in[group], notes=notes)
+        run = self._runs_in[group]
+        return replace(measurement, timing_group=group, run=run, notes=notes, drawn_against=request.drawn_against)
 
     def _spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:
         with RevisionSetupError.from_errors():

@@ -4,6 +4,7 @@ A search is deterministic given its readings, so one that is started again asks 
 Old journals are found through the two digests here, which therefore must never change.
 """
 
+import secrets
 from collections import defaultdict, deque
 
 from trainbisect.base.digest import digest
@@ -38,6 +39,7 @@ class Replay:
 
     def __init__(self, journal: Journal, options: RunOptions) -> None:
         self.journal = journal
+        self.seed = secrets.token_hex(8)  # of the coin that orders the runs
         self._waiting: dict[tuple[str, str], deque[Measurement]] = defaultdict(deque)
         entries = [] if options.fresh else journal.read()
         now = {path: file_digest(path) for path in {path for _, each in entries for path in each.inputs}}

@@ -83,6 +83,8 @@ class Measurement:
     resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
     units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
     aliases: tuple[str, ...] = ()  # metrics that are only a shorter name for another
+    # Where a coin chose between two revisions for this run: the other one's id, and the key of its environment.
+    drawn_against: tuple[str, str] | None = None
 
     def value(self, metric: str) -> Value:
         if self.failure is not None:
