@@ -12,6 +12,7 @@ from trainbisect.history.git.command import Git
 from trainbisect.history.git.edits import edits
 from trainbisect.history.git.names import RevisionNames, release_number
 from trainbisect.history.git.repository import open_repository
+from trainbisect.history.git.working_files import edited_among
 from trainbisect.metadata.tree import describe
 from trainbisect.metadata.urls import Forge, forge_of
 from trainbisect.values.history import Edits, History, empty_range, reversed_range
@@ -81,12 +82,7 @@ class GitHistory(History):
         return edits(self._git, self._cache, good.id, bad.id, paths)
 
     def edited_among(self, old: Revision, new: Revision, files: Collection[str]) -> list[str]:
-        top = self._git.attempt("rev-parse", "--show-toplevel")
-        real = {Path(file).resolve() for file in files}
-        if not top.ok or not any(file.is_relative_to(top.output) for file in real):
-            return []
-        edited = self._git.run("diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", old.id, new.id).split("\0")
-        return [name for name in edited if Path(top.output, name) in real]
+        return edited_among(self._git, old.id, new.id, files)
 
     def source(self, revision: Revision) -> Source:
         if self._checkout is None:
