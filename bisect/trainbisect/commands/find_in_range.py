@@ -16,7 +16,7 @@ from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.options import FindRequest
 from trainbisect.values.progress import Observer
-from trainbisect.values.records.search import SearchRecord
+from trainbisect.values.records.search import SearchRecord, Verdict
 
 
 def find_in_range(
@@ -28,11 +28,16 @@ def find_in_range(
         revisions = history.between(request.good, request.bad)
         good, bad = revisions[0], revisions[-1]
         observer.say(f"{counted(len(revisions) - 1, bad.noun)} after {good.label}, up to {bad.label}")
+        experiment.replay.begin((good, bad), budget.limit)
         bisector = Bisector(experiment, request.options.verdict)
         found = search_range(bisector, revisions)
         measurements, reused = tuple(recorder.measurements), recorder.reused
         next_command, advice = into_commits(request, history, revisions, found.changes)
         changes = diagnose(bisector, request, revisions, found)
+        undecided = found.verdict is Verdict.INCONCLUSIVE
+        # A search also gives up where it sees that the limit will not suffice. One that met failures starts afresh.
+        gave_up = undecided and not any(each.failure for each in measurements)
+        experiment.replay.finish(wanted_more=gave_up or (budget.left < 2 and (undecided or request.hunks)))
         measured = [found.places[revision] for revision in {each.revision for each in measurements}]
         notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice]
         return SearchRecord(

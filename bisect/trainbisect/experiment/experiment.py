@@ -89,7 +89,7 @@ class Experiment:
         if request.warm_timeout is not None:
             with suppress(CannotStartWarm, RevisionSetupError):
                 likely = choice or next(selector.candidates(revision, request.worker.source))
-                if not self._has_only_a_cold_run(request, likely):
+                if not self._has_a_cold_run(request, likely):
                     return self._measure_in(request, likely)
             request = replace(request, warm_timeout=None)
         if choice is not None:
@@ -116,17 +116,19 @@ class Experiment:
 
         return self.executor.at_once([run])[0]
 
-    def _has_only_a_cold_run(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
-        """A cold run in the journal is both quicker and better than a new warm one."""
+    def _has_a_cold_run(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
+        """A cold run in the journal is both quicker and better than a new warm one.
+
+        For a drawn request, that can only be the run which answered it before the search was interrupted.
+        """
         warm, cold = (context_of(choice, request.worker, warm, request.crowded) for warm in (True, False))
-        return self.replay.has(request.revision, cold) and not self.replay.has(request.revision, warm)
+        return self.replay.next_context(request.revision, (warm, cold), request.drawn_against) == cold
 
     def _measure_in(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         revision, worker = request.revision, request.worker
         self.recorder.environments[choice.environment.key] = choice.environment
         context = context_of(choice, worker, request.warm_timeout is not None, request.crowded)
-        if self.replay.has(revision, context):
-            recalled = self.replay.take(revision, context)
+        if recalled := self.replay.take(revision, context, request.drawn_against):
             worker.resume_on(recalled.timing_group.worker)
             return self.recorder.add(revision, recalled, reused=True)
         self.observer.measuring(revision)
@@ -134,7 +136,7 @@ class Experiment:
             measurement = self._make(request, choice)
         except RevisionSetupError as error:
             return self._rule_out(revision, choice.environment.key, error)
-        self.replay.journal.append(context, measurement)
+        self.replay.record(context, measurement)
         return self.recorder.add(revision, measurement)
 
     def _make(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:

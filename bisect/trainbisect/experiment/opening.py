@@ -10,7 +10,7 @@ from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.environments.resolved import ResolvedPool
 from trainbisect.executors.choice import open_executor
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.replay import Replay, journal_for
+from trainbisect.experiment.replay import Replay
 from trainbisect.history.choice import open_history, releases_of
 from trainbisect.metadata.requirements import parse_requirement
 from trainbisect.values.budget import Budget
@@ -30,7 +30,7 @@ def open_experiment(
     observer.watching(workload.wanted)
     with closing(given[0] if given else open_history(options)) as history:
         pool = given[1] if given else pool_for(workload, options.environment, observer)
-        replay = Replay(journal_for(history, workload), options.run)
+        replay = Replay(history, workload, options)
         with open_executor(options, history, workload.uses_gpu, observer) as executor:
             yield Experiment(history, workload, pool, executor, replay, budget, observer)
 

@@ -1,27 +1,30 @@
 """Lets an interrupted search carry on: the journal's measurements stand in for new runs.
 
-A search is deterministic given its readings, so one that is started again asks for the same runs in the same order.
-Old journals are found through the two digests here, which therefore must never change.
+A search is deterministic given its seed and its readings, so one that is started again asks for the same runs in the
+same order. Old journals are found through the two digests here, which therefore must never change.
 """
 
+import os
 import secrets
 from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import replace
 
 from trainbisect.base.digest import digest
 from trainbisect.config.folders import journal_folder
 from trainbisect.config.machine import this_machine
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.executors.worker import Worker
-from trainbisect.runner.failures import timeout_signature
-from trainbisect.runner.inputs import file_digest
+from trainbisect.experiment.reusable import Reusable
 from trainbisect.runner.variables import variables_fingerprint
-from trainbisect.store.journal import Journal
+from trainbisect.store.journal import Journal, JournalRun, SearchState
 from trainbisect.values.history import History
 from trainbisect.values.measurement import SEED, Measurement
-from trainbisect.values.metric import FailureKind
-from trainbisect.values.options import RunOptions
+from trainbisect.values.options import Options
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Workload
+
+DrawnAgainst = tuple[str, str] | None
 
 
 def journal_for(history: History, workload: Workload) -> Journal:
@@ -35,38 +38,79 @@ def context_of(choice: EnvironmentChoice, worker: Worker, warm: bool, crowded: b
 
 
 class Replay:
-    """Hands out each of the journal's measurements that is still valid, once."""
+    """Hands out each of the journal's measurements that is still valid, once.
 
-    def __init__(self, journal: Journal, options: RunOptions) -> None:
-        self.journal = journal
-        self.seed = secrets.token_hex(8)  # of the coin that orders the runs
-        self._waiting: dict[tuple[str, str], deque[Measurement]] = defaultdict(deque)
-        entries = [] if options.fresh else journal.read()
-        now = {path: file_digest(path) for path in {path for _, each in entries for path in each.inputs}}
-        # An edited input voids its whole call: a run that failed early may not have got as far as reading that file.
-        edited = (each for _, each in entries if any(now[path] != old for path, old in each.inputs.items()))
-        outdated = {each.timing_group.call for each in edited}
-        # A call in which every run failed most likely had a fault in the command, which the user has since mended.
-        usable = {each.timing_group.call for _, each in entries if each.failure is None} - outdated
-        for context, measurement in entries:
-            if measurement.timing_group.call in usable and _would_repeat(measurement, options.timeout):
-                self._waiting[measurement.revision, context].append(measurement)
+    Verdicts rest on drawn runs, so those come only from the search that is being resumed. Any other run only steers.
+    """
 
-    def has(self, revision: Revision, context: str) -> bool:
-        return bool(self._waiting.get((revision.id, context)))
+    def __init__(self, history: History, workload: Workload, options: Options) -> None:
+        self.seed = os.environ.get("TRAINBISECT_SEED") or secrets.token_hex(8)  # of the coin that orders the runs
+        self._workload, self._options = workload, options
+        self._state: SearchState | None = None
+        self._limit = 0
+        self._waiting: dict[tuple[str, str, DrawnAgainst], deque[int]] = defaultdict(deque)
+        self._open(journal_for(history, workload))
 
-    def take(self, revision: Revision, context: str) -> Measurement:
-        return self._waiting[revision.id, context].popleft()
+    def begin(self, ends: Sequence[Revision], limit: int) -> None:
+        """Resume the search between these ends, or record a new one. Call it before the seed or any run is used."""
+        options, self._limit = self._options, limit
+        verdict = replace(options.verdict, max_measurements=None)
+        question = digest([end.id for end in ends], verdict, options.run.timeout, options.run.cold)
+        if options.run.fresh or not self._resume(question):
+            earlier = 0 if options.run.fresh else len(self._runs)
+            reusable = digest(self._reusable.among_first(earlier))
+            self._state = SearchState(secrets.token_hex(6), question, self.seed, earlier, reusable)
+        assert self._state is not None
+        self._journal.append_state(self._state)
+
+    def finish(self, wanted_more: bool) -> None:
+        """A repeat is then a new search, unless this one wanted more measurements and the repeat allows more."""
+        assert self._state is not None
+        self._journal.append_state(replace(self._state, finished=True, limit=self._limit if wanted_more else None))
+
+    def next_context(self, revision: Revision, contexts: Sequence[str], drawn_against: DrawnAgainst) -> str | None:
+        """Of these contexts, the one with the earliest run that could answer the request."""
+        waiting = {context: self._waiting.get((revision.id, context, drawn_against)) for context in contexts}
+        firsts = [(places[0], context) for context, places in waiting.items() if places]
+        return min(firsts)[1] if firsts else None
+
+    def take(self, revision: Revision, context: str, drawn_against: DrawnAgainst) -> Measurement | None:
+        places = self._waiting.get((revision.id, context, drawn_against))
+        return replace(self._runs[places.popleft()].measurement, drawn_against=drawn_against) if places else None
+
+    def record(self, context: str, measurement: Measurement) -> None:
+        self._journal.append(context, measurement, self._state.id if self._state else "")
 
     def unused_seed(self) -> int:
         """Each run in the journal took one seed, so a resumed search gets the seeds that an unbroken one would."""
-        runs = [run for _, run in self.journal.read()]
         # Workers finish out of order, so an interrupt can leave gaps among the seeds.
-        return max([len(runs), *(int(run.facts.get(SEED, -1)) + 1 for run in runs)])
+        return max([len(self._runs), *(int(run.measurement.facts.get(SEED, -1)) + 1 for run in self._runs)])
 
+    def _open(self, journal: Journal) -> None:
+        records = journal.records()
+        self._journal = journal
+        self._runs = [each for each in records if isinstance(each, JournalRun)]
+        self._states = [each for each in records if isinstance(each, SearchState)]
+        self._reusable = Reusable([] if self._options.run.fresh else self._runs, self._workload)
+        self._offer(self._reusable.among_first(len(self._runs)), ())
 
-def _would_repeat(measurement: Measurement, timeout: float | None) -> bool:
-    failure = measurement.failure
-    if failure is not None and failure.kind is FailureKind.TIMEOUT:
-        return failure.signature == timeout_signature(timeout)
-    return failure is None or failure.is_evidence
+    def _resume(self, question: str) -> bool:
+        # In order of their beginning: an older search that ends late must not hide a newer one.
+        searches = {state.id: state for state in self._states if state.question == question}
+        state = next(reversed(searches.values()), None)
+        if state is None or (state.finished and (state.limit is None or self._limit <= state.limit)):
+            return False
+        earlier, own = self._reusable.among_first(state.earlier), self._reusable.of_search(state.id)
+        # With other answers it would take another course, which its drawn runs were not made for.
+        if own is None or digest(earlier) != state.reusable:
+            return False
+        self.seed, self._state = state.seed, replace(state, finished=False, limit=None)
+        self._offer(earlier, own)
+        return True
+
+    def _offer(self, earlier: Sequence[int], own: Sequence[int]) -> None:
+        self._waiting.clear()
+        for places, drawn in ((earlier, False), (own, True)):
+            for at in places:
+                run = self._runs[at].measurement
+                self._waiting[run.revision, self._runs[at].context, run.drawn_against if drawn else None].append(at)

@@ -1,7 +1,8 @@
 """The append-only record of measurements, from which an interrupted search carries on.
 
-Each line is `{"version": 1, "checksum": ..., "record": {"context": ..., "measurement": {...}}}`. The checksum is the
-CRC-32 of the record as compact JSON. Numbers that are not finite are the strings "nan", "inf" and "-inf".
+Each line is `{"version": 1, "checksum": ..., "record": ...}`. A record is a run, `{"context": ..., "search": ...,
+"measurement": {...}}`, or the state of a search, `{"state": {...}}`. The checksum is the CRC-32 of the record as
+compact JSON. Numbers that are not finite are the strings "nan", "inf" and "-inf".
 """
 
 import fcntl
@@ -12,10 +13,11 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trainbisect.base.codec import decode
+from trainbisect.base.codec import decode, encode
 from trainbisect.base.errors import SetupError
 from trainbisect.store.measurements import from_stored, to_stored
 from trainbisect.values.measurement import Measurement
@@ -24,24 +26,53 @@ from trainbisect.values.measurement import Measurement
 VERSION = 1
 
 
+@dataclass(frozen=True)
+class JournalRun:
+    context: str
+    measurement: Measurement
+    search: str = ""  # the id of the search that made it
+
+
+@dataclass(frozen=True)
+class SearchState:
+    """Written when a search begins, and again when it ends."""
+
+    id: str
+    question: str  # a digest of its ends and options
+    seed: str
+    earlier: int  # it may reuse this many of the journal's first runs
+    reusable: str  # a digest of which of those were valid
+    finished: bool = False
+    limit: int | None = None  # where it finished for want of measurements: how many it was allowed
+
+
 class Journal:
     def __init__(self, folder: Path, key: str) -> None:
         is_plain = re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,127}", key)
         name = key if is_plain else hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
         self.path = folder / f"{name}.jsonl"
 
-    def append(self, context: str, measurement: Measurement) -> None:
+    def append(self, context: str, measurement: Measurement, search: str = "") -> None:
         """The measurement is on disk when this returns."""
-        record = {"context": context, "measurement": to_stored(measurement)}
-        line = _compact({"version": VERSION, "checksum": _checksum(record), "record": record}) + b"\n"
-        with self._errors_explained("write"):
-            self._write(line)
+        self._append({"context": context, "search": search, "measurement": to_stored(measurement)})
+
+    def append_state(self, state: SearchState) -> None:
+        self._append({"state": encode(state)})
 
     def read(self) -> list[tuple[str, Measurement]]:
+        """The context and the measurement of each run."""
+        return [(each.context, each.measurement) for each in self.records() if isinstance(each, JournalRun)]
+
+    def records(self) -> list[JournalRun | SearchState]:
         """Every sound line of this version, in the order written."""
         with self._errors_explained("read"), suppress(FileNotFoundError), self.path.open("rb") as file:
             return [entry for line in file if (entry := _parse(line))]
         return []
+
+    def _append(self, record: dict[str, Any]) -> None:
+        line = _compact({"version": VERSION, "checksum": _checksum(record), "record": record}) + b"\n"
+        with self._errors_explained("write"):
+            self._write(line)
 
     def _write(self, line: bytes) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,13 +101,16 @@ class Journal:
             raise SetupError(cause, error.strerror or str(error), next_step=advice) from None
 
 
-def _parse(line: bytes) -> tuple[str, Measurement] | None:
+def _parse(line: bytes) -> JournalRun | SearchState | None:
     try:
         entry = json.loads(line)
         record = entry["record"]
         if entry["version"] != VERSION or entry["checksum"] != _checksum(record):
             return None
-        return record["context"], decode(Measurement, from_stored(record["measurement"]))
+        if "state" in record:
+            return decode(SearchState, record["state"])
+        measurement = decode(Measurement, from_stored(record["measurement"]))
+        return JournalRun(record["context"], measurement, record.get("search", ""))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
 

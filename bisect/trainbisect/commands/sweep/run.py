@@ -17,7 +17,7 @@ from trainbisect.executors.worker import Worker
 from trainbisect.experiment.ends import require_usable
 from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.experiment.opening import pool_for
-from trainbisect.experiment.replay import Replay, journal_for
+from trainbisect.experiment.replay import Replay
 from trainbisect.history.choice import open_history
 from trainbisect.metadata.versions import parse_version
 from trainbisect.store.asv.writer import ResultWriter
@@ -73,7 +73,7 @@ def _experiment(
 ) -> Experiment:
     workload = benchmark_of(configuration)
     pool = pool_for(workload, options.environment, observer)
-    replay = Replay(journal_for(history, workload), options.run)
+    replay = Replay(history, workload, options)
     return Experiment(history, workload, pool, executor, replay, Budget(), observer)
 
 
