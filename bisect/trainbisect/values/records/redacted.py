@@ -1,0 +1,70 @@
+"""Applies redaction to every text of a record, so that a new field or a new report cannot forget it."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from trainbisect.base.redaction import MASK, command_text, redact, redact_source
+from trainbisect.values.metric import Failure
+
+T = TypeVar("T")
+
+# These are looked up or applied, so they must stay exact.
+_EXACT = frozenset(
+    {"id", "parents", "revision", "environment", "key", "drawn_against", "timing_group", "inputs", "log", "patch"}
+    | {"metric", "aliases", "benchmark", "params", "machine", "metrics", "samples"}
+)
+_SOURCE = frozenset({"subject", "author", "path", "diff"})
+_COMMANDS = frozenset({"workload", "command", "next_command"})
+# The first release hid only the first word of a quoted value, and with it the opening quote.
+_HALF_HIDDEN = re.compile(rf"{re.escape(MASK)} (?:[^']|'\"'\"')*?'(?= |$)")
+
+
+def redacted(record: T, command: Sequence[str] = ()) -> T:
+    """`command` is as in `redact`."""
+
+    @cache
+    def text_of(field: str, text: str) -> str:
+        if field in _COMMANDS and (words := words_of(text)):
+            hidden = command_text(words)
+            # A benchmark's description is no command, and must not gain quotes.
+            text = text if words_of(hidden) == words and not _is_broken(text) else hidden
+            return redact_source(text, command)
+        return redact_source(text, command) if field in _SOURCE else redact(text, command)
+
+    def walk(field: str, value: Any) -> Any:
+        if field in _EXACT:
+            return value
+        if isinstance(value, str):
+            return text_of(field, value)
+        if isinstance(value, Mapping):
+            return {key: walk(field, item) for key, item in value.items()}
+        if isinstance(value, tuple):
+            return tuple(walk(field, item) for item in value)
+        if not is_dataclass(value) or isinstance(value, type):
+            return value
+        new = {each.name: walk(each.name, getattr(value, each.name)) for each in fields(value) if each.init}
+        # A signature has N for each number, so a secret in it may no longer match its value.
+        if isinstance(value, Failure) and new["message"] != value.message:
+            new["signature"] = new["message"]
+        return replace(value, **new)
+
+    hidden: T = walk("", record)
+    return hidden
+
+
+def words_of(command: str) -> list[str]:
+    """The words of a command in a record. Empty if it is not one."""
+    text = _HALF_HIDDEN.sub(MASK, command) if _is_broken(command) else command
+    return [] if _is_broken(text) or "\0" in text else shlex.split(text)
+
+
+def _is_broken(command: str) -> bool:
+    try:
+        shlex.split(command)
+    except ValueError:
+        return True
+    return False
