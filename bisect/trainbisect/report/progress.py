@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from trainbisect.base.formatting import counted, duration_text
+from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
 from trainbisect.report.values import to_text
 from trainbisect.values.measurement import Measurement
@@ -41,7 +42,7 @@ class ProgressDisplay(Observer):
         self._print(message)
 
     def _print(self, message: str) -> None:
-        self._console.print(Text(printable(message)))
+        self._console.print(Text(printable(redact(message))))
         self._status.update("")
 
     def watching(self, metrics: Sequence[str]) -> None:
@@ -63,7 +64,7 @@ class ProgressDisplay(Observer):
     def measured(self, revision: Revision, measurement: Measurement, reused: bool) -> None:
         self._seconds.append(measurement.seconds)
         if measurement.failure is not None:
-            result = f"failed: {measurement.failure.text}"
+            result = f"failed: {redact(measurement.failure.text)}"  # an old journal may hold a secret
         else:
             names = self._metrics or list(measurement.metrics)[-_MOST_METRICS_SHOWN:]
             result = "  ".join(f"{name} = {to_text(measurement.value(name), 6)}" for name in names)

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import uuid
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from trainbisect.base.redaction import redact
@@ -12,6 +13,7 @@ from trainbisect.runner import probe, process
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
 from trainbisect.runner.inputs import digests, inputs_of
+from trainbisect.runner.redacting import failure_without_secrets, without_secrets
 from trainbisect.runner.variables import variables_for
 from trainbisect.runner.warm import WarmStarts
 from trainbisect.values.environment import Runtime
@@ -62,9 +64,11 @@ class Runner:
                 revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
             )
             tail = _tail(spec.output)
-            if failure := failure_of(ended, tail[-(2**16) :], runtime.source, self.timeout):
-                return replace(blank, failure=self._logged(failure, revision, tail)), events
+            read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
+            if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
+                return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events
             measurement = workload.read(blank, scratch, spec.output, events)
+            measurement = without_secrets(measurement, launch.argv, workload.wanted)
             if measurement.failure is not None:
                 return measurement, events
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
@@ -76,9 +80,8 @@ class Runner:
     def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:
         log = self.cache / "logs" / f"{revision.label.replace(os.sep, '_')}-{uuid.uuid4().hex[:8]}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_text(redact(tail), encoding="utf-8")
-        failure = replace(failure, message=redact(failure.message))
-        return replace(failure, signature=redact(failure.signature), detail=redact(failure.detail), log=str(log))
+        log.write_text(tail, encoding="utf-8")
+        return replace(failure, log=str(log))
 
 
 def _always_measured(ended: process.ProcessExit) -> dict[str, float]:

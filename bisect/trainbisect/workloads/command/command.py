@@ -2,14 +2,13 @@
 
 import os
 import re
-import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
-from trainbisect.base.redaction import redact
+from trainbisect.base.redaction import command_text
 from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import SEED, Measurement
 from trainbisect.values.metric import Metric, metric_from_name
@@ -39,7 +38,7 @@ class Command(Workload):
 
     @property
     def description(self) -> str:
-        return redact(shlex.join(self.argv))
+        return command_text(self.argv)
 
     @property
     def fingerprint(self) -> str:

@@ -1,0 +1,41 @@
+"""Takes the secrets out of what a run gave, before any of it reaches the journal or the terminal."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from trainbisect.base.redaction import redact
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Failure
+from trainbisect.values.records.redacted import redacted
+
+T = TypeVar("T")
+
+
+def failure_without_secrets(read: Callable[[str], Failure | None], output: str, argv: Sequence[str]) -> Failure | None:
+    """Reading cuts lines short and blanks out numbers, which would disguise a secret, so the words come from a second
+    reading. What kind of failure it is comes from the first: a password may also be the name of a missing module.
+    """
+    failure = read(output)
+    if failure is None or (hidden := redact(output, argv)) == output:
+        return failure
+    shown = read(hidden) or failure
+    words = shown if shown.kind is failure.kind else failure
+    return redacted(replace(failure, signature=words.signature, message=words.message, detail=shown.detail), argv)
+
+
+def without_secrets(measurement: Measurement, argv: Sequence[str], wanted: Collection[str]) -> Measurement:
+    """A script that prints its options, such as `db_password = 123456`, seems to print a metric."""
+    printed = {name: f"{name}={value:.15g}" for name, value in measurement.metrics.items() if name not in wanted}
+    secret = {name for name, text in printed.items() if redact(text, argv) != text}
+
+    def kept(by_metric: Mapping[str, T]) -> dict[str, T]:
+        return {name: each for name, each in by_metric.items() if name not in secret}
+
+    return replace(
+        redacted(measurement, argv),
+        metrics=kept(measurement.metrics),
+        resolution=kept(measurement.resolution),
+        units=redacted(kept(measurement.units), argv),
+        aliases=tuple(name for name in measurement.aliases if name not in secret),
+    )
