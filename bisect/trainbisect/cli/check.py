@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import progress_display
@@ -38,5 +39,5 @@ def command(like: str, unlike: str, **flags: Any) -> int:
         result = check(like, unlike, shared.options_from(flags), progress)
     answers = {Classification.GOOD: (0, f"good, like {like}"), Classification.BAD: (1, f"bad, like {unlike}")}
     status, words = answers.get(result.classification, (SKIP, f"skipped: {result.reason}"))
-    click.echo(printable(f"{result.revision.label} is {words}"))
+    click.echo(printable(redact(f"{result.revision.label} is {words}")))
     return status

@@ -9,6 +9,7 @@ from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
 from trainbisect.values.options import CompareRequest
 from trainbisect.values.records.comparison import GateVerdict
+from trainbisect.values.records.redacted import redacted
 
 EXIT_CODES = {GateVerdict.NO_REGRESSION: 0, GateVerdict.REGRESSION: 1, GateVerdict.INCONCLUSIVE: 3}
 # The shared options whose defaults are not those of `find`.
@@ -50,7 +51,7 @@ def command(base: str, head: str, **flags: Any) -> int:
     request = CompareRequest(base, head, shared.options_from(flags), flags["find"])
     require_writable(flags["markdown"])
     with progress_display() as progress:
-        record = compare(request, progress)
+        record = redacted(compare(request, progress))
     if flags["as_json"]:
         print_json(comparison_json(record))
     else:

@@ -7,6 +7,7 @@ import click
 from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
+from trainbisect.values.records.redacted import redacted
 
 
 @click.command(name="explain", short_help="Say how two revisions differ in behaviour.")
@@ -39,7 +40,7 @@ def command(good: str, bad: str, **flags: Any) -> int:
         raise SetupError("explain takes two revisions, not a range", next_step="trainbisect explain GOOD BAD")
     require_writable(flags["markdown"])
     with progress_display() as progress:
-        explanation = explain(good, bad, shared.options_from(flags), progress)
+        explanation = redacted(explain(good, bad, shared.options_from(flags), progress))
     if flags["as_json"]:
         print_json(explanation_json(explanation))
     else:

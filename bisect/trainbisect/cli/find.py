@@ -10,6 +10,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
 from trainbisect.values.options import FindRequest
+from trainbisect.values.records.redacted import redacted
 from trainbisect.values.records.search import SearchRecord, Verdict
 
 EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
@@ -54,7 +55,7 @@ def command(ends: str | None, **flags: Any) -> int:
     request = _request(ends, flags)
     require_writable(flags["markdown"], flags["html"], flags["patch"], flags["results"])
     with progress_display() as progress:
-        record = find(request, progress)
+        record = redacted(find(request, progress))
     if flags["as_json"]:
         print_json(search_json(record))
     else:

@@ -59,7 +59,9 @@ def main() -> NoReturn:
     try:
         sys.exit(trainbisect.main(prog_name="trainbisect", standalone_mode=False))
     except click.ClickException as error:
-        error.show()
+        usage = io.StringIO()
+        error.show(usage)  # it quotes the words that it could not use
+        click.echo(redact(usage.getvalue()), err=True, nl=False)
         if isinstance(error, click.NoSuchOption) and "--" not in sys.argv and set(sys.argv[1:2]) & set(MEASURING):
             click.echo("If that option is your command's, put -- before the command.", err=True)
     except (click.Abort, KeyboardInterrupt):

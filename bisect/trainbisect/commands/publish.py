@@ -1,8 +1,11 @@
 """`publish`: reads the stored results and searches, analyses them, and writes the site."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from asv.util import UserError, load_json
 
@@ -13,7 +16,8 @@ from trainbisect.report.site.build import write_site
 from trainbisect.report.site.folder import ENTRIES
 from trainbisect.store.asv.reader import read_results
 from trainbisect.store.searches import load_searches
-from trainbisect.values.results import Unreadable
+from trainbisect.values.records.redacted import redacted
+from trainbisect.values.results import Result, ResultSet, Unreadable
 from trainbisect.values.timeline import RepositoryInfo
 
 
@@ -31,12 +35,12 @@ class SiteSummary:
 def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummary:
     if any(results.resolve().is_relative_to(output.resolve() / entry) for entry in ENTRIES):
         raise SetupError(f"writing the site to {output} would replace {results}", next_step="another --output")
-    found = read_results(results)
+    found = _without_secrets(read_results(results))
     searches, skipped = load_searches(results)
     repository, unusable = _from_config(results)
     if repo is not None:
         repository = with_outline(repository, repo, {file.revision.id for file in found.files})
-    found = replace(found, unreadable=(*found.unreadable, *skipped, *unusable))
+    found = replace(found, unreadable=redacted((*found.unreadable, *skipped, *unusable)))
     analysis = analyse_results(found, searches, repository)
     write_site(output, found, searches, analysis)
     return SiteSummary(
@@ -48,6 +52,19 @@ def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummar
         fixed_regressions=len(analysis.fixed),
         unreadable=found.unreadable,
     )
+
+
+def _without_secrets(found: ResultSet) -> ResultSet:
+    """Only the results that hold words are looked at: there can be hundreds of thousands."""
+
+    def cleaned(result: Result) -> Result:
+        if result.conditions and result.conditions.notes:
+            result = replace(result, conditions=replace(result.conditions, notes=hidden(result.conditions.notes)))
+        return replace(result, reason=hidden(result.reason)) if result.reason else result
+
+    hidden: Callable[[Any], Any] = cache(redacted)
+    files = tuple(replace(file, results=tuple(map(cleaned, file.results))) for file in found.files)
+    return replace(found, files=files, machines=redacted(found.machines))
 
 
 def _from_config(results: Path) -> tuple[RepositoryInfo, list[Unreadable]]:

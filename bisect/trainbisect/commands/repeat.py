@@ -1,9 +1,8 @@
 """The command line that repeats a request, for its report."""
 
-import shlex
 from collections.abc import Sequence
 
-from trainbisect.base.redaction import redact
+from trainbisect.base.redaction import command_text
 from trainbisect.values.options import CompareRequest, FindRequest, Options, VerdictOptions
 
 
@@ -28,7 +27,7 @@ def _command(start: Sequence[str], options: Options, **further: object) -> str:
         flags["confidence"] = str(verdict.confidence)
     flags |= {"min_effect": verdict.min_effect and f"{verdict.min_effect * 100:g}%", **further}
     words = [word for name, value in flags.items() for word in _words(f"--{name.replace('_', '-')}", value)]
-    return redact(shlex.join(["trainbisect", *start, *words, *(["--", *command] if command else [])]))
+    return command_text(["trainbisect", *start, *words, *(["--", *command] if command else [])])
 
 
 def _words(flag: str, value: object) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,10 @@ from typing import Any
 from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
 from trainbisect.base.errors import CorruptError, UnreadableError
+from trainbisect.base.redaction import MASK
 from trainbisect.store.json_files import read_versioned
 from trainbisect.store.measurements import from_stored, to_stored
+from trainbisect.values.records.redacted import redacted, words_of
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
 
@@ -24,17 +27,20 @@ _PARAMS_AS_FIELDS = ("device", "precision")  # format 1 has these two beside `pa
 
 def save_search(results: Path, record: SearchRecord) -> Path:
     """Asking the same question again on the same machine replaces the earlier answer."""
-    metrics = sorted(outcome.metric.name for outcome in record.outcomes)
-    question = [record.history, record.workload, record.good.id, record.bad.id, record.machine.name, metrics]
-    digest = hashlib.sha256(json.dumps(question).encode()).hexdigest()[:12]
-    path = results / FOLDER / f"{digest}{SUFFIX}"
+    path = results / FOLDER / f"{_question(record)}{SUFFIX}"
     search = encode(replace(record, measurements=())) | {"measurements": list(map(to_stored, record.measurements))}
     search |= {name: record.params.get(name) for name in _PARAMS_AS_FIELDS}
     write_file(path, json.dumps({"schema": SCHEMA, "search": search}, allow_nan=False) + "\n")
+    if MASK in record.workload:  # the first release may have stored it with the secret, and so under another name
+        for other in set(path.parent.glob(f"*{SUFFIX}")) - {path}:
+            with suppress(UnreadableError):
+                if _question(load_search(other)) == path.stem:
+                    other.unlink()
     return path
 
 
 def load_search(path: Path) -> SearchRecord:
+    """Without secrets: the release that stored it may have known fewer of their spellings."""
     document = read_versioned(path, "schema", SCHEMA)
     try:
         search = document["search"]
@@ -42,7 +48,8 @@ def load_search(path: Path) -> SearchRecord:
         search["params"] = search["params"] if "params" in search else _described_params(search)
     except (LookupError, TypeError, AttributeError) as error:
         raise CorruptError(f"not a stored search ({type(error).__name__}: {error})") from error
-    return decode(SearchRecord, search)
+    record = decode(SearchRecord, search)
+    return redacted(record, [*words_of(record.command), *words_of(record.workload)])
 
 
 def load_searches(results: Path) -> tuple[list[SearchRecord], list[Unreadable]]:
@@ -53,7 +60,16 @@ def load_searches(results: Path) -> tuple[list[SearchRecord], list[Unreadable]]:
             records.append(load_search(path))
         except UnreadableError as error:
             unreadable.append(Unreadable(str(path.relative_to(results)), str(error)))
-    return sorted(records, key=lambda record: record.finished, reverse=True), unreadable
+    newest: dict[str, SearchRecord] = {}
+    for record in sorted(records, key=lambda record: record.finished, reverse=True):
+        newest.setdefault(_question(record), record)  # two that differed only in a secret are now one
+    return list(newest.values()), unreadable
+
+
+def _question(record: SearchRecord) -> str:
+    metrics = sorted(outcome.metric.name for outcome in record.outcomes)
+    question = [record.history, record.workload, record.good.id, record.bad.id, record.machine.name, metrics]
+    return hashlib.sha256(json.dumps(question).encode()).hexdigest()[:12]
 
 
 def _described_params(search: Mapping[str, Any]) -> dict[str, str]:
