@@ -42,6 +42,14 @@ class History(ABC):
         """Those of these files in the user's working tree that differ between the two revisions."""
         return []
 
+    def uncommitted(self, revisions: Collection[Revision], read: Collection[str]) -> list[str]:
+        """The files that the user has edited on top of one of these revisions. `read` are those that the runs read."""
+        return []
+
+    def lasting_name(self, name: str, revision: Revision) -> str:
+        """What will still mean this revision tomorrow and in another clone. `name` is what the user called it."""
+        return revision.id
+
     def repository_url(self, revision: Revision) -> str | None:
         """For a release, where its commits are kept."""
         return None

@@ -12,6 +12,7 @@ from trainbisect.history.git.command import Git
 from trainbisect.history.git.edits import edits
 from trainbisect.history.git.names import RevisionNames, release_number
 from trainbisect.history.git.repository import open_repository
+from trainbisect.history.git.uncommitted import uncommitted
 from trainbisect.history.git.working_files import edited_among
 from trainbisect.metadata.tree import describe
 from trainbisect.metadata.urls import Forge, forge_of
@@ -83,6 +84,12 @@ class GitHistory(History):
 
     def edited_among(self, old: Revision, new: Revision, files: Collection[str]) -> list[str]:
         return edited_among(self._git, old.id, new.id, files)
+
+    def uncommitted(self, revisions: Collection[Revision], read: Collection[str]) -> list[str]:
+        return uncommitted(self._git, [revision.id for revision in revisions], read)
+
+    def lasting_name(self, name: str, revision: Revision) -> str:
+        return name if self._names.lasting_tag(name) == revision.id else revision.id
 
     def source(self, revision: Revision) -> Source:
         if self._checkout is None:

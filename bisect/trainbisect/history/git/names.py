@@ -40,6 +40,19 @@ class RevisionNames:
             raise self._unknown(name, release)
         return commit
 
+    def lasting_tag(self, name: str) -> str | None:
+        """The commit of an annotated tag, or of a release's tag. Others, such as `nightly`, are often moved."""
+        ref = f"refs/tags/{name}"
+        if re.search(r"[~^@:]", name):
+            return None
+        if self._git.attempt("cat-file", "-t", ref).output == "tag":
+            return self._parse(ref)
+        if release_number(name) is None:
+            return None
+        if self._parse(name):  # it may be a branch that is named 1.2
+            return self._parse(ref)
+        return self._look_up(name, name)
+
     def _look_up(self, name: str, stem: str) -> str | None:
         commit = self._parse(name)
         if commit is None and (tag := self._tag_for(stem)):
