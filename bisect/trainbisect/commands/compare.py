@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import listed
 from trainbisect.blame.doubts import working_tree_doubt
 from trainbisect.blame.pair_comparison import judge_pair
 from trainbisect.commands.compare_metrics import chosen_metrics
@@ -42,11 +43,18 @@ def compare(
         workload.refuse_as_gate()
         observer.watching(workload.wanted or [m.name for m in metrics or workload.metrics if m.tolerance is not None])
         base, head = history.resolve(request.base), history.resolve(request.head)
+        if base.id == head.id:
+            observer.say(f"both sides are {base.label}")
         ends = measure_ends(experiment, base, head)
         pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
         metrics = metrics or chosen_metrics(workload, ends, verdict)
         comparisons = judge_pair(experiment, pair, metrics, verdict, first_runs, earlier)
+        uncommitted = history.uncommitted(
+            (base, head), {path for run in experiment.measurements for path in run.inputs}
+        )
         notes = [
+            _one_revision(base, head),
+            _left_out(uncommitted),
             note,
             *(_failed_at_times(experiment, end) for end in (base, head)),
             _divergence(history, base, head),
@@ -63,8 +71,9 @@ def compare(
             seconds=time.monotonic() - started,
             machine=this_machine(),
             environments=tuple({side.choice.environment.key: side.choice.environment for side in pair}.values()),
-            command=compare_command(request),
+            command=compare_command(request, history, base, head),
             notes=tuple(dict.fromkeys(filter(None, notes))),
+            uncommitted=tuple(uncommitted),
         )
     return _with_search(record, request.options, observer) if request.find else record
 
@@ -128,6 +137,18 @@ def _failed_at_times(experiment: Experiment, revision: Revision) -> str:
         return ""
     what = broken[0].failure.text if broken[0].failure else "a value that is not finite"
     return f"{len(broken)} of {len(runs)} runs of {revision.label} failed: {what}"
+
+
+def _one_revision(base: Revision, head: Revision) -> str:
+    if base.id != head.id:
+        return ""
+    return f"Both sides are the {base.noun} {base.label}, so no change was judged. Name the one before it as the base."
+
+
+def _left_out(uncommitted: Sequence[str]) -> str:
+    if not uncommitted:
+        return ""
+    return f"Uncommitted edits to {listed(uncommitted, most=3)} were not compared. Commit them to have them judged."
 
 
 def _divergence(history: History, base: Revision, head: Revision) -> str:

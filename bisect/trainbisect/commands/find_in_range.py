@@ -7,7 +7,7 @@ from trainbisect.base.formatting import counted
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.range_search import search_range
 from trainbisect.commands.next_search import into_commits
-from trainbisect.commands.repeat import find_command
+from trainbisect.commands.repeat import lasting_find_command
 from trainbisect.config.machine import this_machine
 from trainbisect.diagnose.diagnosis import diagnose
 from trainbisect.environments.pool import EnvironmentPool
@@ -58,7 +58,7 @@ def find_in_range(
             finished=datetime.now(timezone.utc),
             machine=this_machine(),
             environments=tuple(recorder.environments.values()),
-            command=find_command(request),
+            command=lasting_find_command(request, history, good, bad),
             next_command=next_command,
             notes=tuple(dict.fromkeys(notes)),
             hunk_runs=len(recorder.measurements) - len(measurements),

@@ -1,9 +1,12 @@
 """The command line that repeats a request, for its report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trainbisect.base.redaction import command_text
+from trainbisect.values.history import History
 from trainbisect.values.options import CompareRequest, FindRequest, Options, VerdictOptions
+from trainbisect.values.revision import Revision
 
 
 def find_command(request: FindRequest) -> str:
@@ -11,8 +14,15 @@ def find_command(request: FindRequest) -> str:
     return _command(["find", *ends], request.options, hunks=request.hunks)
 
 
-def compare_command(request: CompareRequest) -> str:
-    return _command(["compare", request.base, request.head], request.options)
+def lasting_find_command(request: FindRequest, history: History, good: Revision, bad: Revision) -> str:
+    """HEAD~1 and main will mean other commits by the time that somebody repeats it."""
+    names = history.lasting_name(request.good, good), history.lasting_name(request.bad, bad)
+    return find_command(replace(request, good=names[0], bad=names[1]))
+
+
+def compare_command(request: CompareRequest, history: History, base: Revision, head: Revision) -> str:
+    names = history.lasting_name(request.base, base), history.lasting_name(request.head, head)
+    return _command(["compare", *names], request.options)
 
 
 def _command(start: Sequence[str], options: Options, **further: object) -> str:

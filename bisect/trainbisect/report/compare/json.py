@@ -23,6 +23,7 @@ def comparison_json(record: ComparisonRecord) -> dict[str, object]:
         "machine": encode(record.machine),
         "environments": encode(record.environments),
         "notes": list(record.notes),
+        "uncommitted": list(record.uncommitted),
         "command": record.command,
         "find": record.search and search_json(record.search),
     }

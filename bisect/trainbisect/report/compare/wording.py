@@ -39,13 +39,23 @@ def verdict(comparison: Comparison) -> str:
 
 def headline(record: ComparisonRecord) -> str:
     if record.verdict is GateVerdict.NO_REGRESSION:
-        return "No regression"
+        return "No regression" + _caveat(record)
     if record.verdict is GateVerdict.INCONCLUSIVE:
         return "Inconclusive for " + ", ".join(each.metric.name for each in record.comparisons if is_open(each))
     regressed = [each for each in record.comparisons if is_regression(each)]
     if failure := _head_failure(regressed):
         return f"Regression: the head is broken ({failure.text})"
     return "Regression: " + ", ".join(f"{each.metric.name} is {verdict(each)}" for each in regressed)
+
+
+def _caveat(record: ComparisonRecord) -> str:
+    """A pass is often all that gets read, so it says itself when it may not be about the change that was meant."""
+    caveats = {
+        f"both sides are one {record.base.noun}": record.base.id == record.head.id,
+        "uncommitted edits were not compared": bool(record.uncommitted),
+    }
+    said = " and ".join(text for text, holds in caveats.items() if holds)
+    return said and f", but {said}"
 
 
 def facts(record: ComparisonRecord) -> list[tuple[str, str]]:

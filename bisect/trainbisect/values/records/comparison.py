@@ -43,6 +43,7 @@ class ComparisonRecord:
     command: str  # repeats the comparison, quoted for a shell
     notes: tuple[str, ...] = ()
     search: SearchRecord | None = None  # with --find, after a regression
+    uncommitted: tuple[str, ...] = ()  # files that the user has edited on top of one side, which were not compared
 
     @property
     def verdict(self) -> GateVerdict:
