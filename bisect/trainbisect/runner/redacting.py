@@ -4,12 +4,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from trainbisect.base.redaction import redact
+from trainbisect.base.redaction import MASK, redact
+from trainbisect.base.redaction.names import looks_random
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure
 from trainbisect.values.records.redacted import redacted
 
 T = TypeVar("T")
+_SMALLEST_PIN = 1000  # four digits
 
 
 def failure_without_secrets(read: Callable[[str], Failure | None], output: str, argv: Sequence[str]) -> Failure | None:
@@ -26,8 +28,7 @@ def failure_without_secrets(read: Callable[[str], Failure | None], output: str, 
 
 def without_secrets(measurement: Measurement, argv: Sequence[str], wanted: Collection[str]) -> Measurement:
     """A script that prints its options, such as `db_password = 123456`, seems to print a metric."""
-    printed = {name: f"{name}={value:.15g}" for name, value in measurement.metrics.items() if name not in wanted}
-    secret = {name for name, text in printed.items() if redact(text, argv) != text}
+    secret = {name for name, value in measurement.metrics.items() if _is_secret(name, value, argv)} - set(wanted)
 
     def kept(by_metric: Mapping[str, T]) -> dict[str, T]:
         return {name: each for name, each in by_metric.items() if name not in secret}
@@ -39,3 +40,10 @@ def without_secrets(measurement: Measurement, argv: Sequence[str], wanted: Colle
         units=redacted(kept(measurement.units), argv),
         aliases=tuple(name for name in measurement.aliases if name not in secret),
     )
+
+
+def _is_secret(name: str, value: float, argv: Sequence[str]) -> bool:
+    """Narrower than for text, since a real metric that was dropped, such as secret_loss, would go unjudged."""
+    if looks_random(name) and MASK in redact(name, argv):
+        return True
+    return value >= _SMALLEST_PIN and value % 1 == 0 and redact(f"{name}={value:.0f}", argv).endswith(MASK)

@@ -26,6 +26,7 @@ FAILS = f"import sys\nprint(sys.argv, *sys.argv)\nraise ValueError('refused: ' +
 def cache(desk, tmp_path, monkeypatch):
     """One of its own, since its logs are searched."""
     monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("SERVICE_TOKEN", "madeup-in-a-variable")
     return tmp_path / "cache"
 
 
@@ -66,14 +67,16 @@ def test_the_other_commands_and_their_errors_show_no_secret(toy, desk):
 
 
 def test_a_printed_option_is_not_taken_for_a_metric(toy, desk):
-    (desk / "bench.py").write_text("import sys, toy\nprint('loss =', toy.VALUE)\nprint('db_password =', sys.argv[2])")
-    done = trainbisect(
-        "check", "--like", 1, "--unlike", 2, "--repo", toy.path, *LOSS, "--db_password", "73310571", "--steps", 3
-    )
+    lines = ["'loss =', toy.VALUE", "'secret_loss = 0.5'", "'db_password =', sys.argv[2]", "'api_key =', sys.argv[4]"]
+    lines += ["'sent with', sys.argv[6] + ': 3'"]
+    (desk / "bench.py").write_text("import sys, toy\n" + "".join(f"print({line})\n" for line in lines))
+    secrets = ("--db_password", "73310571", "--api_key", "3madeup7sesame", "--hub_token", "madeup7sesame9")
+    done = trainbisect("check", "--like", 1, "--unlike", 2, "--repo", toy.path, *LOSS, *secrets)
     assert done.returncode == 0, done.stderr
     journal = "".join(path.read_text() for path in Path(os.environ["TRAINBISECT_JOURNAL"]).rglob("*.jsonl"))
-    assert "loss" in journal
+    assert "secret_loss" in journal
     assert "73310571" not in journal
+    assert_no_secret(done)
 
 
 def test_a_password_that_is_also_a_missing_module_does_not_turn_that_into_a_crash(toy):

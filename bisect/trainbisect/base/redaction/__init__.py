@@ -64,7 +64,7 @@ def _certain(text: str, values: Iterable[str]) -> Iterator[_Edit]:
         if value in text:
             pattern = re.escape(value)
             if len(value) < _SHORTEST_ANYWHERE:
-                pattern = rf"(?:(?<![^\W_])|(?<=\dm)|(?<=\\n)){pattern}(?![^\W_])"
+                pattern = rf"(?:(?<!\w)|(?<=\dm)|(?<=\\n)){pattern}(?!\w)"
             yield from ((*found.span(), MASK) for found in re.finditer(pattern, text))
 
 
