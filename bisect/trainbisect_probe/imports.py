@@ -6,10 +6,27 @@ import atexit
 import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from trainbisect_probe.bytecode import ContentLoader
+
+
+class ReportingLoader(ContentLoader):
+    """Being found is not being imported: libraries look for many optional packages that they never load."""
+
+    def __init__(self, fullname: str, path: str, folder: str, report: Callable[[str, str], None]) -> None:
+        super().__init__(fullname, path, folder)
+        self.report = report
+
+    def get_code(self, fullname: str) -> CodeType:
+        self.report(fullname, self.path)
+        return super().get_code(fullname)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """dill and cloudpickle may pickle a module with its loader, and `datasets` takes that for a fingerprint."""
+        return ContentLoader, (self.name, self.path, self.folder)
 
 
 class RevisionFinder:
@@ -30,8 +47,9 @@ class RevisionFinder:
         if spec is None:
             return None
         if type(spec.loader) is SourceFileLoader and spec.origin:
-            spec.loader = ContentLoader(name, spec.origin, self.bytecode)
-        if path is None:
+            loader = ContentLoader if path is not None else partial(ReportingLoader, report=self._report)
+            spec.loader = loader(name, spec.origin, self.bytecode)
+        elif path is None:
             self._report(name, spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
             if spec.origin is None:  # a namespace package, which other distributions may add to
                 return None

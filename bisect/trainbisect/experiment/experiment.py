@@ -64,6 +64,8 @@ class Experiment:
     def plan(self, *ends: Revision) -> None:
         """Prepare for a range. Trouble in setting up an end is an error; elsewhere it only rules a revision out."""
         sources = [(end, self.history.source(end)) for end in ends]
+        for _, source in sources:
+            self.workload.refuse_source(source)
         self._packages_at_ends = {end.id: source.packages for end, source in sources}
         self.selector.plan([(end, source.project) for end, source in sources])
 

@@ -46,9 +46,9 @@ def prove(events: ProbeEvents, runtime: Runtime, launch: Launch) -> tuple[str, .
     imports, packages = events.of_kind("import"), runtime.source.packages
     if not imports and not launch.uses_tree:
         raise SetupError(
-            f"the command never imported {' or '.join(packages[:5]) or 'anything'} from the revision",
+            f"{launch.called} never imported {' or '.join(packages[:5]) or 'anything'} from the revision",
             "so no revision can change what it measures (replacing PYTHONPATH can hide the revision too)",
-            next_step="import it in the script, name the project with --package or --repo, or use {source}",
+            next_step=launch.if_unused,
         )
     roots = [root.resolve() for root in runtime.source.import_roots]
     for entry in imports:

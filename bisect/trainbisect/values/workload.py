@@ -9,6 +9,7 @@ from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.revision import Source
 
 # Modules of the probe, each with the options for its `start(options, report)`.
 Watchers = Mapping[str, Mapping[str, object]]
@@ -24,6 +25,9 @@ class Launch:
     user_folders: tuple[Path, ...] = ()  # where it may read more of the user's files
     uses_tree: bool = False  # it reads the revision's files by path, and so need not import the package
     watchers: Watchers = field(default_factory=dict)
+    # For the error of a run that never imports the revision: its name there, and the next step.
+    called: str = "the command"
+    if_unused: str = "import it in the script, name the project with --package or --repo, or use {source}"
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,9 @@ class Workload(ABC):
 
     def refuse_as_gate(self) -> None:
         """Raise SetupError if a wanted metric must not decide a gate."""
+
+    def refuse_source(self, source: Source) -> None:
+        """Raise SetupError if it is plain, without a run, that no change to this project can move a metric."""
 
     def possible_files(self) -> Sequence[str]:
         """The words that may be paths of the user's files, which a run on another host then needs."""

@@ -19,8 +19,10 @@ from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, Environment
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name, nearest_name
 from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.revision import Source
 from trainbisect.values.workload import Configuration, Launch, Workload
 from trainbisect.workloads.benchmarks.spec import BenchmarkSpec, Variant, allows
+from trainbisect.workloads.benchmarks.subject import OWN_COMMAND, refuse_project_built_on_it
 from trainbisect.workloads.benchmarks.versions import version_of
 
 _SCHEMA = 1
@@ -133,6 +135,9 @@ class Benchmark(Workload):
                     next_step="--device cpu or a GPU, or leave out --metric",
                 )
 
+    def refuse_source(self, source: Source) -> None:
+        refuse_project_built_on_it(self.spec, source)
+
     def possible_files(self) -> list[str]:
         return [str(self.data)] if self.data else []
 
@@ -140,6 +145,7 @@ class Benchmark(Workload):
         return replace(self, data=copies.get(str(self.data), self.data))
 
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
+        self.refuse_source(runtime.source)
         for variant in self._variants:
             # The user's own environment is never changed. The workload tells them what it lacks.
             if variant.build and not runtime.read_only:
@@ -160,7 +166,8 @@ class Benchmark(Workload):
         }
         (scratch / "request.json").write_text(json.dumps(request))
         argv = (str(runtime.python), str(WORKLOADS / "launch.py"), str(scratch / "request.json"))
-        return Launch(argv, named_files=(self.data,) if self.data else ())
+        named = (self.data,) if self.data else ()
+        return Launch(argv, named_files=named, called=f"the benchmark {self.spec.name}", if_unused=OWN_COMMAND)
 
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
         try:

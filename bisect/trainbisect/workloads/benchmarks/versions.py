@@ -34,6 +34,16 @@ def code_digest(name: str | None = None) -> str:
     )
 
 
+@cache
+def packages_imported_by(name: str) -> frozenset[str]:
+    """The top-level names in the import statements of a benchmark's own code."""
+    modules = (path for path in _files_of(name) if path.suffix == ".py" and path.is_relative_to(WORKLOADS))
+    nodes = [node for path in modules for node in ast.walk(ast.parse(path.read_bytes()))]
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return frozenset(each.partition(".")[0] for each in names)
+
+
 def _files_of(name: str) -> set[Path]:
     files = {WORKLOADS / f"{name}.toml"}
     pending = [WORKLOADS / module for module in (*_ENTRY_MODULES, name.replace("-", "_"))]
