@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from trainbisect.base.digest import digest
 from trainbisect.blame.readings import Readings
 from trainbisect.blame.shortcuts.steering import take_shortcuts
 from trainbisect.environments.installation import EnvironmentChoice
@@ -27,8 +28,8 @@ class Bisector:
     ) -> MetricResult:
         """Where the metric changes. Each revision runs in its own environment, unless `choices` has one for each."""
         readings = Readings(self.experiment, revisions, metric, choices)
-        prior = take_shortcuts(readings, self._settings(metric))
-        return ParallelSearch(len(revisions) - 1, readings, self._settings(metric), readings.known(), prior).locate()
+        prior = take_shortcuts(readings, self._settings(readings))
+        return ParallelSearch(len(revisions) - 1, readings, self._settings(readings), readings.known(), prior).locate()
 
     def compare(self, pair: Pair, metric: Metric) -> MetricResult:
         return self.locate([side.revision for side in pair], metric, [side.choice for side in pair])
@@ -36,6 +37,8 @@ class Bisector:
     def with_min_effect(self, min_effect: float) -> "Bisector":
         return replace(self, options=replace(self.options, min_effect=min_effect))
 
-    def _settings(self, metric: Metric) -> Settings:
+    def _settings(self, readings: Readings) -> Settings:
         left = self.experiment.budget.left_of(self.allowance)
-        return Settings(self.options.confidence, self.options.min_effect, left, metric.noisy)
+        # Positions mean other revisions in another range, which must not get the same tosses.
+        seed = digest(self.experiment.replay.seed, [revision.id for revision in readings.revisions])
+        return Settings(self.options.confidence, self.options.min_effect, left, readings.metric.noisy, seed)

@@ -12,7 +12,7 @@ from trainbisect.values.revision import Revision
 # Ruling out 5% in a very noisy metric takes hundreds of runs, which nobody wants for a metric that they did not ask
 # for. All the metrics together get about this long, within these numbers of runs.
 _SECONDS = 120
-_FEWEST_RUNS, _MOST_RUNS = 12, 120
+_FEWEST_RUNS, _MOST_RUNS = 20, 120
 
 
 def screen(

@@ -1,42 +1,63 @@
-"""Compare two revisions with interleaved runs, until it is clear whether any gated metric got worse."""
+"""Compare two revisions with runs in a random order, until it is clear whether any gated metric got worse."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from trainbisect.search.equality import last_digit, repeats_needed, same
+from trainbisect.search.drawn.coin import toss
+from trainbisect.search.drawn.failures import odds_of_failing_apart
+from trainbisect.search.drawn.noisy import PROVED_MULTIPLE, NoisyBets
+from trainbisect.search.drawn.odds import odds_needed
+from trainbisect.search.drawn.repeats import odds_of_repeats
+from trainbisect.search.equality import same
+from trainbisect.search.failure_rate import failure_counts, verdict_on_ends
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.scale import typical_values
-from trainbisect.search.runs import interleaved
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
-from trainbisect.values.metric import FINITE, Direction, Failure, FailureKind, Metric, Value, finite, kind_of
+from trainbisect.values.metric import FINITE, Direction, Failure, FailureKind, Metric, Value, finite, is_broken, kind_of
 from trainbisect.values.records.comparison import Comparison
+from trainbisect.values.records.search import Verdict
 
 BASE, HEAD = 0, 1
-_FEWEST_NOISY_RUNS = 6  # fewer say too little about the noise
-_FAIR_LOOK = 16  # runs spent on a question that cannot change the gate's answer
-# A gate judges several metrics on every pull request, so an alarm needs ten times the odds of other verdicts.
+Run = Mapping[str, Reading]  # by metric
+
+_FAIR_LOOK = 20  # runs spent on a question that cannot change the gate's answer
+# A gate judges several metrics on every pull request, so an alarm also needs ten times the usual odds from the model.
 _ALARM_ODDS = 10
-_EXCUSED_BY_ONE = 4  # failures of the head that one of the base, with the same error, shows to be chance
-_ONE_SIDED_FAILURES = 7  # this many failures on one side only are chance once in 128 times
-_FLAKE_LOOK = 40  # runs spent on a head that fails now and then
+_TRIES_OF_A_FAILURE = 5  # before both revisions are taken to fail always
 
 
 def compare(
-    measure: Callable[[int], Mapping[str, Reading]], metrics: Sequence[Metric], settings: Settings
+    measure: Callable[[Sequence[int]], Sequence[Run]],
+    metrics: Sequence[Metric],
+    settings: Settings,
+    known: Sequence[Sequence[Run]] = (),
+    at_once: int = 1,
 ) -> tuple[Comparison, ...]:
-    """Run position 0 (the base) and 1 (the head) in ABBA order. Each run gives every metric."""
-    judges = [_Judge(metric, settings) for metric in metrics]
-    for turn in range(settings.max_measurements if judges else 0):
-        position = interleaved(BASE, HEAD, turn)
-        readings = measure(position)
-        for judge in judges:
-            missing = Reading(position, Failure(FailureKind.NO_METRIC, f"no {judge.metric.name}"))
-            judge.add(readings.get(judge.metric.name, missing))
-        if turn % 2 and _is_enough(judges, turn + 1):
-            break
+    """`measure` runs the base (0) or the head (1) on each of up to `at_once` workers. A run gives every metric.
+
+    `known` holds earlier pairs of runs, the base's first, which cost no budget.
+    """
+    gated = sum(metric.tolerance is not None for metric in metrics)
+    judges = [_Judge(metric, settings, max(1, gated)) for metric in metrics]
+
+    def add(sides: Sequence[int], runs: Sequence[Run], drawn: bool) -> None:
+        for side, run in zip(sides, runs, strict=True):
+            for judge in judges:
+                missing = Reading(side, Failure(FailureKind.NO_METRIC, f"no {judge.metric.name}"))
+                judge.add(replace(run.get(judge.metric.name, missing), drawn_against=1 - side if drawn else None))
+
+    for pair in known:
+        add((BASE, HEAD), pair, drawn=False)
+    made = 0
+    while judges and made < settings.max_measurements and not _is_enough(judges, made + 2 * len(known)):
+        # A revision's first run may be unlike its others, so it is never one that is bet on.
+        drawn = bool(known) or made > HEAD
+        turns = range(made, min(made + at_once, settings.max_measurements))
+        sides = [toss(settings.seed, BASE, HEAD, turn) for turn in turns] if drawn else [made]
+        add(sides, measure(sides), drawn)
+        made += len(sides)
     return tuple(judge.comparison() for judge in judges)
 
 
@@ -51,22 +72,24 @@ def _is_enough(judges: Sequence["_Judge"], runs: int) -> bool:
 class _Judge:
     """One metric's readings, and what they show so far."""
 
-    def __init__(self, metric: Metric, settings: Settings) -> None:
+    def __init__(self, metric: Metric, settings: Settings, gated: int) -> None:
+        """The risk of a false alarm is shared among the `gated` metrics."""
         self.metric = metric
         self.outcome = Outcome.UNCLEAR
         self.is_done = False  # more runs are not worth making for this metric
-        self._settings = settings
+        self._settings, self._gated = settings, gated
         self._noisy = metric.noisy if metric.noisy is not None else settings.noisy
         self._readings: list[Reading] = []
         self._sides: tuple[list[Value], list[Value]] = ([], [])
         self._belief = Belief(BASE, HEAD, ())
+        self._bets = NoisyBets(self._belief)
         self._reason = ""
 
     def add(self, reading: Reading) -> None:
         self._readings.append(reading)
         self._sides[reading.position].append(reading.value)
-        self._belief.add(reading)
-        if len(self._sides[BASE]) == len(self._sides[HEAD]):
+        self._bets.add(reading)
+        if all(self._sides):
             self._reason = ""
             self.outcome, self.is_done = self._judge()
 
@@ -95,74 +118,80 @@ class _Judge:
         if kind_of(base) != FINITE or kind_of(head) != FINITE:
             return self._judge_kinds(base, head)
         outcome, done = self._judge_exact(*finite([base, head])) if self._is_exact() else self._judge_noisy()
-        of_base, of_head = (Counter(kind_of(value) for value in side if _is_broken(value)) for side in self._sides)
-        unexcused = sum(max(0, count - _EXCUSED_BY_ONE * of_base[kind]) for kind, count in of_head.items())
-        if not unexcused or outcome is Outcome.WORSE:
-            return outcome, done
-        if unexcused >= _ONE_SIDED_FAILURES:
-            return Outcome.BROKEN, True
-        if unexcused == 1:
-            return outcome, done and len(self._readings) >= _FAIR_LOOK
-        self._reason = (
-            f"{of_head.total()} of {len(self._sides[HEAD])} runs of the head failed, and {of_base.total()} of the base"
-        )
-        return Outcome.UNCLEAR, len(self._readings) >= _FLAKE_LOOK
+        return (outcome is not Outcome.WORSE and self._judge_failures(HEAD)) or (outcome, done)
+
+    def _judge_failures(self, side: int) -> tuple[Outcome, bool] | None:
+        """None unless this side fails in some way more often than the other."""
+        open_questions = []
+        for kind in dict.fromkeys(kind_of(value) for value in self._sides[side] if is_broken(value)):
+            base, head = counts = [failure_counts(values, kind) for values in self._sides]
+            if counts[side].rate <= counts[1 - side].rate:
+                continue
+            if odds_of_failing_apart(self._readings, BASE, HEAD, kind) >= self._odds_for_alarm(earlier_bets=1):
+                return Outcome.BROKEN if side == HEAD else Outcome.FIXED, True
+            if (verdict := verdict_on_ends(base, head)) is not Verdict.NO_CHANGE:
+                self._reason = f"{head} runs of the head failed, and {base} of the base"
+                open_questions.append(verdict)
+        return (Outcome.UNCLEAR, all(open_questions)) if open_questions else None
 
     def _judge_kinds(self, base: Value, head: Value) -> tuple[Outcome, bool]:
         """At least one side has never given a finite number."""
-        pairs = len(self._sides[BASE])
+        tries = min(map(len, self._sides))
         for name, value in (("base", base), ("head", head)):
             if isinstance(value, Failure) and not value.is_evidence:
                 self._reason = f"the {name} cannot be measured: {value.signature}"
                 return Outcome.UNCLEAR, True
-        needed = repeats_needed(base, head, self._noisy)
         outcome = outcome_of(base, head, self.metric.direction)
         if outcome is Outcome.UNCLEAR and isinstance(head, Failure):
             self._reason = f"both revisions fail: {head.signature}"
-            return outcome, pairs >= needed
+            return outcome, tries >= _TRIES_OF_A_FAILURE
         if outcome is Outcome.SAME:
-            return outcome, pairs >= 2
-        if FINITE not in (kind_of(base), kind_of(head)):
-            return (outcome, True) if pairs >= needed else (Outcome.UNCLEAR, False)
-        working = BASE if kind_of(base) == FINITE else HEAD
-        # Each failure of the working side shows that failing can be chance, and takes several runs to outweigh.
-        if pairs >= needed + 3 * (pairs - len(finite(self._sides[working]))):
-            return outcome, True
-        if len(finite(self._sides[working])) < pairs:
-            self._reason = "one revision always failed, but the other failed too at times"
-        return Outcome.UNCLEAR, len(self._readings) >= _FLAKE_LOOK
+            return outcome, tries >= 2
+        kinds = [{kind_of(value) for value in side} for side in self._sides]
+        if not kinds[BASE] & kinds[HEAD]:
+            return (outcome, True) if self._odds_of_repeats() >= self._odds_for_alarm() else (Outcome.UNCLEAR, False)
+        failing = HEAD if kind_of(base) == FINITE else BASE
+        self._reason = "one revision always failed, but the other failed too at times"
+        return self._judge_failures(failing) or (Outcome.UNCLEAR, len(self._readings) >= _FAIR_LOOK)
 
     def _is_exact(self) -> bool:
         sides = [finite(side) for side in self._sides]
         return self._noisy is not True and all(same(side[0], value) for side in sides for value in side)
 
     def _judge_exact(self, base: float, head: float) -> tuple[Outcome, bool]:
-        repeats = min(len(finite(side)) for side in self._sides)
-        tolerance = self._tolerance(0.0)
-        if same(base, head, tolerance):
-            # Two equal readings may be rounded noise; where the rounding could hide the tolerance, take a third.
-            needed = 1 if self._noisy is False else 3 if last_digit([base, head]) > tolerance * abs(base) else 2
-            return (Outcome.SAME, True) if repeats >= needed else (Outcome.UNCLEAR, False)
-        if repeats < repeats_needed(base, head, self._noisy):
+        odds = odds_of_repeats([each for each in self._readings if each.drawn_between and finite([each.value])])
+        if same(base, head, self._tolerance(0.0)):
+            # The two may have agreed by chance, unless the benchmark declares that its value repeats.
+            proved = self._noisy is False or odds >= odds_needed(self._settings.confidence)
+            return (Outcome.SAME, True) if proved else (Outcome.UNCLEAR, False)
+        if odds < self._odds_for_alarm():
             return Outcome.UNCLEAR, False
         return outcome_of(base, head, self.metric.direction), True
 
     def _judge_noisy(self) -> tuple[Outcome, bool]:
-        belief, confidence = self._belief, self._settings.confidence
-        if len(belief.readings) < _FEWEST_NOISY_RUNS:
-            return Outcome.UNCLEAR, False
+        belief, risk = self._belief, 1 - self._settings.confidence
         # With no tolerance at all, noise could never be told from a worsening.
         tolerance = self._tolerance(DEFAULT_MIN_EFFECT) or DEFAULT_MIN_EFFECT
-        rise = belief.chance_above(belief.scale.step_for(tolerance))
-        fall = 1 - belief.chance_above(belief.scale.step_for(-tolerance))
-        beyond = max(rise, fall) > 0.5
-        if beyond and belief.log_odds_of_change >= math.log(_ALARM_ODDS / (1 - confidence)):
-            return outcome_of_move(rise > fall, self.metric.direction), True
-        worsening = {Direction.HIGHER_IS_BETTER: fall, Direction.LOWER_IS_BETTER: rise}.get(self.metric.direction)
-        if (rise + fall if worsening is None else worsening) <= 1 - confidence:
+        up, down = belief.scale.step_for(tolerance), belief.scale.step_for(-tolerance)
+        chances = {up: belief.chance_above(up), down: 1 - belief.chance_above(down)}
+        beyond = max(chances.values()) > 0.5
+        # A metric that might have been exact has had one bet already.
+        proved = self._bets.odds_of_change >= self._odds_for_alarm(earlier_bets=self._noisy is not True)
+        if beyond and proved and belief.log_odds_of_change >= math.log(_ALARM_ODDS / risk):
+            return outcome_of_move(chances[up] > chances[down], self.metric.direction), True
+        worse = {Direction.HIGHER_IS_BETTER: [down], Direction.LOWER_IS_BETTER: [up]}.get(self.metric.direction)
+        steps = [step for step in worse or chances if math.isfinite(step)]
+        unlikely = sum(chances[step] for step in steps) <= risk
+        if unlikely and all(self._bets.odds_against(PROVED_MULTIPLE * step) * risk >= 1 for step in steps):
             # What looks like an improvement gets a little longer to prove itself.
             return Outcome.SAME, not beyond or len(self._readings) >= _FAIR_LOOK
         return Outcome.UNCLEAR, False
+
+    def _odds_of_repeats(self) -> float:
+        return odds_of_repeats([reading for reading in self._readings if reading.drawn_between])
+
+    def _odds_for_alarm(self, earlier_bets: int = 0) -> float:
+        return self._gated * odds_needed(self._settings.confidence, earlier_bets)
 
     def _tolerance(self, default: float) -> float:
         return self.metric.tolerance if self.metric.tolerance is not None else self._settings.min_effect or default
@@ -174,10 +203,6 @@ def _stands_for(values: Sequence[Value]) -> Value:
     if numbers:
         return numbers[0]
     return values[-1] if values else Failure(FailureKind.NO_METRIC, "not measured")
-
-
-def _is_broken(value: Value) -> bool:
-    return value.is_evidence if isinstance(value, Failure) else not math.isfinite(value)
 
 
 def _relative(base: float, head: float) -> float | None:

@@ -22,6 +22,20 @@ def conclude(steps: Sequence[Step], stopped: str) -> MetricResult:
     return MetricResult(Verdict.FOUND if steps else Verdict.NO_CHANGE, tuple(steps))
 
 
+def combined(results: Sequence[MetricResult]) -> MetricResult:
+    """One verdict from the search of a metric's values, which comes first, and those of its failures."""
+    steps = tuple(sorted((step for each in results for step in each.steps), key=lambda step: step.suspects[0]))
+    notes = [note for each in results for note in each.notes]
+    doubts = [each for each in results if each.verdict is Verdict.INCONCLUSIVE]
+    if steps:  # a stray failure takes nothing from a change that was proved
+        notes += [each.reason for each in doubts if not each.steps]
+        doubts = [each for each in doubts if each.steps]
+    verdict = Verdict.INCONCLUSIVE if doubts else Verdict.FOUND if steps else Verdict.NO_CHANGE
+    reason = "; ".join(dict.fromkeys(each.reason for each in doubts))
+    ruled_out = results[0].ruled_out if verdict is results[0].verdict else None
+    return MetricResult(verdict, steps, ruled_out, results[0].noise, reason, tuple(notes))
+
+
 def joined_slopes(steps: Sequence[Step]) -> list[Step]:
     """Pieces of slope with no step between them are one slope."""
     joined: list[Step] = []

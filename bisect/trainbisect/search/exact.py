@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from trainbisect.search.conclusion import conclude, joined_slopes
-from trainbisect.search.equality import repeats_needed, same
+from trainbisect.search.drawn.odds import confidence_of, odds_needed
+from trainbisect.search.drawn.repeats import odds_of_repeats
+from trainbisect.search.equality import same
 from trainbisect.search.runs import STOPPED_WORKING, Runs, SearchStopped
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, MetricResult, Settings, Step
 from trainbisect.values.metric import FINITE, Value, finite, kind_of
@@ -16,12 +18,16 @@ from trainbisect.values.records.search import Verdict
 
 # With more changes than this in sight the metric moves all the time. Each level stretch allows two more.
 _MOST_STEPS = 8
-_MOST_STEPS_EVER = 24  # each costs up to ten runs
+_MOST_STEPS_EVER = 24  # each costs up to twenty runs
 _STANDS_OUT = 0.2  # of all movement: a change this large is followed even in a metric that moves all the time
 
 
 class DoesNotRepeat(Exception):
     """One revision gave two different numbers, so the metric is noisy after all."""
+
+
+class ComesAndGoes(Exception):
+    """One revision gave two kinds of result, such as a number and a crash. That may have misled any halving."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,9 @@ class ExactSearch:
 
     def run(self) -> MetricResult:
         with suppress(SearchStopped):
-            while not (flake := self._flake()) and (move := self._next_move()):
-                self._runs.take(*move)
-            if flake:
-                # It may have misled any halving, so nobody is blamed and nobody is cleared.
-                return MetricResult(Verdict.INCONCLUSIVE, reason=flake)
+            self._require_repeats()
+            while self._measure_next():
+                self._require_repeats()
         steps, slopes = self._changes()
         notes: tuple[str, ...] = ()
         start = finite([self._value(0)])
@@ -63,33 +67,40 @@ class ExactSearch:
         ruled_out = self._min_effect if result.verdict is Verdict.NO_CHANGE else None
         return replace(result, ruled_out=ruled_out, noise=None if self._by_kind else 0.0, notes=notes)
 
-    def _next_move(self) -> tuple[int, Progress] | None:
-        if self._runs.is_broken(0) or self._runs.is_broken(self._runs.length):
-            raise self._runs.stop(STOPPED_WORKING)
+    def _measure_next(self) -> bool:
+        """Returns whether there was anything left to measure."""
+        runs = self._runs
+        if runs.is_broken(0) or runs.is_broken(runs.length):
+            raise runs.stop(STOPPED_WORKING)
         steps, slopes = self._changes()
         suspects = sum(span.high - span.low for span in steps)
-        runs_left = sum((span.high - span.low - 1).bit_length() + 2 for span in steps)
+        draws = math.ceil(math.log2(odds_needed(self._settings.confidence)))
+        runs_left = sum((span.high - span.low - 1).bit_length() + draws for span in steps)
         for span in sorted(steps, key=lambda span: -span.size):
-            if (position := self._runs.probe(span.low, span.high)) is not None:
-                return position, Progress(Phase.NARROWING, suspects, runs_left)
-        if missing := [position for span in steps for position in self._unconfirmed(span)]:
-            position = min(missing, key=lambda at: len(self._runs.all_at(at)))
-            return position, Progress(Phase.CONFIRMING, suspects, len(missing))
-        # Noise that happened to repeat at the ends looks just like a value that changes at every revision.
-        if slopes and (missing := self._unconfirmed(min(slopes, key=lambda span: span.size))):
-            return missing[0], Progress(Phase.CHECKING_REPEATS, max(1, suspects), len(missing))
-        return None
+            if (position := runs.probe(span.low, span.high)) is not None:
+                runs.take(position, Progress(Phase.NARROWING, suspects, runs_left))
+                return True
+        phase, spans = Phase.CONFIRMING, steps
+        if slopes:  # noise that happened to repeat at the ends looks just like a value that changes at every revision
+            spans = [*steps, min(slopes, key=lambda span: span.size)]
+        elif not steps and self._settings.noisy is not False:  # the ends may have agreed by chance
+            phase, spans = Phase.COMPARING_ENDS, [self._span(0, runs.length)]
+        for index, span in enumerate(spans):
+            if self._confidence(span) < self._settings.confidence:
+                runs_left = sum(max(1, draws - len(runs.drawn(each.low, each.high))) for each in spans[index:])
+                phase = Phase.CHECKING_REPEATS if span in slopes else phase
+                runs.draw(span.low, span.high, Progress(phase, max(1, suspects), runs_left))
+                return True
+            runs.confirmed.add((span.low, span.high))
+        return False
 
-    def _flake(self) -> str:
-        """Why the results cannot be trusted, if a revision gave two kinds of them."""
+    def _require_repeats(self) -> None:
         for position in self._runs.working(0, self._runs.length):
             values = self._runs.counted_at(position)
             if len({kind_of(value) for value in values}) > 1:
-                kinds = " and ".join(sorted({"a number" if kind_of(v) == FINITE else kind_of(v) for v in values}))
-                return f"the result comes and goes: one revision gave both {kinds}"
+                raise ComesAndGoes
             if not self._by_kind and not all(same(values[0], value) for value in values):
                 raise DoesNotRepeat
-        return ""
 
     def _changes(self) -> tuple[list[_Span], list[_Span]]:
         """The spans that hold a step to pin down, and those that are part of a slope."""
@@ -118,16 +129,18 @@ class ExactSearch:
         values = self._runs.counted_at(position)
         return statistics.median(finite(values)) if self._by_kind and kind_of(values[0]) == FINITE else values[0]
 
-    def _unconfirmed(self, span: _Span) -> list[int]:
-        needed = repeats_needed(span.before, span.after, self._settings.noisy)
-        return [at for at in (span.high, span.low) for _ in range(needed - len(self._runs.counted_at(at)))]
+    def _confidence(self, span: _Span) -> float:
+        drawn = [each for each in self._runs.drawn(span.low, span.high) if self._runs.counts(each.value)]
+        return confidence_of(odds_of_repeats(drawn), self._runs.bets_before(span.low, span.high))
 
     def _step(self, span: _Span) -> Step:
-        settled = self._runs.probe(span.low, span.high) is None and not self._unconfirmed(span)
-        return Step(tuple(range(span.low + 1, span.high + 1)), span.before, span.after, 1.0, settled)
+        confidence = self._confidence(span)
+        settled = self._runs.probe(span.low, span.high) is None and confidence >= self._settings.confidence
+        return Step(tuple(range(span.low + 1, span.high + 1)), span.before, span.after, confidence, settled)
 
     def _slope(self, span: _Span) -> Step:
-        return Step(tuple(range(span.low + 1, span.high + 1)), span.before, span.after, 1.0, False, gradual=True)
+        suspects = tuple(range(span.low + 1, span.high + 1))
+        return Step(suspects, span.before, span.after, self._settings.confidence, settled=False, gradual=True)
 
     def _share(self, step: Step) -> float | None:
         values = finite([step.before, step.after, self._value(0), self._value(self._runs.length)])

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
-from trainbisect.search.equality import last_digit, same
-from trainbisect.search.exact import DoesNotRepeat, ExactSearch
+from trainbisect.search.conclusion import combined
+from trainbisect.search.equality import same
+from trainbisect.search.exact import ComesAndGoes, DoesNotRepeat, ExactSearch
+from trainbisect.search.failure_rate import FailureRateSearch
 from trainbisect.search.noisy.steps import search_noisy
 from trainbisect.search.runs import Runs, SearchStopped
 from trainbisect.search.types import Measure, MetricResult, Prior, Reading, Settings
-from trainbisect.values.metric import FINITE, Failure, Value, finite, kind_of
+from trainbisect.values.metric import FINITE, Failure, Value, finite, is_broken, is_number, kind_of
 from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.records.search import Verdict
 
 _TRIES_OF_AN_END = 3  # before its error, or its NaN, is taken to be what it always gives
-_COARSE = 0.01  # a value rounded to more than this share of itself can repeat in spite of noise
 
 
 def locate(
@@ -23,29 +24,55 @@ def locate(
     prior: Prior = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> MetricResult:
-    """Search positions 0..length. The same readings always lead to the same requests and the same result.
+    """Search positions 0..length. The same seed and readings always lead to the same requests and the same result.
 
     `known` readings cost no budget.
     """
     if length < 1:
         raise ValueError("a search needs two revisions")
-    runs = Runs(length, measure, settings.max_measurements, known, prior, on_progress)
+    runs = Runs(length, measure, settings, known, prior, on_progress)
     try:
         good, bad = _end_value(runs, 0, settings), _end_value(runs, length, settings)
         if reason := _why_unusable(good, bad):
             return MetricResult(Verdict.INCONCLUSIVE, reason=reason)
-        exact = settings.noisy is False or (settings.noisy is None and _seems_exact(runs, good, bad))
     except SearchStopped as stop:
         return MetricResult(Verdict.INCONCLUSIVE, reason=str(stop))
 
     kinds = {kind_of(good), kind_of(bad)}
     runs.counts = lambda value: not isinstance(value, Failure) or kind_of(value) in kinds
-    if exact:
-        try:
+    try:
+        return combined([_by_value(runs, settings, kinds), *_by_failure_rate(runs, settings, kinds)])
+    except ComesAndGoes:
+        runs.lost_bets += _has_drawn(runs)
+    rates = _by_failure_rate(runs, settings, {FINITE})
+    if all(finite(runs.all_at(end)) for end in (0, runs.length)):
+        runs.counts = is_number
+        rates.insert(0, _by_value(runs, settings, {FINITE}))
+    return combined(rates or [MetricResult(Verdict.INCONCLUSIVE, reason="the result comes and goes")])
+
+
+def _by_value(runs: Runs, settings: Settings, kinds: set[str]) -> MetricResult:
+    """`kinds` are those of the two ends."""
+    try:
+        if settings.noisy is False or (settings.noisy is None and _seems_exact(runs)):
             return ExactSearch(runs, settings, by_kind=False).run()
-        except DoesNotRepeat:
-            pass
+    except DoesNotRepeat:
+        runs.lost_bets += _has_drawn(runs)
+    except SearchStopped as stop:
+        return MetricResult(Verdict.INCONCLUSIVE, reason=str(stop))
     return search_noisy(runs, settings) if kinds == {FINITE} else ExactSearch(runs, settings, by_kind=True).run()
+
+
+def _by_failure_rate(runs: Runs, settings: Settings, searched: set[str]) -> list[MetricResult]:
+    """A search for each further way in which an end has failed."""
+    seen = {kind_of(value): value for end in (0, runs.length) for value in runs.all_at(end) if is_broken(value)}
+    if not finite(reading.value for reading in runs.readings):
+        return []
+    return [FailureRateSearch(runs, settings.confidence, seen[kind]).run() for kind in seen if kind not in searched]
+
+
+def _has_drawn(runs: Runs) -> bool:
+    return any(reading.drawn_between for reading in runs.readings)
 
 
 def _end_value(runs: Runs, end: int, settings: Settings) -> Value:
@@ -72,20 +99,12 @@ def _why_unusable(good: Value, bad: Value) -> str:
     return ""
 
 
-def _seems_exact(runs: Runs, good: Value, bad: Value) -> bool:
-    """One repeat is enough to begin with, because whatever is found is measured again before it is believed."""
-    ends = {end: value for end, value in ((runs.length, bad), (0, good)) if kind_of(value) == FINITE}
-    wanted = dict.fromkeys(list(ends)[:1], 2)
-    if ends and same(good, bad):
-        # Nothing will be found, so nothing will be measured again.
-        number = finite([good])[0]
-        wanted = dict.fromkeys(ends, 3 if last_digit([number]) > _COARSE * abs(number) else 2)
-    while all(same(value, other) for end, value in ends.items() for other in finite(runs.all_at(end))):
-        lacking = [end for end, count in wanted.items() if len(finite(runs.all_at(end))) < count]
-        if not lacking or runs.is_broken(lacking[0]):
-            return True
-        _measure_end(runs, lacking[0])
-    return False
+def _seems_exact(runs: Runs) -> bool:
+    """One repeat is enough to begin with, because drawn runs must bear out whatever follows from it."""
+    ends = [end for end in (runs.length, 0) if finite(runs.all_at(end))]
+    while ends and all(len(finite(runs.all_at(end))) < 2 for end in ends) and not runs.is_broken(ends[0]):
+        _measure_end(runs, ends[0])
+    return all(same(finite(runs.all_at(end))[0], other) for end in ends for other in finite(runs.all_at(end)))
 
 
 def _measure_end(runs: Runs, end: int) -> None:

@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 
+from trainbisect.search.drawn.coin import shuffled, toss
 from trainbisect.search.noisy.kalman import Floats
-from trainbisect.search.types import Measure, Prior, Reading
+from trainbisect.search.types import Measure, Prior, Reading, Settings
 from trainbisect.values.budget import OUT_OF_RUNS, Budget
 from trainbisect.values.metric import Failure, Value
 from trainbisect.values.progress import Progress
 
 # Half of the prior stays uniform, so a misleading one costs a single extra halving.
 _UNIFORM_SHARE = 0.5
-# A revision that worked and then fails this often in a row is broken: a 30% flake does so once in 1,400 tries.
-_FAILURES_IN_A_ROW = 6
+# A revision that worked and then fails this often in a row is broken: a 50% flake does so once in 4,000 tries.
+_FAILURES_IN_A_ROW = 12
 # After this many broken revisions in one stretch, the untried ones between them are taken to be broken too.
 _MOST_BROKEN = 24
 # Up to this many revisions that hide a culprit get a second try, in case they failed by chance.
@@ -33,19 +34,23 @@ class Runs:
         self,
         length: int,
         measure: Measure,
-        budget: int,
+        settings: Settings,
         known: Sequence[Reading],
         prior: Prior,
         on_progress: Callable[[Progress], None] | None,
     ) -> None:
         self.length = length
         self.readings: list[Reading] = []
-        self.budget = Budget(budget)
+        self.budget = Budget(settings.max_measurements)
         self.stopped = ""  # why, once the search could not go on
         # Which values are evidence. Each kind of search sets this; the others mark a revision as broken.
         self.counts: Callable[[Value], bool] = lambda value: not isinstance(value, Failure)
         self.weights = _weights(length, prior)  # of candidate culprit i + 1
         self._cumulative = np.concatenate([[0.0], np.cumsum(self.weights)])
+        self.confirmed: set[tuple[int, int]] = set()  # the pairs that drawn runs have shown to differ
+        self.lost_bets = 0  # by an earlier kind of search, on runs that the present one may bet on too
+        self._seed = settings.seed
+        self._drawn: dict[tuple[int, int], list[Reading]] = {}  # by pair, in the order of their first runs
         self._measure = measure
         self._on_progress = on_progress
         self._values: dict[int, list[Value]] = defaultdict(list)
@@ -53,16 +58,36 @@ class Runs:
             if 0 <= reading.position <= length:
                 self._keep(reading)
 
-    def take(self, position: int, progress: Progress) -> Reading:
+    def take(self, position: int, progress: Progress, drawn_against: int | None = None) -> Reading:
         if not self.budget.left:
             raise self.stop(OUT_OF_RUNS)
         if self._on_progress:
             runs_left = min(progress.runs_left, self.budget.left)
             self._on_progress(Progress(progress.phase, progress.suspects, runs_left))
         self.budget.spend()
-        reading = self._measure(position)
+        reading = self._measure(position, drawn_against)
         self._keep(reading)
         return reading
+
+    def draw(self, low: int, high: int, progress: Progress) -> Reading:
+        """Run whichever of the two the coin says."""
+        position = self.next_drawn(low, high)
+        return self.take(position, progress, low + high - position)
+
+    def next_drawn(self, low: int, high: int, ahead: int = 0) -> int:
+        return toss(self._seed, low, high, len(self.drawn(low, high)) + ahead)
+
+    def drawn(self, low: int, high: int) -> list[Reading]:
+        return self._drawn.get((low, high), [])
+
+    def in_turn(self, first: int, second: int, turn: int) -> int:
+        """Which of the two to run, where the runs only steer."""
+        return shuffled(self._seed, first, second, turn)
+
+    def bets_before(self, low: int, high: int) -> int:
+        """How many suspects were tried in vain before this pair. Each has used up some of the risk of a wrong blame."""
+        earlier = takewhile(lambda pair: pair != (low, high), self._drawn)
+        return self.lost_bets + len(set(earlier) - self.confirmed - {(0, self.length)})
 
     def stop(self, reason: str) -> SearchStopped:
         self.stopped = self.stopped or reason
@@ -104,11 +129,8 @@ class Runs:
     def _keep(self, reading: Reading) -> None:
         self.readings.append(reading)
         self._values[reading.position].append(reading.value)
-
-
-def interleaved(first: int, second: int, turn: int) -> int:
-    """ABBA order, in which a steady drift favours neither."""
-    return second if turn % 4 in (1, 2) else first
+        if pair := reading.drawn_between:
+            self._drawn.setdefault(pair, []).append(reading)
 
 
 def _may_be_chance(value: Value) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trainbisect.values.measurement import Measurement, TimingGroup
 from trainbisect.values.metric import Value
-from trainbisect.values.options import VerdictOptions
+from trainbisect.values.options import FailureCounts, VerdictOptions
 from trainbisect.values.records.search import Verdict
 
 
@@ -16,25 +16,32 @@ class Reading:
     # A machine's speed wanders with the distance between runs, and is unknown again in another group.
     group: TimingGroup = Measurement.timing_group
     run: int = 0
+    drawn_against: int | None = None  # the other position, where a coin chose between two for this run
 
     @staticmethod
-    def of(measurement: Measurement, metric: str, position: int) -> "Reading":
-        return Reading(position, measurement.value(metric), measurement.timing_group, measurement.run)
+    def of(measurement: Measurement, metric: str, position: int, drawn_against: int | None = None) -> "Reading":
+        return Reading(position, measurement.value(metric), measurement.timing_group, measurement.run, drawn_against)
+
+    @property
+    def drawn_between(self) -> tuple[int, int] | None:
+        other = self.drawn_against
+        return None if other is None else (min(self.position, other), max(self.position, other))
 
 
 DEFAULT_MIN_EFFECT = 0.05  # for a noisy metric: smaller changes take hundreds of runs on a shared machine
 
-Measure = Callable[[int], Reading]
+Measure = Callable[[int, int | None], Reading]  # from a position, and the one that it was drawn against, if any
 Prior = Sequence[float] | None  # a weight for each candidate culprit, which only steers
 
 
 @dataclass(frozen=True)
 class Settings:
     confidence: float = VerdictOptions.confidence
-    # The smallest relative change worth finding. None: 5% for a noisy metric, anything above jitter for an exact one.
+    # The smallest relative change worth finding. None: as little as the noise allows, and at most 5%.
     min_effect: float | None = None
     max_measurements: int = 600
     noisy: bool | None = None  # as in Metric
+    seed: str = ""  # of the coin that orders the runs
 
 
 @dataclass(frozen=True)
@@ -45,9 +52,10 @@ class Step:
     before: Value
     after: Value
     confidence: float  # that the change lies among the suspects
-    settled: bool  # located at the confidence asked for and, if noisy, confirmed with fresh runs
+    settled: bool  # located, and confirmed with drawn runs, at the confidence asked for
     share: float | None = None  # of the gap between the ends
     gradual: bool = False
+    failures: tuple[FailureCounts, FailureCounts] | None = None  # before and after, where only some runs fail
 
     @property
     def values(self) -> tuple[Value, Value]:

@@ -96,6 +96,11 @@ def is_number(value: Value | None) -> TypeGuard[float]:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
+def is_broken(value: Value) -> bool:
+    """Whether the revision's code failed, or gave a value that is not finite."""
+    return value.is_evidence if isinstance(value, Failure) else not math.isfinite(value)
+
+
 def finite(values: Iterable[Value]) -> list[float]:
     return [float(value) for value in values if is_number(value)]
 

@@ -15,6 +15,7 @@ class Phase(Enum):
     NARROWING = "narrowing down"
     CONFIRMING = "confirming the culprit"
     CHECKING_REPEATS = "checking that the value repeats"
+    CHECKING_NO_CHANGE = "checking that nothing changed"
     CHECKING_THE_REST = "checking for a further change"
     NARROWING_TO_HUNKS = "narrowing to hunks"
 

@@ -1,4 +1,4 @@
-"""Finds out with quick warm runs where an exact metric changes. The search that gives the verdict then runs cold."""
+"""Finds out with quick warm runs where an exact metric changes. Cold runs must bear out both sides of it."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ class _GiveUp(Exception):
 
 @dataclass
 class WarmSearch(Readings):
-    """The first run of a revision is warm. Any further one confirms it, and so is cold."""
+    """The first run of a revision is warm, and the next cold. Drawn runs are warm, once both sides have run cold."""
 
     timeout: float  # of a warm run
     _cold: dict[int, Value] = field(default_factory=dict)  # by position
@@ -28,11 +28,18 @@ class WarmSearch(Readings):
         self._cold = {reading.position: reading.value for reading in known}
         with suppress(_GiveUp):
             if settings.noisy is None:  # this shows early whether warm and cold agree, and whether the value repeats
-                self._measure([(self.experiment.executor.lead.id, end)], warm_at={end})
+                self._measure([Request(self.experiment.executor.lead.id, end)], warm_at={end})
             ParallelSearch(end, self, replace(settings, noisy=False), known, prior).locate()
 
     def measure(self, requests: Sequence[Request]) -> list[Reading]:
-        readings = self._measure(requests, {at for _, at in requests} - self._cold.keys() - self._warm.keys())
+        positions = {request.position for request in requests}
+        if drawn := {request.drawn_against for request in requests if request.drawn_against is not None}:
+            unchecked = sorted((positions | drawn) - self._cold.keys())
+            for start in range(0, len(unchecked), len(requests)):
+                checks = zip(requests, unchecked[start:], strict=False)
+                self._measure([Request(request.worker, at) for request, at in checks], warm_at=())
+            return self._measure(requests, positions)
+        readings = self._measure(requests, positions - self._cold.keys() - self._warm.keys())
         # A value that no cold run has given yet may come from the warm start itself.
         new = [n for n, each in enumerate(readings) if not any(same(each.value, cold) for cold in self._cold.values())]
         for n, reading in zip(new, self._measure([requests[n] for n in new], warm_at=()), strict=True):
@@ -43,12 +50,13 @@ class WarmSearch(Readings):
         if len(requests) > self.experiment.budget.left:
             raise _GiveUp
         asked = [
-            replace(self.run_request(worker, at), warm_timeout=self.timeout if at in warm_at else None)
-            for worker, at in requests
+            replace(self.run_request(request), warm_timeout=self.timeout if request.position in warm_at else None)
+            for request in requests
         ]
         readings = []
-        for (_, at), run in zip(requests, self.experiment.measure_at_once(asked), strict=True):
-            readings.append(Reading.of(run, self.metric.name, at))
+        for request, run in zip(requests, self.experiment.measure_at_once(asked), strict=True):
+            at = request.position
+            readings.append(self.reading(run, request))
             (self._warm if run.warm else self._cold)[at] = readings[-1].value
             if at in self._warm and at in self._cold and not same(self._warm[at], self._cold[at]):
                 self.experiment.observer.say(f"{self.metric.name} differs between a warm and a cold run; going on cold")

@@ -62,10 +62,14 @@ def judge(
 
 def _first_look(runs: Sequence[Measurement], metrics: Sequence[Metric]) -> tuple[Comparison, ...]:
     """What the two runs would show if they repeated exactly. Timings never do, so theirs is left open."""
-    readings = [{each.name: Reading.of(run, each.name, side) for each in metrics} for side, run in enumerate(runs)]
+    readings = [{each.name: Reading(side, run.value(each.name)) for each in metrics} for side, run in enumerate(runs)]
+
+    def repeat(sides: Sequence[int]) -> list[comparison.Run]:
+        return [readings[side] for side in sides]
+
     comparisons = []
     for metric in metrics:
-        (seen,) = comparison.compare(readings.__getitem__, [replace(metric, noisy=False)], Settings())
+        (seen,) = comparison.compare(repeat, [replace(metric, noisy=False)], Settings())
         seen = replace(seen, metric=metric, runs=len(runs))
         if metric.noisy and seen.change is not None:
             seen = replace(seen, outcome=Outcome.UNCLEAR, interval=None, reason="one run of each side")

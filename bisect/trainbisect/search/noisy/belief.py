@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from trainbisect.search.equality import last_digit
 from trainbisect.search.noisy.kalman import MACHINE_PRIOR, SPREAD, Floats, KalmanFilters
 from trainbisect.search.noisy.scale import Scale
 from trainbisect.search.types import Reading
+from trainbisect.values.measurement import TimingGroup
 from trainbisect.values.metric import finite
 
 _SLOPE_PRIOR = 0.05  # of a change; most changes are steps
@@ -22,6 +24,15 @@ _USUAL_STEP = 0.15
 # A value that flips its last digit is as noisy as a coin with those two faces, however many readings agree.
 _ROUNDING_NOISE = 0.4
 _CACHED = ("_posterior", "_rows", "culprits")
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What is expected of the next run of one of two revisions, on their scale."""
+
+    midpoint: float
+    step: float
+    variance: float
 
 
 class Belief:
@@ -121,6 +132,18 @@ class Belief:
     def noise(self) -> float:
         return math.exp(self._posterior[0].sum(axis=0) @ np.log(SPREAD))
 
+    def forecast(self, group: TimingGroup, run: int) -> Forecast | None:
+        """None until both ends have a reading, and for a group whose speed is not known."""
+        if len({each.position for each in self.readings}) < 2 or all(each.group != group for each in self.readings):
+            return None
+        if self._last is None or self._last.group != group:
+            self._replay(last=group)
+        assert self._last is not None
+        filters, joint = self._filters, self._posterior[0]
+        variances = filters.surprise_variance(0.5, max(1, run - self._last.run)) + filters.step_variance / 4
+        midpoint = float(np.vdot(joint, (filters.level + filters.step / 2)[1:]))
+        return Forecast(midpoint, self.step, math.exp(np.vdot(joint, np.log(variances[1:]))))
+
     def chance_above(self, step: float) -> float:
         return self._tail(self._filters.step[1:] - step)
 
@@ -189,23 +212,24 @@ class Belief:
         inside = at in (self.low, self.high) if self._ends_only else self.low <= at <= self.high
         return inside and bool(finite([reading.value]))
 
-    def _replay(self) -> None:
+    def _replay(self, last: TimingGroup | None = None) -> None:
         """Start over with the readings in the order in which they were made, which a journal need not keep."""
         self.scale = self._given_scale or Scale.fitting(self.readings)
         step, variance = 0.0, _FLAT_VARIANCE
         if self._expected is not None:
             step = self._expected
-            variance = (step / 2) ** 2 + 1e-6  # the commit may hold only a part of what was seen, or more
+            variance = (step / 2) ** 2 + SPREAD[0] ** 2  # the commit may hold only a part of what was seen, or more
         self._filters = KalmanFilters(len(self._slopes) + 2, step, variance)
         self._cuts = [0, len(self._weights)]
         self._last: Reading | None = None
         self._last_digit, self._least_noise = 1.0, 0.0
         self._numbers: set[float] = set()
         self._has_ties, self._varies_from = False, math.inf
-        self._first_at: dict[int, float] = {}
+        self._first_at: dict[tuple[TimingGroup, int], float] = {}
         self._forget()
-        groups = list(dict.fromkeys(reading.group for reading in self.readings))
-        for reading in sorted(self.readings, key=lambda reading: (groups.index(reading.group), reading.run)):
+        # The group in which further runs are expected comes last.
+        order = {reading.group: index for index, reading in enumerate(self.readings)}
+        for reading in sorted(self.readings, key=lambda each: (each.group == last, order[each.group], each.run)):
             self._observe(reading)
 
     def _observe(self, reading: Reading) -> None:
@@ -218,7 +242,7 @@ class Belief:
         share[1 : count + 1, 0] = self._slopes[:, at]
         share[count + 1 : count + 1 + index] = 1
         number = finite([reading.value])[0]
-        self._note_rounding(at, number)
+        self._note_rounding((reading.group, at), number)
         value = self.scale.of(number)
         if self._last is None or self._last.group != reading.group:
             self._filters.restart(value, share)
@@ -227,7 +251,7 @@ class Belief:
         self._last = reading
         self._forget()
 
-    def _note_rounding(self, at: int, number: float) -> None:
+    def _note_rounding(self, at: tuple[TimingGroup, int], number: float) -> None:
         """Set a least noise for values that come in coarse steps. They often tie, which proves nothing about noise."""
         self._has_ties |= number in self._numbers
         self._numbers.add(number)

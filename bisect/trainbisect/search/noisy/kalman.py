@@ -16,10 +16,18 @@ _SPREAD_PRIOR = np.where(_SPREADS > 0.4, 0.15, 1.0)
 # The level's move in one run, as a share of the noise: from a steady machine to one that is all drift.
 _DRIFTS = np.array([0.02, 0.15, 0.4, 1.0])
 _DRIFT_PRIOR = np.array([0.4, 0.3, 0.2, 0.1])
+# Below those lies the jitter of a GPU's sums, which does not drift.
+_JITTERS = np.geomspace(1e-5, _SPREADS[0], 17)[:-1]
+_JITTER_PRIOR = 0.1
 
-SPREAD = np.repeat(_SPREADS, len(_DRIFTS))
-MACHINE_PRIOR = np.outer(_SPREAD_PRIOR / _SPREAD_PRIOR.sum(), _DRIFT_PRIOR).ravel()
-_DRIFT_VARIANCE = (SPREAD * np.tile(_DRIFTS, len(_SPREADS))) ** 2
+SPREAD = np.concatenate([_JITTERS, np.repeat(_SPREADS, len(_DRIFTS))])
+MACHINE_PRIOR = np.concatenate(
+    [
+        np.full(len(_JITTERS), _JITTER_PRIOR / len(_JITTERS)),
+        (1 - _JITTER_PRIOR) * np.outer(_SPREAD_PRIOR / _SPREAD_PRIOR.sum(), _DRIFT_PRIOR).ravel(),
+    ]
+)
+_DRIFT_VARIANCE = (SPREAD * np.concatenate([np.full(len(_JITTERS), _DRIFTS[0]), np.tile(_DRIFTS, len(_SPREADS))])) ** 2
 
 # A run is ordinary, stalled (by tens of percent) or wild (by several times), so no single one is ever proof.
 _RUN_SHARES = np.array([0.958, 0.04, 0.002])[:, None, None]
@@ -44,6 +52,12 @@ class KalmanFilters:
         self.level[:] = value - share * self.step
         self._level_variance[:] = _ANY_RUN_VARIANCE + share**2 * self.step_variance
         self._covariance[:] = -share * self.step_variance
+
+    def surprise_variance(self, share: float, runs_since: int) -> Floats:
+        """Of an ordinary run, about what is expected of it."""
+        known = self._level_variance + 2 * share * self._covariance + share**2 * self.step_variance
+        variance: Floats = np.maximum(known, 0) + runs_since * _DRIFT_VARIANCE + SPREAD**2
+        return variance
 
     def observe(self, value: float, share: Floats, runs_since: int) -> None:
         self._level_variance += runs_since * _DRIFT_VARIANCE

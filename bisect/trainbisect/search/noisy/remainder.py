@@ -7,8 +7,9 @@ hundredfold stops wavering, so the noise of the two together describes neither.
 import math
 
 from trainbisect.search.noisy.belief import Belief
+from trainbisect.search.noisy.first_runs import steady
 from trainbisect.search.noisy.kalman import MACHINE_PRIOR
-from trainbisect.search.runs import Runs, SearchStopped, interleaved
+from trainbisect.search.runs import Runs, SearchStopped
 from trainbisect.values.progress import Phase, Progress
 
 # In standard errors, how far apart the ends of a side are: worth a few more runs, and worth another search.
@@ -24,7 +25,7 @@ def remainder(runs: Runs, low: int, high: int, whole: Belief, found: float, min_
     if low == high:
         return 0.0
     machine = (1 - _OWN_NOISE) * whole.machine + _OWN_NOISE * MACHINE_PRIOR
-    side = Belief(low, high, runs.readings, machine=machine, scale=whole.scale)
+    side = Belief(low, high, steady(runs.readings), machine=machine, scale=whole.scale)
     smallest = whole.scale.step_for(min_effect)
     for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
         rest, error = abs(side.step), math.sqrt(side.step_variance)
@@ -36,7 +37,7 @@ def remainder(runs: Runs, low: int, high: int, whole: Belief, found: float, min_
         try:
             for turn in range(4):
                 progress = Progress(Phase.CHECKING_THE_REST, 1, 4 - turn)
-                side.add(runs.take(interleaved(low, high, turn), progress))
+                side.add(runs.take(runs.in_turn(low, high, len(side.readings)), progress))
         except SearchStopped:
             break
     return 0.0

@@ -5,6 +5,7 @@ from dataclasses import replace
 from trainbisect.base.formatting import percent
 from trainbisect.search.conclusion import conclude, joined_slopes
 from trainbisect.search.noisy.belief import Belief
+from trainbisect.search.noisy.first_runs import steady
 from trainbisect.search.noisy.narrowing import Narrowed, Narrowing, Shape
 from trainbisect.search.noisy.remainder import remainder
 from trainbisect.search.noisy.scale import typical_values
@@ -20,12 +21,14 @@ _FAIR_LOOK = 24  # runs in which a hint of a further change must bear out
 
 def search_noisy(runs: Runs, settings: Settings) -> MetricResult:
     runs.counts = lambda value: kind_of(value) == FINITE
-    min_effect = settings.min_effect or DEFAULT_MIN_EFFECT
-    whole = Narrowing(runs, 0, runs.length, settings.confidence, min_effect).run()
-    steps = _StepFinder(runs, settings.confidence, min_effect).of(whole, abs(whole.belief.step))
+    whole = Narrowing(runs, 0, runs.length, settings.confidence, settings.min_effect).run()
+    gap = abs(whole.belief.step)
+    # Beside a large step, one of a few tenths of a percent is not what the user is after.
+    min_effect = max(whole.min_effect, min(gap / 4, settings.min_effect or DEFAULT_MIN_EFFECT))
+    steps = _StepFinder(runs, settings.confidence, min_effect).of(whole, gap)
     result = replace(conclude(_with_shares(joined_slopes(steps)), runs.stopped), noise=whole.belief.noise)
     if whole.shape is Shape.FLAT:
-        return replace(result, ruled_out=min_effect)
+        return replace(result, ruled_out=whole.min_effect)
     if steps:
         return result
     belief, tail = whole.belief, (1 - settings.confidence) / 2
@@ -76,7 +79,7 @@ class _StepFinder:
         return [Step(suspects, before, after, belief.chance_of_change, settled=False, gradual=not self._runs.stopped)]
 
     def _between(self, first: int, second: int, outer: Belief) -> Belief:
-        return Belief(first, second, self._runs.readings, machine=outer.machine, scale=outer.scale)
+        return Belief(first, second, steady(self._runs.readings), machine=outer.machine, scale=outer.scale)
 
 
 def _with_shares(steps: list[Step]) -> list[Step]:

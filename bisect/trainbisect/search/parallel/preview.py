@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from trainbisect.search.equality import repeats_needed
 from trainbisect.search.locate import locate
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.kalman import Floats
@@ -25,15 +24,16 @@ class Preview:
 
     def __init__(self, length: int, settings: Settings, readings: Sequence[Reading], prior: Prior) -> None:
         self._length, self._settings, self._readings, self._prior = length, settings, readings, prior
-        self._runs = Runs(length, self._refuse, 0, readings, prior, None)
+        self._runs = Runs(length, self._refuse, settings, readings, prior, None)
         self.wanted: int | None = None  # what it would measure next; None when it has concluded
+        self.wanted_pair: tuple[int, int] | None = None  # the two between which a coin chose that
         told: list[Progress] = []
         with suppress(_Asked):
             locate(length, self._refuse, settings, readings, prior, told.append)
         self.progress = told[-1] if told else Progress(Phase.CONFIRMING, 0, 0)
 
     def cuts(self, count: int) -> list[int]:
-        """For a value that repeats: positions that cut the open spans into equal parts, then repeats of their ends."""
+        """For a value that repeats: positions that cut the open spans into equal parts."""
         spent = replace(self._settings, max_measurements=0)
         result = locate(self._length, self._refuse, spent, self._readings, self._prior)
         steps = [step for step in result.steps if not step.settled and not step.gradual]
@@ -42,11 +42,16 @@ class Preview:
         for _ in range(min(count, sum(map(len, untried)))):
             shares[max(range(len(steps)), key=lambda index: len(untried[index]) / (shares[index] + 1))] += 1
         chosen = [at for index, share in shares.items() for at in self._spread(steps[index], untried[index], share)]
-        chosen += [at for step in steps if len(step.suspects) <= 2 for at in self._lacking(step)]
         # Around broken revisions and at the ends, the search knows better what it needs.
         if self.wanted is not None and (not chosen or self._runs.all_at(self.wanted)) and self.wanted not in chosen:
             chosen.insert(0, self.wanted)
         return chosen[:count]
+
+    def draws(self, count: int) -> list[tuple[int, int]]:
+        """The next drawn runs of the wanted pair: each one's position, and the one that it is drawn against."""
+        low, high = self.wanted_pair or (0, self._length)
+        positions = (self._runs.next_drawn(low, high, ahead) for ahead in range(count))
+        return [(at, low + high - at) for at in positions]
 
     def quantiles(self, count: int) -> list[int]:
         """For a noisy value: positions that cut the belief about the culprit into equal chances."""
@@ -65,13 +70,8 @@ class Preview:
             below[index] = np.inf
         return chosen
 
-    def _lacking(self, step: Step) -> list[int]:
-        needed = repeats_needed(step.before, step.after, self._settings.noisy)
-        sides = (step.suspects[-1], step.suspects[0] - 1)
-        return [at for have in range(needed) for at in sides if len(self._runs.all_at(at)) <= have]
-
-    def _refuse(self, position: int) -> Reading:
-        self.wanted = position
+    def _refuse(self, position: int, drawn_against: int | None) -> Reading:
+        self.wanted, self.wanted_pair = position, Reading(position, 0.0, drawn_against=drawn_against).drawn_between
         raise _Asked
 
 

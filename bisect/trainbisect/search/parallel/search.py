@@ -6,13 +6,13 @@ verdict, on the first worker, which is called the lead.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from trainbisect.search.drawn.coin import shuffled
 from trainbisect.search.equality import same
 from trainbisect.search.locate import locate
 from trainbisect.search.parallel.hosts import disagreeing_hosts, repeats
 from trainbisect.search.parallel.preview import Preview
-from trainbisect.search.runs import interleaved
 from trainbisect.search.types import MetricResult, Prior, Reading, Settings, Step
 from trainbisect.values.budget import Budget
 from trainbisect.values.measurement import WorkerId
@@ -20,11 +20,15 @@ from trainbisect.values.metric import FINITE, Value, finite, kind_of
 from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.records.search import Verdict
 
-Request = tuple[WorkerId, int]  # a worker, and the position that it is to measure
-
 # A confirmation starts again when its worker is lost or its hosts disagree. After this many, it gives up.
 _ATTEMPTS = 4
 _SHORTEST_FOR_MANY_HOSTS = 4  # in a shorter range, checking that hosts agree costs more than they save
+
+
+class Request(NamedTuple):
+    worker: WorkerId
+    position: int
+    drawn_against: int | None = None  # as in Reading
 
 
 class ReadingSource(Protocol):
@@ -76,16 +80,16 @@ class ParallelSearch:
             if preview.wanted is None:
                 return
             if self._is_exact or self._differ_in_kind:
-                requests = self._calibration(workers) or self._assigned(preview.cuts(len(workers)), workers)
+                requests = self._calibration(workers) or self._for_repeating_values(preview, workers)
             elif preview.progress.phase is Phase.COMPARING_ENDS and preview.wanted in (0, self._length):
-                requests = [(worker, self._next_end(worker)) for worker in workers]
+                requests = [Request(worker, self._next_end(worker)) for worker in workers]
             elif preview.progress.phase is Phase.NARROWING and patience != 0:
                 # As many rounds as one worker would need runs. Beyond that, there is no single step to close in on.
                 patience = (patience or preview.progress.runs_left) - 1
                 positions = preview.quantiles(len(workers))
                 # A timing counts only against others of its worker, so each worker gets early and late ones in turn.
                 turn = patience * (len(workers) // 2) + patience // 2 * (len(workers) > 2)
-                requests = [(worker, positions[(index + turn) % len(workers)]) for index, worker in enumerate(workers)]
+                requests = [Request(each, positions[(n + turn) % len(workers)]) for n, each in enumerate(workers)]
             else:
                 return
             runs_left = -(-preview.progress.runs_left // len(requests).bit_length())
@@ -136,14 +140,12 @@ class ParallelSearch:
         return self._given.noisy is not None or len(set(positions)) < len(positions)
 
     def _usable(self) -> list[Reading]:
-        excluded, exact, lead = self._excluded_hosts(), self._is_exact, self._source.workers(timed=True)[0]
-        usable = [
+        excluded, exact = self._excluded_hosts(), self._is_exact
+        return [
             each
             for each in self._readings
             if each.group.worker.host not in excluded and (exact or not each.group.crowded)
         ]
-        # The search expects further runs in the last timing group that it is given.
-        return sorted(usable, key=lambda each: each.group.worker == lead)
 
     def _calibration(self, workers: Sequence[WorkerId]) -> list[Request]:
         """The runs that check whether hosts agree before they share a range: each measures the same end."""
@@ -153,7 +155,14 @@ class ParallelSearch:
         firsts = {worker.host: worker for worker in reversed(workers)}
         if len(firsts) < 2 or firsts.keys() <= done:
             return []
-        return [(worker, end) for host, worker in firsts.items() if host not in done or worker is workers[0]]
+        return [Request(worker, end) for host, worker in firsts.items() if host not in done or worker is workers[0]]
+
+    def _for_repeating_values(self, preview: Preview, workers: Sequence[WorkerId]) -> list[Request]:
+        if preview.wanted_pair is None:
+            return self._assigned(preview.cuts(len(workers)), workers)
+        # Which worker makes a drawn run must not depend on how the coin fell.
+        draws = preview.draws(min(len(workers), max(1, preview.progress.runs_left)))
+        return [Request(worker, *draw) for worker, draw in zip(workers, draws, strict=False)]
 
     def _assigned(self, positions: Sequence[int], workers: Sequence[WorkerId]) -> list[Request]:
         """Give each position a worker. A repeat goes to one that has run the step's other side, and so sees both."""
@@ -163,14 +172,13 @@ class ParallelSearch:
         for at in sorted(positions, key=lambda at: at not in values):
             across = [to for to in (at - 1, at + 1) if {at, to} <= values.keys() and not same(values[at], values[to])]
             merits = [(any((workers[i], to) in seen for to in across), (workers[i], at) not in seen) for i in free]
-            requests.append((workers[free.pop(merits.index(max(merits)))], at))
+            requests.append(Request(workers[free.pop(merits.index(max(merits)))], at))
         return requests
 
     def _next_end(self, worker: WorkerId) -> int:
         ends = [each.position for each in self._usable() if each.group.worker == worker]
         ends = [position for position in ends if position in (0, self._length)]
-        first = ends[0] if ends else self._length * (worker.number % 2)
-        return interleaved(first, self._length - first, len(ends))
+        return shuffled(f"{self._given.seed} {worker.number}", 0, self._length, len(ends))
 
     def _seen_by_one(self, step: Step) -> bool:
         before, after = map(self._workers_at, _sides(step))
@@ -179,8 +187,8 @@ class ParallelSearch:
     def _workers_at(self, position: int) -> set[WorkerId]:
         return {each.group.worker for each in self._usable() if each.position == position}
 
-    def _measure_alone(self, position: int) -> Reading:
-        return self._measure([(self._source.workers(timed=True)[0], position)])[0]
+    def _measure_alone(self, position: int, drawn_against: int | None = None) -> Reading:
+        return self._measure([Request(self._source.workers(timed=True)[0], position, drawn_against)])[0]
 
     def _measure(self, requests: Sequence[Request]) -> Sequence[Reading]:
         self._budget.spend(len(requests))

@@ -36,6 +36,19 @@ class Reversal:
 
 
 @dataclass(frozen=True)
+class FailureCounts:
+    failed: int
+    runs: int
+
+    @property
+    def rate(self) -> float:
+        return self.failed / max(self.runs, 1)
+
+    def __str__(self) -> str:
+        return f"{self.failed} of {self.runs}"
+
+
+@dataclass(frozen=True)
 class Change:
     metric: str
     kind: ChangeKind
