@@ -107,10 +107,9 @@ class FailureRateSearch:
         before, after = self._counts(low), self._counts(high)
         rises = after.rate > before.rate
         numbers = finite(self._runs.all_at(low if rises else high)) or finite(r.value for r in self._runs.readings)
-        values = (statistics.median(numbers), self._failure)[:: 1 if rises else -1]
-        return Step(
-            tuple(range(low + 1, high + 1)), values[0], values[1], confidence, settled, failures=(before, after)
-        )
+        usual = statistics.median(numbers)
+        values = (usual, self._failure) if rises else (self._failure, usual)
+        return Step(tuple(range(low + 1, high + 1)), *values, confidence, settled, failures=(before, after))
 
     def _counts(self, position: int) -> FailureCounts:
         return failure_counts(self._runs.all_at(position), self._kind)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from trainbisect.values.measurement import Measurement, TimingGroup
 from trainbisect.values.metric import Value
-from trainbisect.values.options import FailureCounts, VerdictOptions
-from trainbisect.values.records.search import Verdict
+from trainbisect.values.options import VerdictOptions
+from trainbisect.values.records.search import FailureCounts, Verdict
 
 
 @dataclass(frozen=True)
