@@ -24,12 +24,12 @@ class Bench:
         self.history, self.noise, self.rng, self.machine = history, noise, random.Random(seed), machine
         self.readings = []
 
-    def __call__(self, position):
+    def __call__(self, position, drawn_against=None):
         value, run = self.history(position), len(self.readings)
         if not isinstance(value, Failure):
             value *= math.exp(self.rng.gauss(0, self.noise))
             value = self.machine(value, run, self.rng) if self.machine else value
-        self.readings.append(Reading(position, value, run=run))
+        self.readings.append(Reading(position, value, run=run, drawn_against=drawn_against))
         return self.readings[-1]
 
     @property

@@ -15,11 +15,14 @@ LOSS = Metric("eval_loss", Direction.LOWER_IS_BETTER, tolerance=0.02)
 
 
 def together(benches, **settings):
-    return compare(lambda at: {m.name: bench(at) for m, bench in benches.items()}, list(benches), Settings(**settings))
+    def measure(sides):
+        return [{metric.name: bench(side) for metric, bench in benches.items()} for side in sides]
+
+    return compare(measure, list(benches), Settings(**settings))
 
 
 def alone(metric, base, head, noise=0.0, seed=0, machine=None, **settings):
-    return together({metric: Bench(levels(base, {1: head}), noise, seed, machine)}, **settings)[0]
+    return together({metric: Bench(levels(base, {1: head}), noise, seed, machine)}, seed=str(seed), **settings)[0]
 
 
 @pytest.mark.parametrize(("noise", "machine"), [(0.08, None), (0.05, unsteady)])
@@ -91,8 +94,8 @@ def test_another_failure_of_the_base_excuses_no_crash_of_the_head():
     values = [iter([hiccup, *[1.58] * 99]), iter([1.58, bug, bug, bug] * 25)]
     runs = itertools.count()
 
-    def measure(side):
-        return {LOSS.name: Reading(side, next(values[side]), run=next(runs))}
+    def measure(sides):
+        return [{LOSS.name: Reading(side, next(values[side]), run=next(runs))} for side in sides]
 
     assert compare(measure, [LOSS], Settings(max_measurements=120))[0].outcome is Outcome.BROKEN
 
@@ -121,5 +124,5 @@ def test_a_spent_budget_is_unclear(budget):
 
 
 def test_a_metric_that_the_runs_do_not_give_is_unclear():
-    (result,) = compare(lambda position: {}, [LOSS], Settings())
+    (result,) = compare(lambda sides: [{}], [LOSS], Settings())
     assert (result.outcome, "no eval_loss" in result.reason) == (Outcome.UNCLEAR, True)

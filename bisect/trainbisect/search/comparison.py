@@ -23,8 +23,8 @@ BASE, HEAD = 0, 1
 Run = Mapping[str, Reading]  # by metric
 
 _FAIR_LOOK = 20  # runs spent on a question that cannot change the gate's answer
-# A gate judges several metrics on every pull request, so an alarm also needs ten times the usual odds from the model.
-_ALARM_ODDS = 10
+# A gate runs on every pull request, so an alarm needs more than the usual odds: from the model, and from the bets.
+_MODEL_ALARM_ODDS, _BET_ALARM_ODDS = 10, 4
 _TRIES_OF_A_FAILURE = 5  # before both revisions are taken to fail always
 
 
@@ -40,7 +40,7 @@ def compare(
     `known` holds earlier pairs of runs, the base's first, which cost no budget.
     """
     gated = sum(metric.tolerance is not None for metric in metrics)
-    judges = [_Judge(metric, settings, max(1, gated)) for metric in metrics]
+    judges = [_Judge(metric, settings, gated) for metric in metrics]
 
     def add(sides: Sequence[int], runs: Sequence[Run], drawn: bool) -> None:
         for side, run in zip(sides, runs, strict=True):
@@ -177,7 +177,7 @@ class _Judge:
         beyond = max(chances.values()) > 0.5
         # A metric that might have been exact has had one bet already.
         proved = self._bets.odds_of_change >= self._odds_for_alarm(earlier_bets=self._noisy is not True)
-        if beyond and proved and belief.log_odds_of_change >= math.log(_ALARM_ODDS / risk):
+        if beyond and proved and belief.log_odds_of_change >= math.log(_MODEL_ALARM_ODDS / risk):
             return outcome_of_move(chances[up] > chances[down], self.metric.direction), True
         worse = {Direction.HIGHER_IS_BETTER: [down], Direction.LOWER_IS_BETTER: [up]}.get(self.metric.direction)
         steps = [step for step in worse or chances if math.isfinite(step)]
@@ -191,7 +191,7 @@ class _Judge:
         return odds_of_repeats([reading for reading in self._readings if reading.drawn_between])
 
     def _odds_for_alarm(self, earlier_bets: int = 0) -> float:
-        return self._gated * odds_needed(self._settings.confidence, earlier_bets)
+        return max(self._gated, _BET_ALARM_ODDS) * odds_needed(self._settings.confidence, earlier_bets)
 
     def _tolerance(self, default: float) -> float:
         return self.metric.tolerance if self.metric.tolerance is not None else self._settings.min_effect or default

@@ -108,7 +108,7 @@ class FailureRateSearch:
         rises = after.rate > before.rate
         numbers = finite(self._runs.all_at(low if rises else high)) or finite(r.value for r in self._runs.readings)
         usual = statistics.median(numbers)
-        values = (usual, self._failure) if rises else (self._failure, usual)
+        values: tuple[Value, Value] = (usual, self._failure) if rises else (self._failure, usual)
         return Step(tuple(range(low + 1, high + 1)), *values, confidence, settled, failures=(before, after))
 
     def _counts(self, position: int) -> FailureCounts:

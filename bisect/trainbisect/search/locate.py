@@ -33,6 +33,8 @@ def locate(
     runs = Runs(length, measure, settings, known, prior, on_progress)
     try:
         good, bad = _end_value(runs, 0, settings), _end_value(runs, length, settings)
+        if isinstance(good, Failure) and isinstance(bad, Failure):  # a last chance, since nothing else can be done
+            good, bad = (_end_value(runs, end, settings, 2 * _TRIES_OF_AN_END) for end in (0, length))
         if reason := _why_unusable(good, bad):
             return MetricResult(Verdict.INCONCLUSIVE, reason=reason)
     except SearchStopped as stop:
@@ -75,7 +77,7 @@ def _has_drawn(runs: Runs) -> bool:
     return any(reading.drawn_between for reading in runs.readings)
 
 
-def _end_value(runs: Runs, end: int, settings: Settings) -> Value:
+def _end_value(runs: Runs, end: int, settings: Settings, tries: int = _TRIES_OF_AN_END) -> Value:
     """A number if the end ever gives one, since anything else may be chance."""
     while True:
         values = runs.all_at(end)
@@ -84,7 +86,7 @@ def _end_value(runs: Runs, end: int, settings: Settings) -> Value:
         if values:
             last = values[-1]
             certain = not last.is_evidence if isinstance(last, Failure) else settings.noisy is False
-            if certain or len(values) >= _TRIES_OF_AN_END:
+            if certain or len(values) >= tries:
                 return next((value for value in values if not isinstance(value, Failure)), last)
         _measure_end(runs, end)
 

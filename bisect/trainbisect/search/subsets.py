@@ -61,8 +61,9 @@ class SubsetSearch(Generic[Edit]):
     def _fewest_leading(self, kept: list[list[Edit]], candidates: list[list[Edit]]) -> int:
         """Bisect a history that starts with every candidate applied, and takes one away at each step."""
 
-        def measure(position: int) -> Reading:
-            return Reading(position, float(self._restores([*kept, *candidates[: len(candidates) - position]])))
+        def measure(position: int, drawn_against: int | None) -> Reading:
+            restores = self._restores([*kept, *candidates[: len(candidates) - position]])
+            return Reading(position, float(restores), drawn_against=drawn_against)
 
         settings = Settings(noisy=False, max_measurements=_NO_LIMIT)
         result = locate(len(candidates), measure, settings, on_progress=self._on_progress)

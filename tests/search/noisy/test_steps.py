@@ -121,8 +121,8 @@ def test_a_rounded_noisy_value_is_still_searched():
 def test_a_slower_machine_in_a_new_call_is_never_blamed_on_a_commit(later, killed_after):
     bench = Bench(levels(100.0, later), 0.02, killed_after)
 
-    def measure(position):
-        reading = bench(position)
+    def measure(position, drawn_against):
+        reading = bench(position, drawn_against)
         return (
             reading
             if reading.run < killed_after
@@ -137,10 +137,10 @@ def test_readings_from_a_journal_may_come_out_of_order_and_from_other_calls():
     for seed in range(4):
         bench, rng = Bench(levels(100.0, {40: 70.0}), 0.03, seed), random.Random(seed)
 
-        def measure(position, bench=bench, rng=rng):
-            reading = bench(position)
+        def measure(position, drawn_against, bench=bench, rng=rng):
+            reading = bench(position, drawn_against)
             old = replace(reading, value=reading.value * 3, group=TimingGroup("old"), run=rng.randrange(20))
-            return old if rng.random() < 0.3 else reading
+            return old if drawn_against is None and rng.random() < 0.3 else reading
 
         assert blamed(locate(100, measure, NOISY)) == [40]
 
@@ -197,9 +197,10 @@ def test_an_accuracy_over_a_few_examples_blames_nobody_in_a_flat_history():
     def search(seed):
         chance, runs = random.Random(seed), itertools.count()
 
-        def measure(position):
-            return Reading(position, sum(chance.random() < 0.9 for _ in range(8)) / 8, run=next(runs))
+        def measure(position, drawn_against):
+            accuracy = sum(chance.random() < 0.9 for _ in range(8)) / 8
+            return Reading(position, accuracy, run=next(runs), drawn_against=drawn_against)
 
-        return locate(16, measure, Settings(max_measurements=60)).verdict
+        return locate(16, measure, Settings(max_measurements=60, seed=str(seed))).verdict
 
     assert Verdict.FOUND not in {search(seed) for seed in range(100)}

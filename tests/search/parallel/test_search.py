@@ -33,11 +33,11 @@ class Hosts:
         return self.all
 
     def measure(self, requests):
-        assert len({worker for worker, _ in requests}) == len(requests)
-        self._runs.update(worker for worker, _ in requests)
+        assert len({request.worker for request in requests}) == len(requests)
+        self._runs.update(request.worker for request in requests)
         readings = [
-            Reading(at, self.value(worker.host, at), TimingGroup("call", worker), self._runs[worker])
-            for worker, at in requests
+            Reading(at, self.value(worker.host, at), TimingGroup("call", worker), self._runs[worker], against)
+            for worker, at, against in requests
         ]
         self.rounds.append(readings)
         return readings

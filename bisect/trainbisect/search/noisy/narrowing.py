@@ -13,7 +13,7 @@ from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.first_runs import first_runs_differ, steady
 from trainbisect.search.noisy.scale import smallest_effect, typical_values
 from trainbisect.search.runs import STOPPED_WORKING, Runs, SearchStopped
-from trainbisect.search.types import Step
+from trainbisect.search.types import Settings, Step
 from trainbisect.values.progress import Phase, Progress
 
 # These decide only where runs are spent. A verdict always needs the confidence that was asked for.
@@ -22,6 +22,7 @@ _WORTH_CONFIRMING = 0.8  # the chance of one culprit
 _WORTH_SPLITTING = 0.95  # the chance of a slope
 _MAY_MATTER = 0.25  # the chance that the change is as large as the smallest worth finding
 _REFUTED = 1 / 30  # the share of its stake that a bet on a suspect may lose before the suspect is let go
+_CONTRADICTION = 0.05  # so small a chance of any change, and of a small one if there is any
 _FAIR_START = 40  # runs before the noise is known well enough to give up over it
 _TELLING_RUNS = 8  # of one revision; later ones say little more about its first
 _PATIENCE = 3  # times the runs that one step should take; a search that needs more is not looking at one step
@@ -44,12 +45,16 @@ class Narrowed:
 
 class Narrowing:
     def __init__(
-        self, runs: Runs, low: int, high: int, confidence: float, min_effect: float | None, look: int | None = None
+        self, runs: Runs, low: int, high: int, settings: Settings, least_effect: float = 0.0, look: int | None = None
     ) -> None:
         """With `look`, a change that is still in doubt after that many runs of the ends is taken to be none."""
         self._looks_left = math.inf if look is None else look
         self._runs, self._low, self._high = runs, low, high
-        self._confidence, self._given_effect = confidence, min_effect
+        self._confidence, self._given_effect, self._least_effect = (
+            settings.confidence,
+            settings.min_effect,
+            least_effect,
+        )
         self._is_whole = (low, high) == (0, runs.length)  # so that a flat range is the verdict, and needs proof
         self._skips_first_runs = first_runs_differ(runs.readings)
         self._belief = self._belief_after(len(runs.readings))
@@ -80,6 +85,10 @@ class Narrowing:
                 return self._result(Shape.FLAT)
             self._draw(self._low, self._high, Phase.CHECKING_NO_CHANGE)
             return None
+        if belief.chance_of_change < _CONTRADICTION and matters > 1 - _CONTRADICTION:
+            # Stalls among the first runs can lock the filters on to a wrong step, so they start again without those.
+            weights = self._runs.weights[self._low : self._high]
+            self._belief = Belief(self._low, self._high, belief.readings[len(belief.readings) // 4 :], weights)
         if belief.chance_of_change < _WORTH_NARROWING or matters < _MAY_MATTER:
             if self._looks_left <= 0:
                 return self._result(Shape.FLAT)
@@ -99,7 +108,7 @@ class Narrowing:
 
     @property
     def _min_effect(self) -> float:
-        return self._given_effect or smallest_effect(self._belief.noise)
+        return max(self._least_effect, self._given_effect or smallest_effect(self._belief.noise))
 
     def _result(self, shape: Shape, step: Step | None = None) -> Narrowed:
         return Narrowed(shape, self._belief, self._min_effect, step)

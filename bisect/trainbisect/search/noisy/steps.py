@@ -21,11 +21,16 @@ _FAIR_LOOK = 24  # runs in which a hint of a further change must bear out
 
 def search_noisy(runs: Runs, settings: Settings) -> MetricResult:
     runs.counts = lambda value: kind_of(value) == FINITE
-    whole = Narrowing(runs, 0, runs.length, settings.confidence, settings.min_effect).run()
-    gap = abs(whole.belief.step)
-    # Beside a large step, one of a few tenths of a percent is not what the user is after.
-    min_effect = max(whole.min_effect, min(gap / 4, settings.min_effect or DEFAULT_MIN_EFFECT))
-    steps = _StepFinder(runs, settings.confidence, min_effect).of(whole, gap)
+    while True:
+        count = len(runs.readings)
+        whole = Narrowing(runs, 0, runs.length, settings).run()
+        steps = _StepFinder(runs, settings, whole).of(whole, abs(whole.belief.step))
+        # What seemed to be spread over the range may have come to nothing in the runs since.
+        if steps or whole.shape is not Shape.SPREAD:
+            break
+        if len(runs.readings) == count:
+            runs.stop("the runs do not agree on whether anything changed")
+            break
     result = replace(conclude(_with_shares(joined_slopes(steps)), runs.stopped), noise=whole.belief.noise)
     if whole.shape is Shape.FLAT:
         return replace(result, ruled_out=whole.min_effect)
@@ -40,8 +45,11 @@ def search_noisy(runs: Runs, settings: Settings) -> MetricResult:
 
 
 class _StepFinder:
-    def __init__(self, runs: Runs, confidence: float, min_effect: float) -> None:
-        self._runs, self._confidence, self._min_effect = runs, confidence, min_effect
+    def __init__(self, runs: Runs, settings: Settings, whole: Narrowed) -> None:
+        self._runs, self._settings = runs, settings
+        # Beside a large step, one of a few tenths of a percent is not what the user is after.
+        beside = min(abs(whole.belief.step) / 4, settings.min_effect or DEFAULT_MIN_EFFECT)
+        self._min_effect = max(whole.min_effect, beside)
 
     def of(self, narrowed: Narrowed, gap: float) -> list[Step]:
         """The steps in a narrowed range, which is part of a change of size `gap`."""
@@ -64,7 +72,7 @@ class _StepFinder:
     def _search(self, low: int, high: int, gap: float, outer: Belief, look: int | None = None) -> list[Step]:
         # To prove a part flat to the last percent would cost more than the rest of the search.
         min_effect = max(self._min_effect, outer.scale.relative(min(gap / 4, 0.25)))
-        return self.of(Narrowing(self._runs, low, high, self._confidence, min_effect, look).run(), gap)
+        return self.of(Narrowing(self._runs, low, high, self._settings, min_effect, look).run(), gap)
 
     def _split(self, belief: Belief, gap: float) -> list[Step]:
         low, high = belief.low, belief.high
@@ -74,9 +82,12 @@ class _StepFinder:
             middle = min(self._runs.working(low + 1, high - 1), key=lambda position: abs(position - halfway))
             if steps := [*self._search(low, middle, gap, belief), *self._search(middle, high, gap, belief)]:
                 return steps
+        chance = self._between(low, high, belief).chance_of_change
+        if (low, high) == (0, self._runs.length) and chance < self._settings.confidence:
+            return []
         before, after = typical_values(belief.readings, low, high)
         suspects = tuple(range(low + 1, high + 1))
-        return [Step(suspects, before, after, belief.chance_of_change, settled=False, gradual=not self._runs.stopped)]
+        return [Step(suspects, before, after, chance, settled=False, gradual=not self._runs.stopped)]
 
     def _between(self, first: int, second: int, outer: Belief) -> Belief:
         return Belief(first, second, steady(self._runs.readings), machine=outer.machine, scale=outer.scale)
