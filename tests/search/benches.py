@@ -25,6 +25,7 @@ class Bench:
         self.readings = []
 
     def __call__(self, position, drawn_against=None):
+        self.is_repeat = position in self.positions
         value, run = self.history(position), len(self.readings)
         if not isinstance(value, Failure):
             value *= math.exp(self.rng.gauss(0, self.noise))

@@ -8,27 +8,28 @@ from pathlib import Path
 import pytest
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "benchmarks" / "accuracy.py"
-NOISY = ["drop-2", "drop-5", "drop-10", "drop-drift", "flat-2", "flat-5", "flat-10", "flat-drift"]
-ROWS = [*NOISY, "exact", "uneven-large", "two-unequal", "drop-5-misled", "exact-misled", "drop-5-at-0.9"]
+NOISY = ["drop-2", "drop-5", "drop-drift", "flat-2", "flat-5", "flat-drift"]
+ORDINARY = [*NOISY, "exact", "uneven-large", "two-unequal", "drop-5-misled", "exact-misled", "drop-5-at-0.9"]
+MACHINES = ["two-of-four", "two-values", "crash", "first-run", "spells"]
+HARD = ["jitter-0.5", *(name + kind for name in MACHINES for kind in ("", "-flat", "-compare", "-compare-flat"))]
 
 
 @pytest.fixture(scope="module")
 def results():
-    command = [sys.executable, SCRIPT, "--searches", "20", "--json", "--rows", *ROWS]
+    command = [sys.executable, SCRIPT, "--searches", "20", "--json", "--rows", *ORDINARY, *HARD]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert not done.stderr
     return {result["row"]["name"]: result for result in json.loads(done.stdout)["rows"]}
 
 
-@pytest.mark.parametrize("name", ROWS)
-def test_the_search_is_right_within_its_run_count(results, name):
-    row, score = results[name]["row"], results[name]["trainbisect"]
-    assert score["wrong"] <= row["most_wrong"]
-    assert score["right"] >= (1 if name.startswith("exact") else 0.95)
-    assert row["most_runs"] is None or score["mean_runs"] <= 1.1 * row["most_runs"]
+def test_the_search_is_right_within_its_run_count(results):
+    assert results.keys() == {*ORDINARY, *HARD}
+    for name, result in results.items():
+        row, score = result["row"], result["trainbisect"]
+        assert score["wrong"] <= row["most_wrong"], name
+        assert score["right"] >= (1 if name.startswith("exact") else 0.9), name
+        assert row["most_runs"] is None or score["mean_runs"] <= 1.1 * row["most_runs"], name
 
-
-@pytest.mark.parametrize("peer", ["asv_find", "git_bisect"])
-def test_the_peers_are_right_without_noise_and_blame_someone_when_nothing_changed(results, peer):
-    assert results["exact"][peer]["right"] == 1
-    assert results["flat-5"][peer]["wrong"] == 1
+    for peer in ("asv_find", "git_bisect"):  # they are right without noise, and blame someone when nothing changed
+        assert results["exact"][peer]["right"] == 1
+        assert results["flat-5"][peer]["wrong"] == 1

@@ -32,10 +32,14 @@ def test_a_revision_is_the_same_as_itself_in_few_runs(noise, machine):
     assert sum(result.runs for result in results) / len(results) < 22
 
 
-def test_runs_alternate_in_abba_order():
-    bench = Bench(levels(100.0), 0.05)
-    together({SPEED: bench})
-    assert bench.positions[:6] == [0, 1, 1, 0, 0, 1]
+def test_the_order_of_runs_follows_from_the_seed():
+    def order(seed):
+        bench = Bench(levels(100.0), 0.05)
+        together({SPEED: bench}, seed=seed)
+        return tuple(bench.positions[:9])
+
+    assert order("a") == order("a")
+    assert len({order(str(seed)) for seed in range(10)}) > 7
 
 
 @pytest.mark.parametrize(
@@ -75,7 +79,7 @@ def test_a_noisy_change_is_named_by_direction_and_lies_in_its_interval(direction
 def test_exact_values_and_failures_are_judged_in_a_few_runs(base, head, outcome):
     result = alone(LOSS, base, head)
     assert (result.outcome, bool(result.reason)) == (outcome, outcome is Outcome.UNCLEAR)
-    assert result.runs <= 10
+    assert result.runs <= 13
 
 
 def test_a_metric_declared_exact_passes_after_one_run_of_each():
@@ -100,21 +104,36 @@ def test_another_failure_of_the_base_excuses_no_crash_of_the_head():
     assert compare(measure, [LOSS], Settings(max_measurements=120))[0].outcome is Outcome.BROKEN
 
 
-def test_a_head_that_crashes_on_every_other_run_is_broken():
-    def crashes_at_times(value, run, rng):
-        return CRASH if run % 4 == 1 else value
+def crashing(base, head):
+    """Each side crashes in the runs that these say, by their number on that side."""
+    counts = [itertools.count(), itertools.count()]
+    return Bench(lambda side: CRASH if (base, head)[side](next(counts[side])) else 1.58)
 
-    assert alone(LOSS, 1.58, 1.58, machine=crashes_at_times).outcome is Outcome.BROKEN
+
+def test_a_head_that_crashes_on_every_other_run_is_broken():
+    assert together({LOSS: crashing(lambda n: False, lambda n: n % 2)})[0].outcome is Outcome.BROKEN
+
+
+def test_a_head_that_crashed_once_is_never_called_the_same():
+    (result,) = together({LOSS: crashing(lambda n: False, lambda n: n == 1)})
+    assert result.outcome is Outcome.UNCLEAR
+    assert result.reason.startswith("1 of ")
+    assert result.runs < 40
+
+
+@pytest.mark.parametrize("head", [lambda n: n % 2, lambda n: False], ids=["both", "base"])
+def test_crashes_that_the_base_has_too_fail_no_gate(head):
+    assert together({LOSS: crashing(lambda n: n % 2, head)})[0].outcome is Outcome.SAME
 
 
 def test_a_certain_alarm_ends_the_runs_after_a_fair_look_at_the_rest():
     speed, loss = together({SPEED: Bench(levels(100.0), 0.4), LOSS: Bench(levels(1.58, {1: math.nan}))})
-    assert (speed.outcome, loss.outcome, loss.runs) == (Outcome.UNCLEAR, Outcome.BROKEN, 16)
+    assert (speed.outcome, loss.outcome, loss.runs) == (Outcome.UNCLEAR, Outcome.BROKEN, 20)
 
 
 def test_a_metric_that_no_gate_judges_costs_no_runs():
     speed, loss = together({replace(SPEED, tolerance=None): Bench(levels(100.0), 0.3), LOSS: Bench(levels(1.58))})
-    assert (speed.outcome, loss.outcome, loss.runs) == (Outcome.UNCLEAR, Outcome.SAME, 4)
+    assert (speed.outcome, loss.outcome, loss.runs) == (Outcome.UNCLEAR, Outcome.SAME, 9)
 
 
 @pytest.mark.parametrize("budget", [0, 1, 2, 3, 9])

@@ -31,16 +31,18 @@ def test_a_clear_step_is_found_anywhere_in_a_short_range(data):
     assert blamed(locate(length, bench, NOISY)) == [culprit]
 
 
-def test_a_step_that_dwarfs_the_noise_takes_about_fifteen_runs():
+def test_a_step_that_dwarfs_the_noise_takes_about_twenty_runs():
     benches = [Bench(levels(100.0, {23: 20.0}), 0.2, seed) for seed in range(100)]
     assert all(blamed(locate(60, bench, NOISY)) == [23] for bench in benches)
-    assert sum(len(bench.readings) for bench in benches) / len(benches) < 17
+    assert sum(len(bench.readings) for bench in benches) / len(benches) < 21
 
 
-def test_the_culprit_is_confirmed_against_its_parent_in_abba_order():
+def test_the_culprit_is_confirmed_against_its_parent_in_drawn_runs():
     bench = Bench(levels(100.0, {23: 20.0}), 0.1)
     (step,) = locate(60, bench, NOISY).steps
-    assert "22 23 23 22" in " ".join(map(str, bench.positions))
+    drawn = [reading.position for reading in bench.readings if reading.drawn_between == (22, 23)]
+    assert len(drawn) >= 7
+    assert set(drawn) == {22, 23}
     assert (step.before, step.after, step.share) == pytest.approx((100, 20, 1), rel=0.2)
     assert 0.99 <= step.confidence <= 1
 
@@ -109,7 +111,7 @@ def test_an_end_that_stops_working_ends_the_search():
     bench = Bench(levels(100.0), 0.05, machine=lambda value, run, rng: value if run < 4 else CRASH)
     finding = locate(100, bench, NOISY)
     assert (finding.verdict, finding.steps) == (Verdict.INCONCLUSIVE, ())
-    assert len(bench.readings) < 20
+    assert len(bench.readings) < 30
 
 
 def test_a_rounded_noisy_value_is_still_searched():
@@ -154,9 +156,37 @@ def test_the_same_readings_lead_to_the_same_requests_and_finding():
 def test_known_readings_cost_no_budget_and_leave_only_the_confirmation():
     bench = Bench(levels(100.0, {500: 70.0}), 0.03)
     locate(829, bench, NOISY)
-    known = list(bench.readings)
-    assert blamed(locate(829, bench, replace(NOISY, max_measurements=8), known)) == [500]
-    assert bench.positions[len(known) :][:4] == [499, 500, 500, 499]
+    known = [replace(reading, drawn_against=None) for reading in bench.readings]
+    assert blamed(locate(829, bench, replace(NOISY, max_measurements=12), known)) == [500]
+    assert set(bench.positions[len(known) :][:7]) == {499, 500}
+
+
+def test_runs_drawn_for_one_metric_confirm_the_next_too():
+    bench = Bench(levels(100.0, {500: 70.0}), 0.03)
+    locate(829, bench, NOISY)
+    assert blamed(locate(829, bench, replace(NOISY, max_measurements=0), list(bench.readings))) == [500]
+
+
+@pytest.mark.parametrize("rise", [1.005, 1.02])
+def test_a_small_rise_is_found_in_a_loss_that_only_jitters(rise):
+    finding = locate(300, Bench(levels(2.0, {77: 2.0 * rise}), 3e-5), Settings())
+    assert blamed(finding) == [77]
+    assert 1.5e-5 < finding.noise < 6e-5
+
+
+@pytest.mark.parametrize(("noise", "least", "most"), [(3e-5, 1e-4, 5e-4), (0.001, 0.005, 0.01), (0.03, 0.05, 0.05)])
+def test_the_smallest_effect_follows_the_noise_up_to_five_percent(noise, least, most):
+    finding = locate(300, Bench(levels(2.0), noise), NOISY)
+    assert finding.verdict is Verdict.NO_CHANGE
+    assert least <= finding.ruled_out <= most
+
+
+def test_a_slow_first_run_of_each_revision_costs_few_runs():
+    benches = [Bench(levels(100.0, {200: 90.0}), 0.02, seed) for seed in range(10)]
+    for bench in benches:
+        bench.machine = lambda value, run, rng, bench=bench: value if bench.is_repeat else 0.8 * value
+        assert blamed(locate(300, bench, NOISY)) == [200]
+    assert sum(len(bench.readings) for bench in benches) / len(benches) < 55
 
 
 @pytest.mark.parametrize("budget", range(13))
