@@ -136,6 +136,7 @@ class ExactSearch:
     def _step(self, span: _Span) -> Step:
         confidence = self._confidence(span)
         settled = self._runs.probe(span.low, span.high) is None and confidence >= self._settings.confidence
+        confidence = confidence if settled else max(confidence, 0.5)  # even odds, until drawn runs say more
         return Step(tuple(range(span.low + 1, span.high + 1)), span.before, span.after, confidence, settled)
 
     def _slope(self, span: _Span) -> Step:

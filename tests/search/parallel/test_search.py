@@ -75,7 +75,7 @@ def test_four_workers_cut_a_thousand_commits_in_five_rounds(culprit):
         for worker, at in zip(cluster.all, (0, 1000, 1000, 0), strict=True)
     ]
     assert blamed(ParallelSearch(1000, cluster, Settings(), ends, None).locate()) == [culprit]
-    assert len(cluster.rounds) <= 5 + 2  # and seven drawn runs to confirm it
+    assert len(cluster.rounds) <= 5 + 3  # seven drawn runs confirm it, and one worker must have seen both sides
 
 
 def test_a_prior_draws_the_first_round_to_where_it_points():
