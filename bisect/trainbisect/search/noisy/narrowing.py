@@ -256,6 +256,6 @@ class Narrowing:
         ranked = chances[order]
         enough = min(int(np.searchsorted(np.cumsum(ranked), self._confidence)), len(ranked) - 1)
         kept = np.flatnonzero(chances >= ranked[enough] * (1 - 1e-9))  # equals stay or go together
-        before, after = typical_values(belief.readings, self._low, self._high)
+        before, after = typical_values(self._runs.readings, self._low, self._high)
         confidence = min(1.0, float(chances[kept].sum())) * belief.chance_of_change
         return Step(tuple((self._low + 1 + kept).tolist()), before, after, confidence, settled=False)
