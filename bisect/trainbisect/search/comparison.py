@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from trainbisect.search.drawn.coin import toss
 from trainbisect.search.drawn.failures import odds_of_failing_apart
-from trainbisect.search.drawn.noisy import PROVED_MULTIPLE, NoisyBets
+from trainbisect.search.drawn.noisy import NoisyBets
 from trainbisect.search.drawn.odds import odds_needed
 from trainbisect.search.drawn.repeats import odds_of_repeats
 from trainbisect.search.equality import same
@@ -15,7 +15,7 @@ from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.scale import typical_values
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
-from trainbisect.values.metric import FINITE, Direction, Failure, FailureKind, Metric, Value, finite, is_broken, kind_of
+from trainbisect.values.metric import FINITE, Failure, FailureKind, Metric, Value, finite, is_broken, kind_of
 from trainbisect.values.records.comparison import Comparison
 from trainbisect.values.records.search import Verdict
 
@@ -169,20 +169,22 @@ class _Judge:
         return outcome_of(base, head, self.metric.direction), True
 
     def _judge_noisy(self) -> tuple[Outcome, bool]:
-        belief, risk = self._belief, 1 - self._settings.confidence
+        belief, confidence = self._belief, self._settings.confidence
         # With no tolerance at all, noise could never be told from a worsening.
         tolerance = self._tolerance(DEFAULT_MIN_EFFECT) or DEFAULT_MIN_EFFECT
-        up, down = belief.scale.step_for(tolerance), belief.scale.step_for(-tolerance)
-        chances = {up: belief.chance_above(up), down: 1 - belief.chance_above(down)}
-        beyond = max(chances.values()) > 0.5
+        rise = belief.chance_above(belief.scale.step_for(tolerance))
+        fall = 1 - belief.chance_above(belief.scale.step_for(-tolerance))
+        beyond = max(rise, fall) > 0.5
         # A metric that might have been exact has had one bet already.
         proved = self._bets.odds_of_change >= self._odds_for_alarm(earlier_bets=self._noisy is not True)
-        if beyond and proved and belief.log_odds_of_change >= math.log(_MODEL_ALARM_ODDS / risk):
-            return outcome_of_move(chances[up] > chances[down], self.metric.direction), True
-        worse = {Direction.HIGHER_IS_BETTER: [down], Direction.LOWER_IS_BETTER: [up]}.get(self.metric.direction)
-        steps = [step for step in worse or chances if math.isfinite(step)]
-        unlikely = sum(chances[step] for step in steps) <= risk
-        if unlikely and all(self._bets.odds_against(PROVED_MULTIPLE * step) * risk >= 1 for step in steps):
+        if beyond and proved and belief.log_odds_of_change >= math.log(_MODEL_ALARM_ODDS / (1 - confidence)):
+            return outcome_of_move(rise > fall, self.metric.direction), True
+        worsenings = {  # each with its chance
+            effect: chance
+            for effect, chance in ((tolerance, rise), (-tolerance, fall))
+            if outcome_of_move(effect > 0, self.metric.direction) is not Outcome.BETTER
+        }
+        if sum(worsenings.values()) <= 1 - confidence and self._bets.rule_out(list(worsenings), confidence):
             # What looks like an improvement gets a little longer to prove itself.
             return Outcome.SAME, not beyond or len(self._readings) >= _FAIR_LOOK
         return Outcome.UNCLEAR, False

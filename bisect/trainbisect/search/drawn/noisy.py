@@ -14,7 +14,7 @@ from trainbisect.values.metric import finite
 _BOLDEST = 0.95
 # "No change" is the model's word for the smallest effect, and proved for this many times as much. To prove it for the
 # smallest effect itself would take half as many runs again.
-PROVED_MULTIPLE = 2.0
+_PROVED_MULTIPLE = 2.0
 
 
 class NoisyBets:
@@ -40,6 +40,12 @@ class NoisyBets:
     def odds_of_change(self) -> float:
         side, residual, step, variance = self._columns()
         return _winnings(side * residual * step / (2 * variance))
+
+    def rule_out(self, effects: Sequence[float], confidence: float) -> bool:
+        """Whether they back up a model that has ruled out these relative changes."""
+        steps = [self._belief.scale.step_for(_PROVED_MULTIPLE * effect) for effect in effects]
+        # The change has one true size, so a rise and a fall do not have to share the risk.
+        return all(self.odds_against(step) * (1 - confidence) >= 1 for step in steps if math.isfinite(step))
 
     def odds_against(self, step: float) -> float:
         """Against this step, or a larger one in the same direction.

@@ -7,7 +7,7 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from trainbisect.search.drawn.noisy import PROVED_MULTIPLE, NoisyBets
+from trainbisect.search.drawn.noisy import NoisyBets
 from trainbisect.search.drawn.odds import confidence_of
 from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.first_runs import first_runs_differ, steady
@@ -114,12 +114,7 @@ class Narrowing:
         return Narrowed(shape, self._belief, self._min_effect, step)
 
     def _is_proved_flat(self) -> bool:
-        bets, size = (
-            self._bets_on(self._low, self._high),
-            PROVED_MULTIPLE * self._belief.scale.step_for(self._min_effect),
-        )
-        # The change has one true size, so the two directions do not have to share the risk.
-        return min(bets.odds_against(size), bets.odds_against(-size)) * (1 - self._confidence) >= 1
+        return self._bets_on(self._low, self._high).rule_out([self._min_effect, -self._min_effect], self._confidence)
 
     def _is_hopeless(self) -> bool:
         """Whether the budget can neither rule out the smallest change, nor locate the largest that is still open."""

@@ -85,7 +85,7 @@ class _StepFinder:
         chance = self._between(low, high, belief).chance_of_change
         if (low, high) == (0, self._runs.length) and chance < self._settings.confidence:
             return []
-        before, after = typical_values(belief.readings, low, high)
+        before, after = typical_values(self._runs.readings, low, high)
         suspects = tuple(range(low + 1, high + 1))
         return [Step(suspects, before, after, chance, settled=False, gradual=not self._runs.stopped)]
 
