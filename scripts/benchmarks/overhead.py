@@ -76,9 +76,10 @@ def slowest_choice_ms() -> float:
     noise = random.Random(0)
     moments = []
 
-    def measure(position: int) -> Reading:
+    def measure(position: int, drawn_against: int | None) -> Reading:
         moments.append(time.perf_counter())
-        return Reading(position, (100 if position < 13_000 else 90) * noise.gauss(1, 0.05), run=len(moments))
+        value = (100 if position < 13_000 else 90) * noise.gauss(1, 0.05)
+        return Reading(position, value, run=len(moments), drawn_against=drawn_against)
 
     locate(20_000, measure, Settings(noisy=True))
     return 1000 * max(later - earlier for earlier, later in pairwise(moments))

@@ -97,10 +97,10 @@ class Cluster:
 
     def measure(self, requests: Sequence[Request]) -> list[Reading]:
         self.rounds += 1
-        self.runs.update(worker for worker, _ in requests)
+        self.runs.update(request.worker for request in requests)
         return [
-            Reading(at, self._value(worker, at), TimingGroup("call", worker), self.runs[worker])
-            for worker, at in requests
+            Reading(at, self._value(worker, at), TimingGroup("call", worker), self.runs[worker], against)
+            for worker, at, against in requests
         ]
 
     def tell(self, progress: Progress) -> None:
@@ -110,12 +110,12 @@ class Cluster:
         pass
 
     def search(self) -> list[int]:
-        settings = Settings(noisy=True if self._noise else None, max_measurements=2000)
+        settings = Settings(noisy=True if self._noise else None, max_measurements=2000, seed=str(self._random.random()))
         if len(self._workers) == 1:
-            finding = locate(COMMITS, lambda at: self.measure([(self._workers[0], at)])[0], settings)
+            finding = locate(COMMITS, lambda *run: self.measure([Request(self._workers[0], *run)])[0], settings)
         else:  # it opens as the experiment does, with the ends on the lead's host
             near = [worker for worker in self._workers if worker.host == self._workers[0].host]
-            ends = self.measure(list(zip(near, (0, COMMITS, COMMITS, 0), strict=False)))
+            ends = self.measure([Request(*run) for run in zip(near, (0, COMMITS, COMMITS, 0), strict=False)])
             finding = ParallelSearch(COMMITS, self, settings, ends, None).locate()
         return [step.suspects[0] for step in finding.steps if step.settled and len(step.suspects) == 1]
 
