@@ -23,7 +23,7 @@ def start() -> None:
     imports.pin(request["packages"], request["roots"], request["bytecode"], report)
     imports.withhold(request["absent"])
     if request["user_folders"]:
-        inputs.watch(request["user_folders"], request["ignored_folders"], report)
+        inputs.watch(request["user_folders"], request["ignored_folders"], request["system_folders"], report)
     for name, options in request["watchers"].items():
         importlib.import_module(f"trainbisect_probe.{name}").start(options, report)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trainbisect.base.formatting import listed
 from trainbisect.experiment.experiment import Experiment
+from trainbisect.experiment.leftovers import leftovers_doubt
 from trainbisect.values.measurement import NAN_STEP, Measurement
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
@@ -30,12 +31,18 @@ def spoiled_by_nan(ends: Sequence[Measurement], metric: str) -> str | None:
 
 
 def working_tree_doubt(experiment: Experiment, old: Revision, new: Revision) -> str | None:
-    """The command may read a file of the repository from the user's working tree, where no revision changes it."""
-    read = {path for measurement in experiment.measurements for path in measurement.inputs}
-    names = experiment.history.edited_among(old, new, read) if read else []
-    if not names:
-        return None
-    return (
-        f"the range edits {listed(names, most=3)}, but every run used your working tree's copy; name each revision's "
-        f"own as {{source}}/{names[0]}, or copy it out of the repository to hold it fixed"
-    )
+    """The command may read files that ought to follow the revision, from the user's folders, where they do not."""
+    names = experiment.history.edited_among(old, new, files_read(experiment))
+    doubts = [leftovers_doubt(experiment.measurements)]
+    if names:
+        edited = f"the range edits {listed(names, most=3)}, but every run used your working tree's copy"
+        doubts.insert(0, f"{edited}; {own_copy_advice(names)}")
+    return "; and ".join(filter(None, doubts)) or None
+
+
+def files_read(experiment: Experiment) -> set[str]:
+    return {path for measurement in experiment.measurements for path in measurement.inputs}
+
+
+def own_copy_advice(names: Sequence[str]) -> str:
+    return f"name each revision's own as {{source}}/{names[0]}, or copy it out of the repository to hold it fixed"

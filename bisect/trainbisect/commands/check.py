@@ -3,10 +3,13 @@
 from dataclasses import dataclass, replace
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import listed
 from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.doubts import files_read, own_copy_advice
 from trainbisect.blame.screening import screen
 from trainbisect.experiment.ends import measure_ends, metrics_at
 from trainbisect.experiment.experiment import Experiment
+from trainbisect.experiment.leftovers import refuse_leftovers
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.search.classification import Classification, classify
 from trainbisect.search.types import Settings
@@ -69,6 +72,8 @@ def _against_values(experiment: Experiment, head: Revision, good: float, bad: fl
     values: list[Value] = []
     while (classification := classify(values, good, bad)) is Classification.UNSURE:
         measurement = experiment.measure(head)
+        refuse_leftovers([measurement])
+        _refuse_fixed(experiment.history.from_another_revision(head, measurement.inputs))
         if measurement.failure is not None:
             return CheckResult(head, Classification.NEITHER, measurement.failure.text)
         if metrics[0] not in measurement.metrics:
@@ -82,17 +87,21 @@ def _against_values(experiment: Experiment, head: Revision, good: float, bad: fl
 def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: Revision) -> CheckResult:
     experiment, metrics = bisector.experiment, bisector.options.metrics
     ends = measure_ends(experiment, good, bad)
+    _require_own_files(experiment, good, head, bad)
     candidates = [experiment.workload.metric(name) for name in metrics or metrics_at(ends)]
     if not metrics:
         differing, _ = screen(bisector, [good, bad], ends, candidates)
         candidates = [metric for metric in differing if metric.name not in ALWAYS_MEASURED] or differing
     if len(candidates) != 1:
+        refuse_leftovers(() if candidates else experiment.measurements)
         names = ", ".join(metric.name for metric in candidates) or "nothing"
         raise SetupError(f"{good.label} and {bad.label} differ in {names}", next_step="choose one metric with --metric")
     if head.id in (good.id, bad.id):
         return CheckResult(head, Classification.GOOD if head.id == good.id else Classification.BAD)
     result = bisector.locate([good, head, bad], candidates[0])
+    _require_own_files(experiment, good, head, bad)
     if result.verdict is Verdict.NO_CHANGE:
+        refuse_leftovers(experiment.measurements)
         raise SetupError(
             f"{candidates[0].name} is the same at {good.label} and {bad.label}",
             next_step="other revisions for --like and --unlike, or another --metric",
@@ -102,3 +111,17 @@ def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: 
     # With a step on each side of it, the larger one is the change being looked for.
     largest = max(result.steps, key=lambda step: step.share or 0)
     return CheckResult(head, Classification.BAD if largest.suspects == (1,) else Classification.GOOD)
+
+
+def _require_own_files(experiment: Experiment, good: Revision, head: Revision, bad: Revision) -> None:
+    history, read = experiment.history, files_read(experiment)
+    _refuse_fixed(history.edited_among(good, bad, read) or history.edited_among(good, head, read))
+
+
+def _refuse_fixed(names: list[str]) -> None:
+    """git bisect reads only the exit status, so a warning would not keep it from naming the wrong commit."""
+    if names:
+        raise SetupError(
+            f"{listed(names, most=3)} differs between the revisions, but every run used your working tree's copy",
+            next_step=own_copy_advice(names),
+        )

@@ -10,11 +10,11 @@ from pathlib import Path
 from trainbisect.base.errors import SetupError
 from trainbisect.config.folders import alone_in, cache_folder
 from trainbisect.environments.uv import DOWNLOADS, Uv, UvRefused
-from trainbisect.store.cache import Entry, drop, entries, kinds, sizes
+from trainbisect.store.cache import Entry, drop, entries, kinds, size_of, sizes
 
 _DEFAULT_LIMIT = "40G"  # about seven builds of torch
 # Only these grow by much, so the cache is weighed, which takes a second, only after one of them has a new entry.
-_LARGE = ("environments", "overlays", "builds", "trees", "repositories", "downloads", "mixes")
+_LARGE = ("environments", "overlays", "builds", "trees", "repositories", "downloads", "mixes", "compiled")
 
 
 def cache_limit() -> int:
@@ -59,11 +59,13 @@ def _shrink(folder: Path, most: int, unused_since: float) -> None:
         if total <= most or entry.used >= unused_since:
             break
         packages = _packages([entry])
+        if entry.kind == "compiled":  # there is one for each revision, too many to weigh the cache after each
+            total -= size_of(entry)
         drop(entry)
         # The files of an environment are links to uv's downloads, and are freed only with those.
         if packages and (unneeded := packages - _packages(entries(folder / entry.kind))):
             _forget_downloads(folder, {package.partition("-")[0] for package in unneeded})
-        if most and entry.kind in _LARGE:
+        if most and entry.kind in _LARGE and entry.kind != "compiled":
             total = sum(sizes(folder).values())
     if unused_since == float("inf") and sum(sizes(folder).values()) > most:
         _forget_downloads(folder, ())

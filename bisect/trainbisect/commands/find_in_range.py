@@ -1,6 +1,7 @@
 """One search of one range, from the request to the record."""
 
 import time
+from collections.abc import Sequence
 from datetime import datetime, timezone
 
 from trainbisect.base.formatting import counted
@@ -11,7 +12,9 @@ from trainbisect.commands.repeat import lasting_find_command
 from trainbisect.config.machine import this_machine
 from trainbisect.diagnose.diagnosis import diagnose
 from trainbisect.environments.pool import EnvironmentPool
+from trainbisect.experiment.leftovers import refuse_leftovers
 from trainbisect.experiment.opening import open_experiment
+from trainbisect.experiment.replay import Replay
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.options import FindRequest
@@ -19,28 +22,42 @@ from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import SearchRecord, Verdict
 
 
-def find_in_range(
+def find_in_range(request: FindRequest, budget: Budget, observer: Observer) -> SearchRecord:
+    record, replay = search_part(request, budget, observer)
+    finish_searches([replay], request, budget, record)
+    return record
+
+
+def finish_searches(replays: Sequence[Replay], request: FindRequest, budget: Budget, record: SearchRecord) -> None:
+    """Until this is called, the same command resumes these searches."""
+    undecided = record.verdict is Verdict.INCONCLUSIVE
+    # A search also gives up where it sees that the limit will not suffice. One that met failures starts afresh.
+    gave_up = undecided and not any(each.failure for each in record.measurements)
+    for replay in replays:
+        replay.finish(wanted_more=gave_up or (budget.left < 2 and (undecided or request.hunks)))
+
+
+def search_part(
     request: FindRequest, budget: Budget, observer: Observer, given: tuple[History, EnvironmentPool] | None = None
-) -> SearchRecord:
+) -> tuple[SearchRecord, Replay]:
+    """For a command that may go on to further searches."""
     started = time.monotonic()
     with open_experiment(request.options, budget, observer, given) as experiment:
         history, recorder, configuration = experiment.history, experiment.recorder, experiment.workload.configuration
         revisions = history.between(request.good, request.bad)
         good, bad = revisions[0], revisions[-1]
         observer.say(f"{counted(len(revisions) - 1, bad.noun)} after {good.label}, up to {bad.label}")
-        experiment.replay.begin((good, bad), budget.limit)
+        if not_resumed := experiment.begin_search(good, bad):
+            observer.say(not_resumed)
         bisector = Bisector(experiment, request.options.verdict)
         found = search_range(bisector, revisions)
         measurements, reused = tuple(recorder.measurements), recorder.reused
         next_command, advice = into_commits(request, history, revisions, found.changes)
         changes = diagnose(bisector, request, revisions, found)
-        undecided = found.verdict is Verdict.INCONCLUSIVE
-        # A search also gives up where it sees that the limit will not suffice. One that met failures starts afresh.
-        gave_up = undecided and not any(each.failure for each in measurements)
-        experiment.replay.finish(wanted_more=gave_up or (budget.left < 2 and (undecided or request.hunks)))
+        refuse_leftovers(() if changes else measurements)
         measured = [found.places[revision] for revision in {each.revision for each in measurements}]
-        notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice]
-        return SearchRecord(
+        notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice, not_resumed]
+        record = SearchRecord(
             verdict=found.verdict,
             history=history.name,
             workload=experiment.workload.description,
@@ -60,7 +77,8 @@ def find_in_range(
             environments=tuple(recorder.environments.values()),
             command=lasting_find_command(request, history, good, bad),
             next_command=next_command,
-            notes=tuple(dict.fromkeys(notes)),
+            notes=tuple(dict.fromkeys(filter(None, notes))),
             hunk_runs=len(recorder.measurements) - len(measurements),
             hunk_runs_reused=recorder.reused - reused,
         )
+    return record, experiment.replay

@@ -61,6 +61,12 @@ class Experiment:
         # No two runs share a seed, even at different revisions. Otherwise a harmless reshuffle would look like a step.
         self._seed = self.replay.unused_seed() if self.workload.is_seeded else 0
 
+    def begin_search(self, good: Revision, bad: Revision) -> str | None:
+        """As `Replay.begin`, which may move to another journal."""
+        note = self.replay.begin((good, bad), self.budget.limit)
+        self._seed = self.replay.unused_seed() if self.workload.is_seeded else 0
+        return note
+
     def plan(self, *ends: Revision) -> None:
         """Prepare for a range. Trouble in setting up an end is an error; elsewhere it only rules a revision out."""
         sources = [(end, self.history.source(end)) for end in ends]

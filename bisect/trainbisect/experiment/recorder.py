@@ -1,6 +1,7 @@
 """Keeps the measurements of one experiment, made or reused, and sees to it that they can be compared."""
 
 from trainbisect.base.errors import SetupError
+from trainbisect.experiment.leftovers import require_same_leftovers
 from trainbisect.values.budget import Budget
 from trainbisect.values.measurement import Environment, Measurement
 from trainbisect.values.progress import Observer
@@ -22,6 +23,7 @@ class Recorder:
     def add(self, revision: Revision, measurement: Measurement, reused: bool = False) -> Measurement:
         """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""
         measurement = self._precision.aligned(self._units.converted(measurement))
+        require_same_leftovers([*self.measurements, measurement])
         for path, content in measurement.inputs.items():
             if self._inputs.setdefault(path, content) != content:
                 raise SetupError(

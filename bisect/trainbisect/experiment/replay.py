@@ -9,13 +9,17 @@ import secrets
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from trainbisect.base.digest import digest
+from trainbisect.base.redaction import without_credentials
 from trainbisect.config.folders import journal_folder
+from trainbisect.config.indexes import PYPI, index_url
 from trainbisect.config.machine import this_machine
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.executors.worker import Worker
 from trainbisect.experiment.reusable import Reusable
+from trainbisect.experiment.unfinished import UnfinishedSearch
 from trainbisect.runner.variables import variables_fingerprint
 from trainbisect.store.journal import Journal, JournalRun, SearchState
 from trainbisect.values.history import History
@@ -27,9 +31,12 @@ from trainbisect.values.workload import Workload
 DrawnAgainst = tuple[str, str] | None
 
 
-def journal_for(history: History, workload: Workload) -> Journal:
-    key = digest(history.name, workload.fingerprint, this_machine(), variables_fingerprint())
-    return Journal(journal_folder(), key)
+def _index_of(options: Options) -> tuple[str, ...]:
+    """Two indexes may serve different code under one version. Nothing for PyPI, whose journals keep their names."""
+    given = options.environment.index_url
+    # An index that only a variable names is a site's mirror. It counts where the revisions themselves come from it.
+    url = without_credentials((given if options.history.repo else index_url(given)) or PYPI).rstrip("/")
+    return () if url == PYPI else (url,)
 
 
 def context_of(choice: EnvironmentChoice, worker: Worker, warm: bool, crowded: bool) -> str:
@@ -49,24 +56,35 @@ class Replay:
         self._state: SearchState | None = None
         self._limit = 0
         self._waiting: dict[tuple[str, str, DrawnAgainst], deque[int]] = defaultdict(deque)
-        self._open(journal_for(history, workload))
+        self._subject = (history.name, workload.fingerprint, *_index_of(options))
+        self._key = digest(
+            history.name, workload.fingerprint, this_machine(), variables_fingerprint(), *_index_of(options)
+        )
+        self._open(self._key)
 
-    def begin(self, ends: Sequence[Revision], limit: int) -> None:
-        """Resume the search between these ends, or record a new one. Call it before the seed or any run is used."""
+    def begin(self, ends: Sequence[Revision], limit: int) -> str | None:
+        """Resume the search between these ends, or record a new one. Call it before the seed or any run is used.
+
+        Returns what the user must be told, if an interrupted search cannot be resumed.
+        """
         options, self._limit = self._options, limit
         verdict = replace(options.verdict, max_measurements=None)
         question = digest([end.id for end in ends], verdict, options.run.timeout, options.run.cold)
-        if options.run.fresh or not self._resume(question):
+        obstacle = None if options.run.fresh or self._resume(question) else self._resume_elsewhere(question)
+        if self._state is None:
             earlier = 0 if options.run.fresh else len(self._runs)
             reusable = digest(self._reusable.among_first(earlier))
             self._state = SearchState(secrets.token_hex(6), question, self.seed, earlier, reusable)
-        assert self._state is not None
         self._journal.append_state(self._state)
+        UnfinishedSearch.here(self._journal.path.stem).save(self._unfinished_file(question))
+        return obstacle and f"The interrupted search was not resumed: {obstacle}."
 
     def finish(self, wanted_more: bool) -> None:
         """A repeat is then a new search, unless this one wanted more measurements and the repeat allows more."""
         assert self._state is not None
         self._journal.append_state(replace(self._state, finished=True, limit=self._limit if wanted_more else None))
+        if not wanted_more:
+            self._unfinished_file(self._state.question).unlink(missing_ok=True)
 
     def next_context(self, revision: Revision, contexts: Sequence[str], drawn_against: DrawnAgainst) -> str | None:
         """Of these contexts, the one with the earliest run that could answer the request."""
@@ -86,19 +104,40 @@ class Replay:
         # Workers finish out of order, so an interrupt can leave gaps among the seeds.
         return max([len(self._runs), *(int(run.measurement.facts.get(SEED, -1)) + 1 for run in self._runs)])
 
-    def _open(self, journal: Journal) -> None:
-        records = journal.records()
-        self._journal = journal
+    def _unfinished_file(self, question: str) -> Path:
+        return journal_folder() / f"{digest(self._subject, question)}.unfinished"
+
+    def _resume_elsewhere(self, question: str) -> str | None:
+        """Carry on in the journal that the search began in, or say why not."""
+        unfinished = UnfinishedSearch.load(self._unfinished_file(question))
+        if unfinished is None:
+            return None
+        self._open(unfinished.journal)
+        obstacle = None
+        if self._interrupted(question):
+            obstacle = unfinished.obstacle() or (None if self._resume(question) else "a file that it read has changed")
+        if self._state is None:
+            self._open(self._key)
+        return obstacle
+
+    def _open(self, key: str) -> None:
+        self._journal = Journal(journal_folder(), key)
+        records = self._journal.records()
         self._runs = [each for each in records if isinstance(each, JournalRun)]
         self._states = [each for each in records if isinstance(each, SearchState)]
         self._reusable = Reusable([] if self._options.run.fresh else self._runs, self._workload)
         self._offer(self._reusable.among_first(len(self._runs)), ())
 
-    def _resume(self, question: str) -> bool:
+    def _interrupted(self, question: str) -> SearchState | None:
         # In order of their beginning: an older search that ends late must not hide a newer one.
         searches = {state.id: state for state in self._states if state.question == question}
         state = next(reversed(searches.values()), None)
-        if state is None or (state.finished and (state.limit is None or self._limit <= state.limit)):
+        is_over = state and state.finished and (state.limit is None or self._limit <= state.limit)
+        return None if is_over else state
+
+    def _resume(self, question: str) -> bool:
+        state = self._interrupted(question)
+        if state is None:
             return False
         earlier, own = self._reusable.among_first(state.earlier), self._reusable.of_search(state.id)
         # With other answers it would take another course, which its drawn runs were not made for.

@@ -6,6 +6,7 @@ from typing import Any
 
 from trainbisect.base.errors import SetupError
 from trainbisect.config.installed import PROBE
+from trainbisect.runner.unwatched import download_folders, system_folders
 from trainbisect.values.environment import Runtime
 from trainbisect.values.probe_events import EVENTS_FILE, ProbeEvents
 from trainbisect.values.workload import Launch
@@ -25,7 +26,8 @@ def request(runtime: Runtime, launch: Launch, scratch: Path, cache: Path) -> dic
         "bytecode": cache / "bytecode",
         "events": scratch / EVENTS_FILE,
         "user_folders": launch.user_folders,
-        "ignored_folders": [cache, scratch, PROBE, runtime.source.tree, Path.home() / ".cache"],
+        "ignored_folders": [cache, scratch, PROBE, runtime.source.tree, *download_folders()],
+        "system_folders": system_folders(),
         "watchers": launch.watchers,
     }
     (scratch / "probe.json").write_text(json.dumps(fields, default=str))

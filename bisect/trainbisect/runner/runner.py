@@ -12,9 +12,9 @@ from trainbisect.base.redaction import redact
 from trainbisect.runner import probe, process
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
-from trainbisect.runner.inputs import digests, inputs_of
 from trainbisect.runner.redacting import failure_without_secrets, without_secrets
-from trainbisect.runner.variables import variables_for
+from trainbisect.runner.run_files import RunFiles
+from trainbisect.runner.variables import compile_caches, variables_for
 from trainbisect.runner.warm import WarmStarts
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Measurement
@@ -47,22 +47,25 @@ class Runner:
             if self.warm_starts is not None:
                 watchers = {**watchers, **self.warm_starts.watchers(workload, runtime, launch.argv)}
             launch = replace(launch, watchers={**launch.watchers, **watchers})
-            variables = variables_for(runtime, scratch, self.cache) | launch.variables
+            variables = variables_for(runtime, scratch, self.cache) | compile_caches(revision, runtime, self.cache)
+            variables |= launch.variables
             variables |= probe.request(runtime, launch, scratch, self.cache)
             variables |= self.device.variables if self.device else {}
-            named = digests(launch.named_files)
-            # By the file system's clock, which may lag behind the real one.
-            started = (scratch / "probe.json").stat().st_mtime
+            files = RunFiles(launch, started=(scratch / "probe.json").stat().st_mtime)
             cores = self.device.cores if self.device else ()
             output = scratch / "output.log"
             spec = process.ProcessSpec(launch.argv, variables, self.folder, output, self.timeout, cores, self.stop)
-            ended = self.warm_starts.run(spec, workload, runtime) if warm and self.warm_starts else process.run(spec)
+            blank = Measurement(revision.id, runtime.environment.key, {}, warm=warm)
+            try:
+                ended = (
+                    self.warm_starts.run(spec, workload, runtime) if warm and self.warm_starts else process.run(spec)
+                )
+            except BaseException:  # an interrupted run leaves files too
+                files.described(blank, ProbeEvents.read(scratch), succeeded=False)
+                raise
             events = ProbeEvents.read(scratch)
+            blank = files.described(replace(blank, seconds=ended.seconds), events, succeeded=ended.code == 0)
             probe.raise_refusal(events)
-            inputs = inputs_of(named, events.files(written=False), events.files(written=True), started)
-            blank = Measurement(
-                revision.id, runtime.environment.key, {}, seconds=ended.seconds, warm=warm, inputs=inputs
-            )
             tail = _tail(spec.output)
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):

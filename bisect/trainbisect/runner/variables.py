@@ -4,11 +4,13 @@ import os
 import re
 import shlex
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from trainbisect.base.digest import digest
 from trainbisect.config.installed import PROBE
 from trainbisect.values.environment import Runtime
+from trainbisect.values.revision import Revision
 
 # These differ between two terminals or two CI jobs and cannot move a metric. Any other might.
 _INCIDENTAL = re.compile(
@@ -16,10 +18,34 @@ _INCIDENTAL = re.compile(
     r"|(?:TERM|TMUX|SSH|XDG|DBUS|GPG|GNOME|KONSOLE|VTE|KITTY|ITERM|WT|WSL|VSCODE|HIST|GIT|GITHUB|ACTIONS|RUNNER)\w*"
     r"|SLURM_(?:JOB|STEP|TASK|LAUNCH|SRUN)\w*|PYTEST_\w+|TRAINBISECT_\w+|VIRTUAL_ENV\w*|UV_\w+"
 )
+# These change when a scheduler starts the same job again.
+_OF_THE_JOB = re.compile(
+    r"SLURM_(?:RESTART_COUNT|NODELIST|NODE_ALIASES|TOPOLOGY\w*|SUBMIT\w*|ARRAY_JOB_ID|PRIO_PROCESS|PTY\w*|UMASK)"
+    r"|(?:SLURMD|SRUN|CI_JOB|CI_PIPELINE|CI_RUNNER|CI_CONCURRENT)_\w+|PBS_(?:JOBID|JOBCOOKIE|NODEFILE)|LSB_JOB\w+"
+    r"|HOSTNAME|TMPDIR|KRB5CCNAME"
+)
+COMPILE_CACHES = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TRITON_CACHE_DIR": "triton"}
 
 
 def variables_fingerprint() -> str:
+    """Part of the journal's name, and so fixed for good."""
     return digest({name: value for name, value in os.environ.items() if not _INCIDENTAL.fullmatch(name)})
+
+
+def variables_that_matter() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (_INCIDENTAL.fullmatch(name) or _OF_THE_JOB.fullmatch(name))
+    }
+
+
+def compile_caches(revision: Revision, runtime: Runtime, cache: Path) -> dict[str, str]:
+    """Their keys miss some of what a revision can change, such as a custom operator, so none is shared."""
+    folder = cache / "compiled" / digest(runtime.source.packages, revision.id, runtime.environment.key)
+    with suppress(FileNotFoundError):  # the compilers make it, if they run
+        os.utime(folder)  # `clean` drops what was used longest ago
+    return {variable: str(folder / name) for variable, name in COMPILE_CACHES.items()}
 
 
 def variables_for(runtime: Runtime, scratch: Path, cache: Path) -> dict[str, str]:

@@ -19,10 +19,11 @@ from trainbisect.base.digest import digest
 from trainbisect.runner import descendants
 from trainbisect.runner.devices import held_to
 from trainbisect.runner.process import ProcessExit, ProcessMonitor, ProcessSpec
+from trainbisect.runner.variables import COMPILE_CACHES
 from trainbisect.values.environment import Runtime
 from trainbisect.values.workload import Watchers, Workload
 
-_PRIVATE = ("HF_DATASETS_CACHE", "TRAINBISECT_TMP")  # libraries read the first as they load
+_PRIVATE = ("HF_DATASETS_CACHE", *COMPILE_CACHES, "TRAINBISECT_TMP")  # libraries may read these as they load
 
 
 class CannotStartWarm(Exception):

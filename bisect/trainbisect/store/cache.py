@@ -9,7 +9,7 @@ from pathlib import Path
 
 # Only these are ever weighed or deleted: the user may keep things of their own beside them.
 _KINDS = (
-    *("builds", "bytecode", "cores", "downloads", "environments", "links", "locks", "logs", "metadata"),
+    *("builds", "bytecode", "compiled", "cores", "downloads", "environments", "links", "locks", "logs", "metadata"),
     *("mixes", "overlays", "priors", "projects", "repositories", "trees", "uv", "warm"),
 )
 
@@ -37,19 +37,24 @@ def entries(kind: Path) -> list[Entry]:
 def sizes(folder: Path) -> dict[str, int]:
     """Bytes on disk for each kind of entry. Environments share files, and each file counts once."""
     seen: set[int] = set()
+    return {kind.name: _size(kind, seen) for kind in kinds(folder)}
 
-    def size(path: str | Path) -> int:
-        total = 0
-        with suppress(OSError), os.scandir(path) as listing:
-            for child in listing:
-                if child.is_dir(follow_symlinks=False):
-                    total += size(child.path)
-                elif child.inode() not in seen:
-                    seen.add(child.inode())
-                    total += child.stat(follow_symlinks=False).st_blocks * 512
-        return total
 
-    return {kind.name: size(kind) for kind in kinds(folder)}
+def size_of(entry: Entry) -> int:
+    """Of its folders. Dropping it frees that much only if it shares no file."""
+    return sum(_size(path, set()) for path in entry.paths)
+
+
+def _size(path: str | Path, seen: set[int]) -> int:
+    total = 0
+    with suppress(OSError), os.scandir(path) as listing:
+        for child in listing:
+            if child.is_dir(follow_symlinks=False):
+                total += _size(child.path, seen)
+            elif child.inode() not in seen:
+                seen.add(child.inode())
+                total += child.stat(follow_symlinks=False).st_blocks * 512
+    return total
 
 
 def drop(entry: Entry) -> None:

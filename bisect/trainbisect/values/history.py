@@ -50,6 +50,10 @@ class History(ABC):
         """What will still mean this revision tomorrow and in another clone. `name` is what the user called it."""
         return revision.id
 
+    def from_another_revision(self, revision: Revision, files: Collection[str]) -> list[str]:
+        """Those of these files that come from a working tree at another revision, and differ in this one."""
+        return []
+
     def repository_url(self, revision: Revision) -> str | None:
         """For a release, where its commits are kept."""
         return None

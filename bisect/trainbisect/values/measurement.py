@@ -80,6 +80,8 @@ class Measurement:
     notes: tuple[str, ...] = ()  # what a reader of these values must be told
     ambiguous: Mapping[str, str] = field(default_factory=dict)  # metric name to why its text was not read
     inputs: Mapping[str, str] = field(default_factory=dict)  # the user's files that it read, with their digests
+    # Those of its inputs that an earlier run wrote, with that run's revision; "" where that is not known.
+    leftovers: Mapping[str, str] = field(default_factory=dict)
     resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
     units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
     aliases: tuple[str, ...] = ()  # metrics that are only a shorter name for another

@@ -25,5 +25,6 @@ class ProbeEvents:
     def of_kind(self, kind: str) -> list[dict[str, Any]]:
         return [entry for entry in self.entries if entry["kind"] == kind]
 
-    def files(self, written: bool) -> set[str]:
-        return {entry["path"] for entry in self.of_kind("file") if entry["written"] == written}
+    def files(self, *uses: str) -> set[str]:
+        """The uses are those of trainbisect_probe/inputs.py."""
+        return {entry["path"] for entry in self.of_kind("file") if entry["use"] in uses}

@@ -22,7 +22,8 @@ class Launch:
     argv: tuple[str, ...]
     variables: dict[str, str] = field(default_factory=dict)
     named_files: tuple[Path, ...] = ()  # the user's files that the arguments name
-    user_folders: tuple[Path, ...] = ()  # where it may read more of the user's files
+    missing_files: tuple[Path, ...] = ()  # the words that would name a file, if the run made it
+    user_folders: tuple[Path, ...] = ()  # where every file is the user's; none, if no file is to be watched
     uses_tree: bool = False  # it reads the revision's files by path, and so need not import the package
     watchers: Watchers = field(default_factory=dict)
     # For the error of a run that never imports the revision: its name there, and the next step.

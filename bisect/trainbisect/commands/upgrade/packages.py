@@ -10,14 +10,17 @@ from datetime import datetime, timezone
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
 from trainbisect.blame.doubts import in_doubt
-from trainbisect.commands.find_in_range import find_in_range
+from trainbisect.commands.find_in_range import finish_searches, search_part
 from trainbisect.commands.next_search import most_important
 from trainbisect.commands.repeat import find_command
 from trainbisect.commands.upgrade.mixes import Upgrade
 from trainbisect.commands.upgrade.two_environments import two_interpreters
+from trainbisect.environments.pool import EnvironmentPool
+from trainbisect.experiment.replay import Replay
 from trainbisect.metadata.versions import parse_version
 from trainbisect.values.budget import OUT_OF_RUNS, Budget
 from trainbisect.values.change import same_way
+from trainbisect.values.history import History
 from trainbisect.values.options import EnvironmentOptions, FindRequest, HistoryOptions, Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import Change, SearchRecord, Verdict
@@ -35,7 +38,9 @@ def find_in_upgrade(request: FindRequest, budget: Budget, observer: Observer) ->
     _check(options)
     workload_for(options.workload, options.verdict.metrics)  # refuses a bad command before anything is installed
     sides = two_interpreters(options, observer)
-    record = _Search(request, (str(sides.good), str(sides.bad)), budget, observer).run()
+    search = _Search(request, (str(sides.good), str(sides.bad)), budget, observer)
+    record = search.run()
+    finish_searches(search.replays, request, budget, record)
     names = [os.path.basename(str(path)) for path in (options.history.good_env, options.history.bad_env)]
     titles = names if all(names) and names[0] != names[1] else ["good", "bad"]
     return replace(
@@ -59,6 +64,7 @@ class _Unfinished(Exception):
 class _Search:
     def __init__(self, request: FindRequest, pythons: tuple[str, str], budget: Budget, observer: Observer) -> None:
         self._request, self._pythons, self._budget, self._observer = request, pythons, budget, observer
+        self.replays: list[Replay] = []
         self._upgrade = Upgrade(*pythons)
         self._parts: list[tuple[SearchRecord, float]] = []  # each further search, with its place among the mixes
         self._next_commands: dict[Revision, str | None] = {}  # by each suspect of a search over releases
@@ -150,7 +156,7 @@ class _Search:
         request = replace(self._request, good=old.public, bad=new.public, options=_of_metrics(options, [change.metric]))
         self._observer.say(f"searching the releases of {package}")
         try:
-            record = find_in_range(request, self._budget.rest(), self._observer)
+            record = self._search(request)
         except SetupError as error:
             return [], f"The releases of {package} could not be searched: {error.cause}."
         self._parts.append((record, self._upgrade.revisions.index(move)))
@@ -181,7 +187,12 @@ class _Search:
         options = replace(options, run=replace(options.run, cold=True, jobs=None))
         upgrade = Upgrade(*self._pythons)  # read again, so that a change to an environment is noticed
         request = FindRequest(good.id, bad.id, options, explain=False)
-        return find_in_range(request, self._budget.rest(), self._observer, (upgrade, upgrade.pool))
+        return self._search(request, (upgrade, upgrade.pool))
+
+    def _search(self, request: FindRequest, given: tuple[History, EnvironmentPool] | None = None) -> SearchRecord:
+        record, replay = search_part(request, self._budget.rest(), self._observer, given)
+        self.replays.append(replay)
+        return record
 
 
 def _of_metrics(options: Options, metrics: Sequence[str]) -> Options:

@@ -22,7 +22,7 @@ from trainbisect.environments.locks import Lock
 from trainbisect.environments.runtimes import runtime_for
 from trainbisect.environments.uv import Uv
 from trainbisect.executors.local import share_of
-from trainbisect.executors.ray.uploads import UserFiles, below, unpack
+from trainbisect.executors.ray.uploads import UserFiles, below, name_here, unpack
 from trainbisect.executors.worker import RunSpec
 from trainbisect.runner.devices import DeviceShare, visible_cores
 from trainbisect.runner.runner import Runner
@@ -94,7 +94,10 @@ def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, devic
     wanted, version = spec.choice.environment, installation.environment.python_version
     notes = [f"{this_machine().name} has Python {version}."] if version != wanted.python_version else []
     inputs = task.files.inputs_from(root, measurement.inputs)
-    return replace(measurement, environment=wanted.key, inputs=inputs, notes=(*measurement.notes, *notes))
+    leftovers = {name_here(root, path): writer for path, writer in measurement.leftovers.items()}
+    return replace(
+        measurement, environment=wanted.key, inputs=inputs, leftovers=leftovers, notes=(*measurement.notes, *notes)
+    )
 
 
 def _installation(senders: Installation, uv: Uv) -> Installation:

@@ -32,12 +32,17 @@ class UserFiles:
 
     def inputs_from(self, root: Path, inputs: Iterable[str]) -> dict[str, str]:
         """The files that a run read, by their names here."""
-        paths = (f"/{Path(path).relative_to(root)}" for path in inputs if Path(path).is_relative_to(root))
+        paths = (name_here(root, path) for path in inputs if Path(path).is_relative_to(root))
         return {path: self.digests[path] for path in paths if path in self.digests}
 
 
 def below(root: Path, path: str | Path) -> Path:
     return root / str(path).lstrip("/")
+
+
+def name_here(root: Path, path: str) -> str:
+    """The reverse of `below`. A file of the node's own keeps its name."""
+    return f"/{Path(path).relative_to(root)}" if Path(path).is_relative_to(root) else path
 
 
 def user_files(workload: Workload, folder: Path) -> tuple[UserFiles, bytes]:

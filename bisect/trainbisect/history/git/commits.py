@@ -13,7 +13,7 @@ from trainbisect.history.git.edits import edits
 from trainbisect.history.git.names import RevisionNames, release_number
 from trainbisect.history.git.repository import open_repository
 from trainbisect.history.git.uncommitted import uncommitted
-from trainbisect.history.git.working_files import edited_among
+from trainbisect.history.git.working_files import edited_among, from_another_commit
 from trainbisect.metadata.tree import describe
 from trainbisect.metadata.urls import Forge, forge_of
 from trainbisect.values.history import Edits, History, empty_range, reversed_range
@@ -90,6 +90,9 @@ class GitHistory(History):
 
     def lasting_name(self, name: str, revision: Revision) -> str:
         return name if self._names.lasting_tag(name) == revision.id else revision.id
+
+    def from_another_revision(self, revision: Revision, files: Collection[str]) -> list[str]:
+        return from_another_commit(self._git, revision.id, files)
 
     def source(self, revision: Revision) -> Source:
         if self._checkout is None:

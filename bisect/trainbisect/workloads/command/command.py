@@ -99,6 +99,9 @@ class Command(Workload):
             argv=argv,
             variables=variables if self.allow_trackers else variables | without_trackers(scratch),
             named_files=named,
+            missing_files=tuple(
+                path for path in self._paths_in([*self.argv, *map(script_text, named)]) if not os.path.lexists(path)
+            ),
             user_folders=tuple(dict.fromkeys([self.folder, *(script.parent for script in scripts)])),
             uses_tree=any(map(_mentions_tree, [*self.argv, *map(start_of, named)]))
             and not any(map(_HIDES_REVISION.search, [*argv, *map(script_text, [*named, *self._files_named_in(argv)])])),
@@ -122,9 +125,13 @@ class Command(Workload):
         return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
 
     def _files_named_in(self, texts: Iterable[str]) -> tuple[Path, ...]:
-        words = [word for text in texts for word in (text, text.partition("=")[2], *re.split(r"[\s=;'\"<]+", text))]
-        paths = (Path(os.path.abspath(self.folder / word)) for word in words if word and "\0" not in word)
-        return tuple(dict.fromkeys(path for path in paths if os.path.isfile(path)))
+        return tuple(path for path in self._paths_in(texts) if os.path.isfile(path))
+
+    def _paths_in(self, texts: Iterable[str]) -> list[Path]:
+        words = [word for text in texts for word in (text, text.partition("=")[2], *re.split(r"[\s=;'\"<>]+", text))]
+        return [
+            *dict.fromkeys(Path(os.path.abspath(self.folder / word)) for word in words if word and "\0" not in word)
+        ]
 
     def _watchers(self, scratch: Path) -> Watchers:
         private = {"scratch": "" if self.allow_output_dir else str(scratch)}
