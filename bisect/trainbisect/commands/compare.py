@@ -15,6 +15,7 @@ from trainbisect.commands.repeat import compare_command
 from trainbisect.config.machine import this_machine
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.experiment import Experiment
+from trainbisect.experiment.leftovers import refuse_leftovers
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
 from trainbisect.values.budget import Budget
@@ -103,6 +104,8 @@ def _shared_environment(
 
 
 def _with_doubts(experiment: Experiment, pair: Pair, comparisons: Sequence[Comparison]) -> tuple[Comparison, ...]:
+    if not any(map(is_regression, comparisons)):
+        refuse_leftovers(experiment.measurements)
     doubts = {Outcome.SAME: working_tree_doubt(experiment, pair.before.revision, pair.after.revision)}
     if is_confounded(experiment, pair):
         doubts[Outcome.WORSE] = "it is worse, but the two sides ran in different environments"
