@@ -53,6 +53,9 @@ ONE_WORD = [
     "--data https://bob:a/b@SECRET@example.com/a",
     "--data https://bob@example.com:SECRET@example.com/a",
     "--data redis://:a/SECRET@example.com/0",
+    "--data http://bob:12/SECRET@mirror/a",
+    """--config '{"auth": {"user":"bob","password":"SECRET"}}'""",
+    """--config '{"api_keys": ["first", "SECRET"]}'""",
     "--data bob:SECRET@example.com:5432/a",
     "--data 'https://example.com/a?x=1&access_token=SECRET'",
 ]
@@ -60,6 +63,7 @@ HARMLESS = [
     "--repo ssh://git@host/a.git",
     "--repo git@host:a/b.git",
     "--with git+https://host:8443/a/b.git@v1.2.0",
+    "--data http://mirror:4873/@scope/a",
     "--data hf://datasets/a/b@main/c",
     "--image python:3.11@sha256:0123456789abcdef",
     "--max_tokens 512",

@@ -15,8 +15,8 @@ from tests.toys import LOSS
 # Each has a number that stands alone, which a failure's signature blanks out.
 SECRETS = {spelling: f"madeup-{number}-sesame" for number, spelling in enumerate(ANY_VALUE + ONE_WORD)}
 SECRETS["--admin_password SECRET"] = "madeup, it's open sesame"
-# A shell has already taken these apart, or the script would have to.
-ECHOED = [secret for spelling, secret in SECRETS.items() if "://" not in spelling or ":SECRET@" in spelling]
+# In the others, SECRET is only a part of the password.
+ECHOED = [secret for spelling, secret in SECRETS.items() if "@" not in spelling or ":SECRET@" in spelling]
 WORDS = [word for spelling, secret in SECRETS.items() for word in words_of(spelling, secret)]
 KEPT = [word for spelling in HARMLESS for word in words_of(spelling)]
 FAILS = f"import sys\nprint(sys.argv, *sys.argv)\nraise ValueError('refused: ' + ' '.join({ECHOED!r}))"

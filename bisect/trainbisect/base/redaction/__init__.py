@@ -96,6 +96,7 @@ def _in_command(words: tuple[str, ...]) -> frozenset[str]:
     # Where a value ends is partly a guess, as in token=abc,lr=3.
     pieces = [piece for value in values for piece in re.split(r"[\s,;&:=]", value) if looks_random(piece)]
     pieces += [re.split(r"[,;&]", value)[0] for value in values]
+    pieces += [item for value in values for item in re.split(r"""\\?["'], ?\\?["']""", value)]  # of a list
     return _as_printed(each for each in (*values, *pieces, *_in_addresses(text)) if len(each) >= _SHORTEST_ALONE)
 
 

@@ -49,5 +49,7 @@ def _user_info(address: str) -> str | None:
     if not _PORT.fullmatch(authority):
         return address[: before_host or ats[0]]
     # Either a port and a path, or a password that starts with digits and a slash.
-    is_password = before_host and not re.search(r"\?.*=|\.git$", address[:before_host][-256:])
+    if not _CLEARLY_A_HOST.fullmatch(authority.partition(":")[0]) and re.match(r"[\w-]+/", address[ats[0] + 1 :]):
+        before_host = before_host or ats[0]
+    is_password = before_host and not re.search(r"\?.*=|\.git$|/$", address[:before_host][-256:])
     return address[:before_host] if is_password else None

@@ -38,6 +38,8 @@ _BARE_IN_DATA = re.compile(r"[^\s\0,}\]]+")
 _BARE_IN_QUERY = re.compile(r"[^\s\0&'\")]+")
 _REST_OF_WORD = re.compile(r"[^\0]*")
 _REST_OF_LINE = re.compile(r"(?:(?! #)[^\r\n\0])*")
+_LIST = re.compile(rf"\[ ?{_QUOTE}([^\]\n\0]{{1,1024}}?){_QUOTE} ?\]")
+_OBJECT = re.compile(rf"\{{ ?{_QUOTE}")
 _BEARER = re.compile(r"\b[Bb]earer +(?!(?:tokens?|auth[a-z]*|header|scheme)\b)([\w.~+/=-]{6,})")
 _BASIC = re.compile(r"\bBasic +([A-Za-z\d+/]{6,}=*)")
 
@@ -112,6 +114,10 @@ def _may_be_secret(name: str, following: str) -> bool:
 
 def _assigned(text: str, assigns: re.Match[str], before: str) -> Span:
     start = assigns.end()
+    if strings := _LIST.match(text, start):
+        return strings.span(1)
+    if _OBJECT.match(text, start):  # its own keys will tell
+        return start, start
     if assigns["closed"]:
         return _value(text, start, _BARE_IN_DATA)
     if before.endswith(("?", "&")):
