@@ -1,39 +1,68 @@
-"""From a step that the search found to the change that is reported, with the checks that come before blame."""
+"""From the steps that a search found to the changes that are reported, with the checks that come before blame."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
+from trainbisect.base.formatting import counted
 from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.hidden_steps import HiddenSteps, Unchecked
+from trainbisect.blame.lines import PlacedChange, SearchedLine
+from trainbisect.blame.merges import MergeStep
+from trainbisect.blame.reverts import in_force
 from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
-from trainbisect.search.types import Step
+from trainbisect.search.types import MetricResult, Step
 from trainbisect.values.change import change_kind, same_way
-from trainbisect.values.metric import Metric, finite
+from trainbisect.values.metric import Metric
 from trainbisect.values.records.search import Change, Verdict
 from trainbisect.values.revision import Revision
 
-# A branch is blamed for its merge's step only if it shows at least this much of that step by itself.
-_LEAST_SHARE_IN_BRANCH = 0.5
+_MOST_PIECES = 6  # of a branch that are searched one by one; each costs a comparison of its ends
 
 
 class Blame:
     def __init__(self, bisector: Bisector, revisions: Sequence[Revision]) -> None:
-        self._bisector = bisector
-        self._experiment = bisector.experiment
+        self._bisector, self._revisions = bisector, revisions
+        self._experiment, self._history = bisector.experiment, bisector.experiment.history
         # Each revision of the range or of a searched branch, with its place. A branch lies just before its merge.
         self.places = {revision.id: (float(place), revision) for place, revision in enumerate(revisions)}
 
-    def changes(self, revisions: Sequence[Revision], step: Step, metric: Metric) -> list[Change]:
-        suspects = tuple(revisions[position] for position in step.suspects)
+    def changes(self, result: MetricResult, metric: Metric) -> list[Change]:
+        """Those in force at the bad end, given the search of the whole range."""
+        line = SearchedLine(self._revisions, metric, result.noise, (self._revisions[0],))
+        return [each.change for each in self._along(line, result.steps)]
+
+    def _along(self, line: SearchedLine, steps: Sequence[Step]) -> list[PlacedChange]:
+        hidden = HiddenSteps(self._bisector, line, steps)
+        found: list[PlacedChange] = []
+        waiting = list(steps)
+        while waiting:
+            waiting.sort(key=lambda step: step.suspects)
+            for each in self._at(line, waiting.pop(0), found):
+                try:
+                    waiting += [*hidden.after(each), *hidden.before(each)] if each.change.culprit else []
+                except Unchecked as doubt:
+                    found.append(each.among([*each.change.suspects, *doubt.suspects], str(doubt)))
+                else:
+                    found.append(each)
+        # Where the ends differ and yet every change seems undone, one was undone only in part.
+        return in_force(self._history, line, found) or found
+
+    def _at(self, line: SearchedLine, step: Step, others: Sequence[PlacedChange]) -> list[PlacedChange]:
+        metric, parent = line.metric, line.revisions[step.suspects[0] - 1]
+        suspects = tuple(line.revisions[position] for position in step.suspects)
+        suspects = suspects[line.inherited(self._history, suspects) :]
+        if not suspects:
+            return []
         kind = change_kind(step.before, step.after, metric.direction)
         change = Change(metric.name, kind, *step.values, None, suspects, step.confidence, step.share, step.gradual)
-        if step.gradual or not step.settled or len(suspects) != 1:
-            return [change]
-        parent, culprit = revisions[step.suspects[0] - 1], suspects[0]
-        change = self._in_one_environment(replace(change, culprit=culprit), parent, culprit, metric)
-        if change.culprit is None or len(culprit.parents) < 2:
-            return [change]
-        return self._within_merge(change, culprit, metric)
+        if step.settled and not step.gradual and len(step.suspects) == 1:
+            change = self._in_one_environment(replace(change, culprit=suspects[0]), parent, suspects[0], metric)
+        found = PlacedChange(change, step.suspects[-1], parent)
+        if change.culprit is None or len(change.culprit.parents) < 2:
+            return [found]
+        earlier = in_force(self._history, line, [each for each in others if each.position < found.position])
+        return self._within_merge(line, found, earlier)
 
     def _in_one_environment(self, change: Change, parent: Revision, culprit: Revision, metric: Metric) -> Change:
         own = as_measured(self._experiment, parent, culprit)
@@ -64,47 +93,43 @@ class Blame:
             return replace(change, culprit=None, notes=(note,))
         return replace(change, notes=(f"{note} The cause may be in the dependencies that this revision asks for.",))
 
-    def _within_merge(self, change: Change, merge: Revision, metric: Metric) -> list[Change]:
-        branch = self._experiment.history.merged_by(merge)
-        if len(branch) < 2:
-            return [change]
-        news = f"{merge.label} is a merge; searching the {len(branch) - 1} commits of its branch"
-        self._experiment.observer.say(news)
-        outside = set(self.places)
+    def _within_merge(
+        self, line: SearchedLine, found: PlacedChange, earlier: Sequence[PlacedChange]
+    ) -> list[PlacedChange]:
+        trunk, merge = found.edit
+        whole = self._history.merged_by(merge)
+        if len(whole) < 2:
+            return [found]
+        self._place(whole, merge)
+        # A branch that merges the main line brings in commits that are no news. Only their joint effect matters.
+        own = 1 + line.inherited(self._history, whole[1:])
+        revisions = [whole[0], *whole[max(1, own - 1) :]]
+        branch = replace(line, revisions=revisions, bases=(*line.bases, trunk))
+        if own < len(whole):
+            news = f"{merge.label} is a merge; searching the {counted(len(whole) - own, 'commit')} of its branch"
+            self._experiment.observer.say(news)
+        merged = MergeStep(self._experiment, branch, found, whole[own:], earlier)
+        result = self._bisector.locate(revisions, line.metric)
+        inherited = [step.values for step in result.steps if own > 1 and step.suspects == (1,)]
+        explained = merged.explained_by(self._along(branch, result.steps), inherited)
+        if explained is None and result.verdict is not Verdict.INCONCLUSIVE and (steps := self._in_pieces(branch)):
+            explained = merged.explained_by(self._along(branch, steps), inherited)
+        return [merged.unexplained(result)] if explained is None else explained
+
+    def _in_pieces(self, branch: SearchedLine) -> list[Step]:
+        """The steps between a branch's own merges, since what those bring in can cancel a step or drown it."""
+        revisions = branch.revisions
+        merges = [at for at, revision in enumerate(revisions) if at and len(revision.parents) > 1]
+        bounds = pairwise([0, *merges, len(revisions)]) if merges else ()
+        pieces = [(low, high) for low, high in bounds if high - low > 1][-_MOST_PIECES:]
+        return [
+            replace(step, suspects=tuple(low + at for at in step.suspects))
+            for low, high in pieces
+            for step in self._bisector.locate(revisions[low:high], branch.metric).steps
+        ]
+
+    def _place(self, branch: Sequence[Revision], merge: Revision) -> None:
         end = self.places[merge.id][0]
         start = max((place for place, _ in self.places.values() if place < end), default=0.0)
         for index, revision in enumerate(branch):
             self.places.setdefault(revision.id, (start + (end - start) * index / len(branch), revision))
-        result = self._bisector.locate(branch, metric)
-        steps = [step for step in result.steps if same_way(step.values, change.values)]
-        # A branch that merged the main branch into itself also shows the main branch's own, earlier steps.
-        inner = [
-            each
-            for step in steps
-            for each in self.changes(branch, step, metric)
-            if each.culprit is None or each.culprit.id not in outside or each.culprit in branch[1:]
-        ]
-        if not inner or sum(_part_of(each, change) for each in inner) < _LEAST_SHARE_IN_BRANCH:
-            if result.verdict is Verdict.INCONCLUSIVE:
-                note = f"The merge brings the change in. Its branch could not be searched: {result.reason}."
-                return [replace(change, culprit=None, suspects=(*branch[1:], merge), notes=(*change.notes, note))]
-            note = "The merged branch does not show this change by itself: it comes from joining the two sides."
-            return [replace(change, notes=(*change.notes, note))]
-        return [
-            replace(
-                each,
-                merge=merge,
-                share=change.share and change.share * (1.0 if len(inner) == 1 else _part_of(each, change)),
-                confidence=min(each.confidence, change.confidence),
-            )
-            for each in inner
-        ]
-
-
-def _part_of(part: Change, whole: Change) -> float:
-    values = finite([*part.values, *whole.values])
-    if len(values) < 4 or values[2] == values[3]:
-        return 1.0
-    if min(values) > 0:  # by ratio, since the branch may start from another level
-        values = [math.log(value) for value in values]
-    return (values[1] - values[0]) / (values[3] - values[2])

@@ -49,10 +49,9 @@ def _search(
     bisector: Bisector, blame: Blame, revisions: Sequence[Revision], metric: Metric
 ) -> tuple[MetricOutcome, list[Change], list[str]]:
     result = bisector.locate(revisions, metric)
-    steps = [step for step in result.steps if not _is_detour(step, revisions)]
-    changes = [change for step in steps for change in blame.changes(revisions, step, metric)]
+    changes = blame.changes(result, metric)
     notes = [f"{metric.name}: {note}." for note in result.notes]
-    if len(steps) < len(result.steps):
+    if any(_is_detour(step, revisions) for step in result.steps):
         good, fork = revisions[0].label, revisions[1].label
         notes.append(
             f"{metric.name} also differs between {good} and {fork}, where its branch left this line. "

@@ -2,12 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from trainbisect.base.errors import SetupError
 from trainbisect.values.revision import Revision, Source
 
 # For each commit: each file that it edits, with the names of the edited functions ("" for code outside any).
 Edits = Mapping[str, Mapping[str, set[str]]]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A revision that edits the lines of an earlier edit, or those next to them."""
+
+    index: int  # in the path that was followed
+    overlaps: bool = True  # False if it only edits next to them
+    likeness: float = 0.0  # to an exact reversal, from 0 to 1
 
 
 class History(ABC):
@@ -32,6 +42,17 @@ class History(ABC):
 
     def merge_base(self, first: Revision, second: Revision) -> Revision | None:
         """The newest revision that both contain."""
+        return None
+
+    def contains(self, revision: Revision, other: Revision) -> bool:
+        """Where there are branches: whether `other` is this revision or one of its ancestors."""
+        return False
+
+    def rewrites(self, path: Sequence[Revision]) -> list[Rewrite] | None:
+        """Follow the lines that differ between the first two revisions through the others, which need not be related.
+
+        None where the history cannot tell.
+        """
         return None
 
     def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> Edits:

@@ -2,8 +2,12 @@
 
 import os
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
@@ -47,7 +51,7 @@ class Git:
     # A partial clone downloads what it lacks into itself, which must not happen to the user's.
     may_download: bool = False
 
-    def attempt(self, *arguments: str) -> GitResult:
+    def attempt(self, *arguments: str, stdin: str | None = None) -> GitResult:
         try:
             import git  # Here, because importing it fails on a machine without git, where releases can be searched.
         except ImportError:
@@ -56,12 +60,14 @@ class Git:
         unset = [word for name in os.environ if _MISDIRECTING.fullmatch(name) for word in ("-u", name)]
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         command = ["git", "-C", str(self.folder), *settings, *self.options, *arguments]
-        status, output, errors = git.Git().execute(
-            ["env", *unset, *command] if unset else command,
-            with_extended_output=True,
-            with_exceptions=False,
-            env={**_NO_PROMPTS, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "0" if self.may_download else "1"},
-        )
+        with _holding(stdin) as istream:
+            status, output, errors = git.Git().execute(
+                ["env", *unset, *command] if unset else command,
+                istream=istream,
+                with_extended_output=True,
+                with_exceptions=False,
+                env={**_NO_PROMPTS, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "0" if self.may_download else "1"},
+            )
         return GitResult(status == 0, output, redact(errors).strip())
 
     def run(self, *arguments: str) -> str:
@@ -73,3 +79,15 @@ class Git:
                 next_step="check that the disk has room, and the repository with `git fsck`",
             )
         return result.output
+
+
+@contextmanager
+def _holding(text: str | None) -> Iterator[BinaryIO | None]:
+    """GitPython takes input only from a file."""
+    if text is None:
+        yield None
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(text.encode())
+        file.seek(0)
+        yield file

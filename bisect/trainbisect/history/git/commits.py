@@ -12,11 +12,12 @@ from trainbisect.history.git.command import Git
 from trainbisect.history.git.edits import edits
 from trainbisect.history.git.names import RevisionNames, release_number
 from trainbisect.history.git.repository import open_repository
+from trainbisect.history.git.rewrites import rewrites
 from trainbisect.history.git.uncommitted import uncommitted
 from trainbisect.history.git.working_files import edited_among, from_another_commit
 from trainbisect.metadata.tree import describe
 from trainbisect.metadata.urls import Forge, forge_of
-from trainbisect.values.history import Edits, History, empty_range, reversed_range
+from trainbisect.values.history import Edits, History, Rewrite, empty_range, reversed_range
 from trainbisect.values.revision import Revision, Source
 
 # NUL is the only character that a name or a subject cannot hold.
@@ -78,6 +79,12 @@ class GitHistory(History):
         if not branch or not branch[0].parents:
             return []
         return [self._revision(branch[0].parents[0]), *branch]
+
+    def contains(self, revision: Revision, other: Revision) -> bool:
+        return self._git.attempt("merge-base", "--is-ancestor", other.id, revision.id).ok
+
+    def rewrites(self, path: Sequence[Revision]) -> list[Rewrite] | None:
+        return rewrites(self._git, [revision.id for revision in path])
 
     def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> Edits:
         return edits(self._git, self._cache, good.id, bad.id, paths)

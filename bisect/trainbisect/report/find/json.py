@@ -56,6 +56,7 @@ def _change(change: Change) -> dict[str, object]:
         "share": encode(change.share),
         "gradual": change.gradual,
         "merge": change.merge and change.merge.id,
+        "reverted": [revision.id for revision in change.reverted],
         "subject": culprit and culprit.subject,
         "author": culprit and culprit.author,
         "date": culprit.date.isoformat() if culprit and not culprit.is_environment else None,

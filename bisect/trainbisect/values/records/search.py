@@ -63,6 +63,7 @@ class Change:
     notes: tuple[str, ...] = ()
     reversal: Reversal | None = None  # None unless it was asked for and proved
     explanation: Explanation | None = None  # of the culprit against its parent
+    reverted: tuple[Revision, ...] = ()  # others that moved the metric, but whose change did not last; see the notes
 
     @property
     def values(self) -> tuple[Value, Value]:
