@@ -5,7 +5,11 @@ from tests.indexes import serve_index, wheel
 from tests.toys import LOSS
 
 
-@pytest.mark.parametrize("gaps", [(2, 20, 1, 2), (2, 1, 20, 2)], ids=["halving finds the first", "or the second"])
+@pytest.mark.parametrize(
+    "gaps",
+    [pytest.param((2, 20, 1, 2), marks=pytest.mark.slow), (2, 1, 20, 2)],
+    ids=["halving finds the first", "or the second"],
+)
 def test_of_two_landings_the_second_is_blamed_and_the_first_is_mentioned(toy, gaps):
     toy.filler(gaps[0])
     commits = []
@@ -33,6 +37,7 @@ def test_a_revert_is_followed_into_a_renamed_file_and_the_second_landing_may_be_
     assert (change["revision"], change["reverted"]) == (second, [first])
 
 
+@pytest.mark.slow
 def test_a_crash_that_lands_twice_through_merges_is_blamed_on_the_second_branch(toy):
     commits = []
     for name, code in (
@@ -49,6 +54,7 @@ def test_a_crash_that_lands_twice_through_merges_is_blamed_on_the_second_branch(
     assert (change["revision"], change["reverted"]) == (commits[2], commits[:1])
 
 
+@pytest.mark.slow
 def test_a_noisy_change_that_lands_twice_is_blamed_on_the_second(toy, desk):
     first = toy.step(0.5, before=1, after=16)
     toy.value(1.0)
@@ -58,7 +64,9 @@ def test_a_noisy_change_that_lands_twice_is_blamed_on_the_second(toy, desk):
     assert (change["revision"], change["reverted"]) == (second, [first])
 
 
-@pytest.mark.parametrize("values", [(1, 4, 1, 4, 4, 4, 4, 4, 4), (1, 1, 1, 1, 1, 4, 1, 4, 4)])
+@pytest.mark.parametrize(
+    "values", [(1, 4, 1, 4, 4, 4, 4, 4, 4), pytest.param((1, 1, 1, 1, 1, 4, 1, 4, 4), marks=pytest.mark.slow)]
+)
 def test_of_two_releases_the_one_whose_change_lasts_is_blamed_and_followed_into_its_commits(desk, values):
     files = [wheel("toy", f"1.{at}", {"toy/__init__.py": f"VALUE = {value}.0\n"}) for at, value in enumerate(values)]
     first = values.index(4)
