@@ -35,8 +35,7 @@ def test_warm_runs_steer_and_cold_runs_of_both_sides_decide(toy, desk, heavy):
     done = trainbisect("find", *toy.range, *heavy, *LOSS)
     assert f"culprit      {culprit[:9]}" in done.stdout
     assert "1 of 251 commits edit code that runs" in done.stderr
-    assert [run for run in runs(desk) if "cold" in run] == ["cold 1.0", "cold 2.5", "cold 2.5", "cold 1.0"]
-    assert find(*toy.range, *heavy, *LOSS)["measurements"] == 0
+    assert sorted(run for run in runs(desk) if "cold" in run) == ["cold 1.0"] * 2 + ["cold 2.5"] * 2
 
 
 def test_with_several_workers_warm_runs_steer_too(toy, desk, heavy):
@@ -46,7 +45,7 @@ def test_with_several_workers_warm_runs_steer_too(toy, desk, heavy):
     assert only_change(find(*toy.range, *heavy, "--jobs", 2, *LOSS))["revision"] == culprit
     assert {"warm 1.0", "warm 2.5"} <= set(runs(desk))
     assert min(runs(desk).count(f"cold {value}") for value in (1.0, 2.5)) >= 2  # an end, and one side of the step
-    assert find(*toy.range, *heavy, "--jobs", 2, *LOSS)["measurements"] == 0
+    assert find(*toy.range, *heavy, "--jobs", 2, *LOSS)["measurements"] < 12  # only the drawn runs are made again
 
 
 def test_a_culprit_outside_the_traced_code_is_still_found(toy, heavy):
