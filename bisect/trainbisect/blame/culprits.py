@@ -56,6 +56,9 @@ class Blame:
             return []
         kind = change_kind(step.before, step.after, metric.direction)
         change = Change(metric.name, kind, *step.values, None, suspects, step.confidence, step.share, step.gradual)
+        if step.failures:
+            note = "Only some runs fail: {} before this change, and {} after it.".format(*step.failures)
+            change = replace(change, failures=step.failures, notes=(note,))
         if step.settled and not step.gradual and len(step.suspects) == 1:
             change = self._in_one_environment(replace(change, culprit=suspects[0]), parent, suspects[0], metric)
         found = PlacedChange(change, step.suspects[-1], parent)
@@ -78,20 +81,23 @@ class Blame:
                     f"The dependencies made this change, not the code: {moved}. "
                     f"In one environment, {parent.label} and {culprit.label} agree."
                 )
-                return replace(change, culprit=None, notes=(note,))
+                return replace(change, culprit=None, notes=(*change.notes, note))
             if result.verdict is Verdict.FOUND and same_way(result.steps[0].values, change.values):
                 note = (
                     f"The environment also changes here ({moved}). The values shown were measured in one environment."
                 )
-                return replace(change, before=result.steps[0].before, after=result.steps[0].after, notes=(note,))
+                return replace(
+                    change, before=result.steps[0].before, after=result.steps[0].after, notes=(*change.notes, note)
+                )
             return None
 
         if settled := in_one_environment(self._experiment, own, judged)[1]:
             return settled
         note = f"The environment also changes here ({moved}), and the two sides could not be compared in one."
         if is_confounded(self._experiment, own):
-            return replace(change, culprit=None, notes=(note,))
-        return replace(change, notes=(f"{note} The cause may be in the dependencies that this revision asks for.",))
+            return replace(change, culprit=None, notes=(*change.notes, note))
+        note += " The cause may be in the dependencies that this revision asks for."
+        return replace(change, notes=(*change.notes, note))
 
     def _within_merge(
         self, line: SearchedLine, found: PlacedChange, earlier: Sequence[PlacedChange]

@@ -100,7 +100,7 @@ stopping_options = _stacked(
         "--min-effect",
         type=NumberType(most=1, percent=True),
         metavar="SHARE",
-        help="The smallest change worth finding, as 0.05 or 5%.  [default: 5% if noisy, otherwise any]",
+        help="The smallest change worth finding, as 0.05 or 5%.  [default: what the noise allows, at most 5%]",
     ),
     click.option("--max-measurements", type=click.IntRange(2), metavar="N", help="Give up after this many runs."),
     click.option("--fresh", is_flag=True, help="Ignore the measurements in the journal."),

@@ -40,7 +40,12 @@ def repo(tmp_path_factory):
     return repo
 
 
-@pytest.mark.parametrize(("base", "head", "status", "words"), CASES)
+def cases(*quick):
+    """Each costs a dozen training runs or more, so the quick tests share them out between the two gates."""
+    return [pytest.param(*case, marks=() if case[1] in quick else pytest.mark.slow) for case in CASES]
+
+
+@pytest.mark.parametrize(("base", "head", "status", "words"), cases("slow", "nan"))
 def test_asv_continuous_stops_only_a_regression(repo, asv, base, head, status, words):
     done = asv("continuous", base, head, *CPU, repo=repo)
     assert done.returncode == status, done.stdout
@@ -49,10 +54,10 @@ def test_asv_continuous_stops_only_a_regression(repo, asv, base, head, status, w
     assert speed.quartiles[0] <= speed.value <= speed.quartiles[1]
 
 
-@pytest.mark.parametrize(("base", "head", "status", "words"), CASES)
+@pytest.mark.parametrize(("base", "head", "status", "words"), cases("release", "worse"))
 def test_compare_stops_only_a_regression(repo, base, head, status, words):
-    # A loss is settled in six runs. More would only narrow the interval of the throughput beside it.
-    limit = ("--max-measurements", 6) if "eval_loss" in words else ()
+    # A loss is settled in a dozen runs. More would only narrow the interval of the throughput beside it.
+    limit = ("--max-measurements", 16) if "eval_loss" in words else ()
     done = trainbisect("compare", base, head, "--repo", repo, "--bench", "mlm", "--max-steps", 20, *limit)
     assert done.returncode == status, done.stderr + done.stdout
     assert words in done.stdout

@@ -41,6 +41,8 @@ def with_hunks(bisector: Bisector, change: Change, outcome: MetricOutcome, pair:
 
 def _reversal(bisector: Bisector, change: Change, outcome: MetricOutcome, pair: Pair, may_trace: bool) -> Reversal:
     experiment, (parent, culprit) = bisector.experiment, pair
+    if change.failures:
+        raise NotProved("only some runs fail, so one run cannot tell whether a hunk matters")
     if pair.is_apart:
         raise NotProved("the two sides cannot run in one environment")
     diff = CulpritDiff(experiment.history, parent.revision, culprit.revision)

@@ -49,6 +49,7 @@ def _change(change: Change) -> dict[str, object]:
         "revision": culprit and culprit.id,
         "suspects": [suspect.id for suspect in change.suspects],
         "confidence": change.confidence,
+        "failures": change.failures and dict(zip(("before", "after"), map(encode, change.failures), strict=True)),
         "hunks": encode(change.reversal.hunks) if change.reversal else [],
         "patch": change.reversal and change.reversal.patch,
         "patched": change.reversal and to_json(change.reversal.value),

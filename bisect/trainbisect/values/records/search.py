@@ -63,6 +63,7 @@ class Change:
     notes: tuple[str, ...] = ()
     reversal: Reversal | None = None  # None unless it was asked for and proved
     explanation: Explanation | None = None  # of the culprit against its parent
+    failures: tuple[FailureCounts, FailureCounts] | None = None  # before and after, where only some runs fail
     reverted: tuple[Revision, ...] = ()  # others that moved the metric, but whose change did not last; see the notes
 
     @property
