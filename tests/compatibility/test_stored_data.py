@@ -69,22 +69,25 @@ def released_program(tmp_path_factory):
 
 
 @pytest.mark.parametrize("flags", [("--hunks",), ("--jobs", 2)])
-def test_a_search_that_the_released_version_finished_needs_no_new_run(toy, released_program, flags):
+def test_a_search_that_the_released_version_finished_steers_and_is_confirmed_anew(toy, released_program, flags):
     culprit = toy.step(before=30, after=20)
     old = find(*toy.range, *flags, *LOSS, program=released_program)
     new = find(*toy.range, *flags, *LOSS)
-    assert (only_change(new)["revision"], new["measurements"], new["reused"]) == (culprit, 0, old["measurements"])
+    assert only_change(new)["revision"] == culprit
+    assert new["reused"] > old["measurements"] / 2
+    assert new["measurements"] > 0
 
 
-def test_hunks_that_the_released_version_proved_on_one_worker_need_only_a_repeat_on_another(toy, released_program):
+def test_hunks_that_the_released_version_proved_on_one_worker_are_found_again_on_another(toy, released_program):
     toy.step(before=30, after=20)
     old = find(*toy.range, "--jobs", 2, "--hunks", *LOSS, program=released_program)
     new = find(*toy.range, "--jobs", 2, "--hunks", *LOSS)
     assert only_change(new)["hunks"] == only_change(old)["hunks"] != []
-    assert (new["measurements"], new["reused"]) == (1, old["measurements"] - 1)
+    assert new["reused"] > old["measurements"] / 2
 
 
-def test_a_search_that_the_released_version_began_is_carried_on(toy, released_program):
+def test_a_search_that_the_released_version_began_is_carried_on(toy, released_program, monkeypatch):
+    monkeypatch.setenv("TRAINBISECT_SEED", "1")
     culprit = toy.step(before=30, after=20)
     begun = find(*toy.range, "--max-measurements", 6, *LOSS, program=released_program, status=3)
     resumed, unbroken = find(*toy.range, *LOSS), find(*toy.range, "--fresh", *LOSS)

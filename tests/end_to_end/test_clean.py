@@ -33,7 +33,7 @@ def test_the_limit_drops_what_was_used_longest_ago_and_clean_frees_the_rest(toy,
         assert large_files(cache) == {"one.bin", "three.bin"}
         assert "0.0 MiB left" in trainbisect("clean").stdout
         assert large_files(cache) == set()
-        assert find(*arguments)["measurements"] == 0  # the journal is kept
+        assert find(*arguments)["reused"] > 0  # the journal is kept
 
 
 def test_clean_leaves_a_running_search_alone(toy, desk, cache):

@@ -22,7 +22,8 @@ print('loss =', toy.VALUE)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy, desk, stop):
+def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy, desk, stop, monkeypatch):
+    monkeypatch.setenv("TRAINBISECT_SEED", "1")
     culprit = toy.step(before=40, after=23)
     (desk / "bench.py").write_text(STALLS)
     search = subprocess.Popen(
@@ -50,8 +51,8 @@ def test_output_flags_and_files_that_the_script_writes_do_not_matter(toy, desk):
     trainbisect("find", *toy.range, *LOSS, "result.txt")
     (desk / "unrelated.txt").touch()
     answer = find(*toy.range, "--markdown", "report.md", *LOSS, "result.txt", variables={"TERM": "other"})
-    assert answer["measurements"] == 0
     assert answer["reused"] > 0
+    assert answer["measurements"] > 0  # a finished search's confirmation is made again
 
 
 @pytest.mark.parametrize("edited", ["bench.py", "helper.py", "settings.txt"])

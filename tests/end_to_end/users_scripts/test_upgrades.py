@@ -84,7 +84,7 @@ def test_two_freezes_lead_to_the_package_and_then_to_its_release(between, projec
     again = subprocess.run(
         [sys.executable, "-m", *shlex.split(finished.report["command"])], capture_output=True, text=True
     )
-    assert (again.returncode, "0 measurements" in again.stdout) == (0, True)
+    assert (again.returncode, "(journal)" in again.stderr) == (0, True)
 
 
 def test_two_interpreters_are_mixed_with_their_launchers_and_left_as_they_were(find, index, tmp_path):
