@@ -37,7 +37,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(autouse=True)
 def _private_journal(tmp_path_factory, monkeypatch):
-    """Tests share the cache, since environments are large, but never a journal."""
+    """Tests share the cache, since environments are large, but never a journal. The coin is seeded."""
+    monkeypatch.setenv("TRAINBISECT_SEED", "tests")
     monkeypatch.setenv("TRAINBISECT_JOURNAL", str(tmp_path_factory.mktemp("journal")))
 
 

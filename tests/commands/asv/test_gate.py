@@ -34,7 +34,7 @@ def gate(monkeypatch):
             made.append([metric.name for metric in metrics])
             runs = [run_of("base", {}), run_of("head", again or {})]
             seen = comparison.compare(
-                lambda side: {each.name: Reading.of(runs[side], each.name, side) for each in metrics},
+                lambda sides: [{each.name: Reading.of(runs[at], each.name, at) for each in metrics} for at in sides],
                 metrics,
                 Settings(),
             )
@@ -90,6 +90,6 @@ def test_a_worsening_that_further_runs_repeat_is_condemned(gate, head):
     assert any(map(is_regression, verdict.comparisons))
 
 
-def test_gated_throughput_always_gets_interleaved_runs(further_comparisons):
+def test_gated_throughput_always_gets_drawn_runs(further_comparisons):
     assert further_comparisons("cuda", {}, {}) == [["samples_per_second", *EXACT]]
     assert further_comparisons("cuda", {}, {"eval_loss": 2.1}) == [EXACT, ["samples_per_second", *EXACT]]
