@@ -8,6 +8,7 @@ from trainbisect.values.metric import Failure, FailureKind
 
 CRASH = Failure(FailureKind.CRASH, "RuntimeError: boom")
 OTHER_CRASH = Failure(FailureKind.CRASH, "SyntaxError")
+NO_LOSS = Failure(FailureKind.NO_METRIC, "no loss")
 NO_DEPENDENCY = Failure(FailureKind.SETUP, "no tokenizers")
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.search.benches import CRASH, NO_DEPENDENCY, Bench, flaky, levels, rounded, unsteady
+from tests.search.benches import CRASH, NO_DEPENDENCY, NO_LOSS, Bench, flaky, levels, rounded, unsteady
 from trainbisect.search.comparison import compare
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome
@@ -112,6 +112,18 @@ def crashing(base, head):
 
 def test_a_head_that_crashes_on_every_other_run_is_broken():
     assert together({LOSS: crashing(lambda n: False, lambda n: n % 2)})[0].outcome is Outcome.BROKEN
+
+
+def test_a_head_that_often_ends_without_the_metric_does_not_pass():
+    bench = Bench(lambda side: NO_LOSS if side and bench.positions.count(side) % 2 else 1.58)
+    (result,) = together({LOSS: bench})
+    assert (result.outcome, result.reason.endswith("(no loss)")) == (Outcome.UNCLEAR, True)
+
+
+def test_a_nan_in_a_metric_that_no_gate_judges_is_proved_before_the_gate_passes():
+    other = Metric("train_loss", Direction.LOWER_IS_BETTER)
+    results = together({LOSS: Bench(levels(1.58)), other: Bench(levels(3.0, {1: math.nan}))})
+    assert [result.outcome for result in results] == [Outcome.SAME, Outcome.BROKEN]
 
 
 def test_a_head_that_crashed_once_is_never_called_the_same():

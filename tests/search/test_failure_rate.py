@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from tests.search.benches import CRASH, OTHER_CRASH, Bench, blamed, levels
+from tests.search.benches import CRASH, NO_LOSS, OTHER_CRASH, Bench, blamed, levels
 from trainbisect.search.locate import locate
 from trainbisect.search.types import Settings
 from trainbisect.values.records.search import Verdict
@@ -65,3 +65,14 @@ def test_a_spent_budget_blames_nobody():
     finding = search(failing(levels(0, {40: 0.6}), 1), 1, max_measurements=35)
     assert (finding.verdict, blamed(finding)) == (Verdict.INCONCLUSIVE, [])
     assert all(40 in step.suspects for step in finding.steps)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0.1, 0.55), (0.2, 0.65)])
+def test_a_failure_that_the_good_end_has_too_is_rarely_no_change_once_it_is_far_more_frequent(before, after):
+    findings = [search(failing(levels(before, {40: after}), seed), seed, max_measurements=90) for seed in range(30)]
+    assert sum(finding.verdict is Verdict.NO_CHANGE and bool(finding.notes) for finding in findings) <= 1
+
+
+def test_runs_that_end_well_without_the_metric_count_as_failures():
+    bench = Bench(lambda at: NO_LOSS if at >= 40 and bench.positions.count(at) % 2 else 1.5)
+    assert search(bench, 0).verdict is not Verdict.NO_CHANGE

@@ -63,10 +63,11 @@ def compare(
 
 def _is_enough(judges: Sequence["_Judge"], runs: int) -> bool:
     gated = [judge for judge in judges if judge.metric.tolerance is not None]
-    if all(judge.is_done for judge in gated or judges):
+    # A NaN fails the gate in any metric.
+    if all(judge.is_done for judge in [*(gated or judges), *(each for each in judges if each.may_be_broken)]):
         return True
     alarm = any(judge.outcome in (Outcome.WORSE, Outcome.BROKEN) for judge in gated)
-    return runs >= _FAIR_LOOK and (alarm or not gated)
+    return runs >= _FAIR_LOOK and (alarm or not (gated or any(judge.may_be_broken for judge in judges)))
 
 
 class _Judge:
@@ -92,6 +93,10 @@ class _Judge:
         if all(self._sides):
             self._reason = ""
             self.outcome, self.is_done = self._judge()
+
+    @property
+    def may_be_broken(self) -> bool:
+        return any(not isinstance(value, Failure) and not math.isfinite(value) for value in self._sides[HEAD])
 
     def comparison(self) -> Comparison:
         runs = len(self._readings)
@@ -123,14 +128,18 @@ class _Judge:
     def _judge_failures(self, side: int) -> tuple[Outcome, bool] | None:
         """None unless this side fails in some way more often than the other."""
         open_questions = []
-        for kind in dict.fromkeys(kind_of(value) for value in self._sides[side] if is_broken(value)):
-            base, head = counts = [failure_counts(values, kind) for values in self._sides]
-            if counts[side].rate <= counts[1 - side].rate:
-                continue
-            if odds_of_failing_apart(self._readings, BASE, HEAD, kind) >= self._odds_for_alarm(earlier_bets=1):
+        for kind, failure in {kind_of(value): value for value in self._sides[side] if is_broken(value)}.items():
+            counts = [failure_counts(values, kind) for values in self._sides]
+            reason = f"{counts[HEAD]} runs of the head failed, and {counts[BASE]} of the base"
+            proved = odds_of_failing_apart(self._readings, BASE, HEAD, kind) >= self._odds_for_alarm(earlier_bets=1)
+            if not (proved and counts[side].rate > counts[1 - side].rate):
+                verdict = verdict_on_ends(counts[1 - side], counts[side], self._settings.confidence, rise_only=True)
+            elif isinstance(failure, Failure) and not failure.is_evidence:
+                verdict = Verdict.INCONCLUSIVE  # it ended well, so it may only have stopped printing the metric
+            else:
                 return Outcome.BROKEN if side == HEAD else Outcome.FIXED, True
-            if (verdict := verdict_on_ends(base, head)) is not Verdict.NO_CHANGE:
-                self._reason = f"{head} runs of the head failed, and {base} of the base"
+            if verdict is not Verdict.NO_CHANGE:
+                self._reason = f"{reason} ({failure.signature if isinstance(failure, Failure) else failure})"
                 open_questions.append(verdict)
         return (Outcome.UNCLEAR, all(open_questions)) if open_questions else None
 

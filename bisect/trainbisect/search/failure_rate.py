@@ -27,6 +27,8 @@ _WORTH_CONFIRMING = 0.8  # the chance of one culprit
 # A failure is too rare to follow once its end has had this many runs for each time that it struck.
 _RUNS_PER_FAILURE = 12
 _LONGEST_LOOK = 80  # runs of one end
+# Where both ends fail, "no change" rules out this difference of their rates. A gate's runs suffice for no less.
+_RULED_OUT = 0.4
 _MOST_BROKEN = 24
 _BITS_PER_RUN = 0.3  # what a run tells when half of them fail on one side
 
@@ -59,21 +61,22 @@ class FailureRateSearch:
         parent, suspect = int(usable[best]), int(usable[best + 1])
         suspects = int(np.count_nonzero(culprits >= culprits.max() / 100))
         runs_left = round((suspects.bit_length() + 6) / _BITS_PER_RUN)
-        if chances[best] < _WORTH_CONFIRMING:
-            halfway = np.abs(np.concatenate([[0.0], np.cumsum(chances)]) - 0.5).argmin()
-            runs.take(int(usable[halfway]), Progress(Phase.NARROWING, suspects, runs_left))
-            return None
-        won = odds_of_failing_apart(runs.readings, parent, suspect, self._kind)
-        confidence = confidence_of(won, runs.bets_before(parent, suspect))
-        if confidence >= self._confidence:
-            runs.confirmed.add((parent, suspect))
-            return conclude([self._step(parent, suspect, confidence, settled=True)], "")
-        runs.draw(parent, suspect, Progress(Phase.CONFIRMING, suspects, runs_left))
+        if chances[best] >= _WORTH_CONFIRMING:
+            won = odds_of_failing_apart(runs.readings, parent, suspect, self._kind)
+            confidence = confidence_of(won, runs.bets_before(parent, suspect))
+            if confidence < self._confidence:
+                runs.draw(parent, suspect, Progress(Phase.CONFIRMING, suspects, runs_left))
+                return None
+            if chances[best] >= self._confidence:
+                runs.confirmed.add((parent, suspect))
+                return conclude([self._step(parent, suspect, min(confidence, float(chances[best])), settled=True)], "")
+        halfway = np.abs(np.concatenate([[0.0], np.cumsum(chances)]) - 0.5).argmin()
+        runs.take(int(usable[halfway]), Progress(Phase.NARROWING, suspects, runs_left))
         return None
 
     def _look_at_the_ends(self) -> MetricResult | None:
         runs = self._runs
-        verdict = verdict_on_ends(self._counts(0), self._counts(runs.length))
+        verdict = verdict_on_ends(self._counts(0), self._counts(runs.length), self._confidence)
         if verdict is Verdict.NO_CHANGE:
             return MetricResult(verdict, notes=(self._seen(),))
         if verdict or runs.is_broken(0) or runs.is_broken(runs.length):
@@ -126,12 +129,19 @@ def failure_counts(values: Sequence[Value], kind: str) -> FailureCounts:
     return FailureCounts(failed, failed + len(finite(values)))
 
 
-def verdict_on_ends(good: FailureCounts, bad: FailureCounts) -> Verdict | None:
+def verdict_on_ends(
+    good: FailureCounts, bad: FailureCounts, confidence: float, rise_only: bool = False
+) -> Verdict | None:
     """Whether two revisions fail alike, or cannot be told apart. None while more runs are worth making."""
     if min(good.runs, bad.runs) < _RUNS_PER_FAILURE:
         return None
     if good.failed and bad.failed:
-        if _log_odds_of_two_rates(*(np.array([end.runs - end.failed, end.failed], float) for end in (good, bad))) < 0:
+        gap = bad.rate - good.rate if rise_only else abs(bad.rate - good.rate)
+        # With one more run of each kind, so that few failures do not look certain (Agresti and Caffo).
+        variance = sum((end.failed + 1) * (end.runs - end.failed + 1) / (end.runs + 2) ** 3 for end in (good, bad))
+        counts = (np.array([end.runs - end.failed, end.failed], float) for end in (good, bad))
+        looks_alike = gap <= 0 or _log_odds_of_two_rates(*counts) < 0
+        if looks_alike and statistics.NormalDist(gap, variance**0.5).cdf(_RULED_OUT) >= confidence:
             return Verdict.NO_CHANGE
     elif all(end.runs >= _RUNS_PER_FAILURE * end.failed for end in (good, bad)):
         return Verdict.INCONCLUSIVE

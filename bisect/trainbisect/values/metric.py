@@ -97,8 +97,10 @@ def is_number(value: Value | None) -> TypeGuard[float]:
 
 
 def is_broken(value: Value) -> bool:
-    """Whether the revision's code failed, or gave a value that is not finite."""
-    return value.is_evidence if isinstance(value, Failure) else not math.isfinite(value)
+    """Whether the revision's code failed, ended without the metric, or gave a value that is not finite."""
+    if isinstance(value, Failure):
+        return value.is_evidence or value.kind is FailureKind.NO_METRIC
+    return not math.isfinite(value)
 
 
 def finite(values: Iterable[Value]) -> list[float]:

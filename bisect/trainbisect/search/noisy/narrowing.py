@@ -93,7 +93,9 @@ class Narrowing:
             if self._looks_left <= 0:
                 return self._result(Shape.FLAT)
             self._looks_left -= 1
-            if self._looks_left == math.inf and self._is_hopeless():
+            if self._is_hopeless():
+                if not self._is_whole:  # a part with no sign of a change must not cost the steps found elsewhere
+                    return self._result(Shape.FLAT)
                 raise self._runs.stop("the measurements that are left could not settle it")
             self._measure_an_end()
             return None
