@@ -40,6 +40,11 @@ class KnownValues:
         self.budget.spend()
         self.measurements.append(Measurement(revision.id, "", {"loss": self.values[revision.id]}))
 
+    measure_afresh = measure
+
+    def is_fresh(self, measurement):
+        return True
+
     def locate(self, revisions, metric):
         values = [self.values[revision.id] for revision in revisions]
         while True:

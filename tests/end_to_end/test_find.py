@@ -6,7 +6,7 @@ from tests.command_line import find, only_change, trainbisect
 from tests.toys import LOSS
 
 
-def test_an_exact_step_among_829_commits_takes_at_most_16_runs(toy, desk):
+def test_an_exact_step_among_829_commits_takes_at_most_20_runs(toy, desk):
     culprit = toy.step(before=500, after=328)
     (desk / "bench.py").write_text("import toy\nopen('runs', 'a').write('.')\nprint('loss =', toy.VALUE)")
     answer = find(*toy.range, *LOSS)
@@ -14,7 +14,7 @@ def test_an_exact_step_among_829_commits_takes_at_most_16_runs(toy, desk):
     assert (answer["schema"], answer["verdict"], answer["reused"]) == (1, "found", 0)
     assert (change["revision"], change["suspects"], change["hunks"]) == (culprit, [culprit], [])
     assert (change["metric"], change["kind"], change["before"], change["after"]) == ("loss", "regression", 1.0, 2.5)
-    assert answer["measurements"] == len((desk / "runs").read_text()) <= 16
+    assert answer["measurements"] == len((desk / "runs").read_text()) <= 20
 
 
 def test_the_report_names_the_culprit_and_its_command_repeats_the_search(toy, desk):

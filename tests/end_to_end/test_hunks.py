@@ -44,12 +44,12 @@ def test_the_one_guilty_hunk_is_named_and_its_patch_restores_the_value(toy, desk
     (hunk,) = change["hunks"]
     assert (hunk["path"], hunk["line"], change["patched"]) == (INIT, 56, 1.5)
     assert changed_lines(change) == ["-    return 1", "+    return 2"]
-    assert answer["measurements"] == 4 + 2  # the trace left one hunk to try, and to confirm
+    assert answer["measurements"] == (3 + 7) + (1 + 1 + 7)  # the trace left one hunk to try, repeat and confirm
     assert "```diff\n@@" in (desk / "report.md").read_text()
     assert load_searches(desk / "results")[0][0].changes[0].reversal.patch == change["patch"]
     assert toy.git("status", "--porcelain") == ""
     again = trainbisect("find", f"{answer['good']}..main", "--repo", toy, "--hunks", *LOSS)
-    assert "0 measurements" in again.stdout
+    assert "from the journal" in again.stdout
     assert f"undoing this hunk (of 8) takes loss back to 1.5\n\n  {INIT}:56\n" in again.stdout
     toy.git("apply", desk / "undo.patch")
     assert "def scale():\n    return 1\n" in (toy.path / INIT).read_text()
@@ -96,8 +96,8 @@ def test_a_noisy_step_that_two_hunks_share_names_both(toy, desk):
 
 def test_a_spent_budget_keeps_the_verdict_and_offers_no_patch(toy, desk):
     old, new = ({INIT: module(f"A = {n}", f"B = {n}", f"VALUE = {n}.5")} for n in (1, 2))
-    answer, change = narrowed(toy, old, new, "--max-measurements", 5)
-    assert (answer["measurements"], change["hunks"], change["patch"]) == (5, [], None)
+    answer, change = narrowed(toy, old, new, "--max-measurements", 11)
+    assert (answer["measurements"], change["hunks"], change["patch"]) == (11, [], None)
     assert "no patch: the limit on measurements" in change["notes"][0]
     assert not (desk / "undo.patch").exists()
 

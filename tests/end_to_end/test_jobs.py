@@ -54,7 +54,8 @@ def test_four_workers_name_the_culprit_each_from_its_own_tree_and_resume(toy, ru
     assert overlapping(runs())
     assert all(a["tree"] != b["tree"] for a, b in overlapping(runs()))
     again = find(*toy.range, "--jobs", 4, *LOSS)
-    assert (only_change(again)["revision"], again["measurements"]) == (culprit, 0)
+    assert only_change(again)["revision"] == culprit
+    assert 7 <= again["measurements"] < 12  # only the confirmation is made again
 
 
 def test_timed_runs_never_share_a_core_even_with_more_jobs_than_cores(toy, runs):

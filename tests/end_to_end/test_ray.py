@@ -137,7 +137,7 @@ def test_with_one_node_30_percent_slower_it_names_what_a_local_search_does(toy, 
             assert Path(run["python"]).is_relative_to(each.folder / "cache")
             assert run["cwd"] != str(desk)
             assert "HF_TOKEN" not in run
-    assert find(*toy.range, *cluster, *RATE, variables={"HF_TOKEN": "not-for-the-cluster"})["measurements"] == 0
+    assert find(*toy.range, *cluster, *RATE, variables={"HF_TOKEN": "not-for-the-cluster"})["reused"] > 0
 
 
 def test_with_no_regression_a_slower_node_blames_nobody(toy, cluster, slow):

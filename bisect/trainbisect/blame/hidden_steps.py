@@ -128,13 +128,15 @@ class HiddenSteps:
         return True
 
     def _values(self, revision: Revision, count: int) -> list[Value]:
+        """From this call alone. Nothing checks a look that sees no revert, so it must not be a stale one."""
         while True:
-            runs = [each for each in self._experiment.measurements if each.revision == revision.id and not each.warm]
+            fresh = filter(self._experiment.is_fresh, self._experiment.measurements)
+            runs = [each for each in fresh if each.revision == revision.id and not each.warm]
             if len(runs) >= count:
                 return [each.value(self._line.metric.name) for each in runs]
             if not self._experiment.budget.left:
                 raise _NoAnswer(OUT_OF_RUNS)
-            self._experiment.measure(revision)
+            self._experiment.measure_afresh(revision)
 
     def _search(self, low: int, high: int, found: PlacedChange) -> list[Step]:
         revisions, bisector = self._line.revisions, self._bisector

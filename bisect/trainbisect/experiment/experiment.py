@@ -35,6 +35,7 @@ class RunRequest:
     warm_timeout: float | None = None  # given to start warm where that is possible
     crowded: bool = False  # other runs use its device meanwhile
     drawn_against: tuple[str, str] | None = None  # as in Measurement
+    fresh: bool = False  # the journal must not answer it
 
 
 class Contention(Exception):
@@ -77,6 +78,13 @@ class Experiment:
 
     def measure(self, revision: Revision, choice: EnvironmentChoice | None = None) -> Measurement:
         return self.measure_at_once([RunRequest(self.executor.lead, revision, choice)])[0]
+
+    def measure_afresh(self, revision: Revision) -> Measurement:
+        return self.measure_at_once([RunRequest(self.executor.lead, revision, fresh=True)])[0]
+
+    def is_fresh(self, measurement: Measurement) -> bool:
+        """Whether this call made it, or found that the revision cannot be run."""
+        return measurement.timing_group.call in (self._call, "")
 
     def measure_at_once(self, requests: Sequence[RunRequest]) -> list[Measurement]:
         """Each on its own worker. One that suffers from sharing a device is made again, alone."""
@@ -136,7 +144,7 @@ class Experiment:
         revision, worker = request.revision, request.worker
         self.recorder.environments[choice.environment.key] = choice.environment
         context = context_of(choice, worker, request.warm_timeout is not None, request.crowded)
-        if recalled := self.replay.take(revision, context, request.drawn_against):
+        if not request.fresh and (recalled := self.replay.take(revision, context, request.drawn_against)):
             worker.resume_on(recalled.timing_group.worker)
             return self.recorder.add(revision, recalled, reused=True)
         self.observer.measuring(revision)

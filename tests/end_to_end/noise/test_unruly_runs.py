@@ -70,3 +70,19 @@ def test_an_edit_that_the_probe_cannot_see_misleads_no_later_search(toy, desk, c
     culprit = toy.step(before=3, after=2) if changes else toy.filler(5)
     answer = find(*toy.range, *LOSS, status=0 if changes else 1)
     assert [change["revision"] for change in answer["changes"]] == [culprit] * changes
+
+
+def test_a_stale_run_in_the_journal_hides_no_revert(toy, desk):
+    script(desk, "print('loss =', toy.VALUE * float(os.popen('cat ../scale').read()))")
+    toy.filler(2)
+    first = toy.value(2.0)
+    toy.filler(4)
+    revert = toy.value(1.0)
+    toy.filler(1)
+    (desk.parent / "scale").write_text("2.0")
+    find(f"{revert}..main", "--repo", toy.path, *LOSS, status=1)
+    second = toy.value(2.0)
+    toy.filler(1)
+    (desk.parent / "scale").write_text("1.0")
+    change = only_change(find(*toy.range, *LOSS))
+    assert (change["revision"], change["reverted"]) == (second, [first])

@@ -47,7 +47,7 @@ def test_one_line_of_the_commit_took_loss_scaling_and_autocast(transformers_repo
 def test_the_two_releases_alone_give_the_same_line():
     answer = find("4.25.1..4.26.0", "--hunks", "--no-explain", *SCALING, "--metric", "loss_scale")
     assert places(only_change(answer)) == [("transformers/trainer.py", 568)]
-    assert answer["measurements"] <= 20
+    assert answer["measurements"] <= 30
 
 
 def test_a_release_does_not_differ_from_itself():

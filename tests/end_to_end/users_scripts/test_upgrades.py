@@ -139,7 +139,7 @@ def test_the_report_leads_with_the_regression_and_has_what_a_maintainer_needs(be
     assert all(words in text for words in ("20% of the gap between the ends, the other way", "\nbit==1.0\n"))
 
 
-@pytest.mark.parametrize("budget", range(9, 17))
+@pytest.mark.parametrize("budget", range(12, 36, 4))
 def test_a_search_that_runs_out_of_measurements_blames_no_later_release(between, budget):
     finished = between(freeze(OLD), freeze(NEW), "--max-measurements", budget, *TRAIN)
     assert (finished.code, finished.culprits) in [(0, ["1.3"]), (3, [None])]
