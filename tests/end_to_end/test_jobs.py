@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 
@@ -115,7 +116,8 @@ def test_ending_the_tool_ends_every_run_and_records_none(toy, desk, number):
         tool.send_signal(number)
         assert tool.wait(30) == (130 if number == signal.SIGINT else -number)
     wait_until(lambda: not any(is_running(int(pid)) for pid in os.listdir(desk / "pids")), 30)
-    assert not os.listdir(os.environ["TRAINBISECT_JOURNAL"])
+    (journal,) = Path(os.environ["TRAINBISECT_JOURNAL"]).glob("*.jsonl")
+    assert '"measurement"' not in journal.read_text()
 
 
 def test_too_many_jobs_are_refused(toy):

@@ -19,6 +19,7 @@ from tests.command_line import PROGRAM, assert_refused, find, is_running, only_c
 from tests.toys import LOSS
 from trainbisect.executors.ray.node import loopback_node, new_token
 from trainbisect.runner.devices import held_to, visible_cores
+from trainbisect.store.journal import Journal
 
 pytest.importorskip("ray")
 
@@ -119,8 +120,8 @@ def test_a_node_killed_in_the_middle_changes_nothing(toy, head, bench, token, tm
     assert tool.returncode == 0, progress
     assert only_change(json.loads(output))["revision"] == culprit
     assert "node-a was lost" in progress
-    (journal,) = Path(os.environ["TRAINBISECT_JOURNAL"]).iterdir()
-    assert not any(json.loads(line)["record"]["measurement"]["failure"] for line in journal.read_text().splitlines())
+    (path,) = Path(os.environ["TRAINBISECT_JOURNAL"]).glob("*.jsonl")
+    assert {run.failure for _, run in Journal(path.parent, path.stem).read()} == {None}
     wait_until(lambda: not is_running(*lead.hanging))
 
 
