@@ -9,6 +9,8 @@ import time
 import psutil
 
 PROGRAM = (sys.executable, "-m", "trainbisect")
+# For a test of something else, whose runs are slow: three drawn runs then confirm an exact metric, in place of seven.
+FEW_RUNS = ("--confidence", "0.8")
 
 
 def trainbisect(*arguments, cwd=None, variables=None, program=PROGRAM):

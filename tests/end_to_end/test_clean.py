@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.command_line import PROGRAM, assert_refused, find, trainbisect, wait_until
+from tests.command_line import FEW_RUNS, PROGRAM, assert_refused, find, trainbisect, wait_until
 from tests.indexes import serve_index, wheel
 from tests.toys import LOSS, SCRIPT
 
@@ -26,7 +26,7 @@ def test_the_limit_drops_what_was_used_longest_ago_and_clean_frees_the_rest(toy,
     wheels = [wheel(name, "1.0", {f"{name}.bin": os.urandom(4 * MEGABYTE)}) for name in ("one", "two", "three")]
     with serve_index(*wheels) as index:
         for name in ("one", "two", "one", "three"):
-            arguments = (*toy.range, "--index-url", index.url, "--with", name, *LOSS)
+            arguments = (*toy.range, "--index-url", index.url, "--with", name, *FEW_RUNS, *LOSS)
             find(*arguments, variables={"TRAINBISECT_CACHE_LIMIT": "11M"})
         assert large_files(cache) == {"one.bin", "three.bin"}
         assert "environments" in trainbisect("clean", "--dry-run").stdout

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.command_line import find, only_change, trainbisect
+from tests.command_line import FEW_RUNS, find, only_change, trainbisect
 from tests.indexes import serve_index, wheel
 from tests.toys import LOSS
 
@@ -21,7 +21,7 @@ def heavy(toy, desk):
     toy.start = toy.code("def value():\n    return 1.0")
     (desk / "bench.py").write_text(SCRIPT % "toy.value()")
     with serve_index(wheel("heavy", "1.0", {"heavy.py": HEAVY})) as index:
-        yield ("--index-url", index.url, "--with", "heavy")
+        yield ("--index-url", index.url, "--with", "heavy", *FEW_RUNS)
 
 
 def runs(desk):

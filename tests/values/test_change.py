@@ -17,7 +17,8 @@ VALUES = st.sampled_from([1.5, 2.5, math.nan, math.inf, CRASH, Failure(FailureKi
 @given(VALUES, VALUES, st.sampled_from(Direction))
 def test_a_search_and_the_site_call_a_regression_just_what_compare_fails(before, after, direction):
     metric = Metric("m", direction, tolerance=0.02)
-    (seen,) = compare(lambda side: {"m": Reading(side, (before, after)[side])}, [metric], Settings())
+    values = before, after
+    (seen,) = compare(lambda sides: [{"m": Reading(side, values[side])} for side in sides], [metric], Settings())
     assert (change_kind(before, after, direction) is ChangeKind.REGRESSION) == is_regression(seen)
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.command_line import find, only_change
+from tests.command_line import FEW_RUNS, find, only_change
 from tests.repos import CHECKOUT
 
 pytestmark = [
@@ -27,7 +27,7 @@ def test_an_installed_copy_names_the_release(tmp_path, origin):
         uv("build", "--wheel", "--out-dir", "dist", CHECKOUT)
     uv("venv", "--python", sys.executable, "tool")
     uv("pip", "install", "--python", "tool", next(tmp_path.glob("dist/*.whl"), f"git+{CHECKOUT.as_uri()}"))
-    answer = find("4.24.0..4.27.4", *LOSS_SCALE, program=[tmp_path / "tool/bin/trainbisect"], cwd=tmp_path)
+    answer = find("4.24.0..4.27.4", *LOSS_SCALE, *FEW_RUNS, program=[tmp_path / "tool/bin/trainbisect"], cwd=tmp_path)
     change = only_change(answer)
     assert (change["revision"], change["kind"], change["before"], change["after"]) == ("4.26.0", "regression", 65536, 1)
     assert any("get_xla_device_type" in note for note in answer["notes"])

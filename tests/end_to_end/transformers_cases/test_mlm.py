@@ -19,17 +19,18 @@ def measured(release, runs=1, **target):
     return measurements
 
 
-def planted_among_60(path, plant):
+def planted(path, plant, before=37, after=22):
     repo = release_repo(path)
     start = repo.head
-    repo.filler(37)
+    repo.filler(before)
     culprit = plant(repo)
-    repo.filler(22)
+    repo.filler(after)
     return (f"{start}..main", "--repo", path), culprit
 
 
-def test_a_sleep_in_the_trainer_s_step_is_found_among_60_commits(tmp_path):
-    source, culprit = planted_among_60(tmp_path / "repo", lambda repo: plant_sleep(repo, 0.2))
+@pytest.mark.parametrize("others", [(2, 1), pytest.param((37, 22), marks=pytest.mark.slow)], ids=["4", "60"])
+def test_a_sleep_in_the_trainer_s_step_is_found_among_other_commits(tmp_path, others):
+    source, culprit = planted(tmp_path / "repo", lambda repo: plant_sleep(repo, 0.1), *others)
     change = only_change(find(*source, *THROUGHPUT, "--device", "cpu", "--precision", "bf16"))
     assert (change["revision"], change["kind"]) == (culprit, "regression")
 
@@ -70,6 +71,6 @@ def test_fp16_on_a_gpu_is_scaled_and_really_half(device):
 @needs_gpu
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
 def test_lost_autocast_is_found_by_throughput_on_cuda(tmp_path, precision):
-    source, culprit = planted_among_60(tmp_path / "repo", plant_no_autocast)
+    source, culprit = planted(tmp_path / "repo", plant_no_autocast)
     change = only_change(find(*source, *THROUGHPUT, "--device", "cuda", "--precision", precision))
     assert (change["revision"], change["kind"]) == (culprit, "regression")

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from tests.command_line import FEW_RUNS
 from tests.end_to_end.users_scripts.toys import measure_once, snapshot, toy_history
 from tests.end_to_end.users_scripts.training import RELEASE, TORCHRUN, TRAIN
 from tests.repos import write_files
@@ -100,7 +101,7 @@ def test_a_subclass_is_stopped_and_pushes_nothing_also_in_a_warm_start(own_train
 
 
 def test_a_batch_with_no_labels_at_both_ends_is_not_called_no_change(own_trainer):
-    finished, _ = own_trainer("", "--metric", "train_loss", more=["unlabelled"])
+    finished, _ = own_trainer("", "--metric", "train_loss", *FEW_RUNS, more=["unlabelled"])
     assert (finished.code, "--metric loss@" in finished.report["metrics"][0]["reason"]) == (3, True)
 
 
