@@ -23,7 +23,16 @@ def test_every_released_flag_is_given_as_before_and_no_new_one_is_required():
 @pytest.mark.parametrize("name", scenarios.SCENARIOS)
 def test_a_call_gives_the_released_status_and_json(desk, name):
     scenarios.project(desk.parent / "toy")
-    assert_holds(scenarios.answer(name), released("answers.json")[name])
+    assert_holds(*map(without_effort, (scenarios.answer(name), released("answers.json")[name])))
+
+
+def without_effort(data, key=""):
+    """How many runs a verdict takes, and so how sure it is, may change. The type of those fields may not."""
+    if isinstance(data, dict):
+        return {key: without_effort(item, key) for key, item in data.items()}
+    if isinstance(data, list):
+        return [without_effort(item) for item in data]
+    return type(data).__name__ if key in ("measurements", "reused", "confidence") else data
 
 
 def test_every_released_variable_is_still_named_by_the_code():
