@@ -13,6 +13,7 @@ ALWAYS_MEASURED = (WALL_SECONDS, PEAK_MEMORY)
 # Those two creep up with every module that is added. Beside a workload's own metrics, only a jump this large is news.
 PROCESS_TOLERANCE = 0.25
 SEED = "seed"  # the fact that holds a run's seed, where the workload takes one
+BATCH_SIZE = "batch_size"  # the fact that holds the samples of a typical step, over all ranks
 NAN_STEP = "nan_step"  # the fact that holds the first step whose loss is not finite
 
 
@@ -84,7 +85,8 @@ class Measurement:
     leftovers: Mapping[str, str] = field(default_factory=dict)
     resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
     units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
-    aliases: tuple[str, ...] = ()  # metrics that are only a shorter name for another
+    aliases: tuple[str, ...] = ()  # metrics that only restate another, such as a shorter name for it
+    origins: Mapping[str, str] = field(default_factory=dict)  # the line, file or hook that each metric came from
     # Where a coin chose between two revisions for this run: the other one's id, and the key of its environment.
     drawn_against: tuple[str, str] | None = None
 

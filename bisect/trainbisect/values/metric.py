@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeGuard
 
@@ -24,6 +24,7 @@ class Metric:
     noisy: bool | None = None
     # The relative worsening that fails a gate; None for a metric that no gate judges.
     tolerance: float | None = None
+    direction_reason: str = field(default="", compare=False)  # such as 'its name has "loss"'
 
 
 class FailureKind(Enum):
@@ -70,16 +71,16 @@ _MEMORY = r"mem|peakmem|memory|rss|bytes|[kmg]i?b"
 _LOWER = rf"{_TIME}|{_MEMORY}|loss|perplexity|ppl|errors?|wer|cer|nonfinite|compilations|mixed_matmuls|matmul_bits"
 
 
-def metric_from_name(name: str) -> Metric:
+def metric_from_name(name: str, unit: str = "") -> Metric:
     """What a name alone tells: its direction, and whether it is bound to be noisy."""
     if _mentions(name, _HIGHER):
         direction = Direction.HIGHER_IS_BETTER
     else:
         direction = Direction.LOWER_IS_BETTER if _mentions(name, _LOWER) else Direction.UNKNOWN
-    return Metric(name, direction, noisy=True if _mentions(name, f"{_RATE}|{_TIME}|{_MEMORY}") else None)
+    return Metric(name, direction, unit, noisy=True if _mentions(name, f"{_RATE}|{_TIME}|{_MEMORY}") else None)
 
 
-def is_speed(name: str) -> bool:
+def is_speed(name: str, unit: str = "") -> bool:
     return _mentions(name, f"{_RATE}|{_TIME}") and not _mentions(name, _MEMORY)
 
 

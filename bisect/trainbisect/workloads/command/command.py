@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,15 +15,15 @@ from trainbisect.values.metric import Metric, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
-from trainbisect.workloads.command.metrics import RATE, base_name, on_request, read_run, step_of
+from trainbisect.workloads.command.metrics import base_name, on_request, read_run, step_of
 from trainbisect.workloads.command.shell import script_text, start_of
+from trainbisect.workloads.command.step_metrics import caveats, require_a_loop
 from trainbisect.workloads.command.training_run import TrainingRun, last_training, proved_ranks
 from trainbisect.workloads.command.variables import on_loopback, without_trackers
 
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
 _HIDES_REVISION = re.compile(r"\bPYTHONPATH=(?!\S*(?:PYTHONPATH|TRAINBISECT_SOURCE))")
-_TRAINERS_RATES = ("train_samples_per_second", "train_steps_per_second", "train_tokens_per_second")
 
 
 @dataclass(frozen=True)
@@ -110,15 +110,12 @@ class Command(Workload):
 
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
         training = last_training(events)
-        if self.stop_after_steps and not events.of_kind("trainer"):
-            raise SetupError(
-                "--stop-after-steps stops the Trainer of transformers 4.4 or later, and the command trained with none",
-                next_step="leave it out, and shorten the run with the script's own options",
-            )
+        if self.stop_after_steps:
+            require_a_loop(events)
         measurement = read_run(blank, output, training, on_request(self.wanted))
         if training and training.stopped:
             _require_steps(self.wanted, measurement.metrics, training)
-        notes = [*measurement.notes, *(self._caveats(training) if training else ())]
+        notes = [*measurement.notes, *(caveats(self.wanted, training) if training else ())]
         if (ranks := proved_ranks(events)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
         seed = {SEED: str(self.seed)} if self.is_seeded else {}
@@ -141,12 +138,6 @@ class Command(Workload):
             "guards.outputs": {**private, "trackers": self.allow_trackers},
             "steps.watcher": {"stop_after_steps": self.stop_after_steps},
         }
-
-    def _caveats(self, training: TrainingRun) -> Iterator[str]:
-        if not training.warmed_up and RATE in self.wanted:
-            yield f"Too few steps to leave out all the warm-up: {RATE} may be low."
-        if training.stopped and (not self.wanted or set(self.wanted) & set(_TRAINERS_RATES)):
-            yield f"The Trainer's own rates count the steps that --stop-after-steps left out; {RATE} does not."
 
 
 def _require_steps(wanted: Iterable[str], given: Collection[str], training: TrainingRun) -> None:

@@ -26,6 +26,7 @@ class Printed:
     units: dict[str, str] = field(default_factory=dict)  # as printed after the last value, which is not converted
     # Second names among the metrics: "loss" for "final loss" or {"eval": {"loss": ...}}, where it can mean no other.
     aliases: dict[str, str] = field(default_factory=dict)
+    lines: dict[str, str] = field(default_factory=dict, compare=False)  # where each last value was printed
 
 
 @dataclass
