@@ -1,33 +1,37 @@
 """Reads a printed metric in one unit throughout a search, so that "900 ms" and then "1.2 s" is no improvement."""
 
+import math
 from dataclasses import replace
 
 from trainbisect.values.measurement import Measurement
-
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0}
-# KB and MB are left out: scripts use them for powers of 1000 and of 1024 alike.
-_BYTES = {"B": 1.0, "KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30, "TiB": 2.0**40}
-_UNSURE = ("kB", "KB", "MB", "GB", "TB")
+from trainbisect.workloads.logs.numbers import Number
 
 
 class FirstUnit:
     def __init__(self) -> None:
-        self._units: dict[str, str] = {}
+        self._units: dict[str, str] = {}  # "" for a metric that was first printed without one
 
     def converted(self, measurement: Measurement) -> Measurement:
         metrics, ambiguous = dict(measurement.metrics), dict(measurement.ambiguous)
-        for name, unit in measurement.units.items():
-            first = self._units.setdefault(name, unit)
-            if unit == first or name not in metrics:
+        units, resolution = dict(measurement.units), dict(measurement.resolution)
+        for name, value in measurement.metrics.items():
+            unit = units.get(name, "")
+            # NaN is the same in every unit, and a bare 0 too. What was not printed cannot change its unit.
+            if not math.isfinite(value) or not (unit or (value and name in resolution)):
                 continue
-            if scale := next((each for each in (_SECONDS, _BYTES) if unit in each and first in each), None):
-                metrics[name] *= scale[unit] / scale[first]
-            elif _is_unit(unit) and _is_unit(first):
+            first = self._units.setdefault(name, unit)
+            if unit == first:
+                continue
+            number = Number(value, resolution.pop(name, None), units.pop(name, "")).in_unit(first)
+            if number is None:
                 del metrics[name]
-                ambiguous[name] = f"{name} is printed in {first} in one run and in {unit} in another"
-        return replace(measurement, metrics=metrics, ambiguous=ambiguous)
+                ambiguous[name] = f"{name} is printed {_in(first)} in one run and {_in(unit)} in another"
+                continue
+            metrics[name] = number.value
+            units |= {name: first} if first else {}
+            resolution |= {name: number.resolution} if number.resolution else {}
+        return replace(measurement, metrics=metrics, ambiguous=ambiguous, units=units, resolution=resolution)
 
 
-def _is_unit(word: str) -> bool:
-    """Whether the word is a known unit. Any word can follow a number, as in `loss: 2.5 improved`."""
-    return word in _SECONDS or word in _BYTES or word in _UNSURE or "/" in word
+def _in(unit: str) -> str:
+    return f"in {unit}" if unit else "without a unit"
