@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
 import math
+import os
 import statistics
+import sys
 from typing import Any
 
 import datasets
@@ -54,6 +57,8 @@ def run(request: Request) -> Answer:
             metrics.update(_evaluation(trainer, recipe))
     metrics.update(_precision_metrics(request.precision, first_step))
     devices.finish(request.device)
+    if request.device.is_xla:
+        atexit.register(_leave_without_teardown)
 
     facts = devices.facts(request.device)
     if first_step.matmul_dtype is not None:
@@ -61,6 +66,15 @@ def run(request: Request) -> Answer:
     if request.device is Device.XLA_CPU and request.precision is not Precision.FP32:
         notes.append(_XLA_CPU_IN_FP32 if first_step.matmul_bits == 32 else _XLA_CPU_EMULATES)
     return Answer(metrics=metrics, samples=samples, facts=facts, notes=notes)
+
+
+def _leave_without_teardown() -> None:
+    """XLA's own threads cannot be waited for, and one that calls into Python while it shuts down aborts the process."""
+    atexit.unregister(_leave_without_teardown)
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 class _Housekeeping(TrainerCallback):  # type: ignore[misc]

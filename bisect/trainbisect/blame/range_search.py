@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from trainbisect.blame.batch_sizes import batch_size_note
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
 from trainbisect.blame.doubts import in_doubt, spoiled_by_nan, working_tree_doubt
+from trainbisect.blame.passed_over import passed_over, passed_over_note
+from trainbisect.blame.rounding import rounded_outcomes
 from trainbisect.blame.screening import screen
 from trainbisect.experiment.ends import measure_ends, metrics_at
 from trainbisect.search.types import Step
@@ -27,8 +30,8 @@ def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResu
     experiment, options = bisector.experiment, bisector.options
     ends = measure_ends(experiment, revisions[0], revisions[-1])
     names = dict.fromkeys(options.metrics or metrics_at(ends))
-    metrics = [options.directed(experiment.workload.metric(name)) for name in names]
-    metrics, passed_over = (metrics, []) if options.metrics else screen(bisector, revisions, ends, metrics)
+    metrics = [options.directed(experiment.metric(name)) for name in names]
+    metrics, screened_out = (metrics, []) if options.metrics else screen(bisector, revisions, ends, metrics)
     blame = Blame(bisector, revisions)
     searches = [_search(bisector, blame, revisions, metric) for metric in metrics]
     changes = [change for _, found, _ in searches for change in found]
@@ -37,12 +40,16 @@ def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResu
     doubt = working_tree_doubt(experiment, revisions[0], revisions[-1])
     if doubt and changes:
         notes.append(f"{doubt[0].upper()}{doubt[1:]}.")
-    searched, passed_over = (
+    searched, screened_out = (
         [in_doubt(each, doubt or spoiled_by_nan(ends, each.metric.name)) for each in group]
-        for group in ([outcome for outcome, _, _ in searches], passed_over)
+        for group in ([outcome for outcome, _, _ in searches], screened_out)
     )
-    verdict = _verdict(searched, passed_over)
-    return RangeResult(verdict, (*searched, *passed_over), tuple(changes), blame.places, tuple(notes))
+    verdict = _verdict(searched, screened_out)
+    outcomes, rounding = rounded_outcomes([*searched, *screened_out], experiment.measurements)
+    notes += [rounding, batch_size_note(revisions[0], revisions[-1], experiment.measurements)]
+    if not (options.metrics or changes):
+        notes.append(passed_over_note(passed_over(ends, names)))
+    return RangeResult(verdict, tuple(outcomes), tuple(changes), blame.places, tuple(filter(None, notes)))
 
 
 def _search(
@@ -68,11 +75,11 @@ def _is_detour(step: Step, revisions: Sequence[Revision]) -> bool:
     return step.suspects == (1,) and revisions[1].is_commit and revisions[0].id not in revisions[1].parents
 
 
-def _verdict(searched: Sequence[MetricOutcome], passed_over: Sequence[MetricOutcome]) -> Verdict:
+def _verdict(searched: Sequence[MetricOutcome], screened_out: Sequence[MetricOutcome]) -> Verdict:
     verdicts = {outcome.verdict for outcome in searched}
     if Verdict.INCONCLUSIVE in verdicts:
         return Verdict.INCONCLUSIVE
     if Verdict.FOUND in verdicts:
         return Verdict.FOUND
-    unclear = any(outcome.verdict is Verdict.INCONCLUSIVE for outcome in passed_over)
+    unclear = any(outcome.verdict is Verdict.INCONCLUSIVE for outcome in screened_out)
     return Verdict.INCONCLUSIVE if unclear else Verdict.NO_CHANGE

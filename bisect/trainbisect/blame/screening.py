@@ -40,6 +40,6 @@ def screen(
             others.append(MetricOutcome(metric, Verdict.INCONCLUSIVE, noise=result.noise, reason=reason))
     for name in sorted(ends[0].metrics.keys() - ends[1].metrics.keys() - set(ends[0].aliases)):
         reason = ends[1].ambiguous.get(name, f"{revisions[0].label} gives it, and {revisions[-1].label} does not")
-        others.append(MetricOutcome(experiment.workload.metric(name), Verdict.INCONCLUSIVE, reason=reason))
+        others.append(MetricOutcome(experiment.metric(name), Verdict.INCONCLUSIVE, reason=reason))
     experiment.observer.say("the ends differ in: " + (", ".join(metric.name for metric in differing) or "nothing"))
     return differing, others

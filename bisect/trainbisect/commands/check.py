@@ -88,7 +88,7 @@ def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: 
     experiment, metrics = bisector.experiment, bisector.options.metrics
     ends = measure_ends(experiment, good, bad)
     _require_own_files(experiment, good, head, bad)
-    candidates = [experiment.workload.metric(name) for name in metrics or metrics_at(ends)]
+    candidates = [experiment.metric(name) for name in metrics or metrics_at(ends)]
     if not metrics:
         differing, _ = screen(bisector, [good, bad], ends, candidates)
         candidates = [metric for metric in differing if metric.name not in ALWAYS_MEASURED] or differing

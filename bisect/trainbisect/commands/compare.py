@@ -7,8 +7,11 @@ from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
-from trainbisect.blame.doubts import working_tree_doubt
+from trainbisect.blame.batch_sizes import batch_size_note
+from trainbisect.blame.doubts import files_read, working_tree_doubt
 from trainbisect.blame.pair_comparison import judge_pair
+from trainbisect.blame.passed_over import passed_over, passed_over_note
+from trainbisect.blame.rounding import rounded_comparisons
 from trainbisect.commands.compare_metrics import chosen_metrics
 from trainbisect.commands.find import find
 from trainbisect.commands.repeat import compare_command
@@ -48,18 +51,24 @@ def compare(
             observer.say(f"both sides are {base.label}")
         ends = measure_ends(experiment, base, head)
         pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
-        metrics = metrics or chosen_metrics(workload, ends, verdict)
-        comparisons = judge_pair(experiment, pair, metrics, verdict, first_runs, earlier)
-        uncommitted = history.uncommitted(
-            (base, head), {path for run in experiment.measurements for path in run.inputs}
+        metrics = metrics or chosen_metrics(experiment, ends, verdict)
+        runs = experiment.measurements
+        comparisons, rounding = rounded_comparisons(
+            judge_pair(experiment, pair, metrics, verdict, first_runs, earlier), runs
         )
+        uncommitted = history.uncommitted((base, head), files_read(experiment))
+        judged = [metric.name for metric in metrics if metric.tolerance is not None]
+        unjudged = None if verdict.metrics else passed_over(ends, judged)
         notes = [
+            passed_over_note(unjudged),
+            rounding,
+            batch_size_note(base, head, runs),
             _one_revision(base, head),
             _left_out(uncommitted),
             note,
             *(_failed_at_times(experiment, end) for end in (base, head)),
             _divergence(history, base, head),
-            *(note for each in experiment.measurements for note in each.notes),
+            *(note for each in runs for note in each.notes),
         ]
         record = ComparisonRecord(
             history=history.name,
@@ -68,13 +77,14 @@ def compare(
             head=head,
             comparisons=_with_doubts(experiment, pair, comparisons),
             confidence=verdict.confidence,
-            measurements=len(experiment.measurements),
+            measurements=len(runs),
             seconds=time.monotonic() - started,
             machine=this_machine(),
             environments=tuple({side.choice.environment.key: side.choice.environment for side in pair}.values()),
             command=compare_command(request, history, base, head),
             notes=tuple(dict.fromkeys(filter(None, notes))),
             uncommitted=tuple(uncommitted),
+            passed_over=unjudged,
         )
     return _with_search(record, request.options, observer) if request.find else record
 

@@ -3,23 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from trainbisect.experiment.ends import metrics_at
+from trainbisect.experiment.experiment import Experiment
 from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement
 from trainbisect.values.metric import Direction, Metric, metric_from_name
 from trainbisect.values.options import VerdictOptions
-from trainbisect.values.workload import Workload
 
 # As in the suite's own declarations: a shared machine settles 10% in some dozens of runs, and a loss moves far less.
 TIMING_TOLERANCE = 0.10
 VALUE_TOLERANCE = 0.02
 
 
-def chosen_metrics(workload: Workload, ends: Sequence[Measurement], options: VerdictOptions) -> list[Metric]:
+def chosen_metrics(experiment: Experiment, ends: Sequence[Measurement], options: VerdictOptions) -> list[Metric]:
     """The metrics to show. Those that get a tolerance are also judged."""
     named, min_effect = options.metrics, options.min_effect
     # The base's metrics, so that one which the head stops giving is noticed.
-    given = next(end for end in ends if end.failure is None).metrics
-    names = list(dict.fromkeys(named)) or sorted(given, key=lambda name: name in ALWAYS_MEASURED)
-    metrics = [options.directed(workload.metric(name)) for name in names]
+    base = next(end for end in ends if end.failure is None)
+    names = dict.fromkeys(named or (*(base.printed or ()), *metrics_at([base])))
+    metrics = [options.directed(experiment.metric(name)) for name in names]
     if named:
         metrics = [_gated(metric) for metric in metrics]
     elif not any(metric.tolerance is not None for metric in metrics):
@@ -40,4 +41,5 @@ def _gated(metric: Metric, beside_others: bool = False) -> Metric:
     if beside_others and metric.name in ALWAYS_MEASURED:
         return replace(metric, tolerance=PROCESS_TOLERANCE)
     # By its name, since a loss is noisy too where each run has its own seed.
-    return replace(metric, tolerance=TIMING_TOLERANCE if metric_from_name(metric.name).noisy else VALUE_TOLERANCE)
+    is_timing = metric_from_name(metric.name, metric.unit).noisy
+    return replace(metric, tolerance=TIMING_TOLERANCE if is_timing else VALUE_TOLERANCE)

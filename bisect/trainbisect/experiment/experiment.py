@@ -20,7 +20,7 @@ from trainbisect.runner.warm import CannotStartWarm
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Measurement, TimingGroup
-from trainbisect.values.metric import Failure, FailureKind
+from trainbisect.values.metric import Failure, FailureKind, Metric
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.progress import Observer
 from trainbisect.values.revision import Revision
@@ -75,6 +75,11 @@ class Experiment:
             self.workload.refuse_source(source)
         self._packages_at_ends = {end.id: source.packages for end, source in sources}
         self.selector.plan([(end, source.project) for end, source in sources])
+
+    def metric(self, name: str) -> Metric:
+        """With the unit in which the runs so far gave it, which may tell its direction."""
+        unit = next((run.units[name] for run in self.measurements if name in run.units), "")
+        return self.workload.metric(name, unit)
 
     def measure(self, revision: Revision, choice: EnvironmentChoice | None = None) -> Measurement:
         return self.measure_at_once([RunRequest(self.executor.lead, revision, choice)])[0]
@@ -165,6 +170,7 @@ class Experiment:
         self._runs_in[group] += 1
         notes = (*measurement.notes, *worker.notes)
         run = self._runs_in[group]
+        measurement = replace(measurement, origins={})  # long, and of use only to `observe`
         return replace(measurement, timing_group=group, run=run, notes=notes, drawn_against=request.drawn_against)
 
     def _spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:

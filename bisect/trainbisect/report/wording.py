@@ -1,10 +1,12 @@
 """Phrases that the reports of every command share."""
 
 from trainbisect.values.measurement import Environment, Machine
+from trainbisect.values.metric import Direction, Failure, Metric
 from trainbisect.values.revision import Revision
 
 # The packages that a reader of a training report asks about first.
 _NOTABLE = ("torch", "torch-xla", "accelerate", "datasets", "tokenizers", "peft", "trl", "deepspeed", "numpy")
+_OUTPUT_LINES = 6
 
 
 def kind_of_revision(revision: Revision) -> str:
@@ -29,6 +31,17 @@ def revision_name(revision: Revision) -> str:
         if revision.is_commit
         else f"{kind_of_revision(revision)} {revision.label}"
     )
+
+
+def direction_text(metric: Metric) -> str:
+    """Which way is better, and how that was decided."""
+    way = "unknown" if metric.direction is Direction.UNKNOWN else f"{metric.direction.value} is better"
+    return f"{way} ({metric.direction_reason})" if metric.direction_reason else way
+
+
+def last_output(failure: Failure) -> list[str]:
+    """The end of a failed run's output, where it raised no error that says why."""
+    return failure.detail.splitlines()[-_OUTPUT_LINES:] if failure.is_evidence and not failure.message else []
 
 
 def machine_summary(machine: Machine) -> str:

@@ -38,7 +38,9 @@ def without_secrets(measurement: Measurement, argv: Sequence[str], wanted: Colle
         metrics=kept(measurement.metrics),
         resolution=kept(measurement.resolution),
         units=redacted(kept(measurement.units), argv),
+        origins={name: redact(origin, argv) for name, origin in kept(measurement.origins).items()},
         aliases=tuple(name for name in measurement.aliases if name not in secret),
+        printed=measurement.printed and tuple(name for name in measurement.printed if name not in secret),
     )
 
 

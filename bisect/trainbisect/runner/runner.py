@@ -77,7 +77,8 @@ class Runner:
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
             metrics = _always_measured(ended) | dict(measurement.metrics)
             if warm:  # its times and memory are not those of a real start
-                metrics = {name: value for name, value in metrics.items() if not workload.metric(name).noisy}
+                noisy = {name for name in metrics if workload.metric(name, measurement.units.get(name, "")).noisy}
+                metrics = {name: value for name, value in metrics.items() if name not in noisy}
             return replace(measurement, metrics=metrics, notes=notes), events
 
     def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:

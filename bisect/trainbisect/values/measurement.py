@@ -87,6 +87,8 @@ class Measurement:
     units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
     aliases: tuple[str, ...] = ()  # metrics that only restate another, such as a shorter name for it
     origins: Mapping[str, str] = field(default_factory=dict)  # the line, file or hook that each metric came from
+    # The metrics that a user's script gave itself, and their second names. None for a benchmark.
+    printed: tuple[str, ...] | None = None
     # Where a coin chose between two revisions for this run: the other one's id, and the key of its environment.
     drawn_against: tuple[str, str] | None = None
 

@@ -62,7 +62,9 @@ class VerdictOptions:
     def directed(self, metric: Metric) -> Metric:
         """The user's direction overrides that of a metric which they named. For others it only fills a gap."""
         applies = self.metrics or metric.direction is Direction.UNKNOWN
-        return replace(metric, direction=self.direction) if self.direction and applies else metric
+        if not (self.direction and applies):
+            return metric
+        return replace(metric, direction=self.direction, direction_reason=f"--{self.direction.value}-is-better says so")
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ class Workload(ABC):
         """Differs between two workloads whose values must not be mixed. It is part of the journal's file name."""
 
     @abstractmethod
-    def metric(self, name: str) -> Metric: ...
+    def metric(self, name: str, unit: str = "") -> Metric:
+        """`unit` is the one that a run gave with the value."""
 
     @abstractmethod
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:

@@ -2,7 +2,8 @@
 
 from trainbisect.base.codec import encode
 from trainbisect.report.find.json import search_json
-from trainbisect.report.values import to_json
+from trainbisect.report.values import about_metric, to_json
+from trainbisect.report.wording import last_output
 from trainbisect.values.metric import Failure
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
 
@@ -33,6 +34,7 @@ def _metric(comparison: Comparison) -> dict[str, object]:
     failure = next((value for value in (comparison.head, comparison.base) if isinstance(value, Failure)), None)
     return {
         "metric": comparison.metric.name,
+        **about_metric(comparison.metric),
         "outcome": comparison.outcome.value,
         "regression": is_regression(comparison),
         "before": to_json(comparison.base),
@@ -41,5 +43,6 @@ def _metric(comparison: Comparison) -> dict[str, object]:
         "interval": encode(comparison.interval),
         "tolerance": comparison.metric.tolerance,
         "failure": failure and failure.text,
+        "output": failure and last_output(failure),
         "reason": comparison.reason or None,
     }

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from trainbisect.base.formatting import counted, duration_text, percent, precise_change
-from trainbisect.report.values import quantity, to_text, told_apart
-from trainbisect.report.wording import environment_summary, machine_summary
+from trainbisect.base.formatting import counted, duration_text, listed, percent, precise_change
+from trainbisect.report.values import pair_with_unit, quantity
+from trainbisect.report.wording import direction_text, environment_summary, last_output, machine_summary
 from trainbisect.values.change import Outcome
+from trainbisect.values.measurement import ALWAYS_MEASURED
 from trainbisect.values.metric import Failure, is_speed
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
 
@@ -32,7 +33,7 @@ def verdict(comparison: Comparison) -> str:
         return ""
     if outcome is Outcome.SAME:
         return "same" if not comparison.change else "within tolerance"
-    if is_speed(metric.name) and outcome in (Outcome.WORSE, Outcome.BETTER):
+    if is_speed(metric.name, metric.unit) and outcome in (Outcome.WORSE, Outcome.BETTER):
         return "slower" if outcome is Outcome.WORSE else "faster"
     return str(outcome.value)
 
@@ -40,12 +41,19 @@ def verdict(comparison: Comparison) -> str:
 def headline(record: ComparisonRecord) -> str:
     if record.verdict is GateVerdict.NO_REGRESSION:
         return "No regression" + _caveat(record)
+    unread = _unread(record) and f"; {_unread(record)}"
     if record.verdict is GateVerdict.INCONCLUSIVE:
-        return "Inconclusive for " + ", ".join(each.metric.name for each in record.comparisons if is_open(each))
+        return f"Inconclusive for {', '.join(each.metric.name for each in record.comparisons if is_open(each))}{unread}"
     regressed = [each for each in record.comparisons if is_regression(each)]
     if failure := _head_failure(regressed):
         return f"Regression: the head is broken ({failure.text})"
-    return "Regression: " + ", ".join(f"{each.metric.name} is {verdict(each)}" for each in regressed)
+    return "Regression: " + ", ".join(f"{each.metric.name} is {verdict(each)}" for each in regressed) + unread
+
+
+def _unread(record: ComparisonRecord) -> str:
+    if record.passed_over is None:
+        return ""
+    return f"none of the script's printed numbers was {'judged' if record.passed_over else 'read'}"
 
 
 def _caveat(record: ComparisonRecord) -> str:
@@ -53,6 +61,7 @@ def _caveat(record: ComparisonRecord) -> str:
     caveats = {
         f"both sides are one {record.base.noun}": record.base.id == record.head.id,
         "uncommitted edits were not compared": bool(record.uncommitted),
+        _unread(record): record.passed_over is not None,
     }
     said = " and ".join(text for text, holds in caveats.items() if holds)
     return said and f", but {said}"
@@ -63,13 +72,24 @@ def facts(record: ComparisonRecord) -> list[tuple[str, str]]:
     failure = _head_failure(record.comparisons)
     return [
         *(("unclear", text) for text in _doubts(record)),
+        *(("output", line) for line in (last_output(failure) if failure else ())),
         *([("log", failure.log)] if failure and failure.log else []),
+        *(("direction", text) for text in _directions(record)),
         ("workload", record.workload),
         *zip(labels, map(environment_summary, record.environments), strict=True),
         ("machine", machine_summary(record.machine)),
         ("effort", f"{counted(record.measurements, 'measurement')} in {duration_text(record.seconds)}"),
         *(("note", note) for note in record.notes),
     ]
+
+
+def _directions(record: ComparisonRecord) -> list[str]:
+    """How they were decided, with the metrics that share a reason in one line."""
+    names: dict[str, list[str]] = {}
+    for metric in (each.metric for each in record.comparisons):
+        if metric.direction_reason and metric.name not in ALWAYS_MEASURED:
+            names.setdefault(direction_text(metric), []).append(metric.name)
+    return [f"{listed(alike, most=6)}: {text}" for text, alike in names.items()]
 
 
 def _doubts(record: ComparisonRecord) -> list[str]:
@@ -90,10 +110,10 @@ def _head_failure(comparisons: Sequence[Comparison]) -> Failure | None:
 
 
 def _values(comparison: Comparison) -> list[str]:
-    sides = comparison.base, comparison.head
-    if comparison.metric.name.endswith("_bytes"):
-        return [quantity(side, "bytes") for side in sides]
-    return [to_text(comparison.base)] * 2 if comparison.change == 0 else list(told_apart(*sides))
+    base, metric = comparison.base, comparison.metric
+    if metric.name.endswith("_bytes"):
+        return [quantity(side, "bytes") for side in (base, comparison.head)]
+    return list(pair_with_unit(base, base if comparison.change == 0 else comparison.head, metric.unit))
 
 
 def _interval(comparison: Comparison) -> str:

@@ -2,7 +2,8 @@
 
 from trainbisect.base.codec import encode
 from trainbisect.report.explain.json import explanation_json
-from trainbisect.report.values import to_json
+from trainbisect.report.values import about_metric, to_json
+from trainbisect.report.wording import last_output
 from trainbisect.values.metric import Failure
 from trainbisect.values.records.search import Change, SearchRecord
 
@@ -20,6 +21,7 @@ def search_json(record: SearchRecord) -> dict[str, object]:
         "metrics": [
             {
                 "metric": outcome.metric.name,
+                **about_metric(outcome.metric),
                 "verdict": outcome.verdict.value,
                 "ruled_out": encode(outcome.ruled_out),
                 "noise": encode(outcome.noise),
@@ -63,5 +65,6 @@ def _change(change: Change) -> dict[str, object]:
         "date": culprit.date.isoformat() if culprit and not culprit.is_environment else None,
         "url": culprit and (culprit.pull_request_url or culprit.url),
         "failure": failure and failure.text,
+        "output": failure and last_output(failure),
         "notes": list(change.notes),
     }

@@ -43,7 +43,7 @@ def _packages(record: SearchRecord) -> list[str]:
 
 
 def _change(record: SearchRecord, change: Change) -> list[str]:
-    lines = [f"### {wording.heading(change)}: {escaped(wording.movement(change))}\n"]
+    lines = [f"### {wording.heading(change)}: {escaped(wording.movement(record, change))}\n"]
     if culprit := change.culprit:
         lines += [
             f"- Culprit: {revision_markdown(culprit)}",
@@ -60,14 +60,18 @@ def _change(record: SearchRecord, change: Change) -> list[str]:
         lines += [f"- Suspect: {revision_markdown(suspect)}" for suspect in change.suspects]
     if share := wording.share(record, change):
         lines.append(f"- Share: {share}")
+    if direction := wording.direction(record, change):
+        lines.append(f"- Direction: {escaped(direction)}")
     lines += [f"- {escaped(note)}" for note in change.notes]
     if change.explanation:
         lines += ["- Behaviour:", *(f"  - {escaped(text)}" for text in explanation_lines(change.explanation))]
     if change.reversal:
-        lines.append(f"- Cause: {escaped(wording.undoing(change, change.reversal))}")
+        lines.append(f"- Cause: {escaped(wording.undoing(record, change, change.reversal))}")
         for hunk in change.reversal.hunks:
             diff = "\n".join(wording.hunk_lines(hunk.diff))
             lines += ["", code(f"{hunk.path}:{hunk.line}"), "", block(diff, "diff")]
+    if output := wording.output(change):
+        lines += ["\nThe failed run's output ends with:\n", block("\n".join(output), "text")]
     return [*lines, ""]
 
 

@@ -29,7 +29,7 @@ def print_search(record: SearchRecord) -> None:
 
 
 def _change(record: SearchRecord, change: Change) -> list[Text]:
-    title = f"{wording.heading(change)}: {printable(wording.movement(change))}"
+    title = f"{wording.heading(change)}: {printable(wording.movement(record, change))}"
     lines = [Text(title, f"bold {_COLOURS[change.kind]}")]
     if culprit := change.culprit:
         lines += [
@@ -48,12 +48,15 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
         lines += [labelled("suspect", revision_name(suspect)) for suspect in change.suspects]
     if share := wording.share(record, change):
         lines.append(labelled("share", share))
+    if direction := wording.direction(record, change):
+        lines.append(labelled("direction", direction))
+    lines += [labelled("" if index else "output", line) for index, line in enumerate(wording.output(change))]
     lines += [labelled("note", note) for note in change.notes]
     if change.explanation:
         sentences = explanation_lines(change.explanation)
         lines += [labelled("" if index else "behaviour", text) for index, text in enumerate(sentences)]
     if change.reversal:
-        lines.append(labelled("cause", wording.undoing(change, change.reversal)))
+        lines.append(labelled("cause", wording.undoing(record, change, change.reversal)))
         lines += [line for hunk in change.reversal.hunks for line in _hunk(hunk)]
     return [*lines, Text()]
 

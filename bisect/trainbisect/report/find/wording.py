@@ -3,9 +3,9 @@
 from collections import Counter
 
 from trainbisect.base.formatting import counted, duration_text, percent
-from trainbisect.report.values import change_to_text, to_text
-from trainbisect.report.wording import environment_summary, machine_summary
-from trainbisect.values.metric import Failure, is_number
+from trainbisect.report.values import pair_with_unit, to_text, with_unit
+from trainbisect.report.wording import direction_text, environment_summary, last_output, machine_summary
+from trainbisect.values.metric import Failure, Metric, is_number
 from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
@@ -16,14 +16,43 @@ def noun(record: SearchRecord, count: int) -> str:
     return counted(count, record.noun or record.bad.noun)
 
 
-def movement(change: Change) -> str:
-    text = f"{change.metric} {change_to_text(change.before, change.after)}"
+def movement(record: SearchRecord, change: Change) -> str:
+    if text := failing(change):
+        return text
     before, after = change.before, change.after
+    text = f"{change.metric} {' → '.join(pair_with_unit(before, after, _metric_of(record, change).unit))}"
     if failures := [value for value in (after, before) if isinstance(value, Failure)]:
         return f"{text} ({failures[0].text})"
     if is_number(before) and is_number(after) and before > 0 and 0.01 < after / before < 100:
         return f"{text} ({percent(after / before - 1, signed=True)})"
     return text
+
+
+def failing(change: Change) -> str:
+    """For a change into an error or out of one, which is about no metric. Otherwise empty."""
+    before, after = (value if isinstance(value, Failure) and value.is_evidence else None for value in change.values)
+    if before and after:
+        return f"the run fails in another way ({after.text}, in place of {before.text})"
+    if after:
+        return f"{'more runs fail' if change.failures else 'the run fails'} ({after.text})"
+    if before:
+        return f"{'fewer runs fail' if change.failures else 'the run no longer fails'} ({before.text})"
+    return ""
+
+
+def output(change: Change) -> list[str]:
+    failure = next((value for value in (change.after, change.before) if isinstance(value, Failure)), None)
+    return last_output(failure) if failure else []
+
+
+def direction(record: SearchRecord, change: Change) -> str:
+    """Why the change is called what it is. Empty where the direction was declared, or has no part in that."""
+    metric = _metric_of(record, change)
+    return direction_text(metric) if metric.direction_reason and all(map(is_number, change.values)) else ""
+
+
+def _metric_of(record: SearchRecord, change: Change) -> Metric:
+    return next((each.metric for each in record.outcomes if each.metric.name == change.metric), Metric(change.metric))
 
 
 def share(record: SearchRecord, change: Change) -> str | None:
@@ -44,11 +73,14 @@ def heading(change: Change) -> str:
     return kind if change.culprit else f"{kind}, not pinned down"
 
 
-def undoing(change: Change, reversal: Reversal) -> str:
+def undoing(record: SearchRecord, change: Change, reversal: Reversal) -> str:
     count = len(reversal.hunks)
     which = "this hunk" if count == 1 else f"these {count} hunks"
     among = f" (of {reversal.out_of:,})" if reversal.out_of > count else ""
-    return f"undoing {which}{among} takes {change.metric} back to {to_text(reversal.value, 6)}"
+    if failing(change):
+        return f"undoing {which}{among} makes the run {'work again' if is_number(reversal.value) else 'fail as before'}"
+    value = with_unit(to_text(reversal.value, 6), _metric_of(record, change).unit if is_number(reversal.value) else "")
+    return f"undoing {which}{among} takes {change.metric} back to {value}"
 
 
 def hunk_lines(diff: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from trainbisect.report.explain.wording import explanation_lines, operator_cells
+from trainbisect.report.find import wording
 from trainbisect.report.site.chart import Chart, Dot, draw, mark_of
 from trainbisect.report.site.templating import render, shown_kind
 from trainbisect.report.site.text import day
@@ -29,6 +30,8 @@ def search_page(record: SearchRecord, project: str, root: str | None = "../") ->
         record=record,
         explanation_lines=explanation_lines,
         operator_rows=lambda explanation: map(operator_cells, explanation.operators),
+        failing=wording.failing,
+        output=wording.output,
         metrics=metrics,
         outcomes={outcome.metric.name: outcome for outcome in record.outcomes},
         plots={chart.metric.name: _plots(chart, record) for chart in charts},

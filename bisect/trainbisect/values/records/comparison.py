@@ -44,6 +44,8 @@ class ComparisonRecord:
     notes: tuple[str, ...] = ()
     search: SearchRecord | None = None  # with --find, after a regression
     uncommitted: tuple[str, ...] = ()  # files that the user has edited on top of one side, which were not compared
+    # Where no metric that the script printed was judged: those that were read from it, which may be none.
+    passed_over: tuple[str, ...] | None = None
 
     @property
     def verdict(self) -> GateVerdict:

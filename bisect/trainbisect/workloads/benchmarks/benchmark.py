@@ -121,8 +121,8 @@ class Benchmark(Workload):
             if metric not in known:
                 raise self._unknown(metric, known)
 
-    def metric(self, name: str) -> Metric:
-        return next((metric for metric in self.metrics if metric.name == name), metric_from_name(name))
+    def metric(self, name: str, unit: str = "") -> Metric:
+        return next((metric for metric in self.metrics if metric.name == name), metric_from_name(name, unit))
 
     def in_full(self) -> "Benchmark":
         return replace(self, wanted=())

@@ -79,8 +79,8 @@ class Command(Workload):
     def validate(self) -> None:
         check_command(self.argv, self.folder, self.allow_output_dir)
 
-    def metric(self, name: str) -> Metric:
-        metric = replace(metric_from_name(base_name(name)), name=name)
+    def metric(self, name: str, unit: str = "") -> Metric:
+        metric = replace(metric_from_name(base_name(name), unit), name=name)
         # Two seeds can give one value by chance, as an accuracy often does, which would pass for an exact metric.
         return replace(metric, noisy=True) if self.is_seeded else metric
 

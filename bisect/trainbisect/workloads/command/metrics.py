@@ -52,6 +52,9 @@ def read_run(blank: Measurement, output: Path, training: TrainingRun | None, req
     ambiguous = {name: redact(why) for name, why in printed.ambiguous.items() if name not in metrics}
     measurement = replace(blank, metrics=metrics, ambiguous=ambiguous, resolution=resolution)
     measurement = replace(measurement, facts=facts, units=printed.units, aliases=tuple(printed.aliases))
+    proper = printed.metrics.keys() - printed.aliases.keys()
+    own = tuple(name for name in printed.metrics if printed.aliases.get(name, name) in proper)
+    measurement = replace(measurement, origins=printed.lines, printed=own)
     return with_step_metrics(measurement, training, requested) if training else measurement
 
 
