@@ -6,6 +6,7 @@ from pathlib import Path
 
 from trainbisect.base.redaction import has_credentials
 
+_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -14,6 +15,10 @@ def read_text(path: Path, most_bytes: int = -1) -> str:
     with path.open("rb") as file:
         data = file.read(most_bytes)
     return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
 
 
 def printable(text: str) -> str:

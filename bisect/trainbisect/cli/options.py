@@ -61,10 +61,21 @@ workload_options = _stacked(
     click.option("--runtime", metavar="NAME", help="torch, or ort for ONNX Runtime, where the benchmark has both."),
     click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Train the benchmark for this many steps."),
     click.option(
-        "--stop-after-steps", type=click.IntRange(1), metavar="N", help="End your command's Trainer after N steps."
+        "--stop-after-steps", type=click.IntRange(1), metavar="N", help="End your command's training after N steps."
     ),
     click.option("--allow-output-dir", is_flag=True, help="Let every run of your command use one output folder."),
     click.option("--allow-trackers", is_flag=True, help="Let your command report to trackers, and push to the Hub."),
+    click.option(
+        "--pattern",
+        metavar="REGEX",
+        multiple=True,
+        help=r"Read its named groups from your command's output, as in 'took (?P<seconds>\S+)'. Repeatable.",
+    ),
+    click.option(
+        "--metrics-file",
+        metavar="PATH",
+        help="Read this JSON, JSON lines or CSV file after each run. It may hold {tmp}.",
+    ),
 )
 
 environment_options = _stacked(
@@ -107,8 +118,9 @@ stopping_options = _stacked(
 )
 
 output_file = click.Path(dir_okay=False, writable=True, path_type=Path)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the report.")
 output_options = _stacked(
-    click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the report."),
+    json_option,
     click.option("--markdown", type=output_file, help="Also write the report to this file, in Markdown."),
 )
 

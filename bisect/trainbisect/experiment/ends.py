@@ -9,6 +9,7 @@ from trainbisect.values.metric import Failure, FailureKind, nearest_name
 from trainbisect.values.revision import Revision
 
 _MOST_NAMES_SHOWN = 20
+_SHOW_METRICS = "`trainbisect metrics -- COMMAND` lists what a run gives, and --pattern reads the rest"
 
 
 def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple[Measurement, Measurement]:
@@ -30,7 +31,7 @@ def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple
         timed_out = last.failure.kind is FailureKind.TIMEOUT
         raise SetupError(
             f"the workload fails at both ends: {last.failure.text}",
-            *_evidence(last.failure),
+            *evidence(last.failure),
             next_step="raise --timeout" if timed_out else "make it run at one end at least; the error is above",
         )
     return first, last
@@ -56,13 +57,14 @@ def require_usable(revision: Revision, measurement: Measurement, metrics: Sequen
     elif failure.kind is FailureKind.SETUP:
         raise SetupError(
             f"the workload cannot start at {revision.label}: {failure.text}",
-            *_evidence(failure),
+            *evidence(failure),
             next_step="add or pin the dependency with --with NAME==VERSION, or give an environment that has it",
         )
 
 
 def unavailable_error(revision: Revision, failure: Failure) -> SetupError:
-    return SetupError(f"at {revision.label}, {failure.message}", next_step=failure.next_step or "another revision")
+    cause = f"at {revision.label}, {failure.message}"
+    return SetupError(cause, *evidence(failure), next_step=failure.next_step or "another revision")
 
 
 def _missing(name: str, revision: Revision, measurement: Measurement) -> SetupError:
@@ -70,17 +72,18 @@ def _missing(name: str, revision: Revision, measurement: Measurement) -> SetupEr
         return SetupError(
             f"the value of {name} at {revision.label} is ambiguous",
             measurement.ambiguous[name],
-            next_step=f"print it plainly, such as: {name} = 1234.5",
+            next_step=f"print it plainly, such as: {name} = 1234.5; {_SHOW_METRICS}",
         )
     known = metrics_at([measurement])
     printed = [each for each in known if each not in ALWAYS_MEASURED]
+    advice = f"--metric {nearest_name(name, known)}" if printed else f"print a line such as: {name} = 1.5"
     return SetupError(
         f'at {revision.label} the workload gave no metric named "{name}"',
         f"it gave: {', '.join(known[:_MOST_NAMES_SHOWN])}",
-        next_step=f"--metric {nearest_name(name, known)}" if printed else f"print a line such as: {name} = 1.5",
+        next_step=f"{advice}; {_SHOW_METRICS}" if measurement.printed is not None else advice,
     )
 
 
-def _evidence(failure: Failure) -> list[str]:
+def evidence(failure: Failure) -> list[str]:
     last_lines = failure.detail.splitlines()[-5:]
     return [*(f"| {line}" for line in last_lines), *([f"its output is in {failure.log}"] if failure.log else [])]

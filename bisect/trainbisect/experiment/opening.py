@@ -27,6 +27,8 @@ def open_experiment(
 ) -> Iterator[Experiment]:
     """`given` is for a history that brings its own environments."""
     workload = workload_for(options.workload, options.verdict.metrics)
+    if options.run.has_several_workers:
+        workload.refuse_several_workers()
     observer.watching(workload.wanted)
     with closing(given[0] if given else open_history(options)) as history:
         pool = given[1] if given else pool_for(workload, options.environment, observer)

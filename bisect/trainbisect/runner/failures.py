@@ -6,11 +6,11 @@ import re
 import signal
 from dataclasses import replace
 
+from trainbisect.base.text import without_colours
 from trainbisect.runner.process import MOST_OUTPUT_BYTES, ProcessExit
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.revision import Source
 
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _RANK = re.compile(r"^\[\w+\d+\]: ?", re.MULTILINE)
 _ERROR = re.compile(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception|Exit|Interrupt))(?:: ?(.*)|$)", re.MULTILINE)
 # A launcher's own error only says that a rank had one.
@@ -35,7 +35,7 @@ _DETAIL_LINES = 12
 def failure_of(ended: ProcessExit, output_tail: str, source: Source, timeout: float | None) -> Failure | None:
     if ended.code == 0 and not ended.flooded:
         return None
-    text = _RANK.sub("", _COLOUR.sub("", output_tail)).replace("\r\n", "\n").replace("\r", "\n")
+    text = _RANK.sub("", without_colours(output_tail)).replace("\r\n", "\n").replace("\r", "\n")
     if ended.timed_out:
         return Failure(FailureKind.TIMEOUT, timeout_signature(timeout), _last_lines(text))
     if ended.flooded:

@@ -42,6 +42,8 @@ def raise_refusal(events: ProbeEvents) -> None:
 
 def prove(events: ProbeEvents, runtime: Runtime, launch: Launch) -> tuple[str, ...]:
     """Refuse a run that did not use the revision under test. Returns what a reader must be told."""
+    if not runtime.has_revision:
+        return ()
     if runtime.environment_is_revision:
         _prove_environment(events, runtime)
         return ()

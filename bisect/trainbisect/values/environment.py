@@ -34,3 +34,4 @@ class Runtime:
     read_only: bool = False  # the environment is the user's own
     library_paths: tuple[Path, ...] = ()  # for the dynamic linker
     environment_is_revision: bool = False  # no package is under test, as when two environments are compared
+    has_revision: bool = True  # False for a command that only runs as it is, and is no evidence about anything

@@ -29,6 +29,8 @@ class WorkloadOptions:
     stop_after_steps: int | None = None
     allow_output_dir: bool = False
     allow_trackers: bool = False
+    pattern: tuple[str, ...] = ()
+    metrics_file: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,12 @@ class RunOptions:
     ray: str | None = None
     fresh: bool = False
 
+    @property
+    def has_several_workers(self) -> bool:
+        return (self.jobs or 1) > 1 or bool(self.ray)
+
     def require_one_worker(self, command: str) -> None:
-        if (self.jobs or 1) > 1 or self.ray:
+        if self.has_several_workers:
             raise SetupError(f"{command} makes one run at a time, here", next_step="leave out --jobs and --ray")
 
 

@@ -103,6 +103,9 @@ class Workload(ABC):
     def refuse_as_gate(self) -> None:
         """Raise SetupError if a wanted metric must not decide a gate."""
 
+    def refuse_several_workers(self) -> None:
+        """Raise SetupError if two of its runs cannot be made at once."""
+
     def refuse_source(self, source: Source) -> None:
         """Raise SetupError if it is plain, without a run, that no change to this project can move a metric."""
 

@@ -9,6 +9,7 @@ from trainbisect.values.workload import Workload
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.spec import load_spec
 from trainbisect.workloads.command.command import Command
+from trainbisect.workloads.explicit.metrics_file import MetricsFile
 
 
 def workload_for(options: WorkloadOptions, metrics: Sequence[str] = ()) -> Workload:
@@ -21,7 +22,7 @@ def workload_for(options: WorkloadOptions, metrics: Sequence[str] = ()) -> Workl
 
 
 def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) -> Benchmark:
-    for flag in _given(options, "stop_after_steps", "allow_output_dir", "allow_trackers"):
+    for flag in _given(options, "stop_after_steps", "allow_output_dir", "allow_trackers", "pattern", "metrics_file"):
         raise SetupError(
             f"--{flag} belongs to a command of your own, not to --bench",
             next_step="leave it out; --max-steps shortens a benchmark",
@@ -39,7 +40,14 @@ def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
             next_step="put your command's own options after the --",
         )
     command = Command(
-        options.command, Path.cwd(), metrics, options.stop_after_steps, options.allow_output_dir, options.allow_trackers
+        options.command,
+        Path.cwd(),
+        metrics,
+        options.stop_after_steps,
+        options.allow_output_dir,
+        options.allow_trackers,
+        patterns=options.pattern,
+        metrics_file=MetricsFile(options.metrics_file, Path.cwd()) if options.metrics_file else None,
     )
     command.validate()
     return command

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import command_text
 from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import SEED, Measurement
-from trainbisect.values.metric import Metric, metric_from_name
+from trainbisect.values.metric import Failure, Metric, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
@@ -20,6 +20,9 @@ from trainbisect.workloads.command.shell import script_text, start_of
 from trainbisect.workloads.command.step_metrics import caveats, require_a_loop
 from trainbisect.workloads.command.training_run import TrainingRun, last_training, proved_ranks
 from trainbisect.workloads.command.variables import on_loopback, without_trackers
+from trainbisect.workloads.explicit.metrics_file import MetricsFile
+from trainbisect.workloads.explicit.pattern import compiled, matching_rows
+from trainbisect.workloads.explicit.rows import Row
 
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
@@ -35,6 +38,8 @@ class Command(Workload):
     allow_output_dir: bool = False
     allow_trackers: bool = False
     seed: int = 0
+    patterns: tuple[str, ...] = ()
+    metrics_file: MetricsFile | None = None
 
     @property
     def description(self) -> str:
@@ -44,7 +49,8 @@ class Command(Workload):
     def fingerprint(self) -> str:
         # The files that it reads are checked for each measurement, as only a run can tell which they are.
         options = (self.stop_after_steps, self.allow_output_dir, self.allow_trackers, on_request(self.wanted))
-        return digest(self.argv, self.folder, options)
+        explicit = [(self.patterns, self.metrics_file and self.metrics_file.path)]
+        return digest(self.argv, self.folder, options, *(explicit if self.patterns or self.metrics_file else ()))
 
     @property
     def is_seeded(self) -> bool:
@@ -78,6 +84,15 @@ class Command(Workload):
 
     def validate(self) -> None:
         check_command(self.argv, self.folder, self.allow_output_dir)
+        for pattern in self.patterns:
+            compiled(pattern)
+
+    def refuse_several_workers(self) -> None:
+        if self.metrics_file and not self.metrics_file.is_private:
+            raise SetupError(
+                f"runs that are made at once would all write {self.metrics_file.path}",
+                next_step="have the script write it under {tmp}, or leave out --jobs and --ray",
+            )
 
     def metric(self, name: str, unit: str = "") -> Metric:
         metric = replace(metric_from_name(base_name(name), unit), name=name)
@@ -85,6 +100,8 @@ class Command(Workload):
         return replace(metric, noisy=True) if self.is_seeded else metric
 
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
+        if self.metrics_file:
+            self.metrics_file.prepare(scratch)
         named = self._files_named_in(self.argv)
         # No probe sees what a shell reads, so the files that its scripts name stand in for that.
         for _ in range(_DEEPEST_SHELL_SCRIPT):
@@ -112,7 +129,13 @@ class Command(Workload):
         training = last_training(events)
         if self.stop_after_steps:
             require_a_loop(events)
-        measurement = read_run(blank, output, training, on_request(self.wanted))
+        try:
+            measurement = read_run(
+                blank, output, training, on_request(self.wanted), lambda: self._rows(scratch, output)
+            )
+        except SetupError as error:  # which rules out this revision, and is an error only at an end of the range
+            failure = Failure.unavailable(error.cause, error.next_step)
+            return replace(blank, failure=replace(failure, detail="\n".join(error.details)))
         if training and training.stopped:
             _require_steps(self.wanted, measurement.metrics, training)
         notes = [*measurement.notes, *(caveats(self.wanted, training) if training else ())]
@@ -120,6 +143,12 @@ class Command(Workload):
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
         seed = {SEED: str(self.seed)} if self.is_seeded else {}
         return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
+
+    def _rows(self, scratch: Path, output: Path) -> Iterator[Row]:
+        if self.metrics_file:
+            yield from self.metrics_file.rows(scratch)
+        for pattern in self.patterns:
+            yield from matching_rows(pattern, output)
 
     def _files_named_in(self, texts: Iterable[str]) -> tuple[Path, ...]:
         return tuple(path for path in self._paths_in(texts) if os.path.isfile(path))

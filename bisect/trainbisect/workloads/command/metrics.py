@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from trainbisect.base.redaction import redact
 from trainbisect.values.measurement import Measurement
 from trainbisect.workloads.command.step_metrics import LOSS_SCALE, with_step_metrics
 from trainbisect.workloads.command.training_run import TrainingRun, mean
+from trainbisect.workloads.explicit.rows import Row, laid_over, summary
 from trainbisect.workloads.logs.reader import Printed, read_metrics
 from trainbisect.workloads.logs.steps import lines_of_step
 
@@ -35,26 +36,44 @@ def step_of(metric: str) -> int:
     return int(derived["step"] or 0) if derived else 0
 
 
-def read_run(blank: Measurement, output: Path, training: TrainingRun | None, requested: Sequence[str]) -> Measurement:
+def read_run(
+    blank: Measurement,
+    output: Path,
+    training: TrainingRun | None,
+    requested: Sequence[str],
+    explicit: Callable[[], Iterable[Row]] = tuple,
+) -> Measurement:
+    """`explicit` gives the values that the user pointed to, which come before any others of the same name."""
+    pointed_to = summary(explicit())
     with output.open("rb") as file:
-        printed = read_metrics(iter(partial(file.read, 2**20), b""))
+        printed = laid_over(read_metrics(iter(partial(file.read, 2**20), b"")), pointed_to)
         file.seek(max(0, file.tell() - 2**20))
         facts = {QUOTED_LOG: "yes"} if re.search(rb"loss': '[-\d]", file.read()) else {}
-    metrics, resolution = dict(printed.metrics), dict(printed.resolution)
     for name in _hidden_nans(printed, training):
-        metrics[name] = math.nan
-        resolution.pop(name, None)
-    for name in requested:
-        # A script may print such a name itself, as in recall@10.
-        if name not in metrics and (derived := _derived(name, output, printed, training)) is not None:
-            metrics[name], unit = derived
-            resolution |= {name: unit} if unit else {}
-    ambiguous = {name: redact(why) for name, why in printed.ambiguous.items() if name not in metrics}
-    measurement = replace(blank, metrics=metrics, ambiguous=ambiguous, resolution=resolution)
-    measurement = replace(measurement, facts=facts, units=printed.units, aliases=tuple(printed.aliases))
+        printed.metrics[name] = math.nan
+        printed.resolution.pop(name, None)
     proper = printed.metrics.keys() - printed.aliases.keys()
     own = tuple(name for name in printed.metrics if printed.aliases.get(name, name) in proper)
-    measurement = replace(measurement, origins=printed.lines, printed=own)
+    # A script may print such a name itself, as in recall@10.
+    for name in [each for each in requested if _DERIVED.fullmatch(each) and each not in printed.metrics]:
+        base = base_name(name)
+        if base in pointed_to.metrics:
+            _derive(printed, name, lambda step: summary(row for row in explicit() if row.step == step))
+        elif training and (series := training.series(base)):
+            _derive_from_loop(printed, name, series)
+        else:
+            _derive(printed, name, lambda step: read_metrics(lines_of_step(output, step)))
+    measurement = replace(
+        blank,
+        metrics=printed.metrics,
+        ambiguous={name: redact(why) for name, why in printed.ambiguous.items() if name not in printed.metrics},
+        resolution=printed.resolution,
+        facts=facts,
+        units=printed.units,
+        aliases=tuple(printed.aliases),
+        origins=printed.lines,
+        printed=own,
+    )
     return with_step_metrics(measurement, training, requested) if training else measurement
 
 
@@ -70,21 +89,22 @@ def _is_filtered(printed: Printed) -> bool:
     return printed.metrics.get("loss") == 0 and math.isnan(printed.metrics.get("grad_norm", 0))
 
 
-def _derived(
-    metric: str, output: Path, printed: Printed, training: TrainingRun | None
-) -> tuple[float, float | None] | None:
-    """Its value and, if that was printed, the unit of its last digit."""
-    derived = _DERIVED.fullmatch(metric)
-    if derived is None:
-        return None
-    name, step = derived["name"], derived["step"]
-    if training and (series := training.series(name)):
-        value = series.get(int(step)) if step else mean(list(series.values()))
-        return None if value is None else (value, None)
-    if step:
-        printed = read_metrics(lines_of_step(output, int(step)))
-    if name not in printed.metrics:
-        return None
-    if name in _hidden_nans(printed, None):
-        return math.nan, None
-    return printed.metrics[name] if step else mean(printed.series[name]), printed.resolution.get(name)
+def _derive(printed: Printed, metric: str, at_step: Callable[[int], Printed]) -> None:
+    """Add it to what was printed, if its values are there."""
+    name, is_mean = base_name(metric), metric.endswith(":mean")
+    source = printed if is_mean else at_step(step_of(metric))
+    if name not in source.metrics:
+        return
+    if name in _hidden_nans(source, None):
+        printed.metrics[metric] = math.nan
+        return
+    printed.metrics[metric] = mean(source.series[name]) if is_mean else source.metrics[name]
+    printed.resolution.update({metric: source.resolution[name]} if name in source.resolution else {})
+    printed.units.update({metric: source.units[name]} if name in source.units else {})
+    printed.lines[metric] = f"{len(source.series[name]):,} values of {name}" if is_mean else source.lines.get(name, "")
+
+
+def _derive_from_loop(printed: Printed, metric: str, series: Mapping[int, float]) -> None:
+    value = mean(list(series.values())) if metric.endswith(":mean") else series.get(step_of(metric))
+    if value is not None:
+        printed.metrics[metric], printed.lines[metric] = value, "the steps of the training loop"

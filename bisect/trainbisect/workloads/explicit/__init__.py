@@ -1,0 +1,1 @@
+"""Metrics that the user points to, with --pattern or --metrics-file."""

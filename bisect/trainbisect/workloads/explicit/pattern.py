@@ -1,0 +1,44 @@
+"""--pattern: a regular expression whose named groups are metrics."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from trainbisect.base.errors import SetupError
+from trainbisect.base.text import without_colours
+from trainbisect.workloads.explicit.rows import Row, is_step
+
+_EXAMPLE = r"--pattern 'took (?P<seconds>\S+)'"
+_LONGEST_LINE = 2**16
+_LONGEST_ORIGIN = 120
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        # Most other languages name a group without the P.
+        expression = re.compile(re.sub(r"(?<!\\)\(\?<(?=[^\W\d])", "(?P<", pattern))
+    except (re.error, OverflowError, RecursionError) as error:
+        raise SetupError(f"--pattern {pattern} is not a regular expression: {error}", next_step=_EXAMPLE) from None
+    if all(map(is_step, expression.groupindex)):
+        raise SetupError(f"--pattern {pattern} has no group that is named for a metric", next_step=_EXAMPLE)
+    return expression
+
+
+def matching_rows(pattern: str, output: Path) -> Iterator[Row]:
+    expression, matched = compiled(pattern), False
+    last_lines: deque[str] = deque(maxlen=3)
+    with output.open(encoding="utf-8", errors="replace") as file:
+        for line in map(without_colours, iter(partial(file.readline, _LONGEST_LINE), "")):
+            last_lines.extend(filter(None, [line.strip()[:_LONGEST_ORIGIN]]))
+            for match in expression.finditer(line.removesuffix("\n")):
+                if cells := {name: text.strip() for name, text in match.groupdict("").items() if text.strip()}:
+                    matched = True
+                    yield Row(cells, line[max(0, match.end() - _LONGEST_ORIGIN) :].strip()[:_LONGEST_ORIGIN])
+    if not matched:
+        raise SetupError(
+            f"--pattern {pattern} matches no line of the output",
+            *last_lines,
+            next_step="a pattern that fits one line; `trainbisect metrics --pattern REGEX -- COMMAND` tries it in one run",
+        )
