@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.text import without_colours
-from trainbisect.workloads.explicit.rows import Row, is_step
+from trainbisect.workloads.explicit.rows import Row, is_step, is_value
 
 _EXAMPLE = r"--pattern 'took (?P<seconds>\S+)'"
 _LONGEST_LINE = 2**16
@@ -34,11 +34,11 @@ def matching_rows(pattern: str, output: Path) -> Iterator[Row]:
             last_lines.extend(filter(None, [line.strip()[:_LONGEST_ORIGIN]]))
             for match in expression.finditer(line.removesuffix("\n")):
                 if cells := {name: text.strip() for name, text in match.groupdict("").items() if text.strip()}:
-                    matched = True
+                    matched = matched or any(is_value(cells[name]) for name in cells if not is_step(name))
                     yield Row(cells, line[max(0, match.end() - _LONGEST_ORIGIN) :].strip()[:_LONGEST_ORIGIN])
     if not matched:
         raise SetupError(
-            f"--pattern {pattern} matches no line of the output",
+            f"--pattern {pattern} finds no number in the output",
             *last_lines,
-            next_step="a pattern that fits one line; `trainbisect metrics --pattern REGEX -- COMMAND` tries it in one run",
+            next_step="a pattern that fits within one line; `trainbisect metrics` tries it in one run",
         )

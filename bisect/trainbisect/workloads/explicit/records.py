@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from trainbisect.workloads.explicit.rows import Row, is_step, is_value
-from trainbisect.workloads.logs.numbers import Number, parse_value
+from trainbisect.workloads.logs.numbers import parse_value
 
 _NAME_FIELDS = ("metric", "metric_name", "metric name", "name", "key", "tag")
 _WITH_UNIT = re.compile(r"(?P<name>.*\S) ?[(\[](?P<unit>[^()\[\]]{1,20})[)\]]")
@@ -33,7 +33,7 @@ def _without_unit(name: str, text: str) -> tuple[str, str]:
 
 def _is_unit(word: str) -> bool:
     number = parse_value(f"1 {word}")
-    return isinstance(number, Number) and bool(number.unit)
+    return bool(number and number.unit)
 
 
 def _in_unit(text: str, unit: str) -> str:

@@ -10,6 +10,7 @@ from trainbisect.workloads.logs.numbers import Number, parse_value
 from trainbisect.workloads.logs.reader import LONGEST_SERIES, MOST_NAMES, Printed
 
 _STEP = re.compile(r"(?i)(?:.*[./])?_?(?:global[_ ])?(?:step|iter|iteration)")
+_LIKE_A_NUMBER = re.compile(r"[-+−]?\d[\d.,' ]*[^\d:/-]*|#.*")  # or a spreadsheet's error
 _LONGEST_QUOTE = 40
 
 
@@ -21,7 +22,7 @@ class Row:
     @property
     def step(self) -> float | None:
         numbers = (parse_value(text) for name, text in self.cells.items() if is_step(name))
-        return next((number.value for number in numbers if isinstance(number, Number)), None)
+        return next((number.value for number in numbers if number), None)
 
     def at_step_of(self, outer: "Row") -> "Row":
         """For a row that is nested in another, as in {"step": 3, "train": {"loss": 1.5}}."""
@@ -34,49 +35,61 @@ def is_step(name: str) -> bool:
 
 
 def is_value(text: str) -> bool:
-    return isinstance(parse_value(text), Number)
+    return parse_value(text) is not None
+
+
+@dataclass
+class _Column:
+    values: deque[float]  # back to the last that was no number, or in another unit
+    number: Number | None = None
+    text: str = ""
+    origin: str = ""
+
+    def add(self, text: str, origin: str) -> None:
+        before, now = self.number, parse_value(text)
+        if not (now and before) or (now.resolution and now.unit != before.unit):
+            self.values.clear()
+        if now:
+            self.values.append(now.value)
+        self.number, self.text, self.origin = now, text, origin
 
 
 def summary(rows: Iterable[Row]) -> Printed:
     """The last value of each name. Where that is no number, an earlier one never stands in for it."""
-    last: dict[str, tuple[Number | None, str, str]] = {}
-    series: dict[str, deque[float]] = {}
+    columns: dict[str, _Column] = {}
     for row in rows:
         for name, text in row.cells.items():
-            number = parsed if isinstance(parsed := parse_value(text), Number) else None
-            before = last[name][0] if name in last else None
-            if not (number and before) or (number.resolution and number.unit != before.unit):
-                series[name] = deque(maxlen=LONGEST_SERIES)
-            if number:
-                series[name].append(number.value)
-            last[name] = number, text, row.origin
-        if len(last) > MOST_NAMES:
+            if name not in columns and (is_value(text) or _LIKE_A_NUMBER.fullmatch(text)):
+                columns[name] = _Column(deque(maxlen=LONGEST_SERIES))
+            if name in columns:
+                columns[name].add(text, row.origin)
+        if len(columns) > MOST_NAMES:
             raise SetupError(f"{row.origin} brings the names to over {MOST_NAMES:,}", next_step="write fewer metrics")
     printed = Printed({}, {}, {}, {})
-    for name, (number, text, origin) in last.items():
-        if number is None:
-            printed.ambiguous[name] = f'"{text[:_LONGEST_QUOTE]}" is not a plain number ({origin})'
-            continue
-        printed.metrics[name], printed.series[name], printed.lines[name] = number.value, tuple(series[name]), origin
-        printed.resolution.update({name: number.resolution} if number.resolution else {})
-        printed.units.update({name: number.unit} if number.unit else {})
-    _add_short_names(printed)
+    meanings: dict[str, list[str]] = {}  # `loss` for `log_history.loss`
+    for name, column in columns.items():
+        _enter(printed, name, column)
+        if (short := name.rpartition(".")[2]).isidentifier() and short not in columns:
+            meanings.setdefault(short, []).append(name)
+    for short, (name, *others) in meanings.items():
+        if others:
+            printed.ambiguous[short] = f'"{short}" could be "{name}" or "{others[0]}": give the whole name'
+        else:
+            _enter(printed, short, columns[name])
+            printed.aliases[short] = name
     return printed
 
 
-def _add_short_names(printed: Printed) -> None:
-    """`loss` for `log_history.loss`, where it can mean nothing else."""
-    meanings: dict[str, list[str]] = {}
-    for name in printed.metrics:
-        meanings.setdefault(name.rpartition(".")[2], []).append(name)
-    for short, (name, *others) in meanings.items():
-        if short.isidentifier() and short not in printed.metrics and short not in printed.ambiguous:
-            if others:
-                printed.ambiguous[short] = f'"{short}" could be "{name}" or "{others[0]}": give the whole name'
-                continue
-            printed.aliases[short] = name
-            for each in (printed.metrics, printed.series, printed.resolution, printed.units, printed.lines):
-                each.update({short: each[name]} if name in each else {})  # type: ignore[arg-type]
+def _enter(printed: Printed, name: str, column: _Column) -> None:
+    if column.number is None:
+        printed.ambiguous[name] = f'"{column.text[:_LONGEST_QUOTE]}" is not a plain number ({column.origin})'
+        return
+    printed.metrics[name], printed.series[name] = column.number.value, tuple(column.values)
+    printed.lines[name] = column.origin
+    if column.number.resolution:
+        printed.resolution[name] = column.number.resolution
+    if column.number.unit:
+        printed.units[name] = column.number.unit
 
 
 def laid_over(below: Printed, above: Printed) -> Printed:
