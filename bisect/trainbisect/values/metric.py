@@ -2,11 +2,12 @@
 
 import difflib
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeGuard
+
+from trainbisect.values.quantity import Quantity, meaning_of
 
 
 class Direction(Enum):
@@ -64,29 +65,23 @@ class Failure:
 Value = float | Failure  # NaN and infinities are values
 FINITE = "finite"  # the kind of every finite number
 
-_RATE = r"per_(?:s|sec|second|min|minute)|(?:it|iters?|samples|tokens|steps|images)_(?:s|sec)|throughput|speed|tps|fps"
-_HIGHER = rf"{_RATE}|speedup|tflops|mfu|loss_scale|accuracy|acc|f1|bleu|rouge\w*|recall|precision|auc|score|reward"
-_TIME = r"time|timeraw|runtime|seconds|secs?|s|ms|us|ns|latency|duration|elapsed"
-_MEMORY = r"mem|peakmem|memory|rss|bytes|[kmg]i?b"
-_LOWER = rf"{_TIME}|{_MEMORY}|loss|perplexity|ppl|errors?|wer|cer|nonfinite|compilations|mixed_matmuls|matmul_bits"
-
 
 def metric_from_name(name: str, unit: str = "") -> Metric:
-    """What a name alone tells: its direction, and whether it is bound to be noisy."""
-    if _mentions(name, _HIGHER):
+    """What a name and its printed unit tell: the direction, and whether the metric is bound to be noisy."""
+    meaning = meaning_of(name, unit)
+    if meaning.quantity is None or not meaning.is_sure:
+        direction = Direction.UNKNOWN
+    elif meaning.quantity in (Quantity.RATE, Quantity.SCORE):
         direction = Direction.HIGHER_IS_BETTER
     else:
-        direction = Direction.LOWER_IS_BETTER if _mentions(name, _LOWER) else Direction.UNKNOWN
-    return Metric(name, direction, unit, noisy=True if _mentions(name, f"{_RATE}|{_TIME}|{_MEMORY}") else None)
+        direction = Direction.LOWER_IS_BETTER
+    noisy = meaning.quantity in (Quantity.TIME, Quantity.RATE, Quantity.MEMORY)
+    return Metric(name, direction, unit, noisy=noisy or None, direction_reason=meaning.reason)
 
 
 def is_speed(name: str, unit: str = "") -> bool:
-    return _mentions(name, f"{_RATE}|{_TIME}") and not _mentions(name, _MEMORY)
-
-
-def _mentions(name: str, pattern: str) -> bool:
-    words = "_".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name).lower()))
-    return re.search(rf"(?:^|_)(?:{pattern})(?:_|$)", words) is not None
+    meaning = meaning_of(name, unit)
+    return meaning.is_sure and meaning.quantity in (Quantity.TIME, Quantity.RATE)
 
 
 def nearest_name(name: str, known: Sequence[str]) -> str:
