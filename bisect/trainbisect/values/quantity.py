@@ -49,9 +49,7 @@ _PLAIN = _words(rf"{_SPLIT}|mean|avg|average|median|best|final|last|total|overal
 # Scores only where nothing else stands beside them: `val_map` and `score`, but not `device_map` or `anomaly_score`.
 _SCORE_IF_ALONE = _words(r"score|map|ap|em")
 _NEVER_JUDGED = _words(r"std|stdev|stddev|stderr|remaining|eta")
-_CHANGES_THE_MEANING = _words(
-    r"free|avail(?:able)?|headroom|improvement|saved|savings?|efficiency|util(?:i[sz]ation)?"
-)
+_CHANGES_THE_MEANING = _words(r"free|avail(?:able)?|headroom|improvement|saved|savings?|efficiency|util\w*")
 _AFTER_THE_TERM = _words(
     r"var|variance|ratio|drop|gain|reduction|decrease|degradation|margins?|left|norm|scaling"
     r"|factor"
@@ -73,6 +71,7 @@ _SETTING = re.compile(
 )
 
 
+@functools.lru_cache(maxsize=1024)
 def is_setting(name: str) -> bool:
     """Whether the name is of something that one chooses for a run, such as `grad_acc` or `loss_weight`."""
     spaced = _spaced(name.partition("(")[0])

@@ -163,9 +163,9 @@ def test_resolution_is_the_unit_of_the_last_digit():
     assert printed.resolution == {"a": 0.01, "b": 1, "c": 100, "d": 1e-5, "e": 0.01}
 
 
-def test_units_are_reported_and_never_mixed_in_a_series():
-    printed = read("t: 900 ms\nt: 1.2 s")
-    assert (printed.series, printed.units) == ({"t": (1.2,)}, {"t": "s"})
+def test_a_series_is_in_its_last_unit_and_goes_back_as_far_as_that_converts():
+    printed = read("t: 5%\nt: 900 ms\nt: 1.2 s")
+    assert (printed.series, printed.units) == ({"t": (0.9, 1.2)}, {"t": "s"})
 
 
 def test_a_last_word_names_a_metric_only_where_it_can_mean_no_other():
@@ -191,7 +191,7 @@ def test_a_pair_reads_the_same_wherever_the_output_is_cut():
     tail = "\n{'é': {'l\x1b[1mo\x1b[0mss': 1,234.5}} https://h/?a=1 b: 1,5 t=0:00:01.5\n".encode()
     expected = read(tail)
     assert own(expected) == {"é.loss": 1234.5, "t": 1.5}
-    for edge in (65536 - 4096, 65536):  # where a window ends, and where the search in it stops
+    for edge in (2**15 - 4096, 2**15):  # where an endless line is cut, and where a window ends
         for offset in range(len(tail)):
             output = b"." * (edge - offset) + tail + b"." * 5000
             assert read(output) == expected

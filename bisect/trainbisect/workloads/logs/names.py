@@ -3,16 +3,21 @@
 import functools
 import re
 
+from trainbisect.values.units import read_unit
+
 # Room for "Total train batch size (w. parallel, distributed & accumulation)" and its like.
 LONGEST_NAME = 120
 # More words than this before a number are a sentence, whose last words name it.
 _MOST_WORDS = 6
+COUNTER = r"(?:global[_ ])?(?:step|iter|iteration|epoch|batch|update|episode)"  # a regular expression
 
 # These two match the text backwards from the separator, so that each has a single place to start.
 _QUOTED_BACKWARDS = re.compile(r"""(["'])([^"'\n]+?)\\?\1""")
-_WORD_BACKWARDS = r"\w(?:[\w./@\ufffd-]*\w)?"
+_WORD_BACKWARDS = r"(?:\)\()?\w(?:[\w./@\ufffd-]*\w)?"
 _PHRASE_BACKWARDS = re.compile(rf"(?:(?:\)[^()\n]+\(|\][^][\n]+\[) ?)?{_WORD_BACKWARDS}(?: {_WORD_BACKWARDS})*")
-_WORDS_AND_REMARK = re.compile(r"([^([]*[^([ ])(.*)")
+_WORDS_AND_REMARK = re.compile(r"((?:[^([]|\(\))*(?:[^([ ]|\(\)))(.*)")
+_AT_A_STEP = re.compile(rf"(?i) (?:at|after|for|of|on|in) {COUNTER} [0-9]{{1,12}}$")
+_UNIT_IN_NAME = re.compile(r".*[(\[]([^\s()]+)[)\]]")
 
 _LOG_LEVEL = re.compile(
     r"TRACE|DEBUG|INFO|NOTICE|SUCCESS|WARN|WARNING|ERROR|CRITICAL|FATAL|[Ii]nfo|[Ww]arning|\w+(?:Error|Warning|Exception)"
@@ -31,6 +36,7 @@ _A_DURATION = re.compile(r"(?i)runtime|elapsed|duration|took|eta\b|remaining|wal
 @functools.lru_cache(maxsize=1024)  # A log repeats the same few names.
 def read_name(before: str) -> tuple[str, str] | None:
     """The name that ends this text, and the text that comes before the name."""
+    before = _AT_A_STEP.sub("", before)
     backwards = before[::-1]
     if quoted := _QUOTED_BACKWARDS.match(backwards):
         name, lead = quoted[2][::-1].removesuffix("\\").strip(), before[: -quoted.end()]
@@ -60,10 +66,30 @@ def _name_in(phrase: str) -> str:
 
 def short_name(name: str) -> str | None:
     """The last word of a name of several, by which a user is as likely to ask for it."""
-    words = re.split(r"[([]", name)[0].split()
+    words = re.split(r"\((?!\))|\[", name)[0].split()
     if not words or words == [name] or "per" in words or "/" in words:
         return None
     return words[-1]
+
+
+def unit_in(name: str) -> str:
+    """The MB of "Peak memory (MB)"."""
+    remark = _UNIT_IN_NAME.fullmatch(name)
+    if remark is None:
+        return ""
+    unit = read_unit(remark[1])
+    # "Loss (min)" is the least loss.
+    is_unit = unit.is_rate or unit.is_memory or remark[1] == "%" or (unit.is_time and remark[1] != "min")
+    return remark[1] if is_unit else ""
+
+
+def rate_name(unit: str) -> str:
+    """The name of a rate that has none: its unit, without a prefix that may change from run to run."""
+    top, _, below = unit.partition("/")
+    counted = read_unit(top)
+    if counted.size != 1 or counted.unsure_prefix or not below:
+        top = counted.of
+    return f"{top}/{below or 's'}" if top else "rate"
 
 
 def is_address(name: str, lead: str, number: str, after: str) -> bool:

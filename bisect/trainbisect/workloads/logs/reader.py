@@ -5,9 +5,12 @@ from collections import OrderedDict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from trainbisect.values.metric import is_speed
+from trainbisect.values.units import convert
 from trainbisect.workloads.logs.names import short_name
-from trainbisect.workloads.logs.numbers import Number, Unclear
-from trainbisect.workloads.logs.scanner import NamedNumber, find_named_numbers
+from trainbisect.workloads.logs.numbers import Unclear
+from trainbisect.workloads.logs.pairs import NamedNumber, Role
+from trainbisect.workloads.logs.scanner import find_named_numbers
 
 # A script that dumps its configuration prints a few hundred names. Past this, the longest unseen are forgotten.
 MOST_NAMES = 5_000
@@ -20,11 +23,12 @@ _MOST_VALUES = 1_000_000
 @dataclass(frozen=True)
 class Printed:
     metrics: dict[str, float]  # the last value of each name
-    series: dict[str, tuple[float, ...]]  # the values in order, back to the last that was unclear or in another unit
+    series: dict[str, tuple[float, ...]]  # in the last one's unit, back to a value that cannot be put in it
     ambiguous: dict[str, str]  # why a name's last value was not read; such a name is not among the metrics
     resolution: dict[str, float]  # the unit of the last digit printed; none for NaN and infinity
     units: dict[str, str] = field(default_factory=dict)  # as printed after the last value, which is not converted
-    # Second names among the metrics: "loss" for "final loss" or {"eval": {"loss": ...}}, where it can mean no other.
+    # Those of the metrics that are not judged unasked. A second name maps to the first: "loss" to "final loss", where
+    # it can mean no other. What is no result of the run, such as a setting, maps to itself.
     aliases: dict[str, str] = field(default_factory=dict)
     lines: dict[str, str] = field(default_factory=dict, compare=False)  # where each last value was printed
 
@@ -33,6 +37,8 @@ class Printed:
 class _Track:
     last: NamedNumber
     values: deque[float]
+    role: Role
+    unit: str = ""  # of the values
 
 
 def read_metrics(chunks: Iterable[bytes]) -> Printed:
@@ -42,10 +48,13 @@ def read_metrics(chunks: Iterable[bytes]) -> Printed:
     for count, pair in enumerate(find_named_numbers(chunks), 1):
         name = pair.within + pair.name
         track = tracks.get(name)
-        if track is None:
+        # `val_loss=0.3` in a checkpoint's path does not displace the metric of that name.
+        if track is not None and pair.role < min(track.role, Role.SETTING):
+            continue
+        if track is None or track.role < min(pair.role, Role.SETTING):
             if isinstance(pair.number, Unclear) and not pair.number.is_numeric:
                 continue
-            track = tracks[name] = _Track(pair, deque(maxlen=longest))
+            track = tracks[name] = _Track(pair, deque(maxlen=longest), pair.role)
             if len(tracks) > MOST_NAMES:
                 tracks.popitem(last=False)
         tracks.move_to_end(name)
@@ -58,12 +67,20 @@ def read_metrics(chunks: Iterable[bytes]) -> Printed:
 
 
 def _record(track: _Track, pair: NamedNumber) -> None:
-    before, now = track.last.number, pair.number
-    if not (isinstance(before, Number) and isinstance(now, Number)) or (now.resolution and now.unit != before.unit):
-        track.values.clear()
-    if isinstance(now, Number):
-        track.values.append(now.value)
+    number = pair.number
+    changes = track.role is Role.SETTING and number != track.last.number
+    track.role = Role.METRIC if changes else max(track.role, pair.role)
     track.last = pair
+    if isinstance(number, Unclear):
+        track.values.clear()
+        return
+    value: float | None = number.value
+    if number.resolution and number.unit != track.unit:
+        value = convert(number.value, number.unit, track.unit) if track.values else None
+    if value is None:
+        track.values.clear()
+        track.unit, value = number.unit, number.value
+    track.values.append(value)
 
 
 def _summary(tracks: dict[str, _Track]) -> Printed:
@@ -71,17 +88,35 @@ def _summary(tracks: dict[str, _Track]) -> Printed:
     meanings: dict[str, list[str]] = {}
     for name, track in tracks.items():
         _enter(printed, name, track)
-        for short in {short_name(track.last.name), track.last.name}:
+        for short in {short_name(track.last.name), track.last.name, track.last.other_name}:
             if short and short not in tracks:
                 meanings.setdefault(short, []).append(name)
+    printed.aliases.update({name: name for name in _incidental(printed, tracks)})
     for short, names in sorted(meanings.items()):
-        if len(names) == 1:
-            _enter(printed, short, tracks[names[0]])
-            printed.aliases[short] = names[0]
+        if meant := _only_meaning(names, tracks):
+            _enter(printed, short, tracks[meant])
+            printed.aliases[short] = meant
         else:
             choices = " or ".join(f'"{name}"' for name in itertools.islice(names, 5))
             printed.ambiguous[short] = f'"{short}" could be {choices}: give the whole name'
     return printed
+
+
+def _incidental(printed: Printed, tracks: dict[str, _Track]) -> list[str]:
+    roles = {name: tracks[name].role for name in printed.metrics}
+    has_a_speed = any(
+        role is Role.METRIC and is_speed(name, printed.units.get(name, "")) for name, role in roles.items()
+    )
+    judged = (Role.METRIC,) if has_a_speed else (Role.METRIC, Role.PROGRESS)
+    return [name for name, role in roles.items() if role not in judged]
+
+
+def _only_meaning(names: list[str], tracks: dict[str, _Track]) -> str | None:
+    """Which of these names, in the order of their last values, a shorter one stands for."""
+    sure = [name for name in names if tracks[name].last.is_marked or tracks[name].role is Role.METRIC] or names
+    marked = [name for name in sure if tracks[name].last.is_marked]
+    # "final loss: 1" after lines of "train loss 2" is the loss, but "initial loss: 9" before them is not.
+    return sure[-1] if len(sure) == 1 or marked == sure[-1:] else None
 
 
 def _enter(printed: Printed, name: str, track: _Track) -> None:
@@ -89,9 +124,17 @@ def _enter(printed: Printed, name: str, track: _Track) -> None:
     if isinstance(number, Unclear):
         printed.ambiguous[name] = f'{name} was printed as "{track.last.text}", which {number.reason}'
         return
+    unit = number.unit if number.resolution else track.unit
     printed.metrics[name] = number.value
-    printed.series[name] = tuple(track.values)
+    printed.series[name] = _series(track, unit)
+    printed.lines[name] = track.last.line
     if number.resolution is not None:
         printed.resolution[name] = number.resolution
-    if number.unit:
-        printed.units[name] = number.unit
+    if unit:
+        printed.units[name] = unit
+
+
+def _series(track: _Track, unit: str) -> tuple[float, ...]:
+    if unit == track.unit:
+        return tuple(track.values)
+    return tuple(value for each in track.values if (value := convert(each, track.unit, unit)) is not None)

@@ -1,122 +1,143 @@
 """Finds the pairs of a name and a number in a stream of output."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
-from trainbisect.workloads.logs.names import LONGEST_NAME, is_address, is_duration, read_name
+from trainbisect.values.quantity import Quantity, meaning_of
+from trainbisect.workloads.logs.lines import plain_lines
+from trainbisect.workloads.logs.names import LONGEST_NAME, is_address, is_duration, read_name, unit_in
 from trainbisect.workloads.logs.numbers import OPENING, Number, Unclear, read_number
+from trainbisect.workloads.logs.pairs import NamedNumber
+from trainbisect.workloads.logs.roles import Roles
+from trainbisect.workloads.logs.spaced import SpacedNumbers
 
-# Output is scanned a window at a time, so neither a huge chunk nor an endless line is ever held whole.
-_WINDOW = 1 << 16
-# More than any name or number takes, so that a pair is never judged by a part of it.
-_MARGIN = 1 << 12
 # The Trainer pads its names and values into columns.
 _PADDING = 80
 _DEEPEST_NESTING = 8
+_LONGEST_LINE_SHOWN = 160
 
-_STYLE = re.compile(r"\x1b\[[0-9;:?]{0,64}[mKhl]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\x1b\(B")
-# A progress bar redraws itself by moving the cursor; what it writes then is as good as a new line.
-_MOVEMENT = re.compile(r"\x1b\[[0-9;]{0,16}[A-Za-z]|[\r\x08]")
+# It starts with one class of characters, which lets the search skip the others at speed.
 _EVENT = re.compile(
-    rf"[:={{}}](?:(?<=:)(?P<url>//[^\s\"']{{0,2000}})"
-    rf"|(?<=[:=])(?P<gap>[ \t\u00a0]{{0,{_PADDING}}}){OPENING}|(?<=[{{}}]))"
+    rf"[:={{}} \t(\[|│┃](?:(?<=[{{}}])(?P<brace>)|(?<=:)(?P<url>//[^\s\"']{{0,2000}})"
+    rf"|(?:(?<=[:=])(?P<gap>[ \t\u00a0]{{0,{_PADDING}}})|(?=[-+−~≈.0-9]|[Nn]a[Nn]|[Ii]nf|tensor\()){OPENING})"
 )
+_HAS_A_NUMBER = re.compile(r"[0-9{}]|(?i:nan|inf|none|null|n/a)")
 # Lines of a printed dictionary are indented, or start with a key or a bracket.
-_OTHER_LINE = re.compile(r"\n[^\s\"'{}\]]")
+_OTHER_LINE = re.compile(r"[^\s\"'{}\]]")
+# One number with a decimal point shows that the commas in the others of its line group digits.
+_DECIMAL_POINT = re.compile(r"[:= ]-?(?:0\.[0-9]{1,20}|[0-9]{1,20}\.(?:[0-9]{1,2}|[0-9]{4,20}))(?![0-9]|[.,:][0-9])")
 # Seconds since 1970, from 2001 to 2096.
 _UNIX_TIMES = (1e9, 4e9)
 
 
-@dataclass(frozen=True)
-class NamedNumber:
-    name: str
-    within: str  # the keys of the dictionaries around it, as "eval."
-    text: str
-    number: Number | Unclear
-
-
 def find_named_numbers(chunks: Iterable[bytes]) -> Iterator[NamedNumber]:
-    scanner = _Scanner()
-    for text in _plain_text(chunks):
-        yield from scanner.feed(text, _MARGIN)
-    yield from scanner.feed("\n", 0)
+    roles = Roles()
+    keys: list[str] = []
+    for line in plain_lines(chunks):
+        if keys and _OTHER_LINE.match(line):  # a log may never close its braces
+            keys.clear()
+        pairs = _Line(line, keys).pairs() if _HAS_A_NUMBER.search(line) else []
+        roles.assign(line, pairs)
+        yield from pairs
 
 
-def _plain_text(chunks: Iterable[bytes]) -> Iterator[str]:
-    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-    held = ""
-    for chunk in chunks:
-        for start in range(0, len(chunk), _WINDOW):
-            # Without its zero bytes, UTF-16 reads as ASCII.
-            held += decoder.decode(chunk[start : start + _WINDOW].replace(b"\0", b""))
-            if len(held) >= _WINDOW:
-                text = _STYLE.sub("", held)
-                escape = text.rfind("\x1b", -_MARGIN)  # which may be cut short
-                text, held = (text, "") if escape < 0 else (text[:escape], text[escape:])
-                yield _MOVEMENT.sub("\n", text)
-    yield _MOVEMENT.sub("\n", _STYLE.sub("", held + decoder.decode(b"", final=True)))
-
-
-class _Scanner:
-    def __init__(self) -> None:
-        self._text = ""
+class _Line:
+    def __init__(self, text: str, keys: list[str]) -> None:
+        self._text = text
+        self._keys = keys  # of the dictionaries that are open, which may go on in the next line
+        self._spaced = SpacedNumbers(text)
+        self._pairs: list[NamedNumber] = []
+        self._commas_group = "," in text and _DECIMAL_POINT.search(text) is not None
         self._position = 0  # where the search goes on
-        self._floor = 0  # the end of the last thing read, behind which no name reaches
-        self._keys: list[str] = []
+        # No name reaches back past these.
+        self._last_mark = self._last_pair = self._last_number = 0
 
-    def feed(self, more: str, margin: int) -> Iterator[NamedNumber]:
-        text = self._text + more
-        limit = len(text) - margin
-        while (event := _EVENT.search(text, self._position)) and event.start() < limit:
-            self._leave_dictionary(text, event.start())
+    def pairs(self) -> list[NamedNumber]:
+        while event := _EVENT.search(self._text, self._position):
             self._position = event.end()
             if event["gap"] is not None:
-                if pair := self._pair(text, event):
-                    yield pair
-            elif event["url"] is None:
-                self._nest(text, event)
-            self._floor = self._position
-        self._leave_dictionary(text, limit)
-        self._position = max(self._position, limit)
-        cut = max(self._position - _MARGIN, 0)
-        self._text, self._position, self._floor = text[cut:], self._position - cut, max(self._floor - cut, 0)
+                self._read_marked(event)
+            elif event["brace"] is not None:
+                self._nest(event)
+            elif not event["url"]:
+                self._read_spaced(event)
+                continue
+            self._last_mark = self._last_pair = self._last_number = self._position
+        return self._pairs
 
-    def _leave_dictionary(self, text: str, end: int) -> None:
-        """Forget open braces at a line that belongs to no dictionary, since a log may never close them."""
-        if self._keys and _OTHER_LINE.search(text, self._position, end + 1):
-            self._keys.clear()
+    def _before(self, floor: int, end: int) -> str:
+        return self._text[max(floor, end - LONGEST_NAME - _PADDING) : end].rstrip()[-LONGEST_NAME:]
 
-    def _before(self, text: str, end: int) -> str:
-        before = text[max(self._floor, end - LONGEST_NAME - _PADDING) : end]
-        return before.rpartition("\n")[2].rstrip()[-LONGEST_NAME:]
-
-    def _nest(self, text: str, brace: re.Match[str]) -> None:
+    def _nest(self, brace: re.Match[str]) -> None:
         if brace[0] == "}":
             del self._keys[-1:]
             return
-        before = self._before(text, brace.start())
+        before = self._before(self._last_mark, brace.start())
         named = read_name(before[:-1]) if before.endswith(('":', "':")) else None
-        self._keys = [*self._keys, f"{named[0]}." if named else ""][-_DEEPEST_NESTING:]
+        self._keys.append(f"{named[0]}." if named else "")
+        del self._keys[:-_DEEPEST_NESTING]
 
-    def _pair(self, text: str, event: re.Match[str]) -> NamedNumber | None:
-        before = self._before(text, event.start())
+    def _number(self, event: re.Match[str]) -> tuple[Number | Unclear, int]:
+        return read_number(self._text, event.end(), event["wrapper"] is not None, self._commas_group)
+
+    def _read_marked(self, event: re.Match[str]) -> None:
+        before = self._before(self._last_mark, event.start())
         named = read_name(before)
         if named is None:
-            return None
+            if event[0][-1] == " ":  # as in "step 10: 900 tok/s"
+                self._read_spaced(event)
+            return
         name, lead = named
-        number, end = read_number(text, event.end(), is_wrapped=event["wrapper"] is not None)
+        number, end = self._number(event)
         self._position = end
-        printed = text[event.end() : end]
         is_quoted = before.endswith(("'", '"'))
-        if event[0] == ":" and not is_quoted and is_address(name, lead, printed, text[end : end + 2]):
-            return None
-        if isinstance(number, Number):
-            number = _unless_a_moment(name, printed, number)
+        printed = self._text[event.end() : end]
+        if event[0] == ":" and not is_quoted and is_address(name, lead, printed, self._text[end : end + 2]):
+            return
+        pair = NamedNumber(name, number, event.end(), end, is_marked=True)
+        if is_quoted:
+            pair.within = "".join(self._keys)
+        elif "() " in name:
+            pair.other_name = name.rpartition("() ")[2]
+        # In "time 5 ms loss: 3", the "ms" belongs to the pair before.
+        elif self._last_pair > self._last_mark and (own := read_name(self._before(self._last_pair, event.start()))):
+            pair.name, pair.other_name = own[0], name
+        self._add(pair)
+
+    def _read_spaced(self, event: re.Match[str]) -> None:
+        number, end = self._number(event)
+        before = self._before(self._last_number, event.start() + 1)
+        self._last_number = end
         if isinstance(number, Unclear) and not number.is_numeric:
-            printed += re.split(r"[\s,\"'}]", text[end : end + 20])[0]
-        return NamedNumber(name, "".join(self._keys) if is_quoted else "", printed, number)
+            return
+        pair = self._spaced.named(before, number, event.end(), end, self._pairs)
+        if pair is not None:
+            self._position = self._last_pair = end
+            self._add(pair)
+
+    def _add(self, pair: NamedNumber) -> None:
+        line = self._text
+        pair.text = line[pair.start : pair.end]
+        if isinstance(pair.number, Number):
+            pair.number = _unless_a_moment(pair.name, pair.text, _as_its_name_says(pair.name, pair.number))
+        if isinstance(pair.number, Unclear) and not pair.number.is_numeric:
+            pair.text += re.split(r"[\s,\"'}]", line[pair.end : pair.end + 20])[0]
+        if len(line) <= _LONGEST_LINE_SHOWN:
+            pair.line = line.strip()
+        else:  # only the pair, since a cut elsewhere could leave a part of a credential that is no longer recognised
+            start = line.rfind(pair.name, max(pair.start - LONGEST_NAME - _PADDING, 0), pair.start)
+            pair.line = f"... {' '.join(line[start if start >= 0 else pair.start : pair.end].split())} ..."
+        self._pairs.append(pair)
+
+
+def _as_its_name_says(name: str, number: Number) -> Number:
+    # "Accuracy: 98/100" is a share. In "epoch: 3/10" and "memory: 3/80", the second number is a limit.
+    if number.out_of and number.value <= number.out_of and meaning_of(name).quantity is Quantity.SCORE:
+        return number.as_share()
+    if name.endswith((")", "]")) and not number.unit:
+        return replace(number, unit=unit_in(name))
+    return number
 
 
 def _unless_a_moment(name: str, printed: str, number: Number) -> Number | Unclear:

@@ -1,0 +1,35 @@
+"""A number in a log, with its name."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from trainbisect.values.quantity import meaning_of
+from trainbisect.workloads.logs.numbers import Number, Unclear
+
+
+class Role(IntEnum):
+    """What a number is to the run. All can be asked for by name, but only a metric is sure to be judged unasked."""
+
+    MENTION = 0  # in a path, a warning, a printed object or a sentence
+    PROGRESS = 1  # the rate of a progress bar
+    SETTING = 2  # unless its value changes during the run
+    METRIC = 3
+
+
+@dataclass(slots=True)
+class NamedNumber:
+    name: str
+    number: Number | Unclear
+    start: int  # of the number, in its line
+    end: int
+    role: Role = Role.METRIC
+    is_marked: bool = False  # by `:` or `=`, which leaves less doubt than a space
+    within: str = ""  # the keys of the dictionaries around it, as "eval."
+    other_name: str = ""
+    text: str = ""  # the number as it was printed
+    line: str = ""
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its name or unit is that of a time, a rate, a size, a loss or a score."""
+        return meaning_of(self.name, self.number.unit if isinstance(self.number, Number) else "").quantity is not None
