@@ -32,7 +32,8 @@ _SECOND = r"s|sec|second|ms|min|minute|h|hr|hour"
 _COUNTED = r"it|its|iters|iterations|samples|examples|toks?|tokens|steps|imgs?|images|batches|frames|words|[kmgt]i?b"
 _SPLIT = r"train|training|eval|evaluation|val|valid|validation|dev|test"
 _TERMS = {
-    Quantity.RATE: rf"per (?:{_SECOND})|(?:{_COUNTED}) (?:s|sec)|throughput|speed|bandwidth|[tfqwiu]ps|sps|tflops|[mh]fu",
+    Quantity.RATE: rf"per (?:{_SECOND})|(?:{_COUNTED}) (?:s|sec)|throughput|speed|bandwidth|[tfqwius]ps|tflops"
+    r"|[mh]fu",
     Quantity.TIME: r"time(?! series)|timeraw|runtime|walltime|latency|duration|elapsed|ttft|tpot"
     r"|(?:milli|micro|nano)?seconds|[mun]?secs?|minutes|hours|(?:s|ms|us|ns)(?= per |$)|ms(?! ssim| marco| coco)",
     Quantity.MEMORY: r"mem|peakmem|memory|vram|rss|bytes|[kmg]i?b",

@@ -105,6 +105,7 @@ LOGS = {
 }
 SENTENCES = {
     "initial loss: 9.1\niter 1: loss 5.0\niter 2: loss 4.4": {"initial loss": 9.1, "loss": 4.4},
+    "iter 1: loss 5.0\nfinal loss: 1.2": {"final loss": 1.2, "loss": 1.2},
     "lookup took 0.43 ms": {"lookup": (0.43, "ms")},
     "INFO Epoch 3 took 2 min 5 s": {"Epoch": (125, "s")},
     "It took 3 seconds.": {"time": (3, "seconds")},

@@ -59,6 +59,8 @@ def read_metrics(chunks: Iterable[bytes]) -> Printed:
                 tracks.popitem(last=False)
         tracks.move_to_end(name)
         _record(track, pair)
+        if name.startswith(("final ", "Final ")):
+            _end_series(tracks.get(name.partition(" ")[2]), pair)
         if count % (_MOST_VALUES // 10) == 0 and sum(len(one.values) for one in tracks.values()) > _MOST_VALUES:
             longest = _MOST_VALUES // len(tracks)
             for one in tracks.values():
@@ -81,6 +83,12 @@ def _record(track: _Track, pair: NamedNumber) -> None:
         track.values.clear()
         track.unit, value = number.unit, number.value
     track.values.append(value)
+
+
+def _end_series(track: _Track | None, final: NamedNumber) -> None:
+    """After lines of "loss 4.4", "final loss: 1.2" is the last loss."""
+    if track is not None and not track.last.is_marked and final.role is Role.METRIC:
+        _record(track, final)
 
 
 def _summary(tracks: dict[str, _Track]) -> Printed:
