@@ -106,6 +106,7 @@ LOGS = {
 SENTENCES = {
     "initial loss: 9.1\niter 1: loss 5.0\niter 2: loss 4.4": {"initial loss": 9.1, "loss": 4.4},
     "iter 1: loss 5.0\nfinal loss: 1.2": {"final loss": 1.2, "loss": 1.2},
+    "val_loss: 0.5\nbest val_loss 0.25": {"val_loss": 0.5, "best val_loss": 0.25},
     "lookup took 0.43 ms": {"lookup": (0.43, "ms")},
     "INFO Epoch 3 took 2 min 5 s": {"Epoch": (125, "s")},
     "It took 3 seconds.": {"time": (3, "seconds")},
@@ -159,6 +160,8 @@ def test_a_scripts_own_lines_give_their_metrics_and_no_others(text):
         "Resuming from step 10, saving checkpoint 3",
         "HTTP error 404. Retrying in 5 s, waiting 3 seconds",
         "val_loss improved from 0.5 to 0.4",
+        "Epoch 0, global step 8: 'val_loss' reached 0.31 (best 0.31), saving model",
+        "Llama 7B",
         "Reducing loss scale to 32768.0",
         "Tried to allocate 20.00 MiB",
         "Python 3.11\ntorch 2.1.0",

@@ -16,20 +16,23 @@ from trainbisect.workloads.logs.numbers import Number, Unclear
 from trainbisect.workloads.logs.pairs import NamedNumber, Role
 
 _COUNTED_LINE = re.compile(rf"(?i)(?<![a-z]){COUNTER}[ :=#\[]{{0,12}}[0-9]")
-_LINK = re.compile(r"(?i)(?:^(?:the|an?) )?(.*?)( (?:is|was|of|reached))?")
+_LINK = re.compile(r"(?i)(?:(?:and|the|an?) )*(.*?)( (?:is|was|of|reached))?")
 # What ends in one of these is no name.
 _NO_NAME = re.compile(
     rf"(?i)(?:.* )?(?:{COUNTER}|to|from|by|in|on|at|for|with|of|and|or|the|an?|than|about|over|under|after|every|is|are"
-    r"|rank|gpu|cpu|cuda|device|worker|process|node|layer|fold|trial|run|shard|chunk|attempt|checkpoint|code|status)"
+    r"|was|reached|best|rank|gpu|cpu|cuda|device|worker|process|node|layer|fold|trial|run|shard|chunk|attempt|checkpoint"
+    r"|code|status)"
 )
 _UNJUDGED = re.compile(r"(?i)(?:.*[ _/])?(?:lr|learning[ _]rate|g?norm)")
 _QUALIFIER = re.compile(r"(?i).* (?:per \w+|scale|match|rate|score|value|avg|mean)|.*[)\]]")
+_WHICH_VALUE = re.compile(r"(?i)\b(?:best|min|max|lowest|highest|initial|baseline|target|mean|avg|average) $")
 _ERROR_CODE = re.compile(r"(?i)(?:.* )?err(?:or)?")
 _AN_EVENT = re.compile(r"(?i)\b(?:sav(?:ing|ed)|resum(?:ing|ed)|restor(?:ing|ed)|new best|expected|previous)\b")
 _WAITING = re.compile(r"(?i)\b(?:wait|sleep|retry)")
 
 _TOOK = re.compile(r"(?i)(?:^|(.*) )(?:took|takes)(?: about)?")
 _DONE_IN = re.compile(r"(?i)((?=.*\b(?:[a-z]{2,20}ed|done|complete|built|ran)\b).*) in")
+_WIDEST_FIELD = 40
 _FIELD_START = re.compile(r"[,;|:\]\t>]|\. | - |  ")
 _FIELD_END = re.compile(r"\.? {0,80}(?:$|[,;|)\]\t(±]|\+/?-|- )|\.? {2}|\. ")
 _NEXT_PAIR = re.compile(r" [^\W\d][\w/@.-]{0,40}(?: [\w/@]{1,20})?[ :=]{1,8}(?:[-+.]?[0-9]|nan|inf)")
@@ -60,7 +63,8 @@ class SpacedNumbers:
         if name := self._cell_name(before, start, end) or self._duration_name(unit, start):
             return NamedNumber(name, number, start, end)
         if self._line[start - 1] in " \t" and (found := _name_before(before)):
-            role = self._role(*found, unit, self._line[start:end], end, follows_a_pair=bool(earlier))
+            follows_a_pair = bool(earlier) and start - earlier[-1].end < _WIDEST_FIELD
+            role = self._role(*found, unit, self._line[start:end], end, follows_a_pair)
             if role is not None:
                 return NamedNumber(found[0], number, start, end, Role.MENTION if _AN_EVENT.search(before) else role)
         if unit and isinstance(number, Number):
@@ -96,7 +100,8 @@ class SpacedNumbers:
             return None if is_count and (not ends_its_field or _ERROR_CODE.fullmatch(name)) else Role.METRIC
         if not (is_a_field and ends_its_field) or name.count(" ") > (0 if is_count else 1) or _WAITING.search(name):
             return None
-        if follows_a_pair or self._is_counted or meaning_of(name, unit).quantity or "_" in name:
+        has_a_unit = unit not in ("", "B", "h") and meaning_of(name, unit).quantity  # not "Llama 7B"
+        if follows_a_pair or self._is_counted or has_a_unit or "_" in name:
             return Role.METRIC
         # `print("entropy", 1.2)` looks just like a package with its version.
         return Role.MENTION if not is_count and self._line.split() == [name, text] else None
@@ -137,7 +142,9 @@ def _name_before(before: str) -> tuple[str, bool] | None:
     link = _LINK.fullmatch(named[0])
     if link is None or (_NO_NAME.fullmatch(link[1]) and " per " not in link[1]):
         return None
-    return link[1], not (link[2] or re.search(r"[^\W\d] $", named[1]))
+    # "best val_loss" is not the last val_loss.
+    which = _WHICH_VALUE.search(named[1])
+    return (which[0] if which else "") + link[1], not (link[2] or re.search(r"[^\W\d] $", named[1]))
 
 
 @functools.lru_cache(maxsize=1024)
