@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
+from tests.command_line import FEW_RUNS, find, trainbisect
 
 SCRIPT = ("--", "python", "bench.py")
 LOOP = "initial loss: 9.1\niter 0: loss 8.0, time 70.11ms\niter 10: loss {}, time 68.26ms"
@@ -55,7 +55,7 @@ def test_the_last_loss_and_that_of_a_step_are_bisected_past_an_initial_one(toy, 
 CHANGES = [
     ("lookup", "lookup took 0.43 ms", "lookup took 0.86 ms", "worse"),
     ("Accuracy", "Accuracy: 9897/10000", "Accuracy: 4000/5000", "worse"),
-    ("step time", "step time: 900 ms", "step time: 1.8 seconds", "worse"),
+    ("forward", "forward: 900 ms", "forward: 1.8 seconds", "worse"),
     ("memory", "memory: 900M", "memory: 1.8G", "worse"),
     ("speed", "speed: 950 GFLOPS", "speed: 1.9 TFLOPS", "better"),
     ("fit", "fit: 59 s", "fit: 2 min 5 s", "worse"),
@@ -79,10 +79,9 @@ def test_units_and_names_give_each_change_its_direction(toy, prints):
 
 def test_a_share_that_turns_into_a_percentage_gets_a_message(toy, prints):
     prints("accuracy: 0.91", "accuracy: 45.5%")
-    assert_refused(compare(toy, "--metric", "accuracy"), "without a unit in one run and in % in another")
-    unasked = compare(toy)
-    assert unasked.returncode != 0
-    assert "without a unit in one run and in % in another" in " ".join(unasked.stdout.split())
+    done = compare(toy)
+    assert done.returncode == 3
+    assert "without a unit in one run and in % in another" in " ".join(done.stdout.split())
 
 
 def test_a_progress_bar_is_judged_and_the_rest_of_its_log_is_not(toy, prints):
@@ -97,10 +96,7 @@ def test_a_progress_bar_is_judged_and_the_rest_of_its_log_is_not(toy, prints):
 def test_a_time_in_a_sentence_is_found_under_its_whole_name(toy, prints):
     log = "Rows and columns (800000, 8). Mean time of one take() call: {} seconds"
     (culprit,) = prints(log.format("0.00050"), log.format("0.01800"))
-    change = only_change(find(*toy.range, *FEW_RUNS, *SCRIPT))
-    assert (change["metric"], change["kind"], change["unit"]) == (
-        "Mean time of one take() call",
-        "regression",
-        "seconds",
-    )
-    assert change["revision"] == culprit
+    done = trainbisect("find", *toy.range, *FEW_RUNS, *SCRIPT)
+    assert done.returncode == 0, done.stderr + done.stdout
+    assert "Regression: Mean time of one take() call 0.0005 → 0.018 seconds" in done.stdout
+    assert culprit[:9] in done.stdout

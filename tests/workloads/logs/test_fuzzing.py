@@ -13,7 +13,8 @@ from trainbisect.workloads.logs.reader import read_metrics
 SAMPLES = [*(text for text, _ in LOGS.values()), *SENTENCES]
 PIECES = [
     *" \t\n\r:=,.-+/|%()[]{}'\"`\\_²٣é\0\x1b│━",
-    *"0 1e999 1e-999 nan inf 0/0 0.0s/it 0it/s /s s/ ms per took in step tensor( () Config: args={ (MB) 1,234 0:00".split(),
+    *("0", "1e999", "1e-999", "nan", "inf", "0/0", "1,234", "0:00", "0.0s/it", "0it/s", "/s", "s/", "ms", "(MB)"),
+    *(" per ", " took ", " in ", "step ", "tensor(", "()", "Config:", "args={"),
     "9" * 400,
 ]
 

@@ -7,7 +7,7 @@ from trainbisect.report.values import pair_with_unit, quantity
 from trainbisect.report.wording import direction_text, environment_summary, last_output, machine_summary
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import ALWAYS_MEASURED
-from trainbisect.values.metric import Failure, is_speed
+from trainbisect.values.metric import Failure, FailureKind, is_speed
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
 
 
@@ -101,6 +101,9 @@ def _doubts(record: ComparisonRecord) -> list[str]:
 def _doubt(comparison: Comparison) -> str:
     if comparison.outcome is Outcome.CHANGED:
         return "it changed; say which way is good with --higher-is-better or --lower-is-better"
+    head = comparison.head
+    if isinstance(head, Failure) and head.kind is FailureKind.NO_METRIC and head.detail:
+        return head.detail  # why its value was not read
     is_noise = comparison.interval is not None and comparison.interval[0] != comparison.interval[1]
     return comparison.reason + ("; raise --max-measurements or --min-effect" if is_noise else "")
 
