@@ -98,5 +98,5 @@ def test_a_time_in_a_sentence_is_found_under_its_whole_name(toy, prints):
     (culprit,) = prints(log.format("0.00050"), log.format("0.01800"))
     done = trainbisect("find", *toy.range, *FEW_RUNS, *SCRIPT)
     assert done.returncode == 0, done.stderr + done.stdout
-    assert "Regression: Mean time of one take() call 0.0005 → 0.018 seconds" in done.stdout
+    assert "Regression: Mean time of one take() call 0.5 ms → 18 ms" in done.stdout
     assert culprit[:9] in done.stdout

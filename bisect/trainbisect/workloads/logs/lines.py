@@ -12,6 +12,7 @@ _MARGIN = 1 << 12
 _STYLE = re.compile(r"\x1b\[[0-9;:?]{0,64}[mKhl]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\x1b\(B")
 # A progress bar redraws itself by moving the cursor; what it writes then is as good as a new line.
 _MOVEMENT = re.compile(r"\x1b\[[0-9;]{0,16}[A-Za-z]|[\r\x08]")
+_FIXED_SPACE = re.compile(r"\u00a0(?!(?<=[0-9].)[0-9])")  # between digits, it groups them
 # Places where a cut parts no number from its name or its unit, the surest first.
 _BETWEEN_PAIRS = (re.compile(r"""[;|]|,(?= ?["'])|, """), re.compile(r"[0-9] (?=\w{1,40}[:= ]{1,3}[-0-9])"))
 
@@ -45,5 +46,9 @@ def _plain_text(chunks: Iterable[bytes]) -> Iterator[str]:
                 text = _STYLE.sub("", held)
                 escape = text.rfind("\x1b", -_MARGIN)  # which may be cut short
                 text, held = (text, "") if escape < 0 else (text[:escape], text[escape:])
-                yield _MOVEMENT.sub("\n", text.replace("\r\n", "\n"))
-    yield _MOVEMENT.sub("\n", _STYLE.sub("", held + decoder.decode(b"", final=True)).replace("\r\n", "\n"))
+                yield _with_plain_spacing(text)
+    yield _with_plain_spacing(_STYLE.sub("", held + decoder.decode(b"", final=True)))
+
+
+def _with_plain_spacing(text: str) -> str:
+    return _FIXED_SPACE.sub(" ", _MOVEMENT.sub("\n", text.replace("\r\n", "\n")))

@@ -24,6 +24,7 @@ _START_OF_A_PATH = re.compile(r"(?:[~.]{0,2}/|[A-Z]:\\|\w{1,8}://)")
 _LONGEST_PATH = 200
 _HARDWARE = re.compile(r"(?i) (?:[a-z]{3} )?(?:[cghint]pus?|cores?|devices?|workers?|threads?|process(?:es)?|nodes?)\b")
 _HARDWARE_COUNT = re.compile(r"(?i)(?:.* )?(?:using|found|available|detected)")
+_RESULTS = re.compile(r"(?i)result|metrics|summary|final")
 _LEARNING_RATE = re.compile(r"(?i).*(?:lr|rate)")
 
 
@@ -45,7 +46,7 @@ class Roles:
         if pairs:
             _mark_mentions(line, pairs)
             heading = _CONFIG_IN_A_LINE.search(line) if may_be_config else None
-            _mark_settings(pairs, 0 if is_an_entry else heading.end() if heading else len(line))
+            _mark_settings(line, pairs, 0 if is_an_entry else heading.end() if heading else len(line))
 
     def _continues_entries(self, line: str) -> bool:
         if not line.strip() and not self._entries:
@@ -102,13 +103,13 @@ def _is_quoted(line: str, pair: NamedNumber) -> bool:
     return "/" in word and re.match(r"/[^\W\d]\w*(?![\w=/])", line[pair.end : pair.end + _LONGEST_PATH]) is not None
 
 
-def _mark_settings(pairs: list[NamedNumber], start: int) -> None:
+def _mark_settings(line: str, pairs: list[NamedNumber], start: int) -> None:
     """By their names; and from `start` on, or among mostly settings, all that are not measurements."""
     settings = [pair for pair in pairs if is_setting(pair.name)]
     if not settings and start > pairs[-1].start:
         return
     has_a_measurement = any(pair.is_measured for pair in pairs)
-    if len(settings) > len(pairs) / 2 and not has_a_measurement:
+    if len(settings) > len(pairs) / 2 and not has_a_measurement and not _RESULTS.search(line, 0, pairs[0].start):
         start = 0
     # Beside a loss, the learning rate is part of what a step reports.
     chosen = [pair for pair in settings if not (has_a_measurement and _LEARNING_RATE.fullmatch(pair.name))]

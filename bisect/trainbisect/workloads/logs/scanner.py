@@ -20,8 +20,9 @@ _LONGEST_LINE_SHOWN = 160
 # It starts with one class of characters, which lets the search skip the others at speed.
 _EVENT = re.compile(
     rf"[:={{}} \t(\[|│┃](?:(?<=[{{}}])(?P<brace>)|(?<=:)(?P<url>//[^\s\"']{{0,2000}})"
-    rf"|(?:(?<=[:=])(?P<gap>[ \t\u00a0]{{0,{_PADDING}}})|(?=[-+−~≈.0-9]|[Nn]a[Nn]|[Ii]nf|tensor\()){OPENING})"
+    rf"|(?:(?<=[:=])(?P<gap>[ \t]{{0,{_PADDING}}})|(?=[-+−~≈.0-9]|[Nn]a[Nn]|[Ii]nf|tensor\()){OPENING})"
 )
+_AT_THE_START = re.compile(rf"(?=[0-9]){OPENING}")
 _HAS_A_NUMBER = re.compile(r"[0-9{}]|(?i:nan|inf|none|null|n/a)")
 # Lines of a printed dictionary are indented, or start with a key or a bracket.
 _OTHER_LINE = re.compile(r"[^\s\"'{}\]]")
@@ -54,6 +55,8 @@ class _Line:
         self._last_mark = self._last_pair = self._last_number = 0
 
     def pairs(self) -> list[NamedNumber]:
+        if first := _AT_THE_START.match(self._text):
+            self._read_spaced(first)
         while event := _EVENT.search(self._text, self._position):
             self._position = event.end()
             if event["gap"] is not None:
@@ -107,7 +110,7 @@ class _Line:
 
     def _read_spaced(self, event: re.Match[str]) -> None:
         number, end = self._number(event)
-        before = self._before(self._last_number, event.start() + 1)
+        before = self._before(self._last_number, min(event.start() + 1, event.end()))
         self._last_number = end
         if isinstance(number, Unclear) and not number.is_numeric:
             return

@@ -24,7 +24,7 @@ _NO_NAME = re.compile(
     r"|code|status)"
 )
 _UNJUDGED = re.compile(r"(?i)(?:.*[ _/])?(?:lr|learning[ _]rate|g?norm)")
-_QUALIFIER = re.compile(r"(?i).* (?:per \w+|scale|match|rate|score|value|avg|mean)|.*[)\]]")
+_QUALIFIER = re.compile(r"(?i).* (?:per \w+|scale|match|rate|score|value|avg|mean|used|usage|allocated|taken)|.*[)\]]")
 _WHICH_VALUE = re.compile(r"(?i)\b(?:best|min|max|lowest|highest|initial|baseline|target|mean|avg|average) $")
 _ERROR_CODE = re.compile(r"(?i)(?:.* )?err(?:or)?")
 _AN_EVENT = re.compile(r"(?i)\b(?:sav(?:ing|ed)|resum(?:ing|ed)|restor(?:ing|ed)|new best|expected|previous)\b")
@@ -36,6 +36,7 @@ _WIDEST_FIELD = 40
 _FIELD_START = re.compile(r"[,;|:\]\t>]|\. | - |  ")
 _FIELD_END = re.compile(r"\.? {0,80}(?:$|[,;|)\]\t(±]|\+/?-|- )|\.? {2}|\. ")
 _NEXT_PAIR = re.compile(r" [^\W\d][\w/@.-]{0,40}(?: [\w/@]{1,20})?[ :=]{1,8}(?:[-+.]?[0-9]|nan|inf)")
+_SPREAD_PER = re.compile(r" (?:±|\+/?-) [0-9.]{1,20} ?\w{1,8} per (\w{1,12})")  # as timeit prints
 _FIRST_CELL = re.compile(r" {0,80}[|│┃] {0,80}([^\W\d][^|│┃]{0,120})[|│┃]")
 _LAST_CELL = re.compile(r" {0,80}[|│┃] {0,80}$")
 
@@ -62,7 +63,7 @@ class SpacedNumbers:
         unit = number.unit if isinstance(number, Number) else ""
         if name := self._cell_name(before, start, end) or self._duration_name(unit, start):
             return NamedNumber(name, number, start, end)
-        if self._line[start - 1] in " \t" and (found := _name_before(before)):
+        if before and self._line[start - 1] in " \t" and (found := _name_before(before)):
             follows_a_pair = bool(earlier) and start - earlier[-1].end < _WIDEST_FIELD
             role = self._role(*found, unit, self._line[start:end], end, follows_a_pair)
             if role is not None:
@@ -98,7 +99,9 @@ class SpacedNumbers:
         is_count = text.isdigit()
         if _names_a_measurement(name):
             return None if is_count and (not ends_its_field or _ERROR_CODE.fullmatch(name)) else Role.METRIC
-        if not (is_a_field and ends_its_field) or name.count(" ") > (0 if is_count else 1) or _WAITING.search(name):
+        if not (is_a_field and ends_its_field) or name.count(" ") > 1 or _WAITING.search(name):
+            return None
+        if is_count and "ing " in name:  # "loading part 3"
             return None
         has_a_unit = unit not in ("", "B", "h") and meaning_of(name, unit).quantity  # not "Llama 7B"
         if follows_a_pair or self._is_counted or has_a_unit or "_" in name:
@@ -110,7 +113,7 @@ class SpacedNumbers:
         self, before: str, number: Number, start: int, end: int, earlier: list[NamedNumber]
     ) -> NamedNumber | None:
         unit = read_unit(number.unit)
-        if not (unit.is_rate or unit.is_time):
+        if not (unit.is_rate or unit.is_time) or before.endswith(("±", "+-", "+/-")):
             return None
         if unit.per and self._bar is not None:
             return bar_rate(self._bar, number, start, end)
@@ -118,6 +121,8 @@ class SpacedNumbers:
             name = rate_name(number.unit)
         elif unit.per:
             name = "time/" + number.unit.partition("/")[2]
+        elif spread := _SPREAD_PER.match(self._line, end):
+            name = f"time/{spread[1]}"
         elif self._is_counted and self._bar is None and not re.search(r"\w$", before) and not _has_a_time(earlier):
             name = "time"
         else:
