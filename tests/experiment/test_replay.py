@@ -38,7 +38,8 @@ def answers(replay, drawn=None):
     return [run.value("loss") for run in runs]
 
 
-def test_only_an_interrupted_search_gets_its_seed_and_its_drawn_runs_back(begin):
+def test_only_an_interrupted_search_gets_its_seed_and_its_drawn_runs_back(begin, monkeypatch):
+    monkeypatch.delenv("TRAINBISECT_SEED")
     first = begin()
     record(first, "a", 1)
     record(first, "a", 2, 3, drawn=DRAWN)

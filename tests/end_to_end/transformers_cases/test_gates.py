@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests import planted
-from tests.command_line import trainbisect
+from tests.command_line import FEW_RUNS, trainbisect
 from trainbisect.values.results import Status
 
 pytestmark = pytest.mark.torch
@@ -45,7 +45,7 @@ def cases(*quick):
     return [pytest.param(*case, marks=() if case[1] in quick else pytest.mark.slow) for case in CASES]
 
 
-@pytest.mark.parametrize(("base", "head", "status", "words"), cases("slow", "nan"))
+@pytest.mark.parametrize(("base", "head", "status", "words"), cases("nan"))
 def test_asv_continuous_stops_only_a_regression(repo, asv, base, head, status, words):
     done = asv("continuous", base, head, *CPU, repo=repo)
     assert done.returncode == status, done.stdout
@@ -54,11 +54,12 @@ def test_asv_continuous_stops_only_a_regression(repo, asv, base, head, status, w
     assert speed.quartiles[0] <= speed.value <= speed.quartiles[1]
 
 
-@pytest.mark.parametrize(("base", "head", "status", "words"), cases("release", "worse"))
+@pytest.mark.parametrize(("base", "head", "status", "words"), cases("release", "slow"))
 def test_compare_stops_only_a_regression(repo, base, head, status, words):
     # A loss is settled in a dozen runs. More would only narrow the interval of the throughput beside it.
     limit = ("--max-measurements", 16) if "eval_loss" in words else ()
-    done = trainbisect("compare", base, head, "--repo", repo, "--bench", "mlm", "--max-steps", 20, *limit)
+    workload = ("--bench", "mlm", "--max-steps", 20)
+    done = trainbisect("compare", base, head, "--repo", repo, *workload, *FEW_RUNS, *limit)
     assert done.returncode == status, done.stderr + done.stdout
     assert words in done.stdout
 

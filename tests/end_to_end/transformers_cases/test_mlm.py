@@ -1,6 +1,6 @@
 import pytest
 
-from tests.command_line import assert_refused, find, only_change, trainbisect
+from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
 from tests.experiments import experiment_with
 from tests.planted import plant_no_autocast, plant_sleep, release_repo
 from trainbisect.config.machine import this_machine
@@ -31,7 +31,7 @@ def planted(path, plant, before=37, after=22):
 @pytest.mark.parametrize("others", [(2, 1), pytest.param((37, 22), marks=pytest.mark.slow)], ids=["4", "60"])
 def test_a_sleep_in_the_trainer_s_step_is_found_among_other_commits(tmp_path, others):
     source, culprit = planted(tmp_path / "repo", lambda repo: plant_sleep(repo, 0.1), *others)
-    change = only_change(find(*source, *THROUGHPUT, "--device", "cpu", "--precision", "bf16"))
+    change = only_change(find(*source, *THROUGHPUT, *FEW_RUNS, "--device", "cpu", "--precision", "bf16"))
     assert (change["revision"], change["kind"]) == (culprit, "regression")
 
 

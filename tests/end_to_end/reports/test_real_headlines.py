@@ -1,0 +1,32 @@
+"""Real regressions of other projects, searched with no --metric."""
+
+import pytest
+
+from tests.command_line import trainbisect
+
+pytestmark = pytest.mark.slow
+
+
+def report(folder, *arguments):
+    done = trainbisect("find", *arguments, cwd=folder)
+    assert done.returncode == 0, done.stderr + done.stdout
+    print(done.stdout)
+    return done.stdout
+
+
+@pytest.mark.torch
+def test_lightnings_command_line_stops_resuming(tmp_path, shared_file):
+    source = ("2.5.0..2.5.6", "--package", "pytorch-lightning", "--with", "jsonargparse[signatures]==4.41.0")
+    text = report(tmp_path, *source, "--hunks", "--", "python", shared_file("probes/cli_resume.py"))
+    assert text.startswith("\nRegression: the run fails (exit status 2)\n  culprit      release 2.5.5\n")
+    assert "ckpt_path" in text.partition("  output ")[2].partition("  cause ")[0]
+    assert "self._parse_ckpt_path()" in text
+
+
+def test_arrow_takes_a_row_more_slowly(tmp_path, shared_file):
+    source = ("7.0.0..17.0.0", "--package", "pyarrow")
+    text = report(tmp_path, *source, "--", "python", shared_file("probes/arrow_take.py"))
+    headline, culprit = text.split("\n")[1:3]
+    assert headline.startswith("Regression: Mean time of one take() call 0.0")
+    assert " s → " in headline
+    assert culprit == "  culprit      release 8.0.0"
