@@ -1,4 +1,4 @@
-"""Git histories that start from a real transformers release, and regressions to plant in them."""
+"""Git histories that start from a real release, and regressions to plant in them."""
 
 import json
 import shutil
@@ -11,15 +11,16 @@ from trainbisect.history.index.releases import ReleaseHistory
 TRAINER = "src/transformers/trainer.py"
 
 
-def release_repo(path, version="4.25.1"):
+def release_repo(path, version="4.25.1", name="transformers"):
     """A history whose one commit is that PyPI release, with the release's own date and requirements."""
-    with closing(ReleaseHistory("transformers", cache_folder())) as releases:
+    with closing(ReleaseHistory(name, cache_folder())) as releases:
         release = releases.resolve(version)
         source = releases.source(release)
         repo = Repo(path, release.date)
-        shutil.copytree(
-            source.tree / "transformers", repo.path / "src/transformers", ignore=shutil.ignore_patterns("__pycache__")
-        )
+        for package in source.packages:
+            shutil.copytree(
+                source.tree / package, repo.path / "src" / package, ignore=shutil.ignore_patterns("__pycache__")
+            )
     repo.git("config", "core.compression", "1")
     repo.commit(f"Release {version}", {"pyproject.toml": _pyproject(source.project)}, date=release.date)
     return repo
@@ -77,7 +78,7 @@ def _pyproject(project):
         f"requires-python = {json.dumps(project.requires_python)}\n"
         f"dependencies = {json.dumps(project.requirements)}\n"
         "[project.optional-dependencies]\n"
-        f"torch = {json.dumps(project.extras['torch'])}\n"
+        f"torch = {json.dumps(project.extras.get('torch', []))}\n"
         "[tool.setuptools.packages.find]\n"
         'where = ["src"]\n'
     )

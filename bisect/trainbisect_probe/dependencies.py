@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import json
 import os
 import sys
 from collections.abc import Callable, Mapping
+
+from trainbisect_probe.ending import at_end
 
 SCHEMA = 1
 _SETTINGS = (
@@ -44,7 +45,7 @@ def start(options: Mapping[str, str], report: Callable[..., None]) -> None:
                 json.dump({"schema": SCHEMA, "modules": installed, "settings": settings}, file)
             os.replace(file.name, options["path"])
 
-    atexit.register(note)
+    at_end(note)
 
 
 def _file_of(module: object) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 
 from trainbisect_probe.bytecode import ContentLoader
+from trainbisect_probe.ending import at_end
 
 
 class ReportingLoader(ContentLoader):
@@ -89,4 +89,4 @@ def pin(packages: list[str], roots: list[str], bytecode: str, report: Callable[.
     finder = RevisionFinder(packages, roots, bytecode, report)
     sys.meta_path.insert(0, finder)
     finder.report_loaded()
-    atexit.register(finder.report_loaded)
+    at_end(finder.report_loaded)

@@ -23,6 +23,9 @@ _NEVER_DATA_SETS = (".py", ".yaml", ".yml", ".toml", ".cfg", ".ini")
 # In the names of libraries' functions. The first is in tarfile and in zipfile.
 _FETCHING = ("_extract_member", "download", "urlretrieve", "decompress")
 
+# Where torch.save and safetensors leave Python: the module, the function, and the position of its path.
+_SAVING = (("torch.serialization", "_open_zipfile_writer", 0), ("safetensors.torch", "serialize_file", 1))
+
 
 class FileWatcher:
     def __init__(self, folders: list[str], ignored: list[str], system: list[str], report: Callable[..., None]) -> None:
@@ -44,11 +47,13 @@ class FileWatcher:
                 self._note(name, "written")
         elif event == "os.rename":
             self._note(arguments[1], "written")
+        elif event == "os.mkdir" and not os.path.lexists(arguments[0]):  # compiled code may then fill it unseen
+            self._note(arguments[0], "written")
         elif event == "sqlite3.connect":
             self._note(arguments[0], "read")
 
     def watch_test(self, owners: list[Any], name: str) -> None:
-        """Compiled code opens files unseen, as torch.save does. But a script first asks whether its cache exists."""
+        """Compiled code opens files unseen. But a script first asks whether its cache exists."""
         original = getattr(owners[0], name)
 
         @functools.wraps(original)
@@ -59,6 +64,18 @@ class FileWatcher:
 
         for owner in owners:
             setattr(owner, name, test)
+
+    def watch_saving(self, name: str, position: int, library: dict[str, Any]) -> None:
+        """For a function that hands the path at that position to compiled code."""
+        if original := library.get(name):
+
+            @functools.wraps(original)
+            def save(*arguments: Any, **options: Any) -> Any:
+                if len(arguments) > position:
+                    self._note(arguments[position], "written")
+                return original(*arguments, **options)
+
+            library[name] = save
 
     def watch_pathlib(self, pathlib: dict[str, Any]) -> None:
         for name in ("exists", "is_file", "is_dir"):
@@ -120,6 +137,8 @@ def watch(folders: list[str], ignored: list[str], system: list[str], report: Cal
     for name in ("exists", "isfile", "isdir"):
         watcher.watch_test([os.path, genericpath], name)  # pickle looks for them in the second
     once_imported("pathlib", watcher.watch_pathlib)
+    for module, function, position in _SAVING:
+        once_imported(module, functools.partial(watcher.watch_saving, function, position))
     once_imported("http.client", watcher.watch_downloads)
 
 

@@ -18,7 +18,7 @@ from trainbisect.commands.repeat import compare_command
 from trainbisect.config.machine import this_machine
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.leftovers import refuse_leftovers
+from trainbisect.experiment.leftovers import refuse_leftovers, written_note
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
 from trainbisect.values.budget import Budget
@@ -69,6 +69,7 @@ def compare(
             *(_failed_at_times(experiment, end) for end in (base, head)),
             _divergence(history, base, head),
             *(note for each in runs for note in each.notes),
+            written_note(experiment.measurements),
         ]
         record = ComparisonRecord(
             history=history.name,

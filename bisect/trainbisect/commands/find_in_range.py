@@ -12,7 +12,7 @@ from trainbisect.commands.repeat import lasting_find_command
 from trainbisect.config.machine import this_machine
 from trainbisect.diagnose.diagnosis import diagnose
 from trainbisect.environments.pool import EnvironmentPool
-from trainbisect.experiment.leftovers import refuse_leftovers
+from trainbisect.experiment.leftovers import refuse_leftovers, written_note
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.replay import Replay
 from trainbisect.values.budget import Budget
@@ -57,6 +57,7 @@ def search_part(
         refuse_leftovers(() if changes else measurements)
         measured = [found.places[revision] for revision in {each.revision for each in measurements}]
         notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice, not_resumed]
+        notes.append(written_note(recorder.measurements))
         record = SearchRecord(
             verdict=found.verdict,
             history=history.name,

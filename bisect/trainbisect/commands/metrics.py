@@ -12,6 +12,7 @@ from trainbisect.config.folders import cache_folder
 from trainbisect.environments.installation import EnvironmentChoice, users_own
 from trainbisect.experiment.ends import evidence, require_usable
 from trainbisect.experiment.experiment import Experiment
+from trainbisect.experiment.leftovers import written_note
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.selector import Side
 from trainbisect.runner.runner import Runner
@@ -90,7 +91,7 @@ def _listing(workload: Workload, revision: Revision | None, run: Measurement, op
 
     names = sorted(run.metrics, key=lambda name: (name in run.aliases, name in _OF_THE_PROCESS))
     missing = {name: "the run gave no such metric" for name in workload.wanted if name not in run.metrics}
-    notes = (*run.notes, *[_NOTHING_READ] * (run.printed == ()))
+    notes = (*run.notes, *filter(None, [written_note([run])]), *[_NOTHING_READ] * (run.printed == ()))
     return MetricListing(
         workload.description, revision, tuple(map(listed, names)), missing | dict(run.ambiguous), run.seconds, notes
     )

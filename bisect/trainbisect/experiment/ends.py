@@ -40,9 +40,9 @@ def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple
 def metrics_at(ends: Sequence[Measurement]) -> list[str]:
     """The metrics that every working end gave, the workload's own first."""
     working = [end for end in ends if end.failure is None]
-    names = [
-        name for name in working[0].metrics if all(name in end.metrics and name not in end.aliases for end in working)
-    ]
+    shared = (name for name in working[0].metrics if all(name in end.metrics for end in working))
+    # Where only one end has a batch size, the step time is the only speed that both have.
+    names = [name for name in shared if any(name not in end.aliases for end in working)]
     return sorted(names, key=lambda name: name in ALWAYS_MEASURED)
 
 

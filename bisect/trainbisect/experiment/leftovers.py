@@ -12,6 +12,7 @@ from trainbisect.base.formatting import listed
 from trainbisect.runner.unwatched import HARMLESS_FILES, is_declared_harmless
 from trainbisect.values.measurement import Measurement
 
+_MOST_NAMED = 8
 _NEXT_STEP = "keep it under {tmp} ($TRAINBISECT_TMP); or, if no revision can change what it holds, set "
 
 
@@ -40,6 +41,18 @@ def leftovers_doubt(runs: Sequence[Measurement]) -> str | None:
     paths = leftovers_in(runs)
     hidden = "which hides any change to the code that makes it; keep it under {tmp}"
     return f"the runs loaded {listed(paths, most=3)} as an earlier run left it, {hidden}" if paths else None
+
+
+def written_note(runs: Sequence[Measurement]) -> str | None:
+    """One note for all the runs, since each may number a folder of its own."""
+    paths = list(dict.fromkeys(path for run in runs for path in run.written))
+    if not paths:
+        return None
+    here = os.path.join(os.getcwd(), "")
+    names = listed((path.removeprefix(here) for path in paths), most=_MOST_NAMED)
+    unnamed = [os.path.dirname(path) for path in paths[_MOST_NAMED:]]
+    where = f" under {os.path.commonpath(unnamed)}" if unnamed else ""
+    return f"The command wrote outside {{tmp}}, and nothing was removed: {names}{where}."
 
 
 def leftovers_error(paths: Sequence[str]) -> SetupError:

@@ -6,6 +6,7 @@ from trainbisect.values.budget import Budget
 from trainbisect.values.measurement import Environment, Measurement
 from trainbisect.values.progress import Observer
 from trainbisect.values.revision import Revision
+from trainbisect.workloads.command.origins import FirstOrigin
 from trainbisect.workloads.logs.precision import CoarserPrecision
 from trainbisect.workloads.logs.units import FirstUnit
 
@@ -18,11 +19,11 @@ class Recorder:
         self._budget = budget
         self._observer = observer
         self._inputs: dict[str, str] = {}
-        self._units, self._precision = FirstUnit(), CoarserPrecision()
+        self._origins, self._units, self._precision = FirstOrigin(), FirstUnit(), CoarserPrecision()
 
     def add(self, revision: Revision, measurement: Measurement, reused: bool = False) -> Measurement:
         """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""
-        measurement = self._precision.aligned(self._units.converted(measurement))
+        measurement = self._precision.aligned(self._units.converted(self._origins.kept(measurement)))
         require_same_leftovers([*self.measurements, measurement])
         for path, content in measurement.inputs.items():
             if self._inputs.setdefault(path, content) != content:

@@ -58,7 +58,15 @@ class RunFiles:
         leftovers = {path: writer for path, writer in leftovers.items() if writer != blank.revision}
         inputs |= {path: now[path] for path in leftovers}
         notes = [f"Runs read and rewrite {listed(logs, most=3)}, through which one could affect the next."] * bool(logs)
-        return replace(blank, inputs=dict(sorted(inputs.items())), leftovers=leftovers, notes=tuple(notes))
+        # A shell's redirection is seen only as a named file that an earlier run made, and that is new again.
+        written = (outputs | set(filter(self._is_new, named & self._known.keys()))) & now.keys()
+        return replace(
+            blank,
+            inputs=dict(sorted(inputs.items())),
+            leftovers=leftovers,
+            written=tuple(sorted(written)[:_MOST_IN_A_FOLDER]),
+            notes=tuple(notes),
+        )
 
     def _loaded(self, events: ProbeEvents) -> set[str]:
         """The files that it read as they were before the run."""

@@ -83,6 +83,7 @@ class Measurement:
     inputs: Mapping[str, str] = field(default_factory=dict)  # the user's files that it read, with their digests
     # Those of its inputs that an earlier run wrote, with that run's revision; "" where that is not known.
     leftovers: Mapping[str, str] = field(default_factory=dict)
+    written: tuple[str, ...] = ()  # the files that it wrote outside its own folder
     resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
     units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
     aliases: tuple[str, ...] = ()  # metrics that only restate another, such as a shorter name for it

@@ -9,10 +9,12 @@ class StepLimit(StepListener):
     def __init__(self, most: int | None) -> None:
         self._most = most
         self._steps = 0  # not the step's number, which a resumed training does not count from 0
+        self._number: int | None = None
 
     def training_began(self, device: str, samples_per_step: int) -> None:
-        self._steps = 0
+        self._steps, self._number = 0, None
 
     def step_ended(self, number: int) -> None:
-        self._steps += 1
+        self._steps += number != self._number  # each optimizer of a step ends it again
+        self._number = number
         self.wants_to_stop = self._most is not None and self._steps >= self._most

@@ -24,14 +24,22 @@ class LossLog(StepListener):
     def loss_computed(self, loss: Any) -> None:
         if hasattr(loss, "detach"):
             # Small CPU tensors that stay alive split the heap, which would show as a rise in memory.
-            self._parts.append(float(loss.detach().mean()) if loss.device.type == "cpu" else loss.detach().clone())
+            self._parts.append(_number(loss) if loss.device.type == "cpu" else loss.detach().clone())
         elif isinstance(loss, float):
             self._parts.append(loss)
+
+    def unscale(self, scale: Any) -> None:
+        """This step's losses so far were multiplied by that tensor."""
+        factor = _number(scale) if scale.device.type == "cpu" else scale
+        if isinstance(factor, float) and factor == 0:  # after so many overflows, the loss is lost
+            factor = float("nan")
+        self._parts = [part / factor for part in self._parts]
 
     def step_ended(self, number: int) -> None:
         if len(self._unread) >= _STEPS_BETWEEN_READS:
             self.losses()  # before this step joins them: XLA has not computed its loss yet
-        self._unread.append((number, self._parts))
+        if self._parts:
+            self._unread.append((number, self._parts))
         self._parts = []
 
     def values_logged(self, step: int, values: Mapping[str, float]) -> None:
@@ -40,6 +48,11 @@ class LossLog(StepListener):
     def losses(self) -> dict[int, float]:
         """By step. This waits for the device."""
         for step, parts in self._unread:
-            self._losses[step] = sum(part if isinstance(part, float) else float(part.cpu().mean()) for part in parts)
+            numbers = (part if isinstance(part, float) else _number(part.cpu()) for part in parts)
+            self._losses[step] = self._losses.get(step, 0.0) + sum(numbers)
         self._unread = []
         return self._losses
+
+
+def _number(tensor: Any) -> float:
+    return float(tensor.item() if tensor.numel() == 1 else tensor.detach().mean())

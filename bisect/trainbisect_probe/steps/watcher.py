@@ -1,4 +1,4 @@
-"""Follows each call of `train` on whatever Trainer a user's script makes, and reports what its steps did."""
+"""Follows each call of `train` on a user's Trainer, or else their own loop, and reports what its steps did."""
 
 from __future__ import annotations
 
@@ -7,10 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from trainbisect_probe.import_hooks import once_imported
-from trainbisect_probe.steps.clock import StepClock
-from trainbisect_probe.steps.events import StepEvents
-from trainbisect_probe.steps.limit import StepLimit
-from trainbisect_probe.steps.losses import LossLog
+from trainbisect_probe.loops.watcher import LoopWatcher
+from trainbisect_probe.steps.record import TrainingRecord
 from trainbisect_probe.steps.trainer import TrainerFeed
 from trainbisect_probe.wrapping import wrap
 
@@ -25,6 +23,7 @@ class _TrainerWatcher:
         self._stop_after = stop_after
         self._report = report
         self._training: set[int] = set()
+        self._loop = LoopWatcher(stop_after, report)
 
     def make(self, initialise: Callable[..., None], trainer: Any, *args: Any, **kwargs: Any) -> None:
         """Only now is the script's own subclass known, whose `train` need not call that of the Trainer."""
@@ -36,6 +35,7 @@ class _TrainerWatcher:
         if id(trainer) in self._training or not hasattr(type(getattr(trainer, "args", None)), "world_size"):
             return train(trainer, *args, **kwargs)
         self._report("trainer")
+        self._loop.stand_down()
         self._training.add(id(trainer))
         try:
             return self._follow(trainer, lambda: train(trainer, *args, **kwargs))
@@ -43,22 +43,20 @@ class _TrainerWatcher:
             self._training.remove(id(trainer))
 
     def _follow(self, trainer: Any, train: Callable[[], Any]) -> Any:
-        clock, log = StepClock(), LossLog()
-        with contextlib.closing(TrainerFeed(trainer, StepEvents(clock, log, StepLimit(self._stop_after)))) as feed:
+        record = TrainingRecord(self._loop.loaders, self._stop_after)
+        with contextlib.closing(TrainerFeed(trainer, record.events)) as feed:
             feed.feed_losses()
             first_step = _first_step_of(trainer)
             result = train()
-        losses, args = log.losses(), trainer.args
+        args = trainer.args
         self._report(
             "training",
             rank=int(args.process_index if hasattr(args, "process_index") else max(0, args.local_rank)),
-            losses=sorted(losses.items()),
-            logs=sorted(log.logs.items()),
-            rates=clock.steady_rates() if losses else [],
-            warmed_up=clock.warmed_up,
+            world=int(args.world_size),
             loss_scale=first_step and first_step.loss_scale,
             fp16=bool(args.fp16),
             stopped=feed.stopped_early,
+            **record.fields(),
         )
         return result
 

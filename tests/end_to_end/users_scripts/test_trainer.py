@@ -8,6 +8,7 @@ from tests.end_to_end.users_scripts.toys import measure_once, snapshot, toy_hist
 from tests.end_to_end.users_scripts.training import RELEASE, TORCHRUN, TRAIN
 from tests.repos import write_files
 from trainbisect.base.errors import SetupError
+from trainbisect.values.measurement import BATCH_SIZE
 
 pytestmark = pytest.mark.torch
 
@@ -26,6 +27,7 @@ def test_two_ranks_are_stopped_early_and_give_their_pace_scale_and_unrounded_los
     assert round(run.metrics["loss@8"], 4) == run.metrics["loss"] != run.metrics["loss@8"]
     assert run.metrics["loss:mean"] == pytest.approx(run.metrics["train_loss"])
     assert len(run.samples["samples_per_second"]) == 3
+    assert run.facts[BATCH_SIZE] == "8"
     assert "Imports were checked in each of the 2 ranks." in run.notes
 
 
@@ -42,6 +44,33 @@ def test_an_output_folder_that_the_script_gives_its_trainer_is_refused_and_left_
     with pytest.raises(SetupError, match="the script gives the Trainer 'out'"):
         measure_once(RELEASE, "python", "train.py", "out", stop_after_steps=1)
     assert snapshot(project / "out") == before
+
+
+SHRINKING = """
+import sys, torch
+from transformers import Trainer, TrainingArguments
+
+class Model(torch.nn.Embedding):
+    def forward(self, input_ids):
+        Model.last = len(input_ids)
+        if len(input_ids) > 20:
+            raise RuntimeError("CUDA out of memory.")
+        return {"loss": super().forward(input_ids).mean()}
+
+arguments = TrainingArguments(sys.argv[1], use_cpu=True, per_device_train_batch_size=32, auto_find_batch_size=True)
+trainer = Trainer(Model(9, 4), arguments, train_dataset=[{"input_ids": torch.arange(5)}] * 640)
+trainer.train()
+print("passed =", Model.last, "steps =", trainer.state.global_step)
+"""
+
+
+def test_a_batch_that_had_to_shrink_is_counted_as_it_passed(project):
+    write_files(project, {"shrink.py": SHRINKING})
+    run = measure_once(RELEASE, "python", "shrink.py", "{tmp}", stop_after_steps=7)
+    assert (run.metrics["passed"], run.metrics["steps"], run.facts[BATCH_SIZE]) == (16, 7, "16")
+    seconds = run.samples["step_seconds"]
+    assert run.samples["samples_per_second"] == pytest.approx([16 / each for each in seconds])
+    assert run.samples["tokens_per_second"] == pytest.approx([80 / each for each in seconds])
 
 
 OWN_TRAINER = """

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.workloads.command.reports import reported
 from trainbisect.base.errors import SetupError
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Direction
@@ -12,8 +13,7 @@ from trainbisect.workloads.command.command import Command
 
 
 def read(tmp_path, output, *wanted, ranks=()):
-    defaults = {"kind": "training", "logs": [], "rates": [], "warmed_up": True, "loss_scale": 1.0}
-    entries = [{**defaults, "fp16": False, "stopped": False, "rank": rank, **each} for rank, each in enumerate(ranks)]
+    entries = [reported(kind="training", rank=rank, world=len(ranks), **each) for rank, each in enumerate(ranks)]
     (tmp_path / "output").write_text(output)
     command = Command(("train",), tmp_path, wanted)
     return command.read(Measurement("", "", {}), tmp_path, tmp_path / "output", ProbeEvents(tuple(entries))).metrics
@@ -36,7 +36,7 @@ def test_the_probe_gives_unrounded_losses_averaged_over_the_ranks(tmp_path):
     ]
     metrics = read(tmp_path, "{'loss': 2.75}", "loss@1", "loss:mean", "grad_norm@2", ranks=ranks)
     assert metrics == pytest.approx(
-        {"loss": 2.75, "loss@1": 1.50000005, "loss:mean": 2.750000025, "grad_norm@2": 7}, 1e-12
+        {"loss": 2.75, "loss@1": 1.50000005, "loss:mean": 2.750000025, "grad_norm@2": 7, "step_seconds": 1}, 1e-12
     )
 
 
@@ -47,7 +47,7 @@ def test_a_step_after_the_early_stop_is_an_error(tmp_path):
 
 def test_names_that_the_script_prints_keep_its_meaning(tmp_path):
     output = "recall@10 = 0.5\nsamples_per_second = 3"
-    metrics = read(tmp_path, output, "recall@10", ranks=[{"losses": [[1, 1.0]], "rates": [9.0]}])
+    metrics = read(tmp_path, output, "recall@10", ranks=[{"losses": [[1, 1.0]], "declared": 9}])
     assert (metrics["recall@10"], metrics["samples_per_second"]) == (0.5, 3)
 
 

@@ -95,6 +95,8 @@ def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, devic
     notes = [f"{this_machine().name} has Python {version}."] if version != wanted.python_version else []
     inputs = task.files.inputs_from(root, measurement.inputs)
     leftovers = {name_here(root, path): writer for path, writer in measurement.leftovers.items()}
+    written = tuple(path for path in measurement.written if not Path(path).is_relative_to(root))  # that is a copy
+    measurement = replace(measurement, written=written)
     return replace(
         measurement, environment=wanted.key, inputs=inputs, leftovers=leftovers, notes=(*measurement.notes, *notes)
     )

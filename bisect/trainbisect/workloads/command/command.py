@@ -17,7 +17,7 @@ from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
 from trainbisect.workloads.command.metrics import base_name, on_request, read_run, step_of
 from trainbisect.workloads.command.shell import script_text, start_of
-from trainbisect.workloads.command.step_metrics import caveats, require_a_loop
+from trainbisect.workloads.command.step_metrics import caveats, faults, require_a_loop
 from trainbisect.workloads.command.training_run import TrainingRun, last_training, proved_ranks
 from trainbisect.workloads.command.variables import on_loopback, without_trackers
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
@@ -138,7 +138,7 @@ class Command(Workload):
             return replace(blank, failure=replace(failure, detail="\n".join(error.details)))
         if training and training.stopped:
             _require_steps(self.wanted, measurement.metrics, training)
-        notes = [*measurement.notes, *(caveats(self.wanted, training) if training else ())]
+        notes = [*measurement.notes, *(caveats(self.wanted, training) if training else faults(events))]
         if (ranks := proved_ranks(events)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
         seed = {SEED: str(self.seed)} if self.is_seeded else {}
@@ -170,7 +170,7 @@ class Command(Workload):
 
 
 def _require_steps(wanted: Iterable[str], given: Collection[str], training: TrainingRun) -> None:
-    last = max(training.losses)
+    last = training.last_step
     for name in sorted(set(wanted) - set(given)):
         if (step := step_of(name)) > last:
             raise SetupError(

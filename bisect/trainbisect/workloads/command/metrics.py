@@ -1,4 +1,4 @@
-"""A user's metrics: what the command printed, what the probe saw of its Trainer, and `NAME@STEP` and `NAME:mean`."""
+"""A user's metrics: what the command printed, what the probe saw of its training, and `NAME@STEP` and `NAME:mean`."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trainbisect.base.redaction import redact
 from trainbisect.values.measurement import Measurement
-from trainbisect.workloads.command.step_metrics import LOSS_SCALE, with_step_metrics
+from trainbisect.workloads.command.step_metrics import FROM_STEPS, LOSS_SCALE, with_step_metrics
 from trainbisect.workloads.command.training_run import TrainingRun, mean
 from trainbisect.workloads.explicit.rows import Row, laid_over, summary
 from trainbisect.workloads.logs.reader import Printed, read_metrics
@@ -59,10 +59,12 @@ def read_run(
         base = base_name(name)
         if base in pointed_to.metrics:
             _derive(printed, name, lambda step: summary(row for row in explicit() if row.step == step))
-        elif training and (series := training.series(base)):
-            _derive_from_loop(printed, name, series)
-        else:
+            continue
+        series = training.series(base) if training else {}
+        if not series or (training and training.yields_to_print(name)):
             _derive(printed, name, lambda step: read_metrics(lines_of_step(output, step)))
+        if series and name not in printed.metrics:
+            _derive_from_loop(printed, name, series)
     measurement = replace(
         blank,
         metrics=printed.metrics,
@@ -107,4 +109,4 @@ def _derive(printed: Printed, metric: str, at_step: Callable[[int], Printed]) ->
 def _derive_from_loop(printed: Printed, metric: str, series: Mapping[int, float]) -> None:
     value = mean(list(series.values())) if metric.endswith(":mean") else series.get(step_of(metric))
     if value is not None:
-        printed.metrics[metric], printed.lines[metric] = value, "the steps of the training loop"
+        printed.metrics[metric], printed.lines[metric] = value, FROM_STEPS

@@ -1,26 +1,35 @@
-"""What the probe saw of a user's Trainer, with its ranks joined."""
+"""What the probe saw of a user's training, with its ranks joined."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
 from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.workloads.command.pace import Pace, pace_of
+
+STEP_LOSS = "step_loss"  # the loss that the probe saw, also where the script prints a `loss` for that step
 
 
 @dataclass(frozen=True)
 class TrainingRun:
+    by_trainer: bool  # or else by the script's own loop, accelerate or Lightning
+    last_step: int
     losses: Mapping[int, float]  # by global step, averaged over the ranks as the Trainer does
     logs: Mapping[int, Mapping[str, float]]  # what the Trainer logged, by global step
-    rates: tuple[float, ...]  # samples per second of each step after the warm-up
-    warmed_up: bool
+    pace: Pace
     loss_scale: float | None
     fp16: bool
     stopped: bool  # by --stop-after-steps
+    sequence_first: bool  # the first dimension of the model's input may not be the batch
 
     def series(self, name: str) -> Mapping[int, float]:
-        return self.losses if name == "loss" else {step: log[name] for step, log in self.logs.items() if name in log}
+        logged = {step: log[name] for step, log in self.logs.items() if name in log}
+        return self.losses if name == "loss" or (name == STEP_LOSS and not logged) else logged
+
+    def yields_to_print(self, metric: str) -> bool:
+        """Whether the script's own line for that step comes first. It may count its steps from 0."""
+        return not self.by_trainer and metric.startswith(("loss@", f"{STEP_LOSS}@"))
 
     @property
     def broken_steps(self) -> list[int]:
@@ -32,18 +41,29 @@ class TrainingRun:
         broken = self.broken_steps
         logged = [0, *(step for step, log in self.logs.items() if "loss" in log)]
         in_last_log = len(logged) > 1 and any(logged[-2] < step <= logged[-1] for step in broken)
-        return ["train_loss", *(["loss"] if in_last_log else [])] if broken else []
+        return ["train_loss", *(["loss"] if in_last_log else [])] if broken and self.by_trainer else []
 
 
 def last_training(events: ProbeEvents) -> TrainingRun | None:
-    """The script's last call of `train`, just as its last printed value is the one that counts."""
-    ranks = {entry["rank"]: entry for entry in events.of_kind("training")}
-    if not ranks:
+    """The script's last call of `train`, just as its last printed value is the one that counts; or its own loop."""
+    entries = events.of_kind("training") or events.of_kind("loop")
+    if not entries:
         return None
-    first = ranks[min(ranks)]
-    by_rank = [dict(ranks[rank]["losses"]) for rank in sorted(ranks)]
-    losses = {step: mean([each[step] for each in by_rank if step in each]) for step in by_rank[0]}
-    return decode(TrainingRun, {**first, "losses": losses, "logs": dict(first["logs"])})
+    by_rank = {entry["rank"]: entry for entry in entries if entry["world"] == entries[-1]["world"]}
+    ranks = [by_rank[rank] for rank in sorted(by_rank)]
+    first, losses = ranks[0], [dict(rank["losses"]) for rank in ranks]
+    by_trainer = first["kind"] == "training"
+    return TrainingRun(
+        by_trainer=by_trainer,
+        last_step=max(first["steps"], default=0),
+        losses={step: mean([each[step] for each in losses if step in each]) for step in losses[0]},
+        logs=dict(first["logs"]),
+        pace=pace_of(ranks, first_is_whole=by_trainer),
+        loss_scale=first["loss_scale"],
+        fp16=first["fp16"],
+        stopped=first["stopped"],
+        sequence_first=first.get("sequence_first", False),
+    )
 
 
 def proved_ranks(events: ProbeEvents) -> int:

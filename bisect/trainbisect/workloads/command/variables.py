@@ -17,6 +17,9 @@ def without_trackers(scratch: Path) -> dict[str, str]:
         "COMET_START_ONLINE": "0",
         "COMET_OFFLINE_DIRECTORY": str(scratch / "comet"),
         "MLFLOW_TRACKING_URI": (scratch / "mlflow").as_uri(),
+        # From 3.13 a folder is refused without this. A database would need packages that mlflow-skinny lacks.
+        "MLFLOW_ALLOW_FILE_STORE": "true",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
     }
 
 

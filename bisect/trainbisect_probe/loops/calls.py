@@ -1,0 +1,74 @@
+"""Listens to calls of torch's functions, without changing what they do or what torch.compile makes of them."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from types import FunctionType
+from typing import Any, Callable
+
+from trainbisect_probe.import_hooks import once_imported
+
+# Each is given the call's positional and named arguments. The second also gets its result, or RAISED.
+Before = Callable[[Any, Any], None]
+After = Callable[[Any, Any, Any], None]
+RAISED = object()
+_MARK = "_trainbisect_listened"
+
+
+class Calls:
+    def __init__(self, failed: Callable[[str], None]) -> None:
+        """`failed` is given the first error of a listener, after which none is told anything."""
+        self._failed = failed
+        self._has_failed = False
+        self._is_tracing: Callable[[], bool] = lambda: False
+        self._tell: Callable[..., None] = self._tell_safely
+        once_imported("torch._dynamo", self._hide_from_compiler)
+
+    def listen(self, owner: Any, name: str, before: Before | None = None, after: After | None = None) -> None:
+        """Only where this class or module defines the function itself, and only once."""
+        function = vars(owner).get(name)
+        if isinstance(function, FunctionType) and not getattr(function, _MARK, False):
+            setattr(owner, name, self.listening(function, before, after))
+
+    def listening(self, function: Callable[..., Any], before: Before | None, after: After | None) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            if self._is_tracing():  # anything more would break the graph
+                return function(*args, **kwargs)
+            result = RAISED
+            if before is not None:
+                self._tell(before, args, kwargs)
+            try:
+                result = function(*args, **kwargs)
+            finally:
+                if after is not None:
+                    self._tell(after, args, kwargs, result)
+            return result
+
+        setattr(wrapper, _MARK, True)
+        return wrapper
+
+    def _tell_safely(self, listener: Callable[..., None], *call: Any) -> None:
+        # An error of ours would pass for a crash of the revision.
+        if not self._has_failed:
+            try:
+                listener(*call)
+            except Exception as error:
+                self._has_failed = True
+                self._failed(f"{type(error).__name__}: {error}")
+
+    def _hide_from_compiler(self, dynamo: dict[str, Any]) -> None:
+        """Where a compiled function leaves its graph to call a wrapper, that would be compiled in its turn."""
+        self._tell_safely(self._hide, dynamo)
+
+    def _hide(self, dynamo: dict[str, Any]) -> None:
+        compiler = getattr(sys.modules["torch"], "compiler", None)
+        self._is_tracing = getattr(compiler, "is_compiling", None) or dynamo["is_compiling"]
+        self._tell = dynamo["disable"](self._tell_safely)
+        dynamo["eval_frame"].skip_code(self.listening(bool, None, None).__code__)
+
+
+def has_compiled() -> bool:
+    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+    return bool(counters.get("frames") or counters.get("stats"))

@@ -1,0 +1,119 @@
+"""Sees a loop's backward passes and updates, once each, however many wrappers they go through."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, NamedTuple, Protocol
+
+from trainbisect_probe.import_hooks import once_imported
+from trainbisect_probe.loops.calls import RAISED, Calls
+
+
+class Update(NamedTuple):
+    scale: Any  # a tensor with a GradScaler's factor; None without one
+    skipped: bool  # by the scaler
+
+
+class UpdateListener(Protocol):
+    def optimizer_made(self) -> None: ...
+
+    def backward_ended(self, loss: Any) -> None:
+        """It is None where the pass began at anything but one number."""
+
+    def update_began(self, optimizer: Any, parameter: Any) -> None:
+        """`parameter` is the first that it updates."""
+
+    def update_ended(self, update: Update) -> None: ...
+
+
+class Optimizers:
+    def __init__(self, calls: Calls, listener: UpdateListener) -> None:
+        self.active = True
+        self._calls = calls
+        self._listener = listener
+        self._classes: set[type] = set()
+        self._backward_depth = self._update_depth = 0
+        self._loss: Any = None
+        self._scale: Any = None
+        self._skipped = False
+        self._parameter: Any = None  # of the update in progress
+        self._version: int | None = None  # of that parameter, at the first backward pass inside the update
+        once_imported("torch", self._listen)
+
+    def _listen(self, torch: dict[str, Any]) -> None:
+        if not {"autograd", "optim"} <= torch.keys():
+            return
+        listen = self._calls.listen
+        listen(torch["autograd"], "backward", self._backward_began, self._backward_ended)
+        # Not torch's global hooks, which are new in 2.0, and which torch.compile would trace.
+        for name in ("__init__", "__setstate__"):
+            listen(torch["optim"].Optimizer, name, after=self._made)
+        for home in ("torch.amp.grad_scaler", "torch.cuda.amp.grad_scaler"):
+            if scaler := getattr(sys.modules.get(home), "GradScaler", None):
+                listen(scaler, "step", self._scaler_began, self._update_ended)
+                listen(scaler, "unscale_", self._note_scale)
+
+    def _made(self, args: Any, _named: Any, _result: Any) -> None:
+        self._classes.update(each for each in type(args[0]).__mro__ if "step" in vars(each))
+        self._listen_to_steps()
+        if self.active:
+            self._listener.optimizer_made()
+
+    def _listen_to_steps(self) -> None:
+        for owner in self._classes:
+            self._calls.listen(owner, "step", self._optimizer_began, self._update_ended)
+
+    def _backward_began(self, args: Any, named: Any) -> None:
+        self._backward_depth += 1
+        if self._backward_depth == 1:
+            self._listen_to_steps()  # again, since torch.compile unwraps them in torch 2.0 and 2.1
+            loss = args[0] if args else named.get("tensors")
+            gradient = args[1] if len(args) > 1 else named.get("grad_tensors")
+            self._loss = loss if gradient is None and hasattr(loss, "numel") else None
+
+    def _backward_ended(self, _args: Any, _named: Any, result: Any) -> None:
+        self._backward_depth -= 1
+        if self._backward_depth == 0:
+            loss, self._loss = self._loss, None
+            if result is not RAISED and self._classes and self._is_real() and not self._is_repeat():
+                self._listener.backward_ended(loss)
+
+    def _is_repeat(self) -> bool:
+        """An optimizer such as LBFGS evaluates its closure again after it has moved the weights."""
+        if self._parameter is None:
+            return False
+        if self._version is None:
+            self._version = self._parameter._version
+        return bool(self._parameter._version != self._version)
+
+    def _note_scale(self, args: Any, _named: Any) -> None:
+        self._scale = args[0]._scale
+
+    def _scaler_began(self, args: Any, named: Any) -> None:
+        self._note_scale(args, named)
+        self._update_began(args[1] if len(args) > 1 else named["optimizer"])
+        self._skipped = self._update_depth == 1
+
+    def _optimizer_began(self, args: Any, _named: Any) -> None:
+        self._update_began(args[0])
+        self._skipped = False
+
+    def _update_began(self, optimizer: Any) -> None:
+        self._update_depth += 1
+        if self._update_depth == 1 and self._is_real():
+            self._parameter = next((each for group in optimizer.param_groups for each in group["params"]), None)
+            if self._parameter is not None:
+                self._listener.update_began(optimizer, self._parameter)
+
+    def _update_ended(self, _args: Any, _named: Any, result: Any) -> None:
+        self._update_depth -= 1
+        if self._update_depth == 0:
+            if self._parameter is not None and result is not RAISED:
+                self._listener.update_ended(Update(self._scale, self._skipped))
+            self._parameter = self._version = self._scale = None
+
+    def _is_real(self) -> bool:
+        """Nothing runs while a CUDA graph is recorded, and whatever we added would become part of it."""
+        cuda = sys.modules["torch"].cuda
+        can_tell = self.active and cuda.is_initialized() and hasattr(cuda, "is_current_stream_capturing")
+        return self.active and not (can_tell and cuda.is_current_stream_capturing())

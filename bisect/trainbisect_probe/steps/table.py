@@ -1,0 +1,54 @@
+"""Keeps the time of every update, and the batches that passed in it."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from trainbisect_probe.loops.batches import Batch
+from trainbisect_probe.loops.loaders import Loaders
+from trainbisect_probe.steps.clock import StepClock
+
+
+class StepTable(StepClock):
+    """With several optimizers, a step has several rows."""
+
+    def __init__(self, loaders: Loaders) -> None:
+        super().__init__()
+        self._loaders = loaders
+        self._gpu: str | None = None
+        self._numbers: list[int] = []
+        self._loaded: list[Batch] = []
+        self._last_loaded: int | None = None
+
+    def training_began(self, device: str, samples_per_step: int) -> None:
+        self._gpu = device if device.startswith("cuda:") else None
+        self._numbers, self._loaded, self._last_loaded = [], [], None
+        self._loaders.restart()
+        super().training_began(device.partition(":")[0], samples_per_step)
+
+    def loss_computed(self, loss: Any) -> None:
+        self._loaders.take_one()
+
+    def step_ended(self, number: int) -> None:
+        super().step_ended(number)
+        self._numbers.append(number)
+        self._loaded.append(self._loaders.end_step())
+        if self._loaded[-1].samples:
+            self._last_loaded = number
+
+    @property
+    def is_loading(self) -> bool:
+        """Whether a DataLoader has fed one of the last two steps. One that prefetches may seem to miss one."""
+        return self._last_loaded is not None and self._numbers[-1] - self._last_loaded < 2
+
+    def columns(self) -> dict[str, object]:
+        """This waits for the device."""
+        seconds = self._step_seconds() if self._numbers else []
+        return {"steps": self._numbers, "seconds": seconds, "loaded": self._loaded, "declared": self._samples_per_step}
+
+    def _mark(self) -> Any:
+        if self._gpu is None:
+            return super()._mark()
+        with sys.modules["torch"].cuda.device(self._gpu):  # a plain loop need not have made its GPU the current one
+            return super()._mark()

@@ -1,0 +1,100 @@
+import math
+
+import pytest
+
+from tests.workloads.command.reports import reported
+from trainbisect.base.errors import SetupError
+from trainbisect.experiment.ends import metrics_at
+from trainbisect.values.measurement import BATCH_SIZE, Measurement
+from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.workloads.command.command import Command
+from trainbisect.workloads.command.origins import FirstOrigin
+
+EIGHT = range(1, 9)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(*entries, output="", wanted=(), **options):
+        (tmp_path / "output").write_text(output)
+        command = Command(("train",), tmp_path, wanted, **options)
+        return command.read(Measurement("", "", {}), tmp_path, tmp_path / "output", ProbeEvents(entries))
+
+    return run
+
+
+def test_speed_counts_the_samples_of_every_rank_after_the_warm_up_and_is_judged_once(read):
+    seconds = [30.0] * 5 + [0.5, 0.5, 9.0]
+    ranks = [
+        reported(EIGHT, rank=rank, world=2, seconds=seconds, loaded=[[size, 10 * size]] * 8)
+        for rank, size in enumerate((4, 3))
+    ]
+    run = read(*ranks)
+    assert run.metrics == {"samples_per_second": 14, "tokens_per_second": 140, "step_seconds": 0.5}
+    assert run.units == {"samples_per_second": "samples/s", "tokens_per_second": "tokens/s", "step_seconds": "s"}
+    assert (set(run.aliases), run.facts[BATCH_SIZE]) == ({"tokens_per_second", "step_seconds"}, "7")
+    assert "DataLoader" in run.origins["samples_per_second"]
+
+
+def test_without_a_batch_size_the_step_time_is_judged_and_the_reason_is_given(read):
+    run = read(reported(EIGHT))
+    assert (run.metrics, run.aliases, BATCH_SIZE in run.facts) == ({"step_seconds": 1}, (), False)
+    assert "no DataLoader" in run.ambiguous["samples_per_second"]
+    assert "no DataLoader" in " ".join(run.notes)
+
+
+def test_the_step_time_is_judged_where_only_one_end_has_a_batch_size(read):
+    assert metrics_at([read(reported(EIGHT)), read(reported(EIGHT, loaded=[[4, 0]] * 8))]) == ["step_seconds"]
+
+
+def test_a_trainer_whose_loader_is_not_seen_is_counted_by_its_arguments(read):
+    assert read(reported(EIGHT, kind="training", declared=6)).metrics["samples_per_second"] == 6
+
+
+def test_an_optimizer_that_takes_part_in_every_third_step_counts_toward_the_speed(read):
+    steps = [step for step in range(1, 17) for _ in range(1 if step % 3 else 2)]
+    seconds = [7.0 if step == before else 1.0 for before, step in zip([0, *steps], steps, strict=False)]
+    assert read(reported(steps, seconds=seconds)).metrics["step_seconds"] == pytest.approx(10 / 3)
+
+
+def test_steps_that_the_scaler_skipped_are_not_timed(read):
+    run = read(reported(EIGHT, seconds=[1.0] * 5 + [0.1, 0.1, 2.0], skipped=[6, 7]))
+    assert run.metrics["step_seconds"] == 2
+
+
+def test_a_few_steps_give_a_speed_only_to_one_who_asks_and_one_step_gives_none(read):
+    run = read(reported((1, 2)), wanted=("step_seconds",))
+    assert ("step_seconds" in run.aliases, "warm-up" in " ".join(run.notes)) == (True, True)
+    assert read(reported()).metrics == {}
+
+
+def test_a_printed_step_keeps_its_meaning_and_the_loop_gives_the_others(read):
+    loop = reported((1, 2), losses=[[1, 4.25], [2, 3.25]])
+    wanted = ("loss@0", "loss@1", "loss@2", "step_loss@1", "loss:mean")
+    run = read(loop, output="iter 0 loss = 4.2\niter 1 loss = 3.2\n", wanted=wanted)
+    assert [run.metrics[name] for name in wanted] == [4.2, 3.2, 3.25, 4.25, 3.75]
+
+
+def test_a_loss_that_is_printed_in_one_run_only_is_not_compared_with_the_loops(read):
+    loop, first = reported((1, 2), losses=[[1, 4.25], [2, 3.25]]), FirstOrigin()
+    silent, printing = (first.kept(read(loop, output=each, wanted=("loss@1",))) for each in ("", "iter 1 loss = 3.25"))
+    assert (silent.metrics["loss@1"], "loss@1" in printing.metrics) == (4.25, False)
+    assert "step_loss@1" in printing.ambiguous["loss@1"]
+
+
+def test_a_script_that_was_ended_before_it_printed_still_has_a_loss_to_judge(read):
+    run = read(reported((1, 2), losses=[[1, 4.0], [2, 3.0]], stopped=True), stop_after_steps=2)
+    assert (run.metrics["loss:mean"], "loss:mean" in run.aliases) == (3.5, False)
+    assert "ended after step 2" in " ".join(run.notes)
+
+
+def test_a_plain_loop_keeps_the_loss_that_it_prints_after_a_nan(read):
+    run = read(reported((1, 2), losses=[[1, math.nan], [2, 3.0]]), output="train_loss = 3.0")
+    assert (run.metrics["train_loss"], "not finite at step 1." in " ".join(run.notes)) == (3, True)
+
+
+def test_a_loop_that_could_not_be_followed_is_told_of(read):
+    fault = {"kind": "loop_fault", "error": "TypeError: no shape"}
+    assert "TypeError: no shape" in " ".join(read(fault).notes)
+    with pytest.raises(SetupError, match="TypeError: no shape"):
+        read(fault, stop_after_steps=3)
