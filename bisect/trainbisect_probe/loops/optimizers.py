@@ -87,7 +87,7 @@ class Optimizers:
         return bool(self._parameter._version != self._version)
 
     def _note_scale(self, args: Any, _named: Any) -> None:
-        self._scale = args[0]._scale
+        self._scale = getattr(args[0], "_scale", None)  # a scaler that is disabled has none
 
     def _scaler_began(self, args: Any, named: Any) -> None:
         self._note_scale(args, named)

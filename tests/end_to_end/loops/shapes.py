@@ -116,6 +116,19 @@ for step, batch in enumerate(for_ever(DataLoader(rows, 4)), 1):
         4,
         loss_scale=1024,
     ),
+    "a scaler that is disabled": Shape(
+        """
+scaler = torch.cuda.amp.GradScaler(enabled=False)
+for step, batch in enumerate(for_ever(DataLoader(rows, 4)), 1):
+    loss = loss_of(batch)
+    scaler.scale(loss).backward()
+    scaler.unscale_(optimizer)
+    scaler.step(optimizer)
+    scaler.update()
+    expect(step, loss)
+""",
+        4,
+    ),
     "a closure that is called many times": Shape(
         """
 optimizer = torch.optim.LBFGS(model.parameters(), lr=0.01, max_iter=3)

@@ -33,5 +33,6 @@ def test_the_commit_that_changed_the_warm_up_is_found(find, tmp_path, options, l
     # It opens configurator.py in the folder where it runs.
     command = f"cd {{source}} && python train.py --dataset={data} --out_dir={{tmp}} {TINY} {length}"
     where = ("--repo", os.environ["NANOGPT_REPO"], *flags(["torch==2.5.1", "numpy"]))
-    (culprit,) = find("eba36e84..master", *where, *options, "--", "sh", "-c", command).culprits
-    assert culprit.startswith("dc81cb368")
+    finished = find("eba36e84..master", *where, *options, "--", "sh", "-c", command)
+    assert [culprit[:9] for culprit in finished.culprits] == ["dc81cb368"]
+    assert "could not be followed" not in " ".join(finished.report["notes"])
