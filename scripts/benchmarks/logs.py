@@ -57,8 +57,8 @@ def seconds_to_read(log: Path, times: int = 1) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kilobytes", type=int, default=200, help="the size of the smaller log")
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--kilobytes", type=int, default=80, help="the size of the smaller log")
+    parser.add_argument("--turns", type=int, default=2)
     options = parser.parse_args()
     worst = 0.0
     print(f"{'log':<28}{'small':>9}{'10 times':>10}{'growth':>8}{'MB/s':>7}")
