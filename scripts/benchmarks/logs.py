@@ -57,7 +57,8 @@ def seconds_to_read(log: Path, times: int = 1) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kilobytes", type=int, default=80, help="the size of the smaller log")
+    # Enough for the smaller log, too, to have more names than the reader caches.
+    parser.add_argument("--kilobytes", type=int, default=150, help="the size of the smaller log")
     parser.add_argument("--turns", type=int, default=2)
     options = parser.parse_args()
     worst = 0.0
