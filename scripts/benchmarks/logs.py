@@ -16,6 +16,8 @@ from trainbisect.workloads.logs.reader import read_metrics
 from trainbisect.workloads.logs.steps import lines_of_step
 
 GROWTH_LIMIT = 12
+# Short timings scatter the most, so a log that is quick to read gets more turns.
+LEAST_SECONDS = 3
 # The nth piece of each log.
 SHAPES: dict[str, Callable[[int], str]] = {
     "nanoGPT": lambda n: f"iter {n}: loss {9 / (n + 1):.4f}, time {60 + n % 17}.26ms, mfu 31.20%\n",
@@ -67,7 +69,9 @@ def main() -> int:
         for name, shape in SHAPES.items():
             small, large = (write_log(Path(folder, str(n)), shape, n * options.kilobytes * 1000) for n in (1, 10))
             # The small log is read ten times, so that both timings are as long and meet the same disturbances.
-            turns = [(seconds_to_read(small, 10), seconds_to_read(large)) for _ in range(options.turns)]
+            turns: list[tuple[float, float]] = []
+            while len(turns) < options.turns or sum(seconds for _, seconds in turns) < LEAST_SECONDS:
+                turns.append((seconds_to_read(small, 10), seconds_to_read(large)))
             short, long = map(min, zip(*turns, strict=True))
             worst = max(worst, long / short)
             print(f"{name:<28}{short:>8.3f}s{long:>9.3f}s{long / short:>8.1f}{options.kilobytes / 100 / long:>7.1f}")
