@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,40 +23,32 @@ def environment(python: str | None, folder: str) -> list[str]:
     return ["--repo", folder, "--with", "torch==2.13.0", "--with", "numpy"]
 
 
-def run(options: list[str], kind: str, probed: bool) -> dict[str, float]:
-    command = [*([] if probed else ["env", "-u", "TRAINBISECT_PROBE"]), "python", str(LOOP), kind]
-    # A run at a revision must use it, and the script ignores this argument.
-    command += ["{source}"] * ("--repo" in options)
+def measure(options: list[str], kind: str, steps: int) -> dict[str, float]:
+    # The loop starts the probe itself, in one of its two processes.
+    held_back = 'PROBE_REQUEST=$TRAINBISECT_PROBE exec env -u TRAINBISECT_PROBE python "$0" "$@"'
+    # A run at a revision must use it, and the loop ignores that argument.
+    command = ["sh", "-c", held_back, str(LOOP), kind, str(steps), *["{source}"] * ("--repo" in options)]
     tool = [sys.executable, "-m", "trainbisect", "metrics", "--json", *options, "--", *command]
     done = subprocess.run(tool, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     metrics = {each["metric"]: each["value"] for each in json.loads(done.stdout)["metrics"]}
-    if ("samples_per_second" in metrics) != probed:
-        sys.exit(f"error: the probe {'missed' if probed else 'saw'} the loop with {kind}")
-    return metrics
-
-
-def measure(options: list[str], kind: str, rounds: int) -> dict[str, float]:
-    pairs = []
-    for turn in range(rounds):
-        order = (False, True) if turn % 2 else (True, False)
-        pairs.append({probed: run(options, kind, probed) for probed in order})
-    added = statistics.median(pair[True]["rest_us"] - pair[False]["rest_us"] for pair in pairs)
-    same = len({each["checksum"] for pair in pairs for each in pair.values()}) == 1
-    return {"added_us": round(added), "percent": round(100 * added / STEP_US, 2), "same_losses": same}
+    if "samples_per_second" not in metrics:
+        sys.exit(f"error: the probe did not follow the loop with {kind}")
+    added = metrics["added_us"]
+    return {"added_us": added, "percent": round(100 * added / STEP_US, 2), "same_losses": metrics["same_losses"] == 1}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", help="an interpreter with torch 2.3 or later; otherwise one is installed")
-    parser.add_argument("--rounds", type=int, default=5, help="pairs of runs, with and without the probe")
+    parser.add_argument("--steps", type=int, default=300, help="with the probe, and as many without it")
     options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error("--rounds must be 1 or more")
+    if options.steps < 1:
+        parser.error("--steps must be 1 or more")
     with tempfile.TemporaryDirectory() as folder:
         flags = environment(options.python, folder)
-        figures = {kind: measure(flags, kind, options.rounds) for kind in KINDS}
+        figures = {kind: measure(flags, kind, options.steps) for kind in KINDS}
     print(json.dumps(figures, indent=1))
     return int(any(each["percent"] >= LIMIT_PERCENT or not each["same_losses"] for each in figures.values()))
 

@@ -1,16 +1,21 @@
-"""A training loop whose steps take 20 ms, for probe.py. It prints the CPU time of all but its matrix products.
+"""For probe.py: two copies of one process take turns at training steps of 20 ms, and the probe runs in one of them.
 
-Those products are nearly all of a step and all of its noise. They also leave the caches as cold as a real model does.
+Their CPU time is compared without the matrix products, which are nearly all of a step and of its noise. Those are
+there to leave the caches as cold as a real model does.
 """
 
+import json
+import os
 import statistics
 import sys
 import time
-import zlib
+from pathlib import Path
 
 import torch
 
-STEPS, WARM_UP = 110, 10
+from trainbisect_probe import watch
+
+WARM_UP = 10
 STEP_SECONDS = 0.02
 SQUARE = torch.rand(256, 256)
 LARGE = torch.zeros(2**21)
@@ -54,25 +59,53 @@ class Optimizer(torch.optim.SGD):
         ballast()
 
 
-def main(kind: str) -> None:
+def train(kind: str, steps: int, my_turn: int, their_turn: int) -> tuple[list[float], list[float]]:
+    """The time of each step, and its loss. The two pipes make the processes take turns."""
     torch.manual_seed(0)
-    torch.set_num_threads(1)
     model = Model()
-    optimizer = Optimizer(model.parameters(), lr=0.1)
+    optimizer = Optimizer(model.parameters(), lr=0.001)
     scaler = torch.amp.GradScaler("cpu", enabled=kind == "scaler")
-    rows = torch.randint(9, (4 * STEPS, 8))
-    batches = rows.split(4) if kind == "no_loader" else torch.utils.data.DataLoader(rows, 4, shuffle=True)
-    marks, losses = [], []
-    for batch in batches:
-        loss = model(batch)
+    rows = torch.randint(9, (4 * steps, 8))
+    batches = iter(rows.split(4) if kind == "no_loader" else torch.utils.data.DataLoader(rows, 4, shuffle=True))
+    seconds, losses = [], []
+    for _ in range(steps):
+        os.read(my_turn, 1)
+        start = time.thread_time() - ballast_seconds
+        loss = model(next(batches))
         scaler.scale(loss).backward()
         scaler.step(optimizer)
         scaler.update()
         optimizer.zero_grad()
         losses.append(loss.item())
-        marks.append(time.thread_time() - ballast_seconds)
-    rest = statistics.median(marks[step] - marks[step - 1] for step in range(WARM_UP, STEPS))
-    print(f"rest_us = {rest * 1e6:.1f}\nchecksum = {zlib.crc32(repr(losses).encode())}")
+        seconds.append(time.thread_time() - ballast_seconds - start)
+        os.write(their_turn, b".")
+    return seconds[WARM_UP:], losses
 
 
-main(sys.argv[1])
+def main(kind: str, steps: int) -> None:
+    torch.set_num_threads(1)
+    Optimizer(Model().parameters(), lr=0)  # it imports much, which both processes should share
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    turns = (os.pipe(), os.pipe())
+    answers = [Path(os.environ["TRAINBISECT_TMP"], name) for name in ("plain.json", "probed.json")]
+    os.write(turns[0][1], b".")
+    # Both are forked, so that they differ in nothing but the probe.
+    for side, answer in enumerate(answers):
+        if os.fork() == 0:
+            os.close(turns[side][1])  # so that it does not wait for the other one, if that fails
+            if side:
+                os.environ["TRAINBISECT_PROBE"] = os.environ["PROBE_REQUEST"]
+                watch.start()
+            answer.write_text(json.dumps(train(kind, WARM_UP + steps, turns[side][0], turns[1 - side][1])))
+            return
+    for _, writing in turns:
+        os.close(writing)
+    for _ in answers:
+        os.wait()
+    (plain, plain_losses), (probed, probed_losses) = (json.loads(answer.read_text()) for answer in answers)
+    added = statistics.median(ours - theirs for ours, theirs in zip(probed, plain, strict=True))
+    print(f"added_us = {added * 1e6:.1f}\nsame_losses = {int(probed_losses == plain_losses)}")
+
+
+main(sys.argv[1], int(sys.argv[2]))

@@ -22,7 +22,7 @@ class Calls:
         self._failed = failed
         self._has_failed = False
         self._is_tracing: Callable[[], bool] = lambda: False
-        self._tell: Callable[..., None] = self._tell_safely
+        self._set_compiler: Callable[[Any], Any] = lambda _compiler: None
         once_imported("torch._dynamo", self._hide_from_compiler)
 
     def listen(self, owner: Any, name: str, before: Before | None = None, after: After | None = None) -> None:
@@ -49,24 +49,29 @@ class Calls:
         setattr(wrapper, _MARK, True)
         return wrapper
 
-    def _tell_safely(self, listener: Callable[..., None], *call: Any) -> None:
-        # An error of ours would pass for a crash of the revision.
-        if not self._has_failed:
-            try:
-                listener(*call)
-            except Exception as error:
-                self._has_failed = True
-                self._failed(f"{type(error).__name__}: {error}")
+    def _tell(self, listener: Callable[..., None], *call: Any) -> None:
+        if self._has_failed:
+            return
+        set_compiler = self._set_compiler
+        compiler = set_compiler(None)  # as torch.compiler.disable does, at a fraction of its cost
+        try:
+            listener(*call)
+        except Exception as error:  # it would pass for a crash of the revision
+            self._has_failed = True
+            self._failed(f"{type(error).__name__}: {error}")
+        finally:
+            set_compiler(compiler)
 
     def _hide_from_compiler(self, dynamo: dict[str, Any]) -> None:
         """Where a compiled function leaves its graph to call a wrapper, that would be compiled in its turn."""
-        self._tell_safely(self._hide, dynamo)
+        self._tell(self._hide, dynamo)
 
     def _hide(self, dynamo: dict[str, Any]) -> None:
-        compiler = getattr(sys.modules["torch"], "compiler", None)
-        self._is_tracing = getattr(compiler, "is_compiling", None) or dynamo["is_compiling"]
-        self._tell = dynamo["disable"](self._tell_safely)
-        dynamo["eval_frame"].skip_code(self.listening(bool, None, None).__code__)
+        torch = sys.modules["torch"]
+        self._is_tracing = getattr(getattr(torch, "compiler", None), "is_compiling", None) or dynamo["is_compiling"]
+        for function in (self.listening(bool, None, None), Calls._tell):
+            dynamo["eval_frame"].skip_code(function.__code__)
+        self._set_compiler = torch._C._dynamo.eval_frame.set_eval_frame
 
 
 def has_compiled() -> bool:

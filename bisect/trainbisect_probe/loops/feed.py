@@ -6,7 +6,6 @@ from typing import Any, Callable
 
 from trainbisect_probe.loops.batches import Batch
 from trainbisect_probe.loops.model_inputs import ModelInputs
-from trainbisect_probe.loops.optimizers import Update
 from trainbisect_probe.steps.record import TrainingRecord
 
 
@@ -29,16 +28,18 @@ class LoopFeed:
         self._record.loaders.restart()
 
     def backward_ended(self, loss: Any) -> None:
-        if loss is not None:
+        if loss is not None and not self._has_begun:
             self._begin(loss)
         # Reading a DTensor would make this rank wait for the others.
         self._record.events.loss_computed(getattr(loss, "_local_tensor", loss))
         self._inputs.take_one()
 
     def update_began(self, optimizer: Any, parameter: Any) -> None:
-        self._begin(parameter)
+        if not self._has_begun:
+            self._begin(parameter)
         # With the parameter, since DeepSpeed gives one optimizer each group of them in turn.
-        key = (id(optimizer), id(parameter))
+        # Their addresses come from `__hash__`, since `id` would call every audit hook.
+        key = (object.__hash__(optimizer), object.__hash__(parameter))
         if key in self._updated or not self._updated:
             # Only now is the last step known to be whole, and the script has had its turn to log it.
             if self._should_stop:
@@ -50,12 +51,12 @@ class LoopFeed:
             self._updated.clear()
         self._updated.add(key)
 
-    def update_ended(self, update: Update) -> None:
-        if update.scale is not None:
-            self._record.log.unscale(update.scale)
+    def update_ended(self, scale: Any, skipped: bool) -> None:
+        if scale is not None:
+            self._record.log.unscale(scale)
             if not self._fed:
-                self._scale = update.scale.clone()
-        if update.skipped:
+                self._scale = scale.clone()
+        if skipped:
             self._skipped.append(self._number)
         self._fed.append(self._inputs.end_step())
         self._should_stop = self._record.events.step_ended(self._number)
@@ -74,7 +75,6 @@ class LoopFeed:
         }
 
     def _begin(self, tensor: Any) -> None:
-        if not self._has_begun:
-            self._has_begun = True
-            self._record.events.training_began(str(tensor.device), 0)
-            self._began()
+        self._has_begun = True
+        self._record.events.training_began(str(tensor.device), 0)
+        self._began()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import weakref
 from collections import deque
 from typing import Any
 
@@ -13,6 +12,7 @@ from trainbisect_probe.loops.calls import RAISED, Calls
 
 # No loop prefetches so many. It bounds what is kept for a loader that never trains.
 _MOST_WAITING = 4096
+_EPOCH = "_trainbisect_epoch"  # an attribute of the loader's iterator
 
 
 class _Epoch:
@@ -32,7 +32,6 @@ class Loaders:
 
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
-        self._epochs: weakref.WeakKeyDictionary[Any, _Epoch] = weakref.WeakKeyDictionary()
         self._training = self._latest = _Epoch()
         self._taken: list[Batch] = []
         self._step = 0
@@ -81,9 +80,11 @@ class Loaders:
         samples = epoch.ordered.popleft() if epoch.ordered else 0
         if sys.modules["torch"].is_grad_enabled():
             size = size_of(batch)
-            epoch.waiting.append(Batch(samples or size.samples, size.tokens))
+            epoch.waiting.append(size if samples in (0, size.samples) else Batch(samples, size.tokens))
             epoch.surplus += 1
             self._latest, epoch.last_step = epoch, self._step
 
     def _epoch_of(self, iterator: Any) -> _Epoch:
-        return self._epochs.get(iterator) or self._epochs.setdefault(iterator, _Epoch(self._step))
+        state = iterator.__dict__
+        epoch: _Epoch = state.get(_EPOCH) or state.setdefault(_EPOCH, _Epoch(self._step))
+        return epoch

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from trainbisect_probe.loops.batches import Batch, size_of, total
+from trainbisect_probe.loops.batches import NO_BATCH, Batch, size_of, total
 from trainbisect_probe.loops.calls import Calls, has_compiled
 
 
@@ -48,9 +48,11 @@ class ModelInputs:
             self._waiting = None
 
     def end_step(self) -> Batch:
+        if not self._started:
+            return NO_BATCH
         self.take_one()
         taken, self._taken = self._taken, []
-        return Batch() if self.sequence_first else total(taken)
+        return NO_BATCH if self.sequence_first else total(taken)
 
     def _listen_to(self, owner: Any) -> None:
         owner.__call__ = self._calls.listening(owner.__call__, self._called, self._returned)

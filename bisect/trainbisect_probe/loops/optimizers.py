@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from trainbisect_probe.import_hooks import once_imported
 from trainbisect_probe.loops.calls import RAISED, Calls
-
-
-class Update(NamedTuple):
-    scale: Any  # a tensor with a GradScaler's factor; None without one
-    skipped: bool  # by the scaler
 
 
 class UpdateListener(Protocol):
@@ -23,7 +18,8 @@ class UpdateListener(Protocol):
     def update_began(self, optimizer: Any, parameter: Any) -> None:
         """`parameter` is the first that it updates."""
 
-    def update_ended(self, update: Update) -> None: ...
+    def update_ended(self, scale: Any, skipped: bool) -> None:
+        """`scale` is a tensor with the factor of a GradScaler, which may have skipped the update; or None."""
 
 
 class Optimizers:
@@ -32,6 +28,7 @@ class Optimizers:
         self._calls = calls
         self._listener = listener
         self._classes: set[type] = set()
+        self._compiler_unwraps = False  # torch.compile takes our wrappers off the optimizers
         self._backward_depth = self._update_depth = 0
         self._loss: Any = None
         self._scale: Any = None
@@ -43,6 +40,7 @@ class Optimizers:
     def _listen(self, torch: dict[str, Any]) -> None:
         if not {"autograd", "optim"} <= torch.keys():
             return
+        self._compiler_unwraps = str(torch.get("__version__")).startswith(("2.0.", "2.1."))
         listen = self._calls.listen
         listen(torch["autograd"], "backward", self._backward_began, self._backward_ended)
         # Not torch's global hooks, which are new in 2.0, and which torch.compile would trace.
@@ -66,22 +64,22 @@ class Optimizers:
     def _backward_began(self, args: Any, named: Any) -> None:
         self._backward_depth += 1
         if self._backward_depth == 1:
-            self._listen_to_steps()  # again, since torch.compile unwraps them in torch 2.0 and 2.1
+            if self._compiler_unwraps:
+                self._listen_to_steps()
             loss = args[0] if args else named.get("tensors")
             gradient = args[1] if len(args) > 1 else named.get("grad_tensors")
-            self._loss = loss if gradient is None and hasattr(loss, "numel") else None
+            self._loss = loss if gradient is None and not isinstance(loss, (list, tuple)) else None
 
     def _backward_ended(self, _args: Any, _named: Any, result: Any) -> None:
         self._backward_depth -= 1
         if self._backward_depth == 0:
             loss, self._loss = self._loss, None
-            if result is not RAISED and self._classes and self._is_real() and not self._is_repeat():
+            is_repeat = self._parameter is not None and self._has_moved()
+            if result is not RAISED and self.active and self._classes and not is_repeat and not _is_recorded(loss):
                 self._listener.backward_ended(loss)
 
-    def _is_repeat(self) -> bool:
+    def _has_moved(self) -> bool:
         """An optimizer such as LBFGS evaluates its closure again after it has moved the weights."""
-        if self._parameter is None:
-            return False
         if self._version is None:
             self._version = self._parameter._version
         return bool(self._parameter._version != self._version)
@@ -100,20 +98,24 @@ class Optimizers:
 
     def _update_began(self, optimizer: Any) -> None:
         self._update_depth += 1
-        if self._update_depth == 1 and self._is_real():
-            self._parameter = next((each for group in optimizer.param_groups for each in group["params"]), None)
-            if self._parameter is not None:
-                self._listener.update_began(optimizer, self._parameter)
+        if self._update_depth == 1 and self.active:
+            for group in optimizer.param_groups:
+                for parameter in group["params"]:
+                    if not _is_recorded(parameter):
+                        self._parameter = parameter
+                        self._listener.update_began(optimizer, parameter)
+                    return
 
     def _update_ended(self, _args: Any, _named: Any, result: Any) -> None:
         self._update_depth -= 1
         if self._update_depth == 0:
             if self._parameter is not None and result is not RAISED:
-                self._listener.update_ended(Update(self._scale, self._skipped))
+                self._listener.update_ended(self._scale, self._skipped)
             self._parameter = self._version = self._scale = None
 
-    def _is_real(self) -> bool:
-        """Nothing runs while a CUDA graph is recorded, and whatever we added would become part of it."""
-        cuda = sys.modules["torch"].cuda
-        can_tell = self.active and cuda.is_initialized() and hasattr(cuda, "is_current_stream_capturing")
-        return self.active and not (can_tell and cuda.is_current_stream_capturing())
+
+def _is_recorded(tensor: Any) -> bool:
+    """Nothing runs while a CUDA graph is recorded, and whatever we added would become part of it."""
+    return (
+        getattr(tensor, "is_cuda", False) and getattr(sys.modules["torch"].cuda, "is_current_stream_capturing", bool)()
+    )

@@ -24,13 +24,13 @@ class LossLog(StepListener):
     def loss_computed(self, loss: Any) -> None:
         if hasattr(loss, "detach"):
             # Small CPU tensors that stay alive split the heap, which would show as a rise in memory.
-            self._parts.append(_number(loss) if loss.device.type == "cpu" else loss.detach().clone())
+            self._parts.append(_number(loss) if _is_on_cpu(loss) else loss.detach().clone())
         elif isinstance(loss, float):
             self._parts.append(loss)
 
     def unscale(self, scale: Any) -> None:
         """This step's losses so far were multiplied by that tensor."""
-        factor = _number(scale) if scale.device.type == "cpu" else scale
+        factor = _number(scale) if _is_on_cpu(scale) else scale
         if isinstance(factor, float) and factor == 0:  # after so many overflows, the loss is lost
             factor = float("nan")
         self._parts = [part / factor for part in self._parts]
@@ -52,6 +52,11 @@ class LossLog(StepListener):
             self._losses[step] = self._losses.get(step, 0.0) + sum(numbers)
         self._unread = []
         return self._losses
+
+
+def _is_on_cpu(tensor: Any) -> bool:
+    # The first is much quicker, and old versions of torch lack it.
+    return getattr(tensor, "is_cpu", False) or tensor.device.type == "cpu"
 
 
 def _number(tensor: Any) -> float:

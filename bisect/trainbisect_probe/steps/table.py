@@ -31,10 +31,10 @@ class StepTable(StepClock):
         self._loaders.take_one()
 
     def step_ended(self, number: int) -> None:
-        super().step_ended(number)
+        self._marks.append(self._mark())
         self._numbers.append(number)
-        self._loaded.append(self._loaders.end_step())
-        if self._loaded[-1].samples:
+        self._loaded.append(batch := self._loaders.end_step())
+        if batch.samples:
             self._last_loaded = number
 
     @property

@@ -69,6 +69,7 @@ def test_every_loss_is_the_same_to_the_bit_and_so_is_every_compiled_graph(projec
     metrics, _ = listing(tmp_path, requirements, "--metric", "loss:mean", "--", "sh", "-c", both)
     plain, probed = (json.loads((project / f"{name}.json").read_text()) for name in ("plain", "probed"))
     assert len(plain["graphs"]) >= 3
-    assert probed == plain
+    # With the probe, torch 2.1 also counts the break that is written in its own optimizers. No graph is split by it.
+    assert probed == plain | {"breaks": plain["breaks"] + (requirements == OLDEST)}
     losses = [float.fromhex(each) for each in plain["losses"]]
     assert metrics["loss:mean"] == sum(losses) / len(losses)

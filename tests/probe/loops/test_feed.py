@@ -8,7 +8,6 @@ from trainbisect_probe.loops.calls import Calls
 from trainbisect_probe.loops.feed import LoopFeed
 from trainbisect_probe.loops.loaders import Loaders
 from trainbisect_probe.loops.model_inputs import ModelInputs
-from trainbisect_probe.loops.optimizers import Update
 from trainbisect_probe.steps.record import TrainingRecord
 
 
@@ -75,7 +74,7 @@ def test_steps_on_a_second_gpu_are_timed_there_and_waited_for_only_at_the_end(mo
         feed.backward_ended(Number(gpu, loss * scale.value))
         feed.update_began(optimizer, weight)
         gpu.now += 2
-        feed.update_ended(Update(scale, skipped=False))
+        feed.update_ended(scale, skipped=False)
         scale.value /= 2  # in place, as a GradScaler does
     assert (gpu.waits, gpu.stamped) == (0, {"cuda:1"})
     fields = feed.fields()
