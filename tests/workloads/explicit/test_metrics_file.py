@@ -76,6 +76,8 @@ def test_as_windows_saves_it(written, form, encoding):
         ("acc;tokens\n45,5%;1.234.567\n", {"acc": 45.5, "tokens": 1234567}, {"acc": "%"}),
         ('[{"name": "fit", "value": 3, "unit": "ms"}]', {"fit": 3}, {"fit": "ms"}),
         ("name,loss\nsmall,2\nlarge,1\n", {"small.loss": 2, "large.loss": 1}, {}),
+        ('{"name": "run 1712", "loss": 2}', {"loss": 2}, {}),
+        ('loss,tokens\n1.5,"36,000"\n', {"loss": 1.5, "tokens": 36000}, {}),
         ('{"loss": Infinity}', {"loss": math.inf}, {}),
     ],
 )
@@ -86,7 +88,7 @@ def test_names_and_units(written, text, metrics, units):
 
 @pytest.mark.parametrize("last", ["#DIV/0!", "failed", '"1,234"'])
 def test_an_earlier_value_never_stands_in_for_an_unreadable_one(written, last):
-    printed = summary(written(f"step,loss\n1,2.5\n2,{last}\n"))
+    printed = summary(written(f"step,loss\n1,2\n2,{last}\n"))
     assert "loss" not in printed.metrics
     assert "line 3" in printed.ambiguous["loss"]
 

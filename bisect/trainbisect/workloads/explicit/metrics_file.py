@@ -12,6 +12,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
 from trainbisect.base.text import read_text
 from trainbisect.workloads.explicit.documents import is_json, json_rows
+from trainbisect.workloads.explicit.records import cases_apart
 from trainbisect.workloads.explicit.rows import Row, is_value
 from trainbisect.workloads.explicit.tables import table_rows
 
@@ -46,7 +47,7 @@ class MetricsFile:
                 f"the run wrote no number to {self.path}",
                 next_step='write JSON such as {"loss": 1.5}, JSON lines, or CSV with a row of names',
             )
-        return iter(rows)
+        return cases_apart(rows)
 
     def _rows(self, text: str) -> Iterator[Row]:
         return json_rows(text, self.path) if is_json(text) else table_rows(text, self.path)

@@ -1,7 +1,7 @@
 """Turns a record of a metrics file into a row, whether it has a field for each metric or holds only one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from trainbisect.workloads.explicit.rows import Row, is_step, is_value
 from trainbisect.workloads.logs.numbers import parse_value
@@ -18,9 +18,16 @@ def row_of(record: Mapping[str, str], origin: str, within: str = "") -> Row:
     if named and "value" in fields:
         steps = {name: text for name, text in cells.items() if is_step(name)}
         cells = {**steps, named: _in_unit(fields["value"], fields.get("unit", ""))}
-    elif named and not is_value(named):  # one of several cases, each with its own metrics
-        cells = {name if is_step(name) else f"{named}.{name}": text for name, text in cells.items()}
-    return Row(dict(_without_unit(within + name, text) for name, text in cells.items()), origin)
+    case = named if named and "value" not in fields else ""
+    return Row(dict(_without_unit(within + name, text) for name, text in cells.items()), origin, case)
+
+
+def cases_apart(rows: Sequence[Row]) -> Iterator[Row]:
+    """Where the records are about several things, each of those has its own metrics."""
+    several = len({row.case for row in rows} - {""}) > 1
+    for row in rows:
+        before = f"{row.case}." if several and row.case else ""
+        yield Row({name if is_step(name) else before + name: text for name, text in row.cells.items()}, row.origin)
 
 
 def _without_unit(name: str, text: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.logs.numbers import Number, parse_value
@@ -18,6 +18,7 @@ _LONGEST_QUOTE = 40
 class Row:
     cells: Mapping[str, str]  # the text of each name's value
     origin: str
+    case: str = ""  # the name of what it is about, such as a model or a run
 
     @property
     def step(self) -> float | None:
@@ -27,7 +28,7 @@ class Row:
     def at_step_of(self, outer: "Row") -> "Row":
         """For a row that is nested in another, as in {"step": 3, "train": {"loss": 1.5}}."""
         steps = {name: text for name, text in outer.cells.items() if is_step(name)}
-        return self if any(map(is_step, self.cells)) else Row({**steps, **self.cells}, self.origin)
+        return self if any(map(is_step, self.cells)) else replace(self, cells={**steps, **self.cells})
 
 
 def is_step(name: str) -> bool:

@@ -12,8 +12,8 @@ from trainbisect.workloads.explicit.rows import Row, is_step, is_value
 _Line = tuple[int, list[str]]  # its number, and its cells
 _DELIMITERS = "\t;|,"
 _LOOKED_AT = 2**16
-_DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d+(?:[eE][-+]?\d+)?(?: ?[^\d\s,.]+)?")
-_MAY_BE_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}(?:(?P<mark>[.,])\d{3})+(?: ?[^\d\s,.]+)?")
+_DECIMAL = re.compile(r"[-+−]?\d+(?P<mark>[.,])\d+(?:[eE][-+]?\d+)?(?: ?[^\d\s,.]+)?")
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}(?:(?P<mark>[.,])\d{3})+(?: ?[^\d\s,.]+)?")
 _EXAMPLE = "write a row of names, such as step,loss, and a row of numbers for each step"
 
 
@@ -60,16 +60,18 @@ def _lines(text: str, delimiter: str) -> list[_Line]:
 
 
 def _with_points(lines: list[_Line], delimiter: str) -> list[_Line]:
-    """Where the file shows that its decimal mark is a comma, every number is spelled with a point."""
-    commas = [cell for _, cells in lines for cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
-    if not commas or (delimiter != ";" and all(map(_MAY_BE_GROUPED.fullmatch, commas))):
+    """Where the file shows which mark is its decimal one, every number gets a point and loses the other mark."""
+    every = [cell for _, cells in lines for cell in cells]
+    marks = {match["mark"] for cell in every if (match := _DECIMAL.fullmatch(cell)) and not _GROUPED.fullmatch(cell)}
+    if not marks and delimiter == ";" and any(_DECIMAL.fullmatch(cell) and "," in cell for cell in every):
+        marks = {","}
+    if len(marks) != 1:
         return lines
 
     def spelled(cell: str) -> str:
-        if _DECIMAL_COMMA.fullmatch(cell):
-            return cell.replace(",", ".")
-        grouped = _MAY_BE_GROUPED.fullmatch(cell)
-        return cell.replace(".", "") if grouped and grouped["mark"] == "." else cell
+        if (grouped := _GROUPED.fullmatch(cell)) and grouped["mark"] not in marks:
+            return cell.replace(grouped["mark"], "")
+        return cell.replace(",", ".") if _DECIMAL.fullmatch(cell) else cell
 
     return [(at, list(map(spelled, cells))) for at, cells in lines]
 
