@@ -27,12 +27,14 @@ def test_a_call_gives_the_released_status_and_json(desk, name):
 
 
 def without_effort(data, key=""):
-    """How many runs a verdict takes, and so how sure it is, may change. The type of those fields may not."""
+    """How many runs a verdict takes, and so how sure and how precise it is, may change. Those fields' types may not."""
+    if key in ("measurements", "reused", "confidence", "ruled_out", "interval"):
+        return [without_effort(item, key) for item in data] if isinstance(data, list) else type(data).__name__
     if isinstance(data, dict):
         return {key: without_effort(item, key) for key, item in data.items()}
     if isinstance(data, list):
         return [without_effort(item) for item in data]
-    return type(data).__name__ if key in ("measurements", "reused", "confidence") else data
+    return data
 
 
 def test_every_released_variable_is_still_named_by_the_code():
