@@ -104,7 +104,7 @@ def test_find_goes_on_to_the_culprit_and_the_status_stays_a_regression(toy, desk
     answer, _ = compare(toy, "--find", "--markdown", "report.md", *LOSS, status=1)
     assert [change["revision"] for change in answer["find"]["changes"]] == [culprit]
     report = (desk / "report.md").read_text()
-    assert "| loss | 1 | 2.5 | +150.0% | exact | 2% | **worse** |" in report
+    assert "| loss | 1 | 2.5 | +150.0% | +140.0% to +160.0% | 2% | **worse** |" in report
     assert culprit[:9] in report
 
 

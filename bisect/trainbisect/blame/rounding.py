@@ -21,7 +21,8 @@ def rounded_comparisons(comparisons: Sequence[Comparison], runs: Sequence[Measur
         if each.change is None or each.interval != (each.change, each.change) or each.outcome is Outcome.UNCLEAR:
             widened.append(each)
             continue
-        widened.append(replace(each, interval=(each.change - share, each.change + share)))
+        slack = share * abs(1 + each.change)  # the share is of the ratio between the two values
+        widened.append(replace(each, interval=(each.change - slack, each.change + slack)))
         if each.outcome is Outcome.SAME and each.metric.tolerance is not None and share > each.metric.tolerance:
             hiding[each.metric.name] = share
     return widened, _note(hiding)
