@@ -1,8 +1,12 @@
 """Real regressions of other projects, searched with no --metric."""
 
+import re
+
 import pytest
 
 from tests.command_line import trainbisect
+from trainbisect.environments.interpreters import Interpreters
+from trainbisect.environments.uv import Uv
 
 pytestmark = pytest.mark.slow
 
@@ -24,9 +28,14 @@ def test_lightnings_command_line_stops_resuming(tmp_path, shared_file):
 
 
 def test_arrow_takes_a_row_more_slowly(tmp_path, shared_file):
-    source = ("7.0.0..17.0.0", "--package", "pyarrow")
+    uv = Uv(tmp_path / "uv", None)
+    python = Interpreters(uv).obtain(10, shared_library=False)
+    if python is None:
+        pytest.skip("pyarrow 7 has no wheel for a Python after 3.10, and there is no 3.10 here")
+    uv.run("venv", "--python", str(python), str(tmp_path / "venv"))
+    uv.run("pip", "install", "--python", str(tmp_path / "venv"), "numpy<2")
+    source = ("7.0.0..17.0.0", "--package", "pyarrow", "--python", tmp_path / "venv/bin/python")
     text = report(tmp_path, *source, "--", "python", shared_file("probes/arrow_take.py"))
     headline, culprit = text.split("\n")[1:3]
-    assert headline.startswith("Regression: Mean time of one take() call 0.0")
-    assert " s → " in headline
+    assert re.match(r"Regression: Mean time of one take\(\) call [\d.]+ ms → [\d.]+ ms ", headline)
     assert culprit == "  culprit      release 8.0.0"
