@@ -10,10 +10,9 @@ import click
 
 from trainbisect.base.errors import SetupError
 from trainbisect.values.metric import Direction
-from trainbisect.values.options import Options, VerdictOptions
+from trainbisect.values.options import PARAMS_WITH_FLAGS, Options, VerdictOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_BENCHMARK_PARAMS = ("device", "precision", "size", "model", "runtime")
 
 
 class NumberType(click.FloatRange):
@@ -50,7 +49,11 @@ package_option = click.option(
 )
 
 workload_options = _stacked(
-    click.option("--bench", metavar="NAME", help="A benchmark of the suite, such as mlm. Or give a command after --."),
+    click.option(
+        "--bench", metavar="NAME", help="A benchmark of trainbisect.toml, or a built-in one. Or a command after --."
+    ),
+    click.option("--asv", metavar="NAME", help="A benchmark of the project's own asv suite."),
+    click.option("--param", metavar="NAME=VALUE", multiple=True, help="A parameter of the benchmark. Repeatable."),
     click.option("--device", metavar="DEVICE", help="cpu, cuda, xla-cpu or xla-gpu.  [default: cpu]"),
     click.option("--precision", metavar="PRECISION", help="fp32, fp16 or bf16.  [default: the benchmark's first]"),
     click.option("--size", metavar="SIZE", help="tiny or full.  [default: tiny]"),
@@ -133,13 +136,23 @@ def options_from(flags: Mapping[str, Any]) -> Options:
     if higher and lower:
         raise SetupError("--higher-is-better and --lower-is-better contradict each other", next_step="keep one")
     direction = Direction.HIGHER_IS_BETTER if higher else Direction.LOWER_IS_BETTER if lower else None
-    params = {name: flags[name] for name in _BENCHMARK_PARAMS if flags.get(name)}
+    params = {name: flags[name] for name in PARAMS_WITH_FLAGS if flags.get(name)}
+    for name, value in map(split_param, flags.get("param") or ()):
+        if params.setdefault(name, value) != value:
+            raise SetupError(f"{name} is given as both {params[name]} and {value}", next_step="keep one")
     given = {**flags, "direction": direction, "params": params}
 
     def group(kind: Any) -> Any:
         return kind(**{each.name: given[each.name] for each in fields(kind) if each.name in given})
 
     return Options(*map(group, get_type_hints(Options).values()))
+
+
+def split_param(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals):
+        raise SetupError(f"--param {text!r} is not a name with its value", next_step="--param NAME=VALUE, as in rank=8")
+    return name.strip(), value.strip()
 
 
 def split_range(text: str) -> tuple[str, str]:

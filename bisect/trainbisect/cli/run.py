@@ -18,6 +18,7 @@ from trainbisect.values.options import SweepRequest
 @click.option("--device", "devices", metavar="DEVICE", multiple=True, help="Repeatable.  [default: all that are here]")
 @click.option("--precision", "precisions", metavar="PRECISION", multiple=True, help="Repeatable.  [default: all]")
 @click.option("--model", "models", metavar="NAME", multiple=True, help="Repeatable.  [default: all, if it has any]")
+@click.option("--param", "params", metavar="NAME=VALUE", multiple=True, help="Repeatable.  [default: every value]")
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="Take N evenly spaced commits of each range.")
 @click.option(
     "--results",
@@ -43,6 +44,8 @@ def command(ranges: tuple[str, ...], **flags: Any) -> int:
 
     spans = tuple(shared.split_range(text) if ".." in text else (text,) for text in ranges)
     params = {name: flags[f"{name}s"] for name in ("device", "precision", "model")}
+    for name, value in map(shared.split_param, flags["params"]):
+        params[name] = (*params.get(name, ()), value)
     request = SweepRequest(
         spans, flags["benches"], flags["results"], shared.options_from(flags), params, flags["steps"]
     )

@@ -34,13 +34,13 @@ class CheckResult:
 def check(like: str, unlike: str, options: Options, observer: Observer) -> CheckResult:
     """`like` and `unlike` are two revisions, or two values of the metric."""
     options.run.require_one_worker("check")
-    metrics = options.verdict.metrics
+    metrics, repo = options.verdict.metrics, options.history.repo or "."
     if len(metrics) > 1:
         raise SetupError("check judges one metric", next_step="give --metric once")
     # Timings from earlier steps of the bisection say nothing about the machine's speed now.
-    timed = not metrics or bool(workload_for(options.workload, metrics).metric(metrics[0]).noisy)
+    timed = not metrics or bool(workload_for(options.workload, metrics, repo).metric(metrics[0]).noisy)
     run = replace(options.run, fresh=options.run.fresh or timed)
-    options = replace(options, history=HistoryOptions(options.history.repo or "."), run=run)
+    options = replace(options, history=HistoryOptions(repo), run=run)
     budget = Budget(options.verdict.max_measurements or Settings.max_measurements)
     with open_experiment(options, budget, observer) as experiment:
         history = experiment.history

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trainbisect.base.redaction import command_text
 from trainbisect.values.history import History
-from trainbisect.values.options import CompareRequest, FindRequest, Options, VerdictOptions
+from trainbisect.values.options import CompareRequest, FindRequest, Options, VerdictOptions, param_words
 from trainbisect.values.revision import Revision
 
 
@@ -29,7 +29,8 @@ def _command(start: Sequence[str], options: Options, **further: object) -> str:
     """It leaves out --fresh and --max-measurements, which bear on the effort and not on the answer."""
     workload, verdict = dict(vars(options.workload)), options.verdict
     command, params = workload.pop("command"), workload.pop("params")
-    flags = {**vars(options.history), "bench": workload.pop("bench"), **params, **workload, **vars(options.environment)}
+    flags = {**vars(options.history), "bench": workload.pop("bench"), "asv": workload.pop("asv")}
+    flags |= {"params": param_words(params), **workload, **vars(options.environment)}
     flags |= {"with": flags.pop("requirements"), **vars(options.run), "fresh": None, "metric": verdict.metrics}
     if verdict.direction is not None:
         flags[f"{verdict.direction.value}-is-better"] = True
@@ -41,6 +42,8 @@ def _command(start: Sequence[str], options: Options, **further: object) -> str:
 
 
 def _words(flag: str, value: object) -> list[str]:
+    if isinstance(value, list):  # already spelled
+        return value
     if isinstance(value, tuple):
         return [word for each in value for word in (flag, each)]
     if value is None or isinstance(value, bool):

@@ -26,7 +26,7 @@ def open_experiment(
     options: Options, budget: Budget, observer: Observer, given: tuple[History, EnvironmentPool] | None = None
 ) -> Iterator[Experiment]:
     """`given` is for a history that brings its own environments."""
-    workload = workload_for(options.workload, options.verdict.metrics)
+    workload = workload_for(options.workload, options.verdict.metrics, options.history.repo)
     if options.run.has_several_workers:
         workload.refuse_several_workers()
     observer.watching(workload.wanted)

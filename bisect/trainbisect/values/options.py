@@ -9,6 +9,16 @@ from trainbisect.values.metric import Direction, Metric
 
 DEFAULT_PACKAGE = "transformers"
 UPSTREAM = "https://github.com/huggingface/transformers.git"
+PARAMS_WITH_FLAGS = ("device", "precision", "size", "model", "runtime")
+
+
+def param_words(params: Mapping[str, str]) -> list[str]:
+    """The flags that give a benchmark these parameters."""
+    pairs = (
+        (f"--{name}", value) if name in PARAMS_WITH_FLAGS else ("--param", f"{name}={value}")
+        for name, value in params.items()
+    )
+    return [word for pair in pairs for word in pair]
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class HistoryOptions:
 @dataclass(frozen=True)
 class WorkloadOptions:
     bench: str | None = None
+    asv: str | None = None  # a benchmark of the project's own asv suite
     params: Mapping[str, str] = field(default_factory=dict)  # the benchmark's, such as device, precision and model
     data: Path | None = None
     max_steps: int | None = None

@@ -6,18 +6,22 @@ from pathlib import Path
 from trainbisect.base.errors import SetupError
 from trainbisect.values.options import WorkloadOptions
 from trainbisect.values.workload import Workload
+from trainbisect.workloads.asv_suite.choice import asv_benchmark
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.spec import load_spec
 from trainbisect.workloads.command.command import Command
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 
 
-def workload_for(options: WorkloadOptions, metrics: Sequence[str] = ()) -> Workload:
-    if bool(options.bench) == bool(options.command):
+def workload_for(options: WorkloadOptions, metrics: Sequence[str] = (), repo: str | None = None) -> Workload:
+    named = sum(map(bool, (options.bench, options.asv, options.command)))
+    if named != 1:
         raise SetupError(
-            "there are two things to measure" if options.bench else "there is nothing to measure",
+            "there are two things to measure" if named else "there is nothing to measure",
             next_step="either --bench mlm, or your own command: -- python train.py",
         )
+    if options.asv:
+        return asv_benchmark(options, tuple(metrics), repo)
     return _benchmark(options.bench, options, tuple(metrics)) if options.bench else _command(options, tuple(metrics))
 
 

@@ -1,0 +1,1 @@
+"""A benchmark of a project's own asv suite, as a workload."""
