@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from trainbisect.values.change import sign_of, size_of
 from trainbisect.values.metric import Failure, Value, is_number
 from trainbisect.values.records.search import Change, SearchRecord
+from trainbisect.values.results import BenchmarkGroup
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Series
 from trainbisect.values.timeline import Timeline
@@ -47,12 +48,17 @@ def explaining_search(
 
 
 def _is_about(record: SearchRecord, series: Series) -> bool:
-    if record.benchmark != series.bench:
+    if record.benchmark is None or series.bench != BenchmarkGroup.bench_in(record.benchmark):
+        return False
+    if "." in record.benchmark and record.benchmark != series.benchmark:  # the full name in an asv suite
         return False
     if series.metric.noisy and record.machine.name != series.machine:
         return False
-    # By value, since the parameters' names are lost where the results have no benchmarks.json.
-    return all(value in record.params.values() for _, value in series.params)
+    # The parameters' names are lost where the results have no benchmarks.json.
+    return all(
+        record.params[name] == value if name in record.params else value in record.params.values()
+        for name, value in series.params
+    )
 
 
 def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> bool:

@@ -1,7 +1,6 @@
 """What the steps of a series mean: better or worse, since fixed or not, and who is to blame if that is known."""
 
 import math
-import re
 import shlex
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -11,8 +10,9 @@ from trainbisect.analysis.series import condition_changes
 from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, segment, smallest_step, with_steps_across_gaps
 from trainbisect.base.text import web_address
 from trainbisect.metadata.urls import repository_of_commit
-from trainbisect.values.change import ChangeKind, change_kind, published_kind, sign_of
+from trainbisect.values.change import ChangeKind, change_kind, published_kind
 from trainbisect.values.metric import Failure, Metric, Value, is_number
+from trainbisect.values.options import param_words
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Status
 from trainbisect.values.revision import Revision
@@ -55,7 +55,7 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         proven = repeatable and alone and not isinstance(after, Failure)
         culprit = found.culprit if found else bad if proven else None
         kind = published_kind(before, after, series.metric, dict(series.params))
-        command = _command(series, good, bad, timeline, falls=sign_of(before, after) < 0)
+        command = _command(series, good, bad, timeline)
         changes.append(
             SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, found, command)
         )
@@ -97,17 +97,13 @@ def undoes(value: Value, cause: SeriesChange, metric: Metric) -> bool:
     return abs(value - cause.before) <= slack
 
 
-def _command(series: Series, good: Revision, bad: Revision, timeline: Timeline, falls: bool) -> str:
+def _command(series: Series, good: Revision, bad: Revision, timeline: Timeline) -> str:
     span = "..".join(revision.id[:12] if revision.is_commit else revision.id for revision in (good, bad))
-    if not series.has_our_shape:
-        # Another project's benchmark, which only its own asv can run. asv matches `name(values)` against a pattern.
-        values = series.points[0].result.params
-        name = f"{series.benchmark}({', '.join(values)})" if values else series.benchmark
-        return shlex.join(["asv", "find", *(["--invert"] if falls else []), span, f"^{re.escape(name)}$"])
     words = ["trainbisect", "find", span]
     if bad.is_commit:
         home = repository_of_commit(web_address(bad.url)) or web_address(timeline.repository.url)
         words += ["--repo", home or "PATH_TO_CLONE"]
-    words += ["--bench", series.bench]
-    words += [word for name, value in series.params for word in (f"--{name}", value)]
-    return shlex.join([*words, "--metric", series.metric.name])
+    params = param_words(dict(series.params))
+    if not series.takes_bench:
+        return shlex.join([*words, "--asv", series.benchmark, *params])
+    return shlex.join([*words, "--bench", series.bench, *params, "--metric", series.metric.name])

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from urllib.parse import unquote
 
 from trainbisect.values.metric import Direction, Metric, metric_from_name
-from trainbisect.values.results import AsvBenchmark, Conditions, ResultSet, Status
+from trainbisect.values.results import NO_UNIT, AsvBenchmark, Conditions, ResultSet, Status
 from trainbisect.values.series import Point, Series
 from trainbisect.values.timeline import Timeline
 
@@ -15,9 +16,9 @@ _UNIT_OF_PREFIX = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "pea
 def metric_of(benchmark: AsvBenchmark) -> Metric:
     """The unit decides before the name does: `time_accuracy`, which asv gives in seconds, is a time."""
     function = benchmark.name.rpartition(".")[2]
-    name = function.removeprefix("track_")
+    name = unquote(function.removeprefix("track_"))
     unit = benchmark.unit or _UNIT_OF_PREFIX.get(function.partition("_")[0], "")
-    unit = "" if unit == "unit" else unit
+    unit = "" if unit == NO_UNIT else unit
     if re.search(r"(/|per )(s|secs?|second|min|minute)$", unit):
         told = Metric(name, Direction.HIGHER_IS_BETTER, noisy=True)
     elif metric_from_name(unit).noisy:

@@ -29,7 +29,7 @@ class RangeResult:
 def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResult:
     experiment, options = bisector.experiment, bisector.options
     ends = measure_ends(experiment, revisions[0], revisions[-1])
-    names = dict.fromkeys(options.metrics or metrics_at(ends))
+    names = dict.fromkeys(options.metrics or experiment.workload.wanted or metrics_at(ends))
     metrics = [options.directed(experiment.metric(name)) for name in names]
     metrics, screened_out = (metrics, []) if options.metrics else screen(bisector, revisions, ends, metrics)
     blame = Blame(bisector, revisions)
@@ -47,7 +47,7 @@ def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResu
     verdict = _verdict(searched, screened_out)
     outcomes, rounding = rounded_outcomes([*searched, *screened_out], experiment.measurements)
     notes += [rounding, batch_size_note(revisions[0], revisions[-1], experiment.measurements)]
-    if not (options.metrics or changes):
+    if not (experiment.workload.wanted or changes):
         notes.append(passed_over_note(passed_over(ends, names)))
     return RangeResult(verdict, tuple(outcomes), tuple(changes), blame.places, tuple(filter(None, notes)))
 

@@ -65,7 +65,7 @@ def _as_values(history: History, like: str, unlike: str) -> tuple[float, float] 
 
 def _against_values(experiment: Experiment, head: Revision, good: float, bad: float) -> CheckResult:
     metrics = experiment.workload.wanted
-    if not metrics or classify([], good, bad) is Classification.NEITHER:
+    if len(metrics) != 1 or classify([], good, bad) is Classification.NEITHER:
         raise SetupError(
             "two different values, and their metric, are needed", next_step="--like 100 --unlike 70 --metric NAME"
         )
@@ -88,7 +88,7 @@ def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: 
     experiment, metrics = bisector.experiment, bisector.options.metrics
     ends = measure_ends(experiment, good, bad)
     _require_own_files(experiment, good, head, bad)
-    candidates = [experiment.metric(name) for name in metrics or metrics_at(ends)]
+    candidates = [experiment.metric(name) for name in experiment.workload.wanted or metrics_at(ends)]
     if not metrics:
         differing, _ = screen(bisector, [good, bad], ends, candidates)
         candidates = [metric for metric in differing if metric.name not in ALWAYS_MEASURED] or differing

@@ -13,6 +13,7 @@ from trainbisect.blame.pair_comparison import judge_pair
 from trainbisect.blame.passed_over import passed_over, passed_over_note
 from trainbisect.blame.rounding import rounded_comparisons
 from trainbisect.commands.compare_metrics import chosen_metrics
+from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.commands.find import find
 from trainbisect.commands.repeat import compare_command
 from trainbisect.config.machine import this_machine
@@ -39,6 +40,7 @@ def compare(
     request: CompareRequest, observer: Observer, metrics: Sequence[Metric] = (), earlier: Sequence[Measurement] = ()
 ) -> ComparisonRecord:
     """A caller may choose the metrics and their tolerances itself, and hand in an earlier run of each side."""
+    request = replace(request, options=with_default_repository(request.options))
     started, verdict = time.monotonic(), request.options.verdict
     # Always fresh: timings from another day say nothing about this one.
     options = replace(request.options, run=replace(request.options.run, fresh=True))
@@ -58,7 +60,7 @@ def compare(
         )
         uncommitted = history.uncommitted((base, head), files_read(experiment))
         judged = [metric.name for metric in metrics if metric.tolerance is not None]
-        unjudged = None if verdict.metrics else passed_over(ends, judged)
+        unjudged = None if workload.wanted else passed_over(ends, judged)
         notes = [
             passed_over_note(unjudged),
             rounding,

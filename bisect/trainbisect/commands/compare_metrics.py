@@ -16,7 +16,7 @@ VALUE_TOLERANCE = 0.02
 
 def chosen_metrics(experiment: Experiment, ends: Sequence[Measurement], options: VerdictOptions) -> list[Metric]:
     """The metrics to show. Those that get a tolerance are also judged."""
-    named, min_effect = options.metrics, options.min_effect
+    named, min_effect = options.metrics or experiment.workload.wanted, options.min_effect
     # The base's metrics, so that one which the head stops giving is noticed.
     base = next(end for end in ends if end.failure is None)
     names = dict.fromkeys(named or (*(base.printed or ()), *metrics_at([base])))
@@ -40,6 +40,9 @@ def _gated(metric: Metric, beside_others: bool = False) -> Metric:
         return metric
     if beside_others and metric.name in ALWAYS_MEASURED:
         return replace(metric, tolerance=PROCESS_TOLERANCE)
-    # By its name, since a loss is noisy too where each run has its own seed.
-    is_timing = metric_from_name(metric.name, metric.unit).noisy
-    return replace(metric, tolerance=TIMING_TOLERANCE if is_timing else VALUE_TOLERANCE)
+    return replace(metric, tolerance=default_tolerance(metric))
+
+
+def default_tolerance(metric: Metric) -> float:
+    """By its name, since a loss is noisy too where each run has its own seed."""
+    return TIMING_TOLERANCE if metric_from_name(metric.name, metric.unit).noisy else VALUE_TOLERANCE

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.diagnose.behaviour.runs import explain_sides
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.selector import Side
@@ -14,7 +15,7 @@ from trainbisect.values.revision import Revision
 
 def explain(good: str, bad: str, options: Options, observer: Observer) -> Explanation:
     options.run.require_one_worker("explain")
-    with open_experiment(options, Budget(), observer) as experiment:
+    with open_experiment(with_default_repository(options), Budget(), observer) as experiment:
         revisions = [experiment.history.resolve(name) for name in (good, bad)]
         experiment.plan(*revisions)
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.config.folders import cache_folder
 from trainbisect.environments.installation import EnvironmentChoice, users_own
 from trainbisect.experiment.ends import evidence, require_usable
@@ -38,9 +39,10 @@ _NOTHING_READ = "No metric was read from the output. Say where the numbers are w
 def list_metrics(name: str | None, options: Options, observer: Observer) -> MetricListing:
     """With no revision and no source, a user's command runs as it is, in their own environment."""
     options.run.require_one_worker("metrics")
-    if not (name or options.history.repo or options.history.package or options.workload.bench):
+    if not (name or options.history.repo or options.history.package or options.workload.bench or options.workload.asv):
         workload = workload_for(options.workload, options.verdict.metrics)
         return _listing(workload, None, _run_as_it_is(workload, options, observer), options)
+    options = with_default_repository(options)
     with open_experiment(options, Budget(), observer) as experiment:
         revision = experiment.history.resolve(name or ("HEAD" if options.history.repo else "latest"))
         experiment.plan(revision)

@@ -7,6 +7,7 @@ from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
 from trainbisect.values.metric import Failure, FailureKind, nearest_name
 from trainbisect.values.revision import Revision
+from trainbisect.values.workload import Workload
 
 _MOST_NAMES_SHOWN = 20
 _SHOW_METRICS = "`trainbisect metrics -- COMMAND` lists what a run gives, and --pattern reads the rest"
@@ -25,7 +26,7 @@ def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple
         turns = zip(workers, waiting[len(runs) :], strict=False)
         runs += experiment.measure_at_once([RunRequest(worker, end) for worker, end in turns])
         for end, run in zip((good, bad), runs, strict=False):
-            require_usable(end, run, workload.wanted)
+            require_usable(end, run, workload)
     first, last = runs[:2]
     if first.failure is not None and last.failure is not None:
         timed_out = last.failure.kind is FailureKind.TIMEOUT
@@ -46,12 +47,15 @@ def metrics_at(ends: Sequence[Measurement]) -> list[str]:
     return sorted(names, key=lambda name: name in ALWAYS_MEASURED)
 
 
-def require_usable(revision: Revision, measurement: Measurement, metrics: Sequence[str] = ()) -> None:
+def require_usable(revision: Revision, measurement: Measurement, workload: Workload | None = None) -> None:
+    """With a workload, the run must also have the metrics that it wants."""
     failure = measurement.failure
-    if failure is None:
-        for name in metrics:
+    if failure is None and workload is not None:
+        for name in workload.wanted:
             if name not in measurement.metrics:
-                raise _missing(name, revision, measurement)
+                raise _missing(name, revision, measurement, workload)
+    elif failure is None:
+        return
     elif failure.kind is FailureKind.UNAVAILABLE:
         raise unavailable_error(revision, failure)
     elif failure.kind is FailureKind.SETUP:
@@ -67,7 +71,7 @@ def unavailable_error(revision: Revision, failure: Failure) -> SetupError:
     return SetupError(cause, *evidence(failure), next_step=failure.next_step or "another revision")
 
 
-def _missing(name: str, revision: Revision, measurement: Measurement) -> SetupError:
+def _missing(name: str, revision: Revision, measurement: Measurement, workload: Workload) -> SetupError:
     if name in measurement.ambiguous:
         return SetupError(
             f"the value of {name} at {revision.label} is ambiguous",
@@ -76,7 +80,9 @@ def _missing(name: str, revision: Revision, measurement: Measurement) -> SetupEr
         )
     known = metrics_at([measurement])
     printed = [each for each in known if each not in ALWAYS_MEASURED]
-    advice = f"--metric {nearest_name(name, known)}" if printed else f"print a line such as: {name} = 1.5"
+    advice = (
+        workload.how_to_correct(name, nearest_name(name, known)) if printed else f"print a line such as: {name} = 1.5"
+    )
     return SetupError(
         f'at {revision.label} the workload gave no metric named "{name}"',
         f"it gave: {', '.join(known[:_MOST_NAMES_SHOWN])}",

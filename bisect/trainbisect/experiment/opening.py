@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+from packaging.utils import canonicalize_name
+
 from trainbisect.config.folders import cache_folder
 from trainbisect.config.indexes import index_url
 from trainbisect.environments.pool import EnvironmentPool
@@ -39,6 +41,8 @@ def open_experiment(
 
 def pool_for(workload: Workload, options: EnvironmentOptions, observer: Observer) -> EnvironmentPool:
     spec, pins = workload.environment, [parse_requirement(line) for line in options.requirements]
+    given = {canonicalize_name(pin.name) for pin in pins}
+    pins += [pin for pin in map(parse_requirement, workload.pins) if canonicalize_name(pin.name) not in given]
     # A pin can be newer than every revision in the range, and the other dependencies must then be as new.
     published = (releases_of(pin.name, options).first_date(pin.specifier) for pin in pins if pin.specifier)
     spec = replace(

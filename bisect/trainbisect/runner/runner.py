@@ -30,7 +30,7 @@ _KEPT_LOG_BYTES = 2**20
 @dataclass(frozen=True)
 class Runner:
     cache: Path
-    folder: Path  # where commands run
+    folder: Path  # where a workload runs, unless it has a folder of its own
     timeout: float | None = None
     warm_starts: WarmStarts | None = None  # None where no shortcut may be taken
     device: DeviceShare | None = None  # None for the whole machine
@@ -54,7 +54,8 @@ class Runner:
             files = RunFiles(launch, started=(scratch / "probe.json").stat().st_mtime)
             cores = self.device.cores if self.device else ()
             output = scratch / "output.log"
-            spec = process.ProcessSpec(launch.argv, variables, self.folder, output, self.timeout, cores, self.stop)
+            folder = workload.working_folder or self.folder
+            spec = process.ProcessSpec(launch.argv, variables, folder, output, self.timeout, cores, self.stop)
             blank = Measurement(revision.id, runtime.environment.key, {}, warm=warm)
             try:
                 ended = (

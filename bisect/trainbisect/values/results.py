@@ -1,5 +1,6 @@
 """Stored benchmark results, whichever tool measured them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -12,6 +13,7 @@ from trainbisect.values.revision import Revision
 # and the measured one is resolved for each revision, so neither is named. With pins, a digest follows each.
 ENVIRONMENT_NAME = "trainbisect"
 PYTHON = "resolved"
+NO_UNIT = "unit"  # asv's word for none
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class BenchmarkGroup:
 
     @staticmethod
     def name_for(bench: str) -> str:
-        words = bench.split("-")  # asv keeps the hyphen for numbering combinations of parameters
+        words = re.split("[-_]", bench)  # asv keeps the hyphen for numbering combinations of parameters
         return f"{'_'.join(words)}.{''.join(map(str.capitalize, words))}"
 
     @staticmethod
@@ -47,8 +49,9 @@ class BenchmarkGroup:
         return asv_name.partition(".")[0].replace("_", "-")
 
     def benchmark(self, metric: Metric) -> AsvBenchmark:
-        name = f"{self.name}.track_{metric.name}"
-        unit = metric.unit or "unit"  # asv's word for none
+        # asv reads dots and brackets as structure, and makes a file name of the rest. `unquote` undoes this.
+        name = f"{self.name}.track_" + re.sub(r"[.()%/]", lambda mark: f"%{ord(mark[0]):X}", metric.name)
+        unit = metric.unit or NO_UNIT
         return AsvBenchmark(name, self.version, tuple(self.params), unit, "track", metric.direction, metric.noisy)
 
 

@@ -62,6 +62,11 @@ class Series:
         return self.has_our_shape or self.env_name.startswith(ENVIRONMENT_NAME)
 
     @property
+    def takes_bench(self) -> bool:
+        """Whether --bench names it. Any other is of a project's own asv suite."""
+        return self.has_our_shape or (self.is_ours and self.group == BenchmarkGroup.name_for(self.bench))
+
+    @property
     def has_caveat(self) -> bool:
         return needs_caveat(self.metric, dict(self.params))
 

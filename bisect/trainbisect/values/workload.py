@@ -8,6 +8,7 @@ from pathlib import Path
 from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
+from trainbisect.values.options import PARAMS_WITH_FLAGS
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Source
 
@@ -40,13 +41,14 @@ class Configuration:
 
     def __str__(self) -> str:
         names = sorted(self.params, key=lambda name: name != "model")  # the model says what it is, so it comes first
-        return ", ".join([self.bench, *(self.params[name] for name in names)])
+        words = (f"{name}=" * (name not in PARAMS_WITH_FLAGS) + self.params[name] for name in names)
+        return ", ".join([self.bench, *words])
 
 
 class Workload(ABC):
     """What is measured. It must be immutable and picklable, since it is sent to the nodes of a cluster."""
 
-    wanted: tuple[str, ...]  # the metrics that the user named; empty for all of them
+    wanted: tuple[str, ...]  # the metrics that the user named or declared; empty for all of them
 
     @property
     @abstractmethod
@@ -84,6 +86,16 @@ class Workload(ABC):
         return EnvironmentSpec()
 
     @property
+    def pins(self) -> tuple[str, ...]:
+        """Requirements that count as if --with gave them, unless it names the same package."""
+        return ()
+
+    @property
+    def working_folder(self) -> Path | None:
+        """None for the current one."""
+        return None
+
+    @property
     def uses_gpu(self) -> bool | None:
         """None where only a run can tell."""
         return None
@@ -99,6 +111,10 @@ class Workload(ABC):
     def in_full(self) -> "Workload":
         """The same workload, if it would otherwise stop as soon as it has the wanted metrics."""
         return self
+
+    def how_to_correct(self, wrong: str, right: str) -> str:
+        """The next step, where a wanted metric does not exist and another may be meant."""
+        return f"--metric {right}"
 
     def refuse_as_gate(self) -> None:
         """Raise SetupError if a wanted metric must not decide a gate."""

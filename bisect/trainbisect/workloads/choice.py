@@ -4,25 +4,31 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
-from trainbisect.values.options import WorkloadOptions
+from trainbisect.values.options import WorkloadOptions, param_words
 from trainbisect.values.workload import Workload
 from trainbisect.workloads.asv_suite.choice import asv_benchmark
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.spec import load_spec
 from trainbisect.workloads.command.command import Command
+from trainbisect.workloads.declared.choice import declaration_named, declarations_for, declared_benchmark
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 
 
 def workload_for(options: WorkloadOptions, metrics: Sequence[str] = (), repo: str | None = None) -> Workload:
     named = sum(map(bool, (options.bench, options.asv, options.command)))
     if named != 1:
+        example = next((each.name for each in declarations_for(repo)), "mlm")
         raise SetupError(
             "there are two things to measure" if named else "there is nothing to measure",
-            next_step="either --bench mlm, or your own command: -- python train.py",
+            next_step=f"either --bench {example}, or your own command: -- python train.py",
         )
     if options.asv:
         return asv_benchmark(options, tuple(metrics), repo)
-    return _benchmark(options.bench, options, tuple(metrics)) if options.bench else _command(options, tuple(metrics))
+    if not options.bench:
+        return _command(options, tuple(metrics))
+    if declaration := declaration_named(options.bench, repo):
+        return declared_benchmark(declaration, options, tuple(metrics))
+    return _benchmark(options.bench, options, tuple(metrics))
 
 
 def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) -> Benchmark:
@@ -38,9 +44,9 @@ def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) ->
 
 
 def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
-    for flag in (*options.params, *_given(options, "data", "max_steps")):
+    for flag in (*param_words(options.params), *(f"--{name}" for name in _given(options, "data", "max_steps"))):
         raise SetupError(
-            f"--{flag} belongs to --bench, and your command would not see it",
+            f"{flag} belongs to --bench, and your command would not see it",
             next_step="put your command's own options after the --",
         )
     command = Command(

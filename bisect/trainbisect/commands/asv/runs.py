@@ -16,10 +16,11 @@ from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.results import ENVIRONMENT_NAME, PYTHON, Unreadable
 from trainbisect.values.workload import Configuration
+from trainbisect.workloads.families import BuiltInFamily
 
 
 def measure_commit(commit: str, configuration: Configuration, options: Options) -> Measurement:
-    if reason := why_missing(configuration):
+    if reason := why_missing(BuiltInFamily(configuration.bench), configuration):
         return Measurement(commit, "", {}, Failure.unavailable(reason))
     # That is how asv passes on Ctrl-C. As an exception, it lets the run's own processes be ended.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

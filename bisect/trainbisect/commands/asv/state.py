@@ -50,7 +50,7 @@ class AsvState:
         return self._revision()[1] if (self.folder / "revision.json").exists() else None
 
     def options_for(self, configuration: Configuration) -> Options:
-        workload = WorkloadOptions(configuration.bench, configuration.params)
+        workload = WorkloadOptions(configuration.bench, params=configuration.params)
         run = RunOptions(timeout=_RUN_TIMEOUT_SECONDS, fresh=True)
         return Options(HistoryOptions(repo=self._revision()[0]), workload, run=run)
 

@@ -9,9 +9,10 @@ from trainbisect.base.errors import SetupError
 from trainbisect.environments import xla
 from trainbisect.values.environment import XLA_DEVICES
 from trainbisect.values.history import History
+from trainbisect.values.options import PARAMS_WITH_FLAGS
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Configuration
-from trainbisect.workloads.benchmarks.series import benchmark_of, configuration_of, group_of
+from trainbisect.workloads.families import BenchmarkFamily
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,14 @@ class Task:
     configuration: Configuration
 
 
-def configurations(benches: Sequence[str], named: Mapping[str, Sequence[str]]) -> list[Configuration]:
+def configurations(families: Mapping[str, BenchmarkFamily], named: Mapping[str, Sequence[str]]) -> list[Configuration]:
     """Each benchmark in every combination of its parameters, within the values that are named for any of them."""
-    declared = {bench: group_of(bench).params for bench in benches}
+    declared = {bench: family.group().params for bench, family in families.items()}
     chosen = [
         configuration
         for bench, params in declared.items()
-        for configuration in (configuration_of(bench, values) for values in itertools.product(*params.values()))
+        for values in itertools.product(*params.values())
+        for configuration in [Configuration(bench, dict(zip(params, values, strict=True)))]
         if all(value in (named.get(flag) or [value]) for flag, value in configuration.params.items())
     ]
     for flag, values in named.items():
@@ -35,7 +37,9 @@ def configurations(benches: Sequence[str], named: Mapping[str, Sequence[str]]) -
             if value not in known:
                 raise SetupError(
                     f"there is no {flag} {value!r} in {', '.join(declared)}",
-                    next_step=f"--{flag} with one of {', '.join(known)}" if known else f"leave out --{flag}",
+                    next_step=f"{flag_of(flag)} with one of {', '.join(known)}"
+                    if known
+                    else f"leave out {flag_of(flag)}",
                 )
     for bench, params in declared.items():
         if not any(configuration.bench == bench for configuration in chosen):
@@ -47,15 +51,18 @@ def configurations(benches: Sequence[str], named: Mapping[str, Sequence[str]]) -
     return chosen
 
 
-def why_missing(configuration: Configuration) -> str | None:
+def flag_of(param: str) -> str:
+    return f"--{param}" if param in PARAMS_WITH_FLAGS else f"--param {param}"
+
+
+def why_missing(family: BenchmarkFamily, configuration: Configuration) -> str | None:
     """Why this machine cannot run it, as far as that is known before gigabytes are installed."""
-    benchmark = benchmark_of(configuration)
-    if benchmark.device in XLA_DEVICES:
+    if family.workload(configuration).environment.device in XLA_DEVICES:
         try:
             xla.require_wheels()
         except SetupError as error:
             return error.cause
-    return benchmark.missing_device
+    return family.missing_device(configuration)
 
 
 def revisions_in(history: History, spans: Sequence[tuple[str, ...]], steps: int | None) -> list[Revision]:

@@ -10,7 +10,8 @@ from functools import cache, partial
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
-from trainbisect.commands.sweep.plan import Task, configurations, revisions_in, tasks, why_missing
+from trainbisect.commands.default_repository import with_default_repository
+from trainbisect.commands.sweep.plan import Task, configurations, flag_of, revisions_in, tasks, why_missing
 from trainbisect.executors.choice import open_executor
 from trainbisect.executors.executor import Executor
 from trainbisect.executors.worker import Worker
@@ -30,16 +31,22 @@ from trainbisect.values.progress import Observer
 from trainbisect.values.records.sweep import SweepRecord, TaskReport, TaskStatus
 from trainbisect.values.results import ENVIRONMENT_NAME, PYTHON, Unreadable
 from trainbisect.values.revision import Project, Revision
-from trainbisect.values.workload import Configuration
-from trainbisect.workloads.benchmarks.series import benchmark_of, group_of, metrics_of
+from trainbisect.values.workload import Configuration, Workload
+from trainbisect.workloads.families import BenchmarkFamily, family_named
 
 
 def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
     started, set_aside = time.monotonic(), []
-    history_options = HistoryOptions(request.options.history.repo or UPSTREAM)
+    repo = with_default_repository(request.options, request.benches).history.repo
+    history_options = HistoryOptions(repo or UPSTREAM)
     options = replace(request.options, history=history_options, run=replace(request.options.run, fresh=True))
-    chosen = configurations(request.benches, request.params)
-    _require_named(request.params, {configuration: why_missing(configuration) for configuration in chosen})
+    families = {each.name: each for each in (family_named(bench, repo) for bench in request.benches)}
+    chosen = configurations(families, request.params)
+    missing = {each: why_missing(families[each.bench], each) for each in chosen}
+    _require_named(request.params, missing)
+    workloads = {each: families[each.bench].workload(each) for each in chosen if not missing[each]}
+    for workload in workloads.values() if options.run.has_several_workers else ():
+        workload.refuse_several_workers()
 
     def note_set_aside(file: Unreadable) -> None:
         set_aside.append(file)
@@ -50,17 +57,24 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
         """Each host has its own series, since hosts differ in speed."""
         return ResultWriter(request.results, machine, *_asv_names(options.environment), note_set_aside)
 
-    on_gpus = any(benchmark_of(each).uses_gpu and not why_missing(each) for each in chosen)
+    needs = {each.uses_gpu for each in workloads.values()}
+    on_gpus = True if True in needs else None if None in needs else False
     with closing(open_history(options)) as history, open_executor(options, history, on_gpus, observer) as executor:
         machines = dict.fromkeys(worker.machine for worker in executor.workers())
         writers = [writer_for(machine) for machine in machines]
         revisions = revisions_in(history, request.spans, request.steps)
-        reports = {task: _without_a_run(task, writers, request.options.run.fresh) for task in tasks(revisions, chosen)}
+        stored_by = () if request.options.run.fresh else writers
+        reports = {
+            task: _without_a_run(task, families[task.configuration.bench], stored_by)
+            for task in tasks(revisions, chosen)
+        }
         waiting = [task for task, report in reports.items() if report is None]
         observer.say(f"{counted(len(revisions), 'commit')}, {counted(len(waiting), 'run')} to make")
-        runner = _TaskRunner((revisions[0], revisions[-1]), writer_for)
+        runner = _TaskRunner((revisions[0], revisions[-1]), families, writer_for)
         for configuration in dict.fromkeys(task.configuration for task in waiting):
-            runner.prepare(configuration, partial(_experiment, configuration, options, history, executor, observer))
+            runner.prepare(
+                configuration, partial(_experiment, workloads[configuration], options, history, executor, observer)
+            )
         reports |= _shared_out(waiting, runner, executor)
     done = tuple(filter(None, reports.values()))
     _require_named(request.params, {each: _why_always_skipped(each, done) for each in chosen})
@@ -69,9 +83,8 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
 
 
 def _experiment(
-    configuration: Configuration, options: Options, history: History, executor: Executor, observer: Observer
+    workload: Workload, options: Options, history: History, executor: Executor, observer: Observer
 ) -> Experiment:
-    workload = benchmark_of(configuration)
     pool = pool_for(workload, options.environment, observer)
     replay = Replay(history, workload, options)
     return Experiment(history, workload, pool, executor, replay, Budget(), observer)
@@ -82,6 +95,7 @@ class _TaskRunner:
     """A configuration that cannot be set up is reported, and must not cost a night of the others' results."""
 
     ends: tuple[Revision, Revision]
+    families: Mapping[str, BenchmarkFamily]
     writer_for: Callable[[Machine], ResultWriter]
     experiments: dict[Configuration, Experiment] = field(default_factory=dict)
     errors: dict[Task, str] = field(default_factory=dict)
@@ -104,14 +118,17 @@ class _TaskRunner:
             failure = measurement.failure
             if failure is not None and failure.kind is FailureKind.SETUP and revision in self.ends:
                 require_usable(revision, measurement)
+            if failure is None and revision == self.ends[1]:  # an older revision may lack a metric that came later
+                require_usable(revision, measurement, experiment.workload)
         except SetupError as error:
             self.errors[task] = str(error)
             return _report(task, TaskStatus.ERROR, str(error))
+        family = self.families[configuration.bench]
         self.writer_for(worker.machine).add(
             revision,
-            group_of(configuration.bench),
+            family.group(),
             configuration.params,
-            metrics_of(configuration),
+            family.tracked(configuration, measurement),
             measurement,
             experiment.selector.environment_of(revision),
             _coming_release(experiment.selector.projects.get(revision.id, Project(None))),
@@ -147,13 +164,13 @@ def _coming_release(project: Project) -> str | None:
     return version.base_version if version and version.is_devrelease else None
 
 
-def _without_a_run(task: Task, writers: Sequence[ResultWriter], fresh: bool) -> TaskReport | None:
+def _without_a_run(task: Task, family: BenchmarkFamily, writers: Sequence[ResultWriter]) -> TaskReport | None:
     configuration = task.configuration
-    if reason := why_missing(configuration):
+    if reason := why_missing(family, configuration):
         return _report(task, TaskStatus.SKIPPED, reason)
-    group, metrics = group_of(configuration.bench), metrics_of(configuration)
+    group, metrics = family.group(), family.tracked(configuration)
     stored = (each.is_measured(task.revision, group, configuration.params, metrics) for each in writers)
-    if not fresh and any(stored):
+    if any(stored):
         return _report(task, TaskStatus.STORED)
     return None
 
@@ -174,9 +191,9 @@ def _require_named(named: Mapping[str, Sequence[str]], missing: Mapping[Configur
             reasons = [reason for configuration, reason in missing.items() if configuration.params.get(flag) == value]
             if all(reasons):
                 raise SetupError(
-                    f"nothing can be measured with --{flag} {value}",
+                    f"nothing can be measured with {flag_of(flag)} {value}",
                     *dict.fromkeys(filter(None, reasons)),
-                    next_step=f"another {flag}, or leave out --{flag} to skip what is missing",
+                    next_step=f"another {flag}, or leave out {flag_of(flag)} to skip what is missing",
                 )
     if all(missing.values()):
         reasons = list(dict.fromkeys(missing.values()))

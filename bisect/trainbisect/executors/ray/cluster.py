@@ -104,7 +104,7 @@ class Cluster:
                 next_step="give its index to every node in UV_DEFAULT_INDEX, or use --python",
             )
         if workload.fingerprint not in self._files:
-            files, archive = uploads.user_files(workload, Path.cwd())
+            files, archive = uploads.user_files(workload, workload.working_folder or Path.cwd())
             self._files[workload.fingerprint] = files, ray.put(archive)
         files, reference = self._files[workload.fingerprint]
         references = {"files": reference, "tree": self._sent(spec.revision.id, spec.source.tree)}

@@ -21,6 +21,7 @@ from trainbisect.store.asv import result_file
 from trainbisect.store.asv.reader import read_benchmarks
 from trainbisect.store.asv.result_file import Document, Row
 from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun, load_side, save_side, side_path
+from trainbisect.store.asv.units import in_stored_units
 from trainbisect.store.json_files import read_object
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric
@@ -31,7 +32,9 @@ T = TypeVar("T")
 
 SET_ASIDE = ".set-aside"
 # The libraries that can move a training metric. Whole locks would be most of the folder's size.
-MAIN_LIBRARIES = re.compile(r"torch([-_]xla.*)?|accelerate|datasets|tokenizers|numpy|onnx.*|triton|nvidia.cudnn.*")
+MAIN_LIBRARIES = re.compile(
+    r"torch([-_]xla.*)?|transformers|peft|accelerate|datasets|tokenizers|numpy|onnx.*|triton|nvidia.cudnn.*"
+)
 
 
 class ResultWriter:
@@ -89,6 +92,7 @@ class ResultWriter:
         with self._locked():
             document, side = self._load(revision)
             rows, remarks = result_file.rows(document), {}
+            metrics, measurement = in_stored_units(group, metrics, measurement, self._benchmarks())
             for metric in metrics:
                 name = group.benchmark(metric).name
                 cell, remarks[name] = _cell(measurement, metric.name)
@@ -176,9 +180,13 @@ class ResultWriter:
         old = self._read(path, lambda: read_object(path)) or {}
         _write_index(path, {**old, **self._machine_params(), **gpu, "version": 1})
 
+    def _benchmarks(self) -> dict[str, AsvBenchmark]:
+        path = self._folder / "benchmarks.json"
+        return self._read(path, lambda: read_benchmarks(path)) or {}
+
     def _describe_benchmarks(self, benchmarks: Sequence[AsvBenchmark], axes: list[list[str]]) -> None:
         path = self._folder / "benchmarks.json"
-        index = read_object(path) if self._read(path, lambda: read_benchmarks(path)) else {}
+        index = read_object(path) if self._benchmarks() else {}
         for benchmark in benchmarks:
             old = index.get(benchmark.name, {})
             kept = old.get("params", []) if old.get("version") == benchmark.version else []

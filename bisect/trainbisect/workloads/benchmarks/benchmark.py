@@ -108,6 +108,9 @@ class Benchmark(Workload):
             allowed = self.spec.choices.get(flag)
             if given is None or flag in self.spec.options:
                 continue
+            if allowed is None and flag in self.given:
+                known = [each for each, values in self.spec.choices.items() if values]
+                raise SetupError(f"{name} has no parameter {flag!r}", next_step=f"one of {', '.join(known)}")
             if not allowed:
                 raise SetupError(f"{name} takes no --{flag.replace('_', '-')}", next_step="leave it out")
             if given not in allowed:

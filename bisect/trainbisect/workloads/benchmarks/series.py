@@ -12,7 +12,7 @@ from trainbisect.workloads.benchmarks.versions import version_of
 
 # The other parameters keep their defaults in stored results.
 _SERIES_PARAMS = ("device", "precision", "model")
-_HOST_MEMORY = Metric(PEAK_MEMORY, Direction.LOWER_IS_BETTER, "bytes", noisy=True)
+HOST_MEMORY = Metric(PEAK_MEMORY, Direction.LOWER_IS_BETTER, "bytes", noisy=True)
 
 
 def group_of(bench: str) -> BenchmarkGroup:
@@ -32,11 +32,11 @@ def benchmark_of(configuration: Configuration) -> Benchmark:
 
 def tracked_metrics(bench: str) -> tuple[Metric, ...]:
     spec = load_spec(bench)
-    return (*map(spec.metric, spec.metrics), _HOST_MEMORY)
+    return (*map(spec.metric, spec.metrics), HOST_MEMORY)
 
 
 def metrics_of(configuration: Configuration) -> tuple[Metric, ...]:
-    return (*benchmark_of(configuration).metrics, _HOST_MEMORY)
+    return (*benchmark_of(configuration).metrics, HOST_MEMORY)
 
 
 def metric_named(name: str, values: Sequence[str] = ()) -> Metric | None:

@@ -53,6 +53,10 @@ class Command(Workload):
         return digest(self.argv, self.folder, options, *(explicit if self.patterns or self.metrics_file else ()))
 
     @property
+    def working_folder(self) -> Path:
+        return self.folder
+
+    @property
     def is_seeded(self) -> bool:
         return any("{seed}" in argument for argument in self.argv)
 

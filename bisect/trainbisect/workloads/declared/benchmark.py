@@ -1,0 +1,75 @@
+"""A declared benchmark, with a value for each of its parameters, as a workload."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trainbisect.config.project.declarations import PLACEHOLDER, Declaration, DeclaredMetric
+from trainbisect.config.project.file import shown
+from trainbisect.values.environment import EnvironmentSpec
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Direction, Metric
+from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.workload import Configuration
+from trainbisect.workloads.command.command import Command
+
+
+def command_with(declaration: Declaration, params: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(
+        PLACEHOLDER.sub(lambda match: params.get(match[1], match[0]), word) for word in declaration.options.command
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeclaredBenchmark(Command):
+    declaration: Declaration
+    params: Mapping[str, str]
+    defaulted: tuple[str, ...] = ()  # the parameters that took the first of several values
+
+    @property
+    def configuration(self) -> Configuration:
+        return Configuration(self.declaration.name, self.params)
+
+    @property
+    def description(self) -> str:
+        return str(self.configuration)
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return tuple(map(self.metric, self.declaration.metrics))
+
+    @property
+    def pins(self) -> tuple[str, ...]:
+        return self.declaration.requirements
+
+    @property
+    def environment(self) -> EnvironmentSpec:
+        python = self.declaration.python or super().environment.python
+        if python and "/" in python:
+            python = str(self.declaration.file.parent / os.path.expanduser(python))
+        return EnvironmentSpec(python=python)
+
+    def metric(self, name: str, unit: str = "") -> Metric:
+        declared = self.declaration.metrics.get(name, DeclaredMetric())
+        metric = replace(super().metric(name, unit or declared.unit), tolerance=declared.tolerance)
+        if declared.noisy is not None and not self.is_seeded:
+            metric = replace(metric, noisy=declared.noisy)
+        if declared.better is Direction.UNKNOWN:
+            return metric
+        return replace(metric, direction=declared.better, direction_reason=f"{self.declaration.file.name} says so")
+
+    def how_to_correct(self, wrong: str, right: str) -> str:
+        if wrong not in self.declaration.metrics:
+            return super().how_to_correct(wrong, right)
+        place = f"{self.declaration.place}.metrics in {shown(self.declaration.file)}"
+        return f"write {right} in place of {wrong}, under {place}"
+
+    def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
+        measurement = super().read(blank, scratch, output, events)
+        notes = (
+            f"Only {name}={self.params[name]} was measured. "
+            f"Add --param {name}={' or '.join(self.declaration.params[name][1:6])} for the rest."
+            for name in self.defaulted
+        )
+        return replace(measurement, notes=(*measurement.notes, *notes))

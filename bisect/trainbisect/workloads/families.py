@@ -1,0 +1,78 @@
+"""A benchmark with all the values of its parameters, as a sweep needs it."""
+
+import itertools
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from trainbisect.config.project.declarations import Declaration
+from trainbisect.values.measurement import PEAK_MEMORY, WALL_SECONDS, Measurement
+from trainbisect.values.metric import Metric
+from trainbisect.values.options import WorkloadOptions
+from trainbisect.values.results import BenchmarkGroup
+from trainbisect.values.workload import Configuration, Workload
+from trainbisect.workloads.benchmarks.series import HOST_MEMORY, benchmark_of, group_of, metrics_of
+from trainbisect.workloads.declared.benchmark import command_with
+from trainbisect.workloads.declared.choice import declaration_named, declared_benchmark
+from trainbisect.workloads.declared.versions import declared_version
+
+
+class BenchmarkFamily(ABC):
+    name: str
+
+    @abstractmethod
+    def group(self) -> BenchmarkGroup:
+        """Its name, parameters and present version in asv's results."""
+
+    @abstractmethod
+    def workload(self, configuration: Configuration) -> Workload: ...
+
+    @abstractmethod
+    def tracked(self, configuration: Configuration, run: Measurement | None = None) -> tuple[Metric, ...]:
+        """The metrics that are stored of this run. With none, those that every run has stored."""
+
+    def missing_device(self, configuration: Configuration) -> str | None:
+        return None
+
+
+def family_named(name: str, repo: str | None) -> BenchmarkFamily:
+    declaration = declaration_named(name, repo)
+    return _Declared(declaration.name, declaration) if declaration else BuiltInFamily(name)
+
+
+@dataclass(frozen=True)
+class BuiltInFamily(BenchmarkFamily):
+    name: str
+
+    def group(self) -> BenchmarkGroup:
+        return group_of(self.name)
+
+    def workload(self, configuration: Configuration) -> Workload:
+        return benchmark_of(configuration)
+
+    def tracked(self, configuration: Configuration, run: Measurement | None = None) -> tuple[Metric, ...]:
+        return metrics_of(configuration)
+
+    def missing_device(self, configuration: Configuration) -> str | None:
+        return benchmark_of(configuration).missing_device
+
+
+@dataclass(frozen=True)
+class _Declared(BenchmarkFamily):
+    name: str
+    declaration: Declaration
+
+    def group(self) -> BenchmarkGroup:
+        params = self.declaration.params
+        combinations = (dict(zip(params, values, strict=True)) for values in itertools.product(*params.values()))
+        version = declared_version(self.declaration, (command_with(self.declaration, each) for each in combinations))
+        return BenchmarkGroup(BenchmarkGroup.name_for(self.name), version, params)
+
+    def workload(self, configuration: Configuration) -> Workload:
+        return declared_benchmark(self.declaration, WorkloadOptions(params=configuration.params), ())
+
+    def tracked(self, configuration: Configuration, run: Measurement | None = None) -> tuple[Metric, ...]:
+        """With no metrics declared, all that the run gave."""
+        given = [name for name in run.metrics if name not in run.aliases] if run else []
+        units = {WALL_SECONDS: "seconds", **(run.units if run else {})}
+        workload, names = self.workload(configuration), self.declaration.metrics or given
+        return (*(workload.metric(name, units.get(name, "")) for name in names if name != PEAK_MEMORY), HOST_MEMORY)
