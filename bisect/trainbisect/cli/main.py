@@ -13,11 +13,11 @@ from trainbisect import __version__
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
-from trainbisect.cli import check, clean, compare, doctor, explain, find, metrics, publish, run, serve
+from trainbisect.cli import check, clean, compare, doctor, explain, find, init, metrics, publish, run, serve
 
 SETUP_ERROR = 2
 INTERRUPTED = 130
-MEASURING = ("find", "compare", "explain", "metrics", "run", "check")
+MEASURING = ("find", "compare", "explain", "metrics", "init", "run", "check")
 
 
 class CommandsInOrder(click.Group):
@@ -37,7 +37,7 @@ def trainbisect(context: click.Context) -> None:
         context.with_resource(cache_kept_small(limit))
 
 
-for _module in (find, compare, metrics, explain, run, check, publish, serve, doctor, clean):
+for _module in (find, compare, metrics, explain, init, run, check, publish, serve, doctor, clean):
     trainbisect.add_command(_module.command)
 
 

@@ -48,7 +48,7 @@ package_option = click.option(
     "--package", metavar="NAME", help="Use this package's PyPI releases.  [default: transformers]"
 )
 
-workload_options = _stacked(
+_benchmark_options = _stacked(
     click.option(
         "--bench", metavar="NAME", help="A benchmark of trainbisect.toml, or a built-in one. Or a command after --."
     ),
@@ -63,6 +63,8 @@ workload_options = _stacked(
     ),
     click.option("--runtime", metavar="NAME", help="torch, or ort for ONNX Runtime, where the benchmark has both."),
     click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Train the benchmark for this many steps."),
+)
+command_options = _stacked(
     click.option(
         "--stop-after-steps", type=click.IntRange(1), metavar="N", help="End your command's training after N steps."
     ),
@@ -80,12 +82,16 @@ workload_options = _stacked(
         help="Read this JSON, JSON lines or CSV file after each run. It may hold {tmp}.",
     ),
 )
+workload_options = _stacked(_benchmark_options, command_options)
 
-environment_options = _stacked(
+dependency_options = _stacked(
     click.option("--python", metavar="PATH", help="Use this interpreter and its packages, and never change them."),
     click.option("--with", "requirements", metavar="REQUIREMENT", multiple=True, help="Add or pin a dependency."),
     click.option("--index-url", metavar="URL", help="A package index to use in place of PyPI."),
     click.option("--timeout", type=NumberType(), metavar="SECONDS", help="The limit for one measurement."),
+)
+environment_options = _stacked(
+    dependency_options,
     click.option("--cold", is_flag=True, help="Take no shortcut: start every run afresh, and trace nothing."),
     click.option(
         "--jobs",

@@ -8,7 +8,7 @@ from trainbisect.report.terminal import labelled, print_lines
 from trainbisect.report.values import about_metric, quantity, to_json, to_text, with_unit
 from trainbisect.report.wording import direction_text, revision_name
 from trainbisect.values.metric import is_number
-from trainbisect.values.records.listing import ListedMetric, MetricListing
+from trainbisect.values.records.listing import ListedMetric, MetricListing, NewBenchmark
 
 SCHEMA = 1
 
@@ -49,6 +49,13 @@ def print_listing(listing: MetricListing) -> None:
         *(("note", note) for note in listing.notes),
     ]
     print_lines([*lines, Text(), *(labelled(*each) for each in facts)])
+
+
+def print_new_benchmark(new: NewBenchmark) -> None:
+    print_listing(new.listing)
+    steps = (f"compare HEAD~1 HEAD --bench {new.name}", f"run OLD_COMMIT..HEAD --bench {new.name} --steps 20")
+    done = Text(printable(f"{new.file} now declares {new.name}, judged by {', '.join(new.judged)}. Next:"), "bold")
+    print_lines([done, *(Text(f"  trainbisect {step}") for step in steps)])
 
 
 def _metric(listed: ListedMetric) -> list[Text]:

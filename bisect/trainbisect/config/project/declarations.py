@@ -1,6 +1,7 @@
 """What the file declares, checked."""
 
 import math
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -62,11 +63,17 @@ def read_declarations(path: Path) -> list[Declaration]:
     return declarations_in(read_document(path), path)
 
 
-def declarations_in(document: dict[str, Any], path: Path) -> list[Declaration]:
+def top_table(document: dict[str, Any], path: Path) -> Entry:
+    """A table that was copied from pyproject.toml keeps its heading."""
     top = Entry(path, (), document)
-    if path.name == PYPROJECT or document.keys() == {"tool"}:
-        tools = top.child("tool", document.get("tool", {}))
-        top = tools.table("[tool.trainbisect]").get("trainbisect") or tools.child("trainbisect", {})
+    if path.name != PYPROJECT and document.keys() != {"tool"}:
+        return top
+    tools = top.child("tool", document.get("tool", {}))
+    return tools.table("[tool.trainbisect]").get("trainbisect") or tools.child("trainbisect", {})
+
+
+def declarations_in(document: dict[str, Any], path: Path) -> list[Declaration]:
+    top = top_table(document, path)
     heading = f"[{top.child('benchmarks', None).place}.NAME]"
     if isinstance(top.value, dict) and top.value.get("format", FORMAT) != FORMAT:
         problem = f"{shown(path)} has format {top.value['format']}, and this trainbisect reads format {FORMAT}"
@@ -115,7 +122,7 @@ def _benchmark(name: str, entry: Entry, heading: str) -> Declaration:
 
 def _command(entry: Entry) -> tuple[str, ...]:
     words = entry.texts()
-    if len(words) == 1:
+    if len(words) == 1 and not os.path.isfile(entry.file.parent / words[0]):
         try:
             words = tuple(shlex.split(words[0].replace("\\\n", " ")))
         except ValueError as error:

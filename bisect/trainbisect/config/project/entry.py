@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
-from trainbisect.config.project.file import shown
+from trainbisect.config.project.file import UNDECODED, shown
 
 
 def key_text(key: str) -> str:
@@ -61,6 +61,8 @@ class Entry:
         """A number or a truth value is taken as it was typed."""
         if not isinstance(self.value, str | int) or "\0" in str(self.value):
             raise self.mistake("is not text or a number", 'a plain value, as in "text" or 8')
+        if UNDECODED in str(self.value):
+            raise self.mistake("holds a character that is not UTF-8", "save the file as UTF-8")
         return json.dumps(self.value) if isinstance(self.value, bool) else str(self.value)
 
     def texts(self) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from trainbisect.base.text import read_text
 
 FILE_NAME = "trainbisect.toml"
 PYPROJECT = "pyproject.toml"
+UNDECODED = "\ufffd"  # what stands for a byte that is not UTF-8
 _MOST_BYTES = 2**20
 _OUR_TABLE = re.compile(r"""^\s*\[*\s*tool\s*\.\s*["']?trainbisect\b""", re.MULTILINE)
 # What a line that TOML refuses may hold, and what to do about it.
@@ -51,9 +52,13 @@ def shown(path: Path) -> str:
 
 
 def read_document(path: Path) -> dict[str, Any]:
+    return parse_document(read_source(path), path)
+
+
+def read_source(path: Path) -> str:
     if path.stat().st_size > _MOST_BYTES:
         raise SetupError(f"{shown(path)} is larger than {size_text(_MOST_BYTES)}", next_step="check that it is TOML")
-    return parse_document(read_text(path), path)
+    return read_text(path)
 
 
 def parse_document(text: str, path: Path) -> dict[str, Any]:

@@ -23,3 +23,13 @@ class MetricListing:
     unread: Mapping[str, str]  # for a name, why it has no value
     seconds: float
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class NewBenchmark:
+    """What `init` declared from a listing."""
+
+    name: str
+    file: str
+    judged: tuple[str, ...]
+    listing: MetricListing
