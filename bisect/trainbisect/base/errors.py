@@ -18,6 +18,10 @@ class SetupError(Exception):
         lines = [line for detail in self.details for line in detail.splitlines()]
         return "\n  ".join([self.cause, *lines, f"try: {self.next_step}"])
 
+    @staticmethod
+    def from_system(error: OSError) -> "SetupError":
+        return SetupError(str(error), next_step="check that the path exists, is writable and has room")
+
     def __reduce__(self) -> tuple[object, ...]:
         return partial(type(self), next_step=self.next_step), (self.cause, *self.details)
 

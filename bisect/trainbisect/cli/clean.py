@@ -9,7 +9,7 @@ from trainbisect.base.formatting import size_text
 @click.option("--keep", default="0", metavar="SIZE", help="Keep this much of what was used last, such as 10G.")
 @click.option("--dry-run", is_flag=True, help="Only show what is there.")
 def command(keep: str, dry_run: bool) -> None:
-    """Show what the cache holds, and free it. Measurements are in the journal, which is left alone."""
+    """Show what the cache holds, and free it. The journal and the saved searches are left alone."""
     from trainbisect.commands.clean import cache_limit, clean, parse_size
     from trainbisect.config.folders import cache_folder
     from trainbisect.store.cache import sizes

@@ -4,11 +4,10 @@ from typing import Any
 
 import click
 
-from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
-from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
-from trainbisect.values.options import CompareRequest
-from trainbisect.values.records.comparison import GateVerdict
+from trainbisect.cli.output import print_json, progress_display, require_writable, saving, write_output
+from trainbisect.commands.requests.building import compare_request
+from trainbisect.values.records.comparison import ComparisonRecord, GateVerdict
 from trainbisect.values.records.redacted import redacted
 
 EXIT_CODES = {GateVerdict.NO_REGRESSION: 0, GateVerdict.REGRESSION: 1, GateVerdict.INCONCLUSIVE: 3}
@@ -31,6 +30,7 @@ _HELP = {
 @shared.stopping_options
 @click.option("--find", is_flag=True, help="After a regression, go on to its culprit.")
 @shared.output_options
+@shared.save_option
 @shared.command_argument
 def command(base: str, head: str, **flags: Any) -> int:
     """Run BASE and HEAD in turn until it is clear whether anything regressed.
@@ -42,23 +42,27 @@ def command(base: str, head: str, **flags: Any) -> int:
     Exits with 0 (no regression), 1 (regression), 2 (usage or set-up error) or 3 (inconclusive).
     """
     from trainbisect.commands.compare import compare
+
+    request = compare_request(base, head, flags)
+    require_writable(flags["markdown"])
+    with progress_display() as progress:
+        record = redacted(compare(request, progress))
+    with saving(record, not flags["no_save"]):
+        report_comparison(record, flags)
+    return EXIT_CODES[record.verdict]
+
+
+def report_comparison(record: ComparisonRecord, flags: dict[str, Any]) -> None:
     from trainbisect.report.compare.json import comparison_json
     from trainbisect.report.compare.markdown import comparison_markdown
     from trainbisect.report.compare.terminal import print_comparison
 
-    if ".." in base:
-        raise SetupError("compare takes two revisions, not a range", next_step="trainbisect compare BASE HEAD")
-    request = CompareRequest(base, head, shared.options_from(flags), flags["find"])
-    require_writable(flags["markdown"])
-    with progress_display() as progress:
-        record = redacted(compare(request, progress))
     if flags["as_json"]:
         print_json(comparison_json(record))
     else:
         print_comparison(record)
     if flags["markdown"]:
         write_output(flags["markdown"], comparison_markdown(record))
-    return EXIT_CODES[record.verdict]
 
 
 for _option in command.params:

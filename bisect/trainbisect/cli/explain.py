@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
+from trainbisect.commands.requests.building import refuse_range
 from trainbisect.values.records.redacted import redacted
 
 
@@ -36,8 +36,7 @@ def command(good: str, bad: str, **flags: Any) -> int:
     from trainbisect.report.explain.markdown import explanation_markdown
     from trainbisect.report.explain.terminal import print_explanation
 
-    if ".." in good:
-        raise SetupError("explain takes two revisions, not a range", next_step="trainbisect explain GOOD BAD")
+    refuse_range(good, "explain", "GOOD BAD")
     require_writable(flags["markdown"])
     with progress_display() as progress:
         explanation = redacted(explain(good, bad, shared.options_from(flags), progress))

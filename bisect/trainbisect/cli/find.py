@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
-from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
+from trainbisect.cli.output import print_json, progress_display, require_writable, saving, write_output
+from trainbisect.commands.requests.building import find_request
 from trainbisect.values.options import FindRequest
 from trainbisect.values.records.redacted import redacted
 from trainbisect.values.records.search import SearchRecord, Verdict
@@ -36,6 +36,7 @@ EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 @shared.output_options
 @click.option("--html", type=shared.output_file, help="Also write the report to this file, as one page.")
 @click.option("--results", type=click.Path(file_okay=False, path_type=Path), help="Keep the search here, for the site.")
+@shared.save_option
 @shared.command_argument
 def command(ends: str | None, **flags: Any) -> int:
     """Find the commit or release between GOOD and BAD that moved a metric.
@@ -49,43 +50,44 @@ def command(ends: str | None, **flags: Any) -> int:
     command carries on where it stopped.
     """
     from trainbisect.commands.find import find
-    from trainbisect.report.find.json import search_json
-    from trainbisect.report.find.terminal import print_search
+    from trainbisect.store.searches import save_search
 
     request = _request(ends, flags)
     require_writable(flags["markdown"], flags["html"], flags["patch"], flags["results"])
     with progress_display() as progress:
         record = redacted(find(request, progress))
-    if flags["as_json"]:
-        print_json(search_json(record))
-    else:
-        print_search(record)
-    _write_files(record, flags)
+    with saving(record, not flags["no_save"]):
+        report_search(record, flags)
+        if flags["results"]:
+            save_search(flags["results"], record)
+        write_search_files(record, flags)
     return EXIT_CODES[record.verdict]
 
 
 def _request(ends: str | None, flags: dict[str, Any]) -> FindRequest:
-    good = bad = ""
-    if flags["good_env"] is None and flags["bad_env"] is None:
-        if ends is None:
-            advice = "GOOD..BAD, or --good-env old.txt --bad-env new.txt"
-            raise SetupError("there is no range to search", next_step=advice)
-        good, bad = shared.split_range(ends)
-    elif ends is not None:  # without a range, the command's first word was parsed in its place
-        if re.search(r"[^/]\.\.[^/]", ends):
-            raise SetupError(f"{ends} and --good-env name two different histories", next_step="keep one of them")
-        flags = {**flags, "command": (ends, *flags["command"])}
-    hunks = flags["hunks"] or bool(flags["patch"])
-    return FindRequest(good, bad, shared.options_from(flags), hunks, explain=not flags["no_explain"])
+    has_environments = flags["good_env"] is not None or flags["bad_env"] is not None
+    # Without a range, the command's first word was parsed in its place.
+    if has_environments and ends is not None and not re.search(r"[^/]\.\.[^/]", ends):
+        ends, flags = None, {**flags, "command": (ends, *flags["command"])}
+    return find_request(
+        ends, flags | {"hunks": flags["hunks"] or bool(flags["patch"]), "explain": not flags["no_explain"]}
+    )
 
 
-def _write_files(record: SearchRecord, flags: dict[str, Any]) -> None:
+def report_search(record: SearchRecord, flags: dict[str, Any]) -> None:
+    from trainbisect.report.find.json import search_json
+    from trainbisect.report.find.terminal import print_search
+
+    if flags["as_json"]:
+        print_json(search_json(record))
+    else:
+        print_search(record)
+
+
+def write_search_files(record: SearchRecord, flags: dict[str, Any]) -> None:
     from trainbisect.report.find.markdown import search_markdown
     from trainbisect.report.find.patch import patch_text
-    from trainbisect.store.searches import save_search
 
-    if flags["results"]:
-        save_search(flags["results"], record)
     if flags["markdown"]:
         write_output(flags["markdown"], search_markdown(record))
     # With nothing proved, an earlier search's patch is emptied, so that nobody applies it.

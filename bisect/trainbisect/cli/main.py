@@ -13,7 +13,8 @@ from trainbisect import __version__
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
-from trainbisect.cli import check, clean, compare, doctor, explain, find, init, metrics, publish, run, serve
+from trainbisect.cli import check, clean, compare, doctor, explain, find, init, metrics, publish, run, serve, show
+from trainbisect.cli import list as list_saved
 
 SETUP_ERROR = 2
 INTERRUPTED = 130
@@ -37,7 +38,7 @@ def trainbisect(context: click.Context) -> None:
         context.with_resource(cache_kept_small(limit))
 
 
-for _module in (find, compare, metrics, explain, init, run, check, publish, serve, doctor, clean):
+for _module in (find, compare, metrics, explain, init, run, check, list_saved, show, publish, serve, doctor, clean):
     trainbisect.add_command(_module.command)
 
 
@@ -71,7 +72,7 @@ def main() -> NoReturn:
     except SetupError as error:
         _complain(str(error))
     except OSError as error:
-        _complain(f"{error}\n  try: check that the path exists, is writable and has room")
+        _complain(str(SetupError.from_system(error)))
     except Exception:  # Python would exit with 1, which is a verdict
         _complain(f"this is a fault in trainbisect; please report it\n{traceback.format_exc()}")
     sys.exit(check.ERROR_STATUS if sys.argv[1:2] == ["check"] else SETUP_ERROR)

@@ -1,37 +1,36 @@
 """The options that the measuring commands share."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import fields
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar
 
 import click
 
-from trainbisect.base.errors import SetupError
-from trainbisect.values.metric import Direction
-from trainbisect.values.options import PARAMS_WITH_FLAGS, Options, VerdictOptions
+from trainbisect.commands.requests.numbers import LEAST_COUNTS, RANGES, NumberRange
+from trainbisect.commands.requests.options import options_from as options_from
+from trainbisect.commands.requests.options import split_param as split_param
+from trainbisect.commands.requests.options import split_range as split_range
+from trainbisect.values.options import VerdictOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class NumberType(click.FloatRange):
-    """A finite number in a range. With `percent`, "5%" is 0.05."""
+    """A FloatRange, so that --help shows the ends."""
 
-    def __init__(self, most: float | None = None, least: float = 0, percent: bool = False) -> None:
-        super().__init__(least, most, min_open=True, max_open=True)
-        self._percent = percent
+    def __init__(self, numbers: NumberRange) -> None:
+        super().__init__(numbers.above, numbers.below, min_open=True, max_open=True)
+        self._numbers = numbers
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         try:
-            number = float(value[:-1]) / 100 if self._percent and str(value).endswith("%") else float(value)
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
-            self.fail(f"{value!r} is not a number", param, ctx)
-        if self._percent and number >= 1:
-            self.fail(f"{value} is 100% or more; write a percentage with its sign, such as 5%", param, ctx)
-        return float(super().convert(number, param, ctx))
+            return self._numbers.read(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def count_type(name: str) -> click.IntRange:
+    return click.IntRange(LEAST_COUNTS[name])
 
 
 def _stacked(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -62,11 +61,16 @@ _benchmark_options = _stacked(
         "--data", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A text file, for --size full."
     ),
     click.option("--runtime", metavar="NAME", help="torch, or ort for ONNX Runtime, where the benchmark has both."),
-    click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Train the benchmark for this many steps."),
+    click.option(
+        "--max-steps", type=count_type("max_steps"), metavar="N", help="Train the benchmark for this many steps."
+    ),
 )
 command_options = _stacked(
     click.option(
-        "--stop-after-steps", type=click.IntRange(1), metavar="N", help="End your command's training after N steps."
+        "--stop-after-steps",
+        type=count_type("stop_after_steps"),
+        metavar="N",
+        help="End your command's training after N steps.",
     ),
     click.option("--allow-output-dir", is_flag=True, help="Let every run of your command use one output folder."),
     click.option("--allow-trackers", is_flag=True, help="Let your command report to trackers, and push to the Hub."),
@@ -88,14 +92,16 @@ dependency_options = _stacked(
     click.option("--python", metavar="PATH", help="Use this interpreter and its packages, and never change them."),
     click.option("--with", "requirements", metavar="REQUIREMENT", multiple=True, help="Add or pin a dependency."),
     click.option("--index-url", metavar="URL", help="A package index to use in place of PyPI."),
-    click.option("--timeout", type=NumberType(), metavar="SECONDS", help="The limit for one measurement."),
+    click.option(
+        "--timeout", type=NumberType(RANGES["timeout"]), metavar="SECONDS", help="The limit for one measurement."
+    ),
 )
 environment_options = _stacked(
     dependency_options,
     click.option("--cold", is_flag=True, help="Take no shortcut: start every run afresh, and trace nothing."),
     click.option(
         "--jobs",
-        type=click.IntRange(1),
+        type=count_type("jobs"),
         metavar="N",
         help="Measure this many revisions at once, each on its own GPU or cores.",
     ),
@@ -111,18 +117,20 @@ metric_options = _stacked(
 stopping_options = _stacked(
     click.option(
         "--confidence",
-        type=NumberType(least=0.5, most=1, percent=True),
+        type=NumberType(RANGES["confidence"]),
         default=VerdictOptions.confidence,
         metavar="P",
         help="Stop when this sure.  [default: 0.99]",
     ),
     click.option(
         "--min-effect",
-        type=NumberType(most=1, percent=True),
+        type=NumberType(RANGES["min_effect"]),
         metavar="SHARE",
         help="The smallest change worth finding, as 0.05 or 5%.  [default: what the noise allows, at most 5%]",
     ),
-    click.option("--max-measurements", type=click.IntRange(2), metavar="N", help="Give up after this many runs."),
+    click.option(
+        "--max-measurements", type=count_type("max_measurements"), metavar="N", help="Give up after this many runs."
+    ),
     click.option("--fresh", is_flag=True, help="Ignore the measurements in the journal."),
 )
 
@@ -132,37 +140,6 @@ output_options = _stacked(
     json_option,
     click.option("--markdown", type=output_file, help="Also write the report to this file, in Markdown."),
 )
+save_option = click.option("--no-save", is_flag=True, help="Do not keep this for `trainbisect list` and `show`.")
 
 command_argument = click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
-
-
-def options_from(flags: Mapping[str, Any]) -> Options:
-    """Sorts a command's flags by subject. Those that it does not have keep their defaults."""
-    higher, lower = flags.get("higher_is_better"), flags.get("lower_is_better")
-    if higher and lower:
-        raise SetupError("--higher-is-better and --lower-is-better contradict each other", next_step="keep one")
-    direction = Direction.HIGHER_IS_BETTER if higher else Direction.LOWER_IS_BETTER if lower else None
-    params = {name: flags[name] for name in PARAMS_WITH_FLAGS if flags.get(name)}
-    for name, value in map(split_param, flags.get("param") or ()):
-        if params.setdefault(name, value) != value:
-            raise SetupError(f"{name} is given as both {params[name]} and {value}", next_step="keep one")
-    given = {**flags, "direction": direction, "params": params}
-
-    def group(kind: Any) -> Any:
-        return kind(**{each.name: given[each.name] for each in fields(kind) if each.name in given})
-
-    return Options(*map(group, get_type_hints(Options).values()))
-
-
-def split_param(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name.strip() and equals):
-        raise SetupError(f"--param {text!r} is not a name with its value", next_step="--param NAME=VALUE, as in rank=8")
-    return name.strip(), value.strip()
-
-
-def split_range(text: str) -> tuple[str, str]:
-    good, dots, bad = text.partition("..")
-    if not (good and dots and bad) or bad.startswith(".") or ".." in bad:
-        raise SetupError(f"{text!r} is not a range", next_step="GOOD..BAD, such as 4.24.0..4.27.4 or v1.0..main")
-    return good, bad

@@ -1,14 +1,18 @@
 """What the measuring commands share in showing their progress and writing their reports."""
 
 import json
-import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import click
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.text import printable
+from trainbisect.commands.requests.paths import require_writable as require_writable
 from trainbisect.values.progress import Observer
+from trainbisect.values.records.comparison import ComparisonRecord
+from trainbisect.values.records.search import SearchRecord
 
 
 def progress_display() -> AbstractContextManager[Observer]:
@@ -21,12 +25,21 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document, allow_nan=False))
 
 
-def require_writable(*paths: Path | None) -> None:
-    """Call this before the search, which may take hours."""
-    for path in filter(None, paths):
-        nearest = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
-        if not os.access(nearest, os.W_OK) or not (nearest.is_dir() or nearest == path.absolute()):
-            raise SetupError(f"{path} cannot be written", next_step="choose a place in a folder of your own")
+@contextmanager
+def saving(record: SearchRecord | ComparisonRecord, wanted: bool) -> Iterator[None]:
+    """Saves before the report, whose printing may fail, and says so after it, where it is seen."""
+    from trainbisect.commands.saved import save
+
+    message = ""
+    try:
+        message = f"saved; to see it again: trainbisect show {save(record)}" if wanted else ""
+    except SetupError as error:
+        message = f"warning: {error}"
+    try:
+        yield
+    finally:
+        if message:
+            click.echo(printable(message), err=True)
 
 
 def write_output(path: Path, text: str) -> None:

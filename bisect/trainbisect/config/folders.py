@@ -24,6 +24,11 @@ def journal_folder() -> Path:
     return _chosen("TRAINBISECT_JOURNAL", platformdirs.user_data_path("trainbisect") / "journal")
 
 
+def saved_folder() -> Path:
+    """Finished searches. They follow the journal, so that one variable moves all that cannot be made again."""
+    return journal_folder() / "searches"
+
+
 def _chosen(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser().resolve()
 

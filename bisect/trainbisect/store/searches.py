@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
@@ -14,6 +14,7 @@ from trainbisect.base.errors import CorruptError, UnreadableError
 from trainbisect.base.redaction import MASK
 from trainbisect.store.json_files import read_versioned
 from trainbisect.store.measurements import from_stored, to_stored
+from trainbisect.values.records.comparison import ComparisonRecord
 from trainbisect.values.records.redacted import redacted, words_of
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
@@ -23,14 +24,13 @@ FOLDER = "searches"
 # The content is JSON, but asv warns about any .json file under results/ that is not its own.
 SUFFIX = ".search"
 _PARAMS_AS_FIELDS = ("device", "precision")  # format 1 has these two beside `params`
+_Record = TypeVar("_Record", bound=SearchRecord | ComparisonRecord)
 
 
 def save_search(results: Path, record: SearchRecord) -> Path:
     """Asking the same question again on the same machine replaces the earlier answer."""
     path = results / FOLDER / f"{_question(record)}{SUFFIX}"
-    search = encode(replace(record, measurements=())) | {"measurements": list(map(to_stored, record.measurements))}
-    search |= {name: record.params.get(name) for name in _PARAMS_AS_FIELDS}
-    write_file(path, json.dumps({"schema": SCHEMA, "search": search}, allow_nan=False) + "\n")
+    write_file(path, json.dumps({"schema": SCHEMA, "search": search_to_stored(record)}, allow_nan=False) + "\n")
     if MASK in record.workload:  # the first release may have stored it with the secret, and so under another name
         for other in set(path.parent.glob(f"*{SUFFIX}")) - {path}:
             with suppress(UnreadableError):
@@ -40,15 +40,26 @@ def save_search(results: Path, record: SearchRecord) -> Path:
 
 
 def load_search(path: Path) -> SearchRecord:
-    """Without secrets: the release that stored it may have known fewer of their spellings."""
-    document = read_versioned(path, "schema", SCHEMA)
+    return without_secrets(search_from_stored(read_versioned(path, "schema", SCHEMA).get("search")))
+
+
+def search_to_stored(record: SearchRecord) -> dict[str, Any]:
+    search: dict[str, Any] = encode(replace(record, measurements=()))
+    search["measurements"] = list(map(to_stored, record.measurements))
+    return search | {name: record.params.get(name) for name in _PARAMS_AS_FIELDS}
+
+
+def search_from_stored(search: Any) -> SearchRecord:
     try:
-        search = document["search"]
-        search["measurements"] = list(map(from_stored, search["measurements"]))
-        search["params"] = search["params"] if "params" in search else _described_params(search)
+        measurements = list(map(from_stored, search["measurements"]))
+        params = search["params"] if "params" in search else _described_params(search)
     except (LookupError, TypeError, AttributeError) as error:
         raise CorruptError(f"not a stored search ({type(error).__name__}: {error})") from error
-    record = decode(SearchRecord, search)
+    return decode(SearchRecord, {**search, "measurements": measurements, "params": params})
+
+
+def without_secrets(record: _Record) -> _Record:
+    """For what was read: the release that stored it may have known fewer of their spellings."""
     return redacted(record, [*words_of(record.command), *words_of(record.workload)])
 
 

@@ -1,0 +1,30 @@
+"""Each command's request."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from trainbisect.base.errors import SetupError
+from trainbisect.commands.requests.options import options_from, split_range
+from trainbisect.values.options import CompareRequest, FindRequest
+
+
+def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
+    good = bad = ""
+    if flags["good_env"] is None and flags["bad_env"] is None:
+        if ends is None:
+            advice = "GOOD..BAD, or --good-env old.txt --bad-env new.txt"
+            raise SetupError("there is no range to search", next_step=advice)
+        good, bad = split_range(ends)
+    elif ends is not None:
+        raise SetupError(f"{ends} and --good-env name two different histories", next_step="keep one of them")
+    return FindRequest(good, bad, options_from(flags), flags["hunks"], flags["explain"])
+
+
+def compare_request(base: str, head: str, flags: Mapping[str, Any]) -> CompareRequest:
+    refuse_range(base, "compare", "BASE HEAD")
+    return CompareRequest(base, head, options_from(flags), flags["find"])
+
+
+def refuse_range(revision: str, command: str, usage: str) -> None:
+    if ".." in revision:
+        raise SetupError(f"{command} takes two revisions, not a range", next_step=f"trainbisect {command} {usage}")
