@@ -90,3 +90,10 @@ def pin(packages: list[str], roots: list[str], bytecode: str, report: Callable[.
     sys.meta_path.insert(0, finder)
     finder.report_loaded()
     at_end(finder.report_loaded)
+
+
+def unpin(package: str) -> None:
+    """For a package that the revision has too, but that is held fixed on purpose, as a benchmark suite is."""
+    for finder in sys.meta_path:
+        if isinstance(finder, RevisionFinder):
+            finder.packages -= {package}

@@ -31,7 +31,8 @@ def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResu
     ends = measure_ends(experiment, revisions[0], revisions[-1])
     names = dict.fromkeys(options.metrics or experiment.workload.wanted or metrics_at(ends))
     metrics = [options.directed(experiment.metric(name)) for name in names]
-    metrics, screened_out = (metrics, []) if options.metrics else screen(bisector, revisions, ends, metrics)
+    is_named = options.metrics or len(experiment.workload.wanted) == 1
+    metrics, screened_out = (metrics, []) if is_named else screen(bisector, revisions, ends, metrics)
     blame = Blame(bisector, revisions)
     searches = [_search(bisector, blame, revisions, metric) for metric in metrics]
     changes = [change for _, found, _ in searches for change in found]

@@ -46,6 +46,8 @@ def check(like: str, unlike: str, options: Options, observer: Observer) -> Check
         history = experiment.history
         head = history.resolve("HEAD")
         if values := _as_values(history, like, unlike):
+            if options.workload.asv:  # its suite would be that of each checkout, and the two values are of one
+                raise SetupError("with --asv, check needs two revisions", next_step="--like GOOD --unlike BAD")
             return _against_values(experiment, head, *values)
         bisector = Bisector(experiment, options.verdict)
         return _against_revisions(bisector, history.resolve(like), head, history.resolve(unlike))

@@ -75,7 +75,7 @@ def compare(
         ]
         record = ComparisonRecord(
             history=history.name,
-            workload=workload.description,
+            workload=experiment.workload.description,
             base=base,
             head=head,
             comparisons=_with_doubts(experiment, pair, comparisons),

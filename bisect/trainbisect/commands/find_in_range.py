@@ -43,7 +43,7 @@ def search_part(
     """For a command that may go on to further searches."""
     started = time.monotonic()
     with open_experiment(request.options, budget, observer, given) as experiment:
-        history, recorder, configuration = experiment.history, experiment.recorder, experiment.workload.configuration
+        history, recorder = experiment.history, experiment.recorder
         revisions = history.between(request.good, request.bad)
         good, bad = revisions[0], revisions[-1]
         observer.say(f"{counted(len(revisions) - 1, bad.noun)} after {good.label}, up to {bad.label}")
@@ -58,6 +58,7 @@ def search_part(
         measured = [found.places[revision] for revision in {each.revision for each in measurements}]
         notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice, not_resumed]
         notes.append(written_note(recorder.measurements))
+        configuration = experiment.workload.configuration
         record = SearchRecord(
             verdict=found.verdict,
             history=history.name,

@@ -20,7 +20,7 @@ def diagnose(
 ) -> list[Change]:
     """The changes, with their hunks and explanations as far as the request asks for them."""
     experiment, outcomes = bisector.experiment, {outcome.metric.name: outcome for outcome in found.outcomes}
-    explains = request.explain and experiment.workload.configuration is not None
+    explains = request.explain and experiment.workload.is_explained
     explanations: dict[str, Explanation] = {}  # by culprit, since several metrics may share one
 
     def diagnosed(change: Change, culprit: Revision) -> Change:

@@ -71,8 +71,9 @@ def compile_requirements(
 
 
 class Resolver:
-    def __init__(self, uv: Uv, folder: Path) -> None:
+    def __init__(self, uv: Uv, folder: Path, preferred_minors: tuple[int, ...] = ()) -> None:
         self._uv = uv
+        self._preferred = preferred_minors
         self._folder = folder
         self._interpreters = Interpreters(uv)
 
@@ -81,7 +82,8 @@ class Resolver:
         # A day that is not over yet can still get new releases; such a lock lasts until the needs change.
         # Spelled as in every release so far: a resumed search must get the versions that it began with.
         spelled = "Needs(requirements={!r}, requires_python={!r}, provided={!r}, device={!r})".format(*astuple(needs))
-        name = digest(spelled, day or date.today(), near and near.text, self._uv.index_url, platform.platform())
+        where = (self._uv.index_url, platform.platform(), *self._preferred)
+        name = digest(spelled, day or date.today(), near and near.text, *where)
         path = self._folder / f"{name}.json"
         if lock := _read(path):
             return lock
@@ -98,6 +100,7 @@ class Resolver:
             xla.require_wheels()
         minors = [minor for minor in minors_for(day or date.today()) if needs.accepts_python(f"3.{minor}.99")]
         here = {minor for minor in minors if self._interpreters.installed(minor, on_xla)}
+        minors.sort(key=lambda minor: minor not in self._preferred)
         minors.sort(key=lambda minor: (near is None or minor != near.minor, minor not in here))
         refusals: list[str] = []
         missing: list[int] = []

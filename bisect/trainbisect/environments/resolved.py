@@ -24,7 +24,7 @@ class ResolvedPool(EnvironmentPool):
         self._cache = cache
         self._announce = announce
         self._uv = Uv(cache, index_url)
-        self._resolver = Resolver(self._uv, cache / "locks")
+        self._resolver = Resolver(self._uv, cache / "locks", spec.preferred_minors)
         self._own = users_own(spec.python) if spec.python else None
         self._made: dict[tuple[Requirements, date | None], Installation] = {}
         self._in_use: list[Installation] = []

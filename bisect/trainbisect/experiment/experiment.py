@@ -151,12 +151,14 @@ class Experiment:
         context = context_of(choice, worker, request.warm_timeout is not None, request.crowded)
         if not request.fresh and (recalled := self.replay.take(revision, context, request.drawn_against)):
             worker.resume_on(recalled.timing_group.worker)
+            self.workload = self.workload.settled_by(recalled)
             return self.recorder.add(revision, recalled, reused=True)
         self.observer.measuring(revision)
         try:
             measurement = self._make(request, choice)
         except RevisionSetupError as error:
             return self._rule_out(revision, choice.environment.key, error)
+        self.workload = self.workload.settled_by(measurement)
         self.replay.record(context, measurement)
         return self.recorder.add(revision, measurement)
 

@@ -13,7 +13,7 @@ from trainbisect.environments.resolved import ResolvedPool
 from trainbisect.executors.choice import open_executor
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.replay import Replay
-from trainbisect.history.choice import open_history, releases_of
+from trainbisect.history.choice import head_tree, open_history, releases_of
 from trainbisect.metadata.requirements import parse_requirement
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
@@ -28,7 +28,7 @@ def open_experiment(
     options: Options, budget: Budget, observer: Observer, given: tuple[History, EnvironmentPool] | None = None
 ) -> Iterator[Experiment]:
     """`given` is for a history that brings its own environments."""
-    workload = workload_for(options.workload, options.verdict.metrics, options.history.repo)
+    workload = workload_for(options.workload, options.verdict.metrics, options.history.repo, head_tree)
     if options.run.has_several_workers:
         workload.refuse_several_workers()
     observer.watching(workload.wanted)
@@ -42,7 +42,8 @@ def open_experiment(
 def pool_for(workload: Workload, options: EnvironmentOptions, observer: Observer) -> EnvironmentPool:
     spec, pins = workload.environment, [parse_requirement(line) for line in options.requirements]
     given = {canonicalize_name(pin.name) for pin in pins}
-    pins += [pin for pin in map(parse_requirement, workload.pins) if canonicalize_name(pin.name) not in given]
+    own = (*workload.pins, *(() if options.python else workload.resolved_pins))
+    pins += [pin for pin in map(parse_requirement, own) if canonicalize_name(pin.name) not in given]
     # A pin can be newer than every revision in the range, and the other dependencies must then be as new.
     published = (releases_of(pin.name, options).first_date(pin.specifier) for pin in pins if pin.specifier)
     spec = replace(

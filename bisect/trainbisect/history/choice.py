@@ -1,5 +1,9 @@
 """Opens the history that the options name."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
 from trainbisect.base.errors import SetupError
 from trainbisect.config.folders import cache_folder
 from trainbisect.config.indexes import PYPI, index_url
@@ -19,6 +23,13 @@ def open_history(options: Options) -> History:
             next_step="keep --repo for commits, or --package for PyPI releases",
         )
     return GitHistory(repo, cache_folder())
+
+
+@contextmanager
+def head_tree(repo: str) -> Iterator[Path]:
+    """The files of a repository's HEAD, which for a URL is its default branch."""
+    with closing(GitHistory(repo, cache_folder())) as history:
+        yield history.source(history.resolve("HEAD")).tree
 
 
 def releases_of(package: str, options: EnvironmentOptions) -> ReleaseHistory:

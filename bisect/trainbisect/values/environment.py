@@ -21,6 +21,7 @@ class EnvironmentSpec:
     device: str = "cpu"  # an XLA device needs torch_xla; CPU and CUDA share PyPI's one build of torch
     not_before: date = date.min  # older dependencies cannot run the workload on this device
     python: str | None = None  # the user's own environment
+    preferred_minors: tuple[int, ...] = ()  # of Python 3: those to try first, among the installed ones
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,16 @@ class Workload(ABC):
         return ()
 
     @property
+    def resolved_pins(self) -> tuple[str, ...]:
+        """Like `pins`, but only for an environment that is resolved: --python takes their place."""
+        return ()
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether `find` goes on to compare what a culprit and its parent compute, which takes a PyTorch model."""
+        return self.configuration is not None
+
+    @property
     def working_folder(self) -> Path | None:
         """None for the current one."""
         return None
@@ -106,6 +116,10 @@ class Workload(ABC):
         return False
 
     def with_seed(self, seed: int) -> "Workload":
+        return self
+
+    def settled_by(self, measurement: Measurement) -> "Workload":
+        """The workload for all further runs, if this one made a choice that they must share."""
         return self
 
     def in_full(self) -> "Workload":

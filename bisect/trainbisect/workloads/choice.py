@@ -6,15 +6,19 @@ from pathlib import Path
 from trainbisect.base.errors import SetupError
 from trainbisect.values.options import WorkloadOptions, param_words
 from trainbisect.values.workload import Workload
-from trainbisect.workloads.asv_suite.choice import asv_benchmark
+from trainbisect.workloads.asv_suite.choice import HeadTree, asv_benchmark
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.spec import load_spec
 from trainbisect.workloads.command.command import Command
 from trainbisect.workloads.declared.choice import declaration_named, declarations_for, declared_benchmark
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 
+_OF_A_COMMAND = ("stop_after_steps", "allow_output_dir", "allow_trackers", "pattern", "metrics_file")
 
-def workload_for(options: WorkloadOptions, metrics: Sequence[str] = (), repo: str | None = None) -> Workload:
+
+def workload_for(
+    options: WorkloadOptions, metrics: Sequence[str] = (), repo: str | None = None, head_tree: HeadTree | None = None
+) -> Workload:
     named = sum(map(bool, (options.bench, options.asv, options.command)))
     if named != 1:
         example = next((each.name for each in declarations_for(repo)), "mlm")
@@ -23,7 +27,9 @@ def workload_for(options: WorkloadOptions, metrics: Sequence[str] = (), repo: st
             next_step=f"either --bench {example}, or your own command: -- python train.py",
         )
     if options.asv:
-        return asv_benchmark(options, tuple(metrics), repo)
+        for flag in _given(options, "data", "max_steps", *_OF_A_COMMAND):
+            raise SetupError(f"--{flag} means nothing to a benchmark of an asv suite", next_step="leave it out")
+        return asv_benchmark(options, tuple(metrics), repo, head_tree)
     if not options.bench:
         return _command(options, tuple(metrics))
     if declaration := declaration_named(options.bench, repo):
@@ -32,7 +38,7 @@ def workload_for(options: WorkloadOptions, metrics: Sequence[str] = (), repo: st
 
 
 def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) -> Benchmark:
-    for flag in _given(options, "stop_after_steps", "allow_output_dir", "allow_trackers", "pattern", "metrics_file"):
+    for flag in _given(options, *_OF_A_COMMAND):
         raise SetupError(
             f"--{flag} belongs to a command of your own, not to --bench",
             next_step="leave it out; --max-steps shortens a benchmark",
