@@ -105,7 +105,7 @@ def _time_limit(request: dict[str, Any], seconds: float) -> Iterator[None]:
 
 
 def _load_runner(folder: str) -> None:
-    """The tool's own copy, so that every revision is timed in one way. Its neighbours there must stay out of reach."""
+    """The tool's own copy, whatever the environment has, so that every revision is timed in one way."""
     spec = importlib.machinery.PathFinder.find_spec("asv_runner", [folder])
     assert spec is not None
     assert spec.loader is not None

@@ -92,6 +92,7 @@ def test_a_time_is_the_median_of_asvs_samples(run, benchmark):
     measurement = run(benchmark("time_sleep"))
     _, middle, _ = sorted(measurement.samples["time_sleep"])
     assert measurement.metrics["time_sleep"] == middle
+    assert not measurement.inputs
 
 
 def test_the_other_kinds_give_their_values(run, benchmark):

@@ -116,9 +116,11 @@ class SuiteBenchmark(Workload):
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
         copy, name = scratch / "suite", self.name
         self.snapshot.unpack(copy)
+        # Seen through this link, the runner's files are taken for neither the user's nor a dependency's.
+        (scratch / "asv_runner").symlink_to(_runner_package())
         request = {
             "schema": _SCHEMA,
-            "runner": _folder_of_runner(),
+            "runner": scratch,
             "suite": copy / self.snapshot.benchmarks,
             "module": name.module,
             "attributes": name.attributes,
@@ -164,8 +166,8 @@ class SuiteBenchmark(Workload):
         )
 
 
-def _folder_of_runner() -> Path:
+def _runner_package() -> Path:
     spec = importlib.util.find_spec("asv_runner")
     if spec is None or spec.origin is None:
         raise SetupError("asv's runner is not installed", next_step="install trainbisect again, with its dependencies")
-    return Path(spec.origin).parent.parent
+    return Path(spec.origin).parent
