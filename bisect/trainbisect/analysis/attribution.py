@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trainbisect.values.change import sign_of, size_of
 from trainbisect.values.metric import Failure, Value, is_number
-from trainbisect.values.records.search import Change, SearchRecord
+from trainbisect.values.records.search import Change, SearchRecord, Verdict
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Series
@@ -45,6 +45,17 @@ def explaining_search(
     if len({change.culprit.id for _, change in matches if change.culprit}) > 1:
         return None, None  # searches that disagree blame nobody
     return min(matches, key=lambda match: len(match[1].suspects), default=(None, None))
+
+
+def found_no_change(searches: Sequence[SearchRecord], series: Series, ends: tuple[Revision, Revision]) -> bool:
+    """Whether a search found these two the same. Their results then differ by something else, such as the data."""
+    return any(
+        outcome.metric.name == series.metric.name and outcome.verdict is Verdict.NO_CHANGE
+        for record in searches
+        if (record.good.id, record.bad.id) == (ends[0].id, ends[1].id) and _is_about(record, series)
+        if record.benchmark_version in (None, series.version) and record.env_name in (None, series.env_name)
+        for outcome in record.outcomes
+    )
 
 
 def _is_about(record: SearchRecord, series: Series) -> bool:

@@ -5,7 +5,8 @@ import shlex
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search
+from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search, found_no_change
+from trainbisect.analysis.jumps import jumps
 from trainbisect.analysis.series import condition_changes
 from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, segment, smallest_step, with_steps_across_gaps
 from trainbisect.base.text import web_address
@@ -44,8 +45,8 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
     # A metric that does not say it is exact may be a flaky count, which would show as brief levels.
     lasting = all(level.stop - level.start >= SHORTEST_NOISY_LEVEL for level in segments.levels)
     repeatable = series.metric.noisy is False or (segments.exact and lasting)
-    changes = []
-    for before, after, first, last in steps:
+
+    def change_of(before: Value, after: Value, first: int, last: int) -> SeriesChange:
         good, bad = points[first].revision, points[last].revision
         moved = "; ".join(text for _, text in moves[bisect_right(moved_at, first) : bisect_right(moved_at, last)])
         commits = timeline.commits_between(good, bad)
@@ -53,12 +54,19 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         # Without a search, only an exact value that moved between a commit and its parent, all else equal, is proof.
         alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
         proven = repeatable and alone and not isinstance(after, Failure)
+        proven = proven and not found_no_change(searches, series, (good, bad))
         culprit = found.culprit if found else bad if proven else None
         kind = published_kind(before, after, series.metric, dict(series.params))
         command = _command(series, good, bad, timeline)
-        changes.append(
-            SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, found, command)
-        )
+        return SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, found, command)
+
+    changes = [change_of(*step) for step in steps]
+    newest = [
+        change_of(jump.before, jump.after, places[jump.last_before], places[jump.first_after])
+        for jump in jumps(list(values.values()), segments, series.metric.noisy)
+    ]
+    changes += [jump for jump in newest if jump.found and all(jump.found is not each.found for each in changes)]
+    changes.sort(key=lambda change: timeline.place[change.bad.id])
     return SeriesAnalysis(
         series,
         tuple(points[place] for place in places),
@@ -66,6 +74,7 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         tuple(changes),
         regressions_of(changes, series.metric),
         tuple((points[index].revision, text) for index, text in moves),
+        tuple(jump for jump in newest if not jump.found),
     )
 
 

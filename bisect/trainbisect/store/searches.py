@@ -80,6 +80,7 @@ def load_searches(results: Path) -> tuple[list[SearchRecord], list[Unreadable]]:
 def _question(record: SearchRecord) -> str:
     metrics = sorted(outcome.metric.name for outcome in record.outcomes)
     question = [record.history, record.workload, record.good.id, record.bad.id, record.machine.name, metrics]
+    question += filter(None, [record.benchmark_version, record.env_name])
     return hashlib.sha256(json.dumps(question).encode()).hexdigest()[:12]
 
 

@@ -40,6 +40,10 @@ class History(ABC):
         """For a merge, the branch that it brought in, from the fork point to the tip."""
         return []
 
+    def first_parents(self, revision: Revision) -> Sequence[str]:
+        """The ids of the commits that lead to it along first parents, oldest first and ending with its own."""
+        return [revision.id]
+
     def merge_base(self, first: Revision, second: Revision) -> Revision | None:
         """The newest revision that both contain."""
         return None

@@ -118,3 +118,5 @@ class SweepRequest:
     options: Options
     params: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the values asked for; all, where none is
     steps: int | None = None
+    find: bool = False  # go on to bisect each step in the results that no stored search covers
+    max_searches: int = 5  # with `find`; the other steps wait for the next call

@@ -122,6 +122,7 @@ class SeriesAnalysis:
     changes: tuple[SeriesChange, ...]
     regressions: tuple[Regression, ...]
     environment_changes: tuple[tuple[Revision, str], ...]
+    jumps: tuple[SeriesChange, ...] = ()  # among the newest points, and no steps unless a search bears them out
 
     @property
     def latest(self) -> Value | None:

@@ -14,11 +14,10 @@ from tests.indexes import serve_index, wheel
 from tests.stock_asv import MACHINE
 from trainbisect.base.errors import SetupError
 from trainbisect.cli.options import options_from
-from trainbisect.commands.sweep import run as sweeping
 from trainbisect.commands.sweep.plan import spread
 from trainbisect.commands.sweep.run import sweep
 from trainbisect.config.machine import this_machine
-from trainbisect.report.sweep import sweep_summary
+from trainbisect.report.sweep.terminal import sweep_summary
 from trainbisect.values.environment import EnvironmentSpec
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.options import SweepRequest
@@ -79,7 +78,7 @@ def trainings(toy, asv, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr("trainbisect.environments.xla.require_wheels", lambda: None)
     made = Trainings(toy, asv.results)
-    monkeypatch.setattr(sweeping, "benchmark_of", made.benchmark_of)
+    monkeypatch.setattr("trainbisect.workloads.families.benchmark_of", made.benchmark_of)
     this_machine.cache_clear()
     yield made
     this_machine.cache_clear()

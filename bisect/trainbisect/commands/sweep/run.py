@@ -12,6 +12,8 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
 from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.commands.sweep.plan import Task, configurations, flag_of, revisions_in, tasks, why_missing
+from trainbisect.commands.sweep.searches import with_searches
+from trainbisect.commands.sweep.swept import MainLine, SweptSeries
 from trainbisect.executors.choice import open_executor
 from trainbisect.executors.executor import Executor
 from trainbisect.executors.worker import Worker
@@ -60,9 +62,10 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
     needs = {each.uses_gpu for each in workloads.values()}
     on_gpus = True if True in needs else None if None in needs else False
     with closing(open_history(options)) as history, open_executor(options, history, on_gpus, observer) as executor:
-        machines = dict.fromkeys(worker.machine for worker in executor.workers())
+        machines = {worker.machine: worker.id.host for worker in executor.workers()}
         writers = [writer_for(machine) for machine in machines]
         revisions = revisions_in(history, request.spans, request.steps)
+        line = MainLine.through(history, revisions, request.spans) if request.find else None
         stored_by = () if request.options.run.fresh else writers
         reports = {
             task: _without_a_run(task, families[task.configuration.bench], stored_by)
@@ -79,7 +82,19 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
     done = tuple(filter(None, reports.values()))
     _require_named(request.params, {each: _why_always_skipped(each, done) for each in chosen})
     names = ", ".join(dict.fromkeys(machine.name for machine in machines))
-    return SweepRecord(request.results, names, done, tuple(set_aside), time.monotonic() - started)
+    record = SweepRecord(request.results, names, done, tuple(set_aside), time.monotonic() - started)
+    if line is None:
+        return record
+    swept = SweptSeries(
+        request.results,
+        {each: families[each.bench].group() for each in chosen if not _why_always_skipped(each, done)},
+        {writer.machine.name: writer.machine for writer in writers},
+        {writer_for(machine).machine.name: host for machine, host in machines.items()},
+        _asv_names(options.environment)[0],
+        line,
+    )
+    request = replace(request, options=replace(request.options, history=history_options))
+    return replace(with_searches(record, request, swept, observer), seconds=time.monotonic() - started)
 
 
 def _experiment(

@@ -41,6 +41,9 @@ class GitHistory(History):
     def resolve(self, name: str) -> Revision:
         return self._revision(self._names.commit(name))
 
+    def first_parents(self, revision: Revision) -> Sequence[str]:
+        return self._git.run("rev-list", "--first-parent", "--reverse", revision.id, "--").split()
+
     def merge_base(self, first: Revision, second: Revision) -> Revision | None:
         result = self._git.attempt("merge-base", first.id, second.id)
         return self._revision(result.output) if result.ok else None

@@ -50,6 +50,11 @@ class ResultWriter:
         self._python = python
         self._on_set_aside = on_set_aside
 
+    @property
+    def machine(self) -> Machine:
+        """Under the name that its results have."""
+        return self._machine
+
     def is_measured(
         self, revision: Revision, group: BenchmarkGroup, params: Mapping[str, str], metrics: Sequence[Metric]
     ) -> bool:

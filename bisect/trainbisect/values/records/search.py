@@ -107,6 +107,9 @@ class SearchRecord:
     # Narrowing to hunks runs trees that are no revision of the range, so those runs are only counted.
     hunk_runs: int = 0
     hunk_runs_reused: int = 0
+    # From `run --find`: the series that it was made for, so that it covers no step of an edited benchmark.
+    benchmark_version: str | None = None
+    env_name: str | None = None
 
     @property
     def runs_reused(self) -> int:

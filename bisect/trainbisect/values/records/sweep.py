@@ -5,6 +5,9 @@ from enum import Enum
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.values.change import ChangeKind
+from trainbisect.values.metric import Metric, Value
+from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Configuration
@@ -27,14 +30,44 @@ class TaskReport:
 
 
 @dataclass(frozen=True)
+class StoredStep:
+    """A move of one metric between two revisions in the results."""
+
+    configuration: Configuration
+    metric: Metric
+    kind: ChangeKind
+    before: Value
+    after: Value
+    good: Revision
+    bad: Revision
+    culprit: Revision | None = None
+
+
+@dataclass(frozen=True)
+class UnsearchedStep:
+    """The next call takes it up again."""
+
+    step: StoredStep
+    error: str | None = None  # why its search could not run; None where the limit on searches was reached
+
+
+@dataclass(frozen=True)
 class SweepRecord:
     results: Path
     machine: str
     tasks: tuple[TaskReport, ...]
     set_aside: tuple[Unreadable, ...]
     seconds: float
+    find: bool = False  # whether it went on to search; if not, the fields below are empty
+    searches: tuple[SearchRecord, ...] = ()  # those that this call made and stored
+    unsearched: tuple[UnsearchedStep, ...] = ()
+    still_open: tuple[StoredStep, ...] = ()  # the regressions that earlier calls searched, and nobody has fixed
+    notes: tuple[str, ...] = ()
 
     def require_all_set_up(self) -> None:
         if broken := dict.fromkeys(task.configuration for task in self.tasks if task.status is TaskStatus.ERROR):
             advice = "mend the cause above; the same command then carries on"
             raise SetupError(f"could not set up {'; '.join(map(str, broken))}", next_step=advice)
+        if errors := dict.fromkeys(left.step.configuration for left in self.unsearched if left.error):
+            advice = "mend the cause above; the same command then searches what is left"
+            raise SetupError(f"a search could not run for {'; '.join(map(str, errors))}", next_step=advice)

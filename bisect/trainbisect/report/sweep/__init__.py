@@ -1,0 +1,1 @@
+"""The reports of a sweep, and of the searches that follow it."""
