@@ -13,6 +13,7 @@ from trainbisect.base.atomic import write_file
 
 _LOCK = "trainbisect.lock"  # it also marks the folder as ours
 _BACKUP_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"  # backup programs skip a folder that has this
+_held: list[int] = []  # the descriptors of the locks
 
 
 def cache_folder() -> Path:
@@ -35,7 +36,7 @@ def _chosen(variable: str, default: Path) -> Path:
 
 @cache
 def open_cache(folder: Path) -> Path:
-    """Lock the cache until this process ends. A folder with other things in it gets a subfolder, to keep them safe."""
+    """Lock the cache until `close_caches` or the exit. A folder with other things in it gets a subfolder."""
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()) and not (folder / _LOCK).exists():
         return open_cache(folder / "trainbisect")
@@ -43,6 +44,14 @@ def open_cache(folder: Path) -> Path:
     if not (folder / "CACHEDIR.TAG").exists():
         write_file(folder / "CACHEDIR.TAG", _BACKUP_TAG)
     return folder
+
+
+def close_caches() -> None:
+    """For a process that goes on with other work. The next use locks the cache again."""
+    open_cache.cache_clear()
+    _lock_of.cache_clear()
+    while _held:
+        os.close(_held.pop())
 
 
 @contextmanager
@@ -62,4 +71,5 @@ def alone_in(folder: Path) -> Iterator[bool]:
 
 @cache
 def _lock_of(folder: Path) -> int:
-    return os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+    _held.append(descriptor := os.open(folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o666))
+    return descriptor

@@ -10,6 +10,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
@@ -23,6 +24,7 @@ _SHORTEST_ANYWHERE = 8
 _SHORTEST_ALONE = 4
 
 _Edit = tuple[int, int, str]  # a stretch of text, and what takes its place
+_given: list[tuple[str, ...]] = []  # not for each thread, since a call's workers are threads
 
 
 def redact(text: str, command: Sequence[str] = ()) -> str:
@@ -40,6 +42,16 @@ def command_text(words: Sequence[str]) -> str:
     """The command without its secrets, quoted for a shell."""
     hidden = redact("\0".join(["", *words]), words).split("\0")[1:]
     return " ".join(word if _needs_no_quotes(word.replace(MASK, "x")) else shlex.quote(word) for word in hidden)
+
+
+@contextmanager
+def secrets_of(words: Sequence[str]) -> Iterator[None]:
+    """Meanwhile these count as this process's command line does. They are the arguments of a call from Python."""
+    _given.append(tuple(words))
+    try:
+        yield
+    finally:
+        _given.remove(tuple(words))
 
 
 def has_credentials(text: str) -> bool:
@@ -79,7 +91,8 @@ def _edited(text: str, edits: Iterable[_Edit]) -> str:
 
 
 def _values(command: Sequence[str]) -> frozenset[str]:
-    return _in_variables(tuple(os.environ.items())) | _in_command(tuple(sys.argv)) | _in_command(tuple(command))
+    commands = (tuple(sys.argv), tuple(command), *_given)
+    return _in_variables(tuple(os.environ.items())).union(*map(_in_command, commands))
 
 
 @lru_cache(maxsize=1)

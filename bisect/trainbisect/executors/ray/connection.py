@@ -29,6 +29,9 @@ _QUIET = {
 def connected(address: str) -> Iterator[None]:
     if importlib.util.find_spec("ray") is None:
         raise SetupError("--ray needs Ray, which is not installed", next_step="pip install ray, beside trainbisect")
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():  # leaving would end the caller's own session
+        advice = "ray.shutdown() first, or use the command line"
+        raise SetupError("this process is already connected to a Ray cluster", next_step=advice)
     with _stdout_to_stderr(), ExitStack() as stack:
         if address == "local":
             token = new_token()

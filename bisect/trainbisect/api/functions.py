@@ -1,0 +1,179 @@
+"""One function for each command. The keywords are spelled out, so that editors and help() can show them."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from trainbisect.api.calling import calling, saved_id
+from trainbisect.api.keywords import flags_from
+from trainbisect.api.results import CompareResult, ExplainResult, FindResult, result_of
+from trainbisect.commands.compare import compare as make_comparison
+from trainbisect.commands.explain import explain as make_explanation
+from trainbisect.commands.find import find as make_search
+from trainbisect.commands.requests.building import compare_request, find_request, refuse_range
+from trainbisect.commands.requests.options import options_from
+from trainbisect.commands.requests.paths import require_writable
+from trainbisect.report.compare.json import comparison_json
+from trainbisect.report.compare.markdown import comparison_markdown
+from trainbisect.report.explain.json import explanation_json
+from trainbisect.report.explain.markdown import explanation_markdown
+from trainbisect.report.find.json import search_json
+from trainbisect.report.find.markdown import search_markdown
+from trainbisect.store.searches import save_search
+from trainbisect.values.options import VerdictOptions
+from trainbisect.values.records.redacted import redacted
+
+AnyPath = str | os.PathLike[str]
+Word = AnyPath | float
+Texts = str | Sequence[str]
+
+
+def find(
+    ends: str | None = None,
+    *,
+    repo: AnyPath | None = None,
+    package: str | None = None,
+    good_env: AnyPath | None = None,
+    bad_env: AnyPath | None = None,
+    command: Sequence[Word] = (),
+    bench: str | None = None,
+    asv: str | None = None,
+    params: Mapping[str, Word] | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    size: str | None = None,
+    model: str | None = None,
+    data: AnyPath | None = None,
+    runtime: str | None = None,
+    max_steps: int | None = None,
+    stop_after_steps: int | None = None,
+    allow_output_dir: bool = False,
+    allow_trackers: bool = False,
+    pattern: Texts = (),
+    metrics_file: AnyPath | None = None,
+    metrics: Texts = (),
+    higher_is_better: bool = False,
+    lower_is_better: bool = False,
+    python: AnyPath | None = None,
+    requirements: Texts = (),
+    index_url: str | None = None,
+    timeout: float | None = None,
+    cold: bool = False,
+    jobs: int | None = None,
+    ray: str | None = None,
+    confidence: float | str = VerdictOptions.confidence,
+    min_effect: float | str | None = None,
+    max_measurements: int | None = None,
+    fresh: bool = False,
+    hunks: bool = False,
+    explain: bool = True,
+    results: AnyPath | None = None,
+    save: bool = True,
+    progress: bool = False,
+) -> FindResult:
+    """Find the commit or release in `ends`, which is "GOOD..BAD", that moved a metric.
+
+    The keywords are the flags of `trainbisect find`; `requirements` is --with, and `command` the words after --.
+    `progress` shows each run on stderr. Raises SetupError for bad input, never for a verdict.
+    """
+    flags = flags_from(locals())
+    with calling(flags) as observer:
+        request = find_request(ends, flags)
+        require_writable(flags["results"])
+        record = redacted(make_search(request, observer))
+        name = saved_id(record, save)
+        if flags["results"]:
+            save_search(flags["results"], record)
+        return result_of(FindResult, search_json(record), search_markdown(record), id=name)
+
+
+def compare(
+    base: str,
+    head: str,
+    *,
+    repo: AnyPath | None = None,
+    package: str | None = None,
+    command: Sequence[Word] = (),
+    bench: str | None = None,
+    asv: str | None = None,
+    params: Mapping[str, Word] | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    size: str | None = None,
+    model: str | None = None,
+    data: AnyPath | None = None,
+    runtime: str | None = None,
+    max_steps: int | None = None,
+    stop_after_steps: int | None = None,
+    allow_output_dir: bool = False,
+    allow_trackers: bool = False,
+    pattern: Texts = (),
+    metrics_file: AnyPath | None = None,
+    metrics: Texts = (),
+    higher_is_better: bool = False,
+    lower_is_better: bool = False,
+    python: AnyPath | None = None,
+    requirements: Texts = (),
+    index_url: str | None = None,
+    timeout: float | None = None,
+    cold: bool = False,
+    jobs: int | None = None,
+    ray: str | None = None,
+    confidence: float | str = VerdictOptions.confidence,
+    min_effect: float | str | None = None,
+    max_measurements: int | None = None,
+    fresh: bool = False,
+    find: bool = False,
+    save: bool = True,
+    progress: bool = False,
+) -> CompareResult:
+    """Run `base` and `head` in turn until it is clear whether anything regressed.
+
+    The keywords are the flags of `trainbisect compare`, as in `find`. Raises SetupError for bad input.
+    """
+    flags = flags_from(locals())
+    with calling(flags) as observer:
+        record = redacted(make_comparison(compare_request(base, head, flags), observer))
+        name = saved_id(record, save)
+        return result_of(CompareResult, comparison_json(record), comparison_markdown(record), id=name)
+
+
+def explain(
+    good: str,
+    bad: str,
+    *,
+    repo: AnyPath | None = None,
+    package: str | None = None,
+    command: Sequence[Word] = (),
+    bench: str | None = None,
+    asv: str | None = None,
+    params: Mapping[str, Word] | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    size: str | None = None,
+    model: str | None = None,
+    data: AnyPath | None = None,
+    runtime: str | None = None,
+    max_steps: int | None = None,
+    stop_after_steps: int | None = None,
+    allow_output_dir: bool = False,
+    allow_trackers: bool = False,
+    pattern: Texts = (),
+    metrics_file: AnyPath | None = None,
+    python: AnyPath | None = None,
+    requirements: Texts = (),
+    index_url: str | None = None,
+    timeout: float | None = None,
+    cold: bool = False,
+    jobs: int | None = None,
+    ray: str | None = None,
+    progress: bool = False,
+) -> ExplainResult:
+    """Run `good` and `bad` on the same weights and inputs, and say what differs.
+
+    The keywords are the flags of `trainbisect explain`, as in `find`. Raises SetupError for bad input.
+    """
+    flags = flags_from(locals())
+    with calling(flags) as observer:
+        refuse_range(good, "explain", "GOOD BAD")
+        record = redacted(make_explanation(good, bad, options_from(flags), observer))
+        return result_of(ExplainResult, explanation_json(record), explanation_markdown(record))

@@ -1,0 +1,85 @@
+import math
+import pickle
+from dataclasses import asdict, replace
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.commands.test_saved import COMPARISON
+from tests.compatibility.fixtures import FIXTURES
+from tests.store.test_searches import BAD, GOOD, RECORD
+from trainbisect import CompareResult, ExplainResult, FindResult
+from trainbisect.api.results import result_of
+from trainbisect.report.compare.json import comparison_json
+from trainbisect.report.explain.json import explanation_json
+from trainbisect.report.find.json import search_json
+from trainbisect.report.find.markdown import search_markdown
+from trainbisect.store.searches import load_searches
+from trainbisect.values.records.explanation import Aspect, Difference, Explanation, Operator
+from trainbisect.values.records.search import FailureCounts
+
+EXPLANATION = Explanation(
+    GOOD,
+    BAD,
+    "train",
+    "a step",
+    (Difference(Aspect.DTYPE, "It differs."),),
+    operators=(Operator("mm", 1, 2, 0.1, 0.2),),
+)
+FLAKY = replace(
+    RECORD.changes[0], before=math.nan, failures=(FailureCounts(0, 9), FailureCounts(4, 9)), explanation=EXPLANATION
+)
+SEARCHES = [replace(RECORD, changes=(FLAKY,)), *load_searches(FIXTURES / "results")[0]]
+
+
+def plain(value):
+    """Without the fields that say how the JSON is made, or are not in it."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items() if key not in ("schema", "id", "_json", "_markdown")}
+    return list(map(plain, value)) if isinstance(value, list | tuple) else value
+
+
+@pytest.mark.parametrize(
+    ("kind", "json"),
+    [
+        *((FindResult, search_json(each)) for each in SEARCHES),
+        (CompareResult, comparison_json(replace(COMPARISON, search=RECORD))),
+        (ExplainResult, explanation_json(EXPLANATION)),
+    ],
+)
+def test_every_field_of_the_json_is_an_attribute(kind, json):
+    result = result_of(kind, json, "", id=None)
+    assert plain(asdict(result)) == plain(json)
+    result.to_json().clear()
+    assert pickle.loads(pickle.dumps(result)).to_json() == json != {}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("href", "src") or name.startswith("on")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<script>alert(1)</script> </div><style>p {color: red}</style> <img src=x onerror=alert(1)>",
+        "![a](x.png) [b](javascript:alert(1)) **c** `d` | $e$ &amp; @someone #12",
+    ],
+)
+def test_in_a_notebook_users_text_stays_text_and_nothing_styles_the_page(text):
+    culprit = replace(BAD, subject=text, author=text, url="javascript:alert(1)")
+    change = replace(RECORD.changes[0], culprit=culprit, notes=(text,))
+    record = replace(RECORD, changes=(change,), workload=text, history=text, command=f"```\n{text}")
+    page = Page(result_of(FindResult, search_json(record), search_markdown(record), id=None)._repr_html_())
+    table = {"table", "thead", "tbody", "tr", "th", "td"}
+    assert page.tags == {"div", "h3", "ul", "li", "p", "code", "pre", "details", "summary", *table}
+    assert (page.links, page.text.count(text)) == ([], 6)
