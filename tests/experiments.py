@@ -1,6 +1,6 @@
 """Opens a real experiment, for tests that look at single measurements."""
 
-from trainbisect.cli.options import options_from
+from trainbisect.commands.requests.options import options_from
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.values.budget import Budget
 from trainbisect.values.progress import Observer

@@ -9,11 +9,13 @@ __all__ = [
     "CompareResult",
     "ExplainResult",
     "FindResult",
+    "RunResult",
     "SetupError",
     "__version__",
     "compare",
     "explain",
     "find",
+    "run",
 ]
 
 __version__ = "0.1.0"
@@ -21,7 +23,17 @@ __version__ = "0.1.0"
 # Type checkers go by the name. The API is loaded on first use, since every helper process imports this package.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from trainbisect.api import CompareResult, ExplainResult, FindResult, SetupError, compare, explain, find
+    from trainbisect.api import (
+        CompareResult,
+        ExplainResult,
+        FindResult,
+        RunResult,
+        SetupError,
+        compare,
+        explain,
+        find,
+        run,
+    )
 else:
 
     def __getattr__(name: str) -> object:

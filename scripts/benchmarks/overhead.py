@@ -12,8 +12,8 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from trainbisect.cli.options import options_from
 from trainbisect.commands.find import find
+from trainbisect.commands.requests.options import options_from
 from trainbisect.search.locate import locate
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.options import FindRequest

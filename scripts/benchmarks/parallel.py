@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from unittest import mock
 
-from trainbisect.cli.options import options_from
+from trainbisect.commands.requests.options import options_from
 from trainbisect.commands.sweep import run as sweep
 from trainbisect.executors.local import SHARE_DEVICES
 from trainbisect.search.locate import locate
@@ -25,7 +25,6 @@ from trainbisect.values.measurement import TimingGroup, WorkerId
 from trainbisect.values.options import SweepRequest
 from trainbisect.values.progress import Observer, Progress
 from trainbisect.values.records.sweep import TaskStatus
-from trainbisect.workloads.command.command import Command
 
 COMMITS, CULPRIT, SWEPT = 1000, 613, 60
 SEARCH_TARGET, SWEEP_TARGET = 1.9, 3.5
@@ -65,15 +64,10 @@ def time_search(jobs: int) -> float:
 
 
 def time_sweep(jobs: int) -> float:
-    """`run` takes only suite benchmarks, so the waiting script is put in the place of one."""
-    named: dict[str, tuple[str, ...]] = {"device": ("cpu",), "precision": ("fp32",)}
+    Path("trainbisect.toml").write_text('[benchmarks.waits]\ncommand = "python waits.py"\n')
     options = options_from({"repo": "toy.git", "jobs": jobs})
-    request = SweepRequest(((f"main~{SWEPT - 1}", "main"),), ("mlm",), Path(f"results-{jobs}"), options, named)
-    waits = Command(("python", "waits.py"), Path.cwd())
-    with (
-        mock.patch.object(sweep, "benchmark_of", return_value=waits),
-        mock.patch.dict(os.environ, {SHARE_DEVICES: "1"}),  # waiting needs no core
-    ):
+    request = SweepRequest(((f"main~{SWEPT - 1}", "main"),), ("waits",), Path(f"results-{jobs}"), options)
+    with mock.patch.dict(os.environ, {SHARE_DEVICES: "1"}):  # waiting needs no core
         record = sweep.sweep(request, Observer())
     if [task.status for task in record.tasks] != [TaskStatus.MEASURED] * SWEPT:
         sys.exit(f"with {jobs} workers, the sweep did not measure every commit")

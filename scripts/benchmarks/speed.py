@@ -12,7 +12,7 @@ from pathlib import Path
 
 from contestants import Course, Result, asv_find, git_bisect, run, trainbisect_find
 
-from trainbisect.cli.options import options_from
+from trainbisect.commands.requests.options import options_from
 from trainbisect.config.folders import cache_folder
 from trainbisect.config.installed import PROBE, WORKLOADS
 from trainbisect.experiment.ends import measure_ends

@@ -9,8 +9,8 @@ import pytest
 import trainbisect
 from trainbisect.cli.main import trainbisect as command_line
 
-FUNCTIONS = ["compare", "explain", "find"]
-RESULTS = ["CompareResult", "ExplainResult", "FindResult"]
+FUNCTIONS = ["compare", "explain", "find", "run"]
+RESULTS = ["CompareResult", "ExplainResult", "FindResult", "RunResult"]
 RENAMED = {"param": "params", "no_save": "save", "no_explain": "explain"}
 RENAMED |= {"benches": "bench", "devices": "device", "precisions": "precision", "models": "model"}
 OUTPUT_FORMS = {"as_json", "markdown", "html", "patch"}

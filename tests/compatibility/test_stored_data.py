@@ -11,7 +11,7 @@ from tests.command_line import find, only_change, trainbisect
 from tests.compatibility.fixtures import COMMIT, FIXTURES, assert_holds, released
 from tests.repos import CHECKOUT
 from tests.toys import LOSS
-from trainbisect.cli.options import options_from
+from trainbisect.commands.requests.options import options_from
 from trainbisect.report.find.json import search_json
 from trainbisect.store.asv.side_file import load_side, save_side
 from trainbisect.store.journal import Journal

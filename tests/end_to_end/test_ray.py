@@ -40,14 +40,6 @@ speed = float(os.environ.get('NODE_SPEED', 1))
 print('samples_per_second =', BASE * speed / toy.VALUE)
 print('loss =', toy.VALUE + (1 - speed) / 100)
 """
-WITH_A_SCRIPT_FOR_THE_BENCHMARK = """
-from pathlib import Path
-from trainbisect.cli.main import main
-from trainbisect.commands.sweep import run as sweep
-from trainbisect.workloads.command.command import Command
-sweep.benchmark_of = lambda configuration: Command(("python", "bench.py"), Path.cwd())
-main()
-"""
 
 
 @dataclass
@@ -164,13 +156,13 @@ def test_compare_stays_on_one_host(toy, cluster, slow):
 
 def test_run_stores_each_node_as_a_machine_of_its_own(toy, desk, cluster):
     commits = [toy.start, *toy.filler(3)]
-    arguments = ("run", *toy.range, *cluster, "--bench", "mlm", "--device", "cpu", "--precision", "fp32")
-    done = trainbisect(*arguments, program=(sys.executable, "-c", WITH_A_SCRIPT_FOR_THE_BENCHMARK))
+    (desk / "trainbisect.toml").write_text('[benchmarks.fit]\ncommand = "python bench.py"\n')
+    done = trainbisect("run", *toy.range, *cluster, "--bench", "fit")
     assert done.returncode == 0, done.stderr
     files = [path for commit in commits for path in (desk / "results").glob(f"*/{commit[:8]}-*.json")]
     assert len(files) == len(commits)
     for path in files:
-        (rates,) = json.loads(path.read_text())["results"]["mlm.Mlm.track_samples_per_second"][:1]
+        (rates,) = json.loads(path.read_text())["results"]["fit.Fit.track_samples_per_second"][:1]
         expected = {"node-b": 1000, "node-c": 700}[path.parent.name]
         assert pytest.approx(expected, rel=0.01) in rates
     assert {path.parent.name for path in files} == {"node-b", "node-c"}

@@ -4,22 +4,25 @@ import os
 from collections.abc import Mapping, Sequence
 
 from trainbisect.api.calling import calling, saved_id
-from trainbisect.api.keywords import flags_from
-from trainbisect.api.results import CompareResult, ExplainResult, FindResult, result_of
+from trainbisect.api.keywords import flags_from, folder, texts
+from trainbisect.api.results import CompareResult, ExplainResult, FindResult, RunResult, result_of
 from trainbisect.commands.compare import compare as make_comparison
 from trainbisect.commands.explain import explain as make_explanation
 from trainbisect.commands.find import find as make_search
-from trainbisect.commands.requests.building import compare_request, find_request, refuse_range
+from trainbisect.commands.requests.building import compare_request, find_request, refuse_range, sweep_request
 from trainbisect.commands.requests.options import options_from
 from trainbisect.commands.requests.paths import require_writable
+from trainbisect.commands.sweep.run import sweep
 from trainbisect.report.compare.json import comparison_json
 from trainbisect.report.compare.markdown import comparison_markdown
 from trainbisect.report.explain.json import explanation_json
 from trainbisect.report.explain.markdown import explanation_markdown
 from trainbisect.report.find.json import search_json
 from trainbisect.report.find.markdown import search_markdown
+from trainbisect.report.sweep.json import sweep_json
+from trainbisect.report.sweep.markdown import sweep_markdown
 from trainbisect.store.searches import save_search
-from trainbisect.values.options import VerdictOptions
+from trainbisect.values.options import SweepRequest, VerdictOptions
 from trainbisect.values.records.redacted import redacted
 
 AnyPath = str | os.PathLike[str]
@@ -135,6 +138,53 @@ def compare(
         record = redacted(make_comparison(compare_request(base, head, flags), observer))
         name = saved_id(record, save)
         return result_of(CompareResult, comparison_json(record), comparison_markdown(record), id=name)
+
+
+def run(
+    ranges: Texts,
+    *,
+    bench: Texts,
+    repo: AnyPath | None = None,
+    device: Texts = (),
+    precision: Texts = (),
+    model: Texts = (),
+    params: Mapping[str, Word | Sequence[Word]] | None = None,
+    steps: int | None = None,
+    results: AnyPath = "results",
+    python: AnyPath | None = None,
+    requirements: Texts = (),
+    index_url: str | None = None,
+    timeout: float | None = None,
+    cold: bool = False,
+    jobs: int | None = None,
+    ray: str | None = None,
+    find: bool = False,
+    max_searches: int = SweepRequest.max_searches,
+    confidence: float | str = VerdictOptions.confidence,
+    min_effect: float | str | None = None,
+    max_measurements: int | None = None,
+    fresh: bool = False,
+    progress: bool = False,
+) -> RunResult:
+    """Measure each of `ranges`, which is "OLD..NEW" or one revision, into the folder `results`.
+
+    The keywords are the flags of `trainbisect run`, as in `find`. Raises SetupError for bad input, and after the rest
+    is stored, if a configuration could not be set up or a search could not run.
+    """
+    flags = flags_from(locals(), bench=texts, device=texts, precision=texts, model=texts, results=folder)
+    with calling(flags) as observer:
+        lists = {
+            "bench": "benches",
+            "device": "devices",
+            "precision": "precisions",
+            "model": "models",
+            "param": "params",
+        }
+        request = sweep_request(flags["ranges"], {lists.get(name, name): value for name, value in flags.items()})
+        require_writable(request.results)
+        record = redacted(sweep(request, observer))
+        record.require_all_set_up()
+        return result_of(RunResult, sweep_json(record), sweep_markdown(record))
 
 
 def explain(

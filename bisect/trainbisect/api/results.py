@@ -13,6 +13,7 @@ from trainbisect.base.codec import decode
 from trainbisect.values.measurement import Environment, Machine
 from trainbisect.values.records.explanation import Operator
 from trainbisect.values.records.search import FailureCounts, Hunk
+from trainbisect.values.results import Unreadable
 
 SearchVerdict = Literal["found", "no-change", "inconclusive"]
 
@@ -165,6 +166,50 @@ class CompareResult(_Result):
     command: str
     find: SearchFields | None
     id: str | None  # for `trainbisect show`; None if it was not saved
+
+
+@dataclass(frozen=True)
+class TaskFields:
+    revision: str
+    bench: str
+    params: dict[str, str]
+    status: Literal["measured", "stored", "failed", "skipped", "error"]
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class SweepSearchFields(SearchFields):
+    bench: str
+    params: dict[str, str]
+
+
+@dataclass(frozen=True)
+class StepFields:
+    bench: str
+    params: dict[str, str]
+    metric: str
+    kind: Literal["regression", "improvement", "change"]
+    before: float | str
+    after: float | str
+    good: str
+    bad: str
+    revision: str | None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class RunResult(_Result):
+    """What `run` measured, and what its searches concluded."""
+
+    results: str
+    machine: str
+    seconds: float
+    tasks: list[TaskFields]
+    set_aside: list[Unreadable]
+    searches: list[SweepSearchFields]
+    unsearched: list[StepFields]
+    still_open: list[StepFields]
+    notes: list[str]
 
 
 @dataclass(frozen=True)

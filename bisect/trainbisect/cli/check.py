@@ -8,6 +8,7 @@ from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import progress_display
+from trainbisect.commands.requests.options import options_from
 
 SKIP = 125
 # git bisect takes any status from 1 to 127 as "bad", so an error must not exit with 2. This one stops it.
@@ -36,7 +37,7 @@ def command(like: str, unlike: str, **flags: Any) -> int:
     from trainbisect.search.classification import Classification
 
     with progress_display() as progress:
-        result = check(like, unlike, shared.options_from(flags), progress)
+        result = check(like, unlike, options_from(flags), progress)
     answers = {Classification.GOOD: (0, f"good, like {like}"), Classification.BAD: (1, f"bad, like {unlike}")}
     status, words = answers.get(result.classification, (SKIP, f"skipped: {result.reason}"))
     click.echo(printable(redact(f"{result.revision.label} is {words}")))

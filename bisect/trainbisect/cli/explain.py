@@ -7,6 +7,7 @@ import click
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
 from trainbisect.commands.requests.building import refuse_range
+from trainbisect.commands.requests.options import options_from
 from trainbisect.values.records.redacted import redacted
 
 
@@ -39,7 +40,7 @@ def command(good: str, bad: str, **flags: Any) -> int:
     refuse_range(good, "explain", "GOOD BAD")
     require_writable(flags["markdown"])
     with progress_display() as progress:
-        explanation = redacted(explain(good, bad, shared.options_from(flags), progress))
+        explanation = redacted(explain(good, bad, options_from(flags), progress))
     if flags["as_json"]:
         print_json(explanation_json(explanation))
     else:

@@ -6,6 +6,7 @@ import click
 
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import progress_display
+from trainbisect.commands.requests.options import options_from
 from trainbisect.values.records.redacted import redacted
 
 
@@ -30,6 +31,6 @@ def command(name: str | None, **flags: Any) -> int:
     from trainbisect.report.metrics import print_new_benchmark
 
     with progress_display() as progress:
-        new = redacted(init(name, shared.options_from(flags), progress))
+        new = redacted(init(name, options_from(flags), progress))
     print_new_benchmark(new)
     return 0

@@ -7,6 +7,7 @@ import click
 from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display
+from trainbisect.commands.requests.options import options_from
 from trainbisect.values.records.redacted import redacted
 
 
@@ -49,7 +50,7 @@ def command(revisions: tuple[str, ...], **flags: Any) -> int:
             next_step="trainbisect metrics [REVISION] -- python train.py",
         )
     with progress_display() as progress:
-        listing = redacted(list_metrics(next(iter(revisions), None), shared.options_from(flags), progress))
+        listing = redacted(list_metrics(next(iter(revisions), None), options_from(flags), progress))
     if flags["as_json"]:
         print_json(listing_json(listing))
     else:

@@ -7,9 +7,6 @@ from typing import Any, TypeVar
 import click
 
 from trainbisect.commands.requests.numbers import LEAST_COUNTS, RANGES, NumberRange
-from trainbisect.commands.requests.options import options_from as options_from
-from trainbisect.commands.requests.options import split_param as split_param
-from trainbisect.commands.requests.options import split_range as split_range
 from trainbisect.values.options import VerdictOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])

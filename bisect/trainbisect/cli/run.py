@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
+from trainbisect.commands.requests.building import sweep_request
 from trainbisect.values.options import SweepRequest
 from trainbisect.values.records.redacted import redacted
 
@@ -29,7 +30,9 @@ _HELP = {
 @click.option("--precision", "precisions", metavar="PRECISION", multiple=True, help="Repeatable.  [default: all]")
 @click.option("--model", "models", metavar="NAME", multiple=True, help="Repeatable.  [default: all, if it has any]")
 @click.option("--param", "params", metavar="NAME=VALUE", multiple=True, help="Repeatable.  [default: every value]")
-@click.option("--steps", type=click.IntRange(1), metavar="N", help="Take N evenly spaced commits of each range.")
+@click.option(
+    "--steps", type=shared.count_type("steps"), metavar="N", help="Take N evenly spaced commits of each range."
+)
 @click.option(
     "--results",
     type=click.Path(file_okay=False, path_type=Path),
@@ -41,7 +44,7 @@ _HELP = {
 @click.option("--find", is_flag=True, help="Go on to bisect each new step, and keep the searches for the site.")
 @click.option(
     "--max-searches",
-    type=click.IntRange(1),
+    type=shared.count_type("max_searches"),
     default=SweepRequest.max_searches,
     show_default=True,
     metavar="N",
@@ -66,14 +69,7 @@ def command(ranges: tuple[str, ...], **flags: Any) -> int:
     from trainbisect.report.sweep.terminal import sweep_summary
 
     _refuse_search_flags(flags)
-    spans = tuple(shared.split_range(text) if ".." in text else (text,) for text in ranges)
-    params = {name: flags[f"{name}s"] for name in ("device", "precision", "model")}
-    for name, value in map(shared.split_param, flags["params"]):
-        params[name] = (*params.get(name, ()), value)
-    options = shared.options_from(flags)
-    request = SweepRequest(
-        spans, flags["benches"], flags["results"], options, params, flags["steps"], flags["find"], flags["max_searches"]
-    )
+    request = sweep_request(ranges, flags)
     require_writable(request.results, flags["markdown"])
     with progress_display() as progress:
         record = redacted(sweep(request, progress))

@@ -13,7 +13,7 @@ from tests.command_line import assert_refused, trainbisect
 from tests.indexes import serve_index, wheel
 from tests.stock_asv import MACHINE
 from trainbisect.base.errors import SetupError
-from trainbisect.cli.options import options_from
+from trainbisect.commands.requests.options import options_from
 from trainbisect.commands.sweep.plan import spread
 from trainbisect.commands.sweep.run import sweep
 from trainbisect.config.machine import this_machine

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from trainbisect.cli.options import options_from
+from trainbisect.commands.requests.options import options_from
 from trainbisect.commands.sweep import run as sweeping
 from trainbisect.executors.local import SHARE_DEVICES
 from trainbisect.runner.devices import visible_cores

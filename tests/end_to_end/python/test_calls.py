@@ -75,6 +75,19 @@ def test_calls_from_two_threads_both_finish_and_a_failed_save_is_only_logged(toy
     assert caplog.text.count("this was not saved") == len(list(desk.glob("results/searches/*"))) == 1
 
 
+def test_a_sweep_stores_its_results_and_names_the_step(toy, desk):
+    (desk / "trainbisect.toml").write_text(
+        '[benchmarks.fit]\ncommand = "python bench.py {n}"\nparams.n = [1, 2]\nmetrics = "loss"'
+    )
+    culprit = toy.step(before=1, after=0)
+    keywords = {"repo": toy.path, "bench": "fit", "params": {"n": [2]}, "min_effect": "30%", "confidence": 0.8}
+    result = in_a_thread(trainbisect.run, toy.range[0], find=True, **keywords)
+    assert [(task.params, task.status) for task in result.tasks] == [({"n": "2"}, "measured")] * 3
+    assert [change.revision for search in result.searches for change in search.changes] == [culprit]
+    assert "1 new regression" in result._repr_html_()
+    assert len(list(desk.glob("results/searches/*"))) == 1
+
+
 def test_what_the_machine_refuses_is_a_setup_error_and_the_next_call_still_runs(toy, desk, monkeypatch):
     with pytest.raises(trainbisect.SetupError, match="nowhere"):
         trainbisect.find("nowhere..main", repo=toy.path, **FEW_RUNS)
@@ -110,6 +123,7 @@ def test_an_explanation_says_what_differs(tmp_path, monkeypatch):
     (desk := tmp_path / "desk").mkdir()
     (desk / "train.py").write_text(TRAINING)
     monkeypatch.chdir(desk)
-    result = trainbisect.explain("main~1", "main", repo=repo.path, command=["python", "train.py"], requirements=TORCH)
+    needs = ["torch", "numpy"]
+    result = trainbisect.explain("main~1", "main", repo=repo.path, command=["python", "train.py"], requirements=needs)
     assert "autocast" in [each.aspect for each in result.differences]
     assert "<table>" in result._repr_html_()

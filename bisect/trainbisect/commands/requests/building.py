@@ -1,11 +1,11 @@
 """Each command's request."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trainbisect.base.errors import SetupError
-from trainbisect.commands.requests.options import options_from, split_range
-from trainbisect.values.options import CompareRequest, FindRequest
+from trainbisect.commands.requests.options import options_from, split_param, split_range
+from trainbisect.values.options import CompareRequest, FindRequest, SweepRequest
 
 
 def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
@@ -23,6 +23,17 @@ def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
 def compare_request(base: str, head: str, flags: Mapping[str, Any]) -> CompareRequest:
     refuse_range(base, "compare", "BASE HEAD")
     return CompareRequest(base, head, options_from(flags), flags["find"])
+
+
+def sweep_request(ranges: Sequence[str], flags: Mapping[str, Any]) -> SweepRequest:
+    if not (ranges and flags["benches"]):
+        raise SetupError("there is nothing to measure", next_step="a range or a revision, and a benchmark")
+    spans = tuple(split_range(text) if ".." in text else (text,) for text in ranges)
+    params = {name: flags[f"{name}s"] for name in ("device", "precision", "model")}
+    for name, value in map(split_param, flags["params"]):
+        params[name] = (*params.get(name, ()), value)
+    benches, results, options = flags["benches"], flags["results"], options_from(flags)
+    return SweepRequest(spans, benches, results, options, params, flags["steps"], flags["find"], flags["max_searches"])
 
 
 def refuse_range(revision: str, command: str, usage: str) -> None:
