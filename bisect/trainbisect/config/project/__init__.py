@@ -1,1 +1,1 @@
-"""A project's own benchmarks, as it declares them in trainbisect.toml. docs/own-project.md describes the keys."""
+"""A project's own benchmarks, as it declares them in trainbisect.toml. docs/project-file.md describes the keys."""
