@@ -30,7 +30,8 @@ def diagnose(
             pair = as_confirmed(experiment, parent, culprit)
             if request.hunks:
                 change = with_hunks(bisector, change, outcomes[change.metric], pair, not request.options.run.cold)
-            if explains and culprit.id not in explanations:
+            environment = experiment.selector.environment_of(culprit)
+            if explains and culprit.id not in explanations and environment and "torch" in environment.packages:
                 explanations[culprit.id] = explain_sides(experiment, iter([pair.before]), iter([pair.after]))
         except Exception as error:  # whatever goes wrong here must not cost a verdict that may have taken hours
             why = error.cause if isinstance(error, SetupError) else f"{type(error).__name__}: {error}"

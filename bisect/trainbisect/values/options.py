@@ -99,7 +99,7 @@ class FindRequest:
     bad: str
     options: Options
     hunks: bool = False
-    explain: bool = True  # only ever done for a benchmark
+    explain: bool = True  # only ever done for a benchmark that has PyTorch
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
+from tests.end_to_end.explain.conftest import MODEL
 from tests.repos import write_files
 
 SCRIPT = """\
@@ -51,12 +52,23 @@ def test_a_gate_has_the_file_s_tolerance_unless_a_flag_overrides_it(project, fla
 
 
 @pytest.mark.slow
-def test_check_and_explain_take_it(project):
+def test_check_takes_it(project):
     bad = project.value(0.5)
     project.filler(1)
     assert trainbisect("check", "--like", project.start, "--unlike", bad, *FIT).returncode == 1
-    done = trainbisect("explain", project.start, bad, *FIT, "--json")
-    assert json.loads(done.stdout)["workload"] == "my-fit, rank=8"
+
+
+@pytest.mark.slow
+@pytest.mark.torch
+def test_explain_takes_it_and_find_explains_its_culprit(project):
+    script = "import torch, toy\ntorch.manual_seed(0)\ntoy.step(model := toy.Model(), torch.ones(2, 4))\n"
+    script += "print('wiggle =', model.head.weight.grad.norm().item())\n"
+    files = {"benchmarks/fit.py": script, "trainbisect.toml": DECLARATION + 'with = ["torch", "numpy"]\n'}
+    good = project.commit("Add a model", files | {"toy/__init__.py": MODEL})
+    project.code(MODEL.replace("enabled=False", "enabled=True"))
+    explained = json.loads(trainbisect("explain", good, "main", *FIT, "--json").stdout)
+    for explanation in (explained, only_change(find(f"{good}..main", *FIT, *FEW_RUNS))["explanation"]):
+        assert "autocast" in [each["aspect"] for each in explanation["differences"]]
 
 
 def test_stock_asv_reads_a_sweep_and_an_edited_script_is_measured_again(project, tmp_path):
@@ -77,7 +89,7 @@ def test_stock_asv_reads_a_sweep_and_an_edited_script_is_measured_again(project,
         )
 
     table = asv("compare", project.start, bad, "--machine", machine)
-    (row,) = (line.replace("|", " ").split() for line in table.splitlines() if "track_wiggle" in line)
+    (row,) = (line.replace("|", " ").split() for line in table.splitlines() if "track_wiggle('8')" in line)
     assert row[-4:] == ["8", "4", "0.50", "my_fit.MyFit.track_wiggle('8')"]
     asv("publish")
     assert list(tmp_path.glob("html/graphs/**/my_fit.MyFit.track_wiggle.json"))

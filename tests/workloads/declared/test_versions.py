@@ -4,7 +4,8 @@ from tests.repos import write_files
 from trainbisect.workloads.families import family_named
 
 FILES = {
-    "trainbisect.toml": '[benchmarks.fit]\ncommand = "sh bench/run.sh {n}"\nparams.n = [1]\nmetrics.loss.tolerance = "2%"\n',
+    "trainbisect.toml": '[benchmarks.fit]\ncommand = "sh bench/run.sh {n}"\nparams.n = [1]\n'
+    'metrics.loss.tolerance = "2%"\n',
     "bench/run.sh": "python bench/fit.py --config=bench/small.yaml\n",
     "bench/fit.py": "import shapes, toy\n",
     "bench/shapes.py": "WIDTH = 8\n",

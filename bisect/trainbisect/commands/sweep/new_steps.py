@@ -13,20 +13,20 @@ from trainbisect.values.workload import Configuration
 
 
 @dataclass(frozen=True)
-class Stretch:
+class CommitSpan:
     """The commits after one place in the timeline, up to another."""
 
     good: int
     bad: int
 
-    def overlaps(self, other: "Stretch") -> bool:
+    def overlaps(self, other: "CommitSpan") -> bool:
         return self.good < other.bad and other.good < self.bad
 
-    def joined(self, other: "Stretch") -> "Stretch":
-        return Stretch(min(self.good, other.good), max(self.bad, other.bad))
+    def joined(self, other: "CommitSpan") -> "CommitSpan":
+        return CommitSpan(min(self.good, other.good), max(self.bad, other.bad))
 
-    def without(self, other: "Stretch") -> list["Stretch"]:
-        parts = Stretch(self.good, min(self.bad, other.good)), Stretch(max(self.good, other.bad), self.bad)
+    def without(self, other: "CommitSpan") -> list["CommitSpan"]:
+        parts = CommitSpan(self.good, min(self.bad, other.good)), CommitSpan(max(self.good, other.bad), self.bad)
         return [part for part in parts if part.good < part.bad]
 
 
@@ -39,24 +39,24 @@ class WatchedSeries:
 
     def new_steps(self, min_effect: float | None) -> Iterator["NewStep"]:
         """A noisy step's range shifts as points are added. Only the part that no search has seen is new."""
-        searched = list(map(self.stretch_of, self.searches))
+        searched = list(map(self.span_of, self.searches))
         for change in (*self.analysis.changes, *self.analysis.jumps):
             if change.search or not _is_worth_a_search(change, min_effect):
                 continue
-            parts = [self.stretch_of(change)]
-            for stretch in searched:
-                if self.would_see(stretch, change):
-                    parts = [rest for part in parts for rest in part.without(stretch)]
+            parts = [self.span_of(change)]
+            for span in searched:
+                if self.would_see(span, change):
+                    parts = [rest for part in parts for rest in part.without(span)]
             yield from (NewStep(self, change, part) for part in parts if part not in searched)
 
-    def would_see(self, stretch: Stretch, change: SeriesChange) -> bool:
+    def would_see(self, span: CommitSpan, change: SeriesChange) -> bool:
         """A search compares its ends. It misses a step that is undone between them, or that a crash at one hides."""
         for other in (*self.analysis.changes, *self.analysis.jumps):
             undoes = not same_way((other.before, other.after), (change.before, change.after))
-            if undoes and stretch.overlaps(self.stretch_of(other)):
+            if undoes and span.overlaps(self.span_of(other)):
                 return False
         values = {self.timeline.place[point.revision.id]: point.value for point in self.analysis.series.points}
-        ends = (values.get(stretch.good), change.before), (values.get(stretch.bad), change.after)
+        ends = (values.get(span.good), change.before), (values.get(span.bad), change.after)
         return all(end is not None and is_number(end) == is_number(value) for end, value in ends)
 
     def is_refuted(self, change: SeriesChange) -> bool:
@@ -64,14 +64,14 @@ class WatchedSeries:
         verdicts = {
             outcome.verdict
             for search in self.searches
-            if self.stretch_of(search).overlaps(self.stretch_of(change))
+            if self.span_of(search).overlaps(self.span_of(change))
             for outcome in search.outcomes
             if outcome.metric.name == change.series.metric.name
         }
         return change.search is None and verdicts == {Verdict.NO_CHANGE}
 
-    def stretch_of(self, ends: SeriesChange | SearchRecord) -> Stretch:
-        return Stretch(self.timeline.place[ends.good.id], self.timeline.place[ends.bad.id])
+    def span_of(self, ends: SeriesChange | SearchRecord) -> CommitSpan:
+        return CommitSpan(self.timeline.place[ends.good.id], self.timeline.place[ends.bad.id])
 
     def stored(self, change: SeriesChange) -> StoredStep:
         values = change.before, change.after
@@ -83,37 +83,37 @@ class WatchedSeries:
 class NewStep:
     watched: WatchedSeries
     change: SeriesChange
-    stretch: Stretch
+    span: CommitSpan
 
     @property
     def stored(self) -> StoredStep:
         revisions = self.watched.timeline.revisions
-        good, bad = revisions[self.stretch.good], revisions[self.stretch.bad]
+        good, bad = revisions[self.span.good], revisions[self.span.bad]
         return replace(self.watched.stored(self.change), good=good, bad=bad)
 
     @property
     def urgency(self) -> tuple[bool, bool, int]:
         """Regressions that nobody has fixed come first, and the newest of them, so that a backlog delays no news."""
         is_fixed = any(each.fix and each.cause is self.change for each in self.watched.analysis.regressions)
-        return self.change.kind is not ChangeKind.REGRESSION, is_fixed, -self.stretch.bad
+        return self.change.kind is not ChangeKind.REGRESSION, is_fixed, -self.span.bad
 
-    def is_served_by(self, stretch: Stretch) -> bool:
+    def is_served_by(self, span: CommitSpan) -> bool:
         """A wider search must not find again what an earlier one has reported."""
-        searched = map(self.watched.stretch_of, self.watched.searches)
-        is_new = not any(map(stretch.overlaps, searched))
-        return stretch == self.stretch or (is_new and self.watched.would_see(stretch, self.change))
+        searched = map(self.watched.span_of, self.watched.searches)
+        is_new = not any(map(span.overlaps, searched))
+        return span == self.span or (is_new and self.watched.would_see(span, self.change))
 
 
-def next_search(steps: Sequence[NewStep]) -> tuple[Stretch, list[NewStep]]:
+def next_search(steps: Sequence[NewStep]) -> tuple[CommitSpan, list[NewStep]]:
     """The most urgent step, with those of its configuration that the same runs can serve."""
     first, *others = sorted(steps, key=lambda step: step.urgency)
-    stretch, together = first.stretch, [first]
+    span, together = first.span, [first]
     for step in others:
-        if step.watched.configuration == first.watched.configuration and step.stretch.overlaps(stretch):
-            wider = stretch.joined(step.stretch)
+        if step.watched.configuration == first.watched.configuration and step.span.overlaps(span):
+            wider = span.joined(step.span)
             if all(each.is_served_by(wider) for each in (*together, step)):
-                stretch, together = wider, [*together, step]
-    return stretch, together
+                span, together = wider, [*together, step]
+    return span, together
 
 
 def _is_worth_a_search(change: SeriesChange, min_effect: float | None) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
 from trainbisect.commands.find import find
-from trainbisect.commands.sweep.new_steps import NewStep, Stretch, WatchedSeries, next_search
+from trainbisect.commands.sweep.new_steps import CommitSpan, NewStep, WatchedSeries, next_search
 from trainbisect.commands.sweep.swept import SweptSeries
 from trainbisect.store.searches import load_searches, save_search
 from trainbisect.values.measurement import Machine
@@ -31,10 +31,10 @@ def with_searches(record: SweepRecord, request: SweepRequest, swept: SweptSeries
         waiting = [step for step in steps if _key(step) not in tried]
         if not waiting or len(made) >= request.max_searches:
             break
-        stretch, together = next_search(waiting)
+        span, together = next_search(waiting)
         error = None
         try:
-            made.append(_search(stretch, together, request.options, swept, observer))
+            made.append(_search(span, together, request.options, swept, observer))
         except (SetupError, OSError) as cause:
             error = str(cause)
             observer.say(f"the search could not run: {error}")
@@ -51,14 +51,14 @@ def with_searches(record: SweepRecord, request: SweepRequest, swept: SweptSeries
 
 
 def _key(step: NewStep) -> tuple[object, ...]:
-    return step.watched.configuration, step.change.series.metric.name, step.stretch
+    return step.watched.configuration, step.change.series.metric.name, step.span
 
 
 def _search(
-    stretch: Stretch, steps: Sequence[NewStep], options: Options, swept: SweptSeries, observer: Observer
+    span: CommitSpan, steps: Sequence[NewStep], options: Options, swept: SweptSeries, observer: Observer
 ) -> SearchRecord:
     configuration, series = steps[0].watched.configuration, steps[0].change.series
-    good, bad = (steps[0].watched.timeline.revisions[place] for place in (stretch.good, stretch.bad))
+    good, bad = (steps[0].watched.timeline.revisions[place] for place in (span.good, span.bad))
     # They share one limit on runs, which a noisy metric can use up.
     metrics = sorted((step.change.series.metric for step in steps), key=lambda metric: bool(metric.noisy))
     names = tuple(dict.fromkeys(metric.name for metric in metrics))
@@ -84,9 +84,9 @@ def _machine_of(search: SearchRecord, of_the_step: str, swept: SweptSeries) -> M
 
 def _still_open(series: WatchedSeries, made: Sequence[SearchRecord], left: Sequence[NewStep]) -> Iterator[StoredStep]:
     """What the rest of the report tells is left out."""
-    told = [step.stretch for step in left if step.watched is series]
-    told += [series.stretch_of(search) for search in series.searches if any(search is each for each in made)]
+    told = [step.span for step in left if step.watched is series]
+    told += [series.span_of(search) for search in series.searches if any(search is each for each in made)]
     for regression in series.analysis.regressions:
         cause = regression.cause
-        if not (regression.fix or series.is_refuted(cause) or any(map(series.stretch_of(cause).overlaps, told))):
+        if not (regression.fix or series.is_refuted(cause) or any(map(series.span_of(cause).overlaps, told))):
             yield series.stored(cause)

@@ -12,7 +12,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 
 from trainbisect.base.errors import SetupError
-from trainbisect.config.project.entry import Entry, likely_meant
+from trainbisect.config.project.entry import TomlEntry, likely_meant
 from trainbisect.config.project.file import PYPROJECT, read_document, shown
 from trainbisect.values.metric import Direction
 from trainbisect.values.options import WorkloadOptions
@@ -63,9 +63,9 @@ def read_declarations(path: Path) -> list[Declaration]:
     return declarations_in(read_document(path), path)
 
 
-def top_table(document: dict[str, Any], path: Path) -> Entry:
+def top_table(document: dict[str, Any], path: Path) -> TomlEntry:
     """A table that was copied from pyproject.toml keeps its heading."""
-    top = Entry(path, (), document)
+    top = TomlEntry(path, (), document)
     if path.name != PYPROJECT and document.keys() != {"tool"}:
         return top
     tools = top.child("tool", document.get("tool", {}))
@@ -91,12 +91,12 @@ def declarations_in(document: dict[str, Any], path: Path) -> list[Declaration]:
     return list(declared.values())
 
 
-def _benchmark(name: str, entry: Entry, heading: str) -> Declaration:
+def _benchmark(name: str, entry: TomlEntry, heading: str) -> Declaration:
     fields = entry.fields(_BENCHMARK_KEYS, f"put it under a heading with the benchmark's name: {heading}", _SYNONYMS)
     if "command" not in fields:
         raise entry.mistake("has no command", _COMMAND)
 
-    def given(key: str, default: object) -> Entry:
+    def given(key: str, default: object) -> TomlEntry:
         return fields.get(key, entry.child(key, default))
 
     options = WorkloadOptions(
@@ -120,7 +120,7 @@ def _benchmark(name: str, entry: Entry, heading: str) -> Declaration:
     )
 
 
-def _command(entry: Entry) -> tuple[str, ...]:
+def _command(entry: TomlEntry) -> tuple[str, ...]:
     words = entry.texts()
     if len(words) == 1 and not os.path.isfile(entry.file.parent / words[0]):
         try:
@@ -134,7 +134,7 @@ def _command(entry: Entry) -> tuple[str, ...]:
     return words
 
 
-def _params(entry: Entry, command: Entry, words: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+def _params(entry: TomlEntry, command: TomlEntry, words: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     entries = entry.table("params = { rank = [8, 64] }")
     used = dict.fromkeys(name for word in words for name in PLACEHOLDER.findall(word))
     known = (*entries, *_OUR_PLACEHOLDERS)
@@ -157,7 +157,7 @@ def _params(entry: Entry, command: Entry, words: tuple[str, ...]) -> dict[str, t
     return params
 
 
-def _metrics(entry: Entry, prefix: str = "") -> Iterator[tuple[str, DeclaredMetric]]:
+def _metrics(entry: TomlEntry, prefix: str = "") -> Iterator[tuple[str, DeclaredMetric]]:
     if not isinstance(entry.value, dict):
         yield from ((name, DeclaredMetric()) for name in entry.texts())
         return
@@ -181,7 +181,7 @@ def _metrics(entry: Entry, prefix: str = "") -> Iterator[tuple[str, DeclaredMetr
         )
 
 
-def _direction(entry: Entry) -> Direction:
+def _direction(entry: TomlEntry) -> Direction:
     word, known = entry.text().strip().lower(), ("higher", "lower")
     if word not in known:
         meant = likely_meant(word, known)
@@ -189,7 +189,7 @@ def _direction(entry: Entry) -> Direction:
     return Direction(word)
 
 
-def _share(entry: Entry) -> float:
+def _share(entry: TomlEntry) -> float:
     text = entry.text().strip()
     try:
         share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
@@ -200,7 +200,7 @@ def _share(entry: Entry) -> float:
     return share
 
 
-def _requirements(entry: Entry) -> tuple[str, ...]:
+def _requirements(entry: TomlEntry) -> tuple[str, ...]:
     for line in entry.texts():
         try:
             Requirement(line)
@@ -210,7 +210,7 @@ def _requirements(entry: Entry) -> tuple[str, ...]:
     return entry.texts()
 
 
-def _patterns(entry: Entry) -> tuple[str, ...]:
+def _patterns(entry: TomlEntry) -> tuple[str, ...]:
     for pattern in entry.texts():
         try:
             names = re.compile(pattern).groupindex

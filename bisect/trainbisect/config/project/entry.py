@@ -12,8 +12,13 @@ from trainbisect.base.formatting import listed
 from trainbisect.config.project.file import UNDECODED, shown
 
 
+def value_text(value: object) -> str:
+    """Text, whole numbers, truth values and lists are spelled in TOML as in JSON, but for one control character."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
 def key_text(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else json.dumps(key, ensure_ascii=False)
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else value_text(key)
 
 
 def likely_meant(word: str, known: Iterable[str]) -> str | None:
@@ -22,7 +27,7 @@ def likely_meant(word: str, known: Iterable[str]) -> str | None:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TomlEntry:
     file: Path
     keys: tuple[str, ...]
     value: object
@@ -34,19 +39,19 @@ class Entry:
     def mistake(self, problem: str, next_step: str, *details: str) -> SetupError:
         return SetupError(f"{shown(self.file)}: {self.place} {problem}", *details, next_step=next_step)
 
-    def child(self, key: str, value: object) -> "Entry":
-        return Entry(self.file, (*self.keys, key), value)
+    def child(self, key: str, value: object) -> "TomlEntry":
+        return TomlEntry(self.file, (*self.keys, key), value)
 
-    def table(self, example: str) -> dict[str, "Entry"]:
+    def table(self, example: str) -> dict[str, "TomlEntry"]:
         if not isinstance(self.value, dict):
             raise self.mistake("is not a table", example)
         return {key: self.child(key, value) for key, value in self.value.items()}
 
     def fields(
         self, known: Collection[str], example: str, synonyms: dict[str, str] | None = None
-    ) -> dict[str, "Entry"]:
+    ) -> dict[str, "TomlEntry"]:
         """A table of known keys, in which `_` is as good as `-`. A misspelt key could loosen a gate in silence."""
-        fields: dict[str, Entry] = {}
+        fields: dict[str, TomlEntry] = {}
         for key, entry in self.table(example).items():
             name = key.replace("_", "-")
             if name not in known:

@@ -1,13 +1,12 @@
 """A benchmark as the text that declares it."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import percent
 from trainbisect.config.project.declarations import FORMAT, declarations_in, top_table
-from trainbisect.config.project.entry import key_text
+from trainbisect.config.project.entry import key_text, value_text
 from trainbisect.config.project.file import UNDECODED, parse_document, read_document, read_source, shown
 from trainbisect.values.metric import Direction, Metric
 from trainbisect.values.options import Options
@@ -42,8 +41,7 @@ def _keys(options: Options) -> Iterator[str]:
         "allow-output-dir": workload.allow_output_dir,
         "allow-trackers": workload.allow_trackers,
     }
-    # These kinds of value are spelled in TOML as they are in JSON.
-    return (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in given.items() if value)
+    return (f"{key} = {value_text(value)}" for key, value in given.items() if value)
 
 
 def _metric(metric: Metric) -> str:

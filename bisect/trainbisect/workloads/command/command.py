@@ -22,7 +22,7 @@ from trainbisect.workloads.command.training_run import TrainingRun, last_trainin
 from trainbisect.workloads.command.variables import on_loopback, without_trackers
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.explicit.pattern import compiled, matching_rows
-from trainbisect.workloads.explicit.rows import Row
+from trainbisect.workloads.explicit.rows import FileRow
 
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
@@ -148,7 +148,7 @@ class Command(Workload):
         seed = {SEED: str(self.seed)} if self.is_seeded else {}
         return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
 
-    def _rows(self, scratch: Path, output: Path) -> Iterator[Row]:
+    def _rows(self, scratch: Path, output: Path) -> Iterator[FileRow]:
         if self.metrics_file:
             yield from self.metrics_file.rows(scratch)
         for pattern in self.patterns:

@@ -11,7 +11,7 @@ from trainbisect.base.redaction import redact
 from trainbisect.values.measurement import Measurement
 from trainbisect.workloads.command.step_metrics import FROM_STEPS, LOSS_SCALE, with_step_metrics
 from trainbisect.workloads.command.training_run import TrainingRun, mean
-from trainbisect.workloads.explicit.rows import Row, laid_over, summary
+from trainbisect.workloads.explicit.rows import FileRow, laid_over, summary
 from trainbisect.workloads.logs.reader import Printed, read_metrics
 from trainbisect.workloads.logs.steps import lines_of_step
 
@@ -41,7 +41,7 @@ def read_run(
     output: Path,
     training: TrainingRun | None,
     requested: Sequence[str],
-    explicit: Callable[[], Iterable[Row]] = tuple,
+    explicit: Callable[[], Iterable[FileRow]] = tuple,
 ) -> Measurement:
     """`explicit` gives the values that the user pointed to, which come before any others of the same name."""
     pointed_to = summary(explicit())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.explicit.records import row_of
-from trainbisect.workloads.explicit.rows import Row
+from trainbisect.workloads.explicit.rows import FileRow
 
 # Numbers stay text, which keeps their last digit.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
@@ -17,7 +17,7 @@ def is_json(text: str) -> bool:
     return re.match(r"\s*(?:\{|\[\s*[\[{\]\d])", text) is not None
 
 
-def json_rows(text: str, name: str) -> Iterator[Row]:
+def json_rows(text: str, name: str) -> Iterator[FileRow]:
     """Any number of documents may follow each other, on one line each or not."""
     end = counted = 0
     line = 1
@@ -35,7 +35,7 @@ def json_rows(text: str, name: str) -> Iterator[Row]:
         raise SetupError(f"{name} is nested too deeply", next_step="write the metrics in a flat object") from None
 
 
-def _rows(value: object, origin: str, within: str) -> Iterator[Row]:
+def _rows(value: object, origin: str, within: str) -> Iterator[FileRow]:
     if isinstance(value, list):
         for item in value:
             yield from _rows(item, origin, within)

@@ -13,7 +13,7 @@ from trainbisect.base.formatting import listed
 from trainbisect.base.text import read_text
 from trainbisect.workloads.explicit.documents import is_json, json_rows
 from trainbisect.workloads.explicit.records import cases_apart
-from trainbisect.workloads.explicit.rows import Row, is_value
+from trainbisect.workloads.explicit.rows import FileRow, is_value
 from trainbisect.workloads.explicit.tables import table_rows
 
 MOST_BYTES = 2**26
@@ -37,7 +37,7 @@ class MetricsFile:
         else:
             (scratch / _BEFORE).touch()
 
-    def rows(self, scratch: Path) -> Iterator[Row]:
+    def rows(self, scratch: Path) -> Iterator[FileRow]:
         found = self._written(scratch)
         text, before = read_text(found), read_text(scratch / _BEFORE)
         is_appended = before.strip() and len(text) > len(before) and text.startswith(before)
@@ -49,7 +49,7 @@ class MetricsFile:
             )
         return cases_apart(rows)
 
-    def _rows(self, text: str) -> Iterator[Row]:
+    def _rows(self, text: str) -> Iterator[FileRow]:
         return json_rows(text, self.path) if is_json(text) else table_rows(text, self.path)
 
     def _written(self, scratch: Path) -> Path:

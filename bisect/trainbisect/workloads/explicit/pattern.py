@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.text import without_colours
-from trainbisect.workloads.explicit.rows import Row, is_step, is_value
+from trainbisect.workloads.explicit.rows import FileRow, is_step, is_value
 
 _EXAMPLE = r"--pattern 'took (?P<seconds>\S+)'"
 _LONGEST_LINE = 2**16
@@ -26,7 +26,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return expression
 
 
-def matching_rows(pattern: str, output: Path) -> Iterator[Row]:
+def matching_rows(pattern: str, output: Path) -> Iterator[FileRow]:
     expression, matched = compiled(pattern), False
     last_lines: deque[str] = deque(maxlen=3)
     with output.open(encoding="utf-8", errors="replace") as file:
@@ -35,7 +35,7 @@ def matching_rows(pattern: str, output: Path) -> Iterator[Row]:
             for match in expression.finditer(line.removesuffix("\n")):
                 if cells := {name: text.strip() for name, text in match.groupdict("").items() if text.strip()}:
                     matched = matched or any(is_value(cells[name]) for name in cells if not is_step(name))
-                    yield Row(cells, line[max(0, match.end() - _LONGEST_ORIGIN) :].strip()[:_LONGEST_ORIGIN])
+                    yield FileRow(cells, line[max(0, match.end() - _LONGEST_ORIGIN) :].strip()[:_LONGEST_ORIGIN])
     if not matched:
         raise SetupError(
             f"--pattern {pattern} finds no number in the output",

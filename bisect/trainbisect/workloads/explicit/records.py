@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from trainbisect.workloads.explicit.rows import Row, is_step, is_value
+from trainbisect.workloads.explicit.rows import FileRow, is_step, is_value
 from trainbisect.workloads.logs.numbers import parse_value
 
 _NAME_FIELDS = ("metric", "metric_name", "metric name", "name", "key", "tag")
 _WITH_UNIT = re.compile(r"(?P<name>.*\S) ?[(\[](?P<unit>[^()\[\]]{1,20})[)\]]")
 
 
-def row_of(record: Mapping[str, str], origin: str, within: str = "") -> Row:
+def row_of(record: Mapping[str, str], origin: str, within: str = "") -> FileRow:
     """`within` goes before each name."""
     cells = {name.strip(): text.strip() for name, text in record.items() if name.strip() and text.strip()}
     fields = {name.lower(): text for name, text in cells.items()}
@@ -19,15 +19,15 @@ def row_of(record: Mapping[str, str], origin: str, within: str = "") -> Row:
         steps = {name: text for name, text in cells.items() if is_step(name)}
         cells = {**steps, named: _in_unit(fields["value"], fields.get("unit", ""))}
     case = named if named and "value" not in fields else ""
-    return Row(dict(_without_unit(within + name, text) for name, text in cells.items()), origin, case)
+    return FileRow(dict(_without_unit(within + name, text) for name, text in cells.items()), origin, case)
 
 
-def cases_apart(rows: Sequence[Row]) -> Iterator[Row]:
+def cases_apart(rows: Sequence[FileRow]) -> Iterator[FileRow]:
     """Where the records are about several things, each of those has its own metrics."""
     several = len({row.case for row in rows} - {""}) > 1
     for row in rows:
         before = f"{row.case}." if several and row.case else ""
-        yield Row({name if is_step(name) else before + name: text for name, text in row.cells.items()}, row.origin)
+        yield FileRow({name if is_step(name) else before + name: text for name, text in row.cells.items()}, row.origin)
 
 
 def _without_unit(name: str, text: str) -> tuple[str, str]:

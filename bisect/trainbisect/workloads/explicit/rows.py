@@ -15,7 +15,7 @@ _LONGEST_QUOTE = 40
 
 
 @dataclass(frozen=True)
-class Row:
+class FileRow:
     cells: Mapping[str, str]  # the text of each name's value
     origin: str
     case: str = ""  # the name of what it is about, such as a model or a run
@@ -25,7 +25,7 @@ class Row:
         numbers = (parse_value(text) for name, text in self.cells.items() if is_step(name))
         return next((number.value for number in numbers if number), None)
 
-    def at_step_of(self, outer: "Row") -> "Row":
+    def at_step_of(self, outer: "FileRow") -> "FileRow":
         """For a row that is nested in another, as in {"step": 3, "train": {"loss": 1.5}}."""
         steps = {name: text for name, text in outer.cells.items() if is_step(name)}
         return self if any(map(is_step, self.cells)) else replace(self, cells={**steps, **self.cells})
@@ -55,7 +55,7 @@ class _Column:
         self.number, self.text, self.origin = now, text, origin
 
 
-def summary(rows: Iterable[Row]) -> Printed:
+def summary(rows: Iterable[FileRow]) -> Printed:
     """The last value of each name. Where that is no number, an earlier one never stands in for it."""
     columns: dict[str, _Column] = {}
     for row in rows:

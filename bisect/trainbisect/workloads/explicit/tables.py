@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.explicit.records import row_of
-from trainbisect.workloads.explicit.rows import Row, is_step, is_value
+from trainbisect.workloads.explicit.rows import FileRow, is_step, is_value
 
 _Line = tuple[int, list[str]]  # its number, and its cells
 _DELIMITERS = "\t;|,"
@@ -17,7 +17,7 @@ _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}(?:(?P<mark>[.,])\d{3})+(?: ?[^\d\s,
 _EXAMPLE = "write a row of names, such as step,loss, and a row of numbers for each step"
 
 
-def table_rows(text: str, name: str) -> Iterator[Row]:
+def table_rows(text: str, name: str) -> Iterator[FileRow]:
     delimiter = _delimiter(text)
     try:
         lines = _with_points(_lines(text, delimiter), delimiter)
