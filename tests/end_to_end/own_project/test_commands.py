@@ -90,7 +90,7 @@ def test_stock_asv_reads_a_sweep_and_an_edited_script_is_measured_again(project,
 
     table = asv("compare", project.start, bad, "--machine", machine)
     (row,) = (line.replace("|", " ").split() for line in table.splitlines() if "track_wiggle('8')" in line)
-    assert row[-4:] == ["8", "4", "0.50", "my_fit.MyFit.track_wiggle('8')"]
+    assert row[-4:] == ["8.0", "4.0", "0.50", "my_fit.MyFit.track_wiggle('8')"]
     asv("publish")
     assert list(tmp_path.glob("html/graphs/**/my_fit.MyFit.track_wiggle.json"))
 
