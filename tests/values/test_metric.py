@@ -7,7 +7,8 @@ img/s, tok/s, GB/s, samples/sec, tokens/second, images/min, tokens/s/GPU, it/s, 
 train_samples_per_second, tokens_per_second_per_gpu, throughput per GPU (TFLOP/s/GPU), throughput(tps), tps, mfu,
 memory_bandwidth, bytes_per_second, speedup, loss_scale, loss scale, accuracy, Acc@1, val_acc, eval_f1, rougeL, mAP,
 val_map, mAP@0.5, mAP50-95, bbox_mAP, iou, mIoU, exact_match, EM, score, test_score, f1_score, bert_score, reward,
-rewards/accuracies, pass@1, recall@10, time_series_accuracy, ms_ssim, accuracy_at_best_loss, image_to_text_recall
+rewards/accuracies, pass@1, recall@10, time_series_accuracy, ms_ssim, accuracy_at_best_loss, image_to_text_recall,
+top-1-acc, 1-shot accuracy, time/fps
 """
 LOWER = """
 loss, train_loss_step, lm loss, reward_model_loss, loss/reward_model, loss_iou, dice_loss, brier_score, fid_score,
@@ -21,7 +22,8 @@ UNKNOWN = """
 call, lr, grad_norm, epoch, grad_acc, acc_steps, gradient_accumulation_steps, loss_weight, time_limit, target_accuracy,
 mixed_precision, anomaly_score, z_score, device_map, map_size, reward_std, loss_ratio, accuracy_drop, loss_diff,
 delta_acc, neg_loss, free_memory, memory_utilization, time_saved, time remaining, errors/s, steps_to_accuracy,
-error_recall, top1, kl, Normed ED, total_flos, us_sales
+error_recall, top1, kl, Normed ED, total_flos, us_sales, neg_mean_squared_error, test_neg_log_loss, 1-acc, val_1-IoU,
+mean_survival_time, rewards/rejected, time/total_timesteps, time/iterations
 """
 
 

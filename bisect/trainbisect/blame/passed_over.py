@@ -1,9 +1,11 @@
-"""A verdict that rests on none of the numbers that a script printed must say so."""
+"""A verdict that leaves out numbers that a script printed must say so."""
 
+import itertools
 from collections.abc import Collection, Sequence
 
 from trainbisect.base.formatting import listed
 from trainbisect.values.measurement import Measurement
+from trainbisect.values.quantity import meaning_of
 
 
 def passed_over(ends: Sequence[Measurement], judged: Collection[str]) -> tuple[str, ...] | None:
@@ -25,3 +27,9 @@ def passed_over_note(names: Sequence[str] | None) -> str:
         "No metric was read from the script's output. `trainbisect metrics -- COMMAND` shows what a run gives, and "
         "--pattern or --metrics-file reads what it misses."
     )
+
+
+def unread_note(end: Measurement) -> str:
+    """On the printed values that would have been judged, had they only one reading."""
+    reasons = (why for name, why in end.ambiguous.items() if why.startswith(f"{name} ") and meaning_of(name).quantity)
+    return "".join(f"Not judged: {why}. " for why in itertools.islice(reasons, 3)).rstrip()

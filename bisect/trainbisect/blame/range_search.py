@@ -7,7 +7,7 @@ from trainbisect.blame.batch_sizes import batch_size_note
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
 from trainbisect.blame.doubts import in_doubt, spoiled_by_nan, working_tree_doubt
-from trainbisect.blame.passed_over import passed_over, passed_over_note
+from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_note
 from trainbisect.blame.rounding import rounded_outcomes
 from trainbisect.blame.screening import screen
 from trainbisect.experiment.ends import measure_ends, metrics_at
@@ -49,7 +49,7 @@ def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResu
     outcomes, rounding = rounded_outcomes([*searched, *screened_out], experiment.measurements)
     notes += [rounding, batch_size_note(revisions[0], revisions[-1], experiment.measurements)]
     if not (experiment.workload.wanted or changes):
-        notes.append(passed_over_note(passed_over(ends, names)))
+        notes += [passed_over_note(passed_over(ends, names)), unread_note(ends[0])]
     return RangeResult(verdict, tuple(outcomes), tuple(changes), blame.places, tuple(filter(None, notes)))
 
 

@@ -10,7 +10,7 @@ from trainbisect.base.formatting import listed
 from trainbisect.blame.batch_sizes import batch_size_note
 from trainbisect.blame.doubts import files_read, working_tree_doubt
 from trainbisect.blame.pair_comparison import judge_pair
-from trainbisect.blame.passed_over import passed_over, passed_over_note
+from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_note
 from trainbisect.blame.rounding import rounded_comparisons
 from trainbisect.commands.compare_metrics import chosen_metrics
 from trainbisect.commands.default_repository import with_default_repository
@@ -63,6 +63,7 @@ def compare(
         unjudged = None if workload.wanted else passed_over(ends, judged)
         notes = [
             passed_over_note(unjudged),
+            "" if workload.wanted else unread_note(ends[0]),
             rounding,
             batch_size_note(base, head, runs),
             _one_revision(base, head),

@@ -19,7 +19,8 @@ def chosen_metrics(experiment: Experiment, ends: Sequence[Measurement], options:
     named, min_effect = options.metrics or experiment.workload.wanted, options.min_effect
     # The base's metrics, so that one which the head stops giving is noticed.
     base = next(end for end in ends if end.failure is None)
-    names = dict.fromkeys(named or (*(base.printed or ()), *metrics_at([base])))
+    printed = (name for name in base.printed or () if not _is_short_for_another(name, base))
+    names = dict.fromkeys(named or (*printed, *metrics_at([base])))
     metrics = [options.directed(experiment.metric(name)) for name in names]
     if named:
         metrics = [_gated(metric) for metric in metrics]
@@ -29,6 +30,11 @@ def chosen_metrics(experiment: Experiment, ends: Sequence[Measurement], options:
     if min_effect is None:
         return metrics
     return [metric if metric.tolerance is None else replace(metric, tolerance=min_effect) for metric in metrics]
+
+
+def _is_short_for_another(name: str, run: Measurement) -> bool:
+    """Judged too, it would make two findings of one change."""
+    return name in run.aliases and run.meanings.get(name, "").endswith(f" {name}")
 
 
 def _has_direction(metric: Metric) -> bool:

@@ -20,7 +20,7 @@ from trainbisect.runner.runner import Runner
 from trainbisect.values.budget import Budget
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Measurement
-from trainbisect.values.metric import Failure, FailureKind
+from trainbisect.values.metric import Failure, FailureKind, nearest_name
 from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.listing import ListedMetric, MetricListing
@@ -92,7 +92,11 @@ def _listing(workload: Workload, revision: Revision | None, run: Measurement, op
         return ListedMetric(metric, run.metrics[name], run.origins.get(name, origin), by_name_only)
 
     names = sorted(run.metrics, key=lambda name: (name in run.aliases, name in _OF_THE_PROCESS))
-    missing = {name: "the run gave no such metric" for name in workload.wanted if name not in run.metrics}
+    missing = {
+        name: f"the run gave no such metric; the nearest is {nearest_name(name, names)}"
+        for name in workload.wanted
+        if name not in run.metrics
+    }
     notes = (*run.notes, *filter(None, [written_note([run])]), *[_NOTHING_READ] * (run.printed == ()))
     return MetricListing(
         workload.description, revision, tuple(map(listed, names)), missing | dict(run.ambiguous), run.seconds, notes

@@ -6,9 +6,10 @@ from trainbisect.values.budget import Budget
 from trainbisect.values.measurement import Environment, Measurement
 from trainbisect.values.progress import Observer
 from trainbisect.values.revision import Revision
-from trainbisect.workloads.command.origins import FirstOrigin
-from trainbisect.workloads.logs.precision import CoarserPrecision
-from trainbisect.workloads.logs.units import FirstUnit
+from trainbisect.workloads.alignment.meanings import FirstMeaning
+from trainbisect.workloads.alignment.origins import FirstOrigin
+from trainbisect.workloads.alignment.precision import CoarserPrecision
+from trainbisect.workloads.alignment.units import FirstUnit
 
 
 class Recorder:
@@ -19,11 +20,13 @@ class Recorder:
         self._budget = budget
         self._observer = observer
         self._inputs: dict[str, str] = {}
-        self._origins, self._units, self._precision = FirstOrigin(), FirstUnit(), CoarserPrecision()
+        self._meanings, self._origins = FirstMeaning(), FirstOrigin()
+        self._units, self._precision = FirstUnit(), CoarserPrecision()
 
     def add(self, revision: Revision, measurement: Measurement, reused: bool = False) -> Measurement:
         """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""
-        measurement = self._precision.aligned(self._units.converted(self._origins.kept(measurement)))
+        measurement = self._origins.kept(self._meanings.kept(measurement))
+        measurement = self._precision.aligned(self._units.converted(measurement))
         require_same_leftovers([*self.measurements, measurement])
         for path, content in measurement.inputs.items():
             if self._inputs.setdefault(path, content) != content:

@@ -39,6 +39,7 @@ def without_secrets(measurement: Measurement, argv: Sequence[str], wanted: Colle
         resolution=kept(measurement.resolution),
         units=redacted(kept(measurement.units), argv),
         origins={name: redact(origin, argv) for name, origin in kept(measurement.origins).items()},
+        meanings={name: whole for name, whole in kept(measurement.meanings).items() if whole not in secret},
         aliases=tuple(name for name in measurement.aliases if name not in secret),
         printed=measurement.printed and tuple(name for name in measurement.printed if name not in secret),
     )

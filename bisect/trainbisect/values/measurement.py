@@ -86,7 +86,8 @@ class Measurement:
     written: tuple[str, ...] = ()  # the files that it wrote outside its own folder
     resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
     units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
-    aliases: tuple[str, ...] = ()  # metrics that only restate another, such as a shorter name for it
+    aliases: tuple[str, ...] = ()  # the metrics that are not judged unasked: second names, settings and the like
+    meanings: Mapping[str, str] = field(default_factory=dict)  # the whole name that a short one stands for
     origins: Mapping[str, str] = field(default_factory=dict)  # the line, file or hook that each metric came from
     # The metrics that a user's script gave itself, and their second names. None for a benchmark.
     printed: tuple[str, ...] | None = None

@@ -56,7 +56,12 @@ _AFTER_THE_TERM = _words(
     r"|factor"
 )
 _DIFFERENCE = _words(r"delta|(?<=\S )(?:diff|difference|gap|change|increase)(?= \d|$)")
-_NEGATED = re.compile(r"(?<!\S)(?:neg|negative|minus) $")
+_NEGATED = _words(r"neg|negative|negated|minus|inverse")
+_COMPLEMENT = re.compile(r"(?<![a-z0-9@.-])1 ?- ?(?=(\w+))")
+_LONGER_IS_BETTER = _words(r"survival|alive|(?:to|between) failures?")
+_OF_THE_WORSE_ANSWER = _words(r"rejected")
+# As in `time/iterations`, where a logger groups its counters under "time".
+_GROUPED_COUNT = re.compile(r"(?i)time/(?:\w*_)?(?:(?:time)?steps|iterations|episodes|epochs|updates)")
 _UNWANTED = _words(r"errors?|failures?|faults?|misses|drops|retries")
 _PREPOSITION = _words(r"to|until|of|per|at|for|on|in|after|before|by|with|without")
 _COUNT_UNTIL = re.compile(r"(?:steps|epochs|iters|iterations|samples|tokens) (?:to|until) ")
@@ -104,7 +109,10 @@ def meaning_of(name: str, unit: str = "") -> Meaning:
 def _doubt(spaced: str, unit: str, quantity: Quantity) -> re.Match[str] | None:
     if quantity is Quantity.TIME:  # "free time", of a call to free(), is a time like any other, but "time saved" is not
         term = _TERM.search(spaced)
-        return _NEVER_JUDGED.search(spaced) or (term and _CHANGES_THE_MEANING.search(spaced, term.end()))
+        after = term and _CHANGES_THE_MEANING.search(spaced, term.end())
+        return _NEVER_JUDGED.search(spaced) or _LONGER_IS_BETTER.search(spaced) or after
+    if quantity is Quantity.SCORE and (rejected := _OF_THE_WORSE_ANSWER.search(spaced)):
+        return rejected
     unwanted = _UNWANTED.search(f"{spaced} {_spaced(unit)}") if quantity is Quantity.RATE else None
     return _NEVER_JUDGED.search(spaced) or _CHANGES_THE_MEANING.search(spaced) or unwanted
 
@@ -123,7 +131,9 @@ def _by_unit(text: str) -> Meaning | None:
 
 
 def _by_name(name: str, spaced: str) -> Meaning:
-    if _COUNT_UNTIL.search(spaced) and not _TERM.search(spaced.partition(" to ")[0]):
+    if _GROUPED_COUNT.fullmatch(name) or (
+        _COUNT_UNTIL.search(spaced) and not _TERM.search(spaced.partition(" to ")[0])
+    ):
         return Meaning(None, "its name is that of a count")
     terms = _deciding_terms(spaced)
     if not terms:
@@ -136,11 +146,19 @@ def _by_name(name: str, spaced: str) -> Meaning:
         return Meaning(None, f'its name has both "{terms[0][0]}" and "{terms[-1][0]}"')
     # A difference in time or memory is what something took.
     other = None if term.lastgroup in ("TIME", "MEMORY") else _DIFFERENCE.search(spaced)
-    other = other or _AFTER_THE_TERM.search(term.string, term.end()) or _NEGATED.search(spaced[: term.start()])
+    other = other or _AFTER_THE_TERM.search(term.string, term.end())
+    if term.lastgroup in ("COST", "SCORE"):
+        other = other or _NEGATED.search(spaced[: term.start()]) or _complement(name)
     if other:
         return _unsure(_quantity(term), other[0])
     is_rate = re.fullmatch(rf"per .*|(?:{_COUNTED}) (?:s|sec)", term[0])
     return Meaning(_quantity(term), "its name is that of a rate" if is_rate else f'its name has "{term[0]}"')
+
+
+def _complement(name: str) -> re.Match[str] | None:
+    """As in `1-acc`, and not in `top-1-acc` or `1-shot accuracy`."""
+    one = _COMPLEMENT.search(name.lower())
+    return one if one and _TERM.match(_spaced(one[1])) and "top" not in name.lower() else None
 
 
 def _deciding_terms(spaced: str) -> list[re.Match[str]]:

@@ -100,3 +100,16 @@ def test_a_time_in_a_sentence_is_found_under_its_whole_name(toy, prints):
     assert done.returncode == 0, done.stderr + done.stdout
     assert "Regression: Mean time of one take() call 0.5 ms → 18 ms" in done.stdout
     assert culprit[:9] in done.stdout
+
+
+def test_a_commit_that_only_prints_another_loss_is_not_blamed(toy, prints):
+    prints("step 10 train loss 0.2345", "step 10 train loss 0.2345\nval loss: 0.5123")
+    assert find(*toy.range, "--metric", "loss", *FEW_RUNS, *SCRIPT, status=1)["changes"] == []
+
+
+def test_a_gate_judges_each_split_once_and_names_what_it_could_not_read(toy, prints):
+    log = "Train Loss: 0.2345 Acc: {}% | Val Loss: 0.4123 Acc: 88.00%\nThroughput: 9,234 samples/sec"
+    prints(log.format("91.20"), log.format("41.20"))
+    done = compare(toy, "--json")
+    assert outcomes(done, 1) == {"Train Loss": "same", "Train Acc": "worse", "Val Loss": "same", "Val Acc": "same"}
+    assert "Not judged: Throughput was printed as" in " ".join(json.loads(done.stdout)["notes"])

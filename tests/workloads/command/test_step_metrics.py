@@ -7,8 +7,8 @@ from trainbisect.base.errors import SetupError
 from trainbisect.experiment.ends import metrics_at
 from trainbisect.values.measurement import BATCH_SIZE, Measurement
 from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.workloads.alignment.origins import FirstOrigin
 from trainbisect.workloads.command.command import Command
-from trainbisect.workloads.command.origins import FirstOrigin
 
 EIGHT = range(1, 9)
 
@@ -98,3 +98,29 @@ def test_a_loop_that_could_not_be_followed_is_told_of(read):
     assert "TypeError: no shape" in " ".join(read(fault).notes)
     with pytest.raises(SetupError, match="TypeError: no shape"):
         read(fault, stop_after_steps=3)
+
+
+@pytest.mark.parametrize("workers", [2, 4, 8])
+def test_a_wait_that_recurs_counts_and_one_that_comes_once_does_not(read, workers):
+    steps = range(1, 31)
+    bursts = [1.0 + workers * (step % workers == 0) for step in steps]
+    assert read(reported(steps, seconds=bursts)).metrics["step_seconds"] == pytest.approx(2)
+    assert read(reported(steps, seconds=[1.0] * 17 + [99.0] + [1.0] * 12)).metrics["step_seconds"] == 1
+
+
+def test_a_trainer_s_evaluations_are_not_timed(read):
+    steps = range(1, 31)
+    seconds, logs = [1.0 + 9 * (step % 5 == 1) for step in steps], [[step, {"eval_loss": 1}] for step in steps[4::5]]
+    assert read(reported(steps, kind="training", seconds=seconds, logs=logs)).metrics["step_seconds"] == 1
+
+
+def test_a_loss_that_was_printed_only_at_the_first_step_is_refused_after_an_early_stop(read):
+    loop = reported(range(1, 31), stopped=True)
+    with pytest.raises(SetupError, match="--metric loss@30"):
+        read(loop, output="step 0 loss 2.3026", wanted=("loss",))
+    assert read(loop, output="step 0 loss 2.3026\nstep 10 loss 1.5", wanted=("loss",)).metrics["loss"] == 1.5
+
+
+def test_a_validation_loss_is_not_the_loss_of_its_step(read):
+    run = read(reported((1, 2), losses=[[1, 4.25], [2, 3.25]]), output="step 2 val loss 7.1", wanted=("loss@2",))
+    assert run.metrics["loss@2"] == 3.25

@@ -1,5 +1,7 @@
 """Lines in the shapes that widely used trainers print, each with all the metrics that it should give."""
 
+import math
+
 import pytest
 
 from trainbisect.workloads.logs.reader import read_metrics
@@ -245,3 +247,31 @@ def test_a_step_is_read_from_its_own_line(tmp_path, form):
     lines = [form.format(step, step + 0.5) for step in (1, 10, 100)]
     (tmp_path / "log").write_text("\n".join([*lines, "x: 7 ms/step: 10"]))
     assert read_metrics(lines_of_step(tmp_path / "log", 10)).metrics["x"] == 10.5
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        (
+            "Train Loss: 0.25 Acc: 91.2% | Val Loss: 0.5 Acc: 88.0%",
+            {"Train Loss": 0.25, "Train Acc": 91.2, "Val Loss": 0.5, "Val Acc": 88},
+        ),
+        ("[train] loss=3.0\n[val] loss=2.5\n[train] loss=2.0", {"train loss": 2, "val loss": 2.5}),
+        ("loss: 2.0\nEvaluating: loss: 2.5", {"train loss": 2, "Evaluating loss": 2.5}),
+        ("loss: 2.0\nTraining finished, loss: 1.5", {"loss": 1.5}),
+        ("loss: 2.0\nwrote data/test/a.txt, loss: 1.5", {"loss": 1.5}),
+        ("loss: 2.3026 -> 0.4321", {"loss": 0.4321}),
+        ("loss 2.3026 → nan", {"loss": math.nan}),
+        ("loss: 2.3026\nloss: [0.4321]", {"loss": 0.4321}),
+        ("loss: 2.3026\nloss: [0.4321, 0.5]", {}),
+        ("Accuracy of the net on the 10000 test images: 54 %", {"Accuracy of the net on the test images": 54}),
+    ],
+)
+def test_no_value_is_hidden_behind_another(text, values):
+    printed = read_metrics([text.encode()])
+    own = {name: value for name, value in printed.metrics.items() if name not in printed.aliases}
+    assert own == pytest.approx(values, nan_ok=True)
+
+
+def test_an_initial_loss_is_never_the_loss():
+    assert "initial loss" in read_metrics([b"initial loss: 9.1\nEpoch 9 0.43"]).ambiguous["loss"]

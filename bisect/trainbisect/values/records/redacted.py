@@ -15,7 +15,7 @@ T = TypeVar("T")
 # These are looked up or applied, so they must stay exact.
 _EXACT = frozenset(
     {"id", "parents", "revision", "environment", "key", "drawn_against", "timing_group", "inputs", "log", "patch"}
-    | {"metric", "aliases", "printed", "benchmark", "params", "machine", "metrics", "samples"}
+    | {"metric", "aliases", "meanings", "printed", "benchmark", "params", "machine", "metrics", "samples"}
 )
 _SOURCE = frozenset({"subject", "author", "path", "diff"})
 _COMMANDS = frozenset({"workload", "command", "next_command"})

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,10 +15,12 @@ from trainbisect.values.metric import Failure, Metric, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
-from trainbisect.workloads.command.metrics import base_name, on_request, read_run, step_of
+from trainbisect.workloads.command.metrics import base_name, on_request, read_run
+from trainbisect.workloads.command.ranks import proved_ranks
 from trainbisect.workloads.command.shell import script_text, start_of
-from trainbisect.workloads.command.step_metrics import caveats, faults, require_a_loop
-from trainbisect.workloads.command.training_run import TrainingRun, last_training, proved_ranks
+from trainbisect.workloads.command.step_metrics import caveats, faults
+from trainbisect.workloads.command.stopping import require_a_later_value, require_a_loop, require_steps
+from trainbisect.workloads.command.training_run import last_training
 from trainbisect.workloads.command.variables import on_loopback, without_trackers
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.explicit.pattern import compiled, matching_rows
@@ -141,7 +143,8 @@ class Command(Workload):
             failure = Failure.unavailable(error.cause, error.next_step)
             return replace(blank, failure=replace(failure, detail="\n".join(error.details)))
         if training and training.stopped:
-            _require_steps(self.wanted, measurement.metrics, training)
+            require_steps(self.wanted, measurement.metrics, training)
+            require_a_later_value(self.wanted, measurement, training)
         notes = [*measurement.notes, *(caveats(self.wanted, training) if training else faults(events))]
         if (ranks := proved_ranks(events)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
@@ -171,21 +174,6 @@ class Command(Workload):
             "guards.outputs": {**private, "trackers": self.allow_trackers},
             "steps.watcher": {"stop_after_steps": self.stop_after_steps},
         }
-
-
-def _require_steps(wanted: Iterable[str], given: Collection[str], training: TrainingRun) -> None:
-    last = training.last_step
-    for name in sorted(set(wanted) - set(given)):
-        if (step := step_of(name)) > last:
-            raise SetupError(
-                f"{name} lies beyond step {last}, where the run was stopped",
-                next_step=f"--stop-after-steps {step}, or an earlier step",
-            )
-        if name.startswith("eval_") and not any(each.startswith("eval_") for each in given):
-            raise SetupError(
-                f"there is no {name}: the run was stopped at step {last}, before any evaluation",
-                next_step=f"give your script --eval_steps {last}, or raise --stop-after-steps",
-            )
 
 
 def _mentions_tree(text: str) -> bool:

@@ -13,6 +13,7 @@ from trainbisect.workloads.command.step_metrics import FROM_STEPS, LOSS_SCALE, w
 from trainbisect.workloads.command.training_run import TrainingRun, mean
 from trainbisect.workloads.explicit.rows import FileRow, laid_over, summary
 from trainbisect.workloads.logs.reader import Printed, read_metrics
+from trainbisect.workloads.logs.splits import is_held_out
 from trainbisect.workloads.logs.steps import lines_of_step
 
 QUOTED_LOG = "quoted_log"  # a fact of a run that logs as version 5 of transformers does
@@ -62,7 +63,7 @@ def read_run(
             continue
         series = training.series(base) if training else {}
         if not series or (training and training.yields_to_print(name)):
-            _derive(printed, name, lambda step: read_metrics(lines_of_step(output, step)))
+            _derive(printed, name, lambda step: read_metrics(lines_of_step(output, step)), of_training=bool(series))
         if series and name not in printed.metrics:
             _derive_from_loop(printed, name, series)
     measurement = replace(
@@ -73,6 +74,7 @@ def read_run(
         facts=facts,
         units=printed.units,
         aliases=tuple(printed.aliases),
+        meanings=printed.meanings,
         origins=printed.lines,
         printed=own,
     )
@@ -91,12 +93,15 @@ def _is_filtered(printed: Printed) -> bool:
     return printed.metrics.get("loss") == 0 and math.isnan(printed.metrics.get("grad_norm", 0))
 
 
-def _derive(printed: Printed, metric: str, at_step: Callable[[int], Printed]) -> None:
+def _derive(printed: Printed, metric: str, at_step: Callable[[int], Printed], of_training: bool = False) -> None:
     """Add it to what was printed, if its values are there."""
     name, is_mean = base_name(metric), metric.endswith(":mean")
     source = printed if is_mean else at_step(step_of(metric))
-    if name not in source.metrics:
+    meant = source.meanings.get(name, name)
+    if name not in source.metrics or (of_training and is_held_out(meant)):
         return
+    if meant != name:
+        printed.meanings[metric] = meant + metric.removeprefix(name)
     if name in _hidden_nans(source, None):
         printed.metrics[metric] = math.nan
         return

@@ -1,5 +1,6 @@
 """How fast a training went once it had warmed up, from the probe's table of its updates."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,8 @@ from enum import Enum
 from typing import Any
 
 from trainbisect_probe.steps.clock import WARM_UP_STEPS
+
+_LONGEST_WINDOW = 32  # in steps: more than a loader's workers, and fewer than lie between two checkpoints
 
 
 class BatchSource(Enum):
@@ -27,22 +30,40 @@ class Stretch:
 
 
 @dataclass(frozen=True)
+class Timing:
+    each: tuple[float, ...]  # of each stretch
+    typical: float
+
+
+def _timing(ratios: Sequence[tuple[float, float]]) -> Timing:
+    """The median over all windows of consecutive steps, each a third of the run.
+
+    A pause that comes once, as for a busy neighbour, lies in less than half of those. One that recurs lies in most: a
+    loader with four workers makes every fourth step wait, which a median over single steps would never see.
+    """
+    length = max(1, min(_LONGEST_WINDOW, len(ratios) // 3))
+    windows = (ratios[start : start + length] for start in range(len(ratios) - length + 1))
+    means = [sum(above for above, _ in window) / sum(below for _, below in window) for window in windows]
+    return Timing(tuple(above / below for above, below in ratios), statistics.median(means) if means else math.nan)
+
+
+@dataclass(frozen=True)
 class Pace:
     stretches: tuple[Stretch, ...]
     source: BatchSource | None  # None where the batches could not be seen
     warmed_up: bool
 
     @property
-    def step_seconds(self) -> tuple[float, ...]:
-        return tuple(each.seconds / each.steps for each in self.stretches)
+    def step_seconds(self) -> Timing:
+        return _timing([(each.seconds, each.steps) for each in self.stretches])
 
     @property
-    def sample_rates(self) -> tuple[float, ...]:
-        return tuple(each.samples / each.seconds for each in self.stretches if each.samples)
+    def sample_rates(self) -> Timing:
+        return _timing([(each.samples, each.seconds) for each in self.stretches if each.samples])
 
     @property
-    def token_rates(self) -> tuple[float, ...]:
-        return tuple(each.tokens / each.seconds for each in self.stretches if each.tokens)
+    def token_rates(self) -> Timing:
+        return _timing([(each.tokens, each.seconds) for each in self.stretches if each.tokens])
 
     @property
     def batch_size(self) -> int | None:
@@ -56,8 +77,9 @@ def pace_of(ranks: Sequence[Mapping[str, Any]], first_is_whole: bool) -> Pace:
     updates, seconds = Counter(first["steps"]), _by_step(first, first["seconds"])
     steps = [step for step in list(updates)[0 if first_is_whole else 1 :] if seconds[step] > 0]
     steady = [step for step in list(updates)[WARM_UP_STEPS:] if seconds[step] > 0] or steps[-1:]
-    # A step that the scaler skipped saves the optimizer's time.
-    skipped = set(first.get("skipped", ()))
+    # A step that the scaler skipped saves the optimizer's time, and one that follows an evaluation includes that.
+    evaluated = (step for step, log in first["logs"] if any(name.startswith("eval_") for name in log))
+    skipped = {*first.get("skipped", ()), *(step + 1 for step in evaluated)}
     steady = [step for step in steady if step not in skipped] or steady
     source = _source(first, steady)
     samples, tokens = (_counts(ranks, source, field) for field in (0, 1))

@@ -1,13 +1,11 @@
 """The metrics that come from watching a training loop's steps."""
 
-import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from trainbisect.base.errors import SetupError
 from trainbisect.values.measurement import BATCH_SIZE, NAN_STEP, Measurement
 from trainbisect.values.probe_events import ProbeEvents
-from trainbisect.workloads.command.pace import BatchSource
+from trainbisect.workloads.command.pace import BatchSource, Timing
 from trainbisect.workloads.command.training_run import TrainingRun, mean
 
 RATE = "samples_per_second"
@@ -32,8 +30,9 @@ HOOKS = frozenset({FROM_STEPS, _FROM_OPTIMIZER, _FROM_GRADIENT, *_FROM_BATCHES.v
 @dataclass(frozen=True)
 class _Seen:
     name: str
-    values: tuple[float, ...]
+    value: float
     origin: str
+    samples: tuple[float, ...] = ()
     unit: str = ""  # only timings have one
     judged: bool = True  # without being asked for
 
@@ -41,9 +40,8 @@ class _Seen:
 def with_step_metrics(measurement: Measurement, training: TrainingRun, requested: Sequence[str]) -> Measurement:
     """Add what the probe saw, unless the script itself prints a metric of that name."""
     seen = [*_speeds(training), *_losses(training, requested)]
-    seen = [each for each in seen if each.values and each.name not in measurement.metrics]
-    # The median, since evaluation, saving and a busy neighbour make some steps much slower and none faster.
-    metrics = {**measurement.metrics, **{each.name: statistics.median(each.values) for each in seen}}
+    seen = [each for each in seen if (each.samples or not each.unit) and each.name not in measurement.metrics]
+    metrics = {**measurement.metrics, **{each.name: each.value for each in seen}}
     facts, notes, ambiguous = dict(measurement.facts), list(measurement.notes), dict(measurement.ambiguous)
     if batch_size := training.pace.batch_size:
         facts[BATCH_SIZE] = str(batch_size)
@@ -57,7 +55,7 @@ def with_step_metrics(measurement: Measurement, training: TrainingRun, requested
     return replace(
         measurement,
         metrics=metrics,
-        samples={**measurement.samples, **{each.name: each.values for each in seen if each.unit}},
+        samples={**measurement.samples, **{each.name: each.samples for each in seen if each.unit}},
         units={**measurement.units, **{each.name: each.unit for each in seen if each.unit}},
         origins={**measurement.origins, **{each.name: each.origin for each in seen}},
         aliases=(*measurement.aliases, *(each.name for each in seen if not each.judged)),
@@ -81,33 +79,28 @@ def faults(events: ProbeEvents) -> list[str]:
     return [f"The training loop could not be followed: {each['error']}" for each in events.of_kind("loop_fault")[:1]]
 
 
-def require_a_loop(events: ProbeEvents) -> None:
-    if not events.of_kind("trainer") and not events.of_kind("loop"):
-        raise SetupError(
-            "--stop-after-steps stops a Trainer or a PyTorch optimizer, and the command trained with none",
-            *faults(events),
-            next_step="leave it out, and shorten the run with the script's own options",
-        )
-
-
 def _speeds(training: TrainingRun) -> Iterator[_Seen]:
     """Only one of them is judged, so that one slowdown is one finding."""
     pace = training.pace
     # A script that takes a step or two is most likely there to measure something else.
     judged = training.by_trainer or pace.warmed_up
     if pace.source:
-        yield _Seen(RATE, pace.sample_rates, _FROM_BATCHES[pace.source], "samples/s", judged)
-        yield _Seen(TOKEN_RATE, pace.token_rates, _FROM_BATCHES[pace.source], "tokens/s", judged=False)
-    yield _Seen(STEP_SECONDS, pace.step_seconds, _FROM_OPTIMIZER, "s", judged and not pace.source)
+        yield _timed(RATE, pace.sample_rates, _FROM_BATCHES[pace.source], "samples/s", judged)
+        yield _timed(TOKEN_RATE, pace.token_rates, _FROM_BATCHES[pace.source], "tokens/s", judged=False)
+    yield _timed(STEP_SECONDS, pace.step_seconds, _FROM_OPTIMIZER, "s", judged and not pace.source)
+
+
+def _timed(name: str, timing: Timing, origin: str, unit: str, judged: bool) -> _Seen:
+    return _Seen(name, timing.typical, origin, timing.each, unit, judged)
 
 
 def _losses(training: TrainingRun, requested: Sequence[str]) -> Iterator[_Seen]:
     # Only fp16 needs scaling, so anywhere else a change of scale is no news unless it was asked about.
     if training.loss_scale is not None and (training.fp16 or LOSS_SCALE in requested):
-        yield _Seen(LOSS_SCALE, (training.loss_scale,), _FROM_GRADIENT)
+        yield _Seen(LOSS_SCALE, training.loss_scale, _FROM_GRADIENT)
     # The script was ended before it could print its result, and a gate must not pass for lack of one.
     if training.stopped and not training.by_trainer and training.losses:
-        yield _Seen(MEAN_LOSS, (mean(list(training.losses.values())),), FROM_STEPS)
+        yield _Seen(MEAN_LOSS, mean(list(training.losses.values())), FROM_STEPS)
 
 
 def _why_unseen(training: TrainingRun) -> str:

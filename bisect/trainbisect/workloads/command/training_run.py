@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from trainbisect.base.errors import SetupError
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.workloads.command.pace import Pace, pace_of
 
@@ -64,19 +63,6 @@ def last_training(events: ProbeEvents) -> TrainingRun | None:
         stopped=first["stopped"],
         sequence_first=first.get("sequence_first", False),
     )
-
-
-def proved_ranks(events: ProbeEvents) -> int:
-    """How many ranks a launcher started. Raises unless the probe ran, and so checked the imports, in them all."""
-    started = [entry for entry in events.of_kind("process") if f"{entry['rank']}{entry['world']}".isdigit()]
-    world = max((int(entry["world"]) for entry in started), default=0)
-    if missing := sorted(set(range(world)) - {int(entry["rank"]) for entry in started}):
-        raise SetupError(
-            f"rank {missing[0]} of {world} cannot be shown to have run the revision under test",
-            "it ran on another machine, or without this run's variables (python -I, -E and -S drop them)",
-            next_step="start every rank on this machine, and let it inherit PYTHONPATH",
-        )
-    return world
 
 
 def mean(values: Sequence[float]) -> float:

@@ -27,7 +27,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def matching_rows(pattern: str, output: Path) -> Iterator[FileRow]:
-    expression, matched = compiled(pattern), False
+    expression, matched, unread = compiled(pattern), False, ""
     last_lines: deque[str] = deque(maxlen=3)
     with output.open(encoding="utf-8", errors="replace") as file:
         for line in map(without_colours, iter(partial(file.readline, _LONGEST_LINE), "")):
@@ -35,7 +35,13 @@ def matching_rows(pattern: str, output: Path) -> Iterator[FileRow]:
             for match in expression.finditer(line.removesuffix("\n")):
                 if cells := {name: text.strip() for name, text in match.groupdict("").items() if text.strip()}:
                     matched = matched or any(is_value(cells[name]) for name in cells if not is_step(name))
+                    unread = next((text for name, text in cells.items() if not is_step(name)), unread)
                     yield FileRow(cells, line[max(0, match.end() - _LONGEST_ORIGIN) :].strip()[:_LONGEST_ORIGIN])
+    if unread and not matched:
+        raise SetupError(
+            f'--pattern {pattern} finds no number in the output: it takes "{unread[:_LONGEST_ORIGIN]}"',
+            next_step="a group that holds only the number, printed with no comma in it",
+        )
     if not matched:
         raise SetupError(
             f"--pattern {pattern} finds no number in the output",

@@ -77,7 +77,7 @@ def summary(rows: Iterable[FileRow]) -> Printed:
             printed.ambiguous[short] = f'"{short}" could be "{name}" or "{others[0]}": give the whole name'
         else:
             _enter(printed, short, columns[name])
-            printed.aliases[short] = name
+            printed.aliases[short] = printed.meanings[short] = name
     return printed
 
 

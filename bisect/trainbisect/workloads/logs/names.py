@@ -3,6 +3,7 @@
 import functools
 import re
 
+from trainbisect.values.quantity import meaning_of
 from trainbisect.values.units import read_unit
 
 # Room for "Total train batch size (w. parallel, distributed & accumulation)" and its like.
@@ -17,6 +18,7 @@ _WORD_BACKWARDS = r"(?:\)\()?\w(?:[\w./@\ufffd-]*\w)?"
 _PHRASE_BACKWARDS = re.compile(rf"(?:(?:\)[^()\n]+\(|\][^][\n]+\[) ?)?{_WORD_BACKWARDS}(?: {_WORD_BACKWARDS})*")
 _WORDS_AND_REMARK = re.compile(r"((?:[^([]|\(\))*(?:[^([ ]|\(\)))(.*)")
 _AT_A_STEP = re.compile(rf"(?i) (?:at|after|for|of|on|in) {COUNTER} [0-9]{{1,12}}$")
+_SENTENCE = re.compile(r"(?i)(?:^|[,;|\]] )((?:[a-z][\w-]* ){1,2}?)(?:of|on|for|over) [\w -]+$")
 _UNIT_IN_NAME = re.compile(r".*[(\[]([^\s()]+)[)\]]")
 
 _LOG_LEVEL = re.compile(
@@ -62,6 +64,15 @@ def _name_in(phrase: str) -> str:
             break
         words.insert(0, word)
     return " ".join(words) + match[2] if words else ""
+
+
+@functools.lru_cache(maxsize=1024)
+def measured_sentence(before: str) -> str | None:
+    """A name that starts with what is measured, as in "Accuracy of the network on the 10000 test images"."""
+    sentence = _SENTENCE.search(before)
+    if sentence is None or not meaning_of(sentence[1]).quantity:
+        return None
+    return " ".join(word for word in before[sentence.start(1) :].split() if not word.isdigit())
 
 
 def short_name(name: str) -> str | None:

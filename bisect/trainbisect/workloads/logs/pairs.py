@@ -26,6 +26,7 @@ class NamedNumber:
     is_marked: bool = False  # by `:` or `=`, which leaves less doubt than a space
     within: str = ""  # the keys of the dictionaries around it, as "eval."
     other_name: str = ""
+    split: str = ""  # the "Val" of a line that goes on to a bare "Acc"
     text: str = ""  # the number as it was printed
     line: str = ""
 

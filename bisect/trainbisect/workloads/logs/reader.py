@@ -1,9 +1,10 @@
 """The metrics in a command's output."""
 
 import itertools
+import re
 from collections import OrderedDict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trainbisect.values.metric import is_speed
 from trainbisect.values.units import convert
@@ -11,6 +12,7 @@ from trainbisect.workloads.logs.names import short_name
 from trainbisect.workloads.logs.numbers import Unclear
 from trainbisect.workloads.logs.pairs import NamedNumber, Role
 from trainbisect.workloads.logs.scanner import find_named_numbers
+from trainbisect.workloads.logs.splits import TRAIN, split_of
 
 # A script that dumps its configuration prints a few hundred names. Past this, the longest unseen are forgotten.
 MOST_NAMES = 5_000
@@ -18,6 +20,7 @@ MOST_NAMES = 5_000
 LONGEST_SERIES = 10_000
 # Over all names: about 30 MB.
 _MOST_VALUES = 1_000_000
+_BEFORE_TRAINING = re.compile(r"(?i)(?:initial|starting|baseline) ")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Printed:
     # Those of the metrics that are not judged unasked. A second name maps to the first: "loss" to "final loss", where
     # it can mean no other. What is no result of the run, such as a setting, maps to itself.
     aliases: dict[str, str] = field(default_factory=dict)
+    # The whole name of each second name; and of a bare "Acc" in a line that says "Test", though none prints it.
+    meanings: dict[str, str] = field(default_factory=dict, compare=False)
     lines: dict[str, str] = field(default_factory=dict, compare=False)  # where each last value was printed
 
 
@@ -39,6 +44,7 @@ class _Track:
     values: deque[float]
     role: Role
     unit: str = ""  # of the values
+    by_split: dict[str, "_Track"] = field(default_factory=dict)  # once the name has been printed for several
 
 
 def read_metrics(chunks: Iterable[bytes]) -> Printed:
@@ -58,13 +64,15 @@ def read_metrics(chunks: Iterable[bytes]) -> Printed:
             if len(tracks) > MOST_NAMES:
                 tracks.popitem(last=False)
         tracks.move_to_end(name)
+        _record_by_split(track, pair)
         _record(track, pair)
         if name.startswith(("final ", "Final ")):
             _end_series(tracks.get(name.partition(" ")[2]), pair)
         if count % (_MOST_VALUES // 10) == 0 and sum(len(one.values) for one in tracks.values()) > _MOST_VALUES:
             longest = _MOST_VALUES // len(tracks)
             for one in tracks.values():
-                one.values = deque(one.values, maxlen=longest)
+                for part in (one, *one.by_split.values()):
+                    part.values = deque(part.values, maxlen=longest)
     return _summary(tracks)
 
 
@@ -85,6 +93,20 @@ def _record(track: _Track, pair: NamedNumber) -> None:
     track.values.append(value)
 
 
+def _record_by_split(track: _Track, pair: NamedNumber) -> None:
+    if not track.by_split and (pair.split == track.last.split or split_of(pair.split) == split_of(track.last.split)):
+        return
+    if not track.by_split:
+        track.by_split[split_of(track.last.split)] = replace(track, values=track.values.copy(), by_split={})
+    if (split := split_of(pair.split)) not in track.by_split:
+        track.by_split[split] = _Track(pair, deque(maxlen=track.values.maxlen), pair.role)
+    _record(track.by_split[split], pair)
+
+
+def _with_split(name: str, track: _Track) -> str:
+    return f"{track.last.split or TRAIN} {name}"
+
+
 def _end_series(track: _Track | None, final: NamedNumber) -> None:
     """After lines of "loss 4.4", "final loss: 1.2" is the last loss."""
     if track is not None and not track.last.is_marked and final.role is Role.METRIC:
@@ -96,22 +118,39 @@ def _summary(tracks: dict[str, _Track]) -> Printed:
     meanings: dict[str, list[str]] = {}
     for name, track in tracks.items():
         _enter(printed, name, track)
-        for short in {short_name(track.last.name), track.last.name, track.last.other_name}:
+        _enter_splits(printed, name, tracks)
+        other = track.last.other_name
+        for short in {short_name(track.last.name), track.last.name, other, other and short_name(other)}:
             if short and short not in tracks:
                 meanings.setdefault(short, []).append(name)
     printed.aliases.update({name: name for name in _incidental(printed, tracks)})
     for short, names in sorted(meanings.items()):
-        if meant := _only_meaning(names, tracks):
+        meant = _only_meaning(names, tracks)
+        if meant and _BEFORE_TRAINING.match(meant) and not _BEFORE_TRAINING.match(short):
+            printed.ambiguous[short] = f'"{short}" was read only as "{meant}": give that name, if you mean it'
+        elif meant:
             _enter(printed, short, tracks[meant])
-            printed.aliases[short] = meant
+            printed.aliases[short] = printed.meanings[short] = meant
         else:
             choices = " or ".join(f'"{name}"' for name in itertools.islice(names, 5))
             printed.ambiguous[short] = f'"{short}" could be {choices}: give the whole name'
     return printed
 
 
+def _enter_splits(printed: Printed, name: str, tracks: dict[str, _Track]) -> None:
+    """Where one name is printed for the training and for the validation, each is a metric of its own."""
+    track = tracks[name]
+    parts = {_with_split(name, part): part for part in track.by_split.values()}
+    if parts and track.role is Role.METRIC and not parts.keys() & tracks.keys():
+        for whole, part in parts.items():
+            _enter(printed, whole, part)
+        printed.aliases[name] = printed.meanings[name] = _with_split(name, track)
+    elif track.last.split:
+        printed.meanings[name] = _with_split(name, track)
+
+
 def _incidental(printed: Printed, tracks: dict[str, _Track]) -> list[str]:
-    roles = {name: tracks[name].role for name in printed.metrics}
+    roles = {name: tracks[name].role for name in printed.metrics if name in tracks}
     has_a_speed = any(
         role is Role.METRIC and is_speed(name, printed.units.get(name, "")) for name, role in roles.items()
     )

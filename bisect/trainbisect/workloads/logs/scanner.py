@@ -6,11 +6,19 @@ from dataclasses import replace
 
 from trainbisect.values.quantity import Quantity, meaning_of
 from trainbisect.workloads.logs.lines import plain_lines
-from trainbisect.workloads.logs.names import LONGEST_NAME, is_address, is_duration, read_name, unit_in
+from trainbisect.workloads.logs.names import (
+    LONGEST_NAME,
+    is_address,
+    is_duration,
+    measured_sentence,
+    read_name,
+    unit_in,
+)
 from trainbisect.workloads.logs.numbers import OPENING, Number, Unclear, read_number
 from trainbisect.workloads.logs.pairs import NamedNumber
 from trainbisect.workloads.logs.roles import Roles
 from trainbisect.workloads.logs.spaced import SpacedNumbers
+from trainbisect.workloads.logs.splits import mark_splits
 
 # The Trainer pads its names and values into columns.
 _PADDING = 80
@@ -20,8 +28,11 @@ _LONGEST_LINE_SHOWN = 160
 # It starts with one class of characters, which lets the search skip the others at speed.
 _EVENT = re.compile(
     rf"[:={{}} \t(\[|│┃](?:(?<=[{{}}])(?P<brace>)|(?<=:)(?P<url>//[^\s\"']{{0,2000}})"
-    rf"|(?:(?<=[:=])(?P<gap>[ \t]{{0,{_PADDING}}})|(?=[-+−~≈.0-9]|[Nn]a[Nn]|[Ii]nf|tensor\()){OPENING})"
+    rf"|(?:(?<=[:=])(?P<gap>[ \t]{{0,{_PADDING}}})(?P<list>\[{{1,3}} ?(?=-?[0-9]{{1,20}}\.[0-9]))?"
+    rf"|(?=[-+−~≈.0-9]|[Nn]a[Nn]|[Ii]nf|tensor\()){OPENING})"
 )
+_LIST_END = re.compile(r" ?\]{1,3}")
+_ARROW = re.compile(r" ?(?:[-=]{1,3}>|→) ?(?=-?[0-9]{1,20}\.[0-9]|nan|inf)")
 _AT_THE_START = re.compile(rf"(?=[0-9]){OPENING}")
 _HAS_A_NUMBER = re.compile(r"[0-9{}]|(?i:nan|inf|none|null|n/a)")
 # Lines of a printed dictionary are indented, or start with a key or a bracket.
@@ -40,6 +51,8 @@ def find_named_numbers(chunks: Iterable[bytes]) -> Iterator[NamedNumber]:
             keys.clear()
         pairs = _Line(line, keys).pairs() if _HAS_A_NUMBER.search(line) else []
         roles.assign(line, pairs)
+        if pairs:
+            mark_splits(line, pairs)
         yield from pairs
 
 
@@ -82,7 +95,14 @@ class _Line:
         del self._keys[:-_DEEPEST_NESTING]
 
     def _number(self, event: re.Match[str]) -> tuple[Number | Unclear, int]:
-        return read_number(self._text, event.end(), event["wrapper"] is not None, self._commas_group)
+        number, end = read_number(self._text, event.end(), event["wrapper"] is not None, self._commas_group)
+        if event.groupdict().get("list"):
+            closing = _LIST_END.match(self._text, end)
+            return (number, closing.end()) if closing else (Unclear("is not a single number", is_numeric=False), end)
+        # In "loss: 2.30 -> 0.43" the second is the result; in "epoch: 3 -> 0.43" it is of something else.
+        if (arrow := _ARROW.match(self._text, end)) and "." in self._text[event.end() : end]:
+            return read_number(self._text, arrow.end(), False, self._commas_group)
+        return number, end
 
     def _read_marked(self, event: re.Match[str]) -> None:
         before = self._before(self._last_mark, event.start())
@@ -106,6 +126,8 @@ class _Line:
         # In "time 5 ms loss: 3", the "ms" belongs to the pair before.
         elif self._last_pair > self._last_mark and (own := read_name(self._before(self._last_pair, event.start()))):
             pair.name, pair.other_name = own[0], name
+        elif not pair.is_measured and (sentence := measured_sentence(before)):
+            pair.name, pair.other_name = sentence, name
         self._add(pair)
 
     def _read_spaced(self, event: re.Match[str]) -> None:

@@ -3,8 +3,8 @@ import math
 import pytest
 
 from trainbisect.values.measurement import Measurement
+from trainbisect.workloads.alignment.units import FirstUnit
 from trainbisect.workloads.logs.reader import read_metrics
-from trainbisect.workloads.logs.units import FirstUnit
 
 
 def last_of(*texts):

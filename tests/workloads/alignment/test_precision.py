@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trainbisect.values.measurement import Measurement
+from trainbisect.workloads.alignment.precision import CoarserPrecision
 from trainbisect.workloads.command.metrics import QUOTED_LOG
-from trainbisect.workloads.logs.precision import CoarserPrecision
 from trainbisect.workloads.logs.reader import read_metrics
 
 

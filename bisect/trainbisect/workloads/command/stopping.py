@@ -1,0 +1,53 @@
+"""Refuses a metric that --stop-after-steps leaves with no meaning."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from trainbisect.base.errors import SetupError
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.quantity import Quantity, meaning_of
+from trainbisect.workloads.command.metrics import base_name, step_of
+from trainbisect.workloads.command.step_metrics import faults
+from trainbisect.workloads.command.training_run import TrainingRun
+
+_FIRST_STEP = re.compile(r"(?i)(?<![a-z])(?:step|iter|iteration)[\"' :=#\[]{0,12}0*[01](?![0-9]|[.,][0-9])")
+_LATER_EPOCH = re.compile(r"(?i)epoch[\"' :=#\[]{0,12}0*(?:[2-9]|[1-9][0-9])")  # whose steps may count from 0 again
+
+
+def require_a_loop(events: ProbeEvents) -> None:
+    if not events.of_kind("trainer") and not events.of_kind("loop"):
+        raise SetupError(
+            "--stop-after-steps stops a Trainer or a PyTorch optimizer, and the command trained with none",
+            *faults(events),
+            next_step="leave it out, and shorten the run with the script's own options",
+        )
+
+
+def require_steps(wanted: Iterable[str], given: Collection[str], training: TrainingRun) -> None:
+    last = training.last_step
+    for name in sorted(set(wanted) - set(given)):
+        if (step := step_of(name)) > last:
+            raise SetupError(
+                f"{name} lies beyond step {last}, where the run was stopped",
+                next_step=f"--stop-after-steps {step}, or an earlier step",
+            )
+        if name.startswith("eval_") and not any(each.startswith("eval_") for each in given):
+            raise SetupError(
+                f"there is no {name}: the run was stopped at step {last}, before any evaluation",
+                next_step=f"give your script --eval_steps {last}, or raise --stop-after-steps",
+            )
+
+
+def require_a_later_value(wanted: Iterable[str], run: Measurement, training: TrainingRun) -> None:
+    """A script that logs every 100 steps has only printed its first loss, which most changes leave as it is."""
+    last = training.last_step
+    for name in (each for each in wanted if base_name(each) == each and last > 2):
+        line = run.origins.get(name, "")
+        is_a_result = meaning_of(name).quantity in (Quantity.COST, Quantity.SCORE)
+        if is_a_result and _FIRST_STEP.search(line) and not _LATER_EPOCH.search(line):
+            raise SetupError(
+                f"{name} was last printed as the training began, and the run was stopped at step {last}",
+                f"| {line}",
+                next_step=f"--metric loss@{last} or loss:mean, which need no print; or raise --stop-after-steps",
+            )
