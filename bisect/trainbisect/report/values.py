@@ -35,7 +35,7 @@ def about_metric(metric: Metric) -> dict[str, object]:
 
 def told_apart(before: Value, after: Value) -> tuple[str, str]:
     """The two with as many digits as it takes to show that they differ."""
-    digits = next((n for n in range(4, 13) if to_text(before, n) != to_text(after, n)), 4)
+    digits = next((n for n in range(4, 11) if to_text(before, n) != to_text(after, n)), 4)
     return to_text(before, digits), to_text(after, digits)
 
 
