@@ -42,7 +42,7 @@ def precise_change(part: float) -> str:
     """For a table, where a change is read against its interval."""
     if part >= 10:
         return f"×{number_text(1 + part)}"
-    return f"{part:+.1%}" if abs(part) >= 0.0005 else "0%" if part == 0 else f"{part:+.3%}"
+    return f"{part:+.1%}" if abs(part) >= 0.0005 else "0%" if abs(part) < 1e-10 else f"{part:+.3%}"
 
 
 def confidence_text(probability: float) -> str:
