@@ -22,6 +22,10 @@ jobs:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     timeout-minutes: 60
+    strategy: # a gate compares one value of each parameter
+      fail-fast: false
+      matrix:
+        rank: [8, 64]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -30,6 +34,7 @@ jobs:
       - uses: OWNER/trainbisect@COMMIT
         with:
           bench: lora
+          arguments: --param rank=${{ matrix.rank }}
 
   nightly:
     if: github.event_name != 'pull_request'

@@ -1,5 +1,4 @@
 import math
-import re
 import shlex
 from dataclasses import replace
 from datetime import timedelta
@@ -55,12 +54,11 @@ def test_a_step_between_distant_commits_blames_nobody_and_gives_the_command():
     )
 
 
-def test_another_projects_step_gives_asvs_command_for_that_one_combination():
+def test_another_projects_step_gives_the_command_for_that_one_combination():
     files = [replace(f, results=(replace(f.results[0], benchmark="suite.track_score"),)) for f in files_of(LOST)]
-    *words, _, pattern = shlex.split(finding(files).command)
-    assert words == ["asv", "find", "--invert"]
-    assert re.search(pattern, "suite.track_score('xla-cpu', 'fp16')")
-    assert not re.search(pattern, "suite.track_score('cpu', 'fp16')")
+    words = shlex.split(finding(files).command)
+    assert words[:2] == ["trainbisect", "find"]
+    assert words[5:] == ["--asv", "suite.track_score", "--device", "xla-cpu", "--precision", "fp16"]
 
 
 def test_an_exact_step_at_a_commits_parent_names_it_unless_the_environment_moved():
@@ -96,6 +94,28 @@ def test_a_search_inside_the_range_names_the_culprit(culprit):
 )
 def test_a_search_for_something_else_names_no_culprit(others):
     assert finding(files_of(LOST), *others).culprit is None
+
+
+def one_search(*records):
+    return replace(records[0], changes=tuple(change for record in records for change in record.changes))
+
+
+@pytest.mark.parametrize("middle", [90.0, 70.0, 55.0])
+@pytest.mark.parametrize("speed", [1.0, 0.5])
+def test_each_culprit_within_a_step_gets_its_own_share_at_the_level_of_the_results(middle, speed):
+    first = search(30, 40, 32, 100 * speed, middle * speed, "samples_per_second")
+    both = one_search(first, search(30, 40, 37, middle * speed, 50 * speed, "samples_per_second"))
+    (analysis,) = analysed(files_of([100.0] * 4 + [50.0] * 4, "samples_per_second", "xla-cpu"), [both, first])
+    found = [(step.culprit, step.before, step.after) for step in analysis.changes]
+    assert found == [(commit(32), 100, middle), (commit(37), middle, 50)]
+
+
+def test_a_fix_just_before_a_crash_closes_its_regression():
+    night = one_search(search(70, 80, 72, 1.0, 65536.0), search(70, 80, 77, 1.0, 2.0))
+    night = replace(night, changes=(night.changes[0], replace(night.changes[1], before=65536.0, after=CRASH)))
+    (analysis,) = analysed(files_of([*LOST, None]), [search(0, 70, 32), night])
+    found = [(each.cause.culprit, each.fix and each.fix.culprit) for each in analysis.regressions]
+    assert found == [(commit(32), commit(72)), (commit(77), None)]
 
 
 def test_a_timing_is_explained_only_by_a_search_on_its_own_machine():

@@ -27,24 +27,32 @@ def explaining_search(
     values: tuple[Value, Value],
     ends: tuple[Revision, Revision],
     timeline: Timeline,
-) -> tuple[SearchRecord | None, Change | None]:
-    """The search that found this very step: inside its range, the same way, and most of its size."""
-    matches = [
-        (record, change)
-        for record in searches
-        if _is_about(record, series)
-        for change in record.changes
-        if change.metric == series.metric.name
-        and change.suspects
-        and all(
-            timeline.lies_between(suspect, *ends, found_between=(record.good, record.bad))
-            for suspect in ([change.merge] if change.merge else change.suspects)
+) -> tuple[SearchRecord | None, tuple[Change, ...]]:
+    """The search that found this very step, and the changes that make it up: the same way, and most of its size."""
+    matches: list[tuple[SearchRecord, tuple[Change, ...]]] = []
+    for record in (each for each in searches if _is_about(each, series)):
+        inside = tuple(
+            change
+            for change in record.changes
+            if change.metric == series.metric.name
+            and change.suspects
+            and all(
+                timeline.lies_between(suspect, *ends, found_between=(record.good, record.bad))
+                for suspect in ([change.merge] if change.merge else change.suspects)
+            )
         )
-        and _is_same_move(values, (change.before, change.after))
-    ]
-    if len({change.culprit.id for _, change in matches if change.culprit}) > 1:
-        return None, None  # searches that disagree blame nobody
-    return min(matches, key=lambda match: len(match[1].suspects), default=(None, None))
+        if inside and _is_same_move(values, (inside[0].before, inside[-1].after)):
+            matches.append((record, inside))
+    if not matches:
+        return None, ()
+    best = min(matches, key=lambda match: (-len(_culprits(match[1])), sum(len(each.suspects) for each in match[1])))
+    if any(not _culprits(changes) <= _culprits(best[1]) for _, changes in matches):
+        return None, ()  # searches that disagree blame nobody
+    return best
+
+
+def _culprits(changes: Sequence[Change]) -> set[str]:
+    return {change.culprit.id for change in changes if change.culprit}
 
 
 def found_no_change(searches: Sequence[SearchRecord], series: Series, ends: tuple[Revision, Revision]) -> bool:

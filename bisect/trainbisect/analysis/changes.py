@@ -3,7 +3,7 @@
 import math
 import shlex
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search, found_no_change
 from trainbisect.analysis.jumps import jumps
@@ -14,7 +14,7 @@ from trainbisect.metadata.urls import repository_of_commit
 from trainbisect.values.change import ChangeKind, change_kind, published_kind
 from trainbisect.values.metric import Failure, Metric, Value, is_number
 from trainbisect.values.options import param_words
-from trainbisect.values.records.search import SearchRecord
+from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.results import Status
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Regression, Series, SeriesAnalysis, SeriesChange
@@ -46,7 +46,7 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
     lasting = all(level.stop - level.start >= SHORTEST_NOISY_LEVEL for level in segments.levels)
     repeatable = series.metric.noisy is False or (segments.exact and lasting)
 
-    def change_of(before: Value, after: Value, first: int, last: int) -> SeriesChange:
+    def changes_of(before: Value, after: Value, first: int, last: int) -> Iterator[SeriesChange]:
         good, bad = points[first].revision, points[last].revision
         moved = "; ".join(text for _, text in moves[bisect_right(moved_at, first) : bisect_right(moved_at, last)])
         commits = timeline.commits_between(good, bad)
@@ -55,15 +55,17 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
         proven = repeatable and alone and not isinstance(after, Failure)
         proven = proven and not found_no_change(searches, series, (good, bad))
-        culprit = found.culprit if found else bad if proven else None
-        kind = published_kind(before, after, series.metric, dict(series.params))
         command = _command(series, good, bad, timeline)
-        return SeriesChange(series, kind, before, after, good, bad, commits, moved, culprit, search, found, command)
+        for part, move in _parts((before, after), found):
+            culprit = part.culprit if part else bad if proven else None
+            kind = published_kind(*move, series.metric, dict(series.params))
+            yield SeriesChange(series, kind, *move, good, bad, commits, moved, culprit, search, part, command)
 
-    changes = [change_of(*step) for step in steps]
+    changes = [change for step in steps for change in changes_of(*step)]
     newest = [
-        change_of(jump.before, jump.after, places[jump.last_before], places[jump.first_after])
+        change
         for jump in jumps(list(values.values()), segments, series.metric.noisy)
+        for change in changes_of(jump.before, jump.after, places[jump.last_before], places[jump.first_after])
     ]
     changes += [jump for jump in newest if jump.found and all(jump.found is not each.found for each in changes)]
     changes.sort(key=lambda change: timeline.place[change.bad.id])
@@ -76,6 +78,19 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         tuple((points[index].revision, text) for index, text in moves),
         tuple(jump for jump in newest if not jump.found),
     )
+
+
+def _parts(step: tuple[Value, Value], found: Sequence[Change]) -> list[tuple[Change | None, tuple[Value, Value]]]:
+    """A step with several culprits is a step for each. Their values are scaled to the level in the results."""
+    if len(found) < 2:
+        return [(next(iter(found), None), step)]
+    level, searched = step[0], found[0].before
+    scale = level / searched if is_number(level) and is_number(searched) and level * searched > 0 else 1.0
+
+    def scaled(value: Value) -> Value:
+        return value * scale if is_number(value) else value
+
+    return [(change, (scaled(change.before), scaled(change.after))) for change in found]
 
 
 def regressions_of(changes: Sequence[SeriesChange], metric: Metric) -> tuple[Regression, ...]:

@@ -22,10 +22,17 @@ _HELP = {
 }
 
 
+def _refuse_asv(context: click.Context, option: click.Parameter, name: str | None) -> None:
+    if name is not None:
+        advice = "`asv run` to measure that suite, and then `trainbisect publish` on its results"
+        raise SetupError("run takes no --asv", next_step=advice)
+
+
 @click.command(name="run", short_help="Measure many commits into asv's results, for the site.")
 @click.argument("ranges", metavar="RANGE...", nargs=-1, required=True)
 @click.option("--repo", metavar="PATH_OR_URL", help="[default: that of trainbisect.toml, or huggingface/transformers]")
 @click.option("--bench", "benches", metavar="NAME", multiple=True, required=True, help="Such as mlm. Repeatable.")
+@click.option("--asv", hidden=True, expose_value=False, is_eager=True, callback=_refuse_asv)
 @click.option("--device", "devices", metavar="DEVICE", multiple=True, help="Repeatable.  [default: all that are here]")
 @click.option("--precision", "precisions", metavar="PRECISION", multiple=True, help="Repeatable.  [default: all]")
 @click.option("--model", "models", metavar="NAME", multiple=True, help="Repeatable.  [default: all, if it has any]")
@@ -61,7 +68,7 @@ def command(ranges: tuple[str, ...], **flags: Any) -> int:
       trainbisect run main --bench lora --find --markdown night.md
 
     A missing device or precision is skipped, unless it was asked for by name. Exits with 0, also where a commit
-    crashes and whatever --find finds, or with 2 (usage or set-up error).
+    crashes and whatever --find finds, or with 2 (usage or set-up error, or with --find, if no commit has ever run).
     """
     from trainbisect.commands.sweep.run import sweep
     from trainbisect.report.sweep.json import sweep_json

@@ -89,6 +89,7 @@ def compare(
             notes=tuple(dict.fromkeys(filter(None, notes))),
             uncommitted=tuple(uncommitted),
             passed_over=unjudged,
+            chosen_params=tuple(f"{name}={value}" for name, value in workload.chosen_params.items()),
         )
     return _with_search(record, request.options, observer) if request.find else record
 

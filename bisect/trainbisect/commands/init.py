@@ -10,13 +10,14 @@ from pathlib import Path
 from trainbisect.base.atomic import write_file
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import command_text
+from trainbisect.base.spelling import nearest_name
 from trainbisect.commands.compare_metrics import default_tolerance
 from trainbisect.commands.metrics import list_metrics
 from trainbisect.config.project.declarations import read_declarations
 from trainbisect.config.project.file import FILE_NAME, find_file, repository_holding, shown
 from trainbisect.config.project.writer import with_benchmark
 from trainbisect.values.measurement import ALWAYS_MEASURED
-from trainbisect.values.metric import Direction, Metric, nearest_name
+from trainbisect.values.metric import Direction, Metric
 from trainbisect.values.options import HistoryOptions, Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.listing import MetricListing, NewBenchmark

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.spelling import nearest_name
 from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.config.folders import cache_folder
 from trainbisect.environments.installation import EnvironmentChoice, users_own
-from trainbisect.experiment.ends import evidence, require_usable
+from trainbisect.experiment.ends import require_usable
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.leftovers import written_note
 from trainbisect.experiment.opening import open_experiment
@@ -20,7 +21,7 @@ from trainbisect.runner.runner import Runner
 from trainbisect.values.budget import Budget
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Measurement
-from trainbisect.values.metric import Failure, FailureKind, nearest_name
+from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.listing import ListedMetric, MetricListing
@@ -77,10 +78,10 @@ def _run_as_it_is(workload: Workload, options: Options, observer: Observer) -> M
 
 def _failed(failure: Failure) -> SetupError:
     if failure.kind is FailureKind.UNAVAILABLE:
-        return SetupError(failure.message, *evidence(failure), next_step=failure.next_step or "another revision")
+        return SetupError(failure.message, *failure.details, next_step=failure.next_step or "another revision")
     timed_out = failure.kind is FailureKind.TIMEOUT
     advice = "raise --timeout, or add --stop-after-steps" if timed_out else "make the command run; the error is above"
-    return SetupError(f"the run failed: {failure.text}", *evidence(failure), next_step=advice)
+    return SetupError(f"the run failed: {failure.text}", *failure.details, next_step=advice)
 
 
 def _listing(workload: Workload, revision: Revision | None, run: Measurement, options: Options) -> MetricListing:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.spelling import nearest_name
 from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
-from trainbisect.values.metric import Failure, FailureKind, nearest_name
+from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Workload
 
@@ -32,7 +33,7 @@ def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple
         timed_out = last.failure.kind is FailureKind.TIMEOUT
         raise SetupError(
             f"the workload fails at both ends: {last.failure.text}",
-            *evidence(last.failure),
+            *last.failure.details,
             next_step="raise --timeout" if timed_out else "make it run at one end at least; the error is above",
         )
     return first, last
@@ -61,14 +62,14 @@ def require_usable(revision: Revision, measurement: Measurement, workload: Workl
     elif failure.kind is FailureKind.SETUP:
         raise SetupError(
             f"the workload cannot start at {revision.label}: {failure.text}",
-            *evidence(failure),
+            *failure.details,
             next_step="add or pin the dependency with --with NAME==VERSION, or give an environment that has it",
         )
 
 
 def unavailable_error(revision: Revision, failure: Failure) -> SetupError:
     cause = f"at {revision.label}, {failure.message}"
-    return SetupError(cause, *evidence(failure), next_step=failure.next_step or "another revision")
+    return SetupError(cause, *failure.details, next_step=failure.next_step or "another revision")
 
 
 def _missing(name: str, revision: Revision, measurement: Measurement, workload: Workload) -> SetupError:
@@ -88,8 +89,3 @@ def _missing(name: str, revision: Revision, measurement: Measurement, workload: 
         f"it gave: {', '.join(known[:_MOST_NAMES_SHOWN])}",
         next_step=f"{advice}; {_SHOW_METRICS}" if measurement.printed is not None else advice,
     )
-
-
-def evidence(failure: Failure) -> list[str]:
-    last_lines = failure.detail.splitlines()[-5:]
-    return [*(f"| {line}" for line in last_lines), *([f"its output is in {failure.log}"] if failure.log else [])]

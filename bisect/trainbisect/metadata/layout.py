@@ -9,7 +9,7 @@ from pathlib import Path
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.metadata.project import ProjectMetadata
 
-_USUAL_ROOTS = ("src", "lib", "python", ".")
+USUAL_ROOTS = ("src", "lib", "python", ".")
 _NEVER = re.compile(
     r"tests?|test_\w*|\w*_tests?|docs?|examples?|setup|conftest|noxfile|versioneer|build|dist|node_modules|__\w*__"
 )
@@ -57,7 +57,7 @@ def import_name(project: str | None) -> str:
 
 
 def _by_convention(tree: Path, metadata: ProjectMetadata) -> dict[Path, list[str]]:
-    roots = [tree / name for name in _USUAL_ROOTS]
+    roots = [tree / name for name in USUAL_ROOTS]
     # With an __init__.py, src or lib is itself the package, unless the project's own package is inside it.
     own = import_name(metadata.name)
     roots = [root for root in roots if root == tree or not (root / "__init__.py").exists() or _has(root, own)]
@@ -83,7 +83,7 @@ def _provided(root: Path, tree: Path, metadata: ProjectMetadata) -> list[str]:
     namespaces = [
         folder.name
         for folder in others
-        if (folder.name.lower() in named or not (packages or folder.name in (*_USUAL_ROOTS, *_LOOSE_SCRIPTS)))
+        if (folder.name.lower() in named or not (packages or folder.name in (*USUAL_ROOTS, *_LOOSE_SCRIPTS)))
         and _holds_python(folder, _NAMESPACE_DEPTH)
     ]
     chosen = packages + [name for name in modules + namespaces if name.lower() in named]

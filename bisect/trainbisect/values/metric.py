@@ -1,8 +1,7 @@
 """Metrics, and the values that they take."""
 
-import difflib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeGuard
@@ -57,6 +56,12 @@ class Failure:
         return self.signature if self.next_step else self.message or self.signature
 
     @property
+    def details(self) -> list[str]:
+        """For an error's message: the last lines of output, and where the rest is."""
+        last_lines = self.detail.splitlines()[-5:]
+        return [*(f"| {line}" for line in last_lines), *([f"its output is in {self.log}"] if self.log else [])]
+
+    @property
     def is_evidence(self) -> bool:
         """Whether this says something about the revision's code, and so may be what changed."""
         return self.kind in (FailureKind.CRASH, FailureKind.TIMEOUT, FailureKind.KILLED)
@@ -82,10 +87,6 @@ def metric_from_name(name: str, unit: str = "") -> Metric:
 def is_speed(name: str, unit: str = "") -> bool:
     meaning = meaning_of(name, unit)
     return meaning.is_sure and meaning.quantity in (Quantity.TIME, Quantity.RATE)
-
-
-def nearest_name(name: str, known: Sequence[str]) -> str:
-    return difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
 
 
 def is_number(value: Value | None) -> TypeGuard[float]:

@@ -126,6 +126,11 @@ class Workload(ABC):
         """The same workload, if it would otherwise stop as soon as it has the wanted metrics."""
         return self
 
+    @property
+    def chosen_params(self) -> Mapping[str, str]:
+        """The parameters that have several values, of which the user named none, with the one that was taken."""
+        return {}
+
     def how_to_correct(self, wrong: str, right: str) -> str:
         """The next step, where a wanted metric does not exist and another may be meant."""
         return f"--metric {right}"

@@ -3,6 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 
 from trainbisect.config.project.declarations import Declaration
 from trainbisect.values.measurement import PEAK_MEMORY, WALL_SECONDS, Measurement
@@ -13,7 +14,7 @@ from trainbisect.values.workload import Configuration, Workload
 from trainbisect.workloads.benchmarks.series import HOST_MEMORY, benchmark_of, group_of, metrics_of
 from trainbisect.workloads.declared.benchmark import command_with
 from trainbisect.workloads.declared.choice import declaration_named, declared_benchmark
-from trainbisect.workloads.declared.versions import declared_version
+from trainbisect.workloads.declared.versions import declared_version, fixed_files
 
 
 class BenchmarkFamily(ABC):
@@ -32,6 +33,10 @@ class BenchmarkFamily(ABC):
 
     def missing_device(self, configuration: Configuration) -> str | None:
         return None
+
+    def fixed_files(self) -> set[Path]:
+        """The user's files that are the same for every revision."""
+        return set()
 
 
 def family_named(name: str, repo: str | None) -> BenchmarkFamily:
@@ -62,10 +67,13 @@ class _Declared(BenchmarkFamily):
     declaration: Declaration
 
     def group(self) -> BenchmarkGroup:
+        version = declared_version(self.declaration, self.fixed_files())
+        return BenchmarkGroup(BenchmarkGroup.name_for(self.name), version, self.declaration.params)
+
+    def fixed_files(self) -> set[Path]:
         params = self.declaration.params
         combinations = (dict(zip(params, values, strict=True)) for values in itertools.product(*params.values()))
-        version = declared_version(self.declaration, (command_with(self.declaration, each) for each in combinations))
-        return BenchmarkGroup(BenchmarkGroup.name_for(self.name), version, params)
+        return fixed_files(self.declaration, (command_with(self.declaration, each) for each in combinations))
 
     def workload(self, configuration: Configuration) -> Workload:
         return declared_benchmark(self.declaration, WorkloadOptions(params=configuration.params), ())

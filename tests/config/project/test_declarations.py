@@ -66,6 +66,7 @@ SAME = {
     "a space before the sign": edited("10%", "10 %"),
     "a capital": edited("higher", "Higher"),
     "copied from pyproject.toml": edited("[benchmarks", "[tool.trainbisect.benchmarks"),
+    "a format in quotes": f'format = "1"\n{CLEAN}',
     "a format": f"format = 1\n{CLEAN}",
 }
 
@@ -98,6 +99,8 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("with =", "with:", ["NAME = VALUE"]),
         ("transformers", "transformers torch", ["not a requirement"]),
         ('"{tmp}"', '"{tmp}", "|", "tee"', ["without a shell"]),
+        ('"python"', '"A=1", "python"', ["the word env"]),
+        ("[benchmarks.lora]\n", "[benchmarks.lora]\nenv = { A = 1 }\n", ["env A=1"]),
         ("reward =", "stop-after-steps = 3\nreward =", ["move it above"]),
         ("= 30", "= 0", ["whole number above 0"]),
         ("= 30", "= 30\nstop_after_steps = 5", ["repeats"]),

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.command_line import assert_refused, trainbisect
+from tests.end_to_end.nightly.conftest import SCRIPT
 from tests.repos import Repo
 
 
@@ -28,6 +29,45 @@ def test_one_search_names_the_commit_that_moved_a_loss_and_a_time_since_last_nig
     night = project.night()
     assert night["searches"] == night["unsearched"] == []
     assert {(step["metric"], step["revision"]) for step in night["still_open"]} >= {("loss", culprit)}
+
+
+def test_an_edit_to_the_script_is_told_once_with_what_it_moved(project):
+    project.night(f"{project.start}^..main")
+    project.commit("Edit it", {"benchmarks/fit.py": SCRIPT.replace("value * float", "2 * value * float")})
+    told = project.run("main~1..main", "--param", "rank=8").stdout
+    assert "No new step; the benchmark was edited, and loss moved\n" in told
+    assert "From old to new: loss 1 → 2." in told
+    assert "These commits edit benchmarks/fit.py" in told
+    project.filler(1)
+    assert project.night("main~2..main")["notes"] == []
+
+
+def test_a_benchmark_that_never_ran_is_an_error_and_is_measured_again(project):
+    project.filler(1)
+    done = project.run("main~1..main", "--param", "rank=8", variables={"DRIFT": "none"})
+    assert done.returncode == 2
+    assert "Nothing could be compared; 1 configuration failed at every commit" in done.stdout
+    assert "every commit fails: ValueError: could not convert string to float: 'none'" in done.stderr
+    assert [task["status"] for task in project.night("main~1..main")["tasks"]] == ["measured"] * 2
+
+
+@pytest.mark.slow
+def test_two_culprits_of_one_night_keep_their_own_shares(project):
+    project.night(f"{project.start}^..main")
+    first, second = project.step(1.5, 1, 0), project.step(6.0, 1, 1)
+    project.night()
+    steps = [(step["culprit"], step["before"], step["after"]) for step in project.steps_on_the_site("loss")]
+    assert steps == [(first, 1, 1.5), (second, 1.5, 6)]
+    assert [step["revision"] for step in project.night()["still_open"] if step["metric"] == "loss"] == [first, second]
+
+
+@pytest.mark.slow
+def test_a_regression_among_commits_that_crash_is_in_the_headline(project):
+    project.night(f"{project.start}^..main")
+    project.code("raise KeyError('width')")
+    project.filler(1)
+    project.value(2.0)
+    assert "\n1 new regression not pinned down" in project.run("main", "--param", "rank=8").stdout
 
 
 def test_a_flag_for_searches_needs_find(project):

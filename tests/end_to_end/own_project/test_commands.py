@@ -49,6 +49,7 @@ def test_a_gate_has_the_file_s_tolerance_unless_a_flag_overrides_it(project, fla
     done = trainbisect("compare", project.start, "main", *FIT, *FEW_RUNS, *flags)
     assert done.returncode == status, done.stderr + done.stdout
     assert "Only rank=8 was measured" in done.stdout
+    assert ("No regression, but only rank=8 was compared" in done.stdout) == (status == 0)
 
 
 @pytest.mark.slow
@@ -112,10 +113,14 @@ def test_a_wrong_name_is_refused_with_the_right_one(project, flags, words):
     assert_refused(trainbisect("compare", project.start, "main", *flags), words)
 
 
-def test_a_misspelt_metric_is_traced_to_the_file(project):
-    project.commit("Misspell it", {"trainbisect.toml": DECLARATION.replace("wiggle", "wigle")})
-    done = trainbisect("compare", project.start, "main", *FIT)
-    assert_refused(done, "write wiggle in place of wigle", "trainbisect.toml")
+@pytest.mark.parametrize(("name", "advice"), [("wigle", "write wiggle in place of wigle"), ("f1", "print it")])
+def test_a_missing_metric_is_traced_to_the_file(project, name, advice):
+    project.commit("Misspell it", {"trainbisect.toml": DECLARATION.replace("wiggle", name)})
+    assert_refused(trainbisect("compare", project.start, "main", *FIT), advice, "trainbisect.toml")
+
+
+def test_a_sweep_of_an_asv_suite_is_left_to_asv(project):
+    assert_refused(trainbisect("run", "main", "--asv", "time_fit"), "`asv run`")
 
 
 def test_init_adds_a_benchmark_that_runs_and_never_harms_the_file(project, monkeypatch):

@@ -9,7 +9,9 @@ from trainbisect.base.errors import SetupError
 from trainbisect.environments import xla
 from trainbisect.values.environment import XLA_DEVICES
 from trainbisect.values.history import History
+from trainbisect.values.metric import Failure
 from trainbisect.values.options import PARAMS_WITH_FLAGS
+from trainbisect.values.records.sweep import TaskReport, TaskStatus
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Configuration
 from trainbisect.workloads.families import BenchmarkFamily
@@ -19,6 +21,9 @@ from trainbisect.workloads.families import BenchmarkFamily
 class Task:
     revision: Revision
     configuration: Configuration
+
+    def report(self, status: TaskStatus, reason: str = "", failure: Failure | None = None) -> TaskReport:
+        return TaskReport(self.revision, self.configuration, status, reason, failure)
 
 
 def configurations(families: Mapping[str, BenchmarkFamily], named: Mapping[str, Sequence[str]]) -> list[Configuration]:
@@ -91,3 +96,19 @@ def tasks(revisions: Sequence[Revision], chosen: Sequence[Configuration]) -> lis
     random.Random(0).shuffle(inner)
     ordered = {revision.id: revision for revision in (revisions[-1], revisions[0], *inner)}.values()
     return [Task(revision, configuration) for revision in ordered for configuration in chosen]
+
+
+def require_named(named: Mapping[str, Sequence[str]], missing: Mapping[Configuration, str | None]) -> None:
+    """What was asked for by name must run somewhere, though not in every combination."""
+    for flag, values in named.items():
+        for value in values:
+            reasons = [reason for configuration, reason in missing.items() if configuration.params.get(flag) == value]
+            if all(reasons):
+                raise SetupError(
+                    f"nothing can be measured with {flag_of(flag)} {value}",
+                    *dict.fromkeys(filter(None, reasons)),
+                    next_step=f"another {flag}, or leave out {flag_of(flag)} to skip what is missing",
+                )
+    if all(missing.values()):
+        reasons = list(dict.fromkeys(missing.values()))
+        raise SetupError("nothing can be measured here", *filter(None, reasons), next_step="another benchmark or range")

@@ -46,6 +46,8 @@ def with_searches(record: SweepRecord, request: SweepRequest, swept: SweptSeries
         searches=tuple(made),
         unsearched=tuple(dict.fromkeys(UnsearchedStep(step.stored, tried.get(_key(step))) for step in left)),
         still_open=tuple(step for series in watched for step in _still_open(series, made, left)),
+        compared=bool(swept.compared()),
+        never_ran=tuple(swept.never_ran()),
         notes=(*swept.notes(revisions), *(f"{file.path} was left out: {file.reason}." for file in unreadable)),
     )
 

@@ -11,7 +11,6 @@ from trainbisect.analysis.side_effects import without_side_effects
 from trainbisect.analysis.timeline import build_timeline
 from trainbisect.base.formatting import counted, listed
 from trainbisect.commands.sweep.new_steps import WatchedSeries
-from trainbisect.store.asv.reader import read_results
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Machine
 from trainbisect.values.records.search import SearchRecord
@@ -44,6 +43,7 @@ class MainLine:
 @dataclass(frozen=True)
 class SweptSeries:
     folder: Path
+    results: ResultSet  # all that it holds
     groups: Mapping[Configuration, BenchmarkGroup]
     machines: Mapping[str, Machine]  # by their names in the results
     hosts: Mapping[str, str]  # the host of each, as its workers name it
@@ -58,11 +58,28 @@ class SweptSeries:
             for each in analyses
         ]
 
+    def series_of(self, configuration: Configuration) -> list[Series]:
+        return [series for series, each in self._series.items() if each == configuration]
+
+    def replaced_series_of(self, configuration: Configuration) -> list[Series]:
+        """Those of the version that was measured last, if the benchmark has been edited since."""
+        return [
+            series
+            for series, each in self._of_any_version.items()
+            if each == configuration and series.is_current and series not in self._series
+        ]
+
+    def compared(self) -> list[Configuration]:
+        return [each for each in self.groups if any(map(_can_show_a_step, self.series_of(each)))]
+
+    def never_ran(self) -> list[Configuration]:
+        return [each for each in self.groups if (own := self.series_of(each)) and not any(map(_has_run, own))]
+
     def notes(self, swept: Sequence[Revision]) -> list[str]:
         """Where "no new step" would say more than is known."""
         notes = [f"{file.path} was left out: {file.reason}." for file in self._results.unreadable]
-        compared = {configuration for series, configuration in self._series.items() if _can_show_a_step(series)}
-        if alone := [f"({each})" if each.params else str(each) for each in self.groups if each not in compared]:
+        told = {*self.compared(), *self.never_ran()}
+        if alone := [f"({each})" if each.params else str(each) for each in self.groups if each not in told]:
             notes.append(
                 f"Nothing could be compared for {listed(alone)}: that takes results of two commits, on this machine "
                 "and with this version of the benchmark. Give a range, such as HEAD~5..HEAD."
@@ -73,7 +90,7 @@ class SweptSeries:
 
     @cached_property
     def _results(self) -> ResultSet:
-        found = read_results(self.folder)
+        found = self.results
         own = (file for file in found.files if file.machine in self.machines and file.env_name == self.env_name)
         return replace(found, files=tuple(file for file in own if self.line.may_hold(file.revision)))
 
@@ -82,16 +99,21 @@ class SweptSeries:
         return build_timeline(self._results.files, RepositoryInfo(main_branch=self.line.places))
 
     @cached_property
-    def _series(self) -> dict[Series, Configuration]:
+    def _of_any_version(self) -> dict[Series, Configuration]:
         swept = {
-            (group.name, group.version, tuple(repr(each.params[name]) for name in group.params)): each
+            (group.name, tuple(repr(each.params[name]) for name in group.params)): each
             for each, group in self.groups.items()
         }
         return {
             series: swept[key]
             for series in build_series(self._results, self._timeline)
-            if (key := (series.group, series.version or "", series.points[0].result.params)) in swept
+            if (key := (series.group, series.points[0].result.params)) in swept
         }
+
+    @cached_property
+    def _series(self) -> dict[Series, Configuration]:
+        found = self._of_any_version.items()
+        return {series: each for series, each in found if (series.version or "") == self.groups[each].version}
 
     def _made_for(self, series: Series, searches: Sequence[SearchRecord]) -> list[SearchRecord]:
         configuration = self._series[series]
@@ -107,6 +129,9 @@ class SweptSeries:
         ]
 
 
+def _has_run(series: Series) -> bool:
+    return any(point.result.status is Status.MEASURED for point in series.points)
+
+
 def _can_show_a_step(series: Series) -> bool:
-    statuses = [point.result.status for point in series.points if point.result.status is not Status.SKIPPED]
-    return Status.MEASURED in statuses and len(statuses) > 1
+    return _has_run(series) and sum(point.result.status is not Status.SKIPPED for point in series.points) > 1

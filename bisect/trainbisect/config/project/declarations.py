@@ -12,7 +12,8 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 
 from trainbisect.base.errors import SetupError
-from trainbisect.config.project.entry import TomlEntry, likely_meant
+from trainbisect.base.spelling import likely_meant
+from trainbisect.config.project.entry import TomlEntry
 from trainbisect.config.project.file import PYPROJECT, read_document, shown
 from trainbisect.values.metric import Direction
 from trainbisect.values.options import WorkloadOptions
@@ -33,6 +34,7 @@ _METRIC_KEYS = ("better", "tolerance", "unit", "noisy")
 _SYNONYMS = {"cmd": "command", "run": "command", "script": "command", "requirements": "with", "dependencies": "with"}
 _SYNONYMS |= {"deps": "with", "direction": "better", "higher-is-better": "better", "lower-is-better": "better"}
 _SYNONYMS |= {"threshold": "tolerance", "min-effect": "tolerance", "max-steps": "stop-after-steps"}
+_SYNONYMS |= dict.fromkeys(("env", "environment", "variables"), 'them in the command, as in "env A=1 python train.py"')
 _COMMAND = 'command = ["python", "train.py"]'
 
 
@@ -75,7 +77,7 @@ def top_table(document: dict[str, Any], path: Path) -> TomlEntry:
 def declarations_in(document: dict[str, Any], path: Path) -> list[Declaration]:
     top = top_table(document, path)
     heading = f"[{top.child('benchmarks', None).place}.NAME]"
-    if isinstance(top.value, dict) and top.value.get("format", FORMAT) != FORMAT:
+    if isinstance(top.value, dict) and str(top.value.get("format", FORMAT)) != str(FORMAT):
         problem = f"{shown(path)} has format {top.value['format']}, and this trainbisect reads format {FORMAT}"
         raise SetupError(problem, next_step="upgrade trainbisect")
     fields = top.fields(
@@ -129,8 +131,10 @@ def _command(entry: TomlEntry) -> tuple[str, ...]:
             raise entry.mistake(f"cannot be split into words ({str(error).lower()})", _COMMAND) from None
     if not words or not words[0]:
         raise entry.mistake("is empty", _COMMAND)
-    for word in (each for each in words if each in _SHELL_WORDS):
-        raise entry.mistake(f"holds {word}, but it runs without a shell", 'command = ["sh", "-c", "..."]')
+    if re.match(r"[A-Za-z_]\w*=", words[0]):
+        raise entry.mistake("begins with a variable, but it runs without a shell", "put the word env before it")
+    if shell_words := [each for each in words if each in _SHELL_WORDS]:
+        raise entry.mistake(f"holds {shell_words[0]}, but it runs without a shell", 'command = ["sh", "-c", "..."]')
     return words
 
 

@@ -1,14 +1,14 @@
 """A value of the file, with its place there, so that each mistake can name the file and the key."""
 
-import difflib
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
+from trainbisect.base.spelling import likely_meant
 from trainbisect.config.project.file import UNDECODED, shown
 
 
@@ -19,11 +19,6 @@ def value_text(value: object) -> str:
 
 def key_text(key: str) -> str:
     return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else value_text(key)
-
-
-def likely_meant(word: str, known: Iterable[str]) -> str | None:
-    by_lower = {each.lower(): each for each in known}
-    return next((by_lower[each] for each in difflib.get_close_matches(word.lower(), by_lower, n=1)), None)
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ def _caveat(record: ComparisonRecord) -> str:
     caveats = {
         f"both sides are one {record.base.noun}": record.base.id == record.head.id,
         "uncommitted edits were not compared": bool(record.uncommitted),
+        f"only {', '.join(record.chosen_params)} was compared": bool(record.chosen_params),
         _unread(record): record.passed_over is not None,
     }
     said = " and ".join(text for text, holds in caveats.items() if holds)

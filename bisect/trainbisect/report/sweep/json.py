@@ -2,6 +2,7 @@
 
 from trainbisect.base.codec import encode
 from trainbisect.report.find.json import search_json
+from trainbisect.report.sweep import wording
 from trainbisect.report.values import to_json
 from trainbisect.values.records.sweep import StoredStep, SweepRecord
 
@@ -30,7 +31,10 @@ def sweep_json(record: SweepRecord) -> dict[str, object]:
         ],
         "unsearched": [_step(left.step) | {"error": left.error} for left in record.unsearched],
         "still_open": list(map(_step, record.still_open)),
-        "notes": list(record.notes),
+        "new_series": [
+            {**encode(each.configuration), "moves": list(map(_step, each.moves))} for each in record.new_series
+        ],
+        "notes": wording.notes(record),
     }
 
 

@@ -26,7 +26,7 @@ def sweep_markdown(record: SweepRecord) -> str:
     unsearched = [f"{_step(left.step)}: {escaped(wording.why_unsearched(left))}" for left in record.unsearched]
     blocks = [
         f"### {escaped(wording.headline(record)) if record.find else f'Results for {commits}'}",
-        *(f"> {escaped(note)}" for note in record.notes),
+        *(f"> {escaped(note)}" for note in wording.notes(record)),
         *map(_culprit, _by_culprit(record.searches)),
         *_section("No culprit", unsettled),
         *_section("Not searched", unsearched),

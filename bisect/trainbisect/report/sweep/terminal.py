@@ -19,7 +19,7 @@ def sweep_summary(record: SweepRecord) -> str:
 
 def _findings(record: SweepRecord) -> list[str]:
     paragraphs = [
-        [wording.headline(record), *(f"  note: {note}" for note in record.notes)],
+        [wording.headline(record), *(f"  note: {note}" for note in wording.notes(record))],
         *map(_search, record.searches),
         *map(_unsearched, record.unsearched),
         *map(_still_open, record.still_open),

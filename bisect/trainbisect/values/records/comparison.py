@@ -46,6 +46,7 @@ class ComparisonRecord:
     uncommitted: tuple[str, ...] = ()  # files that the user has edited on top of one side, which were not compared
     # Where no metric that the script printed was judged: those that were read from it, which may be none.
     passed_over: tuple[str, ...] | None = None
+    chosen_params: tuple[str, ...] = ()  # as NAME=VALUE: those whose other values were left out, unasked
 
     @property
     def verdict(self) -> GateVerdict:

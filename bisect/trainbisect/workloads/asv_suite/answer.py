@@ -9,7 +9,8 @@ from pathlib import Path
 
 from trainbisect.base.codec import decode
 from trainbisect.base.formatting import listed
-from trainbisect.values.metric import Failure, FailureKind, nearest_name
+from trainbisect.base.spelling import nearest_name
+from trainbisect.values.metric import Failure, FailureKind
 
 _MOST_VALUES_SHOWN = 8
 

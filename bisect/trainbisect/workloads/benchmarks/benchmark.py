@@ -12,12 +12,13 @@ from pathlib import Path
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
+from trainbisect.base.spelling import nearest_name
 from trainbisect.config.installed import WORKLOADS
 from trainbisect.config.machine import gpu_generation, this_machine
 from trainbisect.values.change import needs_caveat
 from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, EnvironmentSpec, Runtime
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
-from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name, nearest_name
+from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Source
 from trainbisect.values.workload import Configuration, Launch, Workload

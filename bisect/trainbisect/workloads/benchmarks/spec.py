@@ -1,6 +1,5 @@
 """Reads the TOML file that declares a benchmark. docs/benchmarks.md describes its keys, which are these fields."""
 
-import difflib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import date
@@ -11,6 +10,7 @@ import tomli
 
 from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
+from trainbisect.base.spelling import likely_meant
 from trainbisect.base.text import read_text
 from trainbisect.config.installed import WORKLOADS
 from trainbisect.values.metric import Direction, Metric
@@ -116,5 +116,5 @@ def _refuse_misspellings(kind: Any, tables: Iterable[Mapping[str, object]]) -> N
     """A misspelt `tolerance` would turn a gate off in silence. A key that is like none of ours is the author's own."""
     known = [each.name for each in fields(kind)]
     for key in (key for table in tables for key in table if key not in known):
-        for meant in difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8):
+        if meant := likely_meant(key, known, likeness=0.8):
             raise ValueError(f"there is no key {key!r}; did you mean {meant!r}?")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from trainbisect.base.spelling import likely_meant
 from trainbisect.config.project.declarations import PLACEHOLDER, Declaration, DeclaredMetric
 from trainbisect.config.project.file import shown
 from trainbisect.values.environment import EnvironmentSpec
@@ -40,6 +41,10 @@ class DeclaredBenchmark(Command):
         return tuple(map(self.metric, self.declaration.metrics))
 
     @property
+    def chosen_params(self) -> Mapping[str, str]:
+        return {name: self.params[name] for name in self.defaulted}
+
+    @property
     def pins(self) -> tuple[str, ...]:
         return self.declaration.requirements
 
@@ -63,6 +68,8 @@ class DeclaredBenchmark(Command):
         if wrong not in self.declaration.metrics:
             return super().how_to_correct(wrong, right)
         place = f"{self.declaration.place}.metrics in {shown(self.declaration.file)}"
+        if not likely_meant(wrong, [right]):
+            return f"have the script print it, or else correct or remove it under {place}"
         return f"write {right} in place of {wrong}, under {place}"
 
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
+from trainbisect.base.spelling import nearest_name
 from trainbisect.config.project.declarations import Declaration, read_declarations
 from trainbisect.config.project.file import find_file, shown
-from trainbisect.values.metric import nearest_name
 from trainbisect.values.options import WorkloadOptions
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.workloads.benchmarks.spec import benchmark_names
