@@ -20,7 +20,8 @@ if os.path.getsize('runs') == 3:
 
 
 def journal_text():
-    return "".join(path.read_text() for path in Path(os.environ["TRAINBISECT_JOURNAL"]).rglob("*") if path.is_file())
+    files = Path(os.environ["TRAINBISECT_JOURNAL"]).rglob("*")
+    return "\n".join(path.read_text() for path in files if path.is_file())
 
 
 def interrupt(toy, desk, variables):
