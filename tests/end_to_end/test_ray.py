@@ -17,7 +17,7 @@ import pytest
 
 from tests.command_line import PROGRAM, assert_refused, find, is_running, only_change, trainbisect, wait_until
 from tests.toys import LOSS
-from trainbisect.executors.ray.node import loopback_node, new_token
+from trainbisect.executors.ray.node import loopback_node, own_token
 from trainbisect.runner.devices import held_to, visible_cores
 from trainbisect.store.journal import Journal
 
@@ -68,7 +68,7 @@ def node(folder, token, core, head="", **variables):
 
 @pytest.fixture(scope="module")
 def token():
-    return new_token()
+    return own_token()
 
 
 @pytest.fixture(scope="module")
@@ -211,7 +211,7 @@ def test_the_port_of_a_web_server_is_refused(toy):
 
 def test_a_wrong_token_is_refused(toy, head, bench):
     toy.step()
-    done = trainbisect("find", *toy.range, "--ray", head.address, *LOSS, variables=new_token())
+    done = trainbisect("find", *toy.range, "--ray", head.address, *LOSS, variables=own_token())
     assert_refused(done, "cannot join", "RAY_AUTH_TOKEN")
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
 from trainbisect.base.errors import SetupError
-from trainbisect.executors.ray.node import ON_LOOPBACK, loopback_node, new_token
+from trainbisect.executors.ray.node import ON_LOOPBACK, loopback_node, own_token
 
 _CONNECT_SECONDS = 5
 # Ray's head speaks HTTP/2, where each side opens with a frame of type 4. Its dashboard, on another port, does not.
@@ -34,7 +34,7 @@ def connected(address: str) -> Iterator[None]:
         raise SetupError("this process is already connected to a Ray cluster", next_step=advice)
     with _stdout_to_stderr(), ExitStack() as stack:
         if address == "local":
-            token = new_token()
+            token = own_token()
             address = stack.enter_context(loopback_node(token)).address
             variables = _QUIET | ON_LOOPBACK | token
         else:

@@ -15,6 +15,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
@@ -40,8 +41,12 @@ class LoopbackNode:
     process: "subprocess.Popen[str]"
 
 
-def new_token() -> dict[str, str]:
-    """A secret for the cluster. Without one, any user of this machine could run code through it."""
+@cache
+def own_token() -> dict[str, str]:
+    """Without a secret, any user of this machine could run code through the cluster.
+
+    Ray reads it once in a process, so every cluster that this process starts has the same.
+    """
     return {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
