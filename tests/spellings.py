@@ -67,7 +67,7 @@ HARMLESS = [
     "--data hf://datasets/a/b@main/c",
     "--image python:3.11@sha256:0123456789abcdef",
     "--max_tokens 512",
-    "--max_own_tokens=512",
+    "--max_new_tokens=512",
     "--tokenizer x",
     "--tokenizer_name bert-base-uncased",
     "--eos_token '</s>'",

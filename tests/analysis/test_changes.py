@@ -116,6 +116,8 @@ def test_a_fix_just_before_a_crash_closes_its_regression():
     (analysis,) = analysed(files_of([*LOST, None]), [search(0, 70, 32), night])
     found = [(each.cause.culprit, each.fix and each.fix.culprit) for each in analysis.regressions]
     assert found == [(commit(32), commit(72)), (commit(77), None)]
+    (mended,) = analysed(files_of([*LOST, None, 65536.0]), [search(0, 70, 32), night])
+    assert [step.culprit for step in mended.changes] == [commit(32), commit(72)]
 
 
 def test_a_timing_is_explained_only_by_a_search_on_its_own_machine():

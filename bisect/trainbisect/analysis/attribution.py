@@ -1,6 +1,7 @@
 """Decides when a step can be blamed on one commit: a stored search found it, or the commit's parent was measured."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 from trainbisect.values.change import sign_of, size_of
 from trainbisect.values.metric import Failure, Value, is_number
@@ -41,8 +42,9 @@ def explaining_search(
                 for suspect in ([change.merge] if change.merge else change.suspects)
             )
         )
-        if inside and _is_same_move(values, (inside[0].before, inside[-1].after)):
-            matches.append((record, inside))
+        # Not always all of them: a crash that the search found may be over by the end of the step.
+        runs = (inside[start:stop] for start, stop in combinations(range(len(inside) + 1), 2))
+        matches += ((record, run) for run in runs if _is_same_move(values, (run[0].before, run[-1].after)))
     if not matches:
         return None, ()
     best = min(matches, key=lambda match: (-len(_culprits(match[1])), sum(len(each.suspects) for each in match[1])))
