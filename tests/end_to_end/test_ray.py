@@ -211,7 +211,8 @@ def test_the_port_of_a_web_server_is_refused(toy):
 
 def test_a_wrong_token_is_refused(toy, head, bench):
     toy.step()
-    done = trainbisect("find", *toy.range, "--ray", head.address, *LOSS, variables=own_token())
+    wrong = own_token() | {"RAY_AUTH_TOKEN": "0" * 64}
+    done = trainbisect("find", *toy.range, "--ray", head.address, *LOSS, variables=wrong)
     assert_refused(done, "cannot join", "RAY_AUTH_TOKEN")
 
 
