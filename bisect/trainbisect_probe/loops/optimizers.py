@@ -28,7 +28,6 @@ class Optimizers:
         self._calls = calls
         self._listener = listener
         self._classes: set[type] = set()
-        self._compiler_unwraps = False  # torch.compile takes our wrappers off the optimizers
         self._backward_depth = self._update_depth = 0
         self._loss: Any = None
         self._scale: Any = None
@@ -40,7 +39,8 @@ class Optimizers:
     def _listen(self, torch: dict[str, Any]) -> None:
         if not {"autograd", "optim"} <= torch.keys():
             return
-        self._compiler_unwraps = str(torch.get("__version__")).startswith(("2.0.", "2.1."))
+        if str(torch.get("__version__")).startswith(("2.0.", "2.1.")):
+            once_imported("torch._dynamo", self._outlast_compiler)
         listen = self._calls.listen
         listen(torch["autograd"], "backward", self._backward_began, self._backward_ended)
         # Not torch's global hooks, which are new in 2.0, and which torch.compile would trace.
@@ -50,6 +50,11 @@ class Optimizers:
             if scaler := getattr(sys.modules.get(home), "GradScaler", None):
                 listen(scaler, "step", self._scaler_began, self._update_ended)
                 listen(scaler, "unscale_", self._note_scale)
+
+    def _outlast_compiler(self, dynamo: dict[str, Any]) -> None:
+        """torch.compile takes our wrappers off. They must be back before a scheduler keeps the bare `step`."""
+        context = getattr(dynamo.get("eval_frame"), "_TorchDynamoContext", object)
+        self._calls.listen(context, "__init__", after=lambda *_call: self._listen_to_steps())
 
     def _made(self, args: Any, _named: Any, _result: Any) -> None:
         self._classes.update(each for each in type(args[0]).__mro__ if "step" in vars(each))
@@ -64,8 +69,6 @@ class Optimizers:
     def _backward_began(self, args: Any, named: Any) -> None:
         self._backward_depth += 1
         if self._backward_depth == 1:
-            if self._compiler_unwraps:
-                self._listen_to_steps()
             loss = args[0] if args else named.get("tensors")
             gradient = args[1] if len(args) > 1 else named.get("grad_tensors")
             self._loss = loss if gradient is None and not isinstance(loss, (list, tuple)) else None

@@ -41,6 +41,7 @@ def connected(address: str) -> Iterator[None]:
             variables = _QUIET | (ON_LOOPBACK if _reach(address) else {})
         # Only while connecting: the journal is named after the variables that a run may see.
         with _variables(variables):
+            stack.callback(setattr, sys, "excepthook", sys.excepthook)  # importing Ray replaces it
             import ray
 
             stack.callback(ray.shutdown)
