@@ -1,11 +1,14 @@
 import os
 import subprocess
+from unittest import mock
 
 import pytest
 
 from tests.command_line import FEW_RUNS, PROGRAM, assert_refused, find, trainbisect, wait_until
 from tests.indexes import serve_index, wheel
 from tests.toys import LOSS, SCRIPT
+from trainbisect.commands import clean
+from trainbisect.config.folders import cache_folder
 
 MEGABYTE = 2**20
 
@@ -34,6 +37,17 @@ def test_the_limit_drops_what_was_used_longest_ago_and_clean_frees_the_rest(toy,
         assert "0.0 MiB left" in trainbisect("clean").stdout
         assert large_files(cache) == set()
         assert find(*arguments)["reused"] > 0  # the journal is kept
+
+
+def test_the_cache_is_not_weighed_again_for_each_entry_that_is_dropped(cache):
+    for age in range(40):
+        (tree := cache_folder() / "trees" / str(age)).mkdir(parents=True)
+        (tree / f"{age}.bin").write_bytes(os.urandom(MEGABYTE // 4))
+        os.utime(tree, (1000 - age, 1000 - age))
+    with mock.patch.object(clean, "sizes", wraps=clean.sizes) as weigh:
+        clean.clean(MEGABYTE * 9 // 8)
+    assert large_files(cache) == {f"{age}.bin" for age in range(4)}
+    assert weigh.call_count == 3
 
 
 def test_clean_leaves_a_running_search_alone(toy, desk, cache):

@@ -59,13 +59,13 @@ def _shrink(folder: Path, most: int, unused_since: float) -> None:
         if total <= most or entry.used >= unused_since:
             break
         packages = _packages([entry])
-        if entry.kind == "compiled":  # there is one for each revision, too many to weigh the cache after each
-            total -= size_of(entry)
+        total -= size_of(entry)
         drop(entry)
         # The files of an environment are links to uv's downloads, and are freed only with those.
-        if packages and (unneeded := packages - _packages(entries(folder / entry.kind))):
+        if unneeded := packages and packages - _packages(entries(folder / entry.kind)):
             _forget_downloads(folder, {package.partition("-")[0] for package in unneeded})
-        if most and entry.kind in _LARGE and entry.kind != "compiled":
+        # Weighing a full cache is slow, and there may be hundreds of entries. So only once it may fit.
+        if most and (unneeded or total <= most):
             total = sum(sizes(folder).values())
     if unused_since == float("inf") and sum(sizes(folder).values()) > most:
         _forget_downloads(folder, ())
