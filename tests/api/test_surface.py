@@ -30,5 +30,6 @@ def test_importing_the_package_loads_no_other_module():
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_each_flag_has_a_keyword(name):
-    flags = {RENAMED.get(each.name, each.name) for each in command_line.commands[name].params} - OUTPUT_FORMS
+    taken = [each.name for each in command_line.commands[name].params if each.expose_value]  # The rest only refuse.
+    flags = {RENAMED.get(each, each) for each in taken} - OUTPUT_FORMS
     assert set(inspect.signature(getattr(trainbisect, name)).parameters) == flags | {"progress"}
