@@ -8,7 +8,7 @@ import json
 import os
 from functools import partial
 
-from trainbisect_probe import imports, inputs
+from trainbisect_probe import imports, inputs, memory
 
 SCHEMA = 1
 
@@ -20,6 +20,7 @@ def start() -> None:
     except (KeyError, OSError):
         return
     report = partial(_report, request["events"])
+    memory.watch(report)
     imports.pin(request["packages"], request["roots"], request["bytecode"], report)
     imports.withhold(request["absent"])
     if request["user_folders"]:

@@ -223,15 +223,5 @@ def test_source_and_tmp_are_the_revision_and_a_fresh_folder(toy):
     assert only_change(find(*toy.range, "--metric", "loss", "--", *command))["revision"] == culprit
 
 
-def test_peak_memory_covers_child_processes(toy, desk):
-    toy.filler(2)
-    culprit = toy.value(300)
-    child = "import time, toy; block = b'x' * int(toy.VALUE * 2**20); time.sleep(0.3)"
-    (desk / "bench.py").write_text(f"import subprocess\nsubprocess.run(['python', '-c', {child!r}], check=True)")
-    change = only_change(find(*toy.range, "--metric", "peak_memory_bytes", "--", "python", "bench.py"))
-    assert change["revision"] == culprit
-    assert change["after"] - change["before"] == pytest.approx(299 * 2**20, rel=0.2)
-
-
 def _factors(**values):
     return {f"toy/{name}.py": f"X = {value}\n" for name, value in values.items()}

@@ -76,7 +76,7 @@ class Runner:
             if measurement.failure is not None:
                 return measurement, events
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
-            metrics = _always_measured(ended) | dict(measurement.metrics)
+            metrics = _always_measured(ended, events) | dict(measurement.metrics)
             if warm:  # its times and memory are not those of a real start
                 noisy = {name for name in metrics if workload.metric(name, measurement.units.get(name, "")).noisy}
                 metrics = {name: value for name, value in metrics.items() if name not in noisy}
@@ -89,8 +89,9 @@ class Runner:
         return replace(failure, log=str(log))
 
 
-def _always_measured(ended: process.ProcessExit) -> dict[str, float]:
-    metrics = {WALL_SECONDS: ended.seconds, PEAK_MEMORY: float(ended.peak_memory_bytes)}
+def _always_measured(ended: process.ProcessExit, events: ProbeEvents) -> dict[str, float]:
+    peaks = [ended.peak_memory_bytes, *(entry["peak_bytes"] for entry in events.of_kind("memory"))]
+    metrics = {WALL_SECONDS: ended.seconds, PEAK_MEMORY: float(max(peaks))}
     if ended.peak_gpu_memory_bytes:
         metrics[PEAK_GPU_MEMORY] = float(ended.peak_gpu_memory_bytes)
     return metrics

@@ -1,0 +1,19 @@
+"""Reports the most memory that this process held. The tool looks only now and then, and can miss a peak at the end."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+
+from trainbisect_probe.ending import at_end
+
+
+def watch(report: Callable[..., None]) -> None:
+    def report_peak() -> None:
+        # Only Linux has this file. getrusage would count the memory of the process that started this one.
+        with contextlib.suppress(OSError), open("/proc/self/status", "rb") as status:
+            for line in status:
+                if line.startswith(b"VmHWM:"):
+                    report("memory", peak_bytes=int(line.split()[1]) * 1024)
+
+    at_end(report_peak)
