@@ -61,7 +61,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     # Enough for the smaller log, too, to have more names than the reader caches.
     parser.add_argument("--kilobytes", type=int, default=150, help="the size of the smaller log")
-    parser.add_argument("--turns", type=int, default=2)
+    parser.add_argument("--turns", type=int, default=5, help="timings of each log; the quickest counts")
     options = parser.parse_args()
     worst = 0.0
     print(f"{'log':<28}{'small':>9}{'10 times':>10}{'growth':>8}{'MB/s':>7}")
