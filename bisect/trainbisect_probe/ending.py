@@ -19,12 +19,17 @@ def at_end(action: Callable[[], None]) -> None:
     _actions.append(action)
 
 
-def end_now(last: Callable[[], None]) -> NoReturn:
+def end_now(last: Callable[[], None], status: int = 0) -> NoReturn:
     """Not by an exception: a script may catch that, wait for threads that never end, or save a model in `finally`."""
     for action in (*_actions, _flush_files, last):
         with contextlib.suppress(Exception):
             action()
-    os._exit(0)
+    os._exit(status)
+
+
+def end_all_ranks() -> NoReturn:
+    """From one rank, for a run that has shown enough. A launcher ends the others only if this one seems to fail."""
+    end_now(lambda: None, status=int(os.environ.get("WORLD_SIZE", "1") != "1"))
 
 
 def _flush_files() -> None:

@@ -9,11 +9,13 @@ from trainbisect_probe.ending import at_end
 
 
 def watch(report: Callable[..., None]) -> None:
-    def report_peak() -> None:
-        # Only Linux has this file. getrusage would count the memory of the process that started this one.
-        with contextlib.suppress(OSError), open("/proc/self/status", "rb") as status:
-            for line in status:
-                if line.startswith(b"VmHWM:"):
-                    report("memory", peak_bytes=int(line.split()[1]) * 1024)
+    at_end(lambda: report("memory", peak_bytes=peak_bytes()))
 
-    at_end(report_peak)
+
+def peak_bytes() -> int:
+    # Only Linux has this file. getrusage would count the memory of the process that started this one.
+    with contextlib.suppress(OSError), open("/proc/self/status", "rb") as status:
+        for line in status:
+            if line.startswith(b"VmHWM:"):
+                return int(line.split()[1]) * 1024
+    return 0

@@ -13,7 +13,8 @@ from tests.results import BROKEN, GROUP, HOME, MACHINE, commit, search, store
 from trainbisect.commands.publish import publish
 from trainbisect.report.site.search_page import standalone
 from trainbisect.store.searches import load_search, save_search
-from trainbisect.values.records.search import Hunk, Reversal
+from trainbisect.values.records.profile import Hunk
+from trainbisect.values.records.search import Reversal
 
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
 MARKUP = "</title></svg><b id=injected>$\\x$ \"'&amp;"

@@ -9,8 +9,7 @@ from trainbisect.api.results import CompareResult, ExplainResult, FindResult, Ru
 from trainbisect.commands.compare import compare as make_comparison
 from trainbisect.commands.explain import explain as make_explanation
 from trainbisect.commands.find import find as make_search
-from trainbisect.commands.requests.building import compare_request, find_request, refuse_range, sweep_request
-from trainbisect.commands.requests.options import options_from
+from trainbisect.commands.requests.building import compare_request, explain_request, find_request, sweep_request
 from trainbisect.commands.requests.paths import require_writable
 from trainbisect.commands.sweep.run import sweep
 from trainbisect.report.compare.json import comparison_json
@@ -22,7 +21,7 @@ from trainbisect.report.find.markdown import search_markdown
 from trainbisect.report.sweep.json import sweep_json
 from trainbisect.report.sweep.markdown import sweep_markdown
 from trainbisect.store.searches import save_search
-from trainbisect.values.options import SweepRequest, VerdictOptions
+from trainbisect.values.options import FindRequest, SweepRequest, VerdictOptions
 from trainbisect.values.records.redacted import redacted
 
 AnyPath = str | os.PathLike[str]
@@ -68,6 +67,7 @@ def find(
     max_measurements: int | None = None,
     fresh: bool = False,
     hunks: bool = False,
+    max_hunk_runs: int = FindRequest.max_hunk_runs,
     explain: bool = True,
     results: AnyPath | None = None,
     save: bool = True,
@@ -216,14 +216,15 @@ def explain(
     cold: bool = False,
     jobs: int | None = None,
     ray: str | None = None,
+    profile: bool = True,
+    traces: bool = False,
     progress: bool = False,
 ) -> ExplainResult:
-    """Run `good` and `bad` on the same weights and inputs, and say what differs.
+    """Run `good` and `bad`, and say where they differ in time, memory and behaviour.
 
     The keywords are the flags of `trainbisect explain`, as in `find`. Raises SetupError for bad input.
     """
     flags = flags_from(locals())
     with calling(flags) as observer:
-        refuse_range(good, "explain", "GOOD BAD")
-        record = redacted(make_explanation(good, bad, options_from(flags), observer))
+        record = redacted(make_explanation(explain_request(good, bad, flags), observer))
         return result_of(ExplainResult, explanation_json(record), explanation_markdown(record))

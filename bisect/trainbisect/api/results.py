@@ -12,7 +12,8 @@ from typing import Any, Literal, TypeVar
 from trainbisect.base.codec import decode
 from trainbisect.values.measurement import Environment, Machine
 from trainbisect.values.records.explanation import Operator
-from trainbisect.values.records.search import FailureCounts, Hunk
+from trainbisect.values.records.profile import Allocation, Hotspot, Hunk
+from trainbisect.values.records.search import FailureCounts
 from trainbisect.values.results import Unreadable
 
 SearchVerdict = Literal["found", "no-change", "inconclusive"]
@@ -52,6 +53,7 @@ class DifferenceFields:
     good: str
     bad: str
     module: str | None
+    module_class: str | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,9 @@ class ExplanationFields:
     differences: list[DifferenceFields]
     bad_inputs: list[str]
     operators: list[Operator]
+    hotspots: list[Hotspot]
+    allocations: list[Allocation]
+    not_watched: list[str]
     notes: list[str]
 
 
@@ -77,6 +82,7 @@ class ChangeFields:
     confidence: float
     failures: dict[str, FailureCounts] | None
     hunks: list[Hunk]
+    unproved_hunks: list[Hunk]
     patch: str | None
     patched: float | str | None
     explanation: ExplanationFields | None
@@ -125,6 +131,7 @@ class ComparedMetric(_MetricFields):
 @dataclass(frozen=True)
 class SearchFields:
     verdict: SearchVerdict
+    interrupted: bool
     changes: list[ChangeFields]
     metrics: list[SearchedMetric]
     good: str
@@ -152,6 +159,7 @@ class CompareResult(_Result):
     """What `compare` concluded."""
 
     verdict: Literal["no-regression", "regression", "inconclusive"]
+    interrupted: bool
     metrics: list[ComparedMetric]
     base: str
     head: str

@@ -21,6 +21,15 @@ def scaled_unit(unit: str, *numbers: float) -> tuple[float, str]:
     return next((each for each in units if largest >= each[0]), units[-1]) if largest else (1.0, unit)
 
 
+def quantities_text(unit: str, *numbers: float) -> list[str]:
+    """Each in the unit that suits it, such as "1.5 ms". Zero needs none."""
+    scaled = ((number, *scaled_unit(unit, number)) for number in numbers)
+    return [
+        f"{number_text(number / divisor, 3 + (number / divisor >= 999.5))} {name}" if number else "0"
+        for number, divisor, name in scaled
+    ]
+
+
 def size_text(size: float) -> str:
     """For the size of a disk, a cache or a machine's memory."""
     divisor, unit = scaled_unit("bytes", max(size, 2**20))

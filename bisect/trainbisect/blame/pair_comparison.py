@@ -32,10 +32,14 @@ def judge_pair(
 
     def measure(sides: Sequence[int]) -> list[Run]:
         turns = zip(workers, (pair[side] for side in sides), strict=False)
-        runs = experiment.measure_at_once([RunRequest(worker, side.revision, side.choice) for worker, side in turns])
+        runs = []
+        with experiment.budget.until_interrupted():
+            runs = experiment.measure_at_once(
+                [RunRequest(worker, side.revision, side.choice) for worker, side in turns]
+            )
         if any(run.timing_group.call and run.timing_group.worker.host != host for run in runs):
             raise _HostLost
-        return read(sides, runs)
+        return read(sides, runs) if runs else []
 
     keys = [side.choice.environment.key for side in pair]
     known = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from trainbisect.blame.batch_sizes import batch_size_note
 from trainbisect.blame.bisector import Bisector
@@ -12,6 +13,8 @@ from trainbisect.blame.rounding import rounded_outcomes
 from trainbisect.blame.screening import screen
 from trainbisect.experiment.ends import measure_ends, metrics_at
 from trainbisect.search.types import Step
+from trainbisect.values.budget import INTERRUPTED
+from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.records.search import Change, MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
@@ -27,14 +30,27 @@ class RangeResult:
 
 
 def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResult:
+    experiment, ends = bisector.experiment, None
+    with experiment.budget.until_interrupted():
+        ends = measure_ends(experiment, revisions[0], revisions[-1])
+    if ends is not None:
+        return _from_ends(bisector, revisions, ends)
+    metrics = map(experiment.metric, bisector.options.metrics or experiment.workload.wanted)
+    outcomes = tuple(MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=INTERRUPTED) for metric in metrics)
+    return RangeResult(Verdict.INCONCLUSIVE, outcomes, (), Blame(bisector, revisions).places, ())
+
+
+def _from_ends(bisector: Bisector, revisions: Sequence[Revision], ends: Sequence[Measurement]) -> RangeResult:
     experiment, options = bisector.experiment, bisector.options
-    ends = measure_ends(experiment, revisions[0], revisions[-1])
+    concluded = experiment.budget.despite_interrupt
     names = dict.fromkeys(options.metrics or experiment.workload.wanted or metrics_at(ends))
     metrics = [options.directed(experiment.metric(name)) for name in names]
     is_named = options.metrics or len(experiment.workload.wanted) == 1
-    metrics, screened_out = (metrics, []) if is_named else screen(bisector, revisions, ends, metrics)
+    metrics, screened_out = (
+        (metrics, []) if is_named else concluded(partial(screen, bisector, revisions, ends, metrics))
+    )
     blame = Blame(bisector, revisions)
-    searches = [_search(bisector, blame, revisions, metric) for metric in metrics]
+    searches = [concluded(partial(_search, bisector, blame, revisions, metric)) for metric in metrics]
     changes = [change for _, found, _ in searches for change in found]
     changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
     notes = [note for _, _, more in searches for note in more]
@@ -58,6 +74,9 @@ def _search(
 ) -> tuple[MetricOutcome, list[Change], list[str]]:
     result = bisector.locate(revisions, metric)
     changes = blame.changes(result, metric)
+    for change in changes:
+        if change.culprit:
+            bisector.experiment.observer.confirmed(change)
     notes = [f"{metric.name}: {note}." for note in result.notes]
     if any(_is_detour(step, revisions) for step in result.steps):
         good, fork = revisions[0].label, revisions[1].label

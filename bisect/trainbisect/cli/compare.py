@@ -1,5 +1,6 @@
 """trainbisect compare"""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -46,9 +47,11 @@ def command(base: str, head: str, **flags: Any) -> int:
     request = compare_request(base, head, flags)
     require_writable(flags["markdown"])
     with progress_display() as progress:
-        record = redacted(compare(request, progress))
+        record = redacted(compare(replace(request, outlasts_interrupt=True), progress))
     with saving(record, not flags["no_save"]):
         report_comparison(record, flags)
+    if record.interrupted:
+        raise KeyboardInterrupt
     return EXIT_CODES[record.verdict]
 
 

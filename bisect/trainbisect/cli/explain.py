@@ -6,29 +6,35 @@ import click
 
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
-from trainbisect.commands.requests.building import refuse_range
-from trainbisect.commands.requests.options import options_from
+from trainbisect.commands.requests.building import explain_request
 from trainbisect.values.records.redacted import redacted
 
 
-@click.command(name="explain", short_help="Say how two revisions differ in behaviour.")
+@click.command(name="explain", short_help="Say where two revisions differ in time, memory and behaviour.")
 @click.argument("good")
 @click.argument("bad")
 @shared.repo_option
 @shared.package_option
 @shared.workload_options
 @shared.environment_options
+@click.option("--no-profile", is_flag=True, help="Compare only behaviour, and leave out the runs for time and memory.")
+@click.option(
+    "--traces", is_flag=True, help="GOOD and BAD are traces of torch.profiler, gzipped or not. Nothing is run."
+)
 @shared.output_options
+@click.option("--html", type=shared.output_file, help="Also write the report to this file, with flame graphs.")
 @shared.command_argument
 def command(good: str, bad: str, **flags: Any) -> int:
-    """Run GOOD and BAD on the same weights and inputs, and say what differs.
+    """Run GOOD and BAD, and say what differs.
 
-    It compares loss scaling, autocast, dtypes, operators and XLA's counters, and finds the first module whose
-    activations or gradients diverge. Each run is ended after its first training step.
+    It names the functions, operators and GPU kernels that take more or less time, and the lines that allocate more or
+    less memory. For a PyTorch model it also compares precision, the optimizer, and activations and gradients on the
+    same weights and inputs. A long training is ended after a few seconds of steps.
 
     \b
       trainbisect explain 4.25.1 4.26.0 --bench mlm --device xla-cpu --precision fp16
       trainbisect explain HEAD~1 HEAD --repo . -- python train.py --output_dir {tmp}
+      trainbisect explain --traces before.json.gz after.json.gz
 
     Exits with 0, whether or not anything differs, or with 2 (usage or set-up error).
     """
@@ -37,14 +43,18 @@ def command(good: str, bad: str, **flags: Any) -> int:
     from trainbisect.report.explain.markdown import explanation_markdown
     from trainbisect.report.explain.terminal import print_explanation
 
-    refuse_range(good, "explain", "GOOD BAD")
-    require_writable(flags["markdown"])
+    request = explain_request(good, bad, flags | {"profile": not flags["no_profile"]})
+    require_writable(flags["markdown"], flags["html"])
     with progress_display() as progress:
-        explanation = redacted(explain(good, bad, options_from(flags), progress))
+        explanation = redacted(explain(request, progress))
     if flags["as_json"]:
         print_json(explanation_json(explanation))
     else:
         print_explanation(explanation)
     if flags["markdown"]:
         write_output(flags["markdown"], explanation_markdown(explanation))
+    if flags["html"]:
+        from trainbisect.report.site.explanation_page import explanation_page
+
+        write_output(flags["html"], explanation_page(explanation))
     return 0

@@ -1,6 +1,7 @@
 """trainbisect find"""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,15 @@ EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 @shared.stopping_options
 @click.option("--hunks", is_flag=True, help="Go on to the fewest hunks whose reversal restores the good value.")
 @click.option("--patch", type=shared.output_file, help="Write that reversal to this file. Implies --hunks.")
-@click.option("--no-explain", is_flag=True, help="Leave out the two runs that say what differs in behaviour.")
+@click.option(
+    "--max-hunk-runs",
+    type=shared.count_type("max_hunk_runs"),
+    default=FindRequest.max_hunk_runs,
+    show_default=True,
+    metavar="N",
+    help="Give up narrowing a change to its hunks after this many runs.",
+)
+@click.option("--no-explain", is_flag=True, help="Leave out the runs that say why the culprit made the change.")
 @shared.output_options
 @click.option("--html", type=shared.output_file, help="Also write the report to this file, as one page.")
 @click.option("--results", type=click.Path(file_okay=False, path_type=Path), help="Keep the search here, for the site.")
@@ -46,8 +55,8 @@ def command(ends: str | None, **flags: Any) -> int:
       trainbisect find v1.0..main --repo . --metric loss -- python {source}/train.py --output_dir {tmp}
       trainbisect find --good-env old.txt --bad-env new.txt --stop-after-steps 30 -- python train.py --output_dir {tmp}
 
-    Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, the same
-    command carries on where it stopped.
+    Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, it
+    reports what it knows and exits with 130, and the same command carries on where it stopped.
     """
     from trainbisect.commands.find import find
     from trainbisect.store.searches import save_search
@@ -55,12 +64,15 @@ def command(ends: str | None, **flags: Any) -> int:
     request = _request(ends, flags)
     require_writable(flags["markdown"], flags["html"], flags["patch"], flags["results"])
     with progress_display() as progress:
-        record = redacted(find(request, progress))
+        record = redacted(find(replace(request, outlasts_interrupt=True), progress))
     with saving(record, not flags["no_save"]):
         report_search(record, flags)
-        if flags["results"]:
+        # A stored search counts as having looked into its range.
+        if flags["results"] and (record.verdict is Verdict.FOUND or not record.interrupted):
             save_search(flags["results"], record)
         write_search_files(record, flags)
+    if record.interrupted:
+        raise KeyboardInterrupt
     return EXIT_CODES[record.verdict]
 
 

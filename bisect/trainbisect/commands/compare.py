@@ -27,7 +27,7 @@ from trainbisect.values.change import Outcome
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, Metric
-from trainbisect.values.options import CompareRequest, FindRequest, Options
+from trainbisect.values.options import CompareRequest, FindRequest
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
 from trainbisect.values.revision import Revision
@@ -44,7 +44,8 @@ def compare(
     started, verdict = time.monotonic(), request.options.verdict
     # Always fresh: timings from another day say nothing about this one.
     options = replace(request.options, run=replace(request.options.run, fresh=True))
-    with open_experiment(options, Budget(verdict.max_measurements or MOST_MEASUREMENTS), observer) as experiment:
+    budget = Budget(verdict.max_measurements or MOST_MEASUREMENTS, outlasts_interrupt=request.outlasts_interrupt)
+    with open_experiment(options, budget, observer) as experiment:
         history, workload = experiment.history, experiment.workload
         workload.refuse_as_gate()
         observer.watching(workload.wanted or [m.name for m in metrics or workload.metrics if m.tolerance is not None])
@@ -73,6 +74,7 @@ def compare(
             _divergence(history, base, head),
             *(note for each in runs for note in each.notes),
             written_note(experiment.measurements),
+            "The comparison was interrupted, and this is what it knew by then." * budget.interrupted,
         ]
         record = ComparisonRecord(
             history=history.name,
@@ -91,7 +93,10 @@ def compare(
             passed_over=unjudged,
             chosen_params=tuple(f"{name}={value}" for name, value in workload.chosen_params.items()),
         )
-    return _with_search(record, request.options, observer) if request.find else record
+    if request.find and not budget.interrupted:
+        with budget.until_interrupted():
+            return _with_search(record, request, observer)
+    return replace(record, interrupted=budget.interrupted)
 
 
 def _shared_environment(
@@ -130,7 +135,8 @@ def _with_doubts(experiment: Experiment, pair: Pair, comparisons: Sequence[Compa
     )
 
 
-def _with_search(record: ComparisonRecord, options: Options, observer: Observer) -> ComparisonRecord:
+def _with_search(record: ComparisonRecord, request: CompareRequest, observer: Observer) -> ComparisonRecord:
+    options = request.options
     regressed = [each for each in record.comparisons if is_regression(each)]
     if not regressed:
         return record
@@ -142,8 +148,9 @@ def _with_search(record: ComparisonRecord, options: Options, observer: Observer)
     if any(each.metric.direction is not verdict.direction for each in regressed):
         verdict = replace(verdict, direction=None)
     try:
-        request = FindRequest(record.base.id, record.head.id, replace(options, verdict=verdict))
-        return replace(record, search=find(request, observer))
+        asked = FindRequest(record.base.id, record.head.id, replace(options, verdict=verdict))
+        search = find(replace(asked, outlasts_interrupt=request.outlasts_interrupt), observer)
+        return replace(record, search=search, interrupted=search.interrupted)
     except SetupError as error:  # the regression stands, and must still be reported
         return replace(record, notes=(*record.notes, f"The search could not run: {error}"))
 

@@ -1,26 +1,32 @@
-"""`explain`: how do two revisions differ in behaviour?"""
+"""`explain`: how do two revisions differ?"""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from trainbisect.commands.default_repository import with_default_repository
-from trainbisect.diagnose.behaviour.runs import explain_sides
+from trainbisect.diagnose.explanation import explain_in_full
+from trainbisect.diagnose.profile.recorded import explain_traces
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.selector import Side
 from trainbisect.values.budget import Budget
-from trainbisect.values.options import Options
+from trainbisect.values.options import ExplainRequest
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.revision import Revision
 
 
-def explain(good: str, bad: str, options: Options, observer: Observer) -> Explanation:
+def explain(request: ExplainRequest, observer: Observer) -> Explanation:
+    if request.traces:
+        return explain_traces(Path(request.good).expanduser(), Path(request.bad).expanduser())
+    options = request.options
     options.run.require_one_worker("explain")
     with open_experiment(with_default_repository(options), Budget(), observer) as experiment:
-        revisions = [experiment.history.resolve(name) for name in (good, bad)]
+        revisions = [experiment.history.resolve(name) for name in (request.good, request.bad)]
         experiment.plan(*revisions)
 
         def ways_to_run(revision: Revision) -> Iterator[Side]:
             choices = experiment.selector.candidates(revision, experiment.history.source)
             return (Side(revision, choice) for choice in choices)
 
-        return explain_sides(experiment, *map(ways_to_run, revisions))
+        good, bad = map(ways_to_run, revisions)
+        return explain_in_full(experiment, good, bad, request.profile)

@@ -30,6 +30,8 @@ def find_in_range(request: FindRequest, budget: Budget, observer: Observer) -> S
 
 def finish_searches(replays: Sequence[Replay], request: FindRequest, budget: Budget, record: SearchRecord) -> None:
     """Until this is called, the same command resumes these searches."""
+    if budget.interrupted:
+        return
     undecided = record.verdict is Verdict.INCONCLUSIVE
     # A search also gives up where it sees that the limit will not suffice. One that met failures starts afresh.
     gave_up = undecided and not any(each.failure for each in record.measurements)
@@ -54,7 +56,7 @@ def search_part(
         measurements, reused = tuple(recorder.measurements), recorder.reused
         next_command, advice = into_commits(request, history, revisions, found.changes)
         changes = diagnose(bisector, request, revisions, found)
-        refuse_leftovers(() if changes else measurements)
+        refuse_leftovers(() if changes or budget.interrupted else measurements)
         measured = [found.places[revision] for revision in {each.revision for each in measurements}]
         notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice, not_resumed]
         notes.append(written_note(recorder.measurements))

@@ -1,14 +1,18 @@
-"""After the verdict: which lines of each culprit made its change, and how its behaviour differs from its parent's."""
+"""After the verdict: why each culprit made its change, and which of its lines did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 
 from trainbisect.base.errors import SetupError
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.range_search import RangeResult
-from trainbisect.diagnose.behaviour.runs import explain_sides
-from trainbisect.diagnose.hunks.narrowing import with_hunks
-from trainbisect.experiment.pairs import as_confirmed
+from trainbisect.diagnose.explanation import explain_culprit
+from trainbisect.diagnose.hunks.narrowing import Narrowing
+from trainbisect.experiment.pairs import Pair, as_confirmed
+from trainbisect.values.budget import INTERRUPTED
+from trainbisect.values.metric import is_cost, is_number
 from trainbisect.values.options import FindRequest
 from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.records.search import Change
@@ -18,25 +22,43 @@ from trainbisect.values.revision import Revision
 def diagnose(
     bisector: Bisector, request: FindRequest, revisions: Sequence[Revision], found: RangeResult
 ) -> list[Change]:
-    """The changes, with their hunks and explanations as far as the request asks for them."""
+    """The changes, with their explanations and hunks as far as the request asks for them and an interrupt allows."""
     experiment, outcomes = bisector.experiment, {outcome.metric.name: outcome for outcome in found.outcomes}
-    explains = request.explain and experiment.workload.is_explained
-    explanations: dict[str, Explanation] = {}  # by culprit, since several metrics may share one
+    budget, changes = experiment.budget, list(found.changes)
 
-    def diagnosed(change: Change, culprit: Revision) -> Change:
+    def pair_of(culprit: Revision) -> Pair:
         in_range = culprit in revisions[1:]  # or else on a merged branch, which is searched along first parents
-        try:
-            parent = revisions[revisions.index(culprit) - 1] if in_range else found.places[culprit.parents[0]][1]
-            pair = as_confirmed(experiment, parent, culprit)
-            if request.hunks:
-                change = with_hunks(bisector, change, outcomes[change.metric], pair, not request.options.run.cold)
-            environment = experiment.selector.environment_of(culprit)
-            if explains and culprit.id not in explanations and environment and "torch" in environment.packages:
-                explanations[culprit.id] = explain_sides(experiment, iter([pair.before]), iter([pair.after]))
-        except Exception as error:  # whatever goes wrong here must not cost a verdict that may have taken hours
-            why = error.cause if isinstance(error, SetupError) else f"{type(error).__name__}: {error}"
-            return replace(change, notes=(*change.notes, f"The change could not be looked into further: {why}."))
-        return replace(change, explanation=explanations.get(culprit.id))
+        parent = revisions[revisions.index(culprit) - 1] if in_range else found.places[culprit.parents[0]][1]
+        return as_confirmed(experiment, parent, culprit)
 
-    wanted = request.hunks or explains
-    return [diagnosed(change, change.culprit) if change.culprit and wanted else change for change in found.changes]
+    @cache  # several metrics may share a culprit
+    def explained(culprit: Revision) -> Explanation | None:
+        numeric = (each for each in changes if each.culprit == culprit and all(map(is_number, each.values)))
+        return explain_culprit(
+            experiment, pair_of(culprit), any(is_cost(outcomes[each.metric].metric) for each in numeric)
+        )
+
+    for at, culprit in enumerate(change.culprit for change in found.changes):
+        if culprit and request.explain and not budget.interrupted:
+            with _keeping_the_verdict(changes, at), budget.until_interrupted():
+                changes[at] = replace(changes[at], explanation=explained(culprit))
+        if culprit and request.hunks:
+            with _keeping_the_verdict(changes, at):
+                narrowing = Narrowing(bisector, request, outcomes[changes[at].metric], pair_of(culprit))
+                if not budget.interrupted:
+                    with budget.until_interrupted():
+                        changes[at] = narrowing.with_hunks(changes[at])
+                if budget.interrupted and not changes[at].reversal:
+                    changes[at] = narrowing.unproved(changes[at], INTERRUPTED)
+    return changes
+
+
+@contextmanager
+def _keeping_the_verdict(changes: list[Change], at: int) -> Iterator[None]:
+    """Whatever goes wrong here must not cost a verdict that may have taken hours."""
+    try:
+        yield
+    except Exception as error:
+        why = error.cause if isinstance(error, SetupError) else f"{type(error).__name__}: {error}"
+        note = f"The change could not be looked into further: {why}."
+        changes[at] = replace(changes[at], notes=(*changes[at].notes, note))

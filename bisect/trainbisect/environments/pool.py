@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from trainbisect.base.errors import SetupError
 from trainbisect.environments.installation import EnvironmentChoice, Installation
 from trainbisect.environments.requirements import Requirements
 from trainbisect.values.environment import Runtime
@@ -27,6 +29,10 @@ class EnvironmentPool(ABC):
 
     def keep(self, installation: Installation) -> None:
         """Offer this environment to the other revisions."""
+
+    def memory_profiler(self, choice: EnvironmentChoice) -> Path:
+        """The folder from which a run in this environment can import memray."""
+        raise SetupError("memray is not installed in these environments", next_step="explain two of the releases")
 
     def requirements(self, *projects: Project) -> Requirements:
         return Requirements()

@@ -8,6 +8,7 @@ from trainbisect.environments.installation import EnvironmentChoice, Installatio
 from trainbisect.environments.locks import Resolver, Unresolvable
 from trainbisect.environments.overlay import lay_over
 from trainbisect.environments.pool import EnvironmentPool
+from trainbisect.environments.profilers import memray_for
 from trainbisect.environments.requirements import Requirements, shared_day
 from trainbisect.environments.runtimes import runtime_for
 from trainbisect.environments.uv import Announce, Uv
@@ -87,6 +88,9 @@ class ResolvedPool(EnvironmentPool):
 
     def runtime(self, choice: EnvironmentChoice, revision: Revision, source: Source) -> Runtime:
         return runtime_for(self._uv, choice, revision, source, self._announce)
+
+    def memory_profiler(self, choice: EnvironmentChoice) -> Path:
+        return memray_for(choice.installation, self._uv)
 
     def _day(self, revision: Revision) -> date:
         # A day later, since a release and the dependency that it needs are often uploaded within hours.

@@ -9,9 +9,11 @@ from rich.text import Text
 from trainbisect.base.formatting import counted, duration_text
 from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
-from trainbisect.report.values import to_text
+from trainbisect.report.values import change_to_text, to_text
+from trainbisect.report.wording import revision_name
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.progress import Observer, Progress
+from trainbisect.values.records.search import Change
 from trainbisect.values.revision import Revision
 
 _MOST_METRICS_SHOWN = 3
@@ -57,6 +59,10 @@ class ProgressDisplay(Observer):
         if not self._estimated:
             self._estimated = True
             self._print(f"estimate for {metric}: {left} left")
+
+    def confirmed(self, change: Change) -> None:
+        if change.culprit:
+            self.say(f"culprit for {change.metric} {change_to_text(*change.values)}: {revision_name(change.culprit)}")
 
     def measuring(self, revision: Revision) -> None:
         self._status.update(Text(f"measuring {revision.label}  {self._stage}"))

@@ -37,7 +37,8 @@ def compare(
 ) -> tuple[Comparison, ...]:
     """`measure` runs the base (0) or the head (1) on each of up to `at_once` workers. A run gives every metric.
 
-    `known` holds earlier pairs of runs, the base's first, which cost no budget.
+    `known` holds earlier pairs of runs, the base's first, which cost no budget. `measure` gives no run
+    to end the comparison.
     """
     gated = sum(metric.tolerance is not None for metric in metrics)
     judges = [_Judge(metric, settings, gated) for metric in metrics]
@@ -56,7 +57,9 @@ def compare(
         drawn = bool(known) or made > HEAD
         turns = range(made, min(made + at_once, settings.max_measurements))
         sides = [toss(settings.seed, BASE, HEAD, turn) for turn in turns] if drawn else [made]
-        add(sides, measure(sides), drawn)
+        if not (runs := measure(sides)):
+            break
+        add(sides, runs, drawn)
         made += len(sides)
     return tuple(judge.comparison() for judge in judges)
 

@@ -89,6 +89,11 @@ def is_speed(name: str, unit: str = "") -> bool:
     return meaning.is_sure and meaning.quantity in (Quantity.TIME, Quantity.RATE)
 
 
+def is_cost(metric: Metric) -> bool:
+    """Whether it is a time, a speed or an amount of memory."""
+    return meaning_of(metric.name, metric.unit).quantity in (Quantity.TIME, Quantity.RATE, Quantity.MEMORY)
+
+
 def is_number(value: Value | None) -> TypeGuard[float]:
     return isinstance(value, int | float) and math.isfinite(value)
 

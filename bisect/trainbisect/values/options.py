@@ -99,7 +99,9 @@ class FindRequest:
     bad: str
     options: Options
     hunks: bool = False
-    explain: bool = True  # only ever done for a benchmark that has PyTorch
+    explain: bool = True
+    max_hunk_runs: int = 100  # for each change
+    outlasts_interrupt: bool = False  # an interrupt then gives a record of what is known, in place of an exception
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,16 @@ class CompareRequest:
     head: str
     options: Options
     find: bool = False  # go on from a regression to its culprit
+    outlasts_interrupt: bool = False  # as in FindRequest
+
+
+@dataclass(frozen=True)
+class ExplainRequest:
+    good: str
+    bad: str
+    options: Options
+    profile: bool = True
+    traces: bool = False  # the two are files that torch.profiler wrote
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from trainbisect.values.measurement import Measurement
+from trainbisect.values.records.search import Change
 from trainbisect.values.revision import Revision
 
 
@@ -38,6 +39,9 @@ class Observer:
         """These are the metrics of interest in the runs that follow."""
 
     def searching(self, metric: str, progress: Progress) -> None: ...
+
+    def confirmed(self, change: Change) -> None:
+        """It has a culprit. The report may still be long in coming."""
 
     def measuring(self, revision: Revision) -> None: ...
 

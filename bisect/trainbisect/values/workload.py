@@ -96,11 +96,6 @@ class Workload(ABC):
         return ()
 
     @property
-    def is_explained(self) -> bool:
-        """Whether `find` goes on to compare what a culprit and its parent compute, which takes a PyTorch model."""
-        return self.configuration is not None
-
-    @property
     def working_folder(self) -> Path | None:
         """None for the current one."""
         return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import functools
 import os
@@ -19,13 +18,17 @@ from trainbisect_probe.behaviour.precision import Autocasts, watch_loss_gradient
 from trainbisect_probe.behaviour.record import CallRecord
 from trainbisect_probe.behaviour.same_start import named_inputs, save_or_restore, seed
 from trainbisect_probe.behaviour.tensors import complaint, tensors_in
+from trainbisect_probe.behaviour.update import FirstUpdate
+from trainbisect_probe.ending import at_end, end_all_ranks
+from trainbisect_probe.loops.calls import Calls
+from trainbisect_probe.loops.optimizers import Optimizers
+from trainbisect_probe.ranks import is_first_rank
 
 # Enough for a model in three precisions, or for one that a script calls in parts.
 _MOST_CALLS = 8
 _MOST_REPEATS = 2  # of one model in one mode, as when it embeds the two halves of a pair
-# An evaluation before training is skipped, up to this many batches.
+# An evaluation before training is skipped, and so are the further batches of the first update, up to this many.
 _MOST_PASSED_OVER = 64
-_RANKS = ("RANK", "LOCAL_RANK", "PJRT_LOCAL_PROCESS_RANK")
 
 
 class PassWatcher:
@@ -36,6 +39,8 @@ class PassWatcher:
         self._report = report
         self._counters = Counters()
         self._autocasts = Autocasts()
+        self._update = FirstUpdate()
+        self._ended_it = False
         self._calls: list[CallRecord] = []
         self._current: CallRecord | None = None
         self._busy = False
@@ -48,6 +53,7 @@ class PassWatcher:
     def install(self) -> None:
         seed()
         self._autocasts.install()
+        Optimizers(Calls(lambda _error: None), self._update)  # after a fault, the update is reported as not seen
         call = torch.nn.Module.__call__
 
         @functools.wraps(call)
@@ -85,11 +91,11 @@ class PassWatcher:
         """Of several processes, the first rank's is watched."""
         if self._owner is None:
             self._owner = (0, 0)
-            if all(os.environ.get(name, "0") in ("0", "-1") for name in _RANKS):
+            if is_first_rank():
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(os.path.join(self._folder, self._run))
                     self._owner = _here()
-                    atexit.register(self._tell)
+                    at_end(self._tell)
         return self._owner == _here()
 
     def _begin(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> CallRecord | None:
@@ -98,10 +104,11 @@ class PassWatcher:
         mode = (*setup, model.training, torch.is_grad_enabled())
         full = len(self._calls) >= _MOST_CALLS
         next_step = any(self._setups[index] == setup for index in self._trained)
-        if next_step or (full and self._trained) or self._passed_over >= _MOST_PASSED_OVER:
-            self._tell(ended_it=True)
-            os._exit(0)
-        if full or self._modes[mode] >= _MOST_REPEATS:
+        is_enough = (next_step or (full and self._trained)) and not self._update.is_awaited
+        if is_enough or self._passed_over >= _MOST_PASSED_OVER:
+            self._ended_it = True
+            end_all_ranks()
+        if full or next_step or self._modes[mode] >= _MOST_REPEATS:
             self._passed_over += 1
             return None
         record = CallRecord(model, self._counters)
@@ -144,14 +151,15 @@ class PassWatcher:
                 record.loss_gradient = loss_gradient
                 record.note_weight_gradients()
 
-    def _tell(self, ended_it: bool = False) -> None:
+    def _tell(self) -> None:
         if self._owner is None or self._owner[0] != os.getpid():
             return
         if any(next(record.model.parameters()).device.type == "xla" for record in self._calls):
             sys.modules["torch_xla.core.xla_model"].mark_step()  # one graph for all that was kept
         calls = [record.as_json() for record in self._calls]
-        counters = self._counters
-        self._report("behaviour", calls=calls, operators=counters.operators, xla=counters.xla, ended_it=ended_it)
+        names = {id(each): name for record in self._calls for name, each in record.model.named_parameters()}
+        counts = {"operators": self._counters.operators, "xla": self._counters.xla}
+        self._report("behaviour", calls=calls, update=self._update.as_json(names), ended_it=self._ended_it, **counts)
 
 
 def _here() -> tuple[int, int]:

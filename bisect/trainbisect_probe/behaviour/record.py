@@ -56,6 +56,7 @@ class CallRecord:
 
     def note_weight_gradients(self) -> None:
         modules = dict(self.model.named_modules())
+        self.fields["without_gradient"] = [name for name, each in self.model.named_parameters() if each.grad is None]
         for name, parameter in self.model.named_parameters():
             owner = name.rpartition(".")[0]
             self._note("weight-gradient", name, (owner, type(modules.get(owner)).__name__), parameter.grad)

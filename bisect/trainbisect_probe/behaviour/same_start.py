@@ -41,7 +41,7 @@ def save_or_restore(tensors: Mapping[str, Any], file: str, leads: bool) -> dict[
         for name, tensor in tensors.items():
             if name not in saved or saved[name].shape != tensor.shape:
                 unmatched.append(name)
-            elif not _equal(saved[name], tensor.detach().cpu()):
+            elif not _equal(saved[name], tensor.detach()):
                 (replaced if _overwrite(tensor, saved[name]) else unmatched).append(name)
     return {"replaced": replaced, "unmatched": unmatched}
 
@@ -49,8 +49,9 @@ def save_or_restore(tensors: Mapping[str, Any], file: str, leads: bool) -> dict[
 def _equal(saved: Any, own: Any) -> bool:
     """A change of dtype alone is reported as that, so rounding to the narrower one makes no difference here."""
     narrower = min(saved, own, key=lambda tensor: tensor.element_size()).dtype
-    saved, own = saved.to(narrower), own.to(narrower)
-    return bool(((saved == own) | ((saved != saved) & (own != own))).all())
+    own = (own.cpu() if own.device.type == "xla" else own).to(narrower)
+    saved = saved.to(own.device, narrower)
+    return torch.equal(saved, own) or bool(((saved == own) | ((saved != saved) & (own != own))).all())
 
 
 def _overwrite(tensor: Any, saved: Any) -> bool:

@@ -11,7 +11,9 @@ import torch
 # Every element is added to one of these buckets with a random sign. The distance between two such sketches is the
 # distance between the tensors to within about an eighth, wherever in them the difference lies.
 _BUCKETS = 32
-_CHUNK = 2**18  # elements converted at a time, so that a vocabulary's logits need no second copy
+_SIGNS = 2**18  # after this many elements the signs repeat
+# Elements reduced at a time, so that a vocabulary's logits need no second copy: what suits a CPU's cache, and a GPU.
+_CHUNK_ON_CPU, _CHUNK_ELSEWHERE = 2**20, 2**24
 # A mask that is added to the scores holds 0 and values at least this far below it.
 _ADDITIVE = -1e3
 
@@ -39,22 +41,32 @@ def dtype_name(dtype: Any) -> str:
 
 
 def summary(tensor: Any) -> dict[str, Any]:
+    """It is reduced on its own device. On XLA that would add graphs, which are being counted."""
     flat = tensor.detach()
     flat = (flat.cpu() if flat.device.type == "xla" else flat).reshape(-1)
-    sketch = torch.zeros(_BUCKETS, dtype=torch.float64, device="cpu")
-    not_finite = 0
-    for start in range(0, flat.numel(), _CHUNK):
-        chunk = flat[start : start + _CHUNK].cpu().double()
-        finite = torch.isfinite(chunk)
-        not_finite += chunk.numel() - int(finite.sum())
-        signed = chunk.masked_fill(~finite, 0) * _signs()[: chunk.numel()]
-        sketch += torch.nn.functional.pad(signed, (0, -chunk.numel() % _BUCKETS)).view(-1, _BUCKETS).sum(0)
+    chunks = flat.split(_CHUNK_ON_CPU if flat.device.type == "cpu" else _CHUNK_ELSEWHERE)
+    sketch, not_finite = sum(_sketch(chunk).cpu().double() for chunk in chunks), 0
+    if not bool(torch.isfinite(sketch).all()):  # or else float32 could not hold the sums
+        not_finite = sum(int((~torch.isfinite(chunk)).sum()) for chunk in chunks)
+        sketch = sum(_sketch(_finite_part(chunk)).cpu() for chunk in chunks)
     return {
         "dtype": dtype_name(tensor.dtype),
         "shape": list(tensor.shape),
         "not_finite": not_finite / max(1, flat.numel()),
-        "sketch": sketch.tolist(),
+        "sketch": torch.as_tensor(sketch).tolist(),
     }
+
+
+def _sketch(chunk: Any) -> Any:
+    signs, whole = _signs(chunk.device), chunk.numel() // _SIGNS * _SIGNS
+    rest = chunk[whole:] * signs[: chunk.numel() - whole]
+    sketch = torch.nn.functional.pad(rest, (0, -rest.numel() % _BUCKETS)).view(-1, _BUCKETS).sum(0)
+    return sketch + (chunk[:whole].view(-1, _SIGNS) * signs).view(-1, _BUCKETS).sum(0) if whole else sketch
+
+
+def _finite_part(chunk: Any) -> Any:
+    wide = (chunk.cpu() if chunk.device.type == "mps" else chunk).double()  # Apple's GPUs have no float64
+    return wide.masked_fill(~torch.isfinite(wide), 0)
 
 
 def complaint(name: str, tensor: Any) -> str | None:
@@ -62,9 +74,10 @@ def complaint(name: str, tensor: Any) -> str | None:
     is_mask = "mask" in name.lower() and "head_mask" not in name  # a head mask is a weight for each head
     if tensor.is_complex() or not (is_mask or tensor.is_floating_point()) or tensor.numel() == 0:
         return None
-    values = tensor.detach().cpu().double()
+    values = tensor.detach().cpu() if tensor.device.type == "xla" or is_mask else tensor.detach()
     if not is_mask:
         return f"{name} holds NaN" if bool(torch.isnan(values).any()) else None
+    values = values.double()
     if bool(((values == 0) | (values <= _ADDITIVE)).all()):
         return None
     odd = values[(values != 0) & (values != 1)]
@@ -75,6 +88,6 @@ def complaint(name: str, tensor: Any) -> str | None:
 
 
 @functools.lru_cache(maxsize=None)
-def _signs() -> Any:
+def _signs(device: Any) -> Any:
     generator = torch.Generator().manual_seed(0)
-    return torch.randint(2, (_CHUNK,), generator=generator, device="cpu").double() * 2 - 1
+    return (torch.randint(2, (_SIGNS,), generator=generator, device="cpu").float() * 2 - 1).to(device)

@@ -28,7 +28,7 @@ class Calls:
     def listen(self, owner: Any, name: str, before: Before | None = None, after: After | None = None) -> None:
         """Only where this class or module defines the function itself, and only once."""
         function = vars(owner).get(name)
-        if isinstance(function, FunctionType) and not getattr(function, _MARK, False):
+        if isinstance(function, FunctionType) and id(self) not in getattr(function, _MARK, ()):
             setattr(owner, name, self.listening(function, before, after))
 
     def listening(self, function: Callable[..., Any], before: Before | None, after: After | None) -> Callable[..., Any]:
@@ -46,7 +46,7 @@ class Calls:
                     self._tell(after, args, kwargs, result)
             return result
 
-        setattr(wrapper, _MARK, True)
+        setattr(wrapper, _MARK, (*getattr(function, _MARK, ()), id(self)))
         return wrapper
 
     def _tell(self, listener: Callable[..., None], *call: Any) -> None:

@@ -6,10 +6,11 @@ from typing import Any, Callable
 
 from trainbisect_probe.loops.batches import Batch
 from trainbisect_probe.loops.model_inputs import ModelInputs
+from trainbisect_probe.loops.optimizers import UpdateListener
 from trainbisect_probe.steps.record import TrainingRecord
 
 
-class LoopFeed:
+class LoopFeed(UpdateListener):
     def __init__(
         self, record: TrainingRecord, inputs: ModelInputs, began: Callable[[], None], stop: Callable[[], None]
     ) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, Protocol
+from typing import Any
 
 from trainbisect_probe.import_hooks import once_imported
 from trainbisect_probe.loops.calls import RAISED, Calls
 
 
-class UpdateListener(Protocol):
+class UpdateListener:
     def optimizer_made(self) -> None: ...
 
     def backward_ended(self, loss: Any) -> None:

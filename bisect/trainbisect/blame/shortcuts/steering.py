@@ -21,6 +21,8 @@ def take_shortcuts(readings: Readings, settings: Settings) -> list[float] | None
     experiment, revisions = readings.experiment, readings.revisions
     if not experiment.executor.local.takes_shortcuts or len(revisions) <= _SHORTEST_FOR_WARM:
         return None
+    if not settings.max_measurements:
+        return None
     known = readings.known()
     ends = [[each.value for each in known if each.position == end] for end in (0, len(revisions) - 1)]
     # The first runs, which a resumed search has too, so that it decides in the same way.

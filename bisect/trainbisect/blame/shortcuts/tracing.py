@@ -1,19 +1,16 @@
 """Runs a revision once to see which of its code the workload uses."""
 
-import ast
 import sys
-import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 
+from trainbisect.base.python_source import functions_in, parsed
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.selector import Side
 from trainbisect.values.measurement import Measurement
-
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Reach(IntEnum):
@@ -77,28 +74,12 @@ def trace(experiment: Experiment, side: Side, warm_timeout: float | None = None)
 
 
 def _traced(file: Path, starts: Collection[tuple[int, str]]) -> TracedFile:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about the revision's escape sequences
-            module = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError, RecursionError):  # written for a newer Python than the tool's
+    if (module := parsed(file.read_bytes())) is None:
         return _WHOLE_FILE
     called, idle = [], []
-    for name, function in _functions(module, ""):
-        first = min(node.lineno for node in (function, *function.decorator_list))
-        last = function.end_lineno or function.lineno
-        if (first, function.name) in starts:
-            called.append(Span(first, last, name))
+    for function in functions_in(module):
+        if (function.first, function.name.rpartition(".")[2]) in starts:
+            called.append(Span(function.first, function.last, function.name))
         else:
-            idle.append(Span(function.body[0].lineno, last, name))
+            idle.append(Span(function.body, function.last, function.name))
     return TracedFile(tuple(called), tuple(idle))
-
-
-def _functions(parent: ast.AST, prefix: str) -> Iterator[tuple[str, _Function]]:
-    for node in ast.iter_child_nodes(parent):
-        if isinstance(node, _Function):
-            yield prefix + node.name, node
-        if isinstance(node, _Function | ast.ClassDef):
-            yield from _functions(node, f"{prefix}{node.name}.")
-        elif not isinstance(node, ast.expr):
-            yield from _functions(node, prefix)

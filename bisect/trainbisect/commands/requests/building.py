@@ -5,7 +5,7 @@ from typing import Any
 
 from trainbisect.base.errors import SetupError
 from trainbisect.commands.requests.options import options_from, split_param, split_range
-from trainbisect.values.options import CompareRequest, FindRequest, SweepRequest
+from trainbisect.values.options import CompareRequest, ExplainRequest, FindRequest, Options, SweepRequest
 
 
 def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
@@ -17,12 +17,22 @@ def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
         good, bad = split_range(ends)
     elif ends is not None:
         raise SetupError(f"{ends} and --good-env name two different histories", next_step="keep one of them")
-    return FindRequest(good, bad, options_from(flags), flags["hunks"], flags["explain"])
+    return FindRequest(good, bad, options_from(flags), flags["hunks"], flags["explain"], flags["max_hunk_runs"])
 
 
 def compare_request(base: str, head: str, flags: Mapping[str, Any]) -> CompareRequest:
     refuse_range(base, "compare", "BASE HEAD")
     return CompareRequest(base, head, options_from(flags), flags["find"])
+
+
+def explain_request(good: str, bad: str, flags: Mapping[str, Any]) -> ExplainRequest:
+    request = ExplainRequest(good, bad, options_from(flags), flags["profile"], flags["traces"])
+    if not request.traces:
+        refuse_range(good, "explain", "GOOD BAD")
+    elif request.options != Options() or not request.profile:
+        advice = "trainbisect explain --traces GOOD.json BAD.json, with only --json, --markdown or --html"
+        raise SetupError("--traces runs nothing, so it takes no workload, history or environment", next_step=advice)
+    return request
 
 
 def sweep_request(ranges: Sequence[str], flags: Mapping[str, Any]) -> SweepRequest:

@@ -3,7 +3,15 @@
 import math
 from dataclasses import dataclass
 
-LEAST_COUNTS = {"max_steps": 1, "stop_after_steps": 1, "jobs": 1, "max_measurements": 2, "steps": 1, "max_searches": 1}
+LEAST_COUNTS = {
+    "max_steps": 1,
+    "stop_after_steps": 1,
+    "jobs": 1,
+    "max_measurements": 2,
+    "steps": 1,
+    "max_searches": 1,
+    "max_hunk_runs": 1,
+}
 
 
 @dataclass(frozen=True)

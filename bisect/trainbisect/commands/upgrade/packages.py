@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import partial
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
@@ -75,7 +76,8 @@ class _Search:
         self._observer.say(differences)
         self._observer.say("searching for the package; its releases come next, in about as many runs again")
         record = self._among_mixes(revisions[0], revisions[-1], self._request.options.verdict.metrics)
-        changes = [each for change in record.changes for each in self._narrowed(change)]
+        narrowings = (partial(self._narrowed, change) for change in record.changes)
+        changes = [each for narrowing in narrowings for each in self._budget.despite_interrupt(narrowing)]
         unsettled = {change.metric for change in changes if change.culprit is None}
         outcomes = [
             replace(outcome, verdict=Verdict.INCONCLUSIVE, reason="no one release of a package can be blamed")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from trainbisect.base.formatting import listed
 from trainbisect.diagnose.behaviour.recording import Behaviour, Call, Mismatches, Usage
 from trainbisect.diagnose.behaviour.tensors import place, tensor_differences
+from trainbisect.diagnose.behaviour.training import training_differences
 from trainbisect.values.records.explanation import Aspect, Difference, Operator
 
 # Scalers start at 65536 and seldom fall under this. Averaging over a batch or steps gives a factor under 1.
@@ -17,13 +18,9 @@ _SLOWER, _LEAST_SECONDS, _LEAST_SHARE = 3.0, 0.25, 0.2
 _MOST_NAMES = 3
 _MOST_OPERATORS = 12
 
-Slowdown = tuple[str, bool]  # an operator, and whether it is the bad side that is slow in it
 
-
-def differences(
-    good: Behaviour, bad: Behaviour, by_chance: Collection[Aspect] = (), slowdowns: Collection[Slowdown] | None = None
-) -> list[Difference]:
-    """Further runs may have shown that inputs or weights differ `by_chance`, and which `slowdowns` are real."""
+def differences(good: Behaviour, bad: Behaviour, by_chance: Collection[Aspect] = ()) -> list[Difference]:
+    """Further runs may have shown that inputs or weights differ `by_chance`."""
     found: dict[tuple[Aspect, str | None, str, str], Difference] = {}
     for number, (old, new) in enumerate(zip(good.calls, bad.calls, strict=False), 1):
         for each in _in_call(old, new, by_chance):
@@ -32,8 +29,8 @@ def differences(
     everything = [*found.values()]
     # A side that stopped early has made fewer calls of everything, which is no news.
     if not _errors_differ(good, bad):
-        slow = slow_operators(good, bad) if slowdowns is None else slowdowns
-        everything += [*_calls(good, bad), *_xla(good, bad), *_counts(good, bad), *_times(good, bad, slow)]
+        everything += [*_calls(good, bad), *_xla(good, bad), *_counts(good, bad), *_times(good, bad)]
+        everything += training_differences(good, bad, same_start=not by_chance)
     return sorted(everything, key=lambda each: list(Aspect).index(each.aspect))
 
 
@@ -41,16 +38,6 @@ def mismatched(good: Behaviour, bad: Behaviour) -> set[Aspect]:
     """Whether the inputs, the weights or both were not the same in spite of the same seed."""
     calls = bad.calls[: len(good.calls)]
     return {aspect for call in calls for aspect, found in call.mismatches.items() if found != Mismatches()}
-
-
-def slow_operators(good: Behaviour, bad: Behaviour) -> set[Slowdown]:
-    whole = max(sum(usage.seconds for usage in side.operators.values()) for side in (good, bad))
-    found = set()
-    for each in () if _errors_differ(good, bad) else _operators(good, bad):
-        least, most = sorted((each.good_seconds, each.bad_seconds))
-        if most > _SLOWER * least and most - least > max(_LEAST_SECONDS, _LEAST_SHARE * whole):
-            found.add((each.name, each.bad_seconds == most))
-    return found
 
 
 def operators(good: Behaviour, bad: Behaviour) -> list[Operator]:
@@ -85,7 +72,7 @@ def _error(old: Call, new: Call) -> Iterator[Difference]:
         when = "now raises" if new.error else "no longer raises"
         summary = f"{place(error.module, error.kind)} {when} {error.message.rstrip('.')}."
         before, after = (call.error.type if call.error else "runs" for call in (old, new))
-        yield Difference(Aspect.ERROR, summary, before, after, error.module)
+        yield Difference(Aspect.ERROR, summary, before, after, error.module, error.kind)
 
 
 def _loss_scale(old: float | None, new: float | None) -> Iterator[Difference]:
@@ -143,11 +130,14 @@ def _counts(good: Behaviour, bad: Behaviour) -> Iterator[Difference]:
         yield Difference(Aspect.OPERATORS, summary, str(before), str(after))
 
 
-def _times(good: Behaviour, bad: Behaviour, slowdowns: Collection[Slowdown]) -> Iterator[Difference]:
-    for name, bad_is_slow in sorted(slowdowns):
-        before, after = (f"{side.operators.get(name, Usage()).seconds * 1000:.0f} ms" for side in (good, bad))
-        summary = f"{name} takes far {'longer' if bad_is_slow else 'less time'}, run after run."
-        yield Difference(Aspect.TIME, summary, before, after)
+def _times(good: Behaviour, bad: Behaviour) -> Iterator[Difference]:
+    whole = max(sum(usage.seconds for usage in side.operators.values()) for side in (good, bad))
+    for each in _operators(good, bad):
+        least, most = sorted((each.good_seconds, each.bad_seconds))
+        if most > _SLOWER * least and most - least > max(_LEAST_SECONDS, _LEAST_SHARE * whole):
+            before, after = (f"{seconds * 1000:.0f} ms" for seconds in (each.good_seconds, each.bad_seconds))
+            summary = f"{each.name} takes far {'longer' if each.bad_seconds == most else 'less time'}."
+            yield Difference(Aspect.TIME, summary, before, after)
 
 
 def _operators(good: Behaviour, bad: Behaviour) -> Iterator[Operator]:

@@ -60,6 +60,7 @@ class Call:
     weights: Mismatches = Mismatches()
     bad_inputs: tuple[str, ...] = ()
     error: Raised | None = None
+    without_gradient: tuple[str, ...] | None = None  # its parameters; None where it had no backward pass
 
     @property
     def mismatches(self) -> dict[Aspect, Mismatches]:
@@ -73,7 +74,24 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class ParameterGroup:
+    settings: Mapping[str, str]
+    parameters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Update:
+    """The first one that moved the weights."""
+
+    optimizer: str
+    groups: tuple[ParameterGroup, ...]
+    size: float  # the root mean square of the change to a weight
+    schedule: Mapping[int, str] | None = None  # the learning rate after so many steps; None without a scheduler
+
+
+@dataclass(frozen=True)
 class Behaviour:
     calls: tuple[Call, ...] = ()
     operators: Mapping[str, Usage] = field(default_factory=dict)
     xla: Mapping[str, int] = field(default_factory=dict)
+    update: Update | None = None

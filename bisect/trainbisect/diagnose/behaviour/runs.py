@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
-from trainbisect.diagnose.behaviour.differences import differences, mismatched, operators, slow_operators
+from trainbisect.diagnose.behaviour.differences import differences, mismatched, operators
 from trainbisect.diagnose.behaviour.recording import Behaviour
 from trainbisect.experiment.ends import unavailable_error
 from trainbisect.experiment.experiment import Experiment
@@ -16,9 +16,6 @@ from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation
-
-# A slow operator is believed when it shows in this many further pairs of runs. One stall of the machine does not.
-_TIMING_REPEATS = 2
 
 
 @dataclass(frozen=True)
@@ -28,26 +25,26 @@ class _Run:
     failure: Failure | None
 
 
-def explain_sides(experiment: Experiment, good: Iterator[Side], bad: Iterator[Side]) -> Explanation:
+def compare_behaviour(experiment: Experiment, good: Iterator[Side], bad: Iterator[Side]) -> tuple[Pair, Explanation]:
     """Each side runs in the first of its environments that can start it. None of the runs is recorded."""
     with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as folder:
         recorder = _Recorder(experiment, folder)
         old, new = recorder.first_to_start(good, leads=True), recorder.first_to_start(bad, leads=False)
-        if not (old.behaviour.calls or new.behaviour.calls):
-            raise _nothing_seen(old if old.failure else new)
+        if old.failure and new.failure and not (old.behaviour.calls or new.behaviour.calls):
+            raise _cannot_start(old.side, old.failure)
         found, notes = recorder.confirmed(old, new)
-    if Pair(old.side, new.side).is_apart:
-        notes.append("The two sides ran in different environments, so a difference may come from a dependency.")
     calls = (*old.behaviour.calls, *new.behaviour.calls)
-    return Explanation(
+    fuller = max(old.behaviour, new.behaviour, key=lambda side: len(side.calls))
+    return Pair(old.side, new.side), Explanation(
         good=old.side.revision,
         bad=new.side.revision,
         workload=experiment.workload.description,
-        watched=_extent(max(old.behaviour, new.behaviour, key=lambda side: len(side.calls))),
+        watched=_extent(fuller),
         differences=tuple(found),
         bad_inputs=tuple(dict.fromkeys(text for call in calls for text in call.bad_inputs)),
         operators=tuple(operators(old.behaviour, new.behaviour)),
         notes=tuple(notes),
+        not_watched=tuple(_not_watched(fuller)),
     )
 
 
@@ -62,20 +59,17 @@ class _Recorder:
             if run.behaviour.calls or not (run.failure and run.failure.dependency_involved):
                 break
         if run.failure and not run.failure.is_evidence and not run.behaviour.calls:
-            raise _nothing_seen(run)
+            raise _cannot_start(side, run.failure)
         return run
 
     def confirmed(self, old: _Run, new: _Run) -> tuple[list[Difference], list[str]]:
         """The differences that are not chance, and notes on the others."""
         if silent := next((run for run in (old, new) if run.failure and not run.behaviour.calls), None):
             return [_failed_early(silent, is_bad=silent is new)], []
-        by_chance, slowdowns = set(), slow_operators(old.behaviour, new.behaviour)
+        by_chance = set()
         if mismatched(old.behaviour, new.behaviour):
             by_chance = mismatched(old.behaviour, self._run(old.side, leads=False).behaviour)
-        for _ in range(_TIMING_REPEATS):
-            if slowdowns:
-                slowdowns &= slow_operators(*(self._run(run.side, leads=False).behaviour for run in (old, new)))
-        found = differences(old.behaviour, new.behaviour, by_chance, slowdowns)
+        found = differences(old.behaviour, new.behaviour, by_chance)
         unsteady = (aspect.value for aspect in Aspect if aspect in by_chance)
         notes = [f"The {what} change from run to run, whatever the revision." for what in unsteady]
         for run in (old, new):
@@ -101,18 +95,11 @@ def _failed_early(run: _Run, is_bad: bool) -> Difference:
     return Difference(Aspect.ERROR, f"The run used to fail before it called a model: {signature}", "fails", "runs")
 
 
-def _nothing_seen(run: _Run) -> SetupError:
-    failure, label = run.failure, run.side.revision.label
-    if failure is None:
-        return SetupError(
-            "the workload called no PyTorch model, so there is no behaviour to compare",
-            "passes that only export or trace a model are left out",
-            next_step="trainbisect find with --hunks, which needs only a metric",
-        )
+def _cannot_start(side: Side, failure: Failure) -> SetupError:
     if failure.kind is FailureKind.UNAVAILABLE:
-        return unavailable_error(run.side.revision, failure)
+        return unavailable_error(side.revision, failure)
     return SetupError(
-        f"at {label} the workload fails before it calls a model: {failure.text}",
+        f"at {side.revision.label} the workload fails before it calls a model: {failure.text}",
         *(f"| {line}" for line in failure.detail.splitlines()[-5:]),
         next_step="make it run there; --with NAME adds a dependency, and --python PATH uses your own environment",
     )
@@ -123,4 +110,15 @@ def _extent(behaviour: Behaviour) -> str:
     backward = sum(any(event.is_gradient for event in call.events) for call in calls)
     modules = len({event.name for call in calls for event in call.events if event.what == "output"})
     models = ", ".join(dict.fromkeys(call.model for call in calls))
-    return f"{len(calls)} forward and {backward} backward of {models}, in {counted(modules, 'module')}"
+    return f"{len(calls)} forward and {backward} backward of {models}, in {counted(modules, 'module')}" if calls else ""
+
+
+def _not_watched(behaviour: Behaviour) -> Iterator[str]:
+    if not behaviour.calls:
+        yield "values (the workload called no PyTorch model)"
+    elif behaviour.update is None:
+        yield "the optimizer (no update was seen)"
+    else:
+        yield "values after the first update"
+        if behaviour.update.schedule is None:
+            yield "a learning rate that is set by hand in later steps"

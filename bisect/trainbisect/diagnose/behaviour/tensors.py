@@ -42,7 +42,7 @@ def _dtypes(pairs: _Pairs) -> Iterator[Difference]:
                 f"{count} of {len(outputs)} modules now give{'s' * (count == 1)} {after} in place of {before}, "
                 f"starting with {place(first.module, first.kind)}."
             )
-            yield Difference(Aspect.DTYPE, summary, before, after, first.module)
+            yield Difference(Aspect.DTYPE, summary, before, after, first.module, first.kind)
 
 
 def _not_finite(old: Event, new: Event) -> Difference:
@@ -51,7 +51,7 @@ def _not_finite(old: Event, new: Event) -> Difference:
         summary = f"{_subject(new)} first stop being finite {_where(new)}."
     else:
         summary = f"{_subject(new)} now stay finite. They used to stop being finite {_where(new)}."
-    return Difference(Aspect.NOT_FINITE, summary, before, after, new.module)
+    return Difference(Aspect.NOT_FINITE, summary, before, after, new.module, new.kind)
 
 
 def _divergence(pairs: _Pairs, good: Call, bad: Call) -> Difference | None:
@@ -63,7 +63,7 @@ def _divergence(pairs: _Pairs, good: Call, bad: Call) -> Difference | None:
         aspect = Aspect.GRADIENTS if new.is_gradient else Aspect.ACTIVATIONS
         if math.prod(old.shape) != math.prod(new.shape):
             summary = f"{_subject(new)} first differ in shape {_where(new)}."
-            return Difference(aspect, summary, str(list(old.shape)), str(list(new.shape)), new.module)
+            return Difference(aspect, summary, str(list(old.shape)), str(list(new.shape)), new.module, new.kind)
         if old.shape != new.shape:  # the same values may only be laid out in another way
             continue
         before, after = (
@@ -74,7 +74,7 @@ def _divergence(pairs: _Pairs, good: Call, bad: Call) -> Difference | None:
         size = max(math.hypot(*before), math.hypot(*after), floor)
         if (distance := math.dist(before, after)) > tolerance * size:
             summary = f"{_subject(new)} first diverge {_where(new)}, by about {100 * distance / size:.3g}%."
-            return Difference(aspect, summary, module=new.module)
+            return Difference(aspect, summary, module=new.module, module_class=new.kind)
     return None
 
 

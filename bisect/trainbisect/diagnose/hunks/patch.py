@@ -9,8 +9,13 @@ import zlib
 from collections.abc import Sequence
 
 from trainbisect.diagnose.hunks.diff import LINK, Content, DiffHunk, LineBlock, grouped_blocks
+from trainbisect.values.records.profile import Hunk
 
 _BYTES_A_LINE = 52  # in git's binary patches, where a letter gives each line's length
+
+
+def reported(hunk: DiffHunk) -> Hunk:
+    return Hunk(hunk.path, hunk.line, hunk_text(hunk))
 
 
 def hunk_text(hunk: DiffHunk) -> str:

@@ -9,7 +9,7 @@ from trainbisect.experiment.selector import Side
 from trainbisect.search.classification import Classification, classify
 from trainbisect.search.equality import same
 from trainbisect.values.budget import OUT_OF_RUNS
-from trainbisect.values.metric import Metric, Value, finite, kind_of
+from trainbisect.values.metric import Failure, Metric, Value, finite, kind_of
 from trainbisect.values.records.search import Change, Verdict
 from trainbisect.values.revision import Revision
 
@@ -20,6 +20,9 @@ _NEAR = 0.01
 _NEAR_BY_KIND = 0.05
 # A noisy value is back when a remainder of this share of the step is ruled out. Less takes too many runs.
 _REMAINDER = 1 / 3
+# A step is large from this many times the spread of one run. A reversal that takes this much of it back is proved.
+_LARGE_STEP, _MOST_OF_IT = 5, 0.8
+_OUT_OF_HUNK_RUNS = "the limit on runs for narrowing (--max-hunk-runs) was reached"
 
 
 class NotProved(Exception):
@@ -32,21 +35,22 @@ class Trials:
     metric: Metric
     change: Change
     pair: Pair  # the culprit's parent, and the culprit
-    noisy: bool
+    noise: float | None  # the relative spread of one run: 0 where the metric repeats, and None where it is unknown
     # For a noisy number, the share of the step that a trial must win back to count while narrowing.
     demand: float = 0.5
 
     @property
     def by_statistics(self) -> bool:
-        return self.noisy and len(finite(self.change.values)) == 2
+        return self.noise != 0 and len(finite(self.change.values)) == 2
 
-    def restores(self, revision: Revision) -> bool:
-        """A quick judgement, to narrow the hunks down. `proof` gives the final one."""
-        if self.by_statistics:
-            return self._looks_good(revision)
+    def restores(self, revision: Revision) -> bool | Failure:
+        """A quick judgement, to narrow the hunks down. A failure that neither side has says nothing about the value."""
         known = (each for each in self.bisector.experiment.measurements if each.revision == revision.id)
         earlier = next((each for each in known if each.environment == self.pair.after.choice.environment.key), None)
-        return self._is_back(earlier.value(self.metric.name) if earlier else self._measure(revision))
+        value = earlier.value(self.metric.name) if earlier else self._measure(revision)
+        if isinstance(value, Failure) and kind_of(value) not in map(kind_of, self.change.values):
+            return value
+        return self._looks_good(revision, value) if self.by_statistics else self._is_back(value)
 
     def proof(self, revision: Revision) -> Value | None:
         """The revision's value, if it differs from the culprit by the same test that the parent did."""
@@ -57,7 +61,14 @@ class Trials:
         value, after = result.steps[0].before, result.steps[0].after
         if not self.by_statistics:
             return value if self._is_back(value) else None
-        return value if self._along(value, after) > 0 and self._nothing_remains(revision) else None
+        taken_back = self._along(value, after)
+        is_most = taken_back >= _MOST_OF_IT and self._is_large
+        return value if is_most or (taken_back > 0 and self._nothing_remains(revision)) else None
+
+    @property
+    def _is_large(self) -> bool:
+        good, bad = finite(self.change.values)
+        return self.noise is not None and abs(bad - good) >= _LARGE_STEP * self.noise * min(abs(good), abs(bad))
 
     def _side(self, revision: Revision) -> Side:
         return Side(revision, self.pair.after.choice)
@@ -67,15 +78,15 @@ class Trials:
         if len(numbers := finite([before, value, self.change.after])) == 3:
             near = abs(numbers[1] - numbers[0]) <= _NEAR * abs(numbers[2] - numbers[0])
             return same(before, value) or (near and same(before, value, _NEAR))
-        return kind_of(value) == kind_of(before) and (self.noisy or same(before, value, _NEAR_BY_KIND))
+        return kind_of(value) == kind_of(before) and (self.noise != 0 or same(before, value, _NEAR_BY_KIND))
 
-    def _looks_good(self, revision: Revision) -> bool:
+    def _looks_good(self, revision: Revision, first: Value) -> bool:
         good, bad = finite(self.change.values)
         limit = bad + self.demand * (good - bad)
         mirrored = 2 * limit - good if self.demand != 0.5 else bad
         values: list[float] = []
         while True:
-            if not (numbers := finite([self._measure(revision)])):
+            if not (numbers := finite([self._measure(revision) if values else first])):
                 return False
             # A step that dwarfs the noise shows in one run. Otherwise the machine's drift is taken out, by a run of
             # the culprit beside each one.
@@ -91,7 +102,8 @@ class Trials:
 
     def _nothing_remains(self, revision: Revision) -> bool:
         good, bad = finite(self.change.values)
-        remainder = _REMAINDER * abs(bad - good) / max(abs(good), abs(bad))
+        # As a share of the good value, which is what the comparison goes by. It takes none of 100% or more.
+        remainder = min(_REMAINDER * abs(bad - good) / (abs(good) or abs(bad)), 0.9)
         pair = Pair(self.pair.before, self._side(revision))
         result = self.bisector.with_min_effect(remainder).compare(pair, self.metric)
         if result.verdict is Verdict.INCONCLUSIVE:
@@ -109,5 +121,6 @@ class Trials:
         return self.bisector.experiment.measure(revision, self.pair.after.choice).value(self.metric.name)
 
     def _check_budget(self) -> None:
-        if not self.bisector.experiment.budget.left:
-            raise NotProved(OUT_OF_RUNS)
+        budget = self.bisector.experiment.budget
+        if not budget.left_of(self.bisector.allowance):
+            raise NotProved(_OUT_OF_HUNK_RUNS if budget.left else OUT_OF_RUNS)

@@ -44,9 +44,9 @@ class CulpritDiff:
         new = diff.fingerprints(source.tree)
         paths = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
         after = {path: diff.read_content(source.tree / path) for path in paths if path in new}
+        self.roots = [str(root.relative_to(source.tree)) for root in source.import_roots]
         # A release is patched where it is installed, and an sdist's src folder is not there.
-        roots = [] if culprit.is_commit else [root for root in source.import_roots if root != source.tree]
-        self._installed_from = [f"{root.relative_to(source.tree)}/" for root in roots]
+        self._installed_from = [] if culprit.is_commit else [f"{root}/" for root in self.roots]
         tree = history.source(parent).tree
         self.hunks = [
             hunk

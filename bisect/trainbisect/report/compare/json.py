@@ -26,6 +26,7 @@ def comparison_json(record: ComparisonRecord) -> dict[str, object]:
         "notes": list(record.notes),
         "uncommitted": list(record.uncommitted),
         "command": record.command,
+        "interrupted": record.interrupted,
         "find": record.search and search_json(record.search),
     }
 

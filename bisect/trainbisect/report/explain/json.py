@@ -7,4 +7,5 @@ SCHEMA = 1
 
 
 def explanation_json(explanation: Explanation) -> dict[str, object]:
-    return {"schema": SCHEMA, **encode(explanation), "good": explanation.good.id, "bad": explanation.bad.id}
+    fields = {name: value for name, value in encode(explanation).items() if name != "flame_graphs"}
+    return {"schema": SCHEMA, **fields, "good": explanation.good.id, "bad": explanation.bad.id}

@@ -14,6 +14,7 @@ def search_json(record: SearchRecord) -> dict[str, object]:
     return {
         "schema": SCHEMA,
         "verdict": record.verdict.value,
+        "interrupted": record.interrupted,
         "measurements": record.runs_made,
         "reused": record.runs_reused,
         "seconds": round(record.seconds, 2),
@@ -53,6 +54,7 @@ def _change(change: Change) -> dict[str, object]:
         "confidence": change.confidence,
         "failures": change.failures and dict(zip(("before", "after"), map(encode, change.failures), strict=True)),
         "hunks": encode(change.reversal.hunks) if change.reversal else [],
+        "unproved_hunks": encode(change.unproved_hunks),
         "patch": change.reversal and change.reversal.patch,
         "patched": change.reversal and to_json(change.reversal.value),
         "explanation": change.explanation and explanation_json(change.explanation),

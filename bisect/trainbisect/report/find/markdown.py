@@ -64,12 +64,14 @@ def _change(record: SearchRecord, change: Change) -> list[str]:
         lines.append(f"- Direction: {escaped(direction)}")
     lines += [f"- {escaped(note)}" for note in change.notes]
     if change.explanation:
-        lines += ["- Behaviour:", *(f"  - {escaped(text)}" for text in explanation_lines(change.explanation))]
+        lines += ["- Why:", *(f"  - {escaped(text)}" for text in explanation_lines(change.explanation))]
     if change.reversal:
         lines.append(f"- Cause: {escaped(wording.undoing(record, change, change.reversal))}")
-        for hunk in change.reversal.hunks:
-            diff = "\n".join(wording.hunk_lines(hunk.diff))
-            lines += ["", code(f"{hunk.path}:{hunk.line}"), "", block(diff, "diff")]
+    if change.unproved_hunks:
+        lines.append(f"- Unproved: {wording.UNPROVED}")
+    for hunk in change.reversal.hunks if change.reversal else change.unproved_hunks:
+        diff = "\n".join(wording.hunk_lines(hunk.diff))
+        lines += ["", code(f"{hunk.path}:{hunk.line}"), "", block(diff, "diff")]
     if output := wording.output(change):
         lines += ["\nThe failed run's output ends with:\n", block("\n".join(output), "text")]
     return [*lines, ""]

@@ -9,7 +9,8 @@ from trainbisect.report.find import wording
 from trainbisect.report.terminal import command_lines, labelled, print_lines
 from trainbisect.report.wording import revision_name
 from trainbisect.values.change import ChangeKind
-from trainbisect.values.records.search import Change, Hunk, SearchRecord
+from trainbisect.values.records.profile import Hunk
+from trainbisect.values.records.search import Change, SearchRecord
 
 _COLOURS = {ChangeKind.REGRESSION: "red", ChangeKind.IMPROVEMENT: "green", ChangeKind.CHANGE: "yellow"}
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "dim"}
@@ -54,10 +55,13 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
     lines += [labelled("note", note) for note in change.notes]
     if change.explanation:
         sentences = explanation_lines(change.explanation)
-        lines += [labelled("" if index else "behaviour", text) for index, text in enumerate(sentences)]
+        lines += [labelled("" if index else "why", text) for index, text in enumerate(sentences)]
     if change.reversal:
         lines.append(labelled("cause", wording.undoing(record, change, change.reversal)))
         lines += [line for hunk in change.reversal.hunks for line in _hunk(hunk)]
+    if change.unproved_hunks:
+        lines.append(labelled("unproved", wording.UNPROVED))
+        lines += [line for hunk in change.unproved_hunks for line in _hunk(hunk)]
     return [*lines, Text()]
 
 

@@ -9,6 +9,7 @@ from trainbisect.values.metric import Failure, Metric, is_number
 from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
+UNPROVED = "these hunks are the likeliest cause, but no run has shown it"
 MOST_HUNK_LINES = 40  # a hunk can be a whole new file; the JSON and the patch have it all
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from markupsafe import Markup
 
-from trainbisect.report.explain.wording import explanation_lines, operator_cells
 from trainbisect.report.find import wording
 from trainbisect.report.site.chart import Chart, Dot, draw, mark_of
 from trainbisect.report.site.templating import render, shown_kind
@@ -28,8 +27,7 @@ def search_page(record: SearchRecord, project: str, root: str | None = "../") ->
         root=root,
         project=project,
         record=record,
-        explanation_lines=explanation_lines,
-        operator_rows=lambda explanation: map(operator_cells, explanation.operators),
+        unproved=wording.UNPROVED,
         failing=wording.failing,
         output=wording.output,
         metrics=metrics,

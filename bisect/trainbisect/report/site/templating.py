@@ -7,8 +7,10 @@ import jinja2
 from trainbisect import __version__
 from trainbisect.base.formatting import confidence_text, counted, duration_text, percent
 from trainbisect.base.text import web_address
-from trainbisect.report.find.wording import share_text
+from trainbisect.report.explain import wording as explaining
+from trainbisect.report.find.wording import hunk_lines, share_text
 from trainbisect.report.site import text
+from trainbisect.report.site.flame import flame_boxes
 from trainbisect.report.values import quantity
 from trainbisect.values.change import needs_caveat, published_kind
 from trainbisect.values.records.search import Change, SearchRecord
@@ -48,8 +50,10 @@ def _templates() -> jinja2.Environment:
     )
     addresses = (benchmark_address, series_anchor, search_address, web_address)
     wording = (shown_kind, needs_caveat, share_text, percent, counted, quantity, confidence_text, duration_text)
-    templates.globals.update({function.__name__: function for function in (*addresses, *wording)})
-    templates.globals.update(text=text, caveat=XLA_CPU_CAVEAT, version=__version__)
+    templates.globals.update(
+        {function.__name__: function for function in (*addresses, *wording, hunk_lines, flame_boxes)}
+    )
+    templates.globals.update(text=text, explaining=explaining, caveat=XLA_CPU_CAVEAT, version=__version__)
     return templates
 
 

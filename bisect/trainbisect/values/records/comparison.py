@@ -47,12 +47,14 @@ class ComparisonRecord:
     # Where no metric that the script printed was judged: those that were read from it, which may be none.
     passed_over: tuple[str, ...] | None = None
     chosen_params: tuple[str, ...] = ()  # as NAME=VALUE: those whose other values were left out, unasked
+    interrupted: bool = False  # it, or its search, holds what was known by then
 
     @property
     def verdict(self) -> GateVerdict:
         if any(map(is_regression, self.comparisons)):
             return GateVerdict.REGRESSION
-        return GateVerdict.INCONCLUSIVE if any(map(is_open, self.comparisons)) else GateVerdict.NO_REGRESSION
+        is_unsettled = self.interrupted or any(map(is_open, self.comparisons))
+        return GateVerdict.INCONCLUSIVE if is_unsettled else GateVerdict.NO_REGRESSION
 
 
 def is_regression(comparison: Comparison) -> bool:

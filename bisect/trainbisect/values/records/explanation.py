@@ -1,8 +1,9 @@
-"""How two revisions differ in behaviour. The names of these fields are those of `explain --json`."""
+"""How two revisions differ in behaviour, time and memory. The names of these fields are those of `explain --json`."""
 
 from dataclasses import dataclass
 from enum import Enum
 
+from trainbisect.values.records.profile import Allocation, FlameNode, Hotspot
 from trainbisect.values.revision import Revision
 
 
@@ -12,6 +13,9 @@ class Aspect(Enum):
     ERROR = "error"
     LOSS_SCALE = "loss-scale"
     AUTOCAST = "autocast"
+    OPTIMIZER = "optimizer"
+    SCHEDULE = "schedule"
+    TRAINABLE = "trainable"
     INPUTS = "inputs"
     WEIGHTS = "weights"
     CALLS = "calls"
@@ -19,6 +23,10 @@ class Aspect(Enum):
     NOT_FINITE = "not-finite"
     ACTIVATIONS = "activations"
     GRADIENTS = "gradients"
+    UPDATE = "update"
+    WAITS = "waits"
+    COMPILATION = "compilation"
+    MEMORY = "memory"
     XLA = "xla"
     OPERATORS = "operators"
     TIME = "time"
@@ -31,6 +39,7 @@ class Difference:
     good: str = ""  # what each side showed, in a few words
     bad: str = ""
     module: str | None = None  # its path in the model; empty for the model itself
+    module_class: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,3 +62,11 @@ class Explanation:
     bad_inputs: tuple[str, ...] = ()  # worth knowing even where both sides were given them
     operators: tuple[Operator, ...] = ()  # those whose count changed most, then the slowest
     notes: tuple[str, ...] = ()
+    hotspots: tuple[Hotspot, ...] = ()  # the largest first
+    allocations: tuple[Allocation, ...] = ()
+    flame_graphs: tuple[FlameNode, ...] = ()  # the name of each root says what it shows
+    not_watched: tuple[str, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.differences or self.hotspots or self.allocations)

@@ -17,7 +17,7 @@ _EXACT = frozenset(
     {"id", "parents", "revision", "environment", "key", "drawn_against", "timing_group", "inputs", "log", "patch"}
     | {"metric", "aliases", "meanings", "printed", "benchmark", "params", "machine", "metrics", "samples"}
 )
-_SOURCE = frozenset({"subject", "author", "path", "diff"})
+_SOURCE = frozenset({"subject", "author", "path", "diff", "code"})
 _COMMANDS = frozenset({"workload", "command", "next_command"})
 # The first release hid only the first word of a quoted value, and with it the opening quote.
 _HALF_HIDDEN = re.compile(rf"{re.escape(MASK)} (?:[^']|'\"'\"')*?'(?= |$)")

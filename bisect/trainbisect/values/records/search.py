@@ -9,6 +9,7 @@ from trainbisect.values.change import ChangeKind
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Metric, Value
 from trainbisect.values.records.explanation import Explanation
+from trainbisect.values.records.profile import Hunk
 from trainbisect.values.revision import Revision
 
 
@@ -16,13 +17,6 @@ class Verdict(Enum):
     FOUND = "found"
     NO_CHANGE = "no-change"
     INCONCLUSIVE = "inconclusive"
-
-
-@dataclass(frozen=True)
-class Hunk:
-    path: str  # relative to the culprit's tree
-    line: int  # the first line that it changed, as the culprit numbers them
-    diff: str  # as the culprit made it, from its @@ line on
 
 
 @dataclass(frozen=True)
@@ -65,6 +59,7 @@ class Change:
     explanation: Explanation | None = None  # of the culprit against its parent
     failures: tuple[FailureCounts, FailureCounts] | None = None  # before and after, where only some runs fail
     reverted: tuple[Revision, ...] = ()  # others that moved the metric, but whose change did not last; see the notes
+    unproved_hunks: tuple[Hunk, ...] = ()  # where no reversal was proved: the likeliest first
 
     @property
     def values(self) -> tuple[Value, Value]:
@@ -110,6 +105,7 @@ class SearchRecord:
     # From `run --find`: the series that it was made for, so that it covers no step of an edited benchmark.
     benchmark_version: str | None = None
     env_name: str | None = None
+    interrupted: bool = False  # it holds what was known by then
 
     @property
     def runs_reused(self) -> int:

@@ -78,10 +78,6 @@ class SuiteBenchmark(Workload):
     def resolved_pins(self) -> tuple[str, ...]:
         return self.config.requirements
 
-    @property
-    def is_explained(self) -> bool:
-        return False
-
     def metric(self, name: str, unit: str = "") -> Metric:
         kind = self.name.kind
         if name != metric_name(self.name) or kind not in _UNITS:

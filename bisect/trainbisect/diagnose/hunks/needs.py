@@ -1,0 +1,108 @@
+"""Which hunks must be undone together: going by the names in them, and by the errors of the trials that broke."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from trainbisect.diagnose.hunks.diff import DiffHunk
+from trainbisect.diagnose.hunks.imports import ImportCheck
+from trainbisect.diagnose.hunks.outline import HunkSide, Outlines
+from trainbisect.values.metric import Failure
+
+_Hunks = frozenset[DiffHunk]
+_FRAME = re.compile(r'File "([^"]+)", line \d+, in (\S+)')
+# Python quotes the name that is missing, and puts brackets after a function that was called wrongly.
+_IN_ERROR = re.compile(r"""['"`](?:\w+\.)*(\w+)['"`](?! object)|(\w+)\(\)""")
+
+
+class Needs:
+    def __init__(self, hunks: Sequence[DiffHunk], roots: Sequence[str], outlines: Outlines) -> None:
+        """`hunks` are those of the files that the workload loads. No other can break it."""
+        self._hunks = [hunk for hunk in hunks if hunk.path.endswith(".py")]
+        self._outlines = outlines
+        self._check = ImportCheck(hunks, roots, outlines)
+        self._learned: dict[DiffHunk, set[DiffHunk]] = defaultdict(set)
+        self._by_names = cache(lambda hunk: set(self._guessed(hunk)))
+
+    def can_run(self, hunks: _Hunks) -> bool:
+        return not self._check.lacking(hunks)
+
+    def completed(self, hunks: _Hunks) -> _Hunks:
+        loaded = frozenset(self._hunks)
+        while True:
+            named = {other for hunk in hunks & loaded for other in self._by_names(hunk) | self._learned[hunk]} - hunks
+            if not (more := named or self._check.lacking(hunks)):
+                return hunks
+            hunks |= more
+
+    def learn(self, hunks: _Hunks, failure: Failure) -> None:
+        """From the first of the error's leads that has both hunks that were undone and others that were not."""
+        for related in self._leads(failure):
+            if (undone := hunks.intersection(related)) and (others := set(related) - hunks):
+                for hunk in undone:
+                    self._learned[hunk] |= others
+                return
+
+    def _guessed(self, hunk: DiffHunk) -> Iterator[DiffHunk]:
+        """Those that use what it brought, and those that removed what it used to use."""
+        old, new = self._outlines.sides(hunk)
+        brought = (new.defined | _module_name(hunk, hunk.old is None)) - old.in_file
+        used = old.names - new.in_file
+        for other in self._hunks if brought or used else ():
+            before, after = self._outlines.sides(other)
+            uses = (brought & after.names) - before.in_file
+            removed = (used & before.defined) - after.in_file
+            if any(_reaches_out(after, name) for name in uses) or any(_reaches_out(old, name) for name in removed):
+                yield other
+
+    def _leads(self, failure: Failure) -> Iterator[Collection[DiffHunk]]:
+        frames = _FRAME.findall(_traceback_of(failure))[::-1]
+        in_files = [[hunk for hunk in self._hunks if file.endswith(f"/{hunk.path}")] for file, _ in frames]
+        in_frames = [
+            [hunk for hunk in hunks if self._is_in(hunk, function)]
+            for (_, function), hunks in zip(frames, in_files, strict=True)
+        ]
+        names = {name for groups in _IN_ERROR.findall(failure.text) for name in groups if name}
+        called = [
+            hunk for hunk in self._hunks if any(self._is_in(hunk, name) for name in names - {"__init__", "forward"})
+        ]
+        moved = [hunk for hunk in self._hunks if names & self._moved(hunk)]
+        on_the_way = {hunk for hunks in in_frames for hunk in hunks}
+        defining = {hunk for hunk in moved if any(names & side.defined for side in self._outlines.sides(hunk))}
+        yield (on_the_way | defining | set(called)).intersection(moved)
+        yield moved
+        so_far = set(called)
+        for hunks in in_frames:
+            yield (so_far := so_far | set(hunks))
+        yield from filter(None, in_files)
+
+    def _moved(self, hunk: DiffHunk) -> set[str]:
+        old, new = self._outlines.sides(hunk)
+        return (old.names ^ new.names) | _module_name(hunk, hunk.old is None or hunk.new is None)
+
+    def _is_in(self, hunk: DiffHunk, function: str) -> bool:
+        functions = self._outlines.functions(hunk)
+        return (
+            not functions if function == "<module>" else any(each.rpartition(".")[2] == function for each in functions)
+        )
+
+
+def _module_name(hunk: DiffHunk, wanted: bool) -> set[str]:
+    path = PurePosixPath(hunk.path)
+    return {path.parent.name if path.stem == "__init__" else path.stem} if wanted else set()
+
+
+def _reaches_out(side: HunkSide, name: str) -> bool:
+    """Whether it has the name as an attribute or in an import, and not as a variable of its own."""
+    pattern = rf"\.{name}\b(?! *=[^=])|\b(?:import|from)\b.*\b{name}\b|^ +\"?{name}\"?,\s*$"
+    return name not in side.defined and re.search(pattern, side.text, re.MULTILINE) is not None
+
+
+def _traceback_of(failure: Failure) -> str:
+    with suppress(OSError):
+        if failure.log:
+            return Path(failure.log).read_text(encoding="utf-8", errors="replace")
+    return failure.detail

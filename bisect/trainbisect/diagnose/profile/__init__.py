@@ -1,0 +1,1 @@
+"""Where one revision spends more time or memory than another."""

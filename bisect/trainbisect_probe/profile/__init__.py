@@ -1,0 +1,1 @@
+"""Records where a run's time and memory go, for `explain`."""

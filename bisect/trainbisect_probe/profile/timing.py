@@ -1,0 +1,93 @@
+"""Samples a run from its start, records the operators of its second step, and ends it when enough steps are seen."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from trainbisect_probe.ending import at_end, end_all_ranks
+from trainbisect_probe.memory import peak_bytes
+from trainbisect_probe.profile.sampler import Sampler
+from trainbisect_probe.profile.steps import StepCounter
+from trainbisect_probe.ranks import is_first_rank
+
+# The first step warms up, and torch's profiler slows the second. The samples of the later ones are compared.
+_PROFILED_STEP = 2
+_FEWEST_STEPS = 4
+_ENOUGH_SECONDS = 3.0  # of those later steps: 600 samples, which show a change of a twentieth
+
+
+def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
+    sampler = Sampler(options["sampler"], options["folder"], report)
+    if sampler.start():
+        limit = threading.Timer(options["most_seconds"], _end, [report])
+        limit.daemon = True
+        limit.start()
+    if is_first_rank():
+        _StepProfile(options["folder"], options["most_steps"], report)
+        os.register_at_fork(after_in_child=lambda: report("sampled"))
+        report("sampled")
+    at_end(sampler.stop)
+
+
+class _StepProfile:
+    def __init__(self, folder: str, most_steps: int, report: Callable[..., None]) -> None:
+        self._file = os.path.join(folder, f"operators-{os.getpid()}.json")
+        self._most_steps = most_steps
+        self._report = report
+        self._operators: Any = None
+        self._steady_since = 0.0
+        StepCounter(self._step_ended, lambda error: report("operators_fault", error=error))
+        at_end(self._run_ended)
+
+    def _step_ended(self, number: int) -> None:
+        if number <= _PROFILED_STEP:
+            try:
+                self._begin_operators() if number < _PROFILED_STEP else self._end_operators()
+            except Exception as error:  # the samples are still of use
+                self._report("operators_fault", error=str(error))
+            self._steady_since = time.monotonic()
+        self._report("progress", step=number, **_so_far())
+        is_enough = number >= _FEWEST_STEPS and time.monotonic() - self._steady_since > _ENOUGH_SECONDS
+        if is_enough or number >= self._most_steps:
+            _end(self._report)
+
+    def _begin_operators(self) -> None:
+        from trainbisect_probe.profile.operators import OperatorProfile
+
+        operators = OperatorProfile()
+        operators.begin()
+        self._operators = operators
+
+    def _end_operators(self) -> None:
+        operators, self._operators = self._operators, None
+        if operators is not None:
+            operators.end()
+            self._report("operators", file=self._file, marks=operators.save(self._file))
+
+    def _run_ended(self) -> None:
+        self._report("progress", step=None, **_so_far())
+        if self._operators is not None:  # torch may crash at exit with a profiler running
+            self._operators.end()
+
+
+def _end(report: Callable[..., None]) -> None:
+    report("ended")
+    end_all_ranks()
+
+
+def _so_far() -> dict[str, float]:
+    cuda = sys.modules.get("torch.cuda")
+    compiler = sys.modules.get("torch._dynamo.utils")
+    return {
+        "time": time.monotonic(),
+        "host_bytes": peak_bytes(),
+        "gpu_bytes": cuda.max_memory_allocated() if cuda and cuda.is_initialized() else 0,
+        "graph_breaks": sum(getattr(compiler, "counters", {}).get("graph_break", {}).values()),
+        "graphs": getattr(compiler, "counters", {}).get("stats", {}).get("unique_graphs", 0),
+        "recompilations": sum(map(len, getattr(compiler, "guard_failures", {}).values())),
+    }
