@@ -21,8 +21,9 @@ def trainbisect(*arguments, cwd=None, variables=None, program=PROGRAM):
     return done
 
 
-def find(*arguments, status=0, **options):
-    done = trainbisect("find", "--json", *arguments, **options)
+def find(*arguments, status=0, explained=False, **options):
+    """An explanation takes runs of its own, so only the tests that read it ask for one."""
+    done = trainbisect("find", "--json", *["--no-explain"] * (not explained), *arguments, **options)
     assert done.returncode == status, done.stderr + done.stdout
     return json.loads(done.stdout)
 

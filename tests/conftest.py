@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.browser import browser, page
 from tests.repos import CHECKOUT
 from tests.results import swept
 from tests.stock_asv import asv
 from tests.toys import desk, toy, toy_cache
 
-__all__ = ["asv", "desk", "swept", "toy", "toy_cache"]
+__all__ = ["asv", "browser", "desk", "page", "swept", "toy", "toy_cache"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

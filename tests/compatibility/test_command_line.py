@@ -24,6 +24,8 @@ def test_every_released_flag_is_given_as_before_and_no_new_one_is_required():
 def test_a_call_gives_the_released_status_and_json(desk, name):
     scenarios.project(desk.parent / "toy")
     new, old = scenarios.answer(name), released("answers.json")[name]
+    if name == "explain: no model":  # it was refused, and is now profiled
+        old["status"] = 0
     if "notes" in (old["json"] or ()):  # a report may say more than it did
         new["json"]["notes"] = [note for note in new["json"]["notes"] if note in old["json"]["notes"]]
     assert_holds(without_effort(new), without_effort(old))

@@ -6,9 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
-import pytest
-from playwright.sync_api import sync_playwright
-
 from tests.results import BROKEN, GROUP, HOME, MACHINE, commit, search, store
 from trainbisect.commands.publish import publish
 from trainbisect.report.site.search_page import standalone
@@ -16,32 +13,7 @@ from trainbisect.store.searches import load_search, save_search
 from trainbisect.values.records.profile import Hunk
 from trainbisect.values.records.search import Reversal
 
-QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
 MARKUP = "</title></svg><b id=injected>$\\x$ \"'&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("there is no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
-
-
-@pytest.fixture
-def page(browser):
-    """Fails its test on any console error or outside request."""
-    problems = []
-    context = browser.new_context()
-    page = context.new_page()
-    page.on("console", lambda message: problems.append(message.text) if message.type == "error" else None)
-    page.on("pageerror", lambda error: problems.append(error))
-    outside = re.compile(r"^(?!file:|data:|http://127\.0\.0\.1:)")
-    context.route(outside, lambda route: (problems.append(route.request.url), route.abort()))
-    yield page
-    context.close()
-    assert not problems
 
 
 def click_through_to_the_culprit(page):

@@ -128,3 +128,66 @@ def test_a_culprit_on_a_merged_branch_is_compared_with_its_own_parent(toy):
     toy.filler(1)
     toy.merge("topic")
     assert changed_lines(only_change(find(*toy.range, "--hunks", *LOSS))) == ["-VALUE = 1.0", "+VALUE = 2.5"]
+
+
+def test_a_cause_beside_a_rename_and_a_changed_signature_is_found_alone(toy):
+    def code(name, extra, value):
+        uses = (f"def use_{n}():\n    return {name}(1{extra})\nuse_{n}()" for n in range(3))
+        return {
+            INIT: module(
+                f"def {name}(*a): ...",
+                "def g(a" + ", b" * bool(extra) + "): ...",
+                *uses,
+                f"VALUE = {value}",
+                f"g(1{extra})",
+            )
+        }
+
+    answer, change = narrowed(toy, code("old", "", 1.5), code("new", ", 2", 2.5))
+    assert changed_lines(change) == ["-VALUE = 1.5", "+VALUE = 2.5"]
+    assert answer["measurements"] <= (3 + 7) + (7 + 7)
+
+
+def test_a_large_noisy_step_is_proved_without_comparing_two_small_times(toy, desk):
+    (desk / "bench.py").write_text(
+        "import os, random, toy\n"
+        "with open(os.environ['TRAINBISECT_JOURNAL'] + '/runs', 'a') as runs:\n"
+        "    random.seed(runs.tell()); runs.write('.')\n"
+        "print('step_ms =', toy.A * random.lognormvariate(0, 0.25))\n"
+    )
+    parent, _ = (toy.commit("Rework", {INIT: module(f"A = {a}", f"OTHER = {a}")}) for a in (1.5, 17))
+    done = trainbisect(
+        "find",
+        f"{parent}..main",
+        "--repo",
+        toy,
+        "--hunks",
+        "--no-explain",
+        "--metric",
+        "step_ms",
+        "--",
+        "python",
+        "bench.py",
+    )
+    assert "undoing this hunk" in done.stdout
+    assert parent[:9] not in done.stderr.partition("hunks in")[2]
+
+
+def test_where_no_reversal_can_run_it_says_so_and_offers_the_likeliest_unproved(desk):
+    script = "import importlib.metadata, toy\nassert toy.LOSS == float(importlib.metadata.version('toy')), 'mixed'\n"
+    (desk / "bench.py").write_text(script + "print('loss =', toy.LOSS)\n")
+    wheels = (wheel("toy", each, {INIT: module(*idle(each), f"LOSS = {each}")}) for each in ("1.5", "2.5"))
+    with serve_index(*wheels) as index:
+        change = only_change(find("1.5..2.5", "--package", "toy", "--index-url", index.url, "--hunks", *LOSS))
+    assert "no reversal that could run" in change["notes"][0]
+    assert "AssertionError: mixed" in change["notes"][0]
+    assert (change["patch"], change["hunks"]) == (None, [])
+    assert "+LOSS = 2.5" in change["unproved_hunks"][0]["diff"]
+
+
+def test_narrowing_has_a_limit_of_its_own(toy):
+    old, new = ({INIT: module(f"A = {n}", f"VALUE = {n}.5")} for n in (1, 2))
+    answer, change = narrowed(toy, old, new, "--max-hunk-runs", 3)
+    assert answer["measurements"] == (3 + 7) + 3
+    assert "(--max-hunk-runs) was reached" in change["notes"][0]
+    assert ["+VALUE = 2.5" in hunk["diff"] for hunk in change["unproved_hunks"]] == [True]

@@ -188,8 +188,8 @@ def run(
 
 
 def explain(
-    good: str,
-    bad: str,
+    good: AnyPath,
+    bad: AnyPath,
     *,
     repo: AnyPath | None = None,
     package: str | None = None,
@@ -226,5 +226,5 @@ def explain(
     """
     flags = flags_from(locals())
     with calling(flags) as observer:
-        record = redacted(make_explanation(explain_request(good, bad, flags), observer))
+        record = redacted(make_explanation(explain_request(flags["good"], flags["bad"], flags), observer))
         return result_of(ExplainResult, explanation_json(record), explanation_markdown(record))

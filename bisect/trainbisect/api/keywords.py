@@ -104,6 +104,10 @@ def _params(name: str, value: object) -> tuple[str, ...]:
     return tuple(f"{_text(name, key)}={_word(name, each)}" for key, values in choices.items() for each in values)
 
 
+def _revision_or_file(name: str, value: object) -> str:
+    return _path(name, value) if isinstance(value, os.PathLike) else _text(name, value)
+
+
 def _switch(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise _wrong(name, value, "True or False")
@@ -134,7 +138,8 @@ def _each(reader: Reader, *names: str) -> dict[str, Reader]:
 
 
 _READERS: dict[str, Reader] = {
-    **_each(_text, "base", "head", "good", "bad"),
+    **_each(_text, "base", "head"),
+    **_each(_revision_or_file, "good", "bad"),
     **_each(_optional(_text), "ends", "package", "bench", "asv", "index_url", "ray"),
     **_each(_optional(_text), "device", "precision", "size", "model", "runtime"),
     **_each(_optional(_path), "repo", "good_env", "bad_env", "python", "metrics_file"),

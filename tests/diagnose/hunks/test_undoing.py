@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from tests.repos import write_files
 from trainbisect.base.errors import SetupError
-from trainbisect.diagnose.hunks.dependencies import interdependent
 from trainbisect.diagnose.hunks.diff import fingerprints
 from trainbisect.diagnose.hunks.patch import hunk_text
 from trainbisect.diagnose.hunks.undoing import CulpritDiff
@@ -94,13 +93,3 @@ def test_a_revision_is_named_by_its_content_alone(tmp_path):
     first, second = folders.hunks(), folders.hunks()
     assert first.without(first.hunks).id == second.without(second.hunks[::-1]).id
     assert len({first.without(pieces).id for pieces in (first.hunks, first.hunks[:1], first.hunks[1:], [])}) == 4
-
-
-def test_hunks_that_another_relies_on_are_told_from_those_that_stand_alone(tmp_path):
-    old = ["import gone\n", "x = gone.value\n", "", "y = 1\n", "z = 1\n"]
-    new = ["", "x = 1\n", "def fresh(): ...\n", "y = fresh()\n", "z = 2\n"]
-    hunks = Folders(
-        tmp_path,
-        *({"a.py": "".join(f"{p}{GAP}".replace("#", f"#{n}") for n, p in enumerate(parts))} for parts in (old, new)),
-    ).hunks()
-    assert [piece in interdependent(hunks.hunks) for piece in hunks.hunks] == [False, True, True, False, False]

@@ -52,15 +52,16 @@ def explain(tmp_path, monkeypatch):
     monkeypatch.chdir(desk)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
-    def run(good=None, bad=None, *options, script=SCRIPT, parsed=True):
+    def run(good=None, bad=None, *options, script=SCRIPT, parsed=True, model=MODEL, profile=False):
         (desk / "train.py").write_text(script)
         for edits in (good, bad):
-            code = MODEL
+            code = model
             for old, new in (edits or {}).items():
                 assert old in code
                 code = code.replace(old, new)
             repo.commit("Change the model", {"toy/__init__.py": code})
         needs = ("--with", "torch", "--with", "numpy", "--timeout", 300, *["--json"] * parsed)
+        options = options if profile else (*options, "--no-profile")
         done = trainbisect("explain", "HEAD~1", "HEAD", "--repo", repo, *needs, *options, "--", "python", "train.py")
         if not parsed:
             return done

@@ -63,5 +63,5 @@ def test_a_later_call_in_half_precision_is_watched_and_a_tracing_pass_is_not(exp
     assert by_aspect(answer)["error"]["summary"].endswith("(Call 2 of the model.)")
 
 
-def test_a_script_that_calls_no_model_is_told_so(explain):
-    assert_refused(explain(script="import toy\n", parsed=False), "called no PyTorch model")
+def test_a_script_that_fails_on_both_sides_is_refused(explain):
+    assert_refused(explain(script="import toy\ntoy.missing\n", parsed=False), "fails before it calls a model")

@@ -12,7 +12,7 @@ SCALING = ("--bench", "mlm", "--device", "xla-cpu", "--precision", "fp16")
 
 
 def looked_into(commit, repo, *workload):
-    return only_change(find(f"{commit}^..{commit}", "--repo", repo, "--hunks", *workload))
+    return only_change(find(f"{commit}^..{commit}", "--repo", repo, "--hunks", *workload, explained=True))
 
 
 def by_aspect(change):
