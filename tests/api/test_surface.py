@@ -11,7 +11,7 @@ from trainbisect.cli.main import trainbisect as command_line
 
 FUNCTIONS = ["compare", "explain", "find", "run"]
 RESULTS = ["CompareResult", "ExplainResult", "FindResult", "RunResult"]
-RENAMED = {"param": "params", "no_save": "save", "no_explain": "explain"}
+RENAMED = {"param": "params", "no_save": "save", "no_explain": "explain", "no_profile": "profile"}
 RENAMED |= {"benches": "bench", "devices": "device", "precisions": "precision", "models": "model"}
 OUTPUT_FORMS = {"as_json", "markdown", "html", "patch"}
 

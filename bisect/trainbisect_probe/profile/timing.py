@@ -60,7 +60,11 @@ class _StepProfile:
         from trainbisect_probe.profile.operators import OperatorProfile
 
         operators = OperatorProfile()
-        operators.begin()
+        try:
+            operators.begin()
+        except Exception:
+            operators.end()
+            raise
         self._operators = operators
 
     def _end_operators(self) -> None:

@@ -45,7 +45,7 @@ def trace(kernel_ms, stacks=True):
     """Two steps, in each of which `attend` indexes a tensor, whose backward pass runs a kernel from another thread."""
 
     def span(category, name, start, length, thread=1, **arguments):
-        return dict(ph="X", cat=category, name=name, pid=1, tid=thread, ts=start, dur=length, args=arguments)
+        return {"ph": "X", "cat": category, "name": name, "tid": thread, "ts": start, "dur": length, "args": arguments}
 
     events = []
     for step, at in enumerate((0, 100_000), 1):
@@ -57,8 +57,8 @@ def trace(kernel_ms, stacks=True):
             span("cpu_op", "aten::index_put_", at + 210, 50, thread=2),
             span("cuda_runtime", "cudaLaunchKernel", at + 220, 5, thread=2, correlation=step),
             span("kernel", "void at::native::scatter<float>(int)", at + 300, kernel_ms * 1000, 7, correlation=step),
-            dict(ph="s", cat="fwdbwd", id=step, pid=1, tid=1, ts=at + 20),
-            dict(ph="f", cat="fwdbwd", id=step, pid=1, tid=2, ts=at + 200),
+            {"ph": "s", "cat": "fwdbwd", "id": step, "tid": 1, "ts": at + 20},
+            {"ph": "f", "cat": "fwdbwd", "id": step, "tid": 2, "ts": at + 200},
         ]
     return json.dumps({"traceEvents": events}).encode()
 

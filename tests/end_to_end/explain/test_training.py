@@ -82,9 +82,7 @@ def test_the_learning_rate_the_schedule_and_a_frozen_layer_are_named_across_accu
 
 @pytest.mark.slow
 def test_a_graph_break_and_recompilations_are_counted(explain):
-    edits = {
-        "        hidden =": "        self.calls = getattr(self, 'calls', 0) + 1\n        print(self.calls)\n        hidden ="
-    }
+    edits = {"        hidden =": "        self.n = getattr(self, 'n', 0) + 1; print(self.n)\n        hidden ="}
     script = "import torch, toy\ntoy.train(lambda model: torch.compile(model, backend='aot_eager'))\n"
     found = explain(None, edits, script=script, model=TRAINING, profile=True)["differences"]
     counts = {each["summary"].partition(" went")[0]: each for each in found if each["aspect"] == "compilation"}

@@ -40,7 +40,7 @@ class Needs:
 
     def learn(self, hunks: _Hunks, failure: Failure) -> None:
         """From the first of the error's leads that has both hunks that were undone and others that were not."""
-        for related in self._leads(failure):
+        for related in self._leads(hunks, failure):
             if (undone := hunks.intersection(related)) and (others := set(related) - hunks):
                 for hunk in undone:
                     self._learned[hunk] |= others
@@ -58,7 +58,7 @@ class Needs:
             if any(_reaches_out(after, name) for name in uses) or any(_reaches_out(old, name) for name in removed):
                 yield other
 
-    def _leads(self, failure: Failure) -> Iterator[Collection[DiffHunk]]:
+    def _leads(self, undone: _Hunks, failure: Failure) -> Iterator[Collection[DiffHunk]]:
         frames = _FRAME.findall(_traceback_of(failure))[::-1]
         in_files = [[hunk for hunk in self._hunks if file.endswith(f"/{hunk.path}")] for file, _ in frames]
         in_frames = [
@@ -66,18 +66,27 @@ class Needs:
             for (_, function), hunks in zip(frames, in_files, strict=True)
         ]
         names = {name for groups in _IN_ERROR.findall(failure.text) for name in groups if name}
-        called = [
-            hunk for hunk in self._hunks if any(self._is_in(hunk, name) for name in names - {"__init__", "forward"})
-        ]
+        called = self._in_functions(names)
         moved = [hunk for hunk in self._hunks if names & self._moved(hunk)]
         on_the_way = {hunk for hunks in in_frames for hunk in hunks}
         defining = {hunk for hunk in moved if any(names & side.defined for side in self._outlines.sides(hunk))}
-        yield (on_the_way | defining | set(called)).intersection(moved)
+        yield (on_the_way | defining | called).intersection(moved)
         yield moved
-        so_far = set(called)
+        so_far = called
         for hunks in in_frames:
+            calls = {name for hunk in undone.intersection(hunks) for name in self._outlines.sides(hunk)[0].names}
+            yield so_far | undone.intersection(hunks) | self._in_functions(calls)
             yield (so_far := so_far | set(hunks))
         yield from filter(None, in_files)
+
+    def _in_functions(self, names: set[str]) -> set[DiffHunk]:
+        """But for the methods that every class has."""
+        names = names - {"__init__", "forward"}
+        return {
+            hunk
+            for hunk in self._hunks
+            if any(each.rpartition(".")[2] in names for each in self._outlines.functions(hunk))
+        }
 
     def _moved(self, hunk: DiffHunk) -> set[str]:
         old, new = self._outlines.sides(hunk)
