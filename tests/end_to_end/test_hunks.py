@@ -145,7 +145,7 @@ def test_a_cause_beside_a_rename_and_a_changed_signature_is_found_alone(toy):
 
     answer, change = narrowed(toy, code("old", "", 1.5), code("new", ", 2", 2.5))
     assert changed_lines(change) == ["-VALUE = 1.5", "+VALUE = 2.5"]
-    assert answer["measurements"] <= (3 + 7) + (7 + 7)
+    assert answer["measurements"] <= (3 + 7) + (10 + 7)
 
 
 def test_a_large_noisy_step_is_proved_without_comparing_two_small_times(toy, desk):

@@ -10,7 +10,8 @@ from trainbisect.base.digest import digest
 from trainbisect.environments.installation import Installation
 from trainbisect.environments.uv import Uv, refusal_means
 
-_MEMRAY = "memray>=1.15,<2"
+# Its other dependencies serve only its own reports.
+_MEMRAY = ("memray>=1.15,<2", "typing_extensions")
 
 
 def py_spy() -> str:
@@ -21,12 +22,12 @@ def py_spy() -> str:
 
 
 def memray_for(installation: Installation, uv: Uv) -> Path:
-    """It runs inside the measured process, so each Python needs its own build. Only its reports have dependencies."""
+    """It runs inside the measured process, so each Python needs its own build."""
 
     def fill(target: Path) -> None:
         options = ("--no-deps", "--only-binary", ":all:", "--python", installation.python, "--target", target)
         with refusal_means("memray cannot be installed", "give an index that has it with --index-url"):
-            uv.run("pip", "install", *options, _MEMRAY)
+            uv.run("pip", "install", *options, *_MEMRAY)
 
     minor = installation.environment.python_version.split(".")[:2]
     return build_folder_once(uv.folder / "overlays" / digest(_MEMRAY, minor), fill)

@@ -59,7 +59,6 @@ def _watch_host(installed: str, file: str, report: Callable[..., None]) -> None:
     with _faults_reported("host", report):
         sys.path.append(installed)
         memray = importlib.import_module("memray")
-        sys.path.remove(installed)
         tracker = memray.Tracker(file, file_format=memray.FileFormat.AGGREGATED_ALLOCATIONS)
         # From the stacks of the thread that starts it, memray cuts as many frames as that thread had at the time.
         with ThreadPoolExecutor(1) as thread:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 # Each sample of a deep stack costs py-spy up to a millisecond, on a core that the script may want.
 _SAMPLES_A_SECOND = 200
+_SAMPLES_AT_THE_END = 10
 _SAMPLER = "TRAINBISECT_SAMPLER"  # its process id, for the processes that it will find by itself
 _PR_SET_PTRACER = 0x59616D61
 _SECONDS_TO_WRITE = 60
@@ -56,6 +57,8 @@ class Sampler:
         return True
 
     def stop(self) -> None:
+        # A stack is timed from one change to the next, so the script's last one counts only if this wait is seen.
+        time.sleep(_SAMPLES_AT_THE_END / _SAMPLES_A_SECOND)
         process, self._process = self._process, None
         if process is not None and self._owner == os.getpid():
             process.send_signal(signal.SIGINT)

@@ -60,7 +60,7 @@ def explain(tmp_path, monkeypatch):
                 assert old in code
                 code = code.replace(old, new)
             repo.commit("Change the model", {"toy/__init__.py": code})
-        needs = ("--with", "torch", "--with", "numpy", "--timeout", 300, *["--json"] * parsed)
+        needs = ("--with", "torch", "--with", "numpy", "--with", "setuptools", "--timeout", 300, *["--json"] * parsed)
         options = options if profile else (*options, "--no-profile")
         done = trainbisect("explain", "HEAD~1", "HEAD", "--repo", repo, *needs, *options, "--", "python", "train.py")
         if not parsed:

@@ -109,5 +109,5 @@ def test_a_search_of_a_script_s_time_says_why_and_narrows_from_there(toy, desk, 
     assert change["hunks"] == [hotspot["hunk"]]
     page.goto((desk / "search.html").as_uri())
     assert page.locator(".flame .slower[title^='decode:']").is_visible()
-    shown = trainbisect("show", json.loads(trainbisect("list", "--json").stdout)["searches"][0]["id"]).stdout
+    shown = trainbisect("show", json.loads(trainbisect("list", "--json").stdout)[0]["id"]).stdout
     assert f"  why          Slower in decode ({INIT}:13): " in shown

@@ -76,4 +76,4 @@ def test_an_interrupted_gate_reports_what_it_knew(toy, desk, when, verdict):
     toy.value(2.5)
     answer, _ = interrupted(desk, when, "compare", toy.start, "main", "--repo", toy, "--find")
     assert answer["verdict"] == verdict
-    assert (answer["metrics"][0]["base"], answer["metrics"][0]["head"]) == (1, 2.5)
+    assert (answer["metrics"][0]["before"], answer["metrics"][0]["after"]) == (1, 2.5)

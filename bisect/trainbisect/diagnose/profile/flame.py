@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 
 from trainbisect.diagnose.profile.narrowing import Runs
 from trainbisect.diagnose.profile.stacks import FunctionKey, Stack, mean_of
@@ -22,7 +23,8 @@ def flame_graph(title: str, runs: Runs) -> FlameNode:
 def _names(stack: Stack) -> list[FunctionKey]:
     """The project's own functions, and then what the last of them called."""
     own = [at for at, frame in enumerate(stack.frames) if frame.is_own]
-    names = [stack.frames[at].key for at in own][:_DEEPEST]
+    # A comprehension has a frame of its own, under its function's name.
+    names = [name for name, _ in groupby(stack.frames[at].key for at in own)][:_DEEPEST]
     if stack.operator or stack.backward:
         return names + [("", name) for name in ("backward" * stack.backward, stack.operator, stack.kernel) if name]
     return names + [frame.key for frame in stack.frames[max(own, default=-1) + 1 :][-1:]]

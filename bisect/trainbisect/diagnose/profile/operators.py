@@ -113,6 +113,7 @@ def _nested(
         if all(event.cat == _PYTHON for event in thread):
             continue
         current: _Span | None = None
+        unmarked: list[_Span] = []  # older torch lets no indexing be marked, so that takes the next call's mark
         time = 0.0
         for event in [*sorted(thread, key=lambda each: (each.ts, -each.dur)), TraceEvent(ts=float("inf"))]:
             while current is not None:
@@ -127,7 +128,11 @@ def _nested(
             )
             spans.append(current)
             if event.name.startswith(_MARK):
-                _mark(current, marks[int(event.name.removeprefix(_MARK))])
+                for span in (current, *unmarked):
+                    _mark(span, marks[int(event.name.removeprefix(_MARK))])
+                unmarked.clear()
+            elif current.parent is None and event.name.startswith("aten::"):
+                unmarked.append(current)
         spans.pop()
     return spans, own_times
 
