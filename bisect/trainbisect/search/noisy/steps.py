@@ -61,12 +61,12 @@ class _StepFinder:
         if not step.settled:
             return [step]
         parent, culprit = step.suspects[0] - 1, step.suspects[-1]
-        found = abs(self._between(parent, culprit, belief).step)
-        earlier = self._beside(belief.low, parent, found, belief)
-        return [*earlier, step, *self._beside(culprit, belief.high, found, belief)]
+        found, ends = self._between(parent, culprit, belief), self._between(belief.low, belief.high, belief)
+        earlier = self._beside(belief.low, parent, belief, ends, found)
+        return [*earlier, step, *self._beside(culprit, belief.high, belief, ends, found)]
 
-    def _beside(self, low: int, high: int, found: float, outer: Belief) -> list[Step]:
-        rest = remainder(self._runs, low, high, outer, found, self._min_effect)
+    def _beside(self, low: int, high: int, outer: Belief, ends: Belief, found: Belief) -> list[Step]:
+        rest = remainder(self._runs, low, high, outer, ends, found, self._min_effect)
         return self._search(low, high, rest, outer, _FAIR_LOOK) if rest else []
 
     def _search(self, low: int, high: int, gap: float, outer: Belief, look: int | None = None) -> list[Step]:
