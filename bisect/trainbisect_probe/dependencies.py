@@ -1,51 +1,74 @@
-"""Notes which dependencies a run imported, and the settings that they read as they load, for warm starts."""
+"""Notes which libraries a run imported, and the variables that it had set by then, for warm starts."""
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
 import sys
+import traceback
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from trainbisect_probe.ending import at_end
 
-SCHEMA = 1
-_SETTINGS = (
-    "OMP_",
-    "MKL_",
-    "OPENBLAS_",
-    "CUDA_",
-    "PJRT_",
-    "XLA_",
-    "TORCH_",
-    "USE_",
-    "CPU_NUM",
-    "GPU_NUM",
-    "TOKENIZERS_",
-)
+
+class _ImportLog:
+    def __init__(self) -> None:
+        self._variables: dict[str, str | None] = {}  # replaced on each change, so that earlier imports keep theirs
+        self._imports: dict[str, Mapping[str, str | None]] = {}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        self._imports.pop(name, None)  # an earlier look may only have asked whether it exists
+        self._imports[name] = self._variables
+
+    def watch(self, function: str) -> None:
+        original = getattr(os, function)
+
+        def change(name: Any, *value: Any) -> None:
+            original(name, *value)
+            new = os.fsdecode(value[0]) if value else None
+            if self._variables.get(os.fsdecode(name), "?") != new and not _is_importing_a_library():
+                self._variables = {**self._variables, os.fsdecode(name): new}
+
+        for owner in (os, os.environ):  # in Python 3.8 the second has its own
+            if hasattr(owner, function):
+                setattr(owner, function, change)
+
+    def stages(self) -> list[dict[str, Any]]:
+        """The libraries' modules in order, in groups between which the variables changed."""
+        stages: list[dict[str, Any]] = []
+        for name, variables in list(self._imports.items()):
+            if "-packages" in _file_of(sys.modules.get(name)):
+                if not stages or stages[-1]["variables"] != variables:
+                    stages.append({"variables": variables, "modules": []})
+                stages[-1]["modules"].append(name)
+        return stages
 
 
-def start(options: Mapping[str, str], report: Callable[..., None]) -> None:
-    inherited = dict(os.environ)
-    pid = os.getpid()
+def start(options: Mapping[str, int], report: Callable[..., None]) -> None:
+    if os.getppid() != options["parent"]:  # only the command's own process is ever forked
+        return
+    log, pid = _ImportLog(), os.getpid()
+    sys.meta_path.insert(0, log)
+    log.watch("putenv")
+    log.watch("unsetenv")
 
     def note() -> None:
-        if os.getpid() != pid or os.getppid() != int(options["parent"]):  # only the command's own process
-            return
-        installed = [name for name, module in list(sys.modules.items()) if "-packages" in _file_of(module)]
-        settings = {
-            name: value
-            for name, value in os.environ.items()
-            if name.startswith(_SETTINGS) and inherited.get(name) != value
-        }
-        with contextlib.suppress(OSError):
-            os.makedirs(os.path.dirname(options["path"]), exist_ok=True)
-            with open(f"{options['path']}.{pid}", "w", encoding="utf-8") as file:
-                json.dump({"schema": SCHEMA, "modules": installed, "settings": settings}, file)
-            os.replace(file.name, options["path"])
+        if os.getpid() == pid:
+            blocked = [name for name, module in list(sys.modules.items()) if module is None]
+            report("dependencies", stages=log.stages(), blocked=blocked)
 
     at_end(note)
+
+
+def _is_importing_a_library() -> bool:
+    """What a library sets as it loads, it sets in a warm process too."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)) if frame.f_code.co_name == "<module>")
+    innermost = next(frames, None)
+    return (
+        innermost is not None
+        and innermost.f_globals.get("__name__") != "__main__"
+        and "-packages" in innermost.f_code.co_filename
+    )
 
 
 def _file_of(module: object) -> str:

@@ -1,6 +1,7 @@
 """Imports a run's dependencies once, and forks a child for each script that it is sent.
 
-Requests come on stdin and replies go to stdout, one JSON value a line: the child's pid, and then its wait status.
+Both ways, a line holds one JSON value. On stdin come what to import, and then the requests. For each of those, stdout
+gets the child's pid, and then its wait status.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import runpy
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.machinery import ExtensionFileLoader
 from types import ModuleType
 from typing import Any, NoReturn
@@ -40,17 +41,12 @@ class ImportLog:
                 self.saw_import = True
 
 
-def main(profile_path: str, packages: Sequence[str]) -> None:
+def main(packages: Sequence[str]) -> None:
     requests, replies = os.fdopen(os.dup(0)), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     del sys.path[0]
-    with open(profile_path, encoding="utf-8") as file:
-        profile = json.load(file)
-    before = dict(os.environ)
-    os.environ.update(profile["settings"])
-    _preload(profile["modules"], packages)
-    set_here = {name: value for name, value in os.environ.items() if before.get(name) != value}
+    set_here = _preload(json.loads(requests.readline()), packages)
     for line in requests:
         pid = os.fork()
         if pid == 0:
@@ -61,17 +57,27 @@ def main(profile_path: str, packages: Sequence[str]) -> None:
     os._exit(0)
 
 
-def _preload(modules: Sequence[str], packages: Sequence[str]) -> None:
+def _preload(imports: Mapping[str, Any], packages: Sequence[str]) -> dict[str, str]:
+    """Returns the variables that the libraries set as they loaded."""
     log = ImportLog(packages)
     sys.meta_path.insert(0, log)
     gc.disable()
-    for name in modules:
-        if name.partition(".")[0] not in packages:
+    blocked = [name for name in imports["blocked"] if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(blocked))
+    set_here = {}
+    for stage in imports["stages"]:
+        for name, value in stage["variables"].items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+        before = dict(os.environ)
+        for name in stage["modules"]:
             with contextlib.suppress(Exception, SystemExit):  # the child will meet the same error, or avoid it
                 importlib.import_module(name)
             if log.saw_import:
                 log.saw_import = False
                 _forget(packages)
+        set_here.update({name: value for name, value in os.environ.items() if before.get(name) != value})
+    for name in blocked:
+        sys.modules.pop(name, None)
     sys.meta_path.remove(log)
     # A library with compiled parts cannot be imported twice. torch is one, and only peeks at transformers.
     loaders = {
@@ -79,9 +85,10 @@ def _preload(modules: Sequence[str], packages: Sequence[str]) -> None:
     }
     compiled = {name.partition(".")[0] for name, loader in loaders.items() if isinstance(loader, ExtensionFileLoader)}
     _forget([*packages, *(log.importers - compiled - {"__main__"})])
-    # A collection in a child would touch, and so copy, every page.
-    gc.freeze()
+    # They are not frozen: a collection must cost what it does in a cold run. After this one, none is due for long.
+    gc.collect()
     gc.enable()
+    return set_here
 
 
 def _forget(packages: Sequence[str]) -> None:
@@ -101,6 +108,7 @@ def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
         os.environ.update({**request["variables"], **set_here})
         sys.path[:] = [*os.environ["PYTHONPATH"].split(os.pathsep), *(p for p in sys.path if p not in old_path)]
         sys.path_importer_cache.clear()
+        _reseed()
         watch.start()
         code = _run(request["arguments"])
         for thread in threading.enumerate():
@@ -112,6 +120,14 @@ def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
             sys.stdout.flush()
             sys.stderr.flush()
         os._exit(code)
+
+
+def _reseed() -> None:
+    """Every child would otherwise draw the same numbers. Python's own generator is seeded anew by the fork."""
+    if random := sys.modules.get("numpy.random"):
+        random.seed()
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.seed()
 
 
 def _run(arguments: list[str]) -> int:
@@ -133,4 +149,4 @@ def _run(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2:])
+    main(sys.argv[1:])

@@ -1,8 +1,9 @@
-"""Three ways to bisect. Each starts in an empty folder, with only uv's downloads cached, and is timed whole."""
+"""Three ways to bisect, each timed whole. They share one environment, which is made and compiled beforehand."""
 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -11,7 +12,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-# Runs the workload in the interpreter that imports it, and counts the runs.
+from trainbisect.config.folders import cache_folder
+
+# Runs the workload in the interpreter that imports it, and counts the runs. As a program, it is git's test.
 MEASURE = """
 import re, subprocess, sys
 
@@ -25,11 +28,13 @@ track_value.timeout = 600
 
 if __name__ == "__main__":
     try:
-        subprocess.check_call([sys.executable, "-m", "pip", "install", "--no-deps", "--force-reinstall", "."])
         value = track_value()
     except subprocess.CalledProcessError:
         sys.exit(125)
-    sys.exit(abs(value - {bad!r}) < abs(value - {good!r}))
+    print(value)
+    if sys.argv[1:]:
+        good, bad = map(float, sys.argv[1:])
+        sys.exit(abs(value - bad) < abs(value - good))
 """
 
 
@@ -38,12 +43,11 @@ class Course:
     repo: Path
     good: str
     bad: str
-    good_value: float
-    bad_value: float
+    falls: bool  # whether the value is lower at the bad end, which asv find must be told
     metric: str
     script: Path
     arguments: list[str]  # the same workload, for trainbisect
-    python: Path
+    python: Path  # has the dependencies, and not the project
     lock: Path
 
 
@@ -63,25 +67,29 @@ def run(*command: object, cwd: Path | None = None, variables: dict[str, str] | N
 
 
 def trainbisect_find(course: Course, folder: Path, *flags: str) -> Result:
-    fresh = {"TRAINBISECT_CACHE": str(folder / "cache"), "TRAINBISECT_JOURNAL": str(folder / "journal")}
+    """Its cache keeps only the environment: no checkout, bytecode of a revision, trace or run."""
+    for name in ("bytecode", "priors", "trees", "warm"):
+        shutil.rmtree(cache_folder() / name, ignore_errors=True)
     start = time.perf_counter()
     command = ("find", f"{course.good}..{course.bad}", "--json", "--no-explain", *flags, *course.arguments)
-    answer = json.loads(run(sys.executable, "-m", "trainbisect", *command, variables=fresh))
-    return Result(round(time.perf_counter() - start, 1), answer["measurements"], answer["changes"][0]["revision"])
+    variables = {"TRAINBISECT_JOURNAL": str(folder / "journal")}
+    answer = json.loads(run(sys.executable, "-m", "trainbisect", *command, variables=variables))
+    named = " ".join(change["revision"] for change in answer["changes"])
+    return Result(round(time.perf_counter() - start, 1), answer["measurements"], named)
 
 
 def git_bisect(course: Course, folder: Path) -> Result:
-    """It is spared the two ends, whose values it is told."""
-    measure = _write_measure(course, folder)
-    python, clone = folder / "venv/bin/python", folder / "clone"
-    start = time.perf_counter()
-    run(find_uv_bin(), "venv", "--seed", "--python", course.python, folder / "venv")
-    run(find_uv_bin(), "pip", "install", "--python", python, "--no-deps", "--requirements", course.lock)
+    """As by hand: PYTHONPATH=src, a run of each end, and the midpoint as the threshold. The clone is there already."""
+    measure, clone = _write_measure(course, folder), folder / "clone"
     run("git", "clone", "--shared", "--no-checkout", course.repo, clone)
     run("git", "checkout", course.bad, cwd=clone)
+    variables, values = {"PYTHONPATH": str(clone / "src")}, []
+    start = time.perf_counter()
+    for end in (course.good, course.bad):
+        run("git", "checkout", end, cwd=clone)
+        values.append(run(course.python, measure, variables=variables).strip())
     run("git", "bisect", "start", course.bad, course.good, cwd=clone)
-    # setuptools would otherwise pack the last commit's leftovers from build/.
-    printed = run("git", "bisect", "run", "sh", "-c", 'git clean -xdfq && "$0" "$1"', python, measure, cwd=clone)
+    printed = run("git", "bisect", "run", course.python, measure, *values, cwd=clone, variables=variables)
     return _result(start, folder, re.findall(r"(\w+) is the first .?bad", printed)[-1])
 
 
@@ -104,7 +112,7 @@ def asv_find(course: Course, folder: Path) -> Result:
     (folder / "asv.conf.json").write_text(json.dumps(config))
     own = {"HOME": str(folder), "PATH": f"{course.python.parent}{os.pathsep}{os.environ['PATH']}"}
     run(sys.executable, "-m", "asv", "machine", "--yes", cwd=folder, variables=own)
-    falls = ["--invert"] if course.bad_value < course.good_value else []
+    falls = ["--invert"] * course.falls
     start = time.perf_counter()
     command = ("find", *falls, "--show-stderr", f"{course.good}..{course.bad}", "track_value")
     printed = run(sys.executable, "-m", "asv", *command, cwd=folder, variables=own)
@@ -117,9 +125,7 @@ def _write_measure(course: Course, folder: Path) -> Path:
     (folder / "benchmarks").mkdir()
     (folder / "benchmarks/__init__.py").touch()
     fields = {"runs": str(folder / "runs"), "script": str(course.script), "metric": course.metric}
-    (folder / "benchmarks/measure.py").write_text(
-        MEASURE.format(good=course.good_value, bad=course.bad_value, **fields)
-    )
+    (folder / "benchmarks/measure.py").write_text(MEASURE.format(**fields))
     return folder / "benchmarks/measure.py"
 
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 from trainbisect.base.digest import digest
 from trainbisect.blame.readings import Readings
-from trainbisect.blame.shortcuts.steering import take_shortcuts
+from trainbisect.blame.shortcuts.steering import search_cold, search_with_shortcuts
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
-from trainbisect.search.parallel.search import ParallelSearch
 from trainbisect.search.types import MetricResult, Settings
 from trainbisect.values.metric import Metric
 from trainbisect.values.options import VerdictOptions
@@ -22,14 +21,14 @@ class Bisector:
     experiment: Experiment
     options: VerdictOptions
     allowance: int = sys.maxsize  # stop once the experiment has this many measurements, even within its budget
+    cold: bool = False
 
     def locate(
         self, revisions: Sequence[Revision], metric: Metric, choices: Sequence[EnvironmentChoice] | None = None
     ) -> MetricResult:
         """Where the metric changes. Each revision runs in its own environment, unless `choices` has one for each."""
         readings = Readings(self.experiment, revisions, metric, choices)
-        prior = take_shortcuts(readings, self._settings(readings))
-        return ParallelSearch(len(revisions) - 1, readings, self._settings(readings), readings.known(), prior).locate()
+        return (search_cold if self.cold else search_with_shortcuts)(readings, self._settings(readings))
 
     def compare(self, pair: Pair, metric: Metric) -> MetricResult:
         return self.locate([side.revision for side in pair], metric, [side.choice for side in pair])

@@ -1,5 +1,6 @@
 """An experiment as the search sees it: positions in place of revisions, and one metric in place of measurements."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,8 @@ from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.search.equality import same
 from trainbisect.search.parallel.search import Request
 from trainbisect.search.types import Reading
-from trainbisect.values.measurement import Measurement, WorkerId
-from trainbisect.values.metric import Metric
+from trainbisect.values.measurement import Measurement, WarmStart, WorkerId
+from trainbisect.values.metric import Failure, FailureKind, Metric, finite, is_broken
 from trainbisect.values.progress import Progress
 from trainbisect.values.revision import Revision
 
@@ -34,31 +35,49 @@ class Readings:
     def say(self, message: str) -> None:
         self.experiment.observer.say(f"{self.metric.name}: {message}")
 
-    def run_request(self, request: Request) -> RunRequest:
+    def run_request(self, request: Request, warm: WarmStart | None = None) -> RunRequest:
         worker, at, other = self.experiment.executor.all_workers[request.worker.number], *request[1:]
         against = None if other is None else (self.revisions[other].id, self._environment_at(other))
-        return RunRequest(worker, self.revisions[at], self.choices[at] if self.choices else None, drawn_against=against)
+        choice = self.choices[at] if self.choices else None
+        return RunRequest(worker, self.revisions[at], choice, warm, drawn_against=against)
 
     def reading(self, run: Measurement, request: Request) -> Reading:
         return Reading.of(run, self.metric.name, request.position, request.drawn_against)
 
-    def known(self) -> list[Reading]:
+    def all(self) -> list[Reading]:
         """The readings that the experiment already has. A run gives every metric, so one search serves the next."""
-        positions = {(revision.id, self._environment_at(at)): at for at, revision in enumerate(self.revisions)}
-        made: list[tuple[Reading, bool]] = []
+        positions: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for at, revision in enumerate(self.revisions):
+            positions[revision.id, self._environment_at(at)].append(at)
+        readings = []
         for run in self.experiment.measurements:
-            if (at := positions.get((run.revision, run.environment))) is not None:
-                other = positions.get(run.drawn_against) if run.drawn_against else None
-                made.append((Reading.of(run, self.metric.name, at, other), run.warm))
-        cold = [reading for reading, warm in made if not warm]
+            # No environment is chosen for a revision until it has run cold.
+            places = positions.get((run.revision, run.environment)) or (run.warm and positions.get((run.revision, "")))
+            other = positions.get(run.drawn_against) if run.drawn_against else None
+            readings += [Reading.of(run, self.metric.name, at, other[-1] if other else None) for at in places or ()]
+        return readings
+
+    def known(self) -> list[Reading]:
+        """Those that a search of cold runs may use."""
+        made = self.all()
+        cold = [reading for reading in made if not reading.group.warm]
+        if self.metric.noisy:
+            # A failure that comes and goes is news wherever it was seen, unless no warm run works.
+            works = finite(reading.value for reading in made if reading.group.warm)
+            return [each for each in made if not each.group.warm or (works and _is_news(each))]
         # Warm runs count only as repeats of a cold run, and only while none of them differs from one.
         checked = {each.position: each.value for each in cold}
-        repeats = [reading for reading, warm in made if warm and reading.position in checked]
-        if self.metric.noisy or not all(same(each.value, checked[each.position]) for each in repeats):
+        repeats = [reading for reading in made if reading.group.warm and reading.position in checked]
+        if not all(same(each.value, checked[each.position]) for each in repeats):
             return cold
-        return [reading for reading, _ in made if reading.position in checked]
+        return [reading for reading in made if reading.position in checked]
 
     def _environment_at(self, position: int) -> str:
         own = self.experiment.selector.chosen.get(self.revisions[position].id)
         choice = self.choices[position] if self.choices else own
         return choice.environment.key if choice else ""
+
+
+def _is_news(warm: Reading) -> bool:
+    """A warm run may hang for reasons of its own."""
+    return is_broken(warm.value) and not (isinstance(warm.value, Failure) and warm.value.kind is FailureKind.TIMEOUT)

@@ -1,11 +1,13 @@
 """Without --metric: a short look at the two ends decides which metrics are worth a search."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.blame.bisector import Bisector
+from trainbisect.search.equality import same
 from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement
-from trainbisect.values.metric import Metric
+from trainbisect.values.metric import Metric, finite
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
 
@@ -24,12 +26,16 @@ def screen(
     experiment = bisector.experiment
     runs = min(_MOST_RUNS, max(_FEWEST_RUNS, int(_SECONDS / max(end.seconds for end in ends))))
     runs = min(runs, experiment.budget.limit // 3)  # the rest is for the searches themselves
-    look = replace(bisector, allowance=runs)
+    # All the metrics share these runs, and some are given only by cold ones.
+    look = replace(bisector, allowance=runs, cold=True)
     for_a_jump = look.with_min_effect(max(PROCESS_TOLERANCE, bisector.options.min_effect or 0))
     has_its_own = any(metric.name not in ALWAYS_MEASURED for metric in metrics)
-    differing, others = [], []
+    differing: list[Metric] = []
+    others = []
     for metric in metrics:
         incidental = has_its_own and metric.name in ALWAYS_MEASURED
+        if incidental and differing and not _hints_at_a_jump(experiment.measurements, ends, metric):
+            continue
         result = (for_a_jump if incidental else look).locate([revisions[0], revisions[-1]], metric)
         if result.steps and (result.verdict is Verdict.FOUND or not incidental):
             differing.append(metric)
@@ -43,3 +49,9 @@ def screen(
         others.append(MetricOutcome(experiment.metric(name), Verdict.INCONCLUSIVE, reason=reason))
     experiment.observer.say("the ends differ in: " + (", ".join(metric.name for metric in differing) or "nothing"))
     return differing, others
+
+
+def _hints_at_a_jump(runs: Sequence[Measurement], ends: Sequence[Measurement], metric: Metric) -> bool:
+    """Once something else has changed, there is no "no change" to prove, and so no runs are spent without a hint."""
+    sides = [finite(run.value(metric.name) for run in runs if run.revision == end.revision) for end in ends]
+    return not all(sides) or not same(statistics.median(sides[0]), statistics.median(sides[1]), PROCESS_TOLERANCE)

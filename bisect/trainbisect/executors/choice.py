@@ -36,7 +36,10 @@ def open_executor(options: Options, history: History, on_gpus: bool | None, obse
         elif jobs > 1:
             copies = [cache(lambda: stack.enter_context(closing(open_history(options)))) for _ in range(jobs - 1)]
             workers, devices = divide_machine(run, on_gpus is not False, [lambda: history, *copies], turn, observer)
+            for each in workers:
+                stack.callback(each.stop_warm_processes)
             yield Executor(workers, devices, turn, workers[0])
         else:
             worker = WholeMachine(run, history, turn)
+            stack.callback(worker.stop_warm_processes)
             yield Executor([worker], 1, turn, worker)

@@ -52,9 +52,10 @@ class LocalWorker(Worker):
     def observe(self, spec: RunSpec, pool: EnvironmentPool, watchers: Watchers) -> tuple[Measurement, ProbeEvents]:
         with RevisionSetupError.from_errors():
             runtime = pool.runtime(spec.choice, spec.revision, spec.source)
-        runner = replace(self.runner, timeout=spec.warm_timeout or self.runner.timeout, stop=self.turn.stop)
+        timeouts = filter(None, [self.runner.timeout, spec.warm.timeout if spec.warm else None])
+        runner = replace(self.runner, timeout=min(timeouts, default=None), stop=self.turn.stop)
         with self.turn.released():
-            return runner.run(spec.workload, spec.revision, runtime, watchers, warm=spec.warm_timeout is not None)
+            return runner.run(spec.workload, spec.revision, runtime, watchers, spec.warm)
 
     def stop_warm_processes(self) -> None:
         if self.runner.warm_starts is not None:

@@ -10,7 +10,7 @@ from trainbisect.base.formatting import counted
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.runner.process import Stopped
-from trainbisect.values.measurement import Machine, Measurement, WorkerId
+from trainbisect.values.measurement import Machine, Measurement, WarmStart, WorkerId
 from trainbisect.values.revision import Revision, Source
 from trainbisect.values.workload import Workload
 
@@ -21,7 +21,7 @@ class RunSpec:
     revision: Revision
     source: Source
     choice: EnvironmentChoice
-    warm_timeout: float | None = None  # given for a warm start, which may raise CannotStartWarm
+    warm: WarmStart | None = None  # such a run may raise CannotStartWarm
 
 
 class TurnLock:
@@ -65,8 +65,6 @@ class Worker(ABC):
         """Use the device of a run from the journal, so that a resumed search repeats its choices."""
         if recorded.host == self.id.host:
             self.id = replace(self.id, device=recorded.device)
-
-    def stop_warm_processes(self) -> None: ...
 
     def replay_key(self, crowded: bool) -> tuple[object, ...]:
         """What a run in the journal must share with a new one of this worker's, to stand in for it."""

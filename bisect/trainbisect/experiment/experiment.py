@@ -19,7 +19,7 @@ from trainbisect.runner.failures import lacked_resources
 from trainbisect.runner.warm import CannotStartWarm
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
-from trainbisect.values.measurement import Measurement, TimingGroup
+from trainbisect.values.measurement import Measurement, TimingGroup, WarmStart
 from trainbisect.values.metric import Failure, FailureKind, Metric
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.progress import Observer
@@ -32,7 +32,7 @@ class RunRequest:
     worker: Worker
     revision: Revision
     choice: EnvironmentChoice | None = None  # None for the revision's own environment
-    warm_timeout: float | None = None  # given to start warm where that is possible
+    warm: WarmStart | None = None  # where that is not possible, the run is cold
     crowded: bool = False  # other runs use its device meanwhile
     drawn_against: tuple[str, str] | None = None  # as in Measurement
     fresh: bool = False  # the journal must not answer it
@@ -107,12 +107,12 @@ class Experiment:
         """For a caller that is itself inside `Executor.at_once`."""
         revision, selector = request.revision, self.selector
         choice = request.choice or selector.chosen.get(revision.id)
-        if request.warm_timeout is not None:
+        if request.warm is not None:
             with suppress(CannotStartWarm, RevisionSetupError):
                 likely = choice or next(selector.candidates(revision, request.worker.source))
                 if not self._has_a_cold_run(request, likely):
                     return self._measure_in(request, likely)
-            request = replace(request, warm_timeout=None)
+            request = replace(request, warm=None)
         if choice is not None:
             return self._measure_in(request, choice)
         try:
@@ -124,16 +124,16 @@ class Experiment:
         return measurement if chosen == choice else self._measure_in(request, chosen)
 
     def observe(
-        self, side: Side, watchers: Watchers, workload: Workload | None = None, warm_timeout: float | None = None
+        self, side: Side, watchers: Watchers, workload: Workload | None = None, warm: WarmStart | None = None
     ) -> tuple[Measurement, ProbeEvents]:
         """A run with more of the probe's watchers, which slow it. So it is no evidence, and is not recorded."""
         worker = self.executor.local
 
         def run() -> tuple[Measurement, ProbeEvents]:
-            spec = self._spec(RunRequest(worker, side.revision, None, warm_timeout), side.choice, workload)
+            spec = self._spec(RunRequest(worker, side.revision, None, warm), side.choice, workload)
             with suppress(CannotStartWarm):
                 return worker.observe(spec, self.pool, watchers)
-            return worker.observe(replace(spec, warm_timeout=None), self.pool, watchers)
+            return worker.observe(replace(spec, warm=None), self.pool, watchers)
 
         return self.executor.at_once([run])[0]
 
@@ -148,7 +148,7 @@ class Experiment:
     def _measure_in(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         revision, worker = request.revision, request.worker
         self.recorder.environments[choice.environment.key] = choice.environment
-        context = context_of(choice, worker, request.warm_timeout is not None, request.crowded)
+        context = context_of(choice, worker, request.warm is not None, request.crowded)
         if not request.fresh and (recalled := self.replay.take(revision, context, request.drawn_against)):
             worker.resume_on(recalled.timing_group.worker)
             self.workload = self.workload.settled_by(recalled)
@@ -168,7 +168,7 @@ class Experiment:
         measurement = worker.measure(spec, self.pool)
         if request.crowded and measurement.failure and lacked_resources(measurement.failure):
             raise Contention
-        group = TimingGroup(self._call, worker.id, request.crowded)
+        group = TimingGroup(self._call, worker.id, request.crowded, measurement.warm)
         self._runs_in[group] += 1
         notes = (*measurement.notes, *worker.notes)
         run = self._runs_in[group]
@@ -181,7 +181,7 @@ class Experiment:
         oldest, *later = [set(each) - set(source.packages) for each in self._packages_at_ends.values()] or [set()]
         source = replace(source, dropped=tuple(sorted(oldest)), not_yet=tuple(sorted(set().union(*later) - oldest)))
         seeded = (workload or self.workload).with_seed(self._seed)
-        return RunSpec(seeded, request.revision, source, choice, request.warm_timeout)
+        return RunSpec(seeded, request.revision, source, choice, request.warm)
 
     def _rule_out(self, revision: Revision, environment: str, error: SetupError) -> Measurement:
         if revision.id in self._packages_at_ends:

@@ -5,7 +5,7 @@ from functools import cache
 
 from trainbisect.runner.inputs import file_digest
 from trainbisect.store.journal import JournalRun
-from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
+from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement, needs_cold_start
 from trainbisect.values.workload import Workload
 
 
@@ -46,7 +46,8 @@ class Reusable:
         printing = any(_printed(run.measurement) for run in runs)
 
         def worked(run: Measurement) -> bool:
-            wanted = (name for name in self._workload.wanted if not (run.warm and self._workload.metric(name).noisy))
+            metrics = map(self._workload.metric, self._workload.wanted)
+            wanted = (metric.name for metric in metrics if not (run.warm and needs_cold_start(metric)))
             complete = all(name in run.metrics for name in wanted) and (_printed(run) or run.warm or not printing)
             return run.failure is None and complete
 

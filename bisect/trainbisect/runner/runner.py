@@ -17,7 +17,14 @@ from trainbisect.runner.run_files import RunFiles
 from trainbisect.runner.variables import compile_caches, variables_for
 from trainbisect.runner.warm import WarmStarts
 from trainbisect.values.environment import Runtime
-from trainbisect.values.measurement import PEAK_GPU_MEMORY, PEAK_MEMORY, WALL_SECONDS, Measurement
+from trainbisect.values.measurement import (
+    PEAK_GPU_MEMORY,
+    PEAK_MEMORY,
+    WALL_SECONDS,
+    Measurement,
+    WarmStart,
+    needs_cold_start,
+)
 from trainbisect.values.metric import Failure
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Revision
@@ -37,15 +44,20 @@ class Runner:
     stop: threading.Event | None = None
 
     def run(
-        self, workload: Workload, revision: Revision, runtime: Runtime, watchers: Watchers, warm: bool = False
+        self,
+        workload: Workload,
+        revision: Revision,
+        runtime: Runtime,
+        watchers: Watchers,
+        warm: WarmStart | None = None,
     ) -> tuple[Measurement, ProbeEvents]:
         """`watchers` are added to the workload's own, and slow the run. `warm` may raise CannotStartWarm."""
         with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
             (scratch / "tmp").mkdir()
             launch = workload.launch(runtime, scratch)
-            if self.warm_starts is not None:
-                watchers = {**watchers, **self.warm_starts.watchers(workload, runtime, launch.argv)}
+            if self.warm_starts is not None and launch.may_be_warm and not (warm or watchers):
+                watchers = self.warm_starts.watchers
             launch = replace(launch, watchers={**launch.watchers, **watchers})
             variables = variables_for(runtime, scratch, self.cache) | compile_caches(revision, runtime, self.cache)
             variables |= launch.variables
@@ -56,11 +68,12 @@ class Runner:
             output = scratch / "output.log"
             folder = workload.working_folder or self.folder
             spec = process.ProcessSpec(launch.argv, variables, folder, output, self.timeout, cores, self.stop)
-            blank = Measurement(revision.id, runtime.environment.key, {}, warm=warm)
+            blank = Measurement(revision.id, runtime.environment.key, {}, warm=bool(warm and self.warm_starts))
             try:
-                ended = (
-                    self.warm_starts.run(spec, workload, runtime) if warm and self.warm_starts else process.run(spec)
-                )
+                if warm and self.warm_starts:
+                    ended = self.warm_starts.run(spec, workload, runtime, warm)
+                else:
+                    ended = process.run(spec)
             except BaseException:  # an interrupted run leaves files too
                 files.described(blank, ProbeEvents.read(scratch), succeeded=False)
                 raise
@@ -77,9 +90,11 @@ class Runner:
                 return measurement, events
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
             metrics = _always_measured(ended, events) | dict(measurement.metrics)
-            if warm:  # its times and memory are not those of a real start
-                noisy = {name for name in metrics if workload.metric(name, measurement.units.get(name, "")).noisy}
-                metrics = {name: value for name, value in metrics.items() if name not in noisy}
+            if blank.warm:
+                meant = {name: workload.metric(name, measurement.units.get(name, "")) for name in metrics}
+                metrics = {name: value for name, value in metrics.items() if not needs_cold_start(meant[name])}
+            elif self.warm_starts is not None:
+                self.warm_starts.remember(workload, revision, events)
             return replace(measurement, metrics=metrics, notes=notes), events
 
     def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:

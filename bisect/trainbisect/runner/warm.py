@@ -15,58 +15,77 @@ from pathlib import Path
 
 import psutil
 
+from trainbisect.base.codec import decode, encode
 from trainbisect.base.digest import digest
 from trainbisect.runner import descendants
 from trainbisect.runner.devices import held_to
+from trainbisect.runner.libraries import Imports, shared_imports
 from trainbisect.runner.process import ProcessExit, ProcessMonitor, ProcessSpec
 from trainbisect.runner.variables import COMPILE_CACHES
 from trainbisect.values.environment import Runtime
+from trainbisect.values.measurement import WarmStart
+from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Watchers, Workload
 
 _PRIVATE = ("HF_DATASETS_CACHE", *COMPILE_CACHES, "TRAINBISECT_TMP")  # libraries may read these as they load
 
 
+_MOST_SERVERS = 2  # each holds its libraries in memory
+
+
 class CannotStartWarm(Exception):
-    """The command is not a plain Python script, it has had no cold run in this environment, or the server died."""
+    """The command is no Python script, its cold runs share no libraries, or the server died."""
 
 
 class WarmStarts:
     def __init__(self, cache: Path) -> None:
-        self._cache = cache
-        self._servers: dict[Path, _Server] = {}
+        self._folder = cache / "warm"
+        self._servers: dict[tuple[object, ...], _Server] = {}
 
-    def watchers(self, workload: Workload, runtime: Runtime, argv: Sequence[str]) -> Watchers:
+    @property
+    def watchers(self) -> Watchers:
         """What a cold run must note for a warm one to be possible."""
-        profile = self._profile(workload, runtime)
-        if profile.exists() or _script_arguments(argv, runtime) is None:
-            return {}
-        return {"dependencies": {"path": str(profile), "parent": os.getpid()}}
+        return {"dependencies": {"parent": os.getpid()}}
 
-    def run(self, spec: ProcessSpec, workload: Workload, runtime: Runtime) -> ProcessExit:
-        profile = self._profile(workload, runtime)
-        arguments = _script_arguments(spec.argv, runtime)
-        if arguments is None or not profile.exists():
+    def remember(self, workload: Workload, revision: Revision, events: ProbeEvents) -> None:
+        for entry in events.of_kind("dependencies")[-1:]:
+            decode(Imports, entry).without_secrets().save(self._file(workload, revision.id))
+
+    def run(self, spec: ProcessSpec, workload: Workload, runtime: Runtime, start: WarmStart) -> ProcessExit:
+        arguments = _script_arguments(spec, runtime)
+        if arguments is None:
             raise CannotStartWarm
-        if profile not in self._servers:
-            self._servers[profile] = _Server(spec, runtime, profile)
-        return self._servers[profile].run(spec, arguments)
+        key = (workload.fingerprint, runtime.environment.key, runtime.source.packages, start.like)
+        server = self._servers.pop(key, None) or _Server(spec, runtime, self._imports(workload, runtime, start))
+        self._servers[key] = server
+        for oldest in list(self._servers)[:-_MOST_SERVERS]:
+            self._servers.pop(oldest).close()
+        return server.run(spec, arguments)
 
     def close(self) -> None:
         while self._servers:
             self._servers.popitem()[1].close()
 
-    def _profile(self, workload: Workload, runtime: Runtime) -> Path:
-        return self._cache / "warm" / f"{digest(workload.fingerprint, runtime.environment.key)}.json"
+    def _imports(self, workload: Workload, runtime: Runtime, start: WarmStart) -> Imports:
+        known = list(filter(None, (Imports.load(self._file(workload, revision)) for revision in start.like)))
+        shared = shared_imports(known, runtime.source.packages)
+        if not shared.stages:
+            raise CannotStartWarm
+        return shared
+
+    def _file(self, workload: Workload, revision: str) -> Path:
+        return self._folder / f"{digest(workload.fingerprint, revision)}.json"
 
 
 class _Server:
-    def __init__(self, spec: ProcessSpec, runtime: Runtime, profile: Path) -> None:
+    def __init__(self, spec: ProcessSpec, runtime: Runtime, imports: Imports) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="trainbisect-"))
         self._private = {name: str(self._scratch / name) for name in _PRIVATE}
         variables = {name: value for name, value in spec.variables.items() if name != "TRAINBISECT_PROBE"}
         with held_to(spec.cores):
             self._process = subprocess.Popen(
-                [runtime.python, "-m", "trainbisect_probe.warm_server", profile, *runtime.source.packages],
+                [runtime.python, "-m", "trainbisect_probe.warm_server", *runtime.source.packages],
                 cwd=spec.folder,
                 env=variables | self._private,
                 stdin=subprocess.PIPE,
@@ -74,6 +93,8 @@ class _Server:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
+        with contextlib.suppress(OSError):  # the first request will find that it has died
+            self._send(encode(imports))
 
     def run(self, spec: ProcessSpec, arguments: Sequence[str]) -> ProcessExit:
         for folder in self._private.values():
@@ -81,11 +102,8 @@ class _Server:
         mark = uuid.uuid4().hex
         spec = replace(spec, variables={**spec.variables, descendants.MARK: mark})
         spec.output.touch()
-        assert self._process.stdin is not None
         try:
-            request = {"arguments": arguments, "variables": spec.variables, "output": str(spec.output)}
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
-            self._process.stdin.flush()
+            self._send({"arguments": arguments, "variables": spec.variables, "output": str(spec.output)})
             pid = self._reply()
             start = time.perf_counter()
             monitor = ProcessMonitor(spec, pid)
@@ -102,6 +120,11 @@ class _Server:
             self._process.communicate()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
+    def _send(self, value: object) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.write(json.dumps(value).encode() + b"\n")
+        self._process.stdin.flush()
+
     def _reply(self) -> int:
         assert self._process.stdout is not None
         try:
@@ -110,8 +133,17 @@ class _Server:
             raise CannotStartWarm from None
 
 
-def _script_arguments(argv: Sequence[str], runtime: Runtime) -> Sequence[str] | None:
-    """What follows `python` in `python script.py ...` or `python -m module ...`. None for any other command."""
-    if len(argv) < 2 or not (re.fullmatch(r"python3?", argv[0]) or argv[0] == str(runtime.python)):
+def _script_arguments(spec: ProcessSpec, runtime: Runtime) -> Sequence[str] | None:
+    """What follows `python` in `python script.py ...` or `python -m module ...`. None for any other command.
+
+    A program of the environment, such as torchrun, is a script too. The ranks that it starts are cold.
+    """
+    program, *rest = spec.argv
+    if re.fullmatch(r"python3?", program) or program == str(runtime.python):
+        rest = rest[rest[:1] == ["-u"] :]  # every run is unbuffered
+        return rest if rest and (not rest[0].startswith("-") or (rest[0] == "-m" and rest[1:])) else None
+    script = shutil.which(program, path=spec.variables["PATH"])
+    if script is None or Path(script).parent != runtime.python.parent:
         return None
-    return argv[1:] if not argv[1].startswith("-") or (argv[1] == "-m" and len(argv) > 2) else None
+    with open(script, "rb") as file:
+        return [script, *rest] if re.fullmatch(rb"#!\S*python[\d.]*\n", file.readline(1000)) else None

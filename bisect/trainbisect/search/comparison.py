@@ -15,6 +15,7 @@ from trainbisect.search.noisy.belief import Belief
 from trainbisect.search.noisy.scale import typical_values
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
+from trainbisect.values.measurement import needs_cold_start
 from trainbisect.values.metric import FINITE, Failure, FailureKind, Metric, Value, finite, is_broken, kind_of
 from trainbisect.values.records.comparison import Comparison
 from trainbisect.values.records.search import Verdict
@@ -34,18 +35,20 @@ def compare(
     settings: Settings,
     known: Sequence[Sequence[Run]] = (),
     at_once: int = 1,
+    measure_warm: Callable[[Sequence[int]], Sequence[Run]] | None = None,
 ) -> tuple[Comparison, ...]:
     """`measure` runs the base (0) or the head (1) on each of up to `at_once` workers. A run gives every metric.
 
     `known` holds earlier pairs of runs, the base's first, which cost no budget. `measure` gives no run
-    to end the comparison.
+    to end the comparison. `measure_warm` takes its place once no metric that needs a cold start is waiting for runs.
     """
     gated = sum(metric.tolerance is not None for metric in metrics)
     judges = [_Judge(metric, settings, gated) for metric in metrics]
 
     def add(sides: Sequence[int], runs: Sequence[Run], drawn: bool) -> None:
         for side, run in zip(sides, runs, strict=True):
-            for judge in judges:
+            is_warm = any(reading.group.warm for reading in run.values())
+            for judge in (each for each in judges if not (is_warm and needs_cold_start(each.metric))):
                 missing = Reading(side, Failure(FailureKind.NO_METRIC, f"no {judge.metric.name}"))
                 judge.add(replace(run.get(judge.metric.name, missing), drawn_against=1 - side if drawn else None))
 
@@ -57,11 +60,16 @@ def compare(
         drawn = bool(known) or made > HEAD
         turns = range(made, min(made + at_once, settings.max_measurements))
         sides = [toss(settings.seed, BASE, HEAD, turn) for turn in turns] if drawn else [made]
-        if not (runs := measure(sides)):
+        if not (runs := (measure_warm if measure_warm and _may_be_warm(judges) else measure)(sides)):
             break
         add(sides, runs, drawn)
         made += len(sides)
     return tuple(judge.comparison() for judge in judges)
+
+
+def _may_be_warm(judges: Sequence["_Judge"]) -> bool:
+    awaited = [judge for judge in judges if judge.metric.tolerance is not None] or judges
+    return all(judge.is_done for judge in awaited if needs_cold_start(judge.metric))
 
 
 def _is_enough(judges: Sequence["_Judge"], runs: int) -> bool:
@@ -205,7 +213,8 @@ class _Judge:
         return odds_of_repeats([reading for reading in self._readings if reading.drawn_between])
 
     def _odds_for_alarm(self, earlier_bets: int = 0) -> float:
-        return max(self._gated, _BET_ALARM_ODDS) * odds_needed(self._settings.confidence, earlier_bets)
+        earlier = earlier_bets + self._settings.lost_bets
+        return max(self._gated, _BET_ALARM_ODDS) * odds_needed(self._settings.confidence, earlier)
 
     def _tolerance(self, default: float) -> float:
         return self.metric.tolerance if self.metric.tolerance is not None else self._settings.min_effect or default

@@ -48,7 +48,9 @@ class Runs:
         self.weights = _weights(length, prior)  # of candidate culprit i + 1
         self._cumulative = np.concatenate([[0.0], np.cumsum(self.weights)])
         self.confirmed: set[tuple[int, int]] = set()  # the pairs that drawn runs have shown to differ
-        self.lost_bets = 0  # by an earlier kind of search, on runs that the present one may bet on too
+        self.lost_bets = (
+            settings.lost_bets
+        )  # also by an earlier kind of search, on runs that the present one may bet on too
         self._seed = settings.seed
         self._drawn: dict[tuple[int, int], list[Reading]] = {}  # by pair, in the order of their first runs
         self._measure = measure

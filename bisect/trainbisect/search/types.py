@@ -42,6 +42,7 @@ class Settings:
     max_measurements: int = 600
     noisy: bool | None = None  # as in Metric
     seed: str = ""  # of the coin that orders the runs
+    lost_bets: int = 0  # the suspects that an earlier search, with other runs, has tried in vain
 
 
 @dataclass(frozen=True)

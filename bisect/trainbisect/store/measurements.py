@@ -24,4 +24,5 @@ def from_stored(data: Mapping[str, Any]) -> dict[str, Any]:
     sitting: str = data.get("sitting", "")
     call, host, device, crowded, *_ = [*sitting.split("/"), "", "", ""]
     facts = {name: str(value) for name, value in data.get("facts", {}).items()}  # a benchmark may answer with numbers
-    return {**data, "facts": facts, "timing_group": encode(TimingGroup(call, WorkerId(host, device), bool(crowded)))}
+    group = TimingGroup(call, WorkerId(host, device), bool(crowded), bool(data.get("warm")))
+    return {**data, "facts": facts, "timing_group": encode(group)}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from trainbisect.base.formatting import listed
-from trainbisect.values.metric import Failure, FailureKind, Value
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_cost, is_speed
 
 WALL_SECONDS = "wall_seconds"
 PEAK_MEMORY = "peak_memory_bytes"
@@ -64,6 +64,15 @@ class TimingGroup:
     call: str = ""  # a random name; empty for a revision that could not be run at all
     worker: WorkerId = WorkerId()
     crowded: bool = False  # other runs used the device meanwhile, so times and memory mean nothing
+    warm: bool = False  # as in Measurement; such runs may all be a little quicker or slower than cold ones
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    """Asks for a run to be forked from a process that has the libraries imported."""
+
+    like: tuple[str, ...]  # revisions that have run cold: the libraries are those that all of them imported alike
+    timeout: float
 
 
 @dataclass(frozen=True)
@@ -100,3 +109,8 @@ class Measurement:
         if metric not in self.metrics:
             return Failure(FailureKind.NO_METRIC, f"no {metric}", self.ambiguous.get(metric, ""))
         return self.metrics[metric]
+
+
+def needs_cold_start(metric: Metric) -> bool:
+    """Whether a warm run cannot give it: a forked process has neither the memory nor the age of a new one."""
+    return metric.name == WALL_SECONDS or (is_cost(metric) and not is_speed(metric.name, metric.unit))

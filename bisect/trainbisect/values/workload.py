@@ -26,6 +26,7 @@ class Launch:
     missing_files: tuple[Path, ...] = ()  # the words that would name a file, if the run made it
     user_folders: tuple[Path, ...] = ()  # where every file is the user's; none, if no file is to be watched
     uses_tree: bool = False  # it reads the revision's files by path, and so need not import the package
+    may_be_warm: bool = True
     watchers: Watchers = field(default_factory=dict)
     # For the error of a run that never imports the revision: its name there, and the next step.
     called: str = "the command"

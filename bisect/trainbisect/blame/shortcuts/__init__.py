@@ -1,1 +1,1 @@
-"""Ways to learn sooner where to look. They steer a search, and never decide it."""
+"""Ways to reach a verdict sooner. None of them counts unless cold runs bear it out."""

@@ -10,6 +10,7 @@ from trainbisect.base.digest import digest
 from trainbisect.blame.shortcuts.tracing import trace
 from trainbisect.config.folders import cache_folder
 from trainbisect.experiment.experiment import Experiment
+from trainbisect.values.measurement import WarmStart
 from trainbisect.values.revision import Revision
 
 _SCHEMA = 1
@@ -17,7 +18,7 @@ _SCHEMA = 1
 _UNUSED, _LOADED, _CALLED = 1.0, 10.0, 200.0
 
 
-def prior_for(experiment: Experiment, revisions: Sequence[Revision], warm_timeout: float) -> list[float] | None:
+def prior_for(experiment: Experiment, revisions: Sequence[Revision], warm: WarmStart | None) -> list[float] | None:
     # Kept, so that a search that is resumed takes the same path and finds its runs in the journal.
     name = digest(experiment.workload.fingerprint, revisions[0].id, revisions[-1].id)
     path = cache_folder() / "priors" / f"{name}.json"
@@ -29,7 +30,7 @@ def prior_for(experiment: Experiment, revisions: Sequence[Revision], warm_timeou
     called: dict[str, set[str]] = defaultdict(set)
     data: set[str] = set()
     for end in (revisions[-1], revisions[0]):
-        traced = trace(experiment, experiment.selector.side(end), warm_timeout)
+        traced = trace(experiment, experiment.selector.side(end), warm)
         if traced.measurement.failure is not None and not traced.files:
             return None
         data |= traced.data

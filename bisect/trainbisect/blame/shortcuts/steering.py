@@ -1,41 +1,49 @@
-"""Takes the shortcuts that pay for a search."""
+"""Searches with the shortcuts that pay, and without them where cold runs do not bear them out."""
+
+from dataclasses import replace
 
 from trainbisect.blame.readings import Readings
+from trainbisect.blame.shortcuts.exact_search import ExactWarmSearch
+from trainbisect.blame.shortcuts.noisy_search import NoisyWarmSearch
 from trainbisect.blame.shortcuts.prior import prior_for
-from trainbisect.blame.shortcuts.warm_search import WarmSearch
+from trainbisect.blame.shortcuts.warm_runs import GoCold, first_cold_runs, warm_start_like
 from trainbisect.search.equality import same
-from trainbisect.search.types import Settings
+from trainbisect.search.parallel.search import ParallelSearch
+from trainbisect.search.types import MetricResult, Prior, Settings
+from trainbisect.values.measurement import needs_cold_start
+from trainbisect.values.metric import is_number
+from trainbisect.values.records.search import Verdict
 
-# Below these, starting a warm process or tracing two runs costs more than it saves.
-_SHORTEST_FOR_WARM = 8
-_SHORTEST_FOR_TRACING = 64
-_QUICKEST_SECONDS = 1.0
-# Above this, imports are a small part of a run.
-_SLOWEST_FOR_WARM_SECONDS = 60.0
-# A forked child can hang on a lock that another thread held. It should be quicker than a cold run, so this is generous.
-_WARM_TIMEOUT_IN_COLD_RUNS = 4
+_SHORTEST_FOR_TRACING = 64  # in a shorter range, two traced runs cost more than they save
 
 
-def take_shortcuts(readings: Readings, settings: Settings) -> list[float] | None:
-    """Returns a weight for each candidate, if any. Cold runs of the likely culprits are left in the experiment."""
-    experiment, revisions = readings.experiment, readings.revisions
-    if not experiment.executor.local.takes_shortcuts or len(revisions) <= _SHORTEST_FOR_WARM:
-        return None
-    if not settings.max_measurements:
-        return None
-    known = readings.known()
-    ends = [[each.value for each in known if each.position == end] for end in (0, len(revisions) - 1)]
-    # The first runs, which a resumed search has too, so that it decides in the same way.
-    seconds = [each.seconds for each in experiment.measurements[:2]]
-    if not all(ends) or min(seconds) < _QUICKEST_SECONDS or same(ends[0][0], ends[1][0]):
-        return None
-    timeout = _WARM_TIMEOUT_IN_COLD_RUNS * max(seconds)
+def search_cold(readings: Readings, settings: Settings, prior: Prior = None) -> MetricResult:
+    return ParallelSearch(len(readings.revisions) - 1, readings, settings, readings.known(), prior).locate()
+
+
+def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResult:
+    experiment, revisions, metric = readings.experiment, readings.revisions, readings.metric
+    ends = first_cold_runs(experiment, (revisions[0], revisions[-1]))
+    if ends is None:
+        return search_cold(readings, settings)
+    # The runs that were made for another metric may have settled this one too.
+    if (known := search_cold(readings, replace(settings, max_measurements=0))).verdict is not Verdict.INCONCLUSIVE:
+        return known
+    allowance, start = experiment.budget.used + settings.max_measurements, warm_start_like(ends)
+    (good, bad), prior = (end.value(metric.name) for end in ends), None
+    is_long = readings.choices is None and revisions[-1].is_commit and len(revisions) > _SHORTEST_FOR_TRACING
+    if is_long and settings.max_measurements and not same(good, bad):
+        prior = prior_for(experiment, revisions, start)
     try:
-        traceable = readings.choices is None and revisions[-1].is_commit and len(revisions) > _SHORTEST_FOR_TRACING
-        prior = prior_for(experiment, revisions, timeout) if traceable else None
-        if not readings.metric.noisy and min(seconds) <= _SLOWEST_FOR_WARM_SECONDS:
-            WarmSearch(experiment, revisions, readings.metric, readings.choices, timeout).run(settings, prior)
-    finally:
-        for worker in experiment.executor.all_workers:
-            worker.stop_warm_processes()
-    return prior
+        if start and not needs_cold_start(metric):
+            if metric.noisy and is_number(good) and is_number(bad):
+                return NoisyWarmSearch(experiment, revisions, metric, readings.choices, start).run(settings, prior)
+            if not metric.noisy and not same(good, bad):
+                ExactWarmSearch(experiment, revisions, metric, readings.choices, start).run(settings, prior)
+    except GoCold as why:
+        if str(why):
+            experiment.observer.say(f"{why}; going on cold")
+        # Each pair that warm runs were drawn for has used up some of the risk of a wrong blame.
+        tried = {each.drawn_between for each in readings.all() if each.group.warm} - {None, (0, len(revisions) - 1)}
+        settings = replace(settings, lost_bets=len(tried))
+    return search_cold(readings, replace(settings, max_measurements=experiment.budget.left_of(allowance)), prior)

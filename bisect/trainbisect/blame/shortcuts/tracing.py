@@ -10,7 +10,7 @@ from pathlib import Path
 from trainbisect.base.python_source import functions_in, parsed
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.selector import Side
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, WarmStart
 
 
 class Reach(IntEnum):
@@ -61,9 +61,9 @@ class Trace:
 _WHOLE_FILE = TracedFile(called=(Span(1, sys.maxsize, ""),))
 
 
-def trace(experiment: Experiment, side: Side, warm_timeout: float | None = None) -> Trace:
+def trace(experiment: Experiment, side: Side, warm: WarmStart | None = None) -> Trace:
     """A compiled project's trace has no files."""
-    measurement, events = experiment.observe(side, {"tracing": {}}, warm_timeout=warm_timeout)
+    measurement, events = experiment.observe(side, {"tracing": {}}, warm=warm)
     started: dict[str, set[tuple[int, str]]] = defaultdict(set)
     for entry in events.of_kind("ran"):
         started[entry["file"]].add((entry["line"], entry["name"]))

@@ -45,7 +45,8 @@ class Trials:
 
     def restores(self, revision: Revision) -> bool | Failure:
         """A quick judgement, to narrow the hunks down. A failure that neither side has says nothing about the value."""
-        known = (each for each in self.bisector.experiment.measurements if each.revision == revision.id)
+        runs = self.bisector.experiment.measurements
+        known = (each for each in runs if each.revision == revision.id and not each.warm)
         earlier = next((each for each in known if each.environment == self.pair.after.choice.environment.key), None)
         value = earlier.value(self.metric.name) if earlier else self._measure(revision)
         if isinstance(value, Failure) and kind_of(value) not in map(kind_of, self.change.values):

@@ -137,12 +137,12 @@ class SuiteBenchmark(Workload):
             "ASV_BUILD_DIR": str(runtime.source.tree),
             "ASV_ENV_DIR": str(runtime.python.parent.parent),
         }
-        # An option for Python rules out a warm start, which saves nothing where each stage is a new process.
         argv = (str(runtime.python), "-u", str(PROBE / "asv_suite" / "launch.py"), str(scratch / "request.json"))
         return Launch(
             argv,
             variables,
             user_folders=(self.folder,),
+            may_be_warm=False,  # each stage is a new process, so nothing would be saved
             called=f"the benchmark {name.full}",
             if_unused="a benchmark that imports the project, or name the project with --repo or --package",
         )

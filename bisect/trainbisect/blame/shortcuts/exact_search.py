@@ -1,35 +1,32 @@
 """Finds out with quick warm runs where an exact metric changes. Cold runs must bear out both sides of it."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from trainbisect.blame.readings import Readings
+from trainbisect.blame.shortcuts.warm_runs import GoCold
 from trainbisect.search.equality import same
 from trainbisect.search.parallel.search import ParallelSearch, Request
 from trainbisect.search.types import Prior, Reading, Settings
+from trainbisect.values.measurement import WarmStart
 from trainbisect.values.metric import Value
 
 
-class _GiveUp(Exception):
-    """A warm run gave another value than a cold one, or the budget cannot pay for the check."""
-
-
 @dataclass
-class WarmSearch(Readings):
+class ExactWarmSearch(Readings):
     """The first run of a revision is warm, and the next cold. Drawn runs are warm, once both sides have run cold."""
 
-    timeout: float  # of a warm run
+    start: WarmStart
     _cold: dict[int, Value] = field(default_factory=dict)  # by position
     _warm: dict[int, Value] = field(default_factory=dict)
 
     def run(self, settings: Settings, prior: Prior) -> None:
+        """Raises GoCold. Otherwise the runs that it leaves in the experiment are all that a verdict needs."""
         known, end = self.known(), len(self.revisions) - 1
         self._cold = {reading.position: reading.value for reading in known}
-        with suppress(_GiveUp):
-            if settings.noisy is None:  # this shows early whether warm and cold agree, and whether the value repeats
-                self._measure([Request(self.experiment.executor.lead.id, end)], warm_at={end})
-            ParallelSearch(end, self, replace(settings, noisy=False), known, prior).locate()
+        if settings.noisy is None and settings.max_measurements:  # this shows early whether the value repeats
+            self._measure([Request(self.experiment.executor.lead.id, end)], warm_at={end})
+        ParallelSearch(end, self, replace(settings, noisy=False), known, prior).locate()
 
     def measure(self, requests: Sequence[Request]) -> list[Reading]:
         positions = {request.position for request in requests}
@@ -48,17 +45,13 @@ class WarmSearch(Readings):
 
     def _measure(self, requests: Sequence[Request], warm_at: Collection[int]) -> list[Reading]:
         if len(requests) > self.experiment.budget.left:
-            raise _GiveUp
-        asked = [
-            replace(self.run_request(request), warm_timeout=self.timeout if request.position in warm_at else None)
-            for request in requests
-        ]
+            raise GoCold
+        asked = [self.run_request(each, self.start if each.position in warm_at else None) for each in requests]
         readings = []
         for request, run in zip(requests, self.experiment.measure_at_once(asked), strict=True):
             at = request.position
             readings.append(self.reading(run, request))
             (self._warm if run.warm else self._cold)[at] = readings[-1].value
             if at in self._warm and at in self._cold and not same(self._warm[at], self._cold[at]):
-                self.experiment.observer.say(f"{self.metric.name} differs between a warm and a cold run; going on cold")
-                raise _GiveUp
+                raise GoCold(f"{self.metric.name} differs between a warm and a cold run")
         return readings

@@ -1,0 +1,73 @@
+"""Makes a comparison's runs warm, for as long as they work and cold runs bear them out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trainbisect.blame.readings import Readings
+from trainbisect.blame.shortcuts.warm_runs import first_cold_runs, require_agreement, warm_start_like
+from trainbisect.experiment.experiment import Experiment, RunRequest
+from trainbisect.experiment.pairs import Pair
+from trainbisect.search.noisy.agreement import LEAST_WARM_CHANGE, warm_noise
+from trainbisect.values.change import Outcome
+from trainbisect.values.measurement import Measurement, WarmStart, needs_cold_start
+from trainbisect.values.metric import Metric, is_broken, is_number, is_speed
+from trainbisect.values.records.comparison import Comparison
+
+
+@dataclass
+class WarmComparison:
+    experiment: Experiment
+    pair: Pair
+    metrics: Sequence[Metric]  # those that warm runs help to judge
+    start: WarmStart | None  # None once they have stopped
+    _has_worked: bool = False
+    _was_checked: bool = False
+
+    @staticmethod
+    def of(experiment: Experiment, pair: Pair, metrics: Sequence[Metric]) -> "WarmComparison | None":
+        """None where warm runs are not worth trying."""
+        awaited = [metric for metric in metrics if metric.tolerance is not None] or metrics
+        awaited = [metric for metric in awaited if not needs_cold_start(metric)]
+        ends = first_cold_runs(experiment, [side.revision for side in pair])
+        if not (awaited and ends and all(is_number(end.value(metric.name)) for end in ends for metric in awaited)):
+            return None
+        if any(is_speed(each.name, each.unit) and (each.tolerance or 1) < LEAST_WARM_CHANGE for each in awaited):
+            return None
+        return WarmComparison(experiment, pair, awaited, warm_start_like(ends))
+
+    def keeps(self, runs: Sequence[Measurement]) -> bool:
+        """Whether these runs count. After one that fails the rest are cold, and it counts only if others work."""
+        if not all(run.warm for run in runs):
+            self.start = None
+            return True
+        self._has_worked |= not all(map(self._failed, runs))
+        if any(map(self._failed, runs)):
+            base, start, self.start = self.pair.before, self.start, None
+            self.experiment.observer.say("a warm run failed; going on cold")
+            if not self._has_worked and self.experiment.budget.left:
+                request = RunRequest(self.experiment.executor.lead, base.revision, base.choice, start)
+                return not self._failed(self.experiment.measure_at_once([request])[0])
+        elif not self._was_checked and (readings := self._both_ran_warm()):
+            self._was_checked = True
+            for each in readings:
+                require_agreement(each, 0, 1, None, most_runs=2)
+        return self._has_worked
+
+    def check(self, comparisons: Sequence[Comparison]) -> None:
+        """Raises GoCold or OutOfRuns."""
+        changed = {each.metric for each in comparisons if each.outcome in (Outcome.WORSE, Outcome.BETTER)}
+        for each in self._both_ran_warm():
+            noise = warm_noise(each.all(), 0, 1, may_repeat=not each.metric.noisy)
+            require_agreement(each, 0, 1, noise, is_change=each.metric in changed)
+
+    def _failed(self, run: Measurement) -> bool:
+        return run.failure is not None or any(is_broken(run.value(metric.name)) for metric in self.metrics)
+
+    def _both_ran_warm(self) -> list[Readings]:
+        revisions, choices = [side.revision for side in self.pair], [side.choice for side in self.pair]
+        readings = (Readings(self.experiment, revisions, metric, choices) for metric in self.metrics)
+        return [
+            each
+            for each in readings
+            if len({reading.position for reading in each.all() if reading.group.warm and is_number(reading.value)}) > 1
+        ]

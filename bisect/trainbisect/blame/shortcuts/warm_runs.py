@@ -1,0 +1,62 @@
+"""When warm starts are worth trying, and the cold runs that must bear them out."""
+
+from collections.abc import Sequence
+
+from trainbisect.blame.readings import Readings
+from trainbisect.experiment.experiment import Experiment
+from trainbisect.search.noisy.agreement import agree
+from trainbisect.search.parallel.search import Request
+from trainbisect.values.measurement import Measurement, WarmStart
+from trainbisect.values.revision import Revision
+
+# In a quicker run there is little to save, and in a slower one imports are a small part.
+_QUICKEST_SECONDS, _SLOWEST_SECONDS = 1.0, 120.0
+# A forked child can hang on a lock that another thread held. It should be quicker than a cold run, so this is generous.
+_TIMEOUT_IN_COLD_RUNS = 4
+_MOST_COLD_RUNS = 4  # of each side, before cold and warm runs are taken to differ
+_UNKNOWN_NOISE = 0.15  # until the runs have shown it
+
+
+class GoCold(Exception):
+    """Warm runs cannot be made, or cannot be believed. Any message is for the user."""
+
+
+class OutOfRuns(Exception):
+    """The budget cannot pay for the cold runs that would check the warm ones."""
+
+
+def first_cold_runs(experiment: Experiment, ends: Sequence[Revision]) -> list[Measurement] | None:
+    """None unless shortcuts are worth taking. A resumed search has the same first runs, and so decides alike."""
+    cold = [run for run in experiment.measurements if not run.warm]
+    firsts = [run for end in ends for run in [run for run in cold if run.revision == end.id][:1]]
+    is_slow = len(firsts) == len(ends) and min(run.seconds for run in firsts) >= _QUICKEST_SECONDS
+    return firsts if is_slow and experiment.executor.local.takes_shortcuts else None
+
+
+def warm_start_like(runs: Sequence[Measurement]) -> WarmStart | None:
+    if min(run.seconds for run in runs) > _SLOWEST_SECONDS:
+        return None
+    working = tuple(run.revision for run in runs if run.failure is None)
+    return WarmStart(working, _TIMEOUT_IN_COLD_RUNS * max(run.seconds for run in runs))
+
+
+def require_agreement(
+    readings: Readings,
+    low: int,
+    high: int,
+    noise: float | None,
+    is_change: bool = False,
+    most_runs: int = _MOST_COLD_RUNS,
+) -> None:
+    """Runs the two cold until they bear out the warm runs. `noise` is as in `agree`, or None if unknown."""
+    for count in range(1, most_runs + 1):
+        for at in (low, high) if count % 2 else (high, low):
+            if sum(each.position == at and not each.group.warm for each in readings.all()) < count:
+                if not readings.experiment.budget.left:
+                    raise OutOfRuns
+                readings.measure([Request(readings.experiment.executor.lead.id, at)])
+        if agree(readings.all(), low, high, _UNKNOWN_NOISE if noise is None else noise, is_change):
+            return
+        if noise == 0:
+            break
+    raise GoCold(f"{readings.metric.name} differs between warm and cold runs")

@@ -1,0 +1,56 @@
+"""Whether cold runs of two revisions bear out their warm runs."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from trainbisect.search.equality import same
+from trainbisect.search.noisy.belief import Belief
+from trainbisect.search.noisy.scale import Scale
+from trainbisect.search.types import Reading
+from trainbisect.values.metric import finite
+
+# All forks of one process share a layout of memory, which can favour one revision by a few percent.
+LEAST_WARM_CHANGE = 0.05
+_STANDARD_ERRORS = 2.5
+# A value that a warm start moves by more than this includes start-up, which only cold runs measure.
+_LEVEL = math.log(1.2)
+# Beside the noise, the two differences may be this far apart: as a part of the values, and of the difference.
+_SLACK, _SLACK_OF_DIFFERENCE = 0.01, 0.1
+_LEAST_PART = 0.5  # of a warm change, that the cold runs must show however noisy they are
+
+
+def agree(readings: Sequence[Reading], low: int, high: int, noise: float, is_change: bool = False) -> bool:
+    """`noise` is the relative spread of one run, and 0 for a value that repeats. Both kinds must have run both."""
+    cold, warm = ([_values(readings, at, warm) for at in (low, high)] for warm in (False, True))
+    if not noise or not all([*cold, *warm]):
+        sides = [[each.value for each in readings if each.position == at] for at in (low, high)]
+        return all(same(side[0], value) for side in sides for value in side)
+    scale = Scale.fitting(readings)
+    levels = [[scale.of(statistics.median(side)) for side in kind] for kind in (cold, warm)]
+    if any(abs(one - other) > _LEVEL + _STANDARD_ERRORS * noise for one, other in zip(*levels, strict=True)):
+        return False
+    seen, claimed = (after - before for before, after in levels)
+    error = noise * math.sqrt(sum(1 / len(side) for side in (*cold, *warm)))
+    is_near = abs(seen - claimed) <= _STANDARD_ERRORS * error + _SLACK + _SLACK_OF_DIFFERENCE * abs(claimed)
+    return is_near and (not is_change or seen * claimed >= _LEAST_PART * claimed**2)
+
+
+def warm_noise(readings: Sequence[Reading], low: int, high: int, may_repeat: bool) -> float:
+    sides = [_values(readings, at, warm=True) for at in (low, high)]
+    if may_repeat and all(same(side[0], value) for side in sides for value in side):
+        return 0.0
+    return Belief(low, high, [each for each in readings if each.group.warm]).noise
+
+
+def cold_factor(readings: Sequence[Reading], positions: Sequence[int]) -> float:
+    """What turns a warm value into a cold one, going by the revisions that ran both ways."""
+    medians = [[statistics.median(_values(readings, at, warm) or [0]) for warm in (False, True)] for at in positions]
+    ratios = [cold / warm for cold, warm in medians if min(cold, warm) > 0]
+    return statistics.geometric_mean(ratios) if ratios else 1.0
+
+
+def _values(readings: Sequence[Reading], position: int, warm: bool) -> list[float]:
+    """A revision's first run may have filled caches, so it counts only while it is the only cold one."""
+    values = finite(each.value for each in readings if each.position == position and each.group.warm == warm)
+    return values if warm else values[1:] or values
