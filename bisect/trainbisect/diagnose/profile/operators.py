@@ -113,7 +113,6 @@ def _nested(
         if all(event.cat == _PYTHON for event in thread):
             continue
         current: _Span | None = None
-        unmarked: list[_Span] = []  # older torch lets no indexing be marked, so that takes the next call's mark
         time = 0.0
         for event in [*sorted(thread, key=lambda each: (each.ts, -each.dur)), TraceEvent(ts=float("inf"))]:
             while current is not None:
@@ -127,14 +126,21 @@ def _nested(
                 _Span(event, current, min(event.ts + event.dur, current.end if current else 1e300)),
             )
             spans.append(current)
-            if event.name.startswith(_MARK):
-                for span in (current, *unmarked):
-                    _mark(span, marks[int(event.name.removeprefix(_MARK))])
-                unmarked.clear()
-            elif current.parent is None and event.name.startswith("aten::"):
-                unmarked.append(current)
         spans.pop()
+    _mark_all(spans, marks)
     return spans, own_times
+
+
+def _mark_all(spans: Sequence[_Span], marks: Sequence[Mark]) -> None:
+    """Older torch lets no indexing be marked, so that takes the mark of the next call."""
+    unmarked: list[_Span] = []
+    for span in spans:
+        if span.event.name.startswith(_MARK):
+            for each in (span, *unmarked):
+                _mark(each, marks[int(span.event.name.removeprefix(_MARK))])
+            unmarked.clear()
+        elif span.parent is None and span.event.name.startswith("aten::"):
+            unmarked.append(span)
 
 
 def _mark(span: _Span, mark: Mark) -> None:
