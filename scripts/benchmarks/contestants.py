@@ -1,9 +1,11 @@
 """Three ways to bisect, each timed whole. They share one environment, which is made and compiled beforehand."""
 
 import json
+import math
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -35,6 +37,15 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         good, bad = map(float, sys.argv[1:])
         sys.exit(abs(value - bad) < abs(value - good))
+"""
+# The second run of a script in one process has no start-up.
+SECOND_RUN = """
+import runpy, sys, time
+script = sys.argv.pop()
+runpy.run_path(script, run_name="__main__")
+start = time.perf_counter()
+runpy.run_path(script, run_name="__main__")
+print("second run:", time.perf_counter() - start)
 """
 
 
@@ -68,8 +79,9 @@ def run(*command: object, cwd: Path | None = None, variables: dict[str, str] | N
 
 def trainbisect_find(course: Course, folder: Path, *flags: str) -> Result:
     """Its cache keeps only the environment: no checkout, bytecode of a revision, trace or run."""
-    for name in ("bytecode", "priors", "trees", "warm"):
-        shutil.rmtree(cache_folder() / name, ignore_errors=True)
+    for pattern in ("bytecode/??", "priors", "trees", "warm"):
+        for kept in cache_folder().glob(pattern):
+            shutil.rmtree(kept)
     start = time.perf_counter()
     command = ("find", f"{course.good}..{course.bad}", "--json", "--no-explain", *flags, *course.arguments)
     variables = {"TRAINBISECT_JOURNAL": str(folder / "journal")}
@@ -80,9 +92,7 @@ def trainbisect_find(course: Course, folder: Path, *flags: str) -> Result:
 
 def git_bisect(course: Course, folder: Path) -> Result:
     """As by hand: PYTHONPATH=src, a run of each end, and the midpoint as the threshold. The clone is there already."""
-    measure, clone = _write_measure(course, folder), folder / "clone"
-    run("git", "clone", "--shared", "--no-checkout", course.repo, clone)
-    run("git", "checkout", course.bad, cwd=clone)
+    measure, clone = _write_measure(course, folder), _clone(course, folder)
     variables, values = {"PYTHONPATH": str(clone / "src")}, []
     start = time.perf_counter()
     for end in (course.good, course.bad):
@@ -118,6 +128,23 @@ def asv_find(course: Course, folder: Path) -> Result:
     printed = run(sys.executable, "-m", "asv", *command, cwd=folder, variables=own)
     named = re.findall(r"Greatest \w+ found: (\w+)", printed)[-1]
     return _result(start, folder, run("git", "rev-parse", named, cwd=course.repo).strip())
+
+
+def limit_of(course: Course, folder: Path) -> float:
+    """The seconds of a search that halves without fail, and pays for nothing but the workload's own steps."""
+    clone, seconds = _clone(course, folder), []
+    for end in (course.good, course.bad):
+        run("git", "checkout", end, cwd=clone)
+        printed = run(course.python, "-c", SECOND_RUN, course.script, variables={"PYTHONPATH": str(clone / "src")})
+        seconds.append(float(re.findall(r"second run: (\S+)", printed)[-1]))
+    commits = int(run("git", "rev-list", "--count", "--first-parent", f"{course.good}..{course.bad}", cwd=clone))
+    return round(math.log2(commits) * statistics.fmean(seconds), 1)
+
+
+def _clone(course: Course, folder: Path) -> Path:
+    run("git", "clone", "--shared", "--no-checkout", course.repo, folder / "clone")
+    run("git", "checkout", course.bad, cwd=folder / "clone")
+    return folder / "clone"
 
 
 def _write_measure(course: Course, folder: Path) -> Path:

@@ -1,16 +1,18 @@
 """Time to the answer for trainbisect, `asv find` and `git bisect run`, on one range with one workload."""
 
 import argparse
+import itertools
 import json
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from contestants import Course, Result, asv_find, git_bisect, run, trainbisect_find
+from contestants import Course, Result, asv_find, git_bisect, limit_of, run, trainbisect_find
 
 from trainbisect.commands.requests.options import options_from
 from trainbisect.config.folders import cache_folder
@@ -59,7 +61,7 @@ def history_of_releases(repo: Path) -> str:
 
 
 def survey(options: argparse.Namespace, scratch: Path) -> Course:
-    """Untimed: downloads the dependencies, and gives the other two the pins and values that they cannot work out."""
+    """Untimed: makes the environment that all three use, and compiles it by running both ends there."""
     repo = options.repo.resolve() if options.repo else scratch / "releases"
     ends = options.range or history_of_releases(repo)
     if options.script:
@@ -72,11 +74,13 @@ def survey(options: argparse.Namespace, scratch: Path) -> Course:
     asked = options_from({"repo": str(repo), "metrics": (options.metric,), **flags})
     with open_experiment(asked, Budget(), ProgressDisplay()) as experiment:
         good, bad = (experiment.history.resolve(end) for end in ends.split(".."))
-        values = [end.metrics[options.metric] for end in measure_ends(experiment, good, bad)]
-        lock = experiment.selector.side(bad).choice.installation.lock
-    (scratch / "lock.txt").write_text(lock.text)
-    arguments = ["--repo", str(repo), "--metric", options.metric, *workload]
-    return Course(repo, good.id, bad.id, *values, options.metric, script, arguments, lock.python, scratch / "lock.txt")
+        first, last = (end.metrics[options.metric] for end in measure_ends(experiment, good, bad))
+        installation = experiment.selector.side(bad).choice.installation
+    (lock := scratch / "lock.txt").write_text(installation.lock.text)
+    arguments = ["--repo", str(repo), "--python", str(installation.python), "--metric", options.metric, *workload]
+    for end in (good, bad):
+        run(sys.executable, "-m", "trainbisect", "metrics", end.id, *arguments[:4], *workload)
+    return Course(repo, good.id, bad.id, last < first, options.metric, script, arguments, installation.python, lock)
 
 
 def main() -> int:
@@ -84,7 +88,8 @@ def main() -> int:
     parser.add_argument("range", nargs="?", metavar="GOOD..BAD")
     parser.add_argument("--repo", type=Path, help="a clone of transformers; without it, a history made of releases")
     parser.add_argument("--script", type=Path, help="a script of your own, in place of the mlm benchmark")
-    parser.add_argument("--metric", default="loss_scale", help="what the script prints; it must repeat exactly")
+    parser.add_argument("--metric", default="loss_scale", help="what the script prints")
+    parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
     parser.add_argument("--shortcuts", action="store_true", help="also time trainbisect with --cold")
     parser.add_argument("--without-asv", action="store_true")
     parser.add_argument("--json", action="store_true")
@@ -99,24 +104,25 @@ def main() -> int:
         contestants["asv find"] = asv_find
     if options.shortcuts:
         contestants["trainbisect --cold"] = lambda course, folder: trainbisect_find(course, folder, "--cold")
-    results: dict[str, Result] = {}
+    rounds: dict[str, list[Result]] = {name: [] for name in contestants}
     # Beside the downloads, so that every environment is made of links to them.
     with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+        os.environ["TRAINBISECT_CACHE"] = str(Path(scratch, "cache"))
         course = survey(options, Path(scratch))
-        for name, contestant in contestants.items():
+        limit = limit_of(course, Path(scratch))
+        for _, (name, contestant) in itertools.product(range(options.rounds), contestants.items()):
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                result = results[name] = contestant(course, Path(folder))
+                rounds[name].append(result := contestant(course, Path(folder)))
             print(f"{name:<20}{result.seconds:>7.1f} s{result.runs:>4} runs  {result.answer[:9]}", file=sys.stderr)
-    speedups = {
-        f"speedup_over_{name.replace(' ', '_')}": round(results[name].seconds / results["trainbisect"].seconds, 2)
-        for name in ("asv find", "git bisect")
-        if name in results
-    }
+    seconds = {name: statistics.median(each.seconds for each in results) for name, results in rounds.items()}
+    figures = {f"{name.replace(' ', '_')}_seconds": value for name, value in (seconds | {"limit": limit}).items()}
+    for name in seconds.keys() & {"asv find", "git bisect"}:
+        figures[f"speedup_over_{name.replace(' ', '_')}"] = round(seconds[name] / seconds["trainbisect"], 2)
     if options.json:
-        print(json.dumps({name: asdict(result) for name, result in results.items()} | speedups))
+        print(json.dumps({name: list(map(asdict, results)) for name, results in rounds.items()} | figures))
     else:
-        print("\n".join(f"{name} = {value}" for name, value in speedups.items()))
-    return 0 if len({result.answer for result in results.values()}) == 1 else 1
+        print("\n".join(f"{name} = {value}" for name, value in figures.items()))
+    return 0 if len({result.answer for results in rounds.values() for result in results}) == 1 else 1
 
 
 if __name__ == "__main__":
