@@ -1,12 +1,8 @@
-"""Shortcuts are taken only for runs of a second or more, so here a dependency takes that long to import."""
-
 import pytest
 
-from tests.command_line import FEW_RUNS, find, only_change, trainbisect
-from tests.indexes import serve_index, wheel
+from tests.command_line import find, only_change, trainbisect
 from tests.toys import LOSS
 
-HEAVY = "import os, time\ntime.sleep(1)\nIMPORTED_IN = os.getpid()\n"
 SCRIPT = """
 import os, heavy, toy
 warm = heavy.IMPORTED_IN != os.getpid()
@@ -16,12 +12,9 @@ print('loss =', %s)
 READS_A_FILE = "import os\ndef value():\n    return float(os.popen(f'cat {__path__[0]}/value.txt').read())\n"
 
 
-@pytest.fixture
-def heavy(toy, desk):
-    toy.start = toy.code("def value():\n    return 1.0")
+@pytest.fixture(autouse=True)
+def script(desk):
     (desk / "bench.py").write_text(SCRIPT % "toy.value()")
-    with serve_index(wheel("heavy", "1.0", {"heavy.py": HEAVY})) as index:
-        yield ("--index-url", index.url, "--with", "heavy", *FEW_RUNS)
 
 
 def runs(desk):

@@ -1,0 +1,18 @@
+"""Shortcuts are taken only for runs of a second or more, so here a dependency takes that long to import."""
+
+import pytest
+
+from tests.command_line import FEW_RUNS
+from tests.indexes import serve_index, wheel
+
+LIBRARIES = {
+    "heavy.py": "import os, time\ntime.sleep(1)\nIMPORTED_IN, THREADS = os.getpid(), int(os.getenv('THREADS', 1))\n",
+    "extra.py": "import os\nIMPORTED_IN = os.getpid()\n",
+}
+
+
+@pytest.fixture
+def heavy(toy):
+    toy.start = toy.code("def value():\n    return 1.0")
+    with serve_index(wheel("heavy", "1.0", LIBRARIES)) as index:
+        yield ("--index-url", index.url, "--with", "heavy", *FEW_RUNS)

@@ -1,0 +1,145 @@
+"""The scripts print a made-up time with seeded noise, so that no test depends on the machine's speed."""
+
+import json
+
+import pytest
+
+from tests.command_line import find, only_change, trainbisect
+
+SCRIPT = """
+import os, random
+{before}
+import toy, heavy
+{after}
+warm = heavy.IMPORTED_IN != os.getpid()
+with open(os.environ['TRAINBISECT_JOURNAL'] + '/runs', 'a') as runs:
+    random.seed(runs.tell())
+    runs.write('warm\\n' if warm else 'cold\\n')
+print('step_ms =', 100 * ({value}) * random.lognormvariate(0, 0.01))
+"""
+TIME = ("--metric", "step_ms", "--", "python", "bench.py")
+SLOWER = "def value():\n    return 1.5"
+
+
+@pytest.fixture
+def bench(desk, tmp_path, monkeypatch):
+    """Writes the script, and returns a function that lists how each run began."""
+    monkeypatch.setenv("TRAINBISECT_JOURNAL", str(journal := tmp_path / "journal"))
+    journal.mkdir(exist_ok=True)
+
+    def write(value="toy.value()", before="", after=""):
+        (desk / "bench.py").write_text(SCRIPT.format(value=value, before=before, after=after))
+        return lambda: (journal / "runs").read_text().split()
+
+    return write
+
+
+def step(toy, code=SLOWER, around=3):
+    toy.filler(around)
+    culprit = toy.code(code)
+    toy.filler(around)
+    return culprit
+
+
+def compared(toy, *options, command=TIME):
+    done = trainbisect("compare", toy.start, "main", "--repo", toy, "--json", *options, *command)
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_only_the_ends_and_the_two_sides_of_the_step_run_cold(toy, heavy, bench, jobs):
+    starts, culprit = bench(), step(toy, around=12)
+    change = only_change(find(*toy.range, *heavy, "--jobs", jobs, *TIME))
+    assert change["revision"] == culprit
+    assert (change["before"], change["after"]) == pytest.approx((100, 150), rel=0.04)
+    assert starts().count("cold") == 4 < starts().count("warm")
+
+
+@pytest.mark.parametrize(("code", "verdict"), [(SLOWER, "regression"), ("def value(): return 1", "no-regression")])
+def test_a_comparison_runs_each_side_cold_once(toy, heavy, bench, code, verdict):
+    starts = bench()
+    toy.code(code)
+    assert compared(toy, *heavy)["verdict"] == verdict
+    assert starts().count("cold") == 2 < starts().count("warm")
+
+
+def test_a_gate_on_the_whole_process_keeps_its_runs_cold(toy, heavy, bench):
+    bench()
+    toy.code("import time\ntime.sleep(1.5)\ndef value(): return 1")
+    answer = compared(toy, *heavy, command=TIME[2:])
+    outcomes = {each["metric"]: each["outcome"] for each in answer["metrics"]}
+    assert (outcomes["wall_seconds"], answer["verdict"]) == ("worse", "regression")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        # The time includes the libraries' imports, and the culprit makes a slower use of one.
+        {"value": "0.1 + (0 if warm else toy.value())"},
+        # The culprit imports a library that only the script used to import, after the timed part.
+        {"value": "1 + (toy.value() > 1 and extra.IMPORTED_IN == os.getpid())", "after": "import extra"},
+    ],
+    ids=["start-up", "moved import"],
+)
+def test_a_slowdown_of_imports_is_found_cold(toy, heavy, bench, script):
+    bench(**script)
+    culprit = step(toy, around=1)
+    done = trainbisect("find", *toy.range, *heavy, "--no-explain", *TIME)
+    assert f"culprit      {culprit[:9]}" in done.stdout
+    assert "step_ms differs between warm and cold runs; going on cold" in done.stderr
+    assert compared(toy, *heavy)["verdict"] == "regression"
+
+
+def test_a_library_that_only_the_bad_end_imports_is_imported_in_each_warm_run(toy, heavy, bench):
+    starts = bench()
+    culprit = step(toy, "import os, extra\ndef value():\n    return 1 + 0.1 * (extra.IMPORTED_IN == os.getpid())")
+    assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
+    assert starts().count("warm") > starts().count("cold")
+
+
+def test_a_variable_that_the_script_sets_before_an_import_holds_in_warm_runs(toy, heavy, bench):
+    starts = bench("toy.value() / heavy.THREADS", "os.environ['THREADS'] = '4'", "os.environ['THREADS'] = '9'")
+    culprit = step(toy)
+    change = only_change(find(*toy.range, *heavy, *TIME))
+    assert (change["revision"], change["before"]) == (culprit, pytest.approx(25, rel=0.04))
+    assert starts().count("cold") == 4
+
+
+def test_a_commit_that_sets_a_variable_before_an_import_is_blamed(toy, heavy, bench):
+    starts = bench("1 + 0.08 * heavy.THREADS")
+    culprit = step(toy, "import os\nos.environ['THREADS'] = '3'", around=1)
+    assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
+    assert set(starts()) == {"cold"}
+
+
+def test_a_step_that_only_warm_runs_have_is_not_blamed(toy, heavy, bench):
+    bench("toy.WARM if warm else toy.COLD")
+    toy.start = toy.code("WARM = COLD = 1")
+    toy.code("WARM, COLD = 1.5, 1")
+    culprit = toy.code("WARM = COLD = 1.5")
+    assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
+
+
+def test_warm_runs_that_crash_fail_no_gate(toy, heavy, bench):
+    starts = bench("1 / (not warm)")
+    toy.code(SLOWER)
+    assert compared(toy, *heavy)["verdict"] == "no-regression"
+    assert starts().count("warm") == 2
+
+
+def test_a_credential_that_the_script_sets_is_not_stored(toy, heavy, bench, toy_cache):
+    bench(after="os.environ['HF_TOKEN'] = 'hunter2' * 3\nimport extra")
+    toy.code(SLOWER)
+    assert compared(toy, *heavy)["verdict"] == "regression"
+    stored = "".join(file.read_text() for file in (toy_cache / "warm").iterdir())
+    assert "heavy" in stored
+    assert "hunter2" not in stored
+
+
+@pytest.mark.parametrize("limit", [3, 7])
+def test_a_search_that_runs_out_blames_no_commit(toy, heavy, bench, limit):
+    starts = bench()
+    step(toy)
+    answer = find(*toy.range, *heavy, "--max-measurements", limit, *TIME, status=3)
+    assert answer["measurements"] == len(starts()) <= limit
+    assert not any(change["revision"] for change in answer["changes"])
