@@ -1,4 +1,4 @@
-"""Shortcuts are taken only for runs of a second or more, so here a dependency takes that long to import."""
+"""Shortcuts are taken only for runs of half a second or more, so here a dependency takes that long to import."""
 
 import pytest
 
@@ -6,8 +6,15 @@ from tests.command_line import FEW_RUNS
 from tests.indexes import serve_index, wheel
 
 LIBRARIES = {
-    "heavy.py": "import os, time\ntime.sleep(1)\nIMPORTED_IN, THREADS = os.getpid(), int(os.getenv('THREADS', 1))\n",
+    "heavy.py": "import os, time\ntime.sleep(0.5)\nIMPORTED_IN, THREADS = os.getpid(), int(os.getenv('THREADS', 1))\n",
     "extra.py": "import os\nIMPORTED_IN = os.getpid()\n",
+    "heavy-1.0.dist-info/entry_points.txt": "[console_scripts]\nlaunch = launcher:main\n",
+    "launcher.py": """
+import heavy, os, subprocess, sys
+def main():
+    open('launches', 'a').write('cold\\n' if heavy.IMPORTED_IN == os.getpid() else 'warm\\n')
+    return subprocess.call([sys.executable, *sys.argv[1:]])
+""",
 }
 
 

@@ -65,7 +65,7 @@ def test_a_comparison_runs_each_side_cold_once(toy, heavy, bench, code, verdict)
 
 def test_a_gate_on_the_whole_process_keeps_its_runs_cold(toy, heavy, bench):
     bench()
-    toy.code("import time\ntime.sleep(1.5)\ndef value(): return 1")
+    toy.code("import time\ntime.sleep(0.7)\ndef value(): return 1")
     answer = compared(toy, *heavy, command=TIME[2:])
     outcomes = {each["metric"]: each["outcome"] for each in answer["metrics"]}
     assert (outcomes["wall_seconds"], answer["verdict"]) == ("worse", "regression")
@@ -110,6 +110,22 @@ def test_a_commit_that_sets_a_variable_before_an_import_is_blamed(toy, heavy, be
     culprit = step(toy, "import os\nos.environ['THREADS'] = '3'", around=1)
     assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
     assert set(starts()) == {"cold"}
+
+
+def test_a_slowdown_late_in_a_run_is_seen_by_warm_runs(toy, heavy, bench):
+    steps = "times = [toy.value() if step >= 25 else 1 for step in range(30)]"
+    starts = bench("sum(times) / 30", after=f"{steps}\nfor each in times: print('step_ms =', 100 * each)")
+    culprit = step(toy, "def value():\n    return 4")
+    change = only_change(find(*toy.range, *heavy, *TIME))
+    assert (change["revision"], change["after"]) == (culprit, pytest.approx(150, rel=0.04))
+    assert starts().count("cold") == 4
+
+
+def test_a_launcher_is_forked_and_its_ranks_start_afresh(toy, heavy, bench, desk):
+    starts, culprit = bench(), step(toy)
+    assert only_change(find(*toy.range, *heavy, *TIME[:3], "launch", "bench.py"))["revision"] == culprit
+    assert set(starts()) == {"cold"}
+    assert (desk / "launches").read_text().split().count("cold") == 4
 
 
 def test_a_step_that_only_warm_runs_have_is_not_blamed(toy, heavy, bench):

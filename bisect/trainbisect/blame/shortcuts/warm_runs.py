@@ -10,7 +10,7 @@ from trainbisect.values.measurement import Measurement, WarmStart
 from trainbisect.values.revision import Revision
 
 # In a quicker run there is little to save, and in a slower one imports are a small part.
-_QUICKEST_SECONDS, _SLOWEST_SECONDS = 1.0, 120.0
+_QUICKEST_SECONDS, _SLOWEST_SECONDS = 0.5, 120.0
 # A forked child can hang on a lock that another thread held. It should be quicker than a cold run, so this is generous.
 _TIMEOUT_IN_COLD_RUNS = 4
 _MOST_COLD_RUNS = 4  # of each side, before cold and warm runs are taken to differ
