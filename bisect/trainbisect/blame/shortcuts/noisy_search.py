@@ -12,9 +12,10 @@ from trainbisect.search.parallel.search import ParallelSearch, Request
 from trainbisect.search.types import MetricResult, Prior, Reading, Settings, Step
 from trainbisect.values.budget import OUT_OF_RUNS
 from trainbisect.values.measurement import WarmStart
-from trainbisect.values.metric import Value, finite, is_number
+from trainbisect.values.metric import finite, is_number
 
 _WORTH_IT = 0.85  # of a cold run's time; any slower, and the checks cost more than is saved
+_SLIGHT_OFFSET = 0.25  # of a step
 _KEPT_FOR_CHECKS = 2  # of the budget: the two sides of one step
 
 
@@ -82,13 +83,13 @@ class NoisyWarmSearch(Readings):
                 raise GoCold(f"a change of under {LEAST_WARM_CHANGE:.0%} needs cold runs")
             checked += [step.suspects[0] - 1, step.suspects[-1]]
             require_agreement(self._cold, checked[-2], checked[-1], noise, is_change=True)
-        # What follows, such as a look for a revert, holds cold runs against these values.
         factor = cold_factor(self.all(), checked)
         return replace(result, steps=tuple(_scaled(step, factor) for step in result.steps))
 
 
 def _scaled(step: Step, factor: float) -> Step:
-    def scaled(value: Value) -> Value:
-        return value * factor if is_number(value) else value
-
-    return replace(step, before=scaled(step.before), after=scaled(step.after))
+    """A look for a revert holds cold runs against a step's values, so an offset that would mislead it is taken out."""
+    if not (is_number(step.before) and is_number(step.after)):
+        return step
+    is_slight = abs((factor - 1) * step.before) < _SLIGHT_OFFSET * abs(step.after - step.before)
+    return step if is_slight else replace(step, before=step.before * factor, after=step.after * factor)

@@ -14,7 +14,7 @@ from trainbisect.values.measurement import needs_cold_start
 from trainbisect.values.metric import is_number
 from trainbisect.values.records.search import Verdict
 
-_SHORTEST_FOR_TRACING = 64  # in a shorter range, two traced runs cost more than they save
+_SHORTEST_FOR_TRACING = 64  # in a shorter range, a traced run costs more than it saves
 
 
 def search_cold(readings: Readings, settings: Settings, prior: Prior = None) -> MetricResult:
@@ -33,7 +33,10 @@ def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResul
     (good, bad), prior = (end.value(metric.name) for end in ends), None
     is_long = readings.choices is None and revisions[-1].is_commit and len(revisions) > _SHORTEST_FOR_TRACING
     if is_long and settings.max_measurements and not same(good, bad):
-        prior = prior_for(experiment, revisions, start)
+        # One that works shows more, and the quicker costs less.
+        by_merit = sorted(ends, key=lambda run: (run.failure is not None, run.seconds))
+        by_id = {end.id: end for end in (revisions[0], revisions[-1])}
+        prior = prior_for(experiment, revisions, [by_id[run.revision] for run in by_merit], start)
     try:
         if start and not needs_cold_start(metric):
             if metric.noisy and is_number(good) and is_number(bad):
