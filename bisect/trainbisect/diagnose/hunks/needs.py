@@ -25,6 +25,16 @@ class Needs:
         self._outlines = outlines
         self._check = ImportCheck(hunks, roots, outlines)
         self._learned: dict[DiffHunk, set[DiffHunk]] = defaultdict(set)
+        # By name, since a major release has thousands of hunks: those that bring it into a file, or take it out.
+        self._mentions: dict[str, list[DiffHunk]] = defaultdict(list)
+        self._removers: dict[str, list[DiffHunk]] = defaultdict(list)
+        for hunk in self._hunks:
+            before, after = outlines.sides(hunk)
+            for name in after.names - before.in_file:
+                self._mentions[name].append(hunk)
+            for name in before.defined - after.in_file:
+                self._removers[name].append(hunk)
+        self._users = cache(self._new_users)
         self._by_names = cache(lambda hunk: set(self._guessed(hunk)))
 
     def can_run(self, hunks: _Hunks) -> bool:
@@ -49,14 +59,14 @@ class Needs:
     def _guessed(self, hunk: DiffHunk) -> Iterator[DiffHunk]:
         """Those that use what it brought, and those that removed what it used to use."""
         old, new = self._outlines.sides(hunk)
-        brought = (new.defined | _module_name(hunk, hunk.old is None)) - old.in_file
-        used = old.names - new.in_file
-        for other in self._hunks if brought or used else ():
-            before, after = self._outlines.sides(other)
-            uses = (brought & after.names) - before.in_file
-            removed = (used & before.defined) - after.in_file
-            if any(_reaches_out(after, name) for name in uses) or any(_reaches_out(old, name) for name in removed):
-                yield other
+        for name in (new.defined | _module_name(hunk, hunk.old is None)) - old.in_file:
+            yield from self._users(name)
+        for name in old.names - new.in_file:
+            if name in self._removers and _reaches_out(old, name):
+                yield from self._removers[name]
+
+    def _new_users(self, name: str) -> list[DiffHunk]:
+        return [hunk for hunk in self._mentions.get(name, ()) if _reaches_out(self._outlines.sides(hunk)[1], name)]
 
     def _leads(self, undone: _Hunks, failure: Failure) -> Iterator[Collection[DiffHunk]]:
         frames = _FRAME.findall(_traceback_of(failure))[::-1]
