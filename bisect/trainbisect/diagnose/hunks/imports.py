@@ -30,7 +30,7 @@ class ImportCheck:
         """`hunks` are those of the files that the workload loads. Modules are imported from the folders in `roots`."""
         self._files: Mapping[str, list[DiffHunk]] = by_file(hunk for hunk in hunks if hunk.path.endswith(".py"))
         self._roots, self._outlines = roots, outlines
-        self._read = cache(_read)
+        self._read, self._ends = cache(self._with_undone), cache(self._read_ends)
 
     def lacking(self, hunks: _Hunks) -> set[DiffHunk]:
         """Further hunks to undo, for the faults that these leave. Those may need more in their turn."""
@@ -43,12 +43,14 @@ class ImportCheck:
         return found - hunks
 
     def _module(self, path: str, hunks: Collection[DiffHunk]) -> _Module | None:
-        its_own = [hunk for hunk in self._files[path] if hunk in hunks]
-        content = undone(its_own) if its_own else self._files[path][0].new
-        return self._read(content) if content else None
+        return self._read(path, tuple(hunk for hunk in self._files[path] if hunk in hunks))
 
-    def _ends(self, path: str) -> list[_Module]:
-        return [self._module(path, hunks) or _Module() for hunks in (self._files[path], ())]
+    def _with_undone(self, path: str, its_own: Sequence[DiffHunk]) -> _Module | None:
+        content = undone(its_own) if its_own else self._files[path][0].new
+        return _read(content) if content else None
+
+    def _read_ends(self, path: str) -> list[_Module]:
+        return [self._module(path, hunks) or _Module() for hunks in (set(self._files[path]), ())]
 
     def _nearest(self, path: str, line: int, hunks: _Hunks) -> list[DiffHunk]:
         if any(end.broken_at is not None for end in self._ends(path)):  # it is for a newer Python than the tool's

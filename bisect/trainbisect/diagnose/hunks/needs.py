@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from trainbisect.diagnose.hunks.diff import DiffHunk
 from trainbisect.diagnose.hunks.imports import ImportCheck
-from trainbisect.diagnose.hunks.outline import HunkSide, Outlines
+from trainbisect.diagnose.hunks.outline import Outlines
 from trainbisect.values.metric import Failure
 
 _Hunks = frozenset[DiffHunk]
@@ -26,15 +26,14 @@ class Needs:
         self._check = ImportCheck(hunks, roots, outlines)
         self._learned: dict[DiffHunk, set[DiffHunk]] = defaultdict(set)
         # By name, since a major release has thousands of hunks: those that bring it into a file, or take it out.
-        self._mentions: dict[str, list[DiffHunk]] = defaultdict(list)
+        self._users: dict[str, list[DiffHunk]] = defaultdict(list)
         self._removers: dict[str, list[DiffHunk]] = defaultdict(list)
         for hunk in self._hunks:
             before, after = outlines.sides(hunk)
-            for name in after.names - before.in_file:
-                self._mentions[name].append(hunk)
+            for name in after.foreign - before.in_file:
+                self._users[name].append(hunk)
             for name in before.defined - after.in_file:
                 self._removers[name].append(hunk)
-        self._users = cache(self._new_users)
         self._by_names = cache(lambda hunk: set(self._guessed(hunk)))
 
     def can_run(self, hunks: _Hunks) -> bool:
@@ -60,13 +59,9 @@ class Needs:
         """Those that use what it brought, and those that removed what it used to use."""
         old, new = self._outlines.sides(hunk)
         for name in (new.defined | _module_name(hunk, hunk.old is None)) - old.in_file:
-            yield from self._users(name)
-        for name in old.names - new.in_file:
-            if name in self._removers and _reaches_out(old, name):
-                yield from self._removers[name]
-
-    def _new_users(self, name: str) -> list[DiffHunk]:
-        return [hunk for hunk in self._mentions.get(name, ()) if _reaches_out(self._outlines.sides(hunk)[1], name)]
+            yield from self._users.get(name, ())
+        for name in old.foreign - new.in_file:
+            yield from self._removers.get(name, ())
 
     def _leads(self, undone: _Hunks, failure: Failure) -> Iterator[Collection[DiffHunk]]:
         frames = _FRAME.findall(_traceback_of(failure))[::-1]
@@ -112,12 +107,6 @@ class Needs:
 def _module_name(hunk: DiffHunk, wanted: bool) -> set[str]:
     path = PurePosixPath(hunk.path)
     return {path.parent.name if path.stem == "__init__" else path.stem} if wanted else set()
-
-
-def _reaches_out(side: HunkSide, name: str) -> bool:
-    """Whether it has the name as an attribute or in an import, and not as a variable of its own."""
-    pattern = rf"\.{name}\b(?! *=[^=])|\b(?:import|from)\b.*\b{name}\b|^ +\"?{name}\"?,\s*$"
-    return name not in side.defined and re.search(pattern, side.text, re.MULTILINE) is not None
 
 
 def _traceback_of(failure: Failure) -> str:

@@ -10,6 +10,7 @@ from trainbisect.diagnose.hunks.diff import Content, DiffHunk
 _NAME = re.compile(r"[^\W\d]\w*")
 # What may bring names into being: an import, a definition with its parameters, an assignment, or an item of a list.
 _BINDING = re.compile(r"\b(?:import|def|class|as|for)\b.*|^[ \t]*[\w., ()]+[ \t]*(?::|=(?!=)|,?[ \t]*$)", re.MULTILINE)
+_FOREIGN = re.compile(r'\.\w+\b(?! *=[^=])|\b(?:import|from)\b.*|^ +"?\w+"?,[ \t]*$', re.MULTILINE)
 _DEFINITION = re.compile(r"\b(?:def|class) (\w+)|^(\w+) *[:=]|\bself\.(\w+) *=(?!=)", re.MULTILINE)
 
 
@@ -37,6 +38,11 @@ class HunkSide:
     def defined(self) -> set[str]:
         """The names that code in other functions and files can reach."""
         return {name for groups in _DEFINITION.findall(self.text) for name in groups if name}
+
+    @cached_property
+    def foreign(self) -> set[str]:
+        """The names that it has as attributes or in imports, and not as variables of its own."""
+        return names_in(" ".join(_FOREIGN.findall(self.text))) - self.defined
 
 
 class Outlines:
