@@ -1,5 +1,6 @@
 """trainbisect explain"""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -46,7 +47,7 @@ def command(good: str, bad: str, **flags: Any) -> int:
     request = explain_request(good, bad, flags | {"profile": not flags["no_profile"]})
     require_writable(flags["markdown"], flags["html"])
     with progress_display() as progress:
-        explanation = redacted(explain(request, progress))
+        explanation = redacted(explain(replace(request, outlasts_interrupt=True), progress))
     if flags["as_json"]:
         print_json(explanation_json(explanation))
     else:
@@ -57,4 +58,6 @@ def command(good: str, bad: str, **flags: Any) -> int:
         from trainbisect.report.site.explanation_page import explanation_page
 
         write_output(flags["html"], explanation_page(explanation))
+    if explanation.interrupted:
+        raise KeyboardInterrupt
     return 0

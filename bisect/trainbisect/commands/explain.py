@@ -20,7 +20,8 @@ def explain(request: ExplainRequest, observer: Observer) -> Explanation:
         return explain_traces(Path(request.good).expanduser(), Path(request.bad).expanduser())
     options = request.options
     options.run.require_one_worker("explain")
-    with open_experiment(with_default_repository(options), Budget(), observer) as experiment:
+    budget = Budget(outlasts_interrupt=request.outlasts_interrupt)
+    with open_experiment(with_default_repository(options), budget, observer) as experiment:
         revisions = [experiment.history.resolve(name) for name in (request.good, request.bad)]
         experiment.plan(*revisions)
 

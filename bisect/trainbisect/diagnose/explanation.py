@@ -17,7 +17,9 @@ _NOT_PROFILED = "time and memory"
 def explain_in_full(experiment: Experiment, good: Iterator[Side], bad: Iterator[Side], profile: bool) -> Explanation:
     """Each side runs in the first of its environments that can start it."""
     pair, explanation = compare_behaviour(experiment, good, bad)
-    return _finished(experiment, pair, explanation, profile, expected=False)
+    with experiment.budget.until_interrupted():
+        return _finished(experiment, pair, explanation, profile, expected=False)
+    return replace(_finished(experiment, pair, explanation, profile=False, expected=False), interrupted=True)
 
 
 def explain_culprit(experiment: Experiment, pair: Pair, is_about_cost: bool) -> Explanation | None:

@@ -120,6 +120,7 @@ class ExplainRequest:
     options: Options
     profile: bool = True
     traces: bool = False  # the two are files that torch.profiler wrote
+    outlasts_interrupt: bool = False  # as in Budget
 
 
 @dataclass(frozen=True)

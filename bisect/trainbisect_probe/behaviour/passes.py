@@ -18,7 +18,7 @@ from trainbisect_probe.behaviour.precision import Autocasts, watch_loss_gradient
 from trainbisect_probe.behaviour.record import CallRecord
 from trainbisect_probe.behaviour.same_start import named_inputs, save_or_restore, seed
 from trainbisect_probe.behaviour.tensors import complaint, tensors_in
-from trainbisect_probe.behaviour.update import FirstUpdate
+from trainbisect_probe.behaviour.update import FirstUpdates
 from trainbisect_probe.ending import at_end, end_all_ranks
 from trainbisect_probe.loops.calls import Calls
 from trainbisect_probe.loops.optimizers import Optimizers
@@ -39,7 +39,7 @@ class PassWatcher:
         self._report = report
         self._counters = Counters()
         self._autocasts = Autocasts()
-        self._update = FirstUpdate()
+        self._updates = FirstUpdates()
         self._ended_it = False
         self._calls: list[CallRecord] = []
         self._current: CallRecord | None = None
@@ -53,7 +53,7 @@ class PassWatcher:
     def install(self) -> None:
         seed()
         self._autocasts.install()
-        Optimizers(Calls(lambda _error: None), self._update)  # after a fault, the update is reported as not seen
+        Optimizers(Calls(lambda _error: None), self._updates)  # after a fault, no update is reported
         call = torch.nn.Module.__call__
 
         @functools.wraps(call)
@@ -104,7 +104,7 @@ class PassWatcher:
         mode = (*setup, model.training, torch.is_grad_enabled())
         full = len(self._calls) >= _MOST_CALLS
         next_step = any(self._setups[index] == setup for index in self._trained)
-        is_enough = (next_step or (full and self._trained)) and not self._update.is_awaited
+        is_enough = (next_step or (full and self._trained)) and not self._updates.is_awaited
         if is_enough or self._passed_over >= _MOST_PASSED_OVER:
             self._ended_it = True
             end_all_ranks()
@@ -159,7 +159,7 @@ class PassWatcher:
         calls = [record.as_json() for record in self._calls]
         names = {id(each): name for record in self._calls for name, each in record.model.named_parameters()}
         counts = {"operators": self._counters.operators, "xla": self._counters.xla}
-        self._report("behaviour", calls=calls, update=self._update.as_json(names), ended_it=self._ended_it, **counts)
+        self._report("behaviour", calls=calls, updates=self._updates.as_json(names), ended_it=self._ended_it, **counts)
 
 
 def _here() -> tuple[int, int]:

@@ -17,32 +17,47 @@ _SAMPLED = 4096  # elements of each parameter; a copy of them all could fill the
 _SCHEDULED_STEPS = (0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 
 
-class FirstUpdate(UpdateListener):
+class FirstUpdates(UpdateListener):
+    """Of each optimizer, as far as they come before any one's second."""
+
     def __init__(self) -> None:
-        self.is_awaited = False  # there is an optimizer, and it has not moved the weights yet
-        self._optimizer: Any = None
-        self._groups: list[tuple[dict[str, Any], list[Any]]] = []
-        self._before: list[tuple[Any, Any]] = []
-        self._moves: list[tuple[int, Any]] | None = None
+        self._made = 0
+        self._done: list[_Update] = []
+        self._current: _Update | None = None
+        self._has_repeated = False
+
+    @property
+    def is_awaited(self) -> bool:
+        return len(self._done) < self._made and not self._has_repeated
 
     def optimizer_made(self) -> None:
-        self.is_awaited = self._moves is None
+        self._made += 1
 
     def update_began(self, optimizer: Any, parameter: Any) -> None:
-        if self.is_awaited:
-            self._optimizer = optimizer
-            self._groups = [(_settings(group), list(group["params"])) for group in optimizer.param_groups]
-            self._before = [(each, _sample(each)) for _, parameters in self._groups for each in parameters]
+        self._has_repeated |= any(each.optimizer is optimizer for each in self._done)
+        self._current = _Update(optimizer) if self.is_awaited else None
 
     def update_ended(self, scale: Any, skipped: bool) -> None:
-        if self.is_awaited and not skipped:  # a scaler skips those that overflow
-            self._moves = [(each.numel(), (_sample(each) - old).pow(2).mean()) for each, old in self._before]
-            self.is_awaited = False
+        if self._current is not None and not skipped:  # a scaler skips those that overflow
+            self._current.end()
+            self._done.append(self._current)
 
-    def as_json(self, names: Mapping[int, str]) -> dict[str, Any] | None:
+    def as_json(self, names: Mapping[int, str]) -> list[dict[str, Any]]:
+        return [each.as_json(names) for each in self._done]
+
+
+class _Update:
+    def __init__(self, optimizer: Any) -> None:
+        self.optimizer = optimizer
+        self._groups = [(_settings(group), list(group["params"])) for group in optimizer.param_groups]
+        self._before = [(each, _sample(each)) for _, parameters in self._groups for each in parameters]
+        self._moves: list[tuple[int, Any]] = []
+
+    def end(self) -> None:
+        self._moves = [(each.numel(), (_sample(each) - old).pow(2).mean()) for each, old in self._before]
+
+    def as_json(self, names: Mapping[int, str]) -> dict[str, Any]:
         """For the end of the run: it runs the schedule on. `names` has the models' parameters, by their ids."""
-        if self._moves is None:
-            return None
         places = {id(each): f"parameter {place}" for place, (each, _) in enumerate(self._before, 1)}
         groups = [
             {"settings": settings, "parameters": [names.get(id(each), places[id(each)]) for each in parameters]}
@@ -50,8 +65,8 @@ class FirstUpdate(UpdateListener):
         ]
         count = sum(size for size, _ in self._moves)
         square = sum(size * float(mean) for size, mean in self._moves if size) / max(1, count)
-        update = {"optimizer": type(self._optimizer).__name__, "groups": groups, "size": square**0.5}
-        scheduler = _scheduler_of(self._optimizer)
+        update = {"optimizer": type(self.optimizer).__name__, "groups": groups, "size": square**0.5}
+        scheduler = _scheduler_of(self.optimizer)
         return update if scheduler is None else {**update, "schedule": dict(_rates(scheduler, self._groups[0][0]))}
 
 

@@ -37,7 +37,7 @@ def groups(*each):
     ],
 )
 def test_each_change_to_the_update_is_told_once(changed, summaries):
-    found = differences(Behaviour(update=USUAL), Behaviour(update=replace(USUAL, **changed)))
+    found = differences(Behaviour(updates=(USUAL,)), Behaviour(updates=(replace(USUAL, **changed),)))
     assert [each.summary for each in found] == summaries
 
 
@@ -45,3 +45,10 @@ def test_a_frozen_parameter_is_named_and_a_renamed_one_is_not():
     good = model(event("head", "weight-gradient"), event("old", "weight-gradient"), without_gradient=())
     bad = model(event("new", "weight-gradient"), without_gradient=("head",))
     assert [each.summary for each in differences(good, bad)] == ["Gradients no longer reach head."]
+
+
+def test_an_optimizer_that_holds_another_layer_is_no_rename():
+    both = model(event("one", "weight-gradient"), event("two", "weight-gradient"), without_gradient=())
+    good, bad = (replace(both, updates=(replace(USUAL, groups=groups(({}, (name,)))),)) for name in ("one", "two"))
+    summaries = [each.summary for each in differences(good, bad)]
+    assert summaries == ["The optimizer no longer holds one.", "The optimizer now also holds two."]

@@ -27,6 +27,7 @@ def keep():
     return len(b"x")
 """
 SCRIPT = "import time, toy\nstart = time.time()\ntoy.load(5)\ntoy.keep()\nprint('seconds =', time.time() - start)\n"
+IDLE = "import time, toy\ntime.sleep(0.6)\n"
 MORE_ROWS = {"range(rows)": "range(rows * 10)"}
 
 
@@ -84,6 +85,27 @@ def test_work_in_a_forked_worker_of_a_shell_s_child_is_named_and_not_the_wait_fo
     edited(toy, desk, MORE_ROWS, script)
     answer = explain(toy, "--json", command=("sh", "-c", "true && python bench.py; true"))
     assert [each["function"] for each in answer["hotspots"]] == ["decode"]
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "thread = threading.Thread(target=time.sleep, args=[toy.PAUSE]); thread.start(); thread.join()",
+        "subprocess.run(['sleep', str(toy.PAUSE)])",
+    ],
+)
+def test_a_wait_for_work_that_cannot_be_seen_is_named(toy, desk, wait):
+    script = f"import subprocess, threading, time, toy\n{wait}\n"
+    (desk / "bench.py").write_text(script)
+    toy.code("PAUSE = 0.05")
+    toy.code("PAUSE = 0.6")
+    assert [(each["path"], each["line"]) for each in explain(toy, "--json")["hotspots"]] == [("bench.py", 2)]
+
+
+def test_a_thread_that_slows_nothing_is_no_hotspot(toy, desk):
+    monitor = "import threading\nthreading.Thread(target=load, args=[999], daemon=True).start()\ndef keep"
+    edited(toy, desk, {"def keep": monitor, "time.sleep(0.01)": "time.sleep(0.01)\n    time.sleep(0.01)"}, IDLE)
+    assert explain(toy, "--json")["hotspots"] == []
 
 
 def test_a_library_s_import_counts_when_it_is_new_and_not_when_it_has_only_moved(toy, desk, tmp_path, monkeypatch):

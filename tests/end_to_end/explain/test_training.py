@@ -80,6 +80,17 @@ def test_the_learning_rate_the_schedule_and_a_frozen_layer_are_named_across_accu
     assert float(found["update"]["bad"]) / float(found["update"]["good"]) == pytest.approx(10, rel=0.1)
 
 
+def test_a_second_optimizer_is_compared_too(explain):
+    def with_rate(rate):
+        return {
+            "    scheduler =": f"    other = torch.optim.SGD(model.head.parameters(), lr={rate})\n    scheduler =",
+            "            scheduler.step()": "            model(batch).backward(); other.step()",
+        }
+
+    found = explain(with_rate(0.1), with_rate(1), script=SCRIPT, model=TRAINING)["differences"]
+    assert ("lr=0.1", "lr=1") in [(each["good"], each["bad"]) for each in found]
+
+
 @pytest.mark.slow
 def test_a_graph_break_and_recompilations_are_counted(explain):
     edits = {"        hidden =": "        self.n = getattr(self, 'n', 0) + 1; print(self.n)\n        hidden ="}

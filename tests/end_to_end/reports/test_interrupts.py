@@ -19,10 +19,10 @@ print('loss =', toy.VALUE)
 """
 
 
-def interrupted(desk, when, *arguments, stop=signal.SIGINT):
+def interrupted(desk, when, *arguments, stop=signal.SIGINT, workload=LOSS):
     """As a terminal does it, the signal goes to the tool's helpers too."""
     (desk / "bench.py").write_text(STALLS.format(when=when))
-    command = [*PROGRAM, *map(str, arguments), "--json", "--markdown", "report.md", *LOSS]
+    command = [*PROGRAM, *map(str, arguments), "--json", "--markdown", "report.md", *workload]
     process = subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
     )
@@ -77,3 +77,9 @@ def test_an_interrupted_gate_reports_what_it_knew(toy, desk, when, verdict):
     answer, _ = interrupted(desk, when, "compare", toy.start, "main", "--repo", toy, "--find")
     assert answer["verdict"] == verdict
     assert (answer["metrics"][0]["before"], answer["metrics"][0]["after"]) == (1, 2.5)
+
+
+def test_an_interrupted_explanation_says_what_it_has_not_seen(toy, desk):
+    toy.value(2.5)
+    answer, _ = interrupted(desk, at_run(3), "explain", toy.start, "main", "--repo", toy, workload=LOSS[2:])
+    assert "time and memory" in answer["not_watched"]

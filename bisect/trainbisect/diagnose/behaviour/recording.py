@@ -94,4 +94,4 @@ class Behaviour:
     calls: tuple[Call, ...] = ()
     operators: Mapping[str, Usage] = field(default_factory=dict)
     xla: Mapping[str, int] = field(default_factory=dict)
-    update: Update | None = None
+    updates: tuple[Update, ...] = ()  # one for each optimizer

@@ -116,9 +116,9 @@ def _extent(behaviour: Behaviour) -> str:
 def _not_watched(behaviour: Behaviour) -> Iterator[str]:
     if not behaviour.calls:
         yield "values (the workload called no PyTorch model)"
-    elif behaviour.update is None:
+    elif not behaviour.updates:
         yield "the optimizer (no update was seen)"
     else:
-        yield "values after the first update"
-        if behaviour.update.schedule is None:
+        yield "gradient clipping, and values after the first update"
+        if any(update.schedule is None for update in behaviour.updates):
             yield "a learning rate that is set by hand in later steps"

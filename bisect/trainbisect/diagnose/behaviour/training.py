@@ -15,15 +15,19 @@ _SETTING_NAMES = {"lr": "the learning rate"}
 
 def training_differences(good: Behaviour, bad: Behaviour, same_start: bool) -> list[Difference]:
     found = [each for old, new in zip(good.calls, bad.calls, strict=False) for each in _gradients(old, new)]
-    if good.update and bad.update:
-        found += [*_optimizer(good.update, bad.update), *_schedule(good.update, bad.update)]
-        found += _size(good.update.size, bad.update.size) if same_start else ()
-    elif good.update or bad.update:
-        summary = f"The optimizer {'no longer updates' if good.update else 'now updates'} the weights."
-        found.append(
-            Difference(Aspect.UPDATE, summary, *("updates" if each.update else "none" for each in (good, bad)))
-        )
+    for old, new in zip(good.updates, bad.updates, strict=False):
+        found += [*_optimizer(old, new, _all_names(good) & _all_names(bad)), *_schedule(old, new)]
+        found += _size(old.size, new.size) if same_start else ()
+    if len(good.updates) != len(bad.updates):
+        which = "An optimizer" if good.updates and bad.updates else "The optimizer"
+        summary = f"{which} {'no longer updates' if len(good.updates) > len(bad.updates) else 'now updates'} weights."
+        found.append(Difference(Aspect.UPDATE, summary, *(str(len(each.updates)) for each in (good, bad))))
     return list(dict.fromkeys(found))
+
+
+def _all_names(side: Behaviour) -> set[str]:
+    reached = {event.name for call in side.calls for event in call.events if event.what == "weight-gradient"}
+    return reached.union(*(call.without_gradient or () for call in side.calls))
 
 
 def _gradients(old: Call, new: Call) -> Iterator[Difference]:
@@ -34,16 +38,19 @@ def _gradients(old: Call, new: Call) -> Iterator[Difference]:
         yield Difference(Aspect.TRAINABLE, f"Gradients now reach {_named(gained)}.", "none", "gradient")
 
 
-def _optimizer(good: Update, bad: Update) -> Iterator[Difference]:
+def _optimizer(good: Update, bad: Update, lasting: Set[str]) -> Iterator[Difference]:
+    """`lasting` are the parameters that the models of both sides have."""
     if good.optimizer != bad.optimizer:
         summary = f"The optimizer is now {bad.optimizer}, in place of {good.optimizer}."
         yield Difference(Aspect.OPTIMIZER, summary, good.optimizer, bad.optimizer)
     old, new = ({name: group.settings for group in side.groups for name in group.parameters} for side in (good, bad))
-    # With as many on both sides, they were only renamed.
-    if len(old) != len(new):
-        names = _named(old.keys() - new.keys() if len(old) > len(new) else new.keys() - old.keys())
-        summary = f"The optimizer {'no longer' if len(old) > len(new) else 'now also'} holds {names}."
-        yield Difference(Aspect.OPTIMIZER, summary, *(counted(len(each), "parameter") for each in (old, new)))
+    # With as many on both sides, those that only one side's model has were renamed.
+    moved = (old.keys() ^ new.keys()) & lasting if len(old) == len(new) else old.keys() ^ new.keys()
+    if moved:
+        sizes = [counted(len(each), "parameter") for each in (old, new)]
+        for when, names in (("no longer", moved & old.keys()), ("now also", moved & new.keys())):
+            if names:
+                yield Difference(Aspect.OPTIMIZER, f"The optimizer {when} holds {_named(names)}.", *sizes)
     elif not old.keys() & new.keys():
         new = dict(zip(old, new.values(), strict=True))
     shared, changed = old.keys() & new.keys(), defaultdict(set)

@@ -83,6 +83,8 @@ class FrameNames:
             for real, start in ((top, base), (top.resolve(), base.resolve())):
                 if file.is_relative_to(real):
                     return file, str(file.relative_to(start))
+        if file.parent.name == "bin" and os.path.exists(file.with_name("python")):  # a launcher, such as torchrun
+            return None, file.name
         if _INSTALLED.match(name):
             return None, _INSTALLED.sub("", name)
         if file.is_relative_to(cache_folder()):  # a dependency that is laid over the environment, or compiled code

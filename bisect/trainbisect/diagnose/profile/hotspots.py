@@ -22,6 +22,7 @@ class Located(Generic[_Found]):
     found: _Found
     frames: tuple[Frame, ...]  # its own and its callers', the innermost first
     is_growth: bool  # the frames are then the bad side's
+    is_in_background: bool = False  # in a thread other than a process's main one
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ def hotspots(
             good_waits=waits[0],
             bad_waits=waits[1],
         )
-        yield Located(_at(hotspot, frames[0]), frames, place.change > 0)
+        aside = _largest(place, place.good, place.bad, lambda stack: "aside" * stack.is_in_background, 0.5)
+        yield Located(_at(hotspot, frames[0]), frames, place.change > 0, bool(aside))
 
 
 def allocations(runs: Runs, device: str) -> Iterator[Located[Allocation]]:

@@ -81,7 +81,7 @@ def narrowest(runs: Runs, limits: Limits) -> list[Place]:
         found = {
             each: judge.place(each, left, *pair) for each, pair in moved.items() if abs(pair[1] - pair[0]) >= least
         }
-        real = [part for part, place in found.items() if judge.is_no_move(place)]
+        real = [part for part, place in found.items() if judge.is_new_cost(place)]
         if not real:
             break
         place = found[min(real, key=lambda part: (*_breadth(found[part]), part.extent))]
@@ -130,7 +130,7 @@ class _Judge:
         enough = max((limits.factor - 1) * base, limits.share * whole, limits.amount, noise)
         return (before, after) if gap > enough else None
 
-    def is_no_move(self, place: Place) -> bool:
+    def is_new_cost(self, place: Place) -> bool:
         """False where the cost only went from one function to another, as in a rename."""
         costs = place.bad if place.change > 0 else place.good
         callers = [_Part(_Extent.CALLS, frame.key) for frame in max(costs, key=costs.__getitem__).places]

@@ -1,12 +1,13 @@
 """Compares two traces that torch.profiler recorded elsewhere."""
 
+import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
-from trainbisect.base.formatting import counted
+from trainbisect.base.formatting import counted, quantities_text
 from trainbisect.diagnose.profile.counts import count_difference, wait_differences
 from trainbisect.diagnose.profile.flame import flame_graph
 from trainbisect.diagnose.profile.frames import RawFrame, frame_in_trace
@@ -27,8 +28,12 @@ _COMPILATION = "entire_frame_compile"
 @dataclass(frozen=True)
 class _Recording:
     steps: list[StepCosts]
-    marks_steps: bool
     compilations: int
+    step_ms: float  # of a typical one, or 0 if none is marked
+
+    @property
+    def marks_steps(self) -> bool:
+        return self.step_ms > 0
 
     @property
     def has_stacks(self) -> bool:
@@ -60,7 +65,7 @@ def explain_traces(good: Path, bad: Path) -> Explanation:
         hotspots=tuple(replace(each.found, per=per) for each in step_hotspots(host, _HOST, steps, believed)),
         flame_graphs=(*graphs, flame_graph(f"Host time under the profiler, for each {per}", host)),
         not_watched=tuple(_not_watched(old)),
-        notes=("Profiling slows the host, so only kernel times and counts are true to an ordinary run.",),
+        notes=tuple(_notes(old, new)),
     )
 
 
@@ -69,7 +74,8 @@ def _read(path: Path) -> _Recording:
     if not has_operators(events):
         raise SetupError(f"{path} is not a trace of torch.profiler", "it holds no operator", next_step=HOW_TO_RECORD)
     compilations = sum(each.name.startswith(_COMPILATION) for each in events)
-    return _Recording(costs_of(events, _frames), bool(step_bounds(events)), compilations)
+    step_ms = statistics.median([(end - start) / 1000 for start, end in step_bounds(events)] or [0])
+    return _Recording(costs_of(events, _frames), compilations, step_ms)
 
 
 def _frames(raw: Iterable[RawFrame]) -> tuple[Frame, ...]:
@@ -83,6 +89,18 @@ def _require_alike(recordings: dict[Path, _Recording]) -> None:
         having = [path for path, each in recordings.items() if getattr(each, name)]
         if 0 < len(having) < len(recordings):
             raise SetupError(f"only {having[0]} has {what}", next_step="record both with the same profiler settings")
+
+
+def _notes(old: _Recording, new: _Recording) -> Iterator[str]:
+    if not old.marks_steps:
+        yield "No steps are marked, so the comparison holds only if both traces cover the same amount of work."
+    elif max(old.step_ms, new.step_ms) > _HOST.factor * min(old.step_ms, new.step_ms):
+        before, after = quantities_text("seconds", old.step_ms / 1000, new.step_ms / 1000)
+        yield (
+            f"Under the profiler a step took {before}, and now takes {after}. A function whose operator calls are "
+            f"unchanged is named only from {_SURE_FACTOR} times; `explain` on the two revisions sees smaller changes."
+        )
+    yield "Profiling slows the host, so only kernel times and counts are true to an ordinary run."
 
 
 def _not_watched(recording: _Recording) -> Iterator[str]:

@@ -51,7 +51,9 @@ def with_profile(experiment: Experiment, pair: Pair, so_far: Explanation, expect
     grown = [peaks[device] for device in peaks if faults or any(each.found.device == device for each in allocated)]
     return replace(
         so_far,
-        watched="; ".join(filter(None, [so_far.watched, f"{timing.watched()}, and peak memory"])),
+        watched="; ".join(
+            filter(None, [so_far.watched, ", and ".join(filter(None, [timing.watched(), "peak memory"]))])
+        ),
         differences=(*so_far.differences, *timing.differences(), *grown),
         hotspots=edits.linked(hotspots),
         allocations=edits.linked(allocated),

@@ -10,9 +10,6 @@ from trainbisect.diagnose.profile.frames import IMPORTING, FrameNames, RawFrame
 from trainbisect.diagnose.profile.stacks import Costs, Stack, summed
 from trainbisect.diagnose.profile.trace_file import TraceEvent
 
-# A thread in one of these waits for another thread or process, whose own samples say what it is busy with.
-_WAITING = ("threading.py", "queue.py", "selectors.py", "subprocess.py", "multiprocessing/", "concurrent/futures/")
-
 
 class Stretch(NamedTuple):
     start: float  # in seconds, by the probe's clock
@@ -62,6 +59,4 @@ def _stack(raw: tuple[RawFrame, ...], names: FrameNames) -> Stack | None:
     if any(file.startswith(f"{PROBE}/profile/") for file, _, _ in raw):
         return None
     stack = Stack(names.frames(raw), importing=any(file.startswith(IMPORTING) for file, _, _ in raw))
-    return (
-        stack if stack.places and (stack.frames[-1].is_own or not stack.frames[-1].path.startswith(_WAITING)) else None
-    )
+    return stack if stack.places and not (stack.is_waiting and stack.is_in_background) else None

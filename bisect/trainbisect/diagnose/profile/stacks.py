@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 FunctionKey = tuple[str, str]  # its path and its name, which are what two revisions have in common
 MODULE_LEVEL = "<module>"
+_WAITING = ("threading.py", "queue.py", "selectors.py", "subprocess.py", "multiprocessing/", "concurrent/futures/")
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -39,6 +40,15 @@ class Stack(NamedTuple):
         """What a cost can be charged to. In a trace without stacks, that is the operator."""
         own = [frame for frame in self.frames if frame.is_own]
         return own or ([Frame("", self.operator)] if self.operator else [])
+
+    @property
+    def is_waiting(self) -> bool:
+        """For another thread or process, whose own samples may say what it is busy with."""
+        return any(not frame.is_own and frame.path.startswith(_WAITING) for frame in self.frames[-1:])
+
+    @property
+    def is_in_background(self) -> bool:
+        return any(frame.path == "threading.py" for frame in self.frames[:1])
 
 
 Costs = Mapping[Stack, float]  # milliseconds, bytes or calls

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainbisect.base.codec import decode
@@ -61,6 +61,7 @@ class TimedRun:
         faults = [f"Python functions (py-spy: {each['error']})" for each in events.of_kind("sampler_fault")]
         faults += [] if samples or faults else ["Python functions (the run ended without Python's clean-up)"]
         faults += [f"operators and kernels ({each['error']})" for each in events.of_kind("operators_fault")]
+        faults += ["the other ranks"] * any(each.get("rank") not in (None, "0") for each in events.of_kind("import"))
         return cls(
             stretches=stretches,
             sample_ms=max((each["seconds"] * 1000 for each in samples), default=0.0),
@@ -70,6 +71,13 @@ class TimedRun:
             operators=operators,
             faults=faults,
         )
+
+    def without_waits(self) -> "TimedRun":
+        return replace(self, stretches=[each for each in self.stretches if not each.stack.is_waiting])
+
+    def in_foreground(self) -> "TimedRun":
+        """Only its main threads, which run from start to end, waits included."""
+        return replace(self, stretches=[each for each in self.stretches if not each.stack.is_in_background])
 
     def steady(self, last: int) -> Costs:
         """For one of the steps up to this one."""

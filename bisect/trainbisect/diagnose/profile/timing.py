@@ -1,6 +1,6 @@
 """Compares the profiled runs of two revisions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from trainbisect.base.formatting import counted
@@ -41,7 +41,19 @@ class Timing:
         return good, bad
 
     def hotspots(self) -> list[Located[Hotspot]]:
-        """Ranked by what each costs in the part of the run that was watched."""
+        """Ranked by what each costs in the part of the run that was watched.
+
+        A wait is named only where no work accounts for it. Work in a thread counts only if a main thread felt it.
+        """
+        felt = self._with_each(TimedRun.in_foreground)._hotspots()
+        work = self._with_each(TimedRun.without_waits)._hotspots()
+        ways = {each.is_growth for each in felt}
+        return [each for each in work if not each.is_in_background or each.is_growth in ways] or felt
+
+    def _with_each(self, change: Callable[[TimedRun], TimedRun]) -> "Timing":
+        return Timing(list(map(change, self.good)), list(map(change, self.bad)))
+
+    def _hotspots(self) -> list[Located[Hotspot]]:
         sample = max(run.sample_ms for run in self.runs)
         limits = Limits(sample=sample / max(1, self._steady_steps), drifts=True)
         found = step_hotspots(self._steady(), limits, self._steps())
@@ -83,13 +95,15 @@ class Timing:
 
     def watched(self) -> str:
         steps = f" up to step {self.last_step}" if self.last_step else ""
+        if not (self._steady().good or all(run.sample_ms for run in self.runs)):
+            return ""
         return f"the time of {counted(len(self.good), 'run')} of each side{steps}"
 
     def not_watched(self) -> Iterator[str]:
         yield from dict.fromkeys(fault for run in self.runs for fault in run.faults)
         if not self.is_whole:
             yield f"what the workload does after step {self.last_step}" if self.last_step else "the end of a long run"
-        if not (self._steps().good or any(run.faults for run in self.runs)):
+        if not (self._steps().good or any(fault.startswith("operators") for run in self.runs for fault in run.faults)):
             yield "operators and kernels (it takes two training steps)"
 
     @property

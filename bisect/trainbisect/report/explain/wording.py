@@ -25,7 +25,8 @@ def explanation_lines(explanation: Explanation) -> list[str]:
         allocations=explanation.allocations[:_MOST_IN_BRIEF],
     )
     found = [f"{headline(each)}: {'; '.join(details(each))}." for each in places(first)]
-    return [*found, *difference_lines(explanation), *explanation.notes]
+    lines = (each.replace(NO_DIFFERENCE, "No cause was seen.") for each in difference_lines(explanation))
+    return [*found, *lines, *explanation.notes]
 
 
 def difference_lines(explanation: Explanation) -> list[str]:
@@ -33,6 +34,7 @@ def difference_lines(explanation: Explanation) -> list[str]:
     if explanation.is_empty:
         unseen = f" Not watched: {'; '.join(explanation.not_watched)}." * bool(explanation.not_watched)
         found.append(NO_DIFFERENCE + unseen)
+    found += ["It was interrupted before time and memory were compared."] * explanation.interrupted
     return [*found, *(f"Bad input: {text}." for text in explanation.bad_inputs)]
 
 
@@ -41,7 +43,8 @@ def places(explanation: Explanation) -> list[Hotspot | Allocation]:
 
 
 def headline(place: Hotspot | Allocation) -> str:
-    where = f"{place.function} ({place.path}:{place.line})" if place.function else place.operator
+    function = "top-level code" if place.function == "<module>" else place.function
+    where = f"{function} ({place.path}:{place.line})" if place.function else place.operator
     if isinstance(place, Hotspot):
         return f"{'Slower' if place.bad_ms > place.good_ms else 'Faster'} in {where}"
     memory = "GPU memory" if place.device == "gpu" else "memory"

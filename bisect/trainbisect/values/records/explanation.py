@@ -66,6 +66,7 @@ class Explanation:
     allocations: tuple[Allocation, ...] = ()
     flame_graphs: tuple[FlameNode, ...] = ()  # the name of each root says what it shows
     not_watched: tuple[str, ...] = ()
+    interrupted: bool = False  # before its profiles were done
 
     @property
     def is_empty(self) -> bool:
