@@ -84,3 +84,7 @@ def test_a_few_samples_are_no_hotspot():
     runs = Runs([profile({"main": 5})], [profile({"main": 5, "main f": 20})])
     assert narrowest(runs, Limits(sample=5)) == []
     assert len(narrowest(runs, Limits(sample=0.1))) == 1
+
+
+def test_samples_that_lack_their_callers_do_not_move_a_hotspot_outwards():
+    assert found(STEP, STEP | {"main load collate": 40, "collate": 30}) == [("collate", 0, 70)]

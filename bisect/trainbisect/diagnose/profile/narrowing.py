@@ -84,7 +84,8 @@ def narrowest(runs: Runs, limits: Limits) -> list[Place]:
         real = [part for part, place in found.items() if judge.is_new_cost(place)]
         if not real:
             break
-        place = found[min(real, key=lambda part: (*_breadth(found[part]), part.extent))]
+        # A function's own lines come first: a sample in a generator may lack its callers, which then look narrower.
+        place = found[min(real, key=lambda part: (part.extent is _Extent.CALLS, *_breadth(found[part]), part.extent))]
         left = Runs(*([_without(run, place) for run in side] for side in (left.good, left.bad)))
         places[place.function] = _joined(places[place.function], place) if place.function in places else place
     return sorted((place for place in places.values() if place.change), key=lambda place: -abs(place.change))
