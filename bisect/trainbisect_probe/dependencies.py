@@ -14,6 +14,8 @@ from trainbisect_probe.ending import at_end
 class _ImportLog:
     def __init__(self) -> None:
         self._variables: dict[str, str | None] = {}  # replaced on each change, so that earlier imports keep theirs
+        # A variable that is put back counts as unchanged: some code empties the whole environment for a moment.
+        self._given: dict[str, str | None] = dict(os.environ)
         self._imports: dict[str, Mapping[str, str | None]] = {}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
@@ -25,9 +27,12 @@ class _ImportLog:
 
         def change(name: Any, *value: Any) -> None:
             original(name, *value)
-            new = os.fsdecode(value[0]) if value else None
-            if self._variables.get(os.fsdecode(name), "?") != new and not _is_importing_a_library():
-                self._variables = {**self._variables, os.fsdecode(name): new}
+            key, new = os.fsdecode(name), os.fsdecode(value[0]) if value else None
+            if _is_importing_a_library():
+                self._given[key] = new
+            else:
+                changed = {**self._variables, key: new}
+                self._variables = {key: new for key, new in changed.items() if self._given.get(key) != new}
 
         for owner in (os, os.environ):  # in Python 3.8 the second has its own
             if hasattr(owner, function):

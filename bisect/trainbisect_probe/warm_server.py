@@ -64,9 +64,11 @@ def _preload(imports: Mapping[str, Any], packages: Sequence[str]) -> dict[str, s
     gc.disable()
     blocked = [name for name in imports["blocked"] if name not in sys.modules]
     sys.modules.update(dict.fromkeys(blocked))
-    set_here = {}
+    given, changed, set_here = dict(os.environ), {}, {}
     for stage in imports["stages"]:
-        for name, value in stage["variables"].items():
+        put_back = {name: given.get(name) for name in changed}
+        changed = stage["variables"]
+        for name, value in {**put_back, **changed}.items():
             os.environ.pop(name, None) if value is None else os.environ.update({name: value})
         before = dict(os.environ)
         for name in stage["modules"]:
@@ -85,8 +87,7 @@ def _preload(imports: Mapping[str, Any], packages: Sequence[str]) -> dict[str, s
     }
     compiled = {name.partition(".")[0] for name, loader in loaders.items() if isinstance(loader, ExtensionFileLoader)}
     _forget([*packages, *(log.importers - compiled - {"__main__"})])
-    # They are not frozen: a collection must cost what it does in a cold run. After this one, none is due for long.
-    gc.collect()
+    gc.collect()  # so that none is due in a child for long
     gc.enable()
     return set_here
 
@@ -108,6 +109,8 @@ def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
         os.environ.update({**request["variables"], **set_here})
         sys.path[:] = [*os.environ["PYTHONPATH"].split(os.pathsep), *(p for p in sys.path if p not in old_path)]
         sys.path_importer_cache.clear()
+        if not request["timed"]:
+            gc.freeze()  # a collection would touch, and so copy, every page. In a timed run it must cost what it does
         _reseed()
         watch.start()
         code = _run(request["arguments"])

@@ -10,7 +10,7 @@ from trainbisect.search.equality import same
 from trainbisect.search.parallel.search import Request
 from trainbisect.search.types import Reading
 from trainbisect.values.measurement import Measurement, WarmStart, WorkerId
-from trainbisect.values.metric import Failure, FailureKind, Metric, finite, is_broken
+from trainbisect.values.metric import Failure, FailureKind, Metric, finite, is_broken, is_cost
 from trainbisect.values.progress import Progress
 from trainbisect.values.revision import Revision
 
@@ -51,6 +51,8 @@ class Readings:
             positions[revision.id, self._environment_at(at)].append(at)
         readings = []
         for run in self.experiment.measurements:
+            if run.warm and run.failure is None and self.metric.name not in run.metrics and is_cost(self.metric):
+                continue  # it was made for another metric, and could not give this one
             # No environment is chosen for a revision until it has run cold.
             places = positions.get((run.revision, run.environment)) or (run.warm and positions.get((run.revision, "")))
             other = positions.get(run.drawn_against) if run.drawn_against else None

@@ -142,13 +142,13 @@ class Experiment:
 
         For a drawn request, that can only be the run which answered it before the search was interrupted.
         """
-        warm, cold = (context_of(choice, request.worker, warm, request.crowded) for warm in (True, False))
+        warm, cold = (context_of(choice, request.worker, warm, request.crowded) for warm in (request.warm, None))
         return self.replay.next_context(request.revision, (warm, cold), request.drawn_against) == cold
 
     def _measure_in(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         revision, worker = request.revision, request.worker
         self.recorder.environments[choice.environment.key] = choice.environment
-        context = context_of(choice, worker, request.warm is not None, request.crowded)
+        context = context_of(choice, worker, request.warm, request.crowded)
         if not request.fresh and (recalled := self.replay.take(revision, context, request.drawn_against)):
             worker.resume_on(recalled.timing_group.worker)
             self.workload = self.workload.settled_by(recalled)

@@ -23,7 +23,7 @@ from trainbisect.experiment.unfinished import UnfinishedSearch
 from trainbisect.runner.variables import variables_fingerprint
 from trainbisect.store.journal import Journal, JournalRun, SearchState
 from trainbisect.values.history import History
-from trainbisect.values.measurement import SEED, Measurement
+from trainbisect.values.measurement import SEED, Measurement, WarmStart
 from trainbisect.values.options import Options
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Workload
@@ -39,9 +39,10 @@ def _index_of(options: Options) -> tuple[str, ...]:
     return () if url == PYPI else (url,)
 
 
-def context_of(choice: EnvironmentChoice, worker: Worker, warm: bool, crowded: bool) -> str:
+def context_of(choice: EnvironmentChoice, worker: Worker, warm: WarmStart | None, crowded: bool) -> str:
     """Stands for everything about a run but its revision and its workload."""
-    return digest(choice.environment.key, choice.waived, warm, *worker.replay_key(crowded))
+    start = "timed" if warm and warm.timed else warm is not None
+    return digest(choice.environment.key, choice.waived, start, *worker.replay_key(crowded))
 
 
 class Replay:

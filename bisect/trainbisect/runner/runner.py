@@ -25,7 +25,7 @@ from trainbisect.values.measurement import (
     WarmStart,
     needs_cold_start,
 )
-from trainbisect.values.metric import Failure
+from trainbisect.values.metric import Failure, is_cost
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Watchers, Workload
@@ -90,9 +90,10 @@ class Runner:
                 return measurement, events
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
             metrics = _always_measured(ended, events) | dict(measurement.metrics)
-            if blank.warm:
+            if warm and blank.warm:
+                lost = needs_cold_start if warm.timed else is_cost
                 meant = {name: workload.metric(name, measurement.units.get(name, "")) for name in metrics}
-                metrics = {name: value for name, value in metrics.items() if not needs_cold_start(meant[name])}
+                metrics = {name: value for name, value in metrics.items() if not lost(meant[name])}
             elif self.warm_starts is not None:
                 self.warm_starts.remember(workload, revision, events)
             return replace(measurement, metrics=metrics, notes=notes), events

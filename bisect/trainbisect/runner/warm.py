@@ -61,7 +61,7 @@ class WarmStarts:
         self._servers[key] = server
         for oldest in list(self._servers)[:-_MOST_SERVERS]:
             self._servers.pop(oldest).close()
-        return server.run(spec, arguments)
+        return server.run(spec, arguments, start.timed)
 
     def close(self) -> None:
         while self._servers:
@@ -96,14 +96,16 @@ class _Server:
         with contextlib.suppress(OSError):  # the first request will find that it has died
             self._send(encode(imports))
 
-    def run(self, spec: ProcessSpec, arguments: Sequence[str]) -> ProcessExit:
+    def run(self, spec: ProcessSpec, arguments: Sequence[str], timed: bool) -> ProcessExit:
         for folder in self._private.values():
             shutil.rmtree(folder, ignore_errors=True)
         mark = uuid.uuid4().hex
         spec = replace(spec, variables={**spec.variables, descendants.MARK: mark})
         spec.output.touch()
         try:
-            self._send({"arguments": arguments, "variables": spec.variables, "output": str(spec.output)})
+            self._send(
+                {"arguments": arguments, "variables": spec.variables, "output": str(spec.output), "timed": timed}
+            )
             pid = self._reply()
             start = time.perf_counter()
             monitor = ProcessMonitor(spec, pid)

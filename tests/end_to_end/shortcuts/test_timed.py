@@ -105,6 +105,13 @@ def test_a_variable_that_the_script_sets_before_an_import_holds_in_warm_runs(toy
     assert starts().count("cold") == 4
 
 
+def test_variables_that_are_put_back_count_as_unchanged(toy, heavy, bench):
+    starts = bench(before="saved = dict(os.environ); os.environ.clear(); os.environ.update(saved)")
+    toy.code(SLOWER)
+    assert compared(toy, *heavy)["verdict"] == "regression"
+    assert starts().count("cold") == 2
+
+
 def test_a_commit_that_sets_a_variable_before_an_import_is_blamed(toy, heavy, bench):
     starts = bench("1 + 0.08 * heavy.THREADS")
     culprit = step(toy, "import os\nos.environ['THREADS'] = '3'", around=1)

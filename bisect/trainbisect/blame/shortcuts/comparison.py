@@ -33,7 +33,7 @@ class WarmComparison:
             return None
         if any(is_speed(each.name, each.unit) and (each.tolerance or 1) < LEAST_WARM_CHANGE for each in awaited):
             return None
-        return WarmComparison(experiment, pair, awaited, warm_start_like(ends))
+        return WarmComparison(experiment, pair, awaited, warm_start_like(ends, timed=True))
 
     def keeps(self, runs: Sequence[Measurement]) -> bool:
         """Whether these runs count. After one that fails the rest are cold, and it counts only if others work."""

@@ -61,10 +61,8 @@ class NoisyWarmSearch(Readings):
             if not reading.group.warm:
                 raise GoCold
         ids = [self.revisions[end].id for end in ends]
-        cold, warm = (
-            min(run.seconds for run in experiment.measurements if run.revision in ids and run.warm == warm)
-            for warm in (False, True)
-        )
+        at_ends = [run for run in experiment.measurements if run.revision in ids]
+        cold, warm = (min(run.seconds for run in at_ends if run.warm == warm) for warm in (False, True))
         if warm > _WORTH_IT * cold:
             raise GoCold("warm runs are hardly quicker")
         require_agreement(self._cold, *ends, None, most_runs=2)

@@ -29,7 +29,7 @@ def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResul
     # The runs that were made for another metric may have settled this one too.
     if (known := search_cold(readings, replace(settings, max_measurements=0))).verdict is not Verdict.INCONCLUSIVE:
         return known
-    allowance, start = experiment.budget.used + settings.max_measurements, warm_start_like(ends)
+    allowance, start = experiment.budget.used + settings.max_measurements, warm_start_like(ends, bool(metric.noisy))
     (good, bad), prior = (end.value(metric.name) for end in ends), None
     is_long = readings.choices is None and revisions[-1].is_commit and len(revisions) > _SHORTEST_FOR_TRACING
     if is_long and settings.max_measurements and not same(good, bad):

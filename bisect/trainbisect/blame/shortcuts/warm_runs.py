@@ -33,11 +33,11 @@ def first_cold_runs(experiment: Experiment, ends: Sequence[Revision]) -> list[Me
     return firsts if is_slow and experiment.executor.local.takes_shortcuts else None
 
 
-def warm_start_like(runs: Sequence[Measurement]) -> WarmStart | None:
+def warm_start_like(runs: Sequence[Measurement], timed: bool) -> WarmStart | None:
     if min(run.seconds for run in runs) > _SLOWEST_SECONDS:
         return None
     working = tuple(run.revision for run in runs if run.failure is None)
-    return WarmStart(working, _TIMEOUT_IN_COLD_RUNS * max(run.seconds for run in runs))
+    return WarmStart(working, _TIMEOUT_IN_COLD_RUNS * max(run.seconds for run in runs), timed)
 
 
 def require_agreement(
