@@ -64,7 +64,8 @@ def _preload(imports: Mapping[str, Any], packages: Sequence[str]) -> dict[str, s
     gc.disable()
     blocked = [name for name in imports["blocked"] if name not in sys.modules]
     sys.modules.update(dict.fromkeys(blocked))
-    given, changed, set_here = dict(os.environ), {}, {}
+    given, set_here = dict(os.environ), {}
+    changed: dict[str, str | None] = {}
     for stage in imports["stages"]:
         put_back = {name: given.get(name) for name in changed}
         changed = stage["variables"]
