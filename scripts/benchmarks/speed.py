@@ -24,6 +24,7 @@ from trainbisect.report.progress import ProgressDisplay
 from trainbisect.values.budget import Budget
 
 RELEASES = ("4.23.0", "4.27.4")
+IDENTITY = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
 BENCHMARK = {"bench": "mlm", "device": "xla-cpu", "precision": "fp16"}
 # What trainbisect itself runs for this metric, up to the first backward pass, as a script for the other two.
 BENCHMARK_SCRIPT = """
@@ -40,11 +41,11 @@ with tempfile.TemporaryDirectory() as tmp:
 """
 
 
-def history_of_releases(repo: Path) -> str:
+def history_of_releases(repo: Path, ends: tuple[str, str] = RELEASES) -> str:
     """One commit for each release, packaged so that a wheel can be built from it."""
     run("git", "init", "--quiet", repo)
     with closing(ReleaseHistory("transformers", cache_folder())) as history:
-        releases = history.between(*RELEASES)
+        releases = history.between(*ends)
         for release in releases:
             source = history.source(release)
             shutil.rmtree(repo / "src", ignore_errors=True)
@@ -53,10 +54,9 @@ def history_of_releases(repo: Path) -> str:
             lines = [f"{name} = {json.dumps(value)}" for name, value in fields.items()]
             lines.append(f"optional-dependencies.torch = {json.dumps(source.project.extras['torch'])}")
             (repo / "pyproject.toml").write_text("\n".join(["[project]", *lines]))
-            identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
             run("git", "add", "--all", cwd=repo)
             date = {"GIT_COMMITTER_DATE": release.date.isoformat()}
-            run("git", *identity, "commit", "--quiet", "--message", release.id, cwd=repo, variables=date)
+            run("git", *IDENTITY, "commit", "--quiet", "--message", release.id, cwd=repo, variables=date)
     return f"HEAD~{len(releases) - 1}..HEAD"
 
 
