@@ -234,3 +234,20 @@ def test_an_accuracy_over_a_few_examples_blames_nobody_in_a_flat_history():
         return locate(16, measure, Settings(max_measurements=60, seed=str(seed))).verdict
 
     assert Verdict.FOUND not in {search(seed) for seed in range(100)}
+
+
+@pytest.mark.parametrize(("after", "noise"), [(300.0, 0.15), (130.0, 0.03)])
+def test_a_search_that_is_resumed_halfway_takes_few_more_runs(after, noise):
+    def runs(seed, resumed_at):
+        bench = Bench(levels(100.0, {seed * 19 + 7: after}), noise, seed)
+
+        def measure(*request):
+            reading = bench(*request)
+            return replace(reading, group=TimingGroup(str(reading.run >= resumed_at)))
+
+        assert blamed(locate(400, measure, NOISY)) == [seed * 19 + 7]
+        return len(bench.readings)
+
+    whole = {seed: runs(seed, math.inf) for seed in range(20)}
+    extra = sorted(runs(seed, count // 2) - count for seed, count in whole.items())
+    assert extra[len(extra) * 3 // 4] <= 5
