@@ -7,13 +7,15 @@ from trainbisect.base.formatting import counted
 from trainbisect.diagnose.profile.counts import count_difference, wait_differences
 from trainbisect.diagnose.profile.flame import flame_graph
 from trainbisect.diagnose.profile.hotspots import Located, Steps, hotspots, step_hotspots
-from trainbisect.diagnose.profile.narrowing import Limits, Runs, narrowest
+from trainbisect.diagnose.profile.narrowing import Limits, Place, Runs, narrowest
+from trainbisect.diagnose.profile.stacks import Frame
 from trainbisect.diagnose.profile.timed_run import UNSTEADY_STEPS, Moment, TimedRun
 from trainbisect.values.records.explanation import Aspect, Difference
 from trainbisect.values.records.profile import FlameNode, Hotspot
 
 _LEAST_MS_IN_A_RUN = 30.0  # a collection of garbage or a read from disk can take this long
 _LEAST_SHARE_OF_LARGEST = 0.1
+_LEAST_FACTOR_OF_AN_IMPORT = 3.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Timing:
         for runs in self._outside_steps():
             places = narrowest(runs, Limits(amount=_LEAST_MS_IN_A_RUN, sample=sample, drifts=True))
             # The first step is among these, and repeats what the later ones show.
-            places = [place for place in places if place.function not in in_steps]
+            places = [place for place in places if place.function not in in_steps and _may_be_our_doing(place)]
             found += [replace(each, found=replace(each.found, per="run")) for each in hotspots(runs, places, Steps())]
 
         def cost(each: Located[Hotspot]) -> float:
@@ -123,3 +125,11 @@ class Timing:
         sampled = (self.good, self.bad) if all(run.stretches for run in self.runs) else ((), ())
         good, bad = ([run.outside_steps(self.is_whole) for run in side] for side in sampled)
         return [Runs([each[part] for each in good], [each[part] for each in bad]) for part in (0, 1)]
+
+
+def _may_be_our_doing(place: Place) -> bool:
+    """A library's import is the same work on both sides, unless it is new or brings in far more. Its time wavers."""
+    is_import = Frame(*place.function).is_import
+    return not is_import or max(place.before, place.after) >= _LEAST_FACTOR_OF_AN_IMPORT * min(
+        place.before, place.after
+    )
