@@ -4,7 +4,6 @@ Each side is judged by its own noise. A wait that slows every step also steadies
 hundredfold stops wavering, so the noise of the two together describes neither.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,7 +19,7 @@ from trainbisect.values.progress import Phase, Progress
 _HINT, _PROOF = 2.0, 3.0
 # In multiples of the noise: a second step that the first few runs show, and one that a dozen more can exclude.
 _CLEAR_OF_NOISE, _CHEAP_TO_EXCLUDE = 5.0, 1.7
-_MOST_ROUNDS = 12  # of two runs each, or of four to follow a hint
+_MOST_ROUNDS = 8  # of four runs each, spent on a hint
 _NEAR_AN_END = 1 / 8  # of a side's length
 _OWN_NOISE = 0.1  # the chance that a side's noise is not that of the whole
 
@@ -35,21 +34,22 @@ def remainder(runs: Runs, low: int, high: int, whole: Belief, gap: Belief, found
     machine = (1 - _OWN_NOISE) * whole.machine + _OWN_NOISE * MACHINE_PRIOR
     side = Belief(low, high, _with_stand_ins(steady(runs.readings), low, high), machine=machine, scale=whole.scale)
     smallest = whole.scale.step_for(min_effect)
-    # This holds across timing groups too, where the side's own ends may never have been run together.
+    # After an interrupt the side's own ends may never have run together. The gap less the step then has to serve.
+    groups = [{each.group for each in runs.readings if each.position == end} for end in (low, high)]
+    is_split = not groups[0] & groups[1]
     unexplained = abs(gap.step - found.step) + _HINT * math.sqrt(gap.step_variance + found.step_variance)
-    turns = itertools.count()
     for rounds_left in reversed(range(_MOST_ROUNDS + 1)):
         rest, error = abs(side.step), math.sqrt(side.step_variance)
         hinted = rest >= max(smallest, _HINT * error)
         if hinted and (rest >= _PROOF * error or not rounds_left):
             return rest
-        most = min(rest + _HINT * error, unexplained)
+        most = min(rest + _HINT * error, unexplained if is_split else math.inf)
         if not rounds_left or (not hinted and most < _obvious(side.noise, abs(found.step), smallest)):
             break
         try:
-            for runs_left in range(4 if hinted else 2, 0, -1):
+            for runs_left in range(2 if is_split and not hinted else 4, 0, -1):
                 progress = Progress(Phase.CHECKING_THE_REST, 1, runs_left)
-                side.add(runs.take(runs.in_turn(low, high, next(turns)), progress))
+                side.add(runs.take(runs.in_turn(low, high, len(side.readings)), progress))
         except SearchStopped:
             break
     return 0.0
