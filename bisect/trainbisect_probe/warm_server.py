@@ -145,6 +145,8 @@ def _run(arguments: list[str]) -> int:
             sys.path.insert(0, os.path.dirname(os.path.realpath(arguments[0])))
             runpy.run_path(arguments[0], run_name="__main__")
     except SystemExit as stop:
+        if not isinstance(stop.code, (int, type(None))):
+            print(stop.code, file=sys.stderr)
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except BaseException:
         traceback.print_exc()

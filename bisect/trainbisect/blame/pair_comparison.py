@@ -11,13 +11,12 @@ from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.experiment.pairs import Pair
 from trainbisect.search.comparison import Run, compare
 from trainbisect.search.types import Reading, Settings
+from trainbisect.values.budget import INTERRUPTED, OUT_OF_RUNS
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.options import VerdictOptions
 from trainbisect.values.records.comparison import Comparison
-
-_UNCHECKED = "no runs were left to check its warm runs with cold ones"
 
 
 class _HostLost(Exception):
@@ -88,7 +87,8 @@ def _judged(
     with budget.until_interrupted(), suppress(OutOfRuns):
         warm.check(comparisons)
         return comparisons
+    reason = f"{INTERRUPTED if budget.interrupted else OUT_OF_RUNS} before cold runs had checked the warm ones"
     return tuple(
-        replace(each, outcome=Outcome.UNCLEAR, reason=_UNCHECKED) if each.metric in warm.metrics else each
+        replace(each, outcome=Outcome.UNCLEAR, reason=reason) if each.metric in warm.metrics else each
         for each in comparisons
     )

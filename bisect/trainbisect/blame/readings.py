@@ -47,16 +47,19 @@ class Readings:
     def all(self) -> list[Reading]:
         """The readings that the experiment already has. A run gives every metric, so one search serves the next."""
         positions: dict[tuple[str, str], list[int]] = defaultdict(list)
+        # No environment is chosen for a revision until it has run cold, so earlier warm runs name none.
+        anywhere: dict[tuple[str, str], list[int]] = defaultdict(list)
         for at, revision in enumerate(self.revisions):
             positions[revision.id, self._environment_at(at)].append(at)
+            anywhere[revision.id, ""].append(at)
         readings = []
         for run in self.experiment.measurements:
             if run.warm and run.failure is None and self.metric.name not in run.metrics and is_cost(self.metric):
                 continue  # it was made for another metric, and could not give this one
-            # No environment is chosen for a revision until it has run cold.
-            places = positions.get((run.revision, run.environment)) or (run.warm and positions.get((run.revision, "")))
-            other = positions.get(run.drawn_against) if run.drawn_against else None
-            readings += [Reading.of(run, self.metric.name, at, other[-1] if other else None) for at in places or ()]
+            places = positions.get((run.revision, run.environment)) or positions[run.revision, ""] * run.warm
+            against = run.drawn_against
+            other = against and (positions.get(against) or anywhere[against] * run.warm)
+            readings += [Reading.of(run, self.metric.name, at, other[-1] if other else None) for at in places]
         return readings
 
     def known(self) -> list[Reading]:

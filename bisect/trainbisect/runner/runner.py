@@ -73,6 +73,8 @@ class Runner:
                 if warm and self.warm_starts:
                     ended = self.warm_starts.run(spec, workload, runtime, warm)
                 else:
+                    if self.warm_starts:  # its libraries may hold a lock, a port or memory that this run needs
+                        self.warm_starts.close()
                     ended = process.run(spec)
             except BaseException:  # an interrupted run leaves files too
                 files.described(blank, ProbeEvents.read(scratch), succeeded=False)

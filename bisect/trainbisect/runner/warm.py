@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import select
 import shutil
 import subprocess
 import tempfile
@@ -106,6 +107,8 @@ class _Server:
             self._send(
                 {"arguments": arguments, "variables": spec.variables, "output": str(spec.output), "timed": timed}
             )
+            if not select.select([self._process.stdout], [], [], spec.timeout)[0]:  # it hangs in an import
+                self._process.kill()
             pid = self._reply()
             start = time.perf_counter()
             monitor = ProcessMonitor(spec, pid)

@@ -18,6 +18,7 @@ class Phase(Enum):
     CHECKING_REPEATS = "checking that the value repeats"
     CHECKING_NO_CHANGE = "checking that nothing changed"
     CHECKING_THE_REST = "checking for a further change"
+    CHECKING_COLD = "checking with cold runs"
     NARROWING_TO_HUNKS = "narrowing to hunks"
 
 

@@ -107,6 +107,11 @@ class Workload(ABC):
         return None
 
     @property
+    def is_alike_warm(self) -> bool:
+        """Whether start-up is known to have no part in its values. Only then may warm runs show "no change"."""
+        return False
+
+    @property
     def is_seeded(self) -> bool:
         """Whether each run must be given another seed, through `with_seed`."""
         return False

@@ -8,6 +8,7 @@ from tests.indexes import serve_index, wheel
 LIBRARIES = {
     "heavy.py": "import os, time\ntime.sleep(0.5)\nIMPORTED_IN, THREADS = os.getpid(), int(os.getenv('THREADS', 1))\n",
     "extra.py": "import os\nIMPORTED_IN = os.getpid()\n",
+    "locking.py": "import fcntl\nFILE = open(__file__)\nfcntl.flock(FILE, fcntl.LOCK_EX)\n",
     "heavy-1.0.dist-info/entry_points.txt": "[console_scripts]\nlaunch = launcher:main\n",
     "launcher.py": """
 import heavy, os, subprocess, sys

@@ -55,12 +55,24 @@ def test_only_the_ends_and_the_two_sides_of_the_step_run_cold(toy, heavy, bench,
     assert starts().count("cold") == 4 < starts().count("warm")
 
 
-@pytest.mark.parametrize(("code", "verdict"), [(SLOWER, "regression"), ("def value(): return 1", "no-regression")])
-def test_a_comparison_runs_each_side_cold_once(toy, heavy, bench, code, verdict):
+def test_a_gate_fails_on_warm_runs_and_one_cold_run_of_each_side(toy, heavy, bench):
     starts = bench()
-    toy.code(code)
-    assert compared(toy, *heavy)["verdict"] == verdict
+    toy.code(SLOWER)
+    assert compared(toy, *heavy)["verdict"] == "regression"
     assert starts().count("cold") == 2 < starts().count("warm")
+
+
+def test_a_script_passes_a_gate_on_cold_runs_alone(toy, heavy, bench):
+    starts = bench()
+    toy.code("def value(): return 1")
+    assert compared(toy, *heavy)["verdict"] == "no-regression"
+    assert set(starts()) == {"cold"}
+
+
+def test_a_lock_that_a_library_takes_as_it_loads_blocks_no_cold_run(toy, heavy, bench):
+    bench(after="import locking")
+    culprit = step(toy)
+    assert only_change(find(*toy.range, *heavy, "--timeout", 20, *TIME))["revision"] == culprit
 
 
 def test_a_gate_on_the_whole_process_keeps_its_runs_cold(toy, heavy, bench):
@@ -77,7 +89,7 @@ def test_a_gate_on_the_whole_process_keeps_its_runs_cold(toy, heavy, bench):
         # The time includes the libraries' imports, and the culprit makes a slower use of one.
         {"value": "0.1 + (0 if warm else toy.value())"},
         # The culprit imports a library that only the script used to import, after the timed part.
-        {"value": "1 + (toy.value() > 1 and extra.IMPORTED_IN == os.getpid())", "after": "import extra"},
+        {"value": "1 + 0.14 * (toy.value() > 1 and extra.IMPORTED_IN == os.getpid())", "after": "import extra"},
     ],
     ids=["start-up", "moved import"],
 )
@@ -86,7 +98,7 @@ def test_a_slowdown_of_imports_is_found_cold(toy, heavy, bench, script):
     culprit = step(toy, around=1)
     done = trainbisect("find", *toy.range, *heavy, "--no-explain", *TIME)
     assert f"culprit      {culprit[:9]}" in done.stdout
-    assert "step_ms differs between warm and cold runs; going on cold" in done.stderr
+    assert "; going on cold" in done.stderr
     assert compared(toy, *heavy)["verdict"] == "regression"
 
 
@@ -143,10 +155,10 @@ def test_a_step_that_only_warm_runs_have_is_not_blamed(toy, heavy, bench):
     assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
 
 
-def test_warm_runs_that_crash_fail_no_gate(toy, heavy, bench):
-    starts = bench("1 / (not warm)")
+def test_warm_runs_that_crash_are_not_held_against_the_head(toy, heavy, bench):
+    starts = bench("toy.value() / (not warm)")
     toy.code(SLOWER)
-    assert compared(toy, *heavy)["verdict"] == "no-regression"
+    assert [each["outcome"] for each in compared(toy, *heavy)["metrics"]] == ["worse"]
     assert starts().count("warm") == 2
 
 
@@ -159,10 +171,9 @@ def test_a_credential_that_the_script_sets_is_not_stored(toy, heavy, bench, toy_
     assert "hunter2" not in stored
 
 
-@pytest.mark.parametrize("limit", [3, 7])
-def test_a_search_that_runs_out_blames_no_commit(toy, heavy, bench, limit):
+def test_a_small_budget_is_spent_cold(toy, heavy, bench):
     starts = bench()
     step(toy)
-    answer = find(*toy.range, *heavy, "--max-measurements", limit, *TIME, status=3)
-    assert answer["measurements"] == len(starts()) <= limit
-    assert not any(change["revision"] for change in answer["changes"])
+    answer = find(*toy.range, *heavy, "--max-measurements", 6, *TIME, status=3)
+    assert starts() == ["cold"] * 6
+    assert only_change(answer)["suspects"]

@@ -4,14 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trainbisect.blame.readings import Readings
-from trainbisect.blame.shortcuts.warm_runs import first_cold_runs, require_agreement, warm_start_like
+from trainbisect.blame.shortcuts.warm_runs import (
+    NO_CHANGE_IS_COLD,
+    GoCold,
+    OutOfRuns,
+    first_cold_runs,
+    require_agreement,
+    warm_start_like,
+)
 from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.experiment.pairs import Pair
+from trainbisect.search.equality import same
 from trainbisect.search.noisy.agreement import LEAST_WARM_CHANGE, warm_noise
-from trainbisect.values.change import Outcome
+from trainbisect.values.change import Outcome, outcome_of
 from trainbisect.values.measurement import Measurement, WarmStart, needs_cold_start
 from trainbisect.values.metric import Metric, is_broken, is_number, is_speed
-from trainbisect.values.records.comparison import Comparison
+from trainbisect.values.records.comparison import Comparison, is_regression
 
 
 @dataclass
@@ -26,12 +34,16 @@ class WarmComparison:
     @staticmethod
     def of(experiment: Experiment, pair: Pair, metrics: Sequence[Metric]) -> "WarmComparison | None":
         """None where warm runs are not worth trying."""
-        awaited = [metric for metric in metrics if metric.tolerance is not None] or metrics
-        awaited = [metric for metric in awaited if not needs_cold_start(metric)]
+        gated = [metric for metric in metrics if metric.tolerance is not None] or metrics
+        awaited = [metric for metric in gated if not needs_cold_start(metric)]
         ends = first_cold_runs(experiment, [side.revision for side in pair])
         if not (awaited and ends and all(is_number(end.value(metric.name)) for end in ends for metric in awaited)):
             return None
         if any(is_speed(each.name, each.unit) and (each.tolerance or 1) < LEAST_WARM_CHANGE for each in awaited):
+            return None
+        # To pass, a script needs cold runs. So warm ones pay only where it is about to fail.
+        is_hinted = awaited == gated and any(_looks_worse(ends, metric) for metric in gated)
+        if not (is_hinted or experiment.workload.is_alike_warm):
             return None
         return WarmComparison(experiment, pair, awaited, warm_start_like(ends, timed=True))
 
@@ -55,6 +67,9 @@ class WarmComparison:
 
     def check(self, comparisons: Sequence[Comparison]) -> None:
         """Raises GoCold or OutOfRuns."""
+        is_passing = not any(map(is_regression, comparisons))
+        if is_passing and self._has_worked and not self.experiment.workload.is_alike_warm:
+            raise GoCold(NO_CHANGE_IS_COLD) if self.experiment.budget.left else OutOfRuns
         changed = {each.metric for each in comparisons if each.outcome in (Outcome.WORSE, Outcome.BETTER)}
         for each in self._both_ran_warm():
             noise = warm_noise(each.all(), 0, 1, may_repeat=not each.metric.noisy)
@@ -71,3 +86,8 @@ class WarmComparison:
             for each in readings
             if len({reading.position for reading in each.all() if reading.group.warm and is_number(reading.value)}) > 1
         ]
+
+
+def _looks_worse(ends: Sequence[Measurement], metric: Metric) -> bool:
+    base, head = (end.value(metric.name) for end in ends)
+    return not same(base, head, metric.tolerance or 0) and outcome_of(base, head, metric.direction) is Outcome.WORSE

@@ -10,15 +10,17 @@ from trainbisect.search.parallel.search import ParallelSearch, Request
 from trainbisect.search.types import Prior, Reading, Settings
 from trainbisect.values.measurement import WarmStart
 from trainbisect.values.metric import Value
+from trainbisect.values.progress import Phase, Progress
 
 
 @dataclass
 class ExactWarmSearch(Readings):
-    """The first run of a revision is warm, and the next cold. Drawn runs are warm, once both sides have run cold."""
+    """The first run of a revision is warm, and the next cold. Drawn runs are warm; both their sides then run cold."""
 
     start: WarmStart
     _cold: dict[int, Value] = field(default_factory=dict)  # by position
     _warm: dict[int, Value] = field(default_factory=dict)
+    _drawn: set[int] = field(default_factory=set)
 
     def run(self, settings: Settings, prior: Prior) -> None:
         """Raises GoCold. Otherwise the runs that it leaves in the experiment are all that a verdict needs."""
@@ -27,14 +29,15 @@ class ExactWarmSearch(Readings):
         if settings.noisy is None and settings.max_measurements:  # this shows early whether the value repeats
             self._measure([Request(self.experiment.executor.lead.id, end)], warm_at={end})
         ParallelSearch(end, self, replace(settings, noisy=False), known, prior).locate()
+        unchecked, workers = sorted(self._drawn - self._cold.keys()), self.workers(timed=False)
+        for start in range(0, len(unchecked), len(workers)):
+            self.tell(Progress(Phase.CHECKING_COLD, 1, len(unchecked) - start))
+            self._measure([Request(*each) for each in zip(workers, unchecked[start:], strict=False)], warm_at=())
 
     def measure(self, requests: Sequence[Request]) -> list[Reading]:
         positions = {request.position for request in requests}
         if drawn := {request.drawn_against for request in requests if request.drawn_against is not None}:
-            unchecked = sorted((positions | drawn) - self._cold.keys())
-            for start in range(0, len(unchecked), len(requests)):
-                checks = zip(requests, unchecked[start:], strict=False)
-                self._measure([Request(request.worker, at) for request, at in checks], warm_at=())
+            self._drawn |= positions | drawn
             return self._measure(requests, positions)
         readings = self._measure(requests, positions - self._cold.keys() - self._warm.keys())
         # A value that no cold run has given yet may come from the warm start itself.
@@ -51,6 +54,8 @@ class ExactWarmSearch(Readings):
         for request, run in zip(requests, self.experiment.measure_at_once(asked), strict=True):
             at = request.position
             readings.append(self.reading(run, request))
+            if run.warm and not same(self._warm.get(at, readings[-1].value), readings[-1].value):
+                raise GoCold  # it does not repeat
             (self._warm if run.warm else self._cold)[at] = readings[-1].value
             if at in self._warm and at in self._cold and not same(self._warm[at], self._cold[at]):
                 raise GoCold(f"{self.metric.name} differs between a warm and a cold run")

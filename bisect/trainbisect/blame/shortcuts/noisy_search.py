@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trainbisect.blame.readings import Readings
-from trainbisect.blame.shortcuts.warm_runs import GoCold, OutOfRuns, require_agreement
+from trainbisect.blame.shortcuts.warm_runs import NO_CHANGE_IS_COLD, GoCold, OutOfRuns, require_agreement
 from trainbisect.search.conclusion import conclude
 from trainbisect.search.equality import same
 from trainbisect.search.noisy.agreement import LEAST_WARM_CHANGE, cold_factor
@@ -13,6 +13,7 @@ from trainbisect.search.types import MetricResult, Prior, Reading, Settings, Ste
 from trainbisect.values.budget import OUT_OF_RUNS
 from trainbisect.values.measurement import WarmStart
 from trainbisect.values.metric import finite, is_number
+from trainbisect.values.records.search import Verdict
 
 _WORTH_IT = 0.85  # of a cold run's time; any slower, and the checks cost more than is saved
 _SLIGHT_OFFSET = 0.25  # of a step
@@ -33,6 +34,8 @@ class NoisyWarmSearch(Readings):
             raise GoCold from None
         settings = replace(settings, max_measurements=budget.left_of(allowance))
         result = ParallelSearch(last, self, settings, self.all(), prior).locate()
+        if result.verdict is Verdict.NO_CHANGE and not self.experiment.workload.is_alike_warm:
+            raise GoCold(NO_CHANGE_IS_COLD)
         try:
             return self._checked(result)
         except OutOfRuns:

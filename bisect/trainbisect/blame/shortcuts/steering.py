@@ -7,13 +7,16 @@ from trainbisect.blame.shortcuts.exact_search import ExactWarmSearch
 from trainbisect.blame.shortcuts.noisy_search import NoisyWarmSearch
 from trainbisect.blame.shortcuts.prior import prior_for
 from trainbisect.blame.shortcuts.warm_runs import GoCold, first_cold_runs, warm_start_like
+from trainbisect.experiment.experiment import Experiment
 from trainbisect.search.equality import same
+from trainbisect.search.noisy.agreement import LEAST_WARM_CHANGE
 from trainbisect.search.parallel.search import ParallelSearch
 from trainbisect.search.types import MetricResult, Prior, Settings
 from trainbisect.values.measurement import needs_cold_start
-from trainbisect.values.metric import is_number
+from trainbisect.values.metric import Value, is_number
 from trainbisect.values.records.search import Verdict
 
+_FEWEST_RUNS = 24  # in a smaller budget, the checks would take runs that the search needs
 _SHORTEST_FOR_TRACING = 64  # in a shorter range, a traced run costs more than it saves
 
 
@@ -39,7 +42,7 @@ def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResul
         prior = prior_for(experiment, revisions, [by_id[run.revision] for run in by_merit], start)
     try:
         if start and not needs_cold_start(metric):
-            if metric.noisy and is_number(good) and is_number(bad):
+            if metric.noisy and _is_worth_warm_timings(experiment, good, bad, settings):
                 return NoisyWarmSearch(experiment, revisions, metric, readings.choices, start).run(settings, prior)
             if not metric.noisy and not same(good, bad):
                 ExactWarmSearch(experiment, revisions, metric, readings.choices, start).run(settings, prior)
@@ -50,3 +53,9 @@ def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResul
         tried = {each.drawn_between for each in readings.all() if each.group.warm} - {None, (0, len(revisions) - 1)}
         settings = replace(settings, lost_bets=len(tried))
     return search_cold(readings, replace(settings, max_measurements=experiment.budget.left_of(allowance)), prior)
+
+
+def _is_worth_warm_timings(experiment: Experiment, good: Value, bad: Value, settings: Settings) -> bool:
+    is_hinted = not same(good, bad, max(LEAST_WARM_CHANGE, settings.min_effect or 0))
+    can_pay = experiment.budget.limit >= _FEWEST_RUNS
+    return can_pay and is_number(good) and is_number(bad) and (is_hinted or experiment.workload.is_alike_warm)

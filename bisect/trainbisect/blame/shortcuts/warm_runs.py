@@ -7,6 +7,8 @@ from trainbisect.experiment.experiment import Experiment
 from trainbisect.search.noisy.agreement import agree
 from trainbisect.search.parallel.search import Request
 from trainbisect.values.measurement import Measurement, WarmStart
+from trainbisect.values.metric import is_number
+from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.revision import Revision
 
 # In a quicker run there is little to save, and in a slower one imports are a small part.
@@ -15,6 +17,7 @@ _QUICKEST_SECONDS, _SLOWEST_SECONDS = 0.5, 120.0
 _TIMEOUT_IN_COLD_RUNS = 4
 _MOST_COLD_RUNS = 4  # of each side, before cold and warm runs are taken to differ
 _UNKNOWN_NOISE = 0.15  # until the runs have shown it
+NO_CHANGE_IS_COLD = "warm runs show no regression, but only cold runs can rule one out"
 
 
 class GoCold(Exception):
@@ -50,11 +53,14 @@ def require_agreement(
 ) -> None:
     """Runs the two cold until they bear out the warm runs. `noise` is as in `agree`, or None if unknown."""
     for count in range(1, most_runs + 1):
-        for at in (low, high) if count % 2 else (high, low):
+        first = low if count % 2 else high
+        for at in (first, low + high - first):
             if sum(each.position == at and not each.group.warm for each in readings.all()) < count:
                 if not readings.experiment.budget.left:
                     raise OutOfRuns
-                readings.measure([Request(readings.experiment.executor.lead.id, at)])
+                readings.tell(Progress(Phase.CHECKING_COLD, 1, 1 + (at == first)))
+                if not is_number(readings.measure([Request(readings.experiment.executor.lead.id, at)])[0].value):
+                    raise GoCold("a cold run failed where warm runs did not")
         if agree(readings.all(), low, high, _UNKNOWN_NOISE if noise is None else noise, is_change):
             return
         if noise == 0:

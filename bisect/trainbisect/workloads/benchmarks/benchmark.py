@@ -88,6 +88,11 @@ class Benchmark(Workload):
         return self.device in GPU_DEVICES
 
     @property
+    def is_alike_warm(self) -> bool:
+        """It imports torch before the revision, and times only steady steps."""
+        return True
+
+    @property
     def _variants(self) -> list[Variant]:
         runtime = self.params.get("runtime", "")
         return [
