@@ -94,6 +94,8 @@ class _Server:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
+        assert self._process.stdout is not None
+        self._replies = self._process.stdout
         with contextlib.suppress(OSError):  # the first request will find that it has died
             self._send(encode(imports))
 
@@ -107,7 +109,7 @@ class _Server:
             self._send(
                 {"arguments": arguments, "variables": spec.variables, "output": str(spec.output), "timed": timed}
             )
-            if not select.select([self._process.stdout], [], [], spec.timeout)[0]:  # it hangs in an import
+            if not select.select([self._replies], [], [], spec.timeout)[0]:  # it hangs in an import
                 self._process.kill()
             pid = self._reply()
             start = time.perf_counter()
@@ -131,9 +133,8 @@ class _Server:
         self._process.stdin.flush()
 
     def _reply(self) -> int:
-        assert self._process.stdout is not None
         try:
-            return int(self._process.stdout.readline())
+            return int(self._replies.readline())
         except ValueError:
             raise CannotStartWarm from None
 

@@ -89,7 +89,7 @@ class Benchmark(Workload):
 
     @property
     def is_alike_warm(self) -> bool:
-        """It imports torch before the revision, and times only steady steps."""
+        """It times only steady steps."""
         return True
 
     @property
