@@ -91,7 +91,8 @@ def hotspots(
 
 def allocations(runs: Runs, device: str) -> Iterator[Located[Allocation]]:
     """Line by line. Two revisions' lines match by their text."""
-    places = narrowest(runs, _MEMORY)
+    # A peak that moves to another moment finds other lines alive, and those that go against it are no cause of it.
+    places = [place for place in narrowest(runs, _MEMORY) if place.change * runs.change > 0]
     for place in places:
         code_of = _code_in(place.function)
         good, bad = grouped(place.good, code_of), grouped(place.bad, code_of)
