@@ -117,6 +117,7 @@ def test_a_node_killed_in_the_middle_changes_nothing(toy, head, bench, token, tm
     wait_until(lambda: not is_running(*lead.hanging))
 
 
+@pytest.mark.slow
 def test_with_one_node_30_percent_slower_it_names_what_a_local_search_does(toy, desk, cluster, head, slow):
     culprit = toy.step(1.25, before=40, after=20)
     answer = find(*toy.range, *cluster, *RATE, variables={"HF_TOKEN": "not-for-the-cluster"})

@@ -69,6 +69,7 @@ class ExplanationFields:
     allocations: list[Allocation]
     not_watched: list[str]
     notes: list[str]
+    interrupted: bool
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.range_search import RangeResult
 from trainbisect.diagnose.explanation import explain_culprit
-from trainbisect.diagnose.hunks.narrowing import Narrowing
+from trainbisect.diagnose.hunks.narrowing import HunkNarrowing
 from trainbisect.experiment.pairs import Pair, as_confirmed
 from trainbisect.values.budget import INTERRUPTED
 from trainbisect.values.metric import is_cost, is_number
@@ -44,7 +44,7 @@ def diagnose(
                 changes[at] = replace(changes[at], explanation=explained(culprit))
         if culprit and request.hunks:
             with _keeping_the_verdict(changes, at):
-                narrowing = Narrowing(bisector, request, outcomes[changes[at].metric], pair_of(culprit))
+                narrowing = HunkNarrowing(bisector, request, outcomes[changes[at].metric], pair_of(culprit))
                 if not budget.interrupted:
                     with budget.until_interrupted():
                         changes[at] = narrowing.with_hunks(changes[at])

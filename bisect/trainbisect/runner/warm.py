@@ -51,7 +51,9 @@ class WarmStarts:
 
     def remember(self, workload: Workload, revision: Revision, events: ProbeEvents) -> None:
         for entry in events.of_kind("dependencies")[-1:]:
-            decode(Imports, entry).without_secrets().save(self._file(workload, revision.id))
+            imports, file = decode(Imports, entry).without_secrets(), self._file(workload, revision.id)
+            if imports.stages or file.exists():
+                imports.save(file)
 
     def run(self, spec: ProcessSpec, workload: Workload, runtime: Runtime, start: WarmStart) -> ProcessExit:
         arguments = _script_arguments(spec, runtime)
@@ -69,7 +71,7 @@ class WarmStarts:
             self._servers.popitem()[1].close()
 
     def _imports(self, workload: Workload, runtime: Runtime, start: WarmStart) -> Imports:
-        known = list(filter(None, (Imports.load(self._file(workload, revision)) for revision in start.like)))
+        known = [Imports.load(self._file(workload, revision)) or Imports() for revision in start.like]
         shared = shared_imports(known, runtime.source.packages)
         if not shared.stages:
             raise CannotStartWarm

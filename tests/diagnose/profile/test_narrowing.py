@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainbisect.diagnose.profile.narrowing import Limits, Runs, narrowest
+from trainbisect.diagnose.profile.narrowing import Limits, SideCosts, narrowest
 from trainbisect.diagnose.profile.stacks import Frame, Stack
 
 LIMITS = Limits(drifts=True)
@@ -24,7 +24,7 @@ def profile(costs, line=1):
 
 
 def found(good, bad):
-    places = narrowest(Runs([profile(good)], [profile(bad, line=9)]), LIMITS)
+    places = narrowest(SideCosts([profile(good)], [profile(bad, line=9)]), LIMITS)
     return [(place.function[1], place.before, place.after) for place in places]
 
 
@@ -43,7 +43,7 @@ def test_noise_and_a_slower_machine_make_no_hotspot(costs, seed):
             profile({name: cost * speed * chance.uniform(0.97, 1.03) for name, cost in costs.items()}) for _ in "abc"
         ]
 
-    assert narrowest(Runs(runs(1), runs(chance.uniform(0.8, 1.25))), LIMITS) == []
+    assert narrowest(SideCosts(runs(1), runs(chance.uniform(0.8, 1.25))), LIMITS) == []
 
 
 @given(profiles, st.data())
@@ -77,11 +77,11 @@ def test_a_rename_or_an_edit_that_costs_nothing_is_no_hotspot(old, new):
 
 def test_one_stalled_run_is_no_hotspot():
     stalled = profile(STEP | {"main load": 500})
-    assert narrowest(Runs([profile(STEP)] * 2, [stalled, profile(STEP)]), LIMITS) == []
+    assert narrowest(SideCosts([profile(STEP)] * 2, [stalled, profile(STEP)]), LIMITS) == []
 
 
 def test_a_few_samples_are_no_hotspot():
-    runs = Runs([profile({"main": 5})], [profile({"main": 5, "main f": 20})])
+    runs = SideCosts([profile({"main": 5})], [profile({"main": 5, "main f": 20})])
     assert narrowest(runs, Limits(sample=5)) == []
     assert len(narrowest(runs, Limits(sample=0.1))) == 1
 

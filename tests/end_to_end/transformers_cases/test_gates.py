@@ -64,6 +64,7 @@ def test_compare_stops_only_a_regression(repo, base, head, status, words):
     assert words in done.stdout
 
 
+@pytest.mark.slow
 def test_run_and_stock_asv_share_one_series(repo, asv):
     release, worse = repo.git("rev-parse", "release", "worse").split()
     assert asv("run", "worse^!", *CPU, repo=repo).returncode == 0

@@ -28,7 +28,8 @@ def planted(path, plant, before=37, after=22):
     return (f"{start}..main", "--repo", path), culprit
 
 
-@pytest.mark.parametrize("others", [(2, 1), pytest.param((37, 22), marks=pytest.mark.slow)], ids=["4", "60"])
+@pytest.mark.parametrize("others", [(2, 1), (37, 22)], ids=["4", "60"])
+@pytest.mark.slow
 def test_a_sleep_in_the_trainer_s_step_is_found_among_other_commits(tmp_path, others):
     source, culprit = planted(tmp_path / "repo", lambda repo: plant_sleep(repo, 0.1), *others)
     change = only_change(find(*source, *THROUGHPUT, *FEW_RUNS, "--device", "cpu", "--precision", "bf16"))

@@ -129,6 +129,7 @@ def test_a_subclass_is_stopped_and_pushes_nothing_also_in_a_warm_start(own_train
     assert {text.rpartition("  ")[2] for text in warm} == {"steps = 4", "steps = 8"}
 
 
+@pytest.mark.slow
 def test_a_batch_with_no_labels_at_both_ends_is_not_called_no_change(own_trainer):
     finished, _ = own_trainer("", "--metric", "train_loss", *FEW_RUNS, more=["unlabelled"])
     assert (finished.code, "--metric loss@" in finished.report["metrics"][0]["reason"]) == (3, True)

@@ -32,7 +32,7 @@ _MOST_BROKEN_IN_A_ROW = 7
 _MOST_UNPROVED = 3
 
 
-class Narrowing:
+class HunkNarrowing:
     def __init__(self, bisector: Bisector, request: FindRequest, outcome: MetricOutcome, pair: Pair) -> None:
         self._experiment, self._outcome, self._pair = bisector.experiment, outcome, pair
         self._bisector = replace(bisector, allowance=bisector.experiment.budget.used + request.max_hunk_runs)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from trainbisect.diagnose.profile.narrowing import Runs
+from trainbisect.diagnose.profile.narrowing import SideCosts
 from trainbisect.diagnose.profile.stacks import FunctionKey, Stack, mean_of
 from trainbisect.values.records.profile import FlameNode
 
@@ -14,7 +14,7 @@ _DEEPEST = 40
 _Row = tuple[list[FunctionKey], float, float]
 
 
-def flame_graph(title: str, runs: Runs) -> FlameNode:
+def flame_graph(title: str, runs: SideCosts) -> FlameNode:
     good, bad = mean_of(runs.good), mean_of(runs.bad)
     rows = [(_names(stack), good.get(stack, 0.0), bad.get(stack, 0.0)) for stack in {**good, **bad}]
     return _node(("", title), rows, _NARROWEST * max(sum(good.values()), sum(bad.values())), 0)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from trainbisect.diagnose.profile.narrowing import Limits, Place, Runs, narrowest, share_of
+from trainbisect.diagnose.profile.narrowing import Limits, Place, SideCosts, narrowest, share_of
 from trainbisect.diagnose.profile.operators import StepCosts
 from trainbisect.diagnose.profile.stacks import Costs, Frame, FunctionKey, Stack, changes, grouped, mean_of
 from trainbisect.values.records.profile import Allocation, CodePlace, Hotspot
@@ -32,8 +32,8 @@ class Steps:
     good: Sequence[StepCosts] = ()
     bad: Sequence[StepCosts] = ()
 
-    def runs(self, part: Callable[[StepCosts], Costs]) -> Runs:
-        return Runs(*([part(step) for step in side] for side in (self.good, self.bad)))
+    def runs(self, part: Callable[[StepCosts], Costs]) -> SideCosts:
+        return SideCosts(*([part(step) for step in side] for side in (self.good, self.bad)))
 
     def means(self, part: Callable[[StepCosts], Costs], place: Place | None = None) -> list[Costs]:
         """With a place, only what is charged to it."""
@@ -49,7 +49,7 @@ class Steps:
 
 
 def step_hotspots(
-    host: Runs, limits: Limits, steps: Steps, believed: Callable[[Place], bool] = lambda _place: True
+    host: SideCosts, limits: Limits, steps: Steps, believed: Callable[[Place], bool] = lambda _place: True
 ) -> list[Located[Hotspot]]:
     kernels = steps.runs(lambda step: step.kernels)
     on_gpu = list(hotspots(kernels, narrowest(kernels, _KERNELS), steps, lambda step: step.kernels))
@@ -64,7 +64,7 @@ def step_hotspots(
 
 
 def hotspots(
-    runs: Runs, places: Sequence[Place], steps: Steps, part: Callable[[StepCosts], Costs] = lambda step: step.host
+    runs: SideCosts, places: Sequence[Place], steps: Steps, part: Callable[[StepCosts], Costs] = lambda step: step.host
 ) -> Iterator[Located[Hotspot]]:
     for place in places:
         good, bad = steps.means(part, place)
@@ -89,7 +89,7 @@ def hotspots(
         yield Located(_at(hotspot, frames[0]), frames, place.change > 0, bool(aside))
 
 
-def allocations(runs: Runs, device: str) -> Iterator[Located[Allocation]]:
+def allocations(runs: SideCosts, device: str) -> Iterator[Located[Allocation]]:
     """Line by line. Two revisions' lines match by their text."""
     # A peak that moves to another moment finds other lines alive, and those that go against it are no cause of it.
     places = [place for place in narrowest(runs, _MEMORY) if place.change * runs.change > 0]

@@ -27,7 +27,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Runs:
+class SideCosts:
     good: Sequence[Costs]
     bad: Sequence[Costs]
 
@@ -65,7 +65,7 @@ class _Part(NamedTuple):
 _Totals = list[dict[_Part, float]]  # for each run
 
 
-def narrowest(runs: Runs, limits: Limits) -> list[Place]:
+def narrowest(runs: SideCosts, limits: Limits) -> list[Place]:
     """The largest first. Each cost is charged to one function only."""
     if not (runs.good and runs.bad):
         return []
@@ -86,19 +86,19 @@ def narrowest(runs: Runs, limits: Limits) -> list[Place]:
             break
         # A function's own lines come first: a sample in a generator may lack its callers, which then look narrower.
         place = found[min(real, key=lambda part: (part.extent is _Extent.CALLS, *_breadth(found[part]), part.extent))]
-        left = Runs(*([_without(run, place) for run in side] for side in (left.good, left.bad)))
+        left = SideCosts(*([_without(run, place) for run in side] for side in (left.good, left.bad)))
         places[place.function] = _joined(places[place.function], place) if place.function in places else place
     return sorted((place for place in places.values() if place.change), key=lambda place: -abs(place.change))
 
 
-def share_of(place: Place, places: Sequence[Place], runs: Runs) -> float:
+def share_of(place: Place, places: Sequence[Place], runs: SideCosts) -> float:
     """Of the whole change, or of all that moved its way where that is more."""
     same_way = sum(each.change for each in places if each.change * place.change > 0)
     return place.change / (max if place.change > 0 else min)(same_way, runs.change)
 
 
 class _Judge:
-    def __init__(self, runs: Runs, limits: Limits) -> None:
+    def __init__(self, runs: SideCosts, limits: Limits) -> None:
         self._limits = limits
         sides = (runs.good, runs.bad)
         shared = set.intersection(
@@ -108,13 +108,13 @@ class _Judge:
         self._totals = self.totals(runs)
         self._wholes = [[sum(run.values()) for run in side] for side in sides]
 
-    def totals(self, runs: Runs) -> list[_Totals]:
+    def totals(self, runs: SideCosts) -> list[_Totals]:
         return [
             [summed((part, cost) for stack, cost in run.items() for part in self._parts[stack]) for run in side]
             for side in (runs.good, runs.bad)
         ]
 
-    def place(self, part: _Part, runs: Runs, before: float, after: float) -> Place:
+    def place(self, part: _Part, runs: SideCosts, before: float, after: float) -> Place:
         means = (mean_of(side) for side in (runs.good, runs.bad))
         good, bad = ({stack: cost for stack, cost in each.items() if part in self._parts[stack]} for each in means)
         return Place(part.function, good, bad, before, after)

@@ -13,10 +13,10 @@ from trainbisect.base.formatting import quantities_text
 from trainbisect.diagnose.profile.edits import Edits
 from trainbisect.diagnose.profile.frames import FrameNames, RawFrame
 from trainbisect.diagnose.profile.hotspots import Located, allocations
-from trainbisect.diagnose.profile.narrowing import Runs
+from trainbisect.diagnose.profile.narrowing import SideCosts
 from trainbisect.diagnose.profile.stacks import Costs, Stack, summed
 from trainbisect.diagnose.profile.timed_run import TimedRun
-from trainbisect.diagnose.profile.timing import Timing
+from trainbisect.diagnose.profile.timing import TimeProfiles
 from trainbisect.environments.profilers import py_spy
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
@@ -62,8 +62,8 @@ def with_profile(experiment: Experiment, pair: Pair, so_far: Explanation, expect
     )
 
 
-def _timed(experiment: Experiment, pair: Pair, expected: bool) -> tuple[Timing, list[Located[Hotspot]]]:
-    timing, steps = Timing(), _MOST_STEPS
+def _timed(experiment: Experiment, pair: Pair, expected: bool) -> tuple[TimeProfiles, list[Located[Hotspot]]]:
+    timing, steps = TimeProfiles(), _MOST_STEPS
     for pairs in range(1, _MOST_PAIRS + 1):
         # Each side goes first in turn, so that a machine that is slowing down does not pass for a hotspot.
         for side, runs in list(zip(pair, (timing.good, timing.bad), strict=True))[:: 1 if pairs % 2 else -1]:
@@ -83,7 +83,7 @@ def _factor(hotspot: Hotspot) -> float:
     return most / least if least else float("inf")
 
 
-def _changed_peaks(timing: Timing, expected: bool) -> Iterator[tuple[str, Difference]]:
+def _changed_peaks(timing: TimeProfiles, expected: bool) -> Iterator[tuple[str, Difference]]:
     for device, (share, amount) in _PEAK_CHANGES.items():
         peaks = [statistics.median(getattr(end, f"{device}_bytes") for end in side) for side in timing.ends()]
         if abs(peaks[1] - peaks[0]) > max(amount, 0 if expected else share * min(peaks)):
@@ -95,7 +95,7 @@ def _changed_peaks(timing: Timing, expected: bool) -> Iterator[tuple[str, Differ
 
 
 def _allocated(
-    experiment: Experiment, pair: Pair, timing: Timing, devices: Mapping[str, object]
+    experiment: Experiment, pair: Pair, timing: TimeProfiles, devices: Mapping[str, object]
 ) -> tuple[list[Located[Allocation]], list[str]]:
     """Tracking allocations slows a run, so it has runs of its own, and only where a peak has changed."""
     steps = _MOST_STEPS if timing.is_whole else min(timing.last_step or _MOST_STEPS, _MOST_STEPS_FOR_MEMORY)
@@ -113,7 +113,7 @@ def _allocated(
                 sides.append(_alive_at_peak(events, names))
             faults |= {each["device"]: each["error"] for each in events.of_kind("allocations_fault")}
     seen = [device for device in devices if len(sides) == len(pair) and all(device in side for side in sides)]
-    found = [each for device in seen for each in allocations(Runs(*([side[device]] for side in sides)), device)]
+    found = [each for device in seen for each in allocations(SideCosts(*([side[device]] for side in sides)), device)]
     found.sort(key=lambda each: -abs(each.found.bad_bytes - each.found.good_bytes))
     unseen = [(_DEVICE_NAMES[each], faults.get(each, "the run gave no report")) for each in devices if each not in seen]
     return found, [f"the lines that allocate {where} ({why})" for where, why in unseen]

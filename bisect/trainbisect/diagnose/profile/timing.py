@@ -7,7 +7,7 @@ from trainbisect.base.formatting import counted
 from trainbisect.diagnose.profile.counts import count_difference, wait_differences
 from trainbisect.diagnose.profile.flame import flame_graph
 from trainbisect.diagnose.profile.hotspots import Located, Steps, hotspots, step_hotspots
-from trainbisect.diagnose.profile.narrowing import Limits, Place, Runs, narrowest
+from trainbisect.diagnose.profile.narrowing import Limits, Place, SideCosts, narrowest
 from trainbisect.diagnose.profile.stacks import Frame
 from trainbisect.diagnose.profile.timed_run import UNSTEADY_STEPS, Moment, TimedRun
 from trainbisect.values.records.explanation import Aspect, Difference
@@ -19,7 +19,7 @@ _LEAST_FACTOR_OF_AN_IMPORT = 3.0
 
 
 @dataclass(frozen=True)
-class Timing:
+class TimeProfiles:
     good: list[TimedRun] = field(default_factory=list)
     bad: list[TimedRun] = field(default_factory=list)
 
@@ -52,8 +52,8 @@ class Timing:
         ways = {each.is_growth for each in felt}
         return [each for each in work if not each.is_in_background or each.is_growth in ways] or felt
 
-    def _with_each(self, change: Callable[[TimedRun], TimedRun]) -> "Timing":
-        return Timing(list(map(change, self.good)), list(map(change, self.bad)))
+    def _with_each(self, change: Callable[[TimedRun], TimedRun]) -> "TimeProfiles":
+        return TimeProfiles(list(map(change, self.good)), list(map(change, self.bad)))
 
     def _hotspots(self) -> list[Located[Hotspot]]:
         sample = max(run.sample_ms for run in self.runs)
@@ -91,7 +91,7 @@ class Timing:
             yield flame_graph("Time, for each step", steady)
         imports, rest = self._outside_steps()
         sides = (zip(*pair, strict=True) for pair in ((imports.good, rest.good), (imports.bad, rest.bad)))
-        whole = Runs(*([{**one, **other} for one, other in side] for side in sides))
+        whole = SideCosts(*([{**one, **other} for one, other in side] for side in sides))
         if any((*whole.good, *whole.bad)):
             yield flame_graph("Time outside the steady steps" if steady.good else "Time, for the whole run", whole)
 
@@ -116,15 +116,15 @@ class Timing:
         sides = ([step for run in side for step in run.operators] for side in (self.good, self.bad))
         return Steps(*sides) if all(run.operators for run in self.runs) else Steps()
 
-    def _steady(self) -> Runs:
+    def _steady(self) -> SideCosts:
         if not self._steady_steps:
             return self._steps().runs(lambda step: step.host)
-        return Runs(*([run.steady(self.last_step) for run in side] for side in (self.good, self.bad)))
+        return SideCosts(*([run.steady(self.last_step) for run in side] for side in (self.good, self.bad)))
 
-    def _outside_steps(self) -> list[Runs]:
+    def _outside_steps(self) -> list[SideCosts]:
         sampled = (self.good, self.bad) if all(run.stretches for run in self.runs) else ((), ())
         good, bad = ([run.outside_steps(self.is_whole) for run in side] for side in sampled)
-        return [Runs([each[part] for each in good], [each[part] for each in bad]) for part in (0, 1)]
+        return [SideCosts([each[part] for each in good], [each[part] for each in bad]) for part in (0, 1)]
 
 
 def _may_be_our_doing(place: Place) -> bool:
