@@ -36,7 +36,7 @@ def what_changed(change):
     ("span", "flags", "release", "expected"),
     [
         pytest.param("4.20.0..4.21.1", MASK, "4.21.0", LOSS_BECOMES_NAN, id="mask"),
-        pytest.param("4.30.1..4.32.0", OVERFLOW, "4.31.0", OVERFLOW_IS_FIXED, id="overflow"),
+        pytest.param("4.30.1..4.32.0", OVERFLOW, "4.31.0", OVERFLOW_IS_FIXED, id="overflow", marks=slow),
         pytest.param("3.0.2..3.1.0", XLNET, "3.1.0", CRASH_IS_FIXED, id="xlnet", marks=slow),
     ],
 )
