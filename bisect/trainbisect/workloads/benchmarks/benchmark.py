@@ -18,7 +18,7 @@ from trainbisect.config.machine import gpu_generation, this_machine
 from trainbisect.values.change import needs_caveat
 from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, EnvironmentSpec, Runtime
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
-from trainbisect.values.metric import Failure, FailureKind, Metric, metric_from_name
+from trainbisect.values.metric import Failure, FailureKind, Metric, is_speed, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Source
 from trainbisect.values.workload import Configuration, Launch, Workload
@@ -89,8 +89,8 @@ class Benchmark(Workload):
 
     @property
     def is_alike_warm(self) -> bool:
-        """It times only steady steps."""
-        return True
+        """That rate comes from steady steps. A benchmark with another time may be timing an import."""
+        return all(each.name == "samples_per_second" for each in self.metrics if is_speed(each.name, each.unit))
 
     @property
     def _variants(self) -> list[Variant]:
