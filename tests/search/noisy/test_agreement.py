@@ -15,6 +15,7 @@ def readings(cold, warm):
     [
         ((100, 150), (100, 150), 0.02, True),
         ((110, 165), (100, 150), 0.02, True),  # all are a little slower
+        ((190, 62), (185, 45), 0.02, True),  # the change is larger warm
         ((400, 450), (100, 150), 0.02, False),  # the value includes start-up
         ((100, 180), (100, 150), 0.02, False),  # a part of the change is missing
         ((100, 102), (100, 115), 0.2, False),  # within the noise, but no sign of the change

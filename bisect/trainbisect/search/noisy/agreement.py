@@ -14,7 +14,7 @@ from trainbisect.values.metric import finite
 LEAST_WARM_CHANGE = 0.05
 _STANDARD_ERRORS = 2.5
 # A value that a warm start moves by more than this includes start-up, which only cold runs measure.
-_LEVEL = math.log(1.2)
+_LEVEL, _LEVEL_FOR_A_STEP = math.log(1.2), 0.25
 # Beside the noise, the two differences may be this far apart: as a part of the values, and of the difference.
 _SLACK, _SLACK_OF_DIFFERENCE = 0.01, 0.1
 _LEAST_PART = 0.5  # of a warm change, that the cold runs must show however noisy they are
@@ -28,12 +28,16 @@ def agree(readings: Sequence[Reading], low: int, high: int, noise: float, is_cha
         return all(same(side[0], value) for side in sides for value in side)
     scale = Scale.fitting(readings)
     levels = [[scale.of(statistics.median(side)) for side in kind] for kind in (cold, warm)]
-    if any(abs(one - other) > _LEVEL + _STANDARD_ERRORS * noise for one, other in zip(*levels, strict=True)):
-        return False
     seen, claimed = (after - before for before, after in levels)
+    # A fork inherits the allocator's state, which can speed up one side of a large step more than the other.
+    apart = _LEVEL + _STANDARD_ERRORS * noise + _LEVEL_FOR_A_STEP * abs(claimed)
+    if any(abs(one - other) > apart for one, other in zip(*levels, strict=True)):
+        return False
     error = noise * math.sqrt(sum(1 / len(side) for side in (*cold, *warm)))
-    is_near = abs(seen - claimed) <= _STANDARD_ERRORS * error + _SLACK + _SLACK_OF_DIFFERENCE * abs(claimed)
-    return is_near and (not is_change or seen * claimed >= _LEAST_PART * claimed**2)
+    slack = _STANDARD_ERRORS * error + _SLACK + _SLACK_OF_DIFFERENCE * abs(claimed)
+    # Where cold runs show more, warm ones have missed something.
+    more, may_lack = (seen - claimed) * math.copysign(1, claimed), (1 - _LEAST_PART) * abs(claimed)
+    return -(may_lack if is_change else max(may_lack, slack)) <= more <= slack
 
 
 def warm_noise(readings: Sequence[Reading], low: int, high: int, may_repeat: bool) -> float:
