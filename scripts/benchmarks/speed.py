@@ -91,6 +91,7 @@ def main() -> int:
     parser.add_argument("--metric", default="loss_scale", help="what the script prints")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
     parser.add_argument("--shortcuts", action="store_true", help="also time trainbisect with --cold")
+    parser.add_argument("--jobs", help="also time trainbisect with so many workers")
     parser.add_argument("--without-asv", action="store_true")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
@@ -102,6 +103,9 @@ def main() -> int:
     contestants = {"trainbisect": trainbisect_find, "git bisect": git_bisect}
     if not options.without_asv:
         contestants["asv find"] = asv_find
+    if options.jobs:
+        jobs = ("--jobs", options.jobs)
+        contestants["trainbisect --jobs"] = lambda course, folder: trainbisect_find(course, folder, *jobs)
     if options.shortcuts:
         contestants["trainbisect --cold"] = lambda course, folder: trainbisect_find(course, folder, "--cold")
     rounds: dict[str, list[Result]] = {name: [] for name in contestants}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from trainbisect.base.digest import digest
 from trainbisect.blame.readings import Readings
-from trainbisect.blame.shortcuts.steering import search_cold, search_with_shortcuts
+from trainbisect.blame.shortcuts.choice import search_cold, search_with_shortcuts
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair

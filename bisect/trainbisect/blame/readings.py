@@ -44,7 +44,7 @@ class Readings:
     def reading(self, run: Measurement, request: Request) -> Reading:
         return Reading.of(run, self.metric.name, request.position, request.drawn_against)
 
-    def all(self) -> list[Reading]:
+    def made(self) -> list[Reading]:
         """The readings that the experiment already has. A run gives every metric, so one search serves the next."""
         positions: dict[tuple[str, str], list[int]] = defaultdict(list)
         # No environment is chosen for a revision until it has run cold, so earlier warm runs name none.
@@ -62,14 +62,14 @@ class Readings:
             readings += [Reading.of(run, self.metric.name, at, other[-1] if other else None) for at in places]
         return readings
 
-    def known(self) -> list[Reading]:
+    def for_cold_search(self) -> list[Reading]:
         """Those that a search of cold runs may use."""
-        made = self.all()
+        made = self.made()
         cold = [reading for reading in made if not reading.group.warm]
         if self.metric.noisy:
             # A failure that comes and goes is news wherever it was seen, unless no warm run works.
             works = finite(reading.value for reading in made if reading.group.warm)
-            return [each for each in made if not each.group.warm or (works and _is_news(each))]
+            return [each for each in made if not each.group.warm or (works and _failed_by_itself(each))]
         # Warm runs count only as repeats of a cold run, and only while none of them differs from one.
         checked = {each.position: each.value for each in cold}
         repeats = [reading for reading in made if reading.group.warm and reading.position in checked]
@@ -83,6 +83,6 @@ class Readings:
         return choice.environment.key if choice else ""
 
 
-def _is_news(warm: Reading) -> bool:
+def _failed_by_itself(warm: Reading) -> bool:
     """A warm run may hang for reasons of its own."""
     return is_broken(warm.value) and not (isinstance(warm.value, Failure) and warm.value.kind is FailureKind.TIMEOUT)

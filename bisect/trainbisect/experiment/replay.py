@@ -41,7 +41,7 @@ def _index_of(options: Options) -> tuple[str, ...]:
 
 def context_of(choice: EnvironmentChoice, worker: Worker, warm: WarmStart | None, crowded: bool) -> str:
     """Stands for everything about a run but its revision and its workload."""
-    start = "timed" if warm and warm.timed else warm is not None
+    start = (warm.steps or "timed") if warm and warm.timed else warm is not None
     return digest(choice.environment.key, choice.waived, start, *worker.replay_key(crowded))
 
 

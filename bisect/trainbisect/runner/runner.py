@@ -55,7 +55,8 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
             scratch = Path(name)
             (scratch / "tmp").mkdir()
-            launch = workload.launch(runtime, scratch)
+            running = workload.cut_short(warm.steps) if warm and warm.steps else workload
+            launch = running.launch(runtime, scratch)
             if self.warm_starts is not None and launch.may_be_warm and not (warm or watchers):
                 watchers = self.warm_starts.watchers
             launch = replace(launch, watchers={**launch.watchers, **watchers})
@@ -86,25 +87,33 @@ class Runner:
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
                 return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events
-            measurement = workload.read(blank, scratch, spec.output, events)
+            measurement = running.read(blank, scratch, spec.output, events)
             measurement = without_secrets(measurement, launch.argv, workload.wanted)
             if measurement.failure is not None:
                 return measurement, events
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
             metrics = _always_measured(ended, events) | dict(measurement.metrics)
+            measurement = replace(measurement, metrics=metrics, notes=notes)
             if warm and blank.warm:
-                lost = needs_cold_start if warm.timed else is_cost
-                meant = {name: workload.metric(name, measurement.units.get(name, "")) for name in metrics}
-                metrics = {name: value for name, value in metrics.items() if not lost(meant[name])}
-            elif self.warm_starts is not None:
+                return _what_a_warm_run_gives(measurement, workload, warm), events
+            if self.warm_starts is not None:
                 self.warm_starts.remember(workload, revision, events)
-            return replace(measurement, metrics=metrics, notes=notes), events
+            return measurement, events
 
     def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:
         log = self.cache / "logs" / f"{revision.label.replace(os.sep, '_')}-{uuid.uuid4().hex[:8]}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_text(tail, encoding="utf-8")
         return replace(failure, log=str(log))
+
+
+def _what_a_warm_run_gives(run: Measurement, workload: Workload, start: WarmStart) -> Measurement:
+    is_lost = needs_cold_start if start.timed else is_cost
+    names = [name for name in run.metrics if not is_lost(workload.metric(name, run.units.get(name, "")))]
+    if start.steps:
+        names = [name for name in names if name in workload.wanted]
+        run = replace(run, notes=(f"Warm runs ended after {start.steps} steps. The cold runs were whole.",))
+    return replace(run, metrics={name: run.metrics[name] for name in names})
 
 
 def _always_measured(ended: process.ProcessExit, events: ProbeEvents) -> dict[str, float]:

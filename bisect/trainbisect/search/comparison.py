@@ -16,7 +16,7 @@ from trainbisect.search.noisy.scale import typical_values
 from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
 from trainbisect.values.measurement import needs_cold_start
-from trainbisect.values.metric import FINITE, Failure, FailureKind, Metric, Value, finite, is_broken, kind_of
+from trainbisect.values.metric import FINITE, Failure, FailureKind, Metric, Value, deciding, finite, is_broken, kind_of
 from trainbisect.values.records.comparison import Comparison
 from trainbisect.values.records.search import Verdict
 
@@ -67,15 +67,19 @@ def compare(
     return tuple(judge.comparison() for judge in judges)
 
 
+def _awaited(judges: Sequence["_Judge"]) -> list["_Judge"]:
+    metrics = deciding([judge.metric for judge in judges])
+    return [judge for judge in judges if judge.metric in metrics]
+
+
 def _may_be_warm(judges: Sequence["_Judge"]) -> bool:
-    awaited = [judge for judge in judges if judge.metric.tolerance is not None] or judges
-    return all(judge.is_done for judge in awaited if needs_cold_start(judge.metric))
+    return all(judge.is_done for judge in _awaited(judges) if needs_cold_start(judge.metric))
 
 
 def _is_enough(judges: Sequence["_Judge"], runs: int) -> bool:
     gated = [judge for judge in judges if judge.metric.tolerance is not None]
     # A NaN fails the gate in any metric.
-    if all(judge.is_done for judge in [*(gated or judges), *(each for each in judges if each.may_be_broken)]):
+    if all(judge.is_done for judge in [*_awaited(judges), *(each for each in judges if each.may_be_broken)]):
         return True
     alarm = any(judge.outcome in (Outcome.WORSE, Outcome.BROKEN) for judge in gated)
     return runs >= _FAIR_LOOK and (alarm or not (gated or any(judge.may_be_broken for judge in judges)))

@@ -48,9 +48,8 @@ class Runs:
         self.weights = _weights(length, prior)  # of candidate culprit i + 1
         self._cumulative = np.concatenate([[0.0], np.cumsum(self.weights)])
         self.confirmed: set[tuple[int, int]] = set()  # the pairs that drawn runs have shown to differ
-        self.lost_bets = (
-            settings.lost_bets
-        )  # also by an earlier kind of search, on runs that the present one may bet on too
+        # Grows when an earlier kind of search has bet on runs that the present one may bet on too.
+        self.lost_bets = settings.lost_bets
         self._seed = settings.seed
         self._drawn: dict[tuple[int, int], list[Reading]] = {}  # by pair, in the order of their first runs
         self._measure = measure

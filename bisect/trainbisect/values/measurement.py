@@ -74,6 +74,7 @@ class WarmStart:
     like: tuple[str, ...]  # revisions that have run cold: the libraries are those that all of them imported alike
     timeout: float
     timed: bool  # without it, the run is made quicker in ways that falsify its speeds, and gives none
+    steps: int | None = None  # the run ends after so many, and gives only the wanted metrics
 
 
 @dataclass(frozen=True)

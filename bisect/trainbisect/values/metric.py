@@ -1,7 +1,7 @@
 """Metrics, and the values that they take."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeGuard
@@ -114,3 +114,8 @@ def kind_of(value: Value) -> str:
     if isinstance(value, Failure):
         return f"{value.kind.value}: {value.signature}"
     return FINITE if math.isfinite(value) else str(float(value))
+
+
+def deciding(metrics: Sequence[Metric]) -> list[Metric]:
+    """Those that a comparison waits for: the ones with a tolerance, or all if none has one."""
+    return [metric for metric in metrics if metric.tolerance is not None] or list(metrics)

@@ -107,7 +107,7 @@ class Workload(ABC):
         return None
 
     @property
-    def is_alike_warm(self) -> bool:
+    def ignores_start_up(self) -> bool:
         """Whether start-up is known to have no part in its values. Only then may warm runs show "no change"."""
         return False
 
@@ -125,6 +125,10 @@ class Workload(ABC):
 
     def in_full(self) -> "Workload":
         """The same workload, if it would otherwise stop as soon as it has the wanted metrics."""
+        return self
+
+    def cut_short(self, steps: int) -> "Workload":
+        """The same workload, ended after so many training steps if it can be."""
         return self
 
     @property

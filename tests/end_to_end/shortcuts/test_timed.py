@@ -1,10 +1,11 @@
 """The scripts print a made-up time with seeded noise, so that no test depends on the machine's speed."""
 
 import json
+import subprocess
 
 import pytest
 
-from tests.command_line import find, only_change, trainbisect
+from tests.command_line import FEW_RUNS, PROGRAM, find, only_change, trainbisect, wait_until
 
 SCRIPT = """
 import os, random
@@ -177,3 +178,17 @@ def test_a_small_budget_is_spent_cold(toy, heavy, bench):
     answer = find(*toy.range, *heavy, "--max-measurements", 6, *TIME, status=3)
     assert starts() == ["cold"] * 6
     assert only_change(answer)["suspects"]
+
+
+def test_a_search_that_is_killed_halfway_keeps_the_runs_that_it_made(toy, heavy, bench, monkeypatch):
+    monkeypatch.setenv("TRAINBISECT_SEED", "0")
+    starts = bench()
+    toy.filler(20)
+    culprit = step(toy, around=15)
+    search = (*toy.range, *heavy[: -len(FEW_RUNS)])
+    alone = find(*search, *TIME)["measurements"]
+    with subprocess.Popen([*PROGRAM, "find", *search, "--fresh", *TIME], stderr=subprocess.DEVNULL) as killed:
+        wait_until(lambda: len(starts()) > alone + alone // 2)
+        killed.kill()
+    assert only_change(find(*search, *TIME))["revision"] == culprit
+    assert len(starts()) - alone <= alone + 5

@@ -18,7 +18,7 @@ from trainbisect.search.equality import same
 from trainbisect.search.noisy.agreement import LEAST_WARM_CHANGE, warm_noise
 from trainbisect.values.change import Outcome, outcome_of
 from trainbisect.values.measurement import Measurement, WarmStart, needs_cold_start
-from trainbisect.values.metric import Metric, is_broken, is_number, is_speed
+from trainbisect.values.metric import Metric, deciding, is_broken, is_number, is_speed
 from trainbisect.values.records.comparison import Comparison, is_regression
 
 
@@ -34,7 +34,7 @@ class WarmComparison:
     @staticmethod
     def of(experiment: Experiment, pair: Pair, metrics: Sequence[Metric]) -> "WarmComparison | None":
         """None where warm runs are not worth trying."""
-        gated = [metric for metric in metrics if metric.tolerance is not None] or metrics
+        gated = deciding(metrics)
         awaited = [metric for metric in gated if not needs_cold_start(metric)]
         ends = first_cold_runs(experiment, [side.revision for side in pair])
         if not (awaited and ends and all(is_number(end.value(metric.name)) for end in ends for metric in awaited)):
@@ -43,7 +43,7 @@ class WarmComparison:
             return None
         # To pass, a script needs cold runs. So warm ones pay only where it is about to fail.
         is_hinted = awaited == gated and any(_looks_worse(ends, metric) for metric in gated)
-        if not (is_hinted or experiment.workload.is_alike_warm):
+        if not (is_hinted or experiment.workload.ignores_start_up):
             return None
         return WarmComparison(experiment, pair, awaited, warm_start_like(ends, timed=True))
 
@@ -68,11 +68,11 @@ class WarmComparison:
     def check(self, comparisons: Sequence[Comparison]) -> None:
         """Raises GoCold or OutOfRuns."""
         is_passing = not any(map(is_regression, comparisons))
-        if is_passing and self._has_worked and not self.experiment.workload.is_alike_warm:
+        if is_passing and self._has_worked and not self.experiment.workload.ignores_start_up:
             raise GoCold(NO_CHANGE_IS_COLD) if self.experiment.budget.left else OutOfRuns
         changed = {each.metric for each in comparisons if each.outcome in (Outcome.WORSE, Outcome.BETTER)}
         for each in self._both_ran_warm():
-            noise = warm_noise(each.all(), 0, 1, may_repeat=not each.metric.noisy)
+            noise = warm_noise(each.made(), 0, 1, may_repeat=not each.metric.noisy)
             require_agreement(each, 0, 1, noise, is_change=each.metric in changed)
 
     def _failed(self, run: Measurement) -> bool:
@@ -84,7 +84,7 @@ class WarmComparison:
         return [
             each
             for each in readings
-            if len({reading.position for reading in each.all() if reading.group.warm and is_number(reading.value)}) > 1
+            if len({reading.position for reading in each.made() if reading.group.warm and is_number(reading.value)}) > 1
         ]
 
 

@@ -24,7 +24,7 @@ class ExactWarmSearch(Readings):
 
     def run(self, settings: Settings, prior: Prior) -> None:
         """Raises GoCold. Otherwise the runs that it leaves in the experiment are all that a verdict needs."""
-        known, end = self.known(), len(self.revisions) - 1
+        known, end = self.for_cold_search(), len(self.revisions) - 1
         self._cold = {reading.position: reading.value for reading in known}
         if settings.noisy is None and settings.max_measurements:  # this shows early whether the value repeats
             self._measure([Request(self.experiment.executor.lead.id, end)], warm_at={end})

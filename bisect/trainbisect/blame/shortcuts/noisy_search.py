@@ -33,8 +33,8 @@ class NoisyWarmSearch(Readings):
         except OutOfRuns:
             raise GoCold from None
         settings = replace(settings, max_measurements=budget.left_of(allowance))
-        result = ParallelSearch(last, self, settings, self.all(), prior).locate()
-        if result.verdict is Verdict.NO_CHANGE and not self.experiment.workload.is_alike_warm:
+        result = ParallelSearch(last, self, settings, self.made(), prior).locate()
+        if result.verdict is Verdict.NO_CHANGE and not self.experiment.workload.ignores_start_up:
             raise GoCold(NO_CHANGE_IS_COLD)
         try:
             return self._checked(result)
@@ -56,7 +56,7 @@ class NoisyWarmSearch(Readings):
     def _try_the_ends(self) -> None:
         """Two warm runs show whether they are any quicker, and whether they plainly measure something else."""
         experiment, ends = self.experiment, (0, len(self.revisions) - 1)
-        untried = [end for end in ends if not any(each.position == end and each.group.warm for each in self.all())]
+        untried = [end for end in ends if not any(each.position == end and each.group.warm for each in self.made())]
         for end in untried:
             if not experiment.budget.left:
                 raise OutOfRuns
@@ -72,7 +72,7 @@ class NoisyWarmSearch(Readings):
 
     def _require_broken(self, request: Request) -> None:
         """A revision that cannot be measured is passed over. Any other failure is for cold runs to follow."""
-        worked = finite(each.value for each in self.all() if each.position == request.position)
+        worked = finite(each.value for each in self.made() if each.position == request.position)
         if worked or not self.experiment.budget.left or is_number(self._cold.measure([request])[0].value):
             raise GoCold("a warm run failed where another run did not")
 
@@ -84,7 +84,7 @@ class NoisyWarmSearch(Readings):
                 raise GoCold(f"a change of under {LEAST_WARM_CHANGE:.0%} needs cold runs")
             checked += [step.suspects[0] - 1, step.suspects[-1]]
             require_agreement(self._cold, checked[-2], checked[-1], noise, is_change=True)
-        factor = cold_factor(self.all(), checked)
+        factor = cold_factor(self.made(), checked)
         return replace(result, steps=tuple(_scaled(step, factor) for step in result.steps))
 
 

@@ -36,11 +36,11 @@ def first_cold_runs(experiment: Experiment, ends: Sequence[Revision]) -> list[Me
     return firsts if is_slow and experiment.executor.local.takes_shortcuts else None
 
 
-def warm_start_like(runs: Sequence[Measurement], timed: bool) -> WarmStart | None:
-    if min(run.seconds for run in runs) > _SLOWEST_SECONDS:
+def warm_start_like(runs: Sequence[Measurement], timed: bool, steps: int | None = None) -> WarmStart | None:
+    if min(run.seconds for run in runs) > _SLOWEST_SECONDS and not steps:
         return None
     working = tuple(run.revision for run in runs if run.failure is None)
-    return WarmStart(working, _TIMEOUT_IN_COLD_RUNS * max(run.seconds for run in runs), timed)
+    return WarmStart(working, _TIMEOUT_IN_COLD_RUNS * max(run.seconds for run in runs), timed, steps)
 
 
 def require_agreement(
@@ -55,13 +55,13 @@ def require_agreement(
     for count in range(1, most_runs + 1):
         first = low if count % 2 else high
         for at in (first, low + high - first):
-            if sum(each.position == at and not each.group.warm for each in readings.all()) < count:
+            if sum(each.position == at and not each.group.warm for each in readings.made()) < count:
                 if not readings.experiment.budget.left:
                     raise OutOfRuns
                 readings.tell(Progress(Phase.CHECKING_COLD, 1, 1 + (at == first)))
                 if not is_number(readings.measure([Request(readings.experiment.executor.lead.id, at)])[0].value):
                     raise GoCold("a cold run failed where warm runs did not")
-        if agree(readings.all(), low, high, _UNKNOWN_NOISE if noise is None else noise, is_change):
+        if agree(readings.made(), low, high, _UNKNOWN_NOISE if noise is None else noise, is_change):
             return
         if noise == 0:
             break

@@ -11,7 +11,7 @@ from trainbisect.diagnose.profile.stacks import Costs, Stack, summed
 from trainbisect.diagnose.profile.trace_file import TraceEvent
 
 
-class Sampled(NamedTuple):
+class StackStretch(NamedTuple):
     start: float  # in seconds, by the probe's clock
     end: float
     stack: Stack
@@ -19,18 +19,18 @@ class Sampled(NamedTuple):
 
 def stretches_of(
     events: Sequence[TraceEvent], began: float, processes: Collection[int], names: FrameNames
-) -> list[Sampled]:
+) -> list[StackStretch]:
     stacks: dict[tuple[RawFrame, ...], Stack | None] = {}
     found = []
     for process, start, end, raw in _unchanged(events):
         if raw not in stacks:
             stacks[raw] = _stack(raw, names)
         if (stack := stacks[raw]) and process in processes:
-            found.append(Sampled(began + start / 1e6, began + end / 1e6, stack))
+            found.append(StackStretch(began + start / 1e6, began + end / 1e6, stack))
     return found
 
 
-def costs_between(stretches: Sequence[Sampled], start: float, end: float, steps: int = 1) -> Costs:
+def costs_between(stretches: Sequence[StackStretch], start: float, end: float, steps: int = 1) -> Costs:
     lengths = ((each.stack, min(each.end, end) - max(each.start, start)) for each in stretches)
     return summed((stack, length * 1000 / steps) for stack, length in lengths if length > 0)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from trainbisect.base.codec import decode
 from trainbisect.diagnose.profile.frames import FrameNames
 from trainbisect.diagnose.profile.operators import Mark, StepCosts, costs_of
-from trainbisect.diagnose.profile.samples import Sampled, costs_between, stretches_of
+from trainbisect.diagnose.profile.samples import StackStretch, costs_between, stretches_of
 from trainbisect.diagnose.profile.stacks import Costs, Stack, summed
 from trainbisect.diagnose.profile.trace_file import read_trace
 from trainbisect.values.probe_events import ProbeEvents
@@ -31,7 +31,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class TimedRun:
-    stretches: Sequence[Sampled]
+    stretches: Sequence[StackStretch]
     sample_ms: float
     steps: Sequence[Moment]
     end: Moment

@@ -63,7 +63,7 @@ class TimeProfiles:
         for runs in self._outside_steps():
             places = narrowest(runs, Limits(amount=_LEAST_MS_IN_A_RUN, sample=sample, drifts=True))
             # The first step is among these, and repeats what the later ones show.
-            places = [place for place in places if place.function not in in_steps and _may_be_our_doing(place)]
+            places = [place for place in places if place.function not in in_steps and _outweighs_import_noise(place)]
             found += [replace(each, found=replace(each.found, per="run")) for each in hotspots(runs, places, Steps())]
 
         def cost(each: Located[Hotspot]) -> float:
@@ -127,9 +127,7 @@ class TimeProfiles:
         return [SideCosts([each[part] for each in good], [each[part] for each in bad]) for part in (0, 1)]
 
 
-def _may_be_our_doing(place: Place) -> bool:
+def _outweighs_import_noise(place: Place) -> bool:
     """A library's import is the same work on both sides, unless it is new or brings in far more. Its time wavers."""
-    is_import = Frame(*place.function).is_import
-    return not is_import or max(place.before, place.after) >= _LEAST_FACTOR_OF_AN_IMPORT * min(
-        place.before, place.after
-    )
+    less, more = sorted([place.before, place.after])
+    return not Frame(*place.function).is_import or more >= _LEAST_FACTOR_OF_AN_IMPORT * less

@@ -25,15 +25,14 @@ def explanation_lines(explanation: Explanation) -> list[str]:
         allocations=explanation.allocations[:_MOST_IN_BRIEF],
     )
     found = [f"{headline(each)}: {'; '.join(details(each))}." for each in places(first)]
-    lines = (each.replace(NO_DIFFERENCE, "No cause was seen.") for each in difference_lines(explanation))
-    return [*found, *lines, *explanation.notes]
+    return [*found, *difference_lines(explanation, if_empty="No cause was seen."), *explanation.notes]
 
 
-def difference_lines(explanation: Explanation) -> list[str]:
+def difference_lines(explanation: Explanation, if_empty: str = NO_DIFFERENCE) -> list[str]:
     found = [difference_text(each) for each in explanation.differences]
     if explanation.is_empty:
         unseen = f" Not watched: {'; '.join(explanation.not_watched)}." * bool(explanation.not_watched)
-        found.append(NO_DIFFERENCE + unseen)
+        found.append(if_empty + unseen)
     found += ["It was interrupted before time and memory were compared."] * explanation.interrupted
     return [*found, *(f"Bad input: {text}." for text in explanation.bad_inputs)]
 

@@ -88,7 +88,7 @@ class Benchmark(Workload):
         return self.device in GPU_DEVICES
 
     @property
-    def is_alike_warm(self) -> bool:
+    def ignores_start_up(self) -> bool:
         """That rate comes from steady steps. A benchmark with another time may be timing an import."""
         return all(each.name == "samples_per_second" for each in self.metrics if is_speed(each.name, each.unit))
 
@@ -135,6 +135,9 @@ class Benchmark(Workload):
 
     def in_full(self) -> "Benchmark":
         return replace(self, wanted=())
+
+    def cut_short(self, steps: int) -> "Benchmark":
+        return replace(self, max_steps=steps) if "max_steps" in self.spec.options else self
 
     def refuse_as_gate(self) -> None:
         for name, declared in self.spec.metrics.items():

@@ -71,6 +71,9 @@ class Command(Workload):
     def with_seed(self, seed: int) -> "Command":
         return replace(self, seed=seed)
 
+    def cut_short(self, steps: int) -> "Command":
+        return replace(self, stop_after_steps=min(steps, self.stop_after_steps or steps))
+
     def possible_files(self) -> list[str]:
         words = (word for argument in self.argv for word in (argument, argument.partition("=")[2], *argument.split()))
         return [word for word in dict.fromkeys(words) if word and "\0" not in word]

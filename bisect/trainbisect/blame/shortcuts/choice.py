@@ -6,6 +6,7 @@ from trainbisect.blame.readings import Readings
 from trainbisect.blame.shortcuts.exact_search import ExactWarmSearch
 from trainbisect.blame.shortcuts.noisy_search import NoisyWarmSearch
 from trainbisect.blame.shortcuts.prior import prior_for
+from trainbisect.blame.shortcuts.short_runs import steps_that_answer
 from trainbisect.blame.shortcuts.warm_runs import GoCold, first_cold_runs, warm_start_like
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.search.equality import same
@@ -21,7 +22,7 @@ _SHORTEST_FOR_TRACING = 64  # in a shorter range, a traced run costs more than i
 
 
 def search_cold(readings: Readings, settings: Settings, prior: Prior = None) -> MetricResult:
-    return ParallelSearch(len(readings.revisions) - 1, readings, settings, readings.known(), prior).locate()
+    return ParallelSearch(len(readings.revisions) - 1, readings, settings, readings.for_cold_search(), prior).locate()
 
 
 def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResult:
@@ -32,7 +33,10 @@ def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResul
     # The runs that were made for another metric may have settled this one too.
     if (known := search_cold(readings, replace(settings, max_measurements=0))).verdict is not Verdict.INCONCLUSIVE:
         return known
-    allowance, start = experiment.budget.used + settings.max_measurements, warm_start_like(ends, bool(metric.noisy))
+    allowance = experiment.budget.used + settings.max_measurements
+    # A run that is cut short serves no other metric.
+    is_only_speed = metric.noisy and experiment.workload.wanted == (metric.name,)
+    start = warm_start_like(ends, bool(metric.noisy), steps_that_answer(ends, metric.name) if is_only_speed else None)
     (good, bad), prior = (end.value(metric.name) for end in ends), None
     is_long = readings.choices is None and revisions[-1].is_commit and len(revisions) > _SHORTEST_FOR_TRACING
     if is_long and settings.max_measurements and not same(good, bad):
@@ -50,7 +54,7 @@ def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResul
         if str(why):
             experiment.observer.say(f"{why}; going on cold")
         # Each pair that warm runs were drawn for has used up some of the risk of a wrong blame.
-        tried = {each.drawn_between for each in readings.all() if each.group.warm} - {None, (0, len(revisions) - 1)}
+        tried = {each.drawn_between for each in readings.made() if each.group.warm} - {None, (0, len(revisions) - 1)}
         settings = replace(settings, lost_bets=len(tried))
     return search_cold(readings, replace(settings, max_measurements=experiment.budget.left_of(allowance)), prior)
 
@@ -58,4 +62,4 @@ def search_with_shortcuts(readings: Readings, settings: Settings) -> MetricResul
 def _is_worth_warm_timings(experiment: Experiment, good: Value, bad: Value, settings: Settings) -> bool:
     is_hinted = not same(good, bad, max(LEAST_WARM_CHANGE, settings.min_effect or 0))
     can_pay = experiment.budget.limit >= _FEWEST_RUNS
-    return can_pay and is_number(good) and is_number(bad) and (is_hinted or experiment.workload.is_alike_warm)
+    return can_pay and is_number(good) and is_number(bad) and (is_hinted or experiment.workload.ignores_start_up)
