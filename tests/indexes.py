@@ -1,7 +1,7 @@
 """A package index on loopback, for the tool and for uv.
 
 with serve_index(wheel("demo", "1.0", {"demo/__init__.py": ""}, uploaded="2023-01-01")) as index:
-    ReleaseHistory("demo", cache, index.url)
+    ReleaseHistory("demo", cache, IndexSettings(index.url))
 """
 
 import base64
@@ -9,6 +9,8 @@ import hashlib
 import html
 import io
 import json
+import re
+import ssl
 import tarfile
 import threading
 import zipfile
@@ -16,6 +18,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -77,6 +80,8 @@ def sdist(name, version, files, *, metadata=(), **listing):
 class Index:
     files: list  # may be changed while it is served
     html_only: bool = False  # PEP 503 alone, which has no upload times
+    password: str = ""  # as USER:PASSWORD
+    refusals: list = field(default_factory=list)  # (start of a path, status): each answers one request
     url: str = ""
     requests: list = field(default_factory=list)  # the path of every GET
 
@@ -84,9 +89,17 @@ class Index:
     def downloads(self):
         return [path.removeprefix("/files/") for path in self.requests if path.startswith("/files/")]
 
+    def refusal(self, path, authorization):
+        if self.password and authorization != f"Basic {base64.b64encode(self.password.encode()).decode()}":
+            return 401
+        for each in (each for each in self.refusals if path.startswith(each[0])):
+            self.refusals.remove(each)
+            return each[1]
+        return None
+
     def answer(self, path, accept):
         """The content type and body for a path, or None."""
-        kind, _, name = path.strip("/").partition("/")
+        kind, _, name = re.sub("^/whl/\\w+", "/simple", path).strip("/").partition("/")
         if kind == "files":
             return next((("application/octet-stream", f.content) for f in self.files if f.filename == name), None)
         files = [file for file in self.files if canonicalize_name(file.name) == name]
@@ -99,17 +112,21 @@ class Index:
 
 
 @contextmanager
-def serve_index(*files, html_only=False):
-    index = Index(list(files), html_only)
+def serve_index(*files, html_only=False, password="", authority=None):
+    """With `authority`, a trustme.CA, it speaks TLS. It also answers as a proxy does, and under /whl/BUILD."""
+    index = Index(list(files), html_only, password)
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            answer = index.answer(self.path.replace("%2B", "+"), self.headers.get("Accept", ""))
-            content_type, body = answer or ("text/plain", b"not found")
-            self.send_response(200 if answer else 404)
+            path = urlsplit(self.path).path.replace("%2B", "+")
+            answer = index.answer(path, self.headers.get("Accept", ""))
+            status = index.refusal(path, self.headers.get("Authorization")) or (200 if answer else 404)
+            content_type, body = answer if status == 200 else ("text/plain", b"no")
+            self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
             self.send_header("Cache-Control", "no-store")
+            self.send_header("Retry-After", "1")
             self.end_headers()
             return body
 
@@ -121,7 +138,11 @@ def serve_index(*files, html_only=False):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        index.url = f"http://127.0.0.1:{server.server_port}/simple"
+        index.url = f"http{'s' * bool(authority)}://127.0.0.1:{server.server_port}/simple"
+        if authority:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            authority.issue_cert("127.0.0.1").configure_cert(context)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
         thread.start()
         try:

@@ -7,13 +7,14 @@ from contextlib import closing
 from tests.repos import Repo
 from trainbisect.config.folders import cache_folder
 from trainbisect.history.index.releases import ReleaseHistory
+from trainbisect.indexes.settings import index_settings
 
 TRAINER = "src/transformers/trainer.py"
 
 
 def release_repo(path, version="4.25.1", name="transformers"):
     """A history whose one commit is that PyPI release, with the release's own date and requirements."""
-    with closing(ReleaseHistory(name, cache_folder())) as releases:
+    with closing(ReleaseHistory(name, cache_folder(), index_settings())) as releases:
         release = releases.resolve(version)
         source = releases.source(release)
         repo = Repo(path, release.date)

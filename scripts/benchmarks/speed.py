@@ -20,6 +20,7 @@ from trainbisect.config.installed import PROBE, WORKLOADS
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.history.index.releases import ReleaseHistory
+from trainbisect.indexes.settings import index_settings
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.values.budget import Budget
 
@@ -44,7 +45,7 @@ with tempfile.TemporaryDirectory() as tmp:
 def history_of_releases(repo: Path, ends: tuple[str, str] = RELEASES) -> str:
     """One commit for each release, packaged so that a wheel can be built from it."""
     run("git", "init", "--quiet", repo)
-    with closing(ReleaseHistory("transformers", cache_folder())) as history:
+    with closing(ReleaseHistory("transformers", cache_folder(), index_settings())) as history:
         releases = history.between(*ends)
         for release in releases:
             source = history.source(release)

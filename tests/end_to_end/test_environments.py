@@ -17,6 +17,7 @@ from trainbisect.environments.installation import install
 from trainbisect.environments.locks import Resolver
 from trainbisect.environments.requirements import Requirements, shared_day
 from trainbisect.environments.uv import Uv
+from trainbisect.indexes.settings import IndexSettings
 
 CHECKS_ITS_PIN = """
 import dep, importlib.metadata
@@ -145,7 +146,7 @@ def test_xla_gpu_takes_the_makers_cuda_build_with_its_own_torch_and_no_libtpu(tm
     with serve_index(*on_index) as index, ThreadingHTTPServer(("127.0.0.1", 0), handler) as makers:
         threading.Thread(target=makers.serve_forever, daemon=True).start()
         monkeypatch.setenv("TRAINBISECT_XLA_WHEELS", f"http://127.0.0.1:{makers.server_port}")
-        uv = Uv(tmp_path, index.url)
+        uv = Uv(tmp_path, IndexSettings(index.url))
         lock = Resolver(uv, tmp_path / "locks").lock(Requirements(("torch",), device="xla-gpu"), date(2024, 6, 20))
         installation = install(uv, tmp_path / "environments", lock, print)
         makers.shutdown()

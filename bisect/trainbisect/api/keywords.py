@@ -145,7 +145,7 @@ _READERS: dict[str, Reader] = {
     **_each(_optional(_path), "repo", "good_env", "bad_env", "python", "metrics_file"),
     **_each(texts, "ranges", "metrics", "pattern", "requirements"),
     **_each(_switch, "allow_output_dir", "allow_trackers", "cold", "fresh", "higher_is_better", "lower_is_better"),
-    **_each(_switch, "hunks", "explain", "profile", "traces", "find", "save", "progress"),
+    **_each(_switch, "hunks", "explain", "profile", "traces", "find", "save", "progress", "offline"),
     **_each(_optional(_count), *LEAST_COUNTS),
     **_each(_optional(_number), *RANGES),
     "confidence": _number,

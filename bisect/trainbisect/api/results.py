@@ -142,6 +142,7 @@ class SearchFields:
     reused: int
     seconds: float
     machine: Machine = field(repr=False)
+    device: str | None
     environments: list[Environment] = field(repr=False)
     notes: list[str]
     command: str
@@ -169,6 +170,7 @@ class CompareResult(_Result):
     measurements: int
     seconds: float
     machine: Machine = field(repr=False)
+    device: str | None
     environments: list[Environment] = field(repr=False)
     notes: list[str]
     uncommitted: list[str]

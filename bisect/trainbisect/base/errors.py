@@ -26,6 +26,15 @@ class SetupError(Exception):
         return partial(type(self), next_step=self.next_step), (self.cause, *self.details)
 
 
+class DownloadError(SetupError):
+    """Something could not be fetched. Another try may get it, so this ends the command and rules out no revision."""
+
+    @staticmethod
+    def not_cached(what: str, *details: str) -> "DownloadError":
+        advice = "`trainbisect prepare` with the same arguments and cache, where there is a network"
+        return DownloadError(f"this is offline, and the cache lacks {what}", *details, next_step=advice)
+
+
 class RevisionSetupError(SetupError):
     """A revision has no environment, or cannot be put on disk or built. That rules out this revision and no other."""
 
@@ -34,6 +43,8 @@ class RevisionSetupError(SetupError):
     def from_errors(cls) -> Iterator[None]:
         try:
             yield
+        except DownloadError:
+            raise
         except SetupError as error:
             raise cls(error.cause, *error.details, next_step=error.next_step) from None
 

@@ -61,7 +61,7 @@ def command(ends: str | None, **flags: Any) -> int:
     from trainbisect.commands.find import find
     from trainbisect.store.searches import save_search
 
-    request = _request(ends, flags)
+    request = request_from(ends, flags)
     require_writable(flags["markdown"], flags["html"], flags["patch"], flags["results"])
     with progress_display() as progress:
         record = redacted(find(replace(request, outlasts_interrupt=True), progress))
@@ -76,7 +76,7 @@ def command(ends: str | None, **flags: Any) -> int:
     return EXIT_CODES[record.verdict]
 
 
-def _request(ends: str | None, flags: dict[str, Any]) -> FindRequest:
+def request_from(ends: str | None, flags: dict[str, Any]) -> FindRequest:
     has_environments = flags["good_env"] is not None or flags["bad_env"] is not None
     # Without a range, the command's first word was parsed in its place.
     if has_environments and ends is not None and not re.search(r"[^/]\.\.[^/]", ends):

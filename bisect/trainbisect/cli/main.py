@@ -13,12 +13,26 @@ from trainbisect import __version__
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
-from trainbisect.cli import check, clean, compare, doctor, explain, find, init, metrics, publish, run, serve, show
+from trainbisect.cli import (
+    check,
+    clean,
+    compare,
+    doctor,
+    explain,
+    find,
+    init,
+    metrics,
+    prepare,
+    publish,
+    run,
+    serve,
+    show,
+)
 from trainbisect.cli import list as list_saved
 
 SETUP_ERROR = 2
 INTERRUPTED = 130
-MEASURING = ("find", "compare", "explain", "metrics", "init", "run", "check")
+MEASURING = ("find", "compare", "explain", "metrics", "init", "run", "check", "prepare")
 
 
 class CommandsInOrder(click.Group):
@@ -38,7 +52,8 @@ def trainbisect(context: click.Context) -> None:
         context.with_resource(cache_kept_small(limit))
 
 
-for _module in (find, compare, metrics, explain, init, run, check, list_saved, show, publish, serve, doctor, clean):
+_USUAL = (find, compare, metrics, explain, init, run, check, list_saved, show, publish, serve)
+for _module in (*_USUAL, prepare, doctor, clean):
     trainbisect.add_command(_module.command)
 
 

@@ -50,7 +50,11 @@ _benchmark_options = _stacked(
     ),
     click.option("--asv", metavar="NAME", help="A benchmark of the project's own asv suite."),
     click.option("--param", metavar="NAME=VALUE", multiple=True, help="A parameter of the benchmark. Repeatable."),
-    click.option("--device", metavar="DEVICE", help="cpu, cuda, xla-cpu or xla-gpu.  [default: cpu]"),
+    click.option(
+        "--device",
+        metavar="DEVICE",
+        help="cpu, cuda, xla-cpu or xla-gpu. For a command, cuda checks that it uses a GPU.  [default: cpu]",
+    ),
     click.option("--precision", metavar="PRECISION", help="fp32, fp16 or bf16.  [default: the benchmark's first]"),
     click.option("--size", metavar="SIZE", help="tiny or full.  [default: tiny]"),
     click.option("--model", metavar="NAME", help="The benchmark's model."),
@@ -85,10 +89,16 @@ command_options = _stacked(
 )
 workload_options = _stacked(_benchmark_options, command_options)
 
+index_options = _stacked(
+    click.option(
+        "--index-url", metavar="URL", help="A package index to use in place of the one that pip or uv is set to."
+    ),
+    click.option("--offline", is_flag=True, help="Use only the cache, which `trainbisect prepare` fills."),
+)
 dependency_options = _stacked(
     click.option("--python", metavar="PATH", help="Use this interpreter and its packages, and never change them."),
     click.option("--with", "requirements", metavar="REQUIREMENT", multiple=True, help="Add or pin a dependency."),
-    click.option("--index-url", metavar="URL", help="A package index to use in place of PyPI."),
+    index_options,
     click.option(
         "--timeout", type=NumberType(RANGES["timeout"]), metavar="SECONDS", help="The limit for one measurement."
     ),

@@ -17,6 +17,7 @@ from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.commands.find import find
 from trainbisect.commands.repeat import compare_command
 from trainbisect.config.machine import this_machine
+from trainbisect.experiment.devices import device_notes, device_of
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.leftovers import refuse_leftovers, written_note
@@ -74,6 +75,8 @@ def compare(
             _divergence(history, base, head),
             *(note for each in runs for note in each.notes),
             written_note(experiment.measurements),
+            *experiment.notes,
+            *device_notes(runs, any(metric.noisy for metric in metrics)),
             "The comparison was interrupted, and this is what it knew by then." * budget.interrupted,
         ]
         record = ComparisonRecord(
@@ -92,6 +95,7 @@ def compare(
             uncommitted=tuple(uncommitted),
             passed_over=unjudged,
             chosen_params=tuple(f"{name}={value}" for name, value in workload.chosen_params.items()),
+            device=device_of(runs),
         )
     if request.find and not budget.interrupted:
         with budget.until_interrupted():

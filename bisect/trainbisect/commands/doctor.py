@@ -9,12 +9,18 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import percent, size_text
+from trainbisect.base.redaction import without_credentials
 from trainbisect.config.folders import cache_folder, journal_folder
+from trainbisect.config.gpus import Gpu, first_gpu
 from trainbisect.config.machine import this_machine
+from trainbisect.config.quota import core_quota
 from trainbisect.environments import xla
 from trainbisect.environments.interpreters import Interpreters, minors_for
+from trainbisect.environments.torch_choice import torch_choice_text
 from trainbisect.environments.uv import Uv
 from trainbisect.history.git.command import Git
+from trainbisect.indexes.pages import state_of
+from trainbisect.indexes.settings import IndexSettings, index_settings
 
 # One environment with torch, and room for a second while the first is in use.
 _ROOM_BYTES = 12 * 2**30
@@ -29,9 +35,12 @@ class Diagnostic:
     advice: str | None = None  # what to do, where something is missing
 
 
-def examine() -> list[Diagnostic]:
+def examine(index_url: str | None = None, offline: bool = False) -> list[Diagnostic]:
+    settings = index_settings(index_url, offline)
     return [
         *_devices(),
+        _torch(settings),
+        *_indexes(settings),
         _git(),
         *_interpreters(),
         _noise(),
@@ -41,12 +50,12 @@ def examine() -> list[Diagnostic]:
 
 
 def _devices() -> list[Diagnostic]:
-    machine = this_machine()
-    gpu = machine.gpu and f"{machine.gpu}, driver {machine.gpu_driver}"
-    no_gpu = None if gpu else "use cpu or xla-cpu; if there is a GPU, check its driver and CUDA_VISIBLE_DEVICES"
+    machine, gpu, quota = this_machine(), first_gpu(), core_quota()
+    limit = f" (a quota allows {quota})" if quota and quota < machine.cores else ""
+    no_gpu = "use cpu or xla-cpu; if there is a GPU, check its driver and CUDA_VISIBLE_DEVICES"
     diagnostics = [
-        Diagnostic("cpu", f"{machine.cpu}, {machine.cores} cores, {size_text(machine.memory_bytes)}"),
-        Diagnostic("cuda", gpu or "nvidia-smi shows no GPU", no_gpu),
+        Diagnostic("cpu", f"{machine.cpu}, {machine.cores} cores{limit}, {size_text(machine.memory_bytes)}"),
+        Diagnostic("cuda", _described(gpu)) if gpu else Diagnostic("cuda", "nvidia-smi shows no GPU", no_gpu),
     ]
     try:
         xla.require_wheels()
@@ -55,8 +64,42 @@ def _devices() -> list[Diagnostic]:
     return [
         *diagnostics,
         Diagnostic("xla-cpu", "shows whether loss scaling is on, not how fast fp16 is"),
-        Diagnostic("xla-gpu", gpu or "needs an NVIDIA GPU", None if gpu else "use xla-cpu"),
+        _xla_gpu() if gpu else Diagnostic("xla-gpu", "needs an NVIDIA GPU", "use xla-cpu"),
     ]
+
+
+def _described(gpu: Gpu) -> str:
+    capability = ", compute capability {}.{}".format(*gpu.capability) if gpu.capability else ""
+    return f"{gpu.name}, driver {gpu.driver_version}{capability}"
+
+
+def _xla_gpu() -> Diagnostic:
+    if toolkit := xla.cuda_toolkit():
+        return Diagnostic("xla-gpu", f"compiles with the CUDA toolkit in {toolkit}")
+    advice = "install the toolkit, or name its folder in XLA_FLAGS=--xla_gpu_cuda_data_dir=FOLDER"
+    return Diagnostic("xla-gpu", "no CUDA toolkit with ptxas and libdevice was found", advice)
+
+
+def _torch(settings: IndexSettings) -> Diagnostic:
+    try:
+        return Diagnostic("torch", torch_choice_text(settings, first_gpu()))
+    except SetupError as error:
+        return Diagnostic("torch", error.cause, error.next_step)
+
+
+def _indexes(settings: IndexSettings) -> list[Diagnostic]:
+    places = [
+        *(("index", url) for url in settings.in_order),
+        *(("torch index", url) for _, url in settings.torch_indexes),
+    ]
+    diagnostics = []
+    for topic, url in places:
+        name = without_credentials(url)
+        try:
+            diagnostics.append(Diagnostic(topic, f"{name} {state_of(settings, url, cache_folder())}"))
+        except SetupError as error:
+            diagnostics.append(Diagnostic(topic, ": ".join([error.cause, *error.details]), error.next_step))
+    return [*diagnostics, *(Diagnostic("find-links", without_credentials(url)) for url in settings.find_links)]
 
 
 def _git() -> Diagnostic:

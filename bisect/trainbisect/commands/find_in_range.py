@@ -12,6 +12,7 @@ from trainbisect.commands.repeat import lasting_find_command
 from trainbisect.config.machine import this_machine
 from trainbisect.diagnose.diagnosis import diagnose
 from trainbisect.environments.pool import EnvironmentPool
+from trainbisect.experiment.devices import device_notes, device_of
 from trainbisect.experiment.leftovers import refuse_leftovers, written_note
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.replay import Replay
@@ -59,7 +60,8 @@ def search_part(
         refuse_leftovers(() if changes or budget.interrupted else measurements)
         measured = [found.places[revision] for revision in {each.revision for each in measurements}]
         notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice, not_resumed]
-        notes.append(written_note(recorder.measurements))
+        notes += [written_note(recorder.measurements), *experiment.notes]
+        notes += device_notes(measurements, any(each.noise or each.metric.noisy for each in found.outcomes))
         configuration = experiment.workload.configuration
         record = SearchRecord(
             verdict=found.verdict,
@@ -84,5 +86,6 @@ def search_part(
             notes=tuple(dict.fromkeys(filter(None, notes))),
             hunk_runs=len(recorder.measurements) - len(measurements),
             hunk_runs_reused=recorder.reused - reused,
+            device=device_of(measurements),
         )
     return record, experiment.replay

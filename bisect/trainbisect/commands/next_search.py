@@ -11,6 +11,7 @@ from trainbisect.values.records.search import Change
 from trainbisect.values.revision import Revision
 
 _UNKNOWN_REPOSITORY = "REPOSITORY"
+_COMPILED = "This package has compiled code. A search of its commits builds each one, and needs its compilers."
 
 
 def into_commits(
@@ -25,8 +26,11 @@ def into_commits(
     verdict = replace(request.options.verdict, metrics=metrics)
     options = replace(request.options, history=HistoryOptions(repo or _UNKNOWN_REPOSITORY), verdict=verdict)
     before = revisions[revisions.index(suspects[0]) - 1]
-    note = f"The release does not say where its source is: put that in place of {_UNKNOWN_REPOSITORY}."
-    return find_command(replace(request, good=before.id, bad=suspects[-1].id, options=options)), [] if repo else [note]
+    notes = (
+        [] if repo else [f"The release does not say where its source is: put that in place of {_UNKNOWN_REPOSITORY}."]
+    )
+    notes += [_COMPILED] * (history.source(revisions[-1]).install is not None)
+    return find_command(replace(request, good=before.id, bad=suspects[-1].id, options=options)), notes
 
 
 def most_important(changes: Iterable[Change]) -> Change | None:

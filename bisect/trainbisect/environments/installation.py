@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -49,6 +50,10 @@ class EnvironmentChoice:
         return self.installation.environment
 
 
+def folder_for(folder: Path, lock: Lock) -> Path:
+    return folder / digest(lock.text, lock.python)
+
+
 def install(uv: Uv, folder: Path, lock: Lock, announce: Announce) -> Installation:
     def fill(options: tuple[str, ...], venv: Path) -> None:
         torch = f", torch {lock.pins['torch']} among them" if "torch" in lock.pins else ""
@@ -60,7 +65,7 @@ def install(uv: Uv, folder: Path, lock: Lock, announce: Announce) -> Installatio
                 install_locked(uv, lock.text, venv, "--python", venv / "bin" / "python", *options)
         _is_whole(venv)
 
-    venv = folder / digest(lock.text, lock.python)
+    venv = folder_for(folder, lock)
     # The files are links to uv's cached ones, which the same damage has reached.
     for options in ((), ("--no-cache",)):
         python = build_folder_once(venv, partial(fill, options)) / "bin" / "python"
@@ -102,7 +107,8 @@ def _is_whole(venv: Path) -> bool:
 
 def install_locked(uv: Uv, text: str, scratch: Path, *options: str | Path) -> None:
     requirements = scratch / "requirements.txt"
-    requirements.write_text(text)
+    # == would also admit another index's 2.5.1+cpu, which the lock's hashes are not for.
+    requirements.write_text(re.sub(r"(?m)^([\w.-]+)==", r"\1===", text))
     try:
         uv.run("pip", "install", "--no-deps", "--requirements", requirements, *options)
     finally:

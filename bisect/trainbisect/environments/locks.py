@@ -5,12 +5,15 @@ import platform
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
 from datetime import date
 from pathlib import Path
+from urllib.parse import unquote
 
 from trainbisect.base.atomic import write_file
+from trainbisect.base.codec import decode, encode
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import has_credentials
@@ -43,7 +46,9 @@ class Lock:
 
 
 def pins_in(text: str) -> dict[str, str]:
-    return dict(re.findall(r"^([\w.-]+)==(\S+)", text, re.MULTILINE))
+    """A wheel that is named by its URL has its version in its name."""
+    found = re.findall(r"^([\w.-]+)(?:==(\S+)| @ \S*/[\w.]+-([^/-]+)-[^/\s]+\.whl)", text, re.MULTILINE)
+    return {name: pinned or unquote(in_name) for name, pinned, in_name in found}
 
 
 def for_python(minor: int) -> list[str]:
@@ -58,16 +63,58 @@ def compile_requirements(
     excluded: Iterable[str] = (),
     preferred: Mapping[str, str] | None = None,
 ) -> str:
-    with tempfile.TemporaryDirectory(prefix="trainbisect-") as scratch:
-        wanted, left_out, output = (Path(scratch, name) for name in ("wanted.in", "excluded.in", "lock.txt"))
-        wanted.write_text("\n".join(requirements))
-        left_out.write_text("\n".join(excluded))
+    """Its answer is kept, a refusal too, so that an offline search takes the course that `prepare` took."""
+    files = [
+        "\n".join(requirements),
+        "\n".join(excluded),
         # uv keeps the versions in an existing output file wherever it can.
-        output.write_text("\n".join(f"{name}=={version}" for name, version in (preferred or {}).items()))
+        "\n".join(f"{name}=={version.partition('+')[0]}" for name, version in (preferred or {}).items()),
+    ]
+    question = (files, day, [each for each in options if each != sys.executable], uv.indexes.key)
+    kept = uv.folder / "locks" / f"{digest(question, platform.system(), platform.machine())}.answer"
+    answer = _read_answer(kept) if uv.indexes.offline else None
+    if answer is None:
+        answer = _compiled(uv, files, day, options)
+        if not has_credentials(answer.text):
+            write_file(kept, json.dumps(encode(answer)))
+    if answer.is_refusal:
+        raise UvRefused(answer.text)
+    return answer.text
+
+
+@dataclass(frozen=True)
+class _Answer:
+    text: str
+    is_refusal: bool = False
+    schema: int = _SCHEMA
+
+
+def _read_answer(path: Path) -> _Answer | None:
+    with suppress(OSError, ValueError):
+        answer = decode(_Answer, json.loads(path.read_bytes()))
+        return answer if answer.schema == _SCHEMA else None
+    return None
+
+
+def _compiled(uv: Uv, files: Sequence[str], day: date | None, options: Sequence[str | Path]) -> _Answer:
+    # uv takes a file from find-links whatever the day, and so would give an old revision today's torch.
+    if day and uv.indexes.default and not any(str(each).endswith("=false") for each in options):
+        uv = replace(uv, indexes=replace(uv.indexes, find_links=()))
+    with tempfile.TemporaryDirectory(prefix="trainbisect-") as scratch:
+        wanted, left_out, output = paths = [Path(scratch, name) for name in ("wanted.in", "excluded.in", "lock.txt")]
+        for path, text in zip(paths, files, strict=True):
+            path.write_text(text)
         limit = [f"--exclude-newer={day.isoformat()}T23:59:59Z"] if day else []
         plain = ("--no-header", "--no-annotate", "--generate-hashes")
-        uv.run("pip", "compile", wanted, "--excludes", left_out, "-o", output, *plain, *limit, *options)
-        return output.read_text()
+        try:
+            uv.run("pip", "compile", wanted, "--excludes", left_out, "-o", output, *plain, *limit, *options)
+        except UvRefused as refusal:
+            return _Answer(str(refusal), is_refusal=True)
+        return _Answer(output.read_text())
+
+
+def without_a_limit(needs: Requirements) -> list[str]:
+    return [f"--exclude-newer-package={name}=false" for name in needs.undated]
 
 
 class Resolver:
@@ -82,7 +129,7 @@ class Resolver:
         # A day that is not over yet can still get new releases; such a lock lasts until the needs change.
         # Spelled as in every release so far: a resumed search must get the versions that it began with.
         spelled = "Needs(requirements={!r}, requires_python={!r}, provided={!r}, device={!r})".format(*astuple(needs))
-        where = (self._uv.index_url, platform.platform(), *self._preferred)
+        where = (self._uv.indexes.key, platform.platform(), *self._preferred, *needs.without_wheels, *needs.undated)
         name = digest(spelled, day or date.today(), near and near.text, *where)
         path = self._folder / f"{name}.json"
         if lock := _read(path):
@@ -99,6 +146,7 @@ class Resolver:
         if on_xla:
             xla.require_wheels()
         minors = [minor for minor in minors_for(day or date.today()) if needs.accepts_python(f"3.{minor}.99")]
+        minors = [minor for minor in minors if minor not in needs.without_wheels]
         here = {minor for minor in minors if self._interpreters.installed(minor, on_xla)}
         minors.sort(key=lambda minor: minor not in self._preferred)
         minors.sort(key=lambda minor: (near is None or minor != near.minor, minor not in here))
@@ -108,7 +156,9 @@ class Resolver:
         for builds in ([WHEELS_ONLY], []):
             for minor in minors:
                 try:
-                    text = self._compile(needs, day, near, minor, [*for_python(minor), *builds])
+                    text = self._compile(
+                        needs, day, near, minor, [*for_python(minor), *builds, *without_a_limit(needs)]
+                    )
                 except UvRefused as refusal:
                     refusals.append(f"with Python 3.{minor}: {refusal}")
                     continue
@@ -117,7 +167,9 @@ class Resolver:
                 missing.append(minor)
             if missing:
                 raise no_such_python("these dependencies need", missing[0], on_xla)
-        refusals.append(f"no Python from 3.8 on satisfies {needs.requires_python}")
+        refusals.append(
+            f"no Python from 3.8 on satisfies {needs.requires_python or 'them'}, with a wheel of each release"
+        )
         raise Unresolvable.because(refusals[0])
 
     def _compile(self, needs: Requirements, day: date | None, near: Lock | None, minor: int, options: list[str]) -> str:
@@ -132,7 +184,7 @@ class Resolver:
         # A pin on torch decides torch_xla too, as their versions go together.
         follows = [f"torch-xla=={m[1]}.*" for line in needs.requirements if (m := re.match(r"torch==(\d+\.\d+)", line))]
         text = compile_requirements(self._uv, ["torch-xla", *pinned, *follows], day, "--no-deps", *options)
-        if "torch-xla" not in pins_in(text):  # the user named a wheel of their own
+        if "torch-xla==" not in text:  # the user named a wheel of their own
             return ()
         newest = pins_in(text)["torch-xla"]
         requirements = xla.requirements(needs.device, newest, minor)

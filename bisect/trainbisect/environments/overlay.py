@@ -15,7 +15,7 @@ from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.environments.distributions import distributions_of
 from trainbisect.environments.installation import Installation, install_locked
-from trainbisect.environments.locks import Unresolvable, compile_requirements, pins_in
+from trainbisect.environments.locks import Unresolvable, compile_requirements, pins_in, without_a_limit
 from trainbisect.environments.requirements import Requirements
 from trainbisect.environments.uv import Announce, Uv, UvRefused
 from trainbisect.metadata.requirements import applies, parse_requirement, valid_requirements
@@ -47,11 +47,12 @@ def lay_over(
     for _ in range(_ROUNDS):
         refused = needs.refused_in(current.environment)
         if not refused:
-            return current
+            replaced = tuple(name for name in needs.provided if name in current.environment.packages)
+            return replace(current, environment=replace(current.environment, replaced=replaced))
         names |= {canonicalize_name(requirement.name) for requirement in refused}
         wanted = [line for line in needs.requirements if canonicalize_name(parse_requirement(line).name) in names]
         try:
-            text = _lock(uv, base, wanted, _limits_on(names, base, needs), day)
+            text = _lock(uv, base, wanted, _limits_on(names, base, needs), day, *without_a_limit(needs))
             overlay = build_folder_once(folder / digest(text, version), partial(fill, text))
         except UvRefused as refusal:
             raise Unresolvable.because(str(refusal)) from None
@@ -69,9 +70,9 @@ def lay_over(
     raise Unresolvable.because("still refused: " + ", ".join(map(str, needs.refused_in(current.environment))))
 
 
-def _lock(uv: Uv, base: Installation, wanted: list[str], limits: list[str], day: date | None) -> str:
+def _lock(uv: Uv, base: Installation, wanted: list[str], limits: list[str], day: date | None, *more: str) -> str:
     """Versions that also suit the packages that stay come first, even if they are newer than the revision's day."""
-    options = ("--no-deps", "--python", base.python)
+    options = ("--no-deps", "--python", base.python, *more)
     for limit in dict.fromkeys([day, None]) if limits else ():
         with suppress(UvRefused):
             return compile_requirements(uv, [*wanted, *limits], limit, *options)

@@ -34,5 +34,14 @@ class EnvironmentPool(ABC):
         """The folder from which a run in this environment can import memray."""
         raise SetupError("memray is not installed in these environments", next_step="explain two of the releases")
 
+    def downloads(self, revisions: Sequence[tuple[Revision, Project]]) -> dict[str, int | None]:
+        """The files that the candidates of a range's revisions would have to fetch, with their sizes where known."""
+        return {}
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What a reader of a report must be told about these environments."""
+        return ()
+
     def requirements(self, *projects: Project) -> Requirements:
         return Requirements()

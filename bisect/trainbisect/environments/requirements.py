@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from trainbisect.indexes.wheels import MINORS
 from trainbisect.metadata.requirements import applies, is_met, parse_requirement
 from trainbisect.values.measurement import Environment
 from trainbisect.values.revision import Project
@@ -19,6 +20,8 @@ class Requirements:
     requires_python: str = ""
     provided: tuple[str, ...] = ()  # the project under test, which must never come from the index
     device: str = "cpu"
+    without_wheels: tuple[int, ...] = ()  # the versions of Python 3 for which a release would have to be compiled
+    undated: tuple[str, ...] = ()  # the packages that no day can limit, since their index gives no upload times
 
     def including(self, project: Project, extras: Iterable[str] = ()) -> "Requirements":
         """These requirements and a revision's own."""
@@ -41,6 +44,7 @@ class Requirements:
             requirements=tuple(sorted(requirements)),
             requires_python=",".join(sorted({self.requires_python, project.requires_python} - {""})),
             provided=tuple(sorted({*self.provided, name} - {""})),
+            without_wheels=tuple(sorted({*self.without_wheels, *_without_wheels(project)})),
         )
 
     def accepts_python(self, version: str) -> bool:
@@ -61,6 +65,14 @@ class Requirements:
 
     def met_by(self, environment: Environment) -> bool:
         return self.accepts_python(environment.python_version) and not self.refused_in(environment)
+
+    def has_wheels_for(self, environment: Environment) -> bool:
+        return int(environment.python_version.split(".")[1]) not in self.without_wheels
+
+
+def _without_wheels(project: Project) -> list[int]:
+    """None where no Python has one: it must then be compiled for any."""
+    return [minor for minor in MINORS if project.wheel_minors and minor not in project.wheel_minors]
 
 
 def shared_day(day: date) -> date:

@@ -1,38 +1,55 @@
 """Resolves the environments of one search: one for the whole range if possible, and otherwise as few as it takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+from packaging.utils import canonicalize_name
+
+from trainbisect.base.formatting import listed
+from trainbisect.config.gpus import first_gpu
+from trainbisect.environments.download_sizes import missing_files
 from trainbisect.environments.installation import EnvironmentChoice, Installation, install, users_own
-from trainbisect.environments.locks import Resolver, Unresolvable
+from trainbisect.environments.locks import Lock, Resolver, Unresolvable
 from trainbisect.environments.overlay import lay_over
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.environments.profilers import memray_for
 from trainbisect.environments.requirements import Requirements, shared_day
 from trainbisect.environments.runtimes import runtime_for
+from trainbisect.environments.torch_choice import TorchChoice
 from trainbisect.environments.uv import Announce, Uv
+from trainbisect.indexes.client import IndexClient
+from trainbisect.indexes.settings import IndexSettings
+from trainbisect.metadata.requirements import parse_requirement
 from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.revision import Project, Revision, Source
 
+T = TypeVar("T")
 # Training scripts import these without declaring them.
 _IMPLIED = {"transformers": (("torch",), ("datasets",))}
 
 
 class ResolvedPool(EnvironmentPool):
-    def __init__(self, spec: EnvironmentSpec, cache: Path, index_url: str | None, announce: Announce) -> None:
+    def __init__(self, spec: EnvironmentSpec, cache: Path, indexes: IndexSettings, announce: Announce) -> None:
         self._spec = spec
         self._cache = cache
         self._announce = announce
-        self._uv = Uv(cache, index_url)
-        self._resolver = Resolver(self._uv, cache / "locks", spec.preferred_minors)
+        self._uv = Uv(cache, indexes)
+        self._client = IndexClient(indexes, cache)
+        resolver = Resolver(self._uv, cache / "locks", spec.preferred_minors)
+        self._resolver = TorchChoice(resolver, self._client, first_gpu(), spec.runs_here)
+        self._undated: set[str] = set()  # the packages that were taken as they are today
         self._own = users_own(spec.python) if spec.python else None
         self._made: dict[tuple[Requirements, date | None], Installation] = {}
         self._in_use: list[Installation] = []
         self._range_day: date | None = None
 
     def plan(self, ends: Sequence[tuple[Revision, Project]]) -> None:
-        self._range_day = shared_day(max(self._day(revision) for revision, _ in ends))
+        self._range_day = self._day_of_range(ends)
         if joint := self.joint([project for _, project in ends]):
             self.keep(joint)
 
@@ -50,13 +67,11 @@ class ResolvedPool(EnvironmentPool):
         needs = self.requirements(project)
         offered: set[str] = set()
         for installation in list(self._in_use):
-            if needs.met_by(installation.environment):
+            if needs.met_by(installation.environment) and (self._own or needs.has_wheels_for(installation.environment)):
                 offered.add(installation.environment.key)
                 yield installation
-        own_day = self._day(revision)
         refusals = []
-        days = [self._range_day or shared_day(own_day), shared_day(own_day), *([own_day] if thorough else []), None]
-        for day in dict.fromkeys(days):
+        for day in (*self._days(revision, thorough), None):
             if day is None and offered:  # no limit is for pins that are newer than the revision, and undated indexes
                 return
             try:
@@ -92,20 +107,82 @@ class ResolvedPool(EnvironmentPool):
     def memory_profiler(self, choice: EnvironmentChoice) -> Path:
         return memray_for(choice.installation, self._uv)
 
+    def downloads(self, revisions: Sequence[tuple[Revision, Project]]) -> dict[str, int | None]:
+        if self._own is not None:
+            return {}
+        ends = (revisions[0], revisions[-1])
+        self._range_day = self._day_of_range(ends)
+        joint = self._lock_if_any(self.requirements(*(project for _, project in ends)), self._range_day, None)
+        locks = [joint] if joint else []
+        questions = (
+            (self.requirements(each[1]), day)
+            for each in (*ends, *revisions)
+            for day in self._days(each[0], each in ends)
+        )
+        for needs, day in dict.fromkeys(questions):
+            locks += filter(None, [self._lock_if_any(needs, day, next(iter(locks), None))])
+        return missing_files(locks, self._cache / "environments", self._client)
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return [_undated_note(self._undated)] * bool(self._undated)
+
     def _day(self, revision: Revision) -> date:
         # A day later, since a release and the dependency that it needs are often uploaded within hours.
         return max(self._spec.not_before, revision.date.date() + timedelta(days=1))
 
+    def _day_of_range(self, ends: Sequence[tuple[Revision, Project]]) -> date:
+        return shared_day(max(self._day(revision) for revision, _ in ends))
+
+    def _days(self, revision: Revision, thorough: bool) -> list[date]:
+        own = self._day(revision)
+        return list(dict.fromkeys([self._range_day or shared_day(own), shared_day(own), *[own] * thorough]))
+
     def _make(self, needs: Requirements, day: date | None) -> Installation:
         if (needs, day) not in self._made:
-            if self._own is not None:
-                made = lay_over(self._uv, self._cache / "overlays", self._own, needs, day, self._announce)
-            else:
+            if self._own is None:
                 self._announce(f"resolving the dependencies of {day or 'today'}")
-                lock = self._resolver.lock(needs, day, self._in_use[0].lock if self._in_use else None)
-                made = install(self._uv, self._cache / "environments", lock, self._announce)
-            self._made[needs, day] = made
+            self._made[needs, day] = self._despite_missing_dates(partial(self._install, day=day), needs, day)
         return self._made[needs, day]
+
+    def _install(self, needs: Requirements, day: date | None) -> Installation:
+        if self._own is not None:
+            return lay_over(self._uv, self._cache / "overlays", self._own, needs, day, self._announce)
+        lock = self._resolver.lock(needs, day, self._in_use[0].lock if self._in_use else None)
+        return install(self._uv, self._cache / "environments", lock, self._announce)
+
+    def _lock_if_any(self, needs: Requirements, day: date, near: Lock | None) -> Lock | None:
+        with suppress(Unresolvable):
+            return self._despite_missing_dates(partial(self._resolver.lock, day=day, near=near), needs, day)
+        return None
+
+    def _despite_missing_dates(self, resolve: Callable[[Requirements], T], needs: Requirements, day: date | None) -> T:
+        """uv takes a file with no upload time to be too new for any day."""
+        try:
+            return resolve(needs)
+        except Unresolvable:
+            if day is None or not (undated := self._without_upload_times(needs)):
+                raise
+        if not self._undated:
+            self._announce(_undated_note(undated))
+        self._undated.update(undated)
+        return resolve(replace(needs, undated=undated))
+
+    def _without_upload_times(self, needs: Requirements) -> tuple[str, ...]:
+        if self._uv.indexes.key is None:  # PyPI alone
+            return ()
+        lines = needs.refused_in(self._own.environment) if self._own else map(parse_requirement, needs.requirements)
+        names = sorted({canonicalize_name(each.name) for each in lines if not each.url} - {*needs.provided})
+        listings = ((name, self._client.files(name)) for name in names)
+        return tuple(name for name, files in listings if files and not any(file.upload_time for file in files))
+
+
+def _undated_note(names: Iterable[str]) -> str:
+    return (
+        f"The index gives no upload times for {listed(sorted(names), most=5)}, so the dependencies are today's, and "
+        "not those of each revision's time. To choose others, pin them with --with or in a file that UV_CONSTRAINT "
+        "names, or give --python."
+    )
 
 
 def _installed_extras(project: Project, own: Installation) -> Project:

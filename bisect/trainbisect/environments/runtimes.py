@@ -10,11 +10,12 @@ from packaging.utils import canonicalize_name
 
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.digest import digest
+from trainbisect.base.formatting import listed
 from trainbisect.environments.installation import EnvironmentChoice, Installation
 from trainbisect.environments.interpreters import libpython_folder
 from trainbisect.environments.uv import Announce, Uv, refusal_means
 from trainbisect.values.environment import Runtime
-from trainbisect.values.revision import Revision, Source
+from trainbisect.values.revision import Project, Revision, Source
 
 
 def runtime_for(uv: Uv, choice: EnvironmentChoice, revision: Revision, source: Source, announce: Announce) -> Runtime:
@@ -57,11 +58,19 @@ def _built(uv: Uv, installation: Installation, revision: Revision, source: Sourc
                 what = shutil.copytree(
                     what, Path(scratch, "tree"), symlinks=True, ignore=shutil.ignore_patterns(".git")
                 )
-            with refusal_means(f"{revision.label} cannot be built", "install the compilers and libraries it needs"):
+            with refusal_means(*_why_not_built(revision, source.project, installation.environment.python_version)):
                 uv.run(
                     *("pip", "install", "--no-deps", "--python", installation.python, "--target", target, what),
                     variables={"SETUPTOOLS_SCM_PRETEND_VERSION": source.project.version or "0"},
                 )
 
-    name = digest(source.project.name, revision.id, installation.environment.python_version, uv.index_url)
+    name = digest(source.project.name, revision.id, installation.environment.python_version, uv.indexes.key)
     return build_folder_once(uv.folder / "builds" / name, fill)
+
+
+def _why_not_built(revision: Revision, project: Project, python: str) -> tuple[str, str]:
+    """The cause, and the next step."""
+    if not project.wheel_minors or int(python.split(".")[1]) in project.wheel_minors:
+        return f"{revision.label} cannot be built", "install the compilers and libraries it needs"
+    others = listed(f"3.{minor}" for minor in project.wheel_minors)
+    return f"{revision.label} has no wheel for Python {python}", f"leave out --python, or give one of {others}"

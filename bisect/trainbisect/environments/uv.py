@@ -5,20 +5,28 @@ import re
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from uv import find_uv_bin
 
-from trainbisect.base.errors import SetupError
+from trainbisect.base.errors import DownloadError, SetupError
 from trainbisect.base.redaction import redact
+from trainbisect.indexes.certificates import trusted_bundle
+from trainbisect.indexes.session import CERTIFICATE_ADVICE, CREDENTIALS_ADVICE, NETWORK_ADVICE
+from trainbisect.indexes.settings import IndexSettings
+from trainbisect.indexes.uv_config import with_absolute_paths
 
 DOWNLOADS = "uv"  # uv's cache lies inside ours, so that our limit covers it, unless UV_CACHE_DIR names another
 
 _UNREACHABLE = re.compile(r"Failed to fetch|Failed to download `|error sending request|dns error|Request failed after")
 # These would aim uv at the user's own environment, or change a resolution without changing its name in the cache.
 _MISLEADING = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_EXCLUDE_NEWER", "PYTHONPATH")
-
+# The index settings have taken these into account.
+_REPLACED = ("UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_TORCH_BACKEND", "SSL_CERT_DIR")
+_REFUSED_CREDENTIALS = re.compile(r"401 Unauthorized|403 Forbidden|lack of valid authentication|Missing credentials")
+_UNTRUSTED = re.compile(r"invalid peer certificate")
+_NOT_CACHED = re.compile(r"Network connectivity is disabled|network was disabled")
 
 Announce = Callable[[str], None]  # tells the user of a step that takes a while
 
@@ -38,14 +46,15 @@ def refusal_means(cause: str, next_step: str) -> Iterator[None]:
 @dataclass(frozen=True)
 class Uv:
     folder: Path  # the cache. uv runs there, so that the settings of the user's project do not apply
-    index_url: str | None = None
+    indexes: IndexSettings = field(default_factory=IndexSettings)
 
     def run(self, *arguments: str | Path, variables: dict[str, str] | None = None) -> str:
         self.folder.mkdir(parents=True, exist_ok=True)
-        inherited = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
+        inherited = {name: value for name, value in os.environ.items() if name not in (*_MISLEADING, *_REPLACED)}
         inherited.setdefault("UV_CACHE_DIR", str(self.folder / DOWNLOADS))
-        if self.index_url:
-            inherited["UV_DEFAULT_INDEX"] = self.index_url  # not an argument: `ps` would show its password
+        inherited |= with_absolute_paths() | self._index_variables()
+        if arguments[0] == "pip" and self.indexes.default is None:
+            arguments += ("--no-index",)
         done = subprocess.run(
             [find_uv_bin(), "--color=never", "--no-progress", *map(str, arguments)],
             cwd=self.folder,
@@ -63,13 +72,32 @@ class Uv:
                 f"the disk that holds {self.folder} is full",
                 next_step="free some of it (`trainbisect clean`), or set TRAINBISECT_CACHE, and run this again",
             )
+        if _NOT_CACHED.search(done.stderr):
+            raise DownloadError.not_cached("a package", explanation.partition("\nhint:")[0])
+        if _REFUSED_CREDENTIALS.search(done.stderr):
+            cause = "a package index refuses the credentials, or their lack"
+            raise DownloadError(cause, explanation, next_step=CREDENTIALS_ADVICE)
         if _UNREACHABLE.search(done.stderr):
-            raise SetupError(
-                "the package index, or a file that it lists, cannot be reached",
-                explanation,
-                next_step="check the network, or name a mirror with --index-url",
-            )
+            advice = CERTIFICATE_ADVICE if _UNTRUSTED.search(done.stderr) else NETWORK_ADVICE
+            cause = "the package index, or a file that it lists, cannot be reached"
+            raise DownloadError(cause, explanation, next_step=advice)
         raise UvRefused(explanation)
+
+    def _index_variables(self) -> dict[str, str]:
+        """Not arguments, since `ps` would show their passwords."""
+        settings = self.indexes
+        variables = {
+            "UV_INDEX": " ".join(settings.in_order[:-1]),
+            "UV_DEFAULT_INDEX": "".join(settings.in_order[-1:]),
+            "UV_INDEX_STRATEGY": "unsafe-best-match" if settings.merged else "first-index",
+            "UV_FIND_LINKS": ",".join(settings.find_links),
+            "UV_INSECURE_HOST": " ".join(settings.insecure_hosts),
+            "UV_OFFLINE": "1" * settings.offline,
+            "SSL_CERT_FILE": str(trusted_bundle(settings.authorities, self.folder)),
+            "SSL_CLIENT_CERT": settings.client_certificate,
+            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), settings.proxy),
+        }
+        return {name: value for name, value in variables.items() if value}
 
 
 def _shortened(output: str) -> str:

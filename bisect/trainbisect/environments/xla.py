@@ -2,6 +2,9 @@
 
 import os
 import platform
+import re
+import shutil
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -11,7 +14,7 @@ from trainbisect.base.errors import SetupError
 _WHEELS = "https://storage.googleapis.com/pytorch-xla-releases/wheels"
 # From their README: release, to its CUDA version and the Python 3 versions that it is built for. 2.6 has no CUDA build.
 _CUDA_BUILDS = {
-    "2.1.0": ("12.0", (8,)),
+    "2.1.0": ("11.8", (8,)),
     "2.2.0": ("12.1", (8, 10)),
     "2.3.0": ("12.1", (8, 10, 11)),
     "2.4.0": ("12.1", (9, 10, 11)),
@@ -27,6 +30,22 @@ def require_wheels() -> None:
         raise SetupError(
             "torch_xla is built only for Linux on x86-64", next_step="use --device cpu, or run on such a machine"
         )
+
+
+def cuda_toolkit() -> Path | None:
+    """XLA compiles with the system's ptxas and libdevice, which no wheel brings."""
+    flag = re.search(r"--xla_gpu_cuda_data_dir=(\S+)", os.environ.get("XLA_FLAGS", ""))
+    ptxas = shutil.which("ptxas")
+    named = [
+        flag and flag[1],
+        *map(os.environ.get, ("CUDA_DIR", "CUDA_HOME")),
+        ptxas and Path(ptxas).resolve().parents[1],
+    ]
+    folders = map(Path, filter(None, [*named, "/usr/local/cuda", "/usr/lib/cuda"]))
+    return next(
+        (each for each in folders if (each / "nvvm/libdevice").is_dir() and (ptxas or (each / "bin/ptxas").exists())),
+        None,
+    )
 
 
 def requirements(device: str, newest: str, python_minor: int) -> tuple[str, ...] | None:

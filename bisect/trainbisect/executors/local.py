@@ -9,10 +9,12 @@ from pathlib import Path
 from trainbisect.base.errors import RevisionSetupError
 from trainbisect.base.formatting import counted
 from trainbisect.config.folders import cache_folder
+from trainbisect.config.gpus import visible_gpus
 from trainbisect.config.machine import this_machine
+from trainbisect.config.quota import core_quota
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.worker import RunSpec, TurnLock, Worker
-from trainbisect.runner.devices import DeviceShare, divide, visible_cores, visible_gpus
+from trainbisect.runner.devices import DeviceShare, divide, visible_cores
 from trainbisect.runner.runner import Runner
 from trainbisect.runner.warm import WarmStarts
 from trainbisect.values.history import History
@@ -81,7 +83,7 @@ def divide_machine(
 ) -> tuple[list[LocalWorker], int]:
     """A worker for each of the histories, and how many of them can make timed runs at once."""
     jobs = len(histories)
-    devices = divide(visible_cores(), visible_gpus() if on_gpus else [], jobs)
+    devices = divide(visible_cores(), visible_gpus() if on_gpus else [], jobs, core_quota())
     trusted = jobs > len(devices) and os.environ.get(SHARE_DEVICES) == "1"
     observer.say(_description(jobs, devices, trusted))
     machine = share_of(this_machine(), devices[0].threads)
@@ -89,7 +91,10 @@ def divide_machine(
         machine = replace(machine, name=f"{machine.name}-shared")
     workers = []
     for number, (history, device) in enumerate(zip(histories, itertools.cycle(devices))):
-        where = WorkerId(this_machine().name.replace("/", "_"), device.label + f" #{number}" * trusted, number)
+        place, is_nameless = number if trusted else number % len(devices), not (device.gpu or device.cores)
+        where = WorkerId(
+            this_machine().name.replace("/", "_"), device.label + f" #{place}" * (trusted or is_nameless), number
+        )
         workers.append(LocalWorker(where, machine, _runner(options, device), history, turn))
     return workers, jobs if trusted else len(devices)
 
@@ -103,7 +108,7 @@ def share_of(machine: Machine, cores: int) -> Machine:
 
 def _runner(options: RunOptions, device: DeviceShare | None = None) -> Runner:
     warm_starts = None if options.cold else WarmStarts(cache_folder())
-    return Runner(cache_folder(), Path.cwd(), options.timeout, warm_starts, device)
+    return Runner(cache_folder(), Path.cwd(), options.timeout, warm_starts, device, offline=options.offline)
 
 
 def _description(jobs: int, devices: list[DeviceShare], trusted: bool) -> str:

@@ -81,6 +81,11 @@ class Experiment:
         unit = next((run.units[name] for run in self.measurements if name in run.units), "")
         return self.workload.metric(name, unit)
 
+    @property
+    def notes(self) -> list[str]:
+        """Those on the revisions and their environments."""
+        return [*self.history.notes, *self.pool.notes]
+
     def measure(self, revision: Revision, choice: EnvironmentChoice | None = None) -> Measurement:
         return self.measure_at_once([RunRequest(self.executor.lead, revision, choice)])[0]
 

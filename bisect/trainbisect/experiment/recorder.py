@@ -20,6 +20,7 @@ class Recorder:
         self._budget = budget
         self._observer = observer
         self._inputs: dict[str, str] = {}
+        self._disturbances: set[str] = set()
         self._meanings, self._origins = FirstMeaning(), FirstOrigin()
         self._units, self._precision = FirstUnit(), CoarserPrecision()
 
@@ -34,6 +35,10 @@ class Recorder:
                     f"{path} changed between two runs, so their values cannot be compared",
                     next_step="run the same command again, and leave that file alone until it ends",
                 )
+        if not (reused or measurement.timing_group.crowded):
+            for text in sorted(set(measurement.disturbances) - self._disturbances):
+                self._disturbances.add(text)
+                self._observer.say(f"during a run, {text}; timings may need many more runs")
         self.measurements.append(measurement)
         self.reused += reused
         self._budget.spend()

@@ -14,12 +14,12 @@ from pathlib import Path
 from trainbisect.base.digest import digest
 from trainbisect.base.redaction import without_credentials
 from trainbisect.config.folders import journal_folder
-from trainbisect.config.indexes import PYPI, index_url
 from trainbisect.config.machine import this_machine
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.executors.worker import Worker
 from trainbisect.experiment.reusable import Reusable
 from trainbisect.experiment.unfinished import UnfinishedSearch
+from trainbisect.indexes.settings import PYPI, settings_for
 from trainbisect.runner.variables import variables_fingerprint
 from trainbisect.store.journal import Journal, JournalRun, SearchState
 from trainbisect.values.history import History
@@ -35,7 +35,7 @@ def _index_of(options: Options) -> tuple[str, ...]:
     """Two indexes may serve different code under one version. Nothing for PyPI, whose journals keep their names."""
     given = options.environment.index_url
     # An index that only a variable names is a site's mirror. It counts where the revisions themselves come from it.
-    url = without_credentials((given if options.history.repo else index_url(given)) or PYPI).rstrip("/")
+    url = without_credentials((given if options.history.repo else settings_for(options).default) or PYPI).rstrip("/")
     return () if url == PYPI else (url,)
 
 

@@ -18,7 +18,8 @@ def environment_summary(environment: Environment) -> str:
     def versions(names: list[str]) -> list[str]:
         return [f"{name} {environment.packages[name]}" for name in names]
 
-    held = [name for name in _NOTABLE if name in environment.packages and name not in environment.laid_over]
+    others = {*environment.laid_over, *environment.replaced}
+    held = [name for name in _NOTABLE if name in environment.packages and name not in others]
     summary = ", ".join([f"Python {environment.python_version}", *versions(held)])
     if not environment.laid_over:
         return summary
@@ -47,3 +48,7 @@ def last_output(failure: Failure) -> list[str]:
 def machine_summary(machine: Machine) -> str:
     gpu = f", {machine.gpu} (driver {machine.gpu_driver})" if machine.gpu else ""
     return f"{machine.cpu}, {machine.cores} cores{gpu}"
+
+
+def device_facts(device: str | None) -> list[tuple[str, str]]:
+    return [("device", f"computed on {'several' if device == 'mixed' else device}")] if device else []

@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainbisect.config.machine import nvidia_smi
-
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 
 
@@ -33,11 +31,13 @@ class DeviceShare:
         return counts if self.gpu is None else counts | {"CUDA_VISIBLE_DEVICES": self.gpu}
 
 
-def divide(cores: Sequence[int], gpus: Sequence[str], jobs: int) -> list[DeviceShare]:
+def divide(cores: Sequence[int], gpus: Sequence[str], jobs: int, quota: int | None = None) -> list[DeviceShare]:
     """As many equal devices as there can be, up to `jobs`. Equal, since the thread count changes sums and timings."""
-    count = min(jobs, len(gpus) or len(cores))
-    size = max(1, len(cores) // count)
-    shares = [tuple(cores[index * size % len(cores) :][:size]) for index in range(count)]
+    usable = min(len(cores), quota or len(cores))
+    count = min(jobs, len(gpus) or usable)
+    size = max(1, usable // count)
+    # Under a quota, every container on the host would choose the same first cores.
+    shares = [tuple(cores[index * size % usable :][:size]) * (usable == len(cores)) for index in range(count)]
     return [DeviceShare(size, share, gpus[index] if gpus else None) for index, share in enumerate(shares)]
 
 
@@ -46,14 +46,6 @@ def visible_cores() -> list[int]:
     if not hasattr(os, "sched_getaffinity"):
         return list(range(os.cpu_count() or 1))
     return sorted(os.sched_getaffinity(0), key=lambda core: (_first_sibling(core), core))
-
-
-def visible_gpus() -> list[str]:
-    installed, named = nvidia_smi("--query-gpu=uuid"), os.environ.get("CUDA_VISIBLE_DEVICES")
-    if named is None or not installed:
-        return [str(index) for index, _ in enumerate(installed)]
-    # CUDA ignores all that follows an invalid entry, such as -1.
-    return list(dict.fromkeys(filter(None, (name.strip() for name in re.split(r"(?:^|,)\s*-", named)[0].split(",")))))
 
 
 @contextmanager

@@ -9,22 +9,21 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from trainbisect.base.errors import SetupError
-from trainbisect.config.machine import gpu_memory_of, this_machine
 from trainbisect.runner import descendants
 from trainbisect.runner.devices import held_to
 
 # Far above any training log, and small enough not to fill a disk.
 MOST_OUTPUT_BYTES = 2**30
-# Listing a process tree costs a few milliseconds, which a timed run should not have to share often.
 _LOOK_EVERY_SECONDS = 0.2
-_LOOKS_FOR_EACH_GPU_LOOK = 5
+# To list a tree is to read every process of the machine, which a timed run should not have to share often.
+_EARLY_LOOKS, _LOOKS_FOR_EACH_LISTING = 20, 5
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class ProcessSpec:
     timeout: float | None = None
     cores: tuple[int, ...] = ()  # any, if empty
     stop: threading.Event | None = None  # an interrupt reaches only the main thread, which passes it on with this
+    gpu_memory_of: Callable[[Collection[int]], int] | None = None  # for a run that the probe may not see into
 
 
 class Stopped(Exception):
@@ -95,6 +95,7 @@ class ProcessMonitor(threading.Thread):
         self._seen: set[psutil.Process] = set()
         self._spec = spec
         self._root = psutil.Process(pid)
+        self._tree = [self._root]
         self._done = threading.Event()
         self._memory = self._gpu_memory = 0
         self._timed_out = self._flooded = False
@@ -134,12 +135,13 @@ class ProcessMonitor(threading.Thread):
         return ProcessExit(code, seconds, memory, self._gpu_memory, self._timed_out and killed, self._flooded)
 
     def _look(self, looks: int) -> None:
-        tree = [self._root, *self._root.children(recursive=True)]
-        self._seen.update(tree[1:])
-        now, peaks = zip(*map(_memory, tree), strict=True)
+        if looks <= _EARLY_LOOKS or looks % _LOOKS_FOR_EACH_LISTING == 0:
+            self._tree = [self._root, *self._root.children(recursive=True)]
+            self._seen.update(self._tree[1:])
+        now, peaks = zip(*map(_memory, self._tree), strict=True)
         self._memory = max(self._memory, sum(now), *peaks)
-        if looks % _LOOKS_FOR_EACH_GPU_LOOK == 0 and this_machine().gpu:
-            self._gpu_memory = max(self._gpu_memory, gpu_memory_of({process.pid for process in tree}))
+        if self._spec.gpu_memory_of:
+            self._gpu_memory = max(self._gpu_memory, self._spec.gpu_memory_of({each.pid for each in self._tree}))
 
 
 def _memory(process: psutil.Process) -> tuple[int, int]:

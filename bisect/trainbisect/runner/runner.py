@@ -9,12 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from trainbisect.base.redaction import redact
+from trainbisect.config.gpus import first_gpu
 from trainbisect.runner import probe, process
+from trainbisect.runner.device_use import with_device
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
+from trainbisect.runner.nvml import GpuWatch
 from trainbisect.runner.redacting import failure_without_secrets, without_secrets
 from trainbisect.runner.run_files import RunFiles
-from trainbisect.runner.variables import compile_caches, variables_for
+from trainbisect.runner.variables import OFFLINE, compile_caches, data_sharing, variables_for
 from trainbisect.runner.warm import WarmStarts
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import (
@@ -28,7 +31,7 @@ from trainbisect.values.measurement import (
 from trainbisect.values.metric import Failure, is_cost
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Revision
-from trainbisect.values.workload import Watchers, Workload
+from trainbisect.values.workload import Launch, Watchers, Workload
 
 # The end of a failed run's output is kept; that is where the error is.
 _KEPT_LOG_BYTES = 2**20
@@ -42,6 +45,7 @@ class Runner:
     warm_starts: WarmStarts | None = None  # None where no shortcut may be taken
     device: DeviceShare | None = None  # None for the whole machine
     stop: threading.Event | None = None
+    offline: bool = False
 
     def run(
         self,
@@ -59,24 +63,24 @@ class Runner:
             launch = running.launch(runtime, scratch)
             if self.warm_starts is not None and launch.may_be_warm and not (warm or watchers):
                 watchers = self.warm_starts.watchers
-            launch = replace(launch, watchers={**launch.watchers, **watchers})
-            variables = variables_for(runtime, scratch, self.cache) | compile_caches(revision, runtime, self.cache)
-            variables |= launch.variables
-            variables |= probe.request(runtime, launch, scratch, self.cache)
-            variables |= self.device.variables if self.device else {}
+            own_gpu = self.device.gpu if self.device else None
+            devices = {"devices": {"own_gpu": own_gpu, "has_gpu": first_gpu() is not None}}
+            launch = replace(
+                launch, watchers={**devices, **data_sharing(runtime, scratch), **launch.watchers, **watchers}
+            )
+            variables = self._variables(launch, revision, runtime, scratch)
             files = RunFiles(launch, started=(scratch / "probe.json").stat().st_mtime)
             cores = self.device.cores if self.device else ()
             output = scratch / "output.log"
             folder = workload.working_folder or self.folder
-            spec = process.ProcessSpec(launch.argv, variables, folder, output, self.timeout, cores, self.stop)
+            gpus = GpuWatch(own_gpu)
+            memory_of = gpus.memory_of if PEAK_GPU_MEMORY in workload.wanted else None
+            spec = process.ProcessSpec(
+                launch.argv, variables, folder, output, self.timeout, cores, self.stop, memory_of
+            )
             blank = Measurement(revision.id, runtime.environment.key, {}, warm=bool(warm and self.warm_starts))
             try:
-                if warm and self.warm_starts:
-                    ended = self.warm_starts.run(spec, workload, runtime, warm)
-                else:
-                    if self.warm_starts:  # its libraries may hold a lock, a port or memory that this run needs
-                        self.warm_starts.close()
-                    ended = process.run(spec)
+                ended = self._started(spec, workload, runtime, warm)
             except BaseException:  # an interrupted run leaves files too
                 files.described(blank, ProbeEvents.read(scratch), succeeded=False)
                 raise
@@ -89,6 +93,8 @@ class Runner:
                 return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events
             measurement = running.read(blank, scratch, spec.output, events)
             measurement = without_secrets(measurement, launch.argv, workload.wanted)
+            if measurement.failure is None:
+                measurement = with_device(measurement, events, gpus, workload.required_device)
             if measurement.failure is not None:
                 return measurement, events
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
@@ -99,6 +105,20 @@ class Runner:
             if self.warm_starts is not None:
                 self.warm_starts.remember(workload, revision, events)
             return measurement, events
+
+    def _variables(self, launch: Launch, revision: Revision, runtime: Runtime, scratch: Path) -> dict[str, str]:
+        variables = variables_for(runtime, scratch, self.cache) | compile_caches(revision, runtime, self.cache)
+        variables |= launch.variables | probe.request(runtime, launch, scratch, self.cache)
+        return variables | (OFFLINE if self.offline else {}) | (self.device.variables if self.device else {})
+
+    def _started(
+        self, spec: process.ProcessSpec, workload: Workload, runtime: Runtime, warm: WarmStart | None
+    ) -> process.ProcessExit:
+        if warm and self.warm_starts:
+            return self.warm_starts.run(spec, workload, runtime, warm)
+        if self.warm_starts:  # its libraries may hold a lock, a port or memory that this run needs
+            self.warm_starts.close()
+        return process.run(spec)
 
     def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:
         log = self.cache / "logs" / f"{revision.label.replace(os.sep, '_')}-{uuid.uuid4().hex[:8]}.log"

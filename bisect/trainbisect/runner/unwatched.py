@@ -17,7 +17,8 @@ _SETTINGS = (
 # Libraries keep downloads here, and caches that they check themselves.
 _DOWNLOAD_VARIABLES = (
     *("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_MODULES_CACHE", "TRANSFORMERS_CACHE", "TORCH_HOME"),
-    *("TORCH_EXTENSIONS_DIR", "MPLCONFIGDIR", "NUMBA_CACHE_DIR", "TIKTOKEN_CACHE_DIR", "UV_CACHE_DIR"),
+    *("HF_DATASETS_CACHE", "TORCH_EXTENSIONS_DIR"),
+    *("MPLCONFIGDIR", "NUMBA_CACHE_DIR", "TIKTOKEN_CACHE_DIR", "UV_CACHE_DIR"),
 )
 _LIBRARY_CACHES = ("huggingface", "torch", "torch_extensions", "matplotlib", "fontconfig", "wandb", "pip", "uv")
 

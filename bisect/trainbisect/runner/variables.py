@@ -11,6 +11,7 @@ from trainbisect.base.digest import digest
 from trainbisect.config.installed import PROBE
 from trainbisect.values.environment import Runtime
 from trainbisect.values.revision import Revision
+from trainbisect.values.workload import Watchers
 
 # These differ between two terminals or two CI jobs and cannot move a metric. Any other might.
 _INCIDENTAL = re.compile(
@@ -24,6 +25,8 @@ _OF_THE_JOB = re.compile(
     r"|(?:SLURMD|SRUN|CI_JOB|CI_PIPELINE|CI_RUNNER|CI_CONCURRENT)_\w+|PBS_(?:JOBID|JOBCOOKIE|NODEFILE)|LSB_JOB\w+"
     r"|HOSTNAME|TMPDIR|KRB5CCNAME"
 )
+OFFLINE = dict.fromkeys(("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "TRANSFORMERS_OFFLINE"), "1")
+_PREPARE_DATA = {"datasets", "pyarrow"}
 COMPILE_CACHES = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TRITON_CACHE_DIR": "triton"}
 
 
@@ -46,6 +49,14 @@ def compile_caches(revision: Revision, runtime: Runtime, cache: Path) -> dict[st
     with suppress(FileNotFoundError):  # the compilers make it, if they run
         os.utime(folder)  # `clean` drops what was used longest ago
     return {variable: str(folder / name) for variable, name in COMPILE_CACHES.items()}
+
+
+def data_sharing(runtime: Runtime, scratch: Path) -> Watchers:
+    """Runs share the user's prepared data sets, unless what prepares them may be what differs."""
+    if runtime.environment_is_revision or not _PREPARE_DATA.isdisjoint(runtime.source.packages):
+        return {}
+    shared, changing = os.environ.get("HF_DATASETS_CACHE"), [scratch, runtime.source.tree]
+    return {"prepared_data": {"shared": shared, "private": scratch / "datasets", "changing": changing}}
 
 
 def variables_for(runtime: Runtime, scratch: Path, cache: Path) -> dict[str, str]:

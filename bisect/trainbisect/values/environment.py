@@ -18,10 +18,11 @@ class EnvironmentSpec:
     requirements: tuple[str, ...] = ()
     # The revision's extras to install, beside those that training needs. None installs no extra at all.
     extras: tuple[str, ...] | None = ()
-    device: str = "cpu"  # an XLA device needs torch_xla; CPU and CUDA share PyPI's one build of torch
+    device: str = "cpu"  # an XLA device needs torch_xla; otherwise the machine decides the build of torch
     not_before: date = date.min  # older dependencies cannot run the workload on this device
     python: str | None = None  # the user's own environment
     preferred_minors: tuple[int, ...] = ()  # of Python 3: those to try first, among the installed ones
+    runs_here: bool = True  # or else on a cluster, whose GPUs may not be this machine's
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,15 @@ class History(ABC):
         """For a release, where its commits are kept."""
         return None
 
+    @property
+    def notes(self) -> Sequence[str]:
+        """What a reader of a report must be told about these revisions."""
+        return ()
+
+    def download_bytes(self, revision: Revision) -> int | None:
+        """What `source` would have to fetch, or None where that is not known."""
+        return 0
+
     def close(self) -> None:
         """Release its folders and connections."""
 

@@ -39,6 +39,7 @@ class Environment:
     python_version: str
     packages: Mapping[str, str]  # name to version
     laid_over: tuple[str, ...] = ()  # in the user's own environment: the packages that a revision refused
+    replaced: tuple[str, ...] = ()  # there too: the project under test, whose installed copy no run uses
 
     def differences(self, other: "Environment") -> str:
         """Such as "torch 2.1 → 2.2". Packages that only one side has come last, and NVIDIA's many libraries too."""
@@ -104,6 +105,8 @@ class Measurement:
     printed: tuple[str, ...] | None = None
     # Where a coin chose between two revisions for this run: the other one's id, and the key of its environment.
     drawn_against: tuple[str, str] | None = None
+    device: str = ""  # where it was seen to compute; empty for a run without torch
+    disturbances: tuple[str, ...] = ()  # what else happened on its GPU
 
     def value(self, metric: str) -> Value:
         if self.failure is not None:

@@ -58,6 +58,7 @@ class RunOptions:
     jobs: int | None = None
     ray: str | None = None
     fresh: bool = False
+    offline: bool = False
 
     @property
     def has_several_workers(self) -> bool:

@@ -51,6 +51,7 @@ class Project:
     requirements: tuple[str, ...] = ()
     extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     requires_python: str = ""
+    wheel_minors: tuple[int, ...] = ()  # for a compiled release: the versions of Python 3 that need no compiler
 
 
 @dataclass(frozen=True)

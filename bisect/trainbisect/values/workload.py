@@ -107,6 +107,11 @@ class Workload(ABC):
         return None
 
     @property
+    def required_device(self) -> str | None:
+        """A run that computes anywhere else is no measurement. None for a workload that checks that by itself."""
+        return None
+
+    @property
     def ignores_start_up(self) -> bool:
         """Whether start-up is known to have no part in its values. Only then may warm runs show "no change"."""
         return False

@@ -50,7 +50,9 @@ def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) ->
 
 
 def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
-    for flag in (*param_words(options.params), *(f"--{name}" for name in _given(options, "data", "max_steps"))):
+    needs_gpu = options.params.get("device") == "cuda"  # it is checked, and not passed on
+    params = {name: value for name, value in options.params.items() if not (needs_gpu and name == "device")}
+    for flag in (*param_words(params), *(f"--{name}" for name in _given(options, "data", "max_steps"))):
         raise SetupError(
             f"{flag} belongs to --bench, and your command would not see it",
             next_step="put your command's own options after the --",
@@ -64,6 +66,7 @@ def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
         options.allow_trackers,
         patterns=options.pattern,
         metrics_file=MetricsFile(options.metrics_file, Path.cwd()) if options.metrics_file else None,
+        needs_gpu=needs_gpu,
     )
     command.validate()
     return command

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 
 LOOPBACK = re.compile(r"(?:localhost|127\.[\d.]+|\[?::1\]?|0\.0\.0\.0)?(?::\d+)?")
+DEEPSPEED_HOSTS = "/job/hostfile"  # unless --hostfile names another
 
 _LAUNCHERS = re.compile(
     r"torchrun|torch\.distributed\.(?:run|launch)|accelerate(?:-launch|\.commands\.launch)?|deepspeed"
@@ -94,6 +95,8 @@ def _beyond_this_machine(program: str, options: Sequence[str]) -> Refusal | None
         for flag, hosts in option_values(options, _HOST_LISTS):
             if not all(LOOPBACK.fullmatch(host) for host in hosts.split(",")):
                 return several_machines(f"{program} {flag} {hosts}")
+    if program == "deepspeed" and _uses_default_hosts(options):
+        return several_machines(f"deepspeed reads several hosts from {DEEPSPEED_HOSTS}; add --num_nodes 1")
     if not _LAUNCHERS.fullmatch(program):
         return None
     for flag, count in option_values(options, _NODE_COUNTS):
@@ -107,6 +110,13 @@ def _beyond_this_machine(program: str, options: Sequence[str]) -> Refusal | None
                 f"leave {flag} out, or give it 127.0.0.1",
             )
     return None
+
+
+def _uses_default_hosts(options: Sequence[str]) -> bool:
+    if any(option_values(options, [*_HOST_LISTS, "--num_nodes"])) or not os.path.isfile(DEEPSPEED_HOSTS):
+        return False
+    with open(DEEPSPEED_HOSTS, errors="replace") as file:
+        return sum(bool(line.partition("#")[0].strip()) for line in file) > 1
 
 
 def _before_script(words: Sequence[str]) -> Sequence[str]:

@@ -45,7 +45,8 @@ class StepTable(StepClock):
     def columns(self) -> dict[str, object]:
         """This waits for the device."""
         seconds = self._step_seconds() if self._numbers else []
-        return {"steps": self._numbers, "seconds": seconds, "loaded": self._loaded, "declared": self._samples_per_step}
+        table = {"steps": self._numbers, "seconds": seconds, "loaded": self._loaded}
+        return {**table, "declared": self._samples_per_step, "device": self._device if self._numbers else None}
 
     def _mark(self) -> Any:
         if self._gpu is None:

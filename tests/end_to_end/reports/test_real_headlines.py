@@ -7,6 +7,7 @@ import pytest
 from tests.command_line import trainbisect
 from trainbisect.environments.interpreters import Interpreters
 from trainbisect.environments.uv import Uv
+from trainbisect.indexes.settings import index_settings
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +29,7 @@ def test_lightnings_command_line_stops_resuming(tmp_path, shared_file):
 
 
 def test_arrow_takes_a_row_more_slowly(tmp_path, shared_file):
-    uv = Uv(tmp_path / "uv", None)
+    uv = Uv(tmp_path / "uv", index_settings())
     python = Interpreters(uv).obtain(10, shared_library=False)
     if python is None:
         pytest.skip("pyarrow 7 has no wheel for a Python after 3.10, and there is no 3.10 here")

@@ -12,6 +12,7 @@ from tests.repos import write_files
 from trainbisect.base.errors import SetupError
 from trainbisect.history.index import archives
 from trainbisect.history.index.releases import ReleaseHistory
+from trainbisect.indexes.settings import IndexSettings
 
 RELEASES = [
     wheel("demo", "1.10.0", uploaded="2023-05-01"),
@@ -29,7 +30,7 @@ def serve(cache):
 
         def start(*files, **options):
             index = stack.enter_context(serve_index(*files, **options))
-            history = ReleaseHistory("demo", cache, index.url)
+            history = ReleaseHistory("demo", cache, IndexSettings(index.url))
             stack.callback(history.close)
             return history, index
 
@@ -75,9 +76,9 @@ def test_an_unknown_package_and_an_unreachable_index_are_explained_without_crede
     with serve_index() as index:
         url = index.url.replace("//", "//user:s3cret@")
         with pytest.raises(SetupError, match='no package "demo"') as unknown:
-            ReleaseHistory("demo", cache, url).resolve("1.0")
+            ReleaseHistory("demo", cache, IndexSettings(url)).resolve("1.0")
     with pytest.raises(SetupError, match=r"(?s)cannot reach.*refused") as unreachable:
-        ReleaseHistory("demo", cache, url).resolve("1.0")
+        ReleaseHistory("demo", cache, IndexSettings(url)).resolve("1.0")
     assert "s3cret" not in f"{unknown.value}{unreachable.value}"
 
 
@@ -96,7 +97,7 @@ def test_a_wheel_is_downloaded_once_and_stays_pristine(serve):
 
 def test_searches_at_once_share_the_download_but_not_the_tree(serve, cache):
     history, index = serve(wheel("demo", "1.0"))
-    other = ReleaseHistory("demo", cache, index.url)
+    other = ReleaseHistory("demo", cache, IndexSettings(index.url))
     assert latest_source(history).tree != latest_source(other).tree
     other.close()
     assert len(index.downloads) == 1

@@ -12,6 +12,7 @@ from benchmarks.workloads.architectures import ARCHITECTURES
 from tests.command_line import assert_refused, trainbisect
 from trainbisect.base.errors import SetupError
 from trainbisect.environments.resolved import ResolvedPool
+from trainbisect.indexes.settings import IndexSettings
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import Environment
 from trainbisect.values.revision import Project, Source
@@ -83,9 +84,9 @@ def test_a_runtime_s_pins_apply_to_that_runtime_and_device_alone():
 
 def test_a_revision_s_cap_on_torch_does_not_bind_a_benchmark_that_chooses_its_own(tmp_path):
     capped = Project("transformers", requirements=("tokenizers<0.13",), extras={"torch": ("torch<1.12",)})
-    needs = ResolvedPool(Benchmark(load_spec("half-parity")).environment, tmp_path, None, print).requirements(
-        capped, capped
-    )
+    needs = ResolvedPool(
+        Benchmark(load_spec("half-parity")).environment, tmp_path, IndexSettings(), print
+    ).requirements(capped, capped)
     assert "tokenizers<0.13" in needs.requirements
     assert "torch<1.12" not in needs.requirements
 

@@ -125,7 +125,7 @@ def _stored_series(
 def _experiment(
     workload: Workload, options: Options, history: History, executor: Executor, observer: Observer
 ) -> Experiment:
-    pool = pool_for(workload, options.environment, observer)
+    pool = pool_for(workload, options, observer)
     replay = Replay(history, workload, options)
     return Experiment(history, workload, pool, executor, replay, Budget(), observer)
 

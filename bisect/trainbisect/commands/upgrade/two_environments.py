@@ -12,12 +12,12 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
 from trainbisect.base.redaction import redact
 from trainbisect.config.folders import cache_folder
-from trainbisect.config.indexes import index_url
 from trainbisect.environments.frozen import FreezeInstaller, python_for
 from trainbisect.environments.installation import Installation, users_own
 from trainbisect.environments.requirements import shared_day
 from trainbisect.environments.uv import Uv
 from trainbisect.history.choice import releases_of
+from trainbisect.indexes.settings import settings_for
 from trainbisect.metadata.freezes import Freeze, UnusableLine, parse_freeze, read_freeze
 from trainbisect.metadata.versions import parse_version
 from trainbisect.values.options import Options
@@ -126,7 +126,7 @@ def _require_difference(good: _Side, bad: _Side, unsearched: set[str]) -> None:
 
 
 def _installer(good: _Side, bad: _Side, options: Options) -> FreezeInstaller:
-    uv = Uv(cache_folder(), index_url(options.environment.index_url))
+    uv = Uv(cache_folder(), settings_for(options))
     day = _day({name: version for name, version in bad.pins.items() if good.pins.get(name) != version}, options)
     if own := good.installation or bad.installation:
         return FreezeInstaller(uv, cache_folder(), own.python, _minor(own), day)
@@ -137,7 +137,7 @@ def _installer(good: _Side, bad: _Side, options: Options) -> FreezeInstaller:
 def _day(pins: Mapping[str, str], options: Options) -> date:
     days = []
     for name, version in pins.items():
-        with suppress(SetupError), closing(releases_of(name, options.environment)) as releases:
+        with suppress(SetupError), closing(releases_of(name, options)) as releases:
             days.append(releases.resolve(_public(version)).date.date())
     return shared_day(max(days, default=date.today()))
 

@@ -15,12 +15,12 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
 from trainbisect.base.redaction import has_credentials, redact
 from trainbisect.config.folders import cache_folder
-from trainbisect.config.indexes import index_url
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.local import share_of
 from trainbisect.executors.ray import uploads
 from trainbisect.executors.ray.task import RemoteResult, RemoteTask, describe_node, perform
 from trainbisect.executors.worker import RunSpec, TurnLock, Worker
+from trainbisect.indexes.settings import PYPI, settings_for
 from trainbisect.runner.process import Stopped
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Machine, Measurement, WorkerId
@@ -56,8 +56,9 @@ class Cluster:
         self.hosts: dict[str, str] = {}  # by node
         self.workers: list[RayWorker] = []
         self._options = options.run
-        index = index_url(options.environment.index_url)
-        self._index = None if has_credentials(index or "") else index  # each node must then have its own setting
+        index = settings_for(options).default
+        # Each node must otherwise have its own setting.
+        self._index = None if index == PYPI or has_credentials(index or "") else index
         self._variables = uploads.sent_variables()
         self._files: dict[str, tuple[uploads.UserFiles, Any]] = {}
         self._archives: dict[str, Any] = {}
@@ -110,7 +111,8 @@ class Cluster:
         references = {"files": reference, "tree": self._sent(spec.revision.id, spec.source.tree)}
         if installation.overlay is not None:
             references["overlay"] = self._sent(str(installation.overlay), installation.overlay)
-        task = RemoteTask(spec, files, self._variables, self._index, self._options.timeout, self._cores, first_core)
+        timeout, offline = self._options.timeout, self._options.offline
+        task = RemoteTask(spec, files, self._variables, self._index, timeout, self._cores, first_core, offline)
         return self._function.options(
             num_cpus=self._cores,
             num_gpus=int(self._gpus),

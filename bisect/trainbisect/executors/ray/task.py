@@ -24,6 +24,7 @@ from trainbisect.environments.uv import Uv
 from trainbisect.executors.local import share_of
 from trainbisect.executors.ray.uploads import UserFiles, below, name_here, unpack
 from trainbisect.executors.worker import RunSpec
+from trainbisect.indexes.settings import index_settings
 from trainbisect.runner.devices import DeviceShare, visible_cores
 from trainbisect.runner.runner import Runner
 from trainbisect.values.measurement import Machine, Measurement
@@ -46,6 +47,7 @@ class RemoteTask:
     timeout: float | None
     cores: int
     first_core: int  # it starts looking here, so that a worker keeps its cores from run to run
+    offline: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def perform(task: RemoteTask, archives: Mapping[str, bytes], node_cores: int, gp
 
 
 def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, device: DeviceShare) -> Measurement:
-    spec, uv = task.spec, Uv(cache_folder(), task.index_url)
+    spec, uv = task.spec, Uv(cache_folder(), index_settings(task.index_url, task.offline))
     installation = _installation(spec.choice.installation, uv)
     if "overlay" in archives:
         installation = replace(installation, overlay=unpack(archives["overlay"], place / "overlay"))
@@ -89,7 +91,7 @@ def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, devic
     root = unpack(archives["files"], place / "files")
     folder = below(root, task.files.folder)
     folder.mkdir(parents=True, exist_ok=True)
-    runner = Runner(cache_folder(), folder, task.timeout, device=device)
+    runner = Runner(cache_folder(), folder, task.timeout, device=device, offline=task.offline)
     measurement, _ = runner.run(task.files.workload_in(root, spec.workload), spec.revision, runtime, {})
     wanted, version = spec.choice.environment, installation.environment.python_version
     notes = [f"{this_machine().name} has Python {version}."] if version != wanted.python_version else []

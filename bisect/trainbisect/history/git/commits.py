@@ -27,9 +27,9 @@ MOST_REVISIONS = 100_000
 
 
 class GitHistory(History):
-    def __init__(self, repo: str, cache: Path) -> None:
+    def __init__(self, repo: str, cache: Path, offline: bool = False) -> None:
         self._cache = cache.absolute()
-        self._repository = open_repository(repo, self._cache)
+        self._repository = open_repository(repo, self._cache, offline)
         self.name = self._repository.name
         self._git = self._repository.git
         self._names = RevisionNames(self._repository)

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from trainbisect.base.atomic import build_folder_once
-from trainbisect.base.errors import SetupError
+from trainbisect.base.errors import DownloadError, SetupError
 from trainbisect.base.redaction import without_credentials
 from trainbisect.history.git.command import Git, GitResult
 from trainbisect.metadata.urls import is_url
@@ -61,8 +61,8 @@ class Repository:
 class Mirror(Repository):
     """A bare copy of a remote. Its URL is given to each fetch and never stored, as it may hold a token."""
 
-    def __init__(self, url: str, cache: Path) -> None:
-        self._url = url
+    def __init__(self, url: str, cache: Path, offline: bool) -> None:
+        self._url, self._offline = url, offline
         self._is_current = False
         self.name = without_credentials(url)
         folder = cache / "repositories" / hashlib.sha256(self.name.rstrip("/").encode()).hexdigest()[:16]
@@ -74,7 +74,7 @@ class Mirror(Repository):
 
     def update(self, wanted: str) -> bool:
         on_request = _ON_REQUEST.fullmatch(wanted) is not None
-        if self._is_current and not on_request:
+        if self._offline or (self._is_current and not on_request):
             return False
         folder = self.git.folder
         with FileLock(folder.with_name(folder.name + ".lock")):
@@ -90,6 +90,8 @@ class Mirror(Repository):
         return True
 
     def _fetch(self, folder: Path) -> None:
+        if self._offline:
+            raise DownloadError.not_cached(f"the repository {self.name}")
         # Naming the folder keeps git from taking a repository that happens to enclose the cache for this one.
         git = Git(folder, ("--git-dir=.",))
         head = self._reached(git.attempt("ls-remote", "--symref", "--", self._url, "HEAD"))
@@ -113,10 +115,10 @@ class Mirror(Repository):
         return result.output
 
 
-def open_repository(repo: str, cache: Path) -> Repository:
+def open_repository(repo: str, cache: Path, offline: bool = False) -> Repository:
     folder = Path(os.path.expanduser(repo))
     if "://" in repo or (is_url(repo) and not folder.exists()):
-        return Mirror(repo.removeprefix("git+"), cache)
+        return Mirror(repo.removeprefix("git+"), cache, offline)
     if not folder.is_dir():
         raise SetupError(
             f"{without_credentials(repo)} is not a git repository: there is no such folder",

@@ -1,8 +1,6 @@
 """The releases of a package on an index as a history."""
 
-import platform
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -15,10 +13,11 @@ from packaging.version import Version
 from pypi_simple import DistributionPackage
 
 from trainbisect.base.errors import SetupError
-from trainbisect.config.indexes import PYPI
 from trainbisect.history.index.archives import keep_pristine, unpack
-from trainbisect.history.index.client import Index, file_key
 from trainbisect.history.locked_folders import LockedFolder, lock_folder
+from trainbisect.indexes.client import IndexClient, file_key
+from trainbisect.indexes.settings import PYPI, IndexSettings
+from trainbisect.indexes.wheels import is_pure, minors_served
 from trainbisect.metadata.core_metadata import read_project, read_repository_url
 from trainbisect.metadata.layout import installed_packages
 from trainbisect.metadata.tree import describe
@@ -28,7 +27,7 @@ from trainbisect.values.revision import Revision, Source
 
 
 class ReleaseHistory(History):
-    def __init__(self, package: str, cache: Path, index_url: str = PYPI) -> None:
+    def __init__(self, package: str, cache: Path, settings: IndexSettings) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", package):
             raise SetupError(
                 "--package takes the bare name of a package",
@@ -36,7 +35,7 @@ class ReleaseHistory(History):
             )
         self.name = package
         self._cache = cache.absolute()
-        self._index = Index(index_url, self._cache)
+        self._index = IndexClient(settings, self._cache)
         self._locked: LockedFolder | None = None
         # Stands in for upload times on an index that gives none.
         self._today = datetime.now(timezone.utc).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -69,7 +68,18 @@ class ReleaseHistory(History):
         if metadata is None:
             raise SetupError(f"{file.filename} has no METADATA", next_step="choose another release")
         source = Source(tree, (tree,), installed_packages(tree), read_project(metadata))
-        return source if _is_pure(file) else replace(source, import_roots=(), install=f"{self.name}=={revision.id}")
+        if is_pure(file):
+            return source
+        project = replace(source.project, wheel_minors=minors_served(self._files[self._version(revision.id)]))
+        return replace(source, import_roots=(), project=project, install=f"{self.name}=={revision.id}")
+
+    def download_bytes(self, revision: Revision) -> int | None:
+        file = self._file(revision)
+        return 0 if self._index.has_downloaded(file) else file.size
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self._index.notes
 
     def repository_url(self, revision: Revision) -> str | None:
         """Where the release says that its source code is kept."""
@@ -135,8 +145,11 @@ class ReleaseHistory(History):
             date=self._uploaded(version) or self._today,
             is_commit=False,
             subject=f"{self.name} {version}",
-            url=page if self._index.name.rstrip("/") == PYPI else None,
+            url=page if self._is_from_pypi(version) else None,
         )
+
+    def _is_from_pypi(self, version: Version) -> bool:
+        return self._index.settings.default == PYPI and "pythonhosted" in self._files[version][0].url
 
     def _file(self, revision: Revision) -> DistributionPackage:
         return max(self._files[self._version(revision.id)], key=_preference)
@@ -160,20 +173,10 @@ class ReleaseHistory(History):
             self._locked = None
 
 
-def _is_pure(file: DistributionPackage) -> bool:
-    return file.filename.endswith("-none-any.whl")
-
-
 def _preference(file: DistributionPackage) -> tuple[bool, ...]:
-    """A pure wheel first, then a wheel for this machine, whose metadata is most like what will be installed."""
-    tags = file.filename.split("-")[-3:]
-    return (
-        not file.is_yanked,
-        _is_pure(file) and tags[0] != "py2",
-        file.package_type == "wheel",
-        {"darwin": "macosx"}.get(sys.platform, sys.platform) in tags[-1],
-        platform.machine() in tags[-1],
-    )
+    """As installers have it: a wheel that is compiled for this machine comes before a pure one."""
+    fits = bool(minors_served([file]))
+    return not file.is_yanked, fits, fits != is_pure(file), file.package_type == "wheel"
 
 
 def _metadata_file(tree: Path) -> Path | None:

@@ -22,6 +22,7 @@ def comparison_json(record: ComparisonRecord) -> dict[str, object]:
         "confidence": record.confidence,
         "workload": record.workload,
         "machine": encode(record.machine),
+        "device": record.device,
         "environments": encode(record.environments),
         "notes": list(record.notes),
         "uncommitted": list(record.uncommitted),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trainbisect.base.formatting import counted, duration_text, listed, percent, precise_change
 from trainbisect.report.values import pair_with_unit, quantity
-from trainbisect.report.wording import direction_text, environment_summary, last_output, machine_summary
+from trainbisect.report.wording import device_facts, direction_text, environment_summary, last_output, machine_summary
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import ALWAYS_MEASURED
 from trainbisect.values.metric import Failure, FailureKind, is_speed
@@ -79,6 +79,7 @@ def facts(record: ComparisonRecord) -> list[tuple[str, str]]:
         ("workload", record.workload),
         *zip(labels, map(environment_summary, record.environments), strict=True),
         ("machine", machine_summary(record.machine)),
+        *device_facts(record.device),
         ("effort", f"{counted(record.measurements, 'measurement')} in {duration_text(record.seconds)}"),
         *(("note", note) for note in record.notes),
     ]

@@ -34,6 +34,7 @@ def search_json(record: SearchRecord) -> dict[str, object]:
         "bad": record.bad.id,
         "workload": record.workload,
         "machine": encode(record.machine),
+        "device": record.device,
         "environments": encode(record.environments),
         "notes": list(record.notes),
         "command": record.command,

@@ -4,7 +4,7 @@ from collections import Counter
 
 from trainbisect.base.formatting import counted, duration_text, percent
 from trainbisect.report.values import pair_with_unit, to_text, with_unit
-from trainbisect.report.wording import direction_text, environment_summary, last_output, machine_summary
+from trainbisect.report.wording import device_facts, direction_text, environment_summary, last_output, machine_summary
 from trainbisect.values.metric import Failure, Metric, is_number
 from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
@@ -147,6 +147,7 @@ def facts(record: SearchRecord) -> list[tuple[str, str]]:
     return [
         *(("environment", text) for text in _environments(record)),
         ("machine", f"{machine_summary(record.machine)}, {record.machine.os}"),
+        *device_facts(record.device),
         ("effort", _effort(record)),
         *(("failed", text) for text in _failed_runs(record)),
         *(("note", note) for note in record.notes),

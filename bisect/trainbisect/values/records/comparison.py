@@ -48,6 +48,7 @@ class ComparisonRecord:
     passed_over: tuple[str, ...] | None = None
     chosen_params: tuple[str, ...] = ()  # as NAME=VALUE: those whose other values were left out, unasked
     interrupted: bool = False  # it, or its search, holds what was known by then
+    device: str | None = None  # as in SearchRecord
 
     @property
     def verdict(self) -> GateVerdict:

@@ -106,6 +106,7 @@ class SearchRecord:
     benchmark_version: str | None = None
     env_name: str | None = None
     interrupted: bool = False  # it holds what was known by then
+    device: str | None = None  # where the workload was seen to compute
 
     @property
     def runs_reused(self) -> int:

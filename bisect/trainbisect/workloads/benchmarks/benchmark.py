@@ -5,7 +5,6 @@ import os
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.base.spelling import nearest_name
 from trainbisect.config.installed import WORKLOADS
-from trainbisect.config.machine import gpu_generation, this_machine
+from trainbisect.config.machine import this_machine
 from trainbisect.values.change import needs_caveat
 from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, EnvironmentSpec, Runtime
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
@@ -27,9 +26,6 @@ from trainbisect.workloads.benchmarks.subject import OWN_COMMAND, refuse_project
 from trainbisect.workloads.benchmarks.versions import version_of
 
 _SCHEMA = 1
-# PyPI's torch has kernels for Blackwell (compute capability 10 and 12) from 2.8 on.
-_BLACKWELL = 10
-_FIRST_DAY_FOR_BLACKWELL = date(2025, 8, 20)
 
 
 @dataclass(frozen=True)
@@ -76,8 +72,6 @@ class Benchmark(Workload):
         weights = ("safetensors",) if self.params["size"] == "full" else ()
         variants = (line for each in self._variants for line in each.requirements)
         days = [self.spec.not_before, *(variant.not_before for variant in self._variants)]
-        if self.uses_gpu and (gpu_generation() or 0) >= _BLACKWELL:
-            days.append(_FIRST_DAY_FOR_BLACKWELL)
         # With no extras it names its own torch: a revision's extra can cap torch at a version that lacks fp16.
         extras = self.spec.extras or None
         device = self.device if self.device in XLA_DEVICES else "cpu"
@@ -196,6 +190,7 @@ class Benchmark(Workload):
             samples={name: tuple(map(float, values)) for name, values in answer["samples"].items()},
             facts=answer["facts"],
             notes=tuple(answer["notes"]),
+            device=self.device,
         )
 
     def _unknown(self, name: str, known: list[str]) -> SetupError:

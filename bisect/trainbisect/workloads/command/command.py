@@ -42,6 +42,7 @@ class Command(Workload):
     seed: int = 0
     patterns: tuple[str, ...] = ()
     metrics_file: MetricsFile | None = None
+    needs_gpu: bool = False
 
     @property
     def description(self) -> str:
@@ -52,11 +53,16 @@ class Command(Workload):
         # The files that it reads are checked for each measurement, as only a run can tell which they are.
         options = (self.stop_after_steps, self.allow_output_dir, self.allow_trackers, on_request(self.wanted))
         explicit = [(self.patterns, self.metrics_file and self.metrics_file.path)]
-        return digest(self.argv, self.folder, options, *(explicit if self.patterns or self.metrics_file else ()))
+        further = [*explicit * bool(self.patterns or self.metrics_file), *["cuda"] * self.needs_gpu]
+        return digest(self.argv, self.folder, options, *further)
 
     @property
     def working_folder(self) -> Path:
         return self.folder
+
+    @property
+    def required_device(self) -> str | None:
+        return "cuda" if self.needs_gpu else None
 
     @property
     def is_seeded(self) -> bool:

@@ -54,6 +54,7 @@ def declared_benchmark(declaration: Declaration, flags: WorkloadOptions, metrics
         flags.allow_trackers or file.allow_trackers,
         patterns=flags.pattern or file.pattern,
         metrics_file=MetricsFile(metrics_file, Path.cwd() if flags.metrics_file else folder) if metrics_file else None,
+        needs_gpu={**flags.params, **params}.get("device") == "cuda",
         declaration=declaration,
         params=params,
         defaulted=tuple(name for name, values in declaration.params.items() if values[1:] and name not in flags.params),
@@ -72,6 +73,8 @@ def _refuse_unknown(declaration: Declaration, flags: WorkloadOptions) -> None:
         flag = "--data" if flags.data else "--max-steps"
         raise SetupError(f"{bench} takes no {flag}", next_step="leave it out; --stop-after-steps shortens a run")
     for name, value in flags.params.items():
+        if name not in known and (name, value) == ("device", "cuda"):
+            continue
         if name not in known:
             advice = f"--param {nearest_name(name, list(known))}=VALUE" if known else "leave it out"
             raise SetupError(f"{bench} has no parameter {name!r}", next_step=advice)

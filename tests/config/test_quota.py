@@ -1,0 +1,31 @@
+import pytest
+
+from tests.repos import write_files
+from trainbisect.config.quota import core_quota
+from trainbisect.runner.devices import divide
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "400000 100000\n"}, 4),
+        ("0::/", {"cpu.max": "max 100000\n"}, None),
+        ("0::/job/step", {"job/cpu.max": "250000 100000", "job/step/cpu.max": "max 100000"}, 2),
+        (
+            "3:cpu,cpuacct:/docker/1\n2:memory:/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "50000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
+            1,
+        ),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+    ],
+)
+def test_the_tightest_enclosing_quota_counts(tmp_path, groups, files, expected):
+    write_files(
+        tmp_path, {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    )
+    assert core_quota(tmp_path) == expected
+
+
+def test_workers_share_the_quota_and_are_held_to_no_cores():
+    assert [(each.threads, each.cores) for each in divide(range(64), [], jobs=2, quota=4)] == [(2, ())] * 2
+    assert len(divide(range(64), [], jobs=8, quota=4)) == 4

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
+from tests.end_to_end.clusters.gpus import torch_module, with_gpu
+from tests.toys import LOSS
+
+TRAINS = "import torch, toy\nif torch.cuda.is_available(): torch.allocate(int(toy.VALUE * 1000))\n"
+PRINTS = "print('loss =', toy.VALUE)\nprint('step_ms =', toy.VALUE * __import__('random').gauss(1, 0.001))\n"
+
+
+@pytest.fixture
+def gpu(toy, desk, tmp_path):
+    (desk / "bench.py").write_text(TRAINS + PRINTS)
+    (desk / "torch.py").write_text(torch_module())
+    toy.culprit = toy.step(before=1, after=0)
+    return with_gpu(tmp_path / "driver")
+
+
+def test_both_reports_say_where_the_workload_computed(toy, gpu):
+    assert find(*toy.range, *FEW_RUNS, "--device", "cuda", *LOSS, variables=gpu)["device"] == "cuda"
+    compare = ("compare", toy.start, "main", "--repo", toy, *FEW_RUNS)
+    assert json.loads(trainbisect(*compare, "--json", *LOSS, variables=gpu).stdout)["device"] == "cuda"
+    assert "computed on cuda" in trainbisect(*compare, *LOSS, variables=gpu).stdout
+
+
+@pytest.mark.parametrize(("cuda", "why"), [(None, "built without CUDA"), ("13.0", "with driver 580.65.06")])
+def test_a_torch_that_cannot_use_the_gpu_is_a_warning_and_if_one_was_asked_for_an_error(toy, desk, gpu, cuda, why):
+    (desk / "torch.py").write_text(torch_module(cuda=cuda, works=False))
+    answer = find(*toy.range, *FEW_RUNS, *LOSS, variables=gpu)
+    assert answer["device"] == "cpu"
+    assert any("not on the Test GPU" in note and why in note for note in answer["notes"])
+    done = trainbisect("find", *toy.range, "--device", "cuda", *LOSS, variables=gpu)
+    assert_refused(done, "a GPU was asked for, but the run computed on cpu", why)
+
+
+def test_a_revision_that_leaves_the_gpu_is_pointed_out(toy, desk, gpu):
+    (desk / "bench.py").write_text(TRAINS.replace("torch.cuda.is_available()", "toy.VALUE < 2") + PRINTS)
+    answer = find(*toy.range, *FEW_RUNS, *LOSS, variables=gpu)
+    assert answer["device"] == "mixed"
+    assert any("did not all compute on one device" in note for note in answer["notes"])
+
+
+def test_gpu_memory_comes_from_the_process_itself_and_outlasts_a_reset(toy, desk, gpu, tmp_path):
+    (desk / "bench.py").write_text(TRAINS + "torch.cuda.reset_peak_memory_stats()")
+    change = only_change(find(*toy.range, *FEW_RUNS, "--metric", "peak_gpu_memory_bytes", *LOSS[2:], variables=gpu))
+    assert (change["revision"], change["before"], change["after"]) == (toy.culprit, 1000, pytest.approx(2500))
+    calls = (tmp_path / "driver/nvidia-smi.calls").read_text().split()
+    assert len(calls) == len(set(calls))  # so none was made beside a run
+
+
+@pytest.mark.parametrize(
+    ("state", "said"),
+    [
+        ({"GPU0": "process"}, "another job was using the GPU"),
+        ({"GPU0": "memory"}, "another job was using the GPU"),
+        ({"GPU0": "hot"}, "because of heat"),
+        ({"GPU1": "process"}, None),
+    ],
+)
+def test_what_disturbs_the_gpu_of_a_timed_search_is_told(toy, gpu, state, said):
+    options = ("--max-measurements", 3, "--metric", "step_ms", *LOSS[2:])
+    notes = find(*toy.range, *options, variables=gpu | state, status=3)["notes"]
+    assert [said in note for note in notes if "In 3 of 3 runs" in note] == [True] * bool(said)
+
+
+def test_a_launcher_may_not_move_a_run_off_its_workers_gpu(toy, gpu):
+    command = ("env", "CUDA_VISIBLE_DEVICES=0", "python", "bench.py")  # as deepspeed --num_gpus 1 starts its rank
+    done = trainbisect("find", *toy.range, "--jobs", 2, *LOSS[:3], *command, variables=gpu)
+    assert_refused(done, "was given GPU 1, but its command chose GPU 0", "--num_gpus")
+
+
+def test_doctor_shows_the_driver_the_build_and_the_toolkit(tmp_path, home):
+    variables = with_gpu(tmp_path / "driver", "550.54.15", "7.0") | {"XLA_FLAGS": f"--xla_gpu_cuda_data_dir={home}"}
+    for folder in ("nvvm/libdevice", "bin/ptxas"):
+        (home / folder).mkdir(parents=True)
+    shown = trainbisect("doctor", "--offline", variables=variables).stdout
+    assert "Test GPU, driver 550.54.15, compute capability 7.0" in shown
+    assert "a cu126 or" in shown
+    assert f"CUDA toolkit in {home}" in shown or "built only for Linux" in shown
