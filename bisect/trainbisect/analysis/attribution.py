@@ -11,6 +11,9 @@ from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Series
 from trainbisect.values.timeline import Timeline
 
+_DEFAULTS = {"size": "tiny", "runtime": "torch"}
+_RESIZING = {"--max-steps", "--data"}
+
 
 def differ_by_one_commit_alone(series: Series, good: Point, bad: Point, timeline: Timeline) -> bool:
     if timeline.commits_between(good.revision, bad.revision) != 1:
@@ -75,11 +78,20 @@ def _is_about(record: SearchRecord, series: Series) -> bool:
         return False
     if series.metric.noisy and record.machine.name != series.machine:
         return False
+    if series.takes_bench and _is_another_size(record, series):
+        return False
     # The parameters' names are lost where the results have no benchmarks.json.
     return all(
         record.params[name] == value if name in record.params else value in record.params.values()
         for name, value in series.params
     )
+
+
+def _is_another_size(record: SearchRecord, series: Series) -> bool:
+    """A stored series has the defaults of whatever is none of its parameters, as do the searches of `run --find`."""
+    own = {value for _, value in series.params}
+    changed = any(record.params.get(name, usual) not in (usual, *own) for name, usual in _DEFAULTS.items())
+    return record.benchmark_version is None and (changed or not _RESIZING.isdisjoint(record.command.split()))
 
 
 def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> bool:

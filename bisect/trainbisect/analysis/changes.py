@@ -8,7 +8,14 @@ from collections.abc import Iterator, Sequence
 from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search, found_no_change
 from trainbisect.analysis.jumps import jumps
 from trainbisect.analysis.series import condition_changes
-from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, segment, smallest_step, with_steps_across_gaps
+from trainbisect.analysis.shared_steps import SeriesValues, with_shared_steps
+from trainbisect.analysis.steps import (
+    SHORTEST_NOISY_LEVEL,
+    Segmentation,
+    segment,
+    smallest_step,
+    with_steps_across_gaps,
+)
 from trainbisect.base.text import web_address
 from trainbisect.metadata.urls import repository_of_commit
 from trainbisect.values.change import ChangeKind, change_kind, published_kind
@@ -17,22 +24,37 @@ from trainbisect.values.options import param_words
 from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.results import Status
 from trainbisect.values.revision import Revision
-from trainbisect.values.series import Regression, Series, SeriesAnalysis, SeriesChange
+from trainbisect.values.series import Point, Regression, Series, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
 # A noisy level is never met again exactly, so a regression is fixed once no more than this share of it is left.
 LEFT_OVER = 0.25
 
 
-def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]) -> SeriesAnalysis:
-    points = tuple(
-        point
-        for point in series.points
-        if point.result.status is not Status.SKIPPED and not timeline.is_off_branch(point.revision)
-    )
+def analyse_together(
+    all_series: Sequence[Series], timeline: Timeline, searches: Sequence[SearchRecord]
+) -> list[SeriesAnalysis]:
+    def values_of(series: Series) -> SeriesValues:
+        points = [point for point in _on_the_branch(series, timeline) if point.result.value is not None]
+        values, noisy = [float(point.result.value or 0) for point in points], series.metric.noisy
+        places = [timeline.place[point.revision.id] for point in points]
+        return SeriesValues(series.machine, series.group, noisy, places, values, segment(values, noisy))
+
+    found = with_shared_steps(list(map(values_of, all_series)))
+    return [_analysed(series, each, timeline, searches) for series, each in zip(all_series, found, strict=True)]
+
+
+def _on_the_branch(series: Series, timeline: Timeline) -> tuple[Point, ...]:
+    measured = (point for point in series.points if point.result.status is not Status.SKIPPED)
+    return tuple(point for point in measured if not timeline.is_off_branch(point.revision))
+
+
+def _analysed(
+    series: Series, segments: Segmentation, timeline: Timeline, searches: Sequence[SearchRecord]
+) -> SeriesAnalysis:
+    points = _on_the_branch(series, timeline)
     values = {n: point.result.value for n, point in enumerate(points) if point.result.value is not None}
     places = list(values)
-    segments = segment(list(values.values()), series.metric.noisy)
     steps: list[tuple[Value, Value, int, int]] = [
         (step.before, step.after, places[step.last_before], places[step.first_after])
         for step in with_steps_across_gaps(segments, series.metric.noisy)
@@ -53,13 +75,13 @@ def analyse(series: Series, timeline: Timeline, searches: Sequence[SearchRecord]
         search, found = explaining_search(searches, series, (before, after), (good, bad), timeline)
         # Without a search, only an exact value that moved between a commit and its parent, all else equal, is proof.
         alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
-        proven = repeatable and alone and not isinstance(after, Failure)
-        proven = proven and not found_no_change(searches, series, (good, bad))
-        command = _command(series, good, bad, timeline)
+        refuted = found_no_change(searches, series, (good, bad))
+        proven = repeatable and alone and not isinstance(after, Failure) and not refuted
+        command = command_for(series, good, bad, timeline)
         for part, move in _parts((before, after), found):
             culprit = part.culprit if part else bad if proven else None
             kind = published_kind(*move, series.metric, dict(series.params))
-            yield SeriesChange(series, kind, *move, good, bad, commits, moved, culprit, search, part, command)
+            yield SeriesChange(series, kind, *move, good, bad, commits, moved, culprit, search, part, command, refuted)
 
     changes = [change for step in steps for change in changes_of(*step)]
     newest = [
@@ -121,12 +143,12 @@ def undoes(value: Value, cause: SeriesChange, metric: Metric) -> bool:
     return abs(value - cause.before) <= slack
 
 
-def _command(series: Series, good: Revision, bad: Revision, timeline: Timeline) -> str:
+def command_for(series: Series, good: Revision, bad: Revision, timeline: Timeline) -> str:
     span = "..".join(revision.id[:12] if revision.is_commit else revision.id for revision in (good, bad))
     words = ["trainbisect", "find", span]
     if bad.is_commit:
         home = repository_of_commit(web_address(bad.url)) or web_address(timeline.repository.url)
-        words += ["--repo", home or "PATH_TO_CLONE"]
+        words += ["--repo", home or "."]
     params = param_words(dict(series.params))
     if not series.takes_bench:
         return shlex.join([*words, "--asv", series.benchmark, *params])

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from urllib.parse import unquote
 
+from trainbisect.analysis.labels import labelled
 from trainbisect.values.metric import Direction, Metric, metric_from_name
 from trainbisect.values.results import NO_UNIT, AsvBenchmark, Conditions, ResultSet, Status
 from trainbisect.values.series import Point, Series
@@ -47,8 +47,8 @@ def build_series(results: ResultSet, timeline: Timeline) -> list[Series]:
         benchmark = results.benchmarks.get(name) or AsvBenchmark(name)
         params, current = _named(benchmark, values), version == versions.get(name)
         metric = metric_of(benchmark)
-        series.append(Series(name, version, metric, params, machine, env_name, current, tuple(points.values()), ""))
-    return _labelled(series)
+        series.append(Series(name, version, metric, params, machine, env_name, current, tuple(points.values())))
+    return labelled(_in_order(series))
 
 
 def _named(benchmark: AsvBenchmark, values: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
@@ -60,27 +60,12 @@ def _named(benchmark: AsvBenchmark, values: tuple[str, ...]) -> tuple[tuple[str,
     return tuple(("device" if value == "xla-cpu" else name, value) for name, value in zip(names, plain, strict=True))
 
 
-def _labelled(series: list[Series]) -> list[Series]:
-    env_names = defaultdict(set)
-    for each in series:
-        env_names[each.machine].add(each.env_name)
-
-    def label(each: Series) -> str:
-        # A word such as "fp16" explains itself; a bare number does not.
-        parts = [
-            value if re.match(r"(?!True|False|None)[A-Za-z]", value) else f"{n}={value}" for n, value in each.params
-        ]
-        if len(env_names[each.machine]) > 1:
-            parts.append(each.env_name)
-        if not each.is_current:
-            parts.append(f"earlier version {(each.version or '')[:7]}")
-        return " · ".join(parts)
-
+def _in_order(series: list[Series]) -> list[Series]:
     def order(each: Series) -> tuple[object, ...]:
         natural = re.sub(r"\d+", lambda digits: digits[0].zfill(12), each.env_name)
         return each.group, each.machine, _prominence(each.metric), each.benchmark, not each.is_current, natural
 
-    return [replace(each, label=label(each)) for each in sorted(series, key=order)]
+    return sorted(series, key=order)
 
 
 def _prominence(metric: Metric) -> int:

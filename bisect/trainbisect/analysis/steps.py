@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from asv.step_detect import solve_potts_autogamma
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from trainbisect.analysis.dips import without_dips
 from trainbisect.values.series import LARGEST, Level
 
 Floats = NDArray[np.float64]
@@ -54,11 +56,42 @@ def smallest_step(noisy: bool | None) -> float:
 
 def segment(values: Sequence[float], noisy: bool | None) -> Segmentation:
     """Split the values into levels. NaN and the infinities are levels of their own."""
-    places = [place for place, value in enumerate(values) if math.isfinite(value)]
-    finite = np.clip(np.array([values[place] for place in places], dtype=float), -LARGEST, LARGEST)
+    places, finite = finite_points(values)
     repeats = int(np.sum(finite[1:] == finite[:-1]))
     exact = noisy is False or (not noisy and repeats * 2 >= len(finite) - 1)
-    cuts = _exact_cuts(finite) if exact else _noisy_cuts(finite, noisy)
+    return _segmentation(values, places, _exact_cuts(finite) if exact else _noisy_cuts(finite, noisy), exact)
+
+
+def with_further_steps(
+    values: Sequence[float], noisy: bool | None, segments: Segmentation, wanted: Sequence[int]
+) -> Segmentation:
+    """`wanted` are the indexes, best first, at which other series have steps. Large and lasting ones are kept."""
+    places, finite = finite_points(values)
+    y, floor = in_logarithms(finite), math.log1p(smallest_step(noisy))
+    own = sorted({0, len(y), *np.searchsorted(places, [level.start for level in segments.levels]).tolist()})
+    edges = list(own)
+    for cut in np.searchsorted(places, wanted).tolist():
+        at = bisect_left(edges, cut)
+        before, after = y[edges[at - 1] : cut], y[cut : edges[at]]
+        if min(len(before), len(after)) >= SHORTEST_NOISY_LEVEL and abs(np.median(after) - np.median(before)) >= floor:
+            edges.insert(at, cut)
+    edges = _clear_edges(y, sorted({*own, *without_dips(y, edges)}), 0.0, noisy)
+    return segments if edges == own else _segmentation(values, places, _placed(y, edges, set(edges) - set(own)), False)
+
+
+def finite_points(values: Sequence[float]) -> tuple[list[int], Floats]:
+    places = [place for place, value in enumerate(values) if math.isfinite(value)]
+    return places, np.clip(np.array([values[place] for place in places], dtype=float), -LARGEST, LARGEST)
+
+
+def in_logarithms(values: Floats) -> Floats:
+    """Noise grows with the value, so it is even in logarithms. Either way a difference is now a relative one."""
+    return np.log(values) if values.min() > 0 else values / (float(np.mean(abs(values))) or 1.0)
+
+
+def _segmentation(
+    values: Sequence[float], places: Sequence[int], cuts: dict[int, tuple[int, int]], exact: bool
+) -> Segmentation:
     ranges = {places[cut]: (places[low], places[high]) for cut, (low, high) in cuts.items()}
     kinds = ["finite" if math.isfinite(value) else str(value) for value in values]
     ranges.update((n, (n - 1, n)) for n in range(1, len(values)) if kinds[n] != kinds[n - 1])
@@ -90,8 +123,7 @@ def _noisy_cuts(values: Floats, noisy: bool | None) -> dict[int, tuple[int, int]
     """The index of each level's first point, with the range in which its step lies."""
     if len(values) < 3:
         return {}
-    # Noise grows with the value, so it is even in logarithms. Either way a difference is now a relative one.
-    y = np.log(values) if values.min() > 0 else values / (float(np.mean(abs(values))) or 1.0)
+    y = in_logarithms(values)
     edges = [0]
     for window in np.array_split(y, math.ceil(len(y) / WINDOW)):
         # asv takes a thousandth of the level as the least noise, which means nothing for a logarithm near 0.
@@ -101,14 +133,24 @@ def _noisy_cuts(values: Floats, noisy: bool | None) -> dict[int, tuple[int, int]
     freedom = len(y) - (len(edges) - 1)
     if freedom < 1:
         return {}
-    deviation = sum(float(np.sum(abs(part - np.median(part)))) for part in np.split(y, edges[1:-1])) / freedom
     # The standard error of a median is π/2 mean deviations over √n; the step could have been at any of len(y) places.
-    margin = -float(stdtrit(freedom, FALSE_ALARM / 2 / len(y))) * deviation * math.pi / 2
-    edges = _clear_edges(y, edges, margin, noisy)
-    cuts = {}
+    margin = -float(stdtrit(freedom, FALSE_ALARM / 2 / len(y))) * _deviation(y, edges) * math.pi / 2
+    edges = without_dips(y, _clear_edges(y, edges, margin, noisy))
+    return _placed(y, _clear_edges(y, edges, margin, noisy))
+
+
+def _deviation(y: Floats, edges: Sequence[int]) -> float:
+    parts = np.split(y, edges[1:-1])
+    return sum(float(np.sum(abs(part - np.median(part)))) for part in parts) / max(1, len(y) - len(parts))
+
+
+def _placed(y: Floats, edges: list[int], fixed: Collection[int] = ()) -> dict[int, tuple[int, int]]:
+    """Each edge moves to its best place, but for those that other series have placed."""
+    deviation, cuts = _deviation(y, edges), {}
     for n in range(1, len(edges) - 1):
-        edges[n], earliest, latest = _place(y, edges[n - 1], edges[n], edges[n + 1], deviation)
-        cuts[edges[n]] = (earliest - 1, latest)
+        best, earliest, latest = _place(y, edges[n - 1], edges[n], edges[n + 1], deviation)
+        edges[n] = edges[n] if edges[n] in fixed else best
+        cuts[edges[n]] = (min(earliest, edges[n]) - 1, max(latest, edges[n]))
     return cuts
 
 

@@ -2,20 +2,25 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import tomli
 from asv.util import UserError, load_json
 
 from trainbisect.analysis.summary import analyse_results
 from trainbisect.base.errors import SetupError
+from trainbisect.base.text import read_text
 from trainbisect.history.git.outline import with_outline
 from trainbisect.report.site.build import write_site
 from trainbisect.report.site.folder import ENTRIES
 from trainbisect.store.asv.reader import read_results
+from trainbisect.store.expected import load_expected
 from trainbisect.store.searches import load_searches
+from trainbisect.values.events import EventState
 from trainbisect.values.records.redacted import redacted
 from trainbisect.values.results import Result, ResultSet, Unreadable
 from trainbisect.values.timeline import RepositoryInfo
@@ -30,6 +35,7 @@ class SiteSummary:
     open_regressions: int
     fixed_regressions: int
     unreadable: tuple[Unreadable, ...]
+    unmatched: tuple[str, ...]  # the commits in expected.toml that name no event
 
 
 def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummary:
@@ -40,17 +46,19 @@ def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummar
     repository, unusable = _from_config(results)
     if repo is not None:
         repository = with_outline(repository, repo, {file.revision.id for file in found.files})
-    found = replace(found, unreadable=redacted((*found.unreadable, *skipped, *unusable)))
-    analysis = analyse_results(found, searches, repository)
+    expected, mistaken = load_expected(results)
+    found = replace(found, unreadable=redacted((*found.unreadable, *skipped, *unusable, *mistaken)))
+    analysis = analyse_results(found, searches, repository, redacted(tuple(expected)))
     write_site(output, found, searches, analysis)
     return SiteSummary(
         index=output / "index.html",
         revisions=len(analysis.timeline.revisions),
         series=len(analysis.analyses),
         searches=len(searches),
-        open_regressions=len(analysis.unfixed),
-        fixed_regressions=len(analysis.fixed),
+        open_regressions=len(analysis.listed(EventState.OPEN)),
+        fixed_regressions=len(analysis.listed(EventState.FIXED)),
         unreadable=found.unreadable,
+        unmatched=tuple(each.commit for each in analysis.unmatched),
     )
 
 
@@ -82,4 +90,11 @@ def _from_config(results: Path) -> tuple[RepositoryInfo, list[Unreadable]]:
         if (folder / config.get("results_dir", "results")).resolve() == results:
             known = RepositoryInfo(config.get("project", ""), config.get("repo"), config.get("show_commit_url"))
             return known, unusable
-    return RepositoryInfo(), unusable
+    return RepositoryInfo(_declared_name(results.parent)), unusable
+
+
+def _declared_name(folder: Path) -> str:
+    """That of a project whose benchmarks are in a trainbisect.toml."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(tomli.loads(read_text(folder / "pyproject.toml"))["project"]["name"])
+    return ""

@@ -1,6 +1,5 @@
 """Stored results as series over history, and what the analysis finds in them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -10,7 +9,6 @@ from trainbisect.values.metric import Failure, FailureKind, Metric, Value
 from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.results import ENVIRONMENT_NAME, BenchmarkGroup, Result
 from trainbisect.values.revision import Revision
-from trainbisect.values.timeline import Timeline
 
 # Values are clipped to this, since beyond it differences and sums overflow.
 LARGEST = 1e150
@@ -36,7 +34,8 @@ class Series:
     env_name: str
     is_current: bool  # False once the benchmark's code has been edited
     points: tuple[Point, ...]  # in history order
-    label: str  # what tells it from the other series of its benchmark on its machine
+    label: str = ""  # what tells it from the other series of its benchmark on its machine
+    title: str = ""  # what tells its group from the others
 
     @property
     def group(self) -> str:
@@ -46,11 +45,6 @@ class Series:
     def bench(self) -> str:
         """Its name for --bench, if it is one of ours."""
         return BenchmarkGroup.bench_in(self.benchmark)
-
-    @property
-    def title(self) -> str:
-        module, _, last = self.group.rpartition(".")
-        return module if module.replace("_", "") == last.lower() else last
 
     @property
     def has_our_shape(self) -> bool:
@@ -93,6 +87,7 @@ class SeriesChange:
     search: SearchRecord | None
     found: Change | None  # what that search found
     command: str  # bisects it
+    is_refuted: bool = False  # a search found its two ends the same
     is_side_effect: bool = False  # it came or went with another metric's regression
 
     @property
@@ -125,18 +120,8 @@ class SeriesAnalysis:
     jumps: tuple[SeriesChange, ...] = ()  # among the newest points, and no steps unless a search bears them out
 
     @property
-    def latest(self) -> Value | None:
+    def level(self) -> Value | None:
+        """The median since its last step, which one unlucky run does not move."""
         if self.changes and isinstance(self.changes[-1].after, Failure):
             return self.changes[-1].after
-        return self.measured[-1].value if self.measured else None
-
-
-@dataclass(frozen=True)
-class ResultsAnalysis:
-    timeline: Timeline
-    analyses: tuple[SeriesAnalysis, ...]
-    # Largest first. Metrics of one run that broke and recovered together are one group.
-    unfixed: Sequence[Sequence[Regression]]
-    fixed: Sequence[Sequence[Regression]]
-    other_changes: tuple[SeriesChange, ...]  # neither better nor worse; largest first
-    never_ran: tuple[Series, ...]
+        return self.levels[-1].value if self.levels else None

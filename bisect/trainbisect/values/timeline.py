@@ -14,7 +14,7 @@ class RepositoryInfo:
     url: str | None = None
     commit_url: str | None = None  # a commit's address is this and its hash
     main_branch: Mapping[str, int] = field(default_factory=dict)  # each first-parent commit's place, oldest first
-    commits: Mapping[str, Revision] = field(default_factory=dict)  # the measured ones that it holds
+    commits: Mapping[str, Revision] = field(default_factory=dict)  # the measured ones, and those between them
     tags: Mapping[str, Revision] = field(default_factory=dict)
 
 
@@ -50,3 +50,10 @@ class Timeline:
         if before.id in main and after.id in main:
             return main[after.id] - main[before.id]
         return 1 if after.parents[:1] == (before.id,) else None
+
+    def suspects(self, before: Revision, after: Revision) -> list[Revision]:
+        """The commits after one and up to the other, oldest first. Empty where they are not known."""
+        main, commits = self.repository.main_branch, self.repository.commits
+        if before.id not in main or after.id not in main:
+            return [after] if after.parents[:1] == (before.id,) else []
+        return [commits[each] for each in list(main)[main[before.id] + 1 : main[after.id] + 1] if each in commits]

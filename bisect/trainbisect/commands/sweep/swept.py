@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from trainbisect.analysis.changes import analyse
+from trainbisect.analysis.changes import analyse_together
 from trainbisect.analysis.series import build_series
 from trainbisect.analysis.side_effects import without_side_effects
 from trainbisect.analysis.timeline import build_timeline
@@ -52,7 +52,7 @@ class SweptSeries:
 
     def watched(self, searches: Sequence[SearchRecord]) -> list[WatchedSeries]:
         timeline = self._timeline
-        analyses = without_side_effects([analyse(series, timeline, searches) for series in self._series], timeline)
+        analyses = without_side_effects(analyse_together(list(self._series), timeline, searches), timeline)
         return [
             WatchedSeries(self._series[each.series], each, timeline, self._made_for(each.series, searches))
             for each in analyses

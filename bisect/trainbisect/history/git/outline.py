@@ -21,13 +21,14 @@ def with_outline(known: RepositoryInfo, clone: Path, measured: Collection[str]) 
     branches = [git.run("rev-list", "--first-parent", "--reverse", tip).split() for tip in tips if tip]
     tags = git.run("for-each-ref", "--format=%(refname:strip=2) %(objectname) %(*objectname)", "refs/tags")
     tagged = {words[0]: words[-1] for words in map(str.split, tags.splitlines())}
-    wanted = {*measured, *tagged.values()}
+    main: list[str] = max(branches, key=lambda branch: sum(commit in measured for commit in branch), default=[])
+    places = [place for place, commit in enumerate(main) if commit in measured] or [0]
+    wanted = {*measured, *tagged.values(), *main[places[0] : places[-1]]}
     commits = {name: commit for name, commit in read_log(git, None, "--all").items() if name in wanted}
     if measured and not any(commit in commits for commit in measured):
         raise SetupError(
             f"{clone} holds none of the measured commits", next_step="git fetch there, or leave out --repo"
         )
-    main: list[str] = max(branches, key=lambda branch: sum(commit in measured for commit in branch), default=[])
     return replace(
         known,
         name=known.name or clone.resolve().name,

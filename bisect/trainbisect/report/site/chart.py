@@ -7,13 +7,17 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 
 import matplotlib
-from markupsafe import Markup
-from matplotlib.axes import Axes
+from markupsafe import Markup, escape
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import IdentityTransform
 
 from trainbisect.base.formatting import scaled_unit
 from trainbisect.base.text import web_address
@@ -28,6 +32,9 @@ WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 360, 200, 48, 8, 18, 22
 _COLOURS = {
     name: f"#00000{n}" for n, name in enumerate(("line", "muted", "rule", "bad", "good", "warn", "card", "ink"), 1)
 }
+_link = lru_cache(2**15)(web_address)  # every series links to the same commits
+_POINTS = IdentityTransform()
+_MOST_DOTS = 80  # on a line; more would only thicken it
 _LANE = 0.95  # the height at which points without a number are drawn, above all the others
 
 
@@ -95,111 +102,140 @@ def value_range(values: Sequence[float], metric: Metric) -> tuple[float, float]:
 
 
 def draw(chart: Chart) -> Markup:
-    settings: dict[Any, Any] = {
-        "svg.fonttype": "none",
-        "svg.hashsalt": slug(chart.name),
-        "font.size": 10.5,
-        "text.parse_math": False,
-    }
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        matplotlib.rcdefaults()  # the user's matplotlibrc may ask for TeX or a dark style
-        matplotlib.rcParams.update(settings)
+    settings: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": slug(chart.name), "text.parse_math": False}
+    with matplotlib.rc_context(_defaults() | settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
-        figure = Figure(figsize=(WIDTH / 72, HEIGHT / 72), dpi=72)
-        box = (LEFT / WIDTH, BOTTOM / HEIGHT, 1 - (LEFT + RIGHT) / WIDTH, 1 - (TOP + BOTTOM) / HEIGHT)
-        axes = figure.add_axes(box)
-        lane = _draw_axes(axes, chart)
-        _draw_history(axes, chart)
-        _draw_dots(axes, chart, lane)
+        plot = _Plot(chart)
+        _draw_axes(plot, chart)
+        _draw_history(plot, chart)
+        _draw_dots(plot, chart)
         svg = io.StringIO()
-        figure.savefig(svg, format="svg", transparent=True)
-    places = axes.transData.transform([(dot.x, lane if dot.value is None else dot.value) for dot in chart.dots])
-    targets = Markup().join(_target(dot, x, HEIGHT - y) for dot, (x, y) in zip(chart.dots, places, strict=True))
+        FigureCanvasSVG(plot.figure).print_svg(svg)
+    targets = Markup("".join(_target(dot, plot.x(dot.x), HEIGHT - plot.y(dot.value)) for dot in chart.dots))
     frame = Markup('<svg class="chart" viewBox="0 0 {} {}" role="group" aria-label="{}">{}{}</svg>')
     return frame.format(WIDTH, HEIGHT, chart.description, _themed(svg.getvalue()), targets)
+
+
+def _defaults() -> dict[Any, Any]:
+    """The user's matplotlibrc may ask for TeX or a sketchy style."""
+    names = ("text.usetex", "path.sketch", "path.effects", "font.family", "font.weight", "font.style", "lines.marker")
+    return {name: matplotlib.rcParamsDefault[name] for name in names}  # type: ignore[index]
 
 
 def _clamped(value: float) -> float:
     return max(-LARGEST, min(LARGEST, value))
 
 
-def _draw_axes(axes: Axes, chart: Chart) -> float:
-    low, high = value_range(chart.y_values, chart.metric)
-    bottom, top = low - 0.08 * (high - low), high + 0.2 * (high - low)
-    first, last = chart.x_range
-    margin = 0.025 * (last - first) or 1
-    axes.set(xlim=(first - margin, last + margin), ylim=(bottom, top))
+class _Plot:
+    """Artists straight on a figure, placed in points. With Axes, a site of 700 plots takes four times as long."""
+
+    def __init__(self, chart: Chart) -> None:
+        self.figure = Figure(figsize=(WIDTH / 72, HEIGHT / 72), dpi=72, frameon=False, layout="none")
+        self.low, self.high = value_range(chart.y_values, chart.metric)
+        height, (first, last) = self.high - self.low, chart.x_range
+        self.bottom, self.top = self.low - 0.08 * height, self.high + 0.2 * height
+        margin = 0.025 * (last - first) or 1
+        self._left, self._right = first - margin, last + margin
+
+    def x(self, place: float) -> float:
+        return LEFT + (WIDTH - LEFT - RIGHT) * (place - self._left) / (self._right - self._left)
+
+    def y(self, value: float | None) -> float:
+        """None is the lane of the points that have no number."""
+        share = _LANE if value is None else (_clamped(value) - self.bottom) / (self.top - self.bottom)
+        return BOTTOM + (HEIGHT - TOP - BOTTOM) * min(1.0, max(0.0, share))
+
+    def line(self, xs: Sequence[float], ys: Sequence[float], colour: str, width: float, **style: Any) -> None:
+        self.figure.add_artist(Line2D(xs, ys, color=_COLOURS[colour], linewidth=width, transform=_POINTS, **style))
+
+    def upright(self, place: float, colour: str, width: float, dashes: tuple[float, float]) -> None:
+        self.line([self.x(place)] * 2, [BOTTOM, HEIGHT - TOP], colour, width, linestyle=(0, dashes))
+
+    def box(self, start: float, stop: float, low: float, high: float, colour: str, **style: Any) -> None:
+        corner, width = (self.x(start), low), self.x(stop) - self.x(start)
+        self.figure.add_artist(Rectangle(corner, width, high - low, color=_COLOURS[colour], transform=_POINTS, **style))
+
+    def text(self, x: float, y: float, text: str, align: str, size: float = 10.5) -> None:
+        self.figure.text(x, y, text, transform=_POINTS, ha=align, size=size, color=_COLOURS["muted"])
+
+
+def _draw_axes(plot: _Plot, chart: Chart) -> None:
     ticks = sorted(set(map(_clamped, chart.y_values)))
-    if len(ticks) > 2 or (len(ticks) == 2 and ticks[1] - ticks[0] < (high - low) / 5):
-        ticks = [float(tick) for tick in MaxNLocator(4).tick_values(low, high) if bottom <= tick <= high]
+    if len(ticks) > 2 or (len(ticks) == 2 and ticks[1] - ticks[0] < (plot.high - plot.low) / 5):
+        proposed = MaxNLocator(4).tick_values(plot.low, plot.high)
+        ticks = [float(tick) for tick in proposed if plot.bottom <= tick <= plot.high]
     divisor, unit = scaled_unit(chart.metric.unit, *ticks)
     unit = unit if unit != chart.metric.unit else ""  # an unscaled unit is in the heading
-    texts = [to_text(tick / divisor) if abs(tick / divisor) < 1e6 else f"{tick / divisor:.3g}" for tick in ticks]
-    axes.set_yticks(ticks, [f"{text} {unit}".strip() for text in texts])
-    axes.set_xticks([x for x, _ in chart.x_ticks], [text for _, text in chart.x_ticks])
-    for label, (x, _) in zip(axes.get_xticklabels(), chart.x_ticks, strict=True):
-        label.set_horizontalalignment("left" if x == first != last else "right" if x == last != first else "center")
-    axes.tick_params(color=_COLOURS["rule"], labelcolor=_COLOURS["muted"], length=3, pad=3)
-    axes.tick_params(axis="y", length=0)
-    axes.grid(axis="y", color=_COLOURS["rule"], linewidth=0.6)
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.spines["bottom"].set_color(_COLOURS["rule"])
-    return bottom + _LANE * (top - bottom)
+    for tick in ticks:
+        text = to_text(tick / divisor) if abs(tick / divisor) < 1e6 else f"{tick / divisor:.3g}"
+        plot.text(LEFT - 3, plot.y(tick) - 3.5, f"{text} {unit}".strip(), "right")
+    rules = [(LEFT, y, WIDTH - RIGHT, y) for y in (BOTTOM, *map(plot.y, ticks))]
+    first, last = chart.x_range
+    for x, text in chart.x_ticks:
+        rules.append((plot.x(x), BOTTOM, plot.x(x), BOTTOM - 3))
+        plot.text(
+            plot.x(x), BOTTOM - 14, text, "left" if x == first != last else "right" if x == last != first else "center"
+        )
+    plot.line(*_separate(rules), "rule", 0.7, zorder=0)
 
 
-def _draw_history(axes: Axes, chart: Chart) -> None:
+def _draw_history(plot: _Plot, chart: Chart) -> None:
     for start, stop, value, spread in chart.levels:
-        band = (_clamped(value) - 2 * spread, _clamped(value) + 2 * spread)
-        axes.fill_between([start, stop], *band, color=_COLOURS["line"], alpha=0.12, linewidth=0)
+        plot.box(start, stop, plot.y(value - 2 * spread), plot.y(value + 2 * spread), "line", alpha=0.12, linewidth=0)
     for start, stop, kind in chart.steps:
-        colour = _COLOURS[{"regression": "bad", "improvement": "good"}.get(kind, "muted")]
-        axes.axvspan(start, stop, color=colour, alpha=0.2, linewidth=1.5)
+        colour = {"regression": "bad", "improvement": "good"}.get(kind, "muted")
+        plot.box(start, stop, BOTTOM, HEIGHT - TOP, colour, alpha=0.2, linewidth=1.5)
     for x in chart.environment_changes:
-        axes.axvline(x, color=_COLOURS["warn"], linewidth=1.2, linestyle=(0, (4, 2)))
-    left, right = axes.get_xlim()
+        plot.upright(x, "warn", 1.2, (4, 2))
     taken = -math.inf
     for x, label in chart.labels:
         text = label.encode(errors="replace").decode()  # matplotlib refuses a tag that is not valid Unicode
         text = text if len(text) <= 12 else text[:11] + "…"
-        half = (len(text) + 1) * 3 * (right - left) / (WIDTH - LEFT - RIGHT)  # a character is about 6 points wide
-        centre = min(x, right - half)
+        half = (len(text) + 1) * 3  # a character is about 6 points wide
+        centre = min(plot.x(x), WIDTH - RIGHT - half)
         if centre - half >= taken:
             taken = centre + half
-            axes.axvline(x, color=_COLOURS["muted"], linewidth=0.8, linestyle=(0, (1, 2.5)))
-            place = axes.get_xaxis_transform()
-            axes.text(centre, 1.03, text, transform=place, ha="center", size=9.5, color=_COLOURS["muted"])
+            plot.upright(x, "muted", 0.8, (1, 2.5))
+            plot.text(centre, HEIGHT - TOP + 5, text, "center", size=9.5)
 
 
-def _draw_dots(axes: Axes, chart: Chart, lane: float) -> None:
+def _draw_dots(plot: _Plot, chart: Chart) -> None:
     if chart.connect:
         joined = [dot for dot in chart.dots if dot.mark not in (Mark.OFF_BRANCH, Mark.SKIPPED)]
-        heights = [math.nan if dot.value is None else dot.value for dot in joined]
-        axes.plot([dot.x for dot in joined], heights, color=_COLOURS["line"], linewidth=1.1)
-    if bars := [(dot.x, *map(_clamped, dot.quartiles)) for dot in chart.dots if dot.quartiles]:
-        xs = [x for x, _, _ in bars for x in (x, x, math.nan)]
-        ys = [y for _, low, high in bars for y in (low, high, math.nan)]
-        axes.plot(xs, ys, color=_COLOURS["line"], linewidth=1, alpha=0.45)
+        heights = [math.nan if dot.value is None else plot.y(dot.value) for dot in joined]
+        plot.line([plot.x(dot.x) for dot in joined], heights, "line", 1.1)
+    spreads = ((plot.x(dot.x), *map(plot.y, dot.quartiles)) for dot in chart.dots if dot.quartiles)
+    if bars := [(x, low, x, high) for x, low, high in spreads if high - low > 2]:  # a shorter one lies under its dot
+        plot.line(*_separate(bars), "line", 1, alpha=0.45)
     for mark, (marker, size, edge, face) in _STYLES.items():
-        if dots := [dot for dot in chart.dots if dot.mark is mark]:
-            axes.plot(
-                [dot.x for dot in dots],
-                [lane if dot.value is None else dot.value for dot in dots],
+        dots = [dot for dot in chart.dots if dot.mark is mark]
+        if dots and not (mark is Mark.VALUE and chart.connect and len(dots) > _MOST_DOTS):
+            plot.line(
+                [plot.x(dot.x) for dot in dots],
+                [plot.y(dot.value) for dot in dots],
+                edge,
+                0,
                 linestyle="",
                 marker=marker,
-                markersize=size * (0.4 if len(dots) > 80 else 1 if chart.connect else 1.3),
+                markersize=size * (0.6 if len(dots) > 30 and mark is not Mark.VALUE else 1 if chart.connect else 1.3),
                 markeredgewidth=0 if mark is Mark.VALUE else 1.2,
                 markeredgecolor=_COLOURS[edge],
                 markerfacecolor=_COLOURS[face],
             )
 
 
-def _target(dot: Dot, x: float, y: float) -> Markup:
-    """An invisible circle whose title shows on hover. The downloads have the same values, for keyboard users."""
-    circle = Markup('<circle class="point {}" cx="{:.1f}" cy="{:.1f}" r="5"><title>{}</title></circle>')
-    target = circle.format(dot.mark.name.lower(), x, y, dot.tip)
-    url = web_address(dot.url)
-    return Markup('<a href="{}" tabindex="-1">{}</a>').format(url, target) if url else target
+def _separate(lines: Sequence[tuple[float, float, float, float]]) -> tuple[list[float], list[float]]:
+    """Many straight lines as one artist."""
+    xs = [x for x0, _, x1, _ in lines for x in (x0, x1, math.nan)]
+    return xs, [y for _, y0, _, y1 in lines for y in (y0, y1, math.nan)]
+
+
+def _target(dot: Dot, x: float, y: float) -> str:
+    """An invisible circle with a title and a link. The page's script makes its tips from these."""
+    title = f"<title>{escape(dot.tip)}</title>"
+    circle = f'<circle class="point {dot.mark.name.lower()}" cx="{x:.1f}" cy="{y:.2f}" r="5">{title}</circle>'
+    url = _link(dot.url)
+    return f'<a href="{escape(url)}" tabindex="-1">{circle}</a>' if url else circle
 
 
 def _themed(svg: str) -> Markup:

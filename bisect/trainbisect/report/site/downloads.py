@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from trainbisect.report.site.templating import event_address
 from trainbisect.report.values import to_json
-from trainbisect.values.series import Point, SeriesAnalysis, SeriesChange
+from trainbisect.values.events import Event, ResultsAnalysis
+from trainbisect.values.series import Point, Series, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
 SCHEMA = 1
@@ -29,12 +31,13 @@ def write_csv(path: Path, analyses: Sequence[SeriesAnalysis], timeline: Timeline
                 table.writerow([*start, *revisions[revision.id], result.status.value, *numbers, _inert(result.reason)])
 
 
-def write_json(path: Path, analyses: Sequence[SeriesAnalysis], timeline: Timeline) -> None:
+def write_json(path: Path, found: ResultsAnalysis) -> None:
     revisions = [
         {"id": each.id, "date": each.date.isoformat(), "subject": each.subject, "url": each.url}
-        for each in timeline.revisions
+        for each in found.timeline.revisions
     ]
-    document = {"schema": SCHEMA, "revisions": revisions, "series": [_series(each) for each in analyses]}
+    series = [_series(each) | {"retired": each.series in found.retired} for each in found.analyses]
+    document = {"schema": SCHEMA, "revisions": revisions, "series": series, "events": list(map(_event, found.events))}
     path.write_text(json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n")
 
 
@@ -44,8 +47,24 @@ def _inert(text: str) -> str:
     return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
 
 
-def _series(analysis: SeriesAnalysis) -> dict[str, Any]:
-    series = analysis.series
+def _event(event: Event) -> dict[str, Any]:
+    return {
+        "good": event.step.good.id,
+        "bad": event.step.bad.id,
+        "state": event.state.value,
+        "kind": "failure" if event.is_failure else "regression",
+        "confirmed": event.is_confirmed,
+        "culprit": event.culprit and event.culprit.id,
+        "expected": event.expected and {"reason": event.expected.reason, "link": event.expected.link},
+        "series": [
+            _identity(each.step.series) | _step(each.step) | {"state": each.state.value} for each in event.moved
+        ],
+        "command": event.command,
+        "page": event_address(event),
+    }
+
+
+def _identity(series: Series) -> dict[str, Any]:
     return {
         "benchmark": series.benchmark,
         "version": series.version,
@@ -55,6 +74,12 @@ def _series(analysis: SeriesAnalysis) -> dict[str, Any]:
         "params": dict(series.params),
         "machine": series.machine,
         "environment": series.env_name,
+    }
+
+
+def _series(analysis: SeriesAnalysis) -> dict[str, Any]:
+    series = analysis.series
+    return _identity(series) | {
         "values": {point.revision.id: _value(point) for point in series.points},
         "steps": [_step(change) for change in analysis.changes],
     }

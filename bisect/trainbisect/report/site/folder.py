@@ -11,7 +11,7 @@ from trainbisect.base.errors import SetupError
 
 MARKER = ".trainbisect-site"
 # Anything else in the folder, such as a CNAME or .git, is the user's.
-ENTRIES = ("benchmarks", "searches", "data", "index.html")
+ENTRIES = ("benchmarks", "events", "searches", "data", "index.html")
 
 
 def is_site(folder: Path) -> bool:

@@ -1,57 +1,57 @@
-"""The first page: what is broken, what was, and every series at a glance."""
+"""The first page: the events, and then every series at a glance."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from trainbisect.report.site.panels import Panel, Panels
 from trainbisect.report.site.series_chart import sparkline
-from trainbisect.report.site.templating import render
+from trainbisect.report.site.templating import SiteContext
+from trainbisect.values.events import EventState
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
-from trainbisect.values.series import ResultsAnalysis, SeriesAnalysis
 
-# With more configurations than this, a row wraps and gaps no longer line its columns up.
-MOST_COLUMNS = 5
-
-
-@dataclass(frozen=True)
-class Row:
-    """One metric of one benchmark on one machine. None holds the place of a configuration that lacks it."""
-
-    first: SeriesAnalysis
-    cells: tuple[SeriesAnalysis | None, ...]
+# With more series than these: the benchmarks start folded, then lose their sparklines, and then list no series.
+_UNFOLDED, _WITH_SPARKLINES, _LISTED = 40, 200, 1500
 
 
-def overview_page(found: ResultsAnalysis, searches: Sequence[SearchRecord], unreadable: Sequence[Unreadable]) -> str:
-    return render(
+def overview_page(
+    site: SiteContext, panels: Panels, searches: Sequence[SearchRecord], unreadable: Sequence[Unreadable]
+) -> str:
+    found, count = site.found, len(site.found.analyses)
+    still_open = found.listed(EventState.OPEN, is_failure=False)
+    sketched = panels.of if count <= _WITH_SPARKLINES else [each.step.series for each in found.events]
+    moved = (each for event in found.listed(EventState.OPEN) for each in event.moved if each.state is EventState.OPEN)
+    return site.render(
         "overview.html",
         root="",
-        project=found.timeline.repository.name,
         revisions=found.timeline.revisions,
-        unfixed=found.unfixed,
-        fixed=found.fixed,
-        changes=found.other_changes,
-        broken=found.never_ran,
+        open=[each for each in still_open if each.is_confirmed],
+        unconfirmed=[each for each in still_open if not each.is_confirmed],
+        failures=found.listed(EventState.OPEN, is_failure=True),
+        fixed=found.listed(EventState.FIXED),
+        retired=found.listed(EventState.RETIRED),
+        expected=[each for each in found.events if each.expected],
         searches=searches,
-        grid=_grid(found.analyses),
-        sparklines={each.series: sparkline(each, found.timeline) for each in found.analyses},
+        grid=_grid(panels),
+        worse={each.successor or each.step.series for each in moved},
+        sparklines={
+            each: sparkline(panels.of[each].analysis, found.timeline, panels.of[each].axis) for each in sketched
+        },
+        is_unfolded=count <= _UNFOLDED,
+        has_sparklines=count <= _WITH_SPARKLINES,
+        lists_series=count <= _LISTED,
         has_caveat=any(each.series.has_caveat for each in found.analyses),
         unreadable=unreadable,
     )
 
 
-def _grid(analyses: Sequence[SeriesAnalysis]) -> dict[str, list[list[Row]]]:
-    """By machine, then benchmark, then metric."""
+def _grid(panels: Panels) -> dict[str, list[list[list[Panel]]]]:
+    """By machine, then benchmark, then metric. Retired series come last, in rows of their own."""
     grid = defaultdict(list)
-    for (_, machine), group in itertools.groupby(analyses, lambda each: (each.series.group, each.series.machine)):
-        own = list(group)
-        columns = list(dict.fromkeys(each.series.label for each in own))
-        rows = []
-        for _, members in itertools.groupby(own, lambda each: each.series.benchmark):
-            row = list(members)
-            by_label = {each.series.label: each for each in row}
-            aligned = len(columns) <= MOST_COLUMNS and len(by_label) == len(row)
-            rows.append(Row(row[0], tuple(map(by_label.get, columns) if aligned else row)))
-        grid[machine].append(rows)
+    for pages in panels.pages:
+        own = sorted(itertools.chain(*pages), key=lambda panel: panel.analysis.series.machine)
+        for machine, group in itertools.groupby(own, lambda panel: panel.analysis.series.machine):
+            rows = itertools.groupby(group, lambda panel: (panel.is_retired, panel.analysis.series.benchmark))
+            grid[machine].append([list(row) for _, row in rows])
     return dict(grid)

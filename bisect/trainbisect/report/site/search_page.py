@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from trainbisect.report.find import wording
 from trainbisect.report.site.chart import Chart, Dot, draw, mark_of
-from trainbisect.report.site.templating import render, shown_kind
+from trainbisect.report.site.templating import SiteContext, render, shown_kind
 from trainbisect.report.site.text import day
 from trainbisect.report.values import quantity
 from trainbisect.values.metric import Failure, Metric
@@ -15,16 +15,17 @@ from trainbisect.values.records.search import SearchRecord
 
 def standalone(record: SearchRecord) -> str:
     """One file that needs no other, to attach to a bug report."""
-    return search_page(record, project=record.history, root=None)
+    return search_page(record, project=record.history, site=None)
 
 
-def search_page(record: SearchRecord, project: str, root: str | None = "../") -> str:
+def search_page(record: SearchRecord, project: str, site: SiteContext | None) -> str:
     metrics = {change.metric: Metric(change.metric) for change in record.changes}
     metrics.update((outcome.metric.name, outcome.metric) for outcome in record.outcomes)
     charts = [_chart(record, metric) for metric in metrics.values()]
     return render(
         "search.html",
-        root=root,
+        root="../" if site else None,
+        site=site,
         project=project,
         record=record,
         unproved=wording.UNPROVED,

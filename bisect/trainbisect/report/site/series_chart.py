@@ -100,10 +100,10 @@ def series_chart(
     )
 
 
-def sparkline(analysis: SeriesAnalysis, timeline: Timeline) -> Sparkline:
+def sparkline(analysis: SeriesAnalysis, timeline: Timeline, axis: Sequence[float]) -> Sparkline:
     on_branch = [point for point in analysis.series.points if not timeline.is_off_branch(point.revision)]
     points = thinned([point for point in on_branch if point.result.status is not Status.SKIPPED], SPARKLINE_BUCKETS)
-    low, high = value_range(numbers(points), analysis.series.metric)
+    low, high = value_range(axis, analysis.series.metric)
     places = [timeline.place[point.revision.id] for point in points]
     path, gaps, pen_down = [], [], False
     for place, point in zip(places, points, strict=True):

@@ -5,7 +5,7 @@ import math
 import re
 from datetime import datetime
 
-from trainbisect.base.formatting import percent, scaled_unit
+from trainbisect.base.formatting import percent, scaled_unit, size_text
 from trainbisect.report.values import change_to_text, quantity, to_text
 from trainbisect.values.metric import Failure, Value, is_number
 
@@ -14,8 +14,10 @@ def movement(before: Value, after: Value, unit: str = "") -> tuple[str, str]:
     """`before → after`, and the unit where the two share one."""
     if not (is_number(before) and is_number(after)):
         return f"{quantity(before, unit)} → {quantity(after, unit)}", ""
-    divisor, unit = scaled_unit(unit, before, after)
-    return change_to_text(before / divisor, after / divisor), unit
+    divisor, shared = scaled_unit(unit, before, after)
+    if before and after and scaled_unit(unit, before) != scaled_unit(unit, after):
+        return f"{quantity(before, unit)} → {quantity(after, unit)}", ""
+    return change_to_text(before / divisor, after / divisor), shared
 
 
 def relative(before: Value, after: Value) -> str:
@@ -29,6 +31,14 @@ def relative(before: Value, after: Value) -> str:
         factor = f"{to_text(max(ratio, 1 / ratio), 2)}× {'higher' if ratio > 1 else 'lower'}"
         return "" if 1 in (before, after) else factor  # which would only repeat the other value
     return percent(ratio - 1, signed=True).replace("-", "−")
+
+
+def machine_fact(name: str, value: str) -> str:
+    """Older versions of asv give the memory in kB, and newer ones in bytes, which come in whole pages."""
+    if name != "ram" or not re.fullmatch(r"[0-9]{1,20}", value):
+        return value
+    number = int(value)
+    return size_text(number if number >= 2**29 and number % 4096 == 0 else number * 1024)
 
 
 def day(date: datetime) -> str:

@@ -1,27 +1,41 @@
-// Optional: without it a point's title is the browser's own tooltip, and a command is selected by a click.
-const tip = Object.assign(document.createElement("div"), { className: "tip", hidden: true });
-document.body.append(tip);
-document.addEventListener("pointerover", ({ target }) => {
-  tip.hidden = !target.matches(".point");
-  if (tip.hidden) return;
-  const title = target.querySelector("title");
-  if (title) {
-    target.dataset.tip = title.textContent;
-    title.remove();
-  }
-  tip.textContent = target.dataset.tip;
-  tip.style.left = "0";
-  const point = target.getBoundingClientRect();
-  const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
-  tip.style.left = `${scrollX + Math.max(8, Math.min(point.left - tip.offsetWidth / 2, room))}px`;
-  tip.style.top = `${scrollY + point.bottom + 8}px`;
-});
+// The pages work without this script. It adds the filter and the buttons that copy a command.
+function make(name, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(name), properties);
+  element.append(...children);
+  return element;
+}
+
 for (const box of navigator.clipboard ? document.querySelectorAll(".command") : []) {
-  const button = Object.assign(document.createElement("button"), { textContent: "Copy" });
-  button.onclick = () =>
-    navigator.clipboard.writeText(box.firstElementChild.textContent).then(
-      () => (button.textContent = "Copied"),
-      () => getSelection().selectAllChildren(box.firstElementChild),
-    );
+  const button = make("button", {}, "Copy");
+  const copied = () => {
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  };
+  const select = () => getSelection().selectAllChildren(box.firstElementChild);
+  button.onclick = () => navigator.clipboard.writeText(box.firstElementChild.textContent).then(copied, select);
   box.append(button);
+}
+
+// An item is shown if it has every word, and a group if any of its items is.
+for (const box of document.querySelectorAll(".filter")) {
+  const [input, count] = [box.querySelector("input"), box.querySelector("output")];
+  const words = (item) => `${item.dataset.item} ${(item.querySelector("figcaption") ?? item).textContent}`.toLowerCase();
+  const items = [...document.querySelectorAll("[data-item]")].map((item) => [item, words(item)]);
+  const groups = [...document.querySelectorAll("[data-group]:not([data-item])")].map((group) => [group, group.open]);
+  const apply = () => {
+    const wanted = input.value.toLowerCase().split(/\s+/).filter(Boolean);
+    for (const [item, text] of items) item.hidden = !wanted.every((word) => text.includes(word));
+    for (const [group, wasOpen] of groups) {
+      group.hidden = wanted.length > 0 && !group.querySelector("[data-item]:not([hidden])");
+      if (wasOpen === false) group.open = wanted.length > 0;
+    }
+    const query = wanted.length ? `?${new URLSearchParams({ q: input.value })}` : "";
+    count.textContent = wanted.length ? `${items.filter(([item]) => !item.hidden).length} of ${items.length} on this page` : "";
+    for (const link of document.querySelectorAll(".pages a")) link.search = query;
+    return query;
+  };
+  input.value = new URLSearchParams(location.search).get("q") ?? "";
+  input.oninput = () => history.replaceState(null, "", `${location.pathname}${apply()}${location.hash}`);
+  if (input.value) apply();
+  box.hidden = false;
 }

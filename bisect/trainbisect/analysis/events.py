@@ -1,0 +1,125 @@
+"""Groups the steps of all series into events."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from trainbisect.analysis.changes import command_for, undoes
+from trainbisect.analysis.retirement import successor_of
+from trainbisect.values.change import ChangeKind
+from trainbisect.values.events import Event, EventState, Expected, MovedSeries
+from trainbisect.values.metric import Failure, finite, is_number
+from trainbisect.values.series import Series, SeriesAnalysis, SeriesChange
+from trainbisect.values.timeline import Timeline
+
+# A site has hundreds of series, and on any night some jump a little. One that is shown must be this large, and lie
+# this far beyond all the recent points.
+_LEAST_JUMP, _BEYOND, _RECENT = math.log(1.25), math.log(1.15), 40
+
+
+def regression_events(
+    analyses: Sequence[SeriesAnalysis], retired: Collection[Series], timeline: Timeline
+) -> list[Event]:
+    live: dict[str, dict[Series, SeriesAnalysis]] = defaultdict(dict)
+    for each in (each for each in analyses if each.series not in retired):
+        live[each.series.benchmark][each.series] = each
+    moved = []
+    for each in (each for each in analyses if each.series.is_current):
+        if each.series in retired:
+            moved += _of_a_retired_series(each, live[each.series.benchmark], timeline)
+            continue
+        for regression in each.regressions:
+            state = EventState.FIXED if regression.fix else EventState.OPEN
+            moved.append(MovedSeries(regression.cause, state, regression.fix, regression.cause.command))
+        jumps = (jump for jump in each.jumps if jump.kind is ChangeKind.REGRESSION and _is_news(jump, each, timeline))
+        moved += [MovedSeries(jump, EventState.OPEN, None, jump.command, is_confirmed=False) for jump in jumps]
+    failures = [each for each in moved if isinstance(each.step.after, Failure)]
+    others = [each for each in moved if not isinstance(each.step.after, Failure)]
+    return [*grouped(others, timeline), *grouped(failures, timeline)]
+
+
+def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
+    """Largest first. The gap between revisions that most steps point to is taken first, with all that cover it."""
+    spans = [range(timeline.place[each.step.good.id], timeline.place[each.step.bad.id]) for each in moved]
+    covering: dict[int, list[int]] = defaultdict(list)
+    support: dict[int, float] = Counter()
+    for n, span in enumerate(spans):
+        for gap in span:
+            covering[gap].append(n)
+            support[gap] += 1 / len(span)
+    left, events = set(range(len(moved))), []
+    for gap in sorted(support, key=lambda gap: -support[gap]):
+        members = [moved[n] for n in covering[gap] if n in left]
+        left.difference_update(covering[gap])
+        events += [Event(tuple(sorted(each, key=_prominence))) for each in _by_culprit(members)]
+    return sorted(events, key=lambda event: (-event.weight, -event.step.date.timestamp()))
+
+
+def marked(events: Sequence[Event], entries: Sequence[Expected], timeline: Timeline) -> Iterator[Event]:
+    """An entry that names only some of an event's benchmarks leaves the others as an event of their own."""
+    for event in events:
+        rest = event.moved
+        for entry in (each for each in entries if _names(each.commit, event, timeline)):
+            if named := tuple(each for each in rest if fnmatchcase(each.step.series.benchmark, entry.benchmark)):
+                yield Event(named, entry)
+                rest = tuple(each for each in rest if each not in named)
+        if rest:
+            yield replace(event, moved=rest)
+
+
+def _names(commit: str, event: Event, timeline: Timeline) -> bool:
+    """Any commit of its range will do, since the range narrows as results are added."""
+
+    def is_meant(name: str) -> bool:
+        return name == commit or (len(name) >= 40 and len(commit) >= 7 and name.startswith(commit.lower()))
+
+    good, bad = event.step.good.id, event.step.bad.id
+    inside = [each.id for each in timeline.revisions[timeline.place[good] + 1 : timeline.place[bad] + 1]]
+    inside += [each.id for each in timeline.suspects(event.step.good, event.step.bad)]
+    return any(map(is_meant, [event.culprit.id, bad] if event.culprit else inside))
+
+
+def _by_culprit(members: Sequence[MovedSeries]) -> list[list[MovedSeries]]:
+    """With several culprits in one range, a step that no search has covered is put with none of them."""
+    groups: dict[str | None, list[MovedSeries]] = defaultdict(list)
+    for each in members:
+        groups[each.step.culprit.id if each.step.culprit else None].append(each)
+    return list(groups.values()) if len(groups.keys() - {None}) > 1 else [list(members)] * bool(members)
+
+
+def _prominence(moved: MovedSeries) -> tuple[object, ...]:
+    order = (EventState.OPEN, EventState.FIXED, EventState.RETIRED)
+    return order.index(moved.state), not moved.is_confirmed, moved.step.culprit is None, -moved.step.size
+
+
+def _of_a_retired_series(
+    analysis: SeriesAnalysis, live: dict[Series, SeriesAnalysis], timeline: Timeline
+) -> Iterator[MovedSeries]:
+    series = analysis.series
+    successor = successor_of(series, list(live), timeline) if analysis.regressions else None
+    levels = [level.value for level in live[successor].levels] if successor else []
+    for regression in analysis.regressions:
+        step = regression.cause
+        if regression.fix:
+            yield MovedSeries(step, EventState.FIXED, regression.fix)
+        elif (
+            successor
+            and levels
+            and is_number(step.after)
+            and not any(undoes(each, step, series.metric) for each in levels)
+        ):
+            command = command_for(successor, step.good, step.bad, timeline)
+            yield MovedSeries(step, EventState.OPEN, None, command, successor)
+        else:
+            yield MovedSeries(step, EventState.RETIRED)
+
+
+def _is_news(jump: SeriesChange, analysis: SeriesAnalysis, timeline: Timeline) -> bool:
+    start = timeline.place[jump.good.id]
+    recent = finite(each.value for each in analysis.measured if timeline.place[each.revision.id] <= start)[-_RECENT:]
+    if not (is_number(jump.before) and is_number(jump.after)) or jump.size < _LEAST_JUMP or jump.is_refuted:
+        return False
+    furthest = max(recent) if jump.after > jump.before else min(recent)
+    return replace(jump, before=furthest).size >= _BEYOND and (jump.after > furthest) == (jump.after > jump.before)

@@ -1,0 +1,104 @@
+"""Events: the steps of all the series that one change moved. They are what a maintainer triages."""
+
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import Enum
+
+from trainbisect.values.metric import Failure
+from trainbisect.values.revision import Revision
+from trainbisect.values.series import Series, SeriesAnalysis, SeriesChange
+from trainbisect.values.timeline import Timeline
+
+_LARGEST_SIZE = math.log(1000)  # a NaN ranks as this factor
+
+
+class EventState(Enum):
+    OPEN = "open"
+    FIXED = "fixed"
+    RETIRED = "retired"  # it was never fixed, and nothing that it moved is still measured
+
+
+@dataclass(frozen=True)
+class Expected:
+    """An entry of expected.toml."""
+
+    commit: str
+    reason: str
+    link: str | None = None
+    benchmark: str = "*"
+
+
+@dataclass(frozen=True)
+class MovedSeries:
+    step: SeriesChange
+    state: EventState
+    fix: SeriesChange | None = None
+    command: str | None = None  # None for a series that is retired and has no successor
+    successor: Series | None = None  # which has the same level
+    is_confirmed: bool = True  # False for a jump among the newest points
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    moved: tuple[MovedSeries, ...]  # the one that stands for it first, and then the largest
+    expected: Expected | None = None
+
+    @property
+    def step(self) -> SeriesChange:
+        return self.moved[0].step
+
+    @property
+    def state(self) -> EventState:
+        return self.moved[0].state
+
+    @property
+    def fix(self) -> SeriesChange | None:
+        return self.moved[0].fix
+
+    @property
+    def blamed(self) -> SeriesChange:
+        """A step whose culprit is known, if there is one. It is proved for that series alone."""
+        return next((each.step for each in self.moved if each.step.culprit), self.step)
+
+    @property
+    def culprit(self) -> Revision | None:
+        return self.blamed.culprit
+
+    @property
+    def command(self) -> str | None:
+        return next(filter(None, (each.command for each in self.moved)), None)
+
+    @property
+    def is_failure(self) -> bool:
+        return isinstance(self.step.after, Failure)
+
+    @property
+    def is_confirmed(self) -> bool:
+        return any(each.is_confirmed for each in self.moved)
+
+    @property
+    def lasted(self) -> timedelta | None:
+        return self.fix.date - self.blamed.date if self.fix else None
+
+    @property
+    def weight(self) -> float:
+        """Size and breadth. Series of one benchmark mostly repeat each other, so breadth counts slowly."""
+        sizes = [min(each.step.size, _LARGEST_SIZE) for each in self.moved if each.state is self.state]
+        return max(sizes) * (1 + math.log10(len(sizes)))
+
+
+@dataclass(frozen=True)
+class ResultsAnalysis:
+    timeline: Timeline
+    analyses: tuple[SeriesAnalysis, ...]
+    events: tuple[Event, ...]  # regressions, largest first, and then failures
+    other_changes: tuple[Event, ...]  # neither better nor worse; largest first
+    retired: frozenset[Series]
+    never_ran: tuple[Series, ...]
+    unmatched: tuple[Expected, ...] = ()  # the entries that name no event
+
+    def listed(self, state: EventState, is_failure: bool | None = None) -> list[Event]:
+        """Without those that are expected."""
+        events = (each for each in self.events if each.state is state and not each.expected)
+        return [each for each in events if is_failure in (None, each.is_failure)]
