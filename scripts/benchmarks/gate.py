@@ -27,6 +27,7 @@ def _slower_step(self, *arguments):
 
 Trainer.training_step = _slower_step
 """
+MACHINES = {"quiet": 0, "busy": 1}  # with the number of cores that are kept busy
 HEADS = {"no change": ("HEAD~1", "no-regression"), "15% slower": ("HEAD", "regression")}
 
 
@@ -47,17 +48,21 @@ def compare(repo: Path, head: str, *flags: str) -> dict:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
-    rounds, wrong = parser.parse_args().rounds, 0
+    parser.add_argument("--machine", choices=MACHINES, help="only this one")
+    parser.add_argument("--without-cold", action="store_true")
+    options, wrong = parser.parse_args(), 0
+    machines = [options.machine] if options.machine else MACHINES
+    starts = [[]] if options.without_cold else [[], ["--cold"]]
     with tempfile.TemporaryDirectory() as folder:
         make_history(repo := Path(folder))
         run(sys.executable, "-m", "trainbisect", "metrics", "HEAD~2", "--repo", repo, "--bench", "mlm")  # installs
-        for busy, (case, (head, right)), flags in itertools.product((0, 1), HEADS.items(), (["--cold"], [])):
-            with neighbours(busy):
-                reports = [compare(repo, head, *flags) for _ in range(rounds)]
+        for machine, flags, (case, (head, right)) in itertools.product(machines, starts, HEADS.items()):
+            with neighbours(MACHINES[machine]):
+                reports = [compare(repo, head, *flags) for _ in range(options.rounds)]
             seconds, runs = (statistics.median(each[key] for each in reports) for key in ("seconds", "measurements"))
             verdicts = [each["verdict"] for each in reports]
             wrong += sum(verdict != right for verdict in verdicts)
-            label = f"{'busy' if busy else 'quiet':<7}{case:<12}{'cold' if flags else 'warm':<6}"
+            label = f"{machine:<7}{case:<12}{'cold' if flags else 'warm':<6}"
             print(f"{label}{seconds:>5.0f} s{runs:>5g} runs  {' '.join(verdicts)}", flush=True)
     return int(wrong > 0)
 

@@ -73,7 +73,9 @@ class WarmComparison:
         changed = {each.metric for each in comparisons if each.outcome in (Outcome.WORSE, Outcome.BETTER)}
         for each in self._both_ran_warm():
             noise = warm_noise(each.made(), 0, 1, may_repeat=not each.metric.noisy)
-            require_agreement(each, 0, 1, noise, is_change=each.metric in changed)
+            # Where start-up has no part in a value, cold runs need only not contradict the warm ones.
+            must_show = each.metric in changed and not self.experiment.workload.ignores_start_up
+            require_agreement(each, 0, 1, noise, is_change=must_show)
 
     def _failed(self, run: Measurement) -> bool:
         return run.failure is not None or any(is_broken(run.value(metric.name)) for metric in self.metrics)

@@ -27,6 +27,9 @@ def agree(readings: Sequence[Reading], low: int, high: int, noise: float, is_cha
         sides = [[each.value for each in readings if each.position == at] for at in (low, high)]
         return all(same(side[0], value) for side in sides for value in side)
     scale = Scale.fitting(readings)
+    # Cold runs are longer, and so may meet more of a machine's moods than the warm ones did.
+    repeats = [statistics.variance(map(scale.of, side)) for side in cold if len(side) > 1]
+    noise = max(noise, math.sqrt(statistics.fmean(repeats or [0])))
     levels = [[scale.of(statistics.median(side)) for side in kind] for kind in (cold, warm)]
     seen, claimed = (after - before for before, after in levels)
     # A fork inherits the allocator's state, which can speed up one side of a large step more than the other.
