@@ -26,7 +26,7 @@ class _SharedData:
         )
 
     def attach(self, datasets: dict[str, Any]) -> None:
-        dataset, builder, config = map(datasets.get, ("Dataset", "DatasetBuilder", "config"))
+        dataset, builder, config = (datasets.get(name, False) for name in ("Dataset", "DatasetBuilder", "config"))
         if not (builder and hasattr(dataset, "_get_cache_file_path") and hasattr(config, "DEFAULT_HF_DATASETS_CACHE")):
             return
         wrap([dataset], "_get_cache_file_path", self._computed_file)

@@ -23,6 +23,7 @@ from trainbisect.values.results import BenchmarkGroup
 from trainbisect.values.revision import Revision
 
 SECONDS_LIMIT, BYTES_LIMIT, GROWTH_LIMIT = 60, 10**9, 12
+REAL_SECONDS_LIMIT, PAGE_LIMIT = 20, 10**6
 NOISE = {"samples_per_second": 0.08, "step_seconds": 0.05, "peak_memory_bytes": 0.01, "eval_loss": 0, "loss_scale": 0}
 GROUP = BenchmarkGroup("mlm.Mlm", "v1", {"device": ("cpu", "cuda"), "precision": ("fp32", "fp16", "bf16")})
 START = datetime(2020, 1, 1, tzinfo=timezone.utc)
@@ -70,21 +71,33 @@ def cost(commits: int) -> tuple[float, int]:
     """The CPU seconds and peak bytes of one publish."""
     with tempfile.TemporaryDirectory() as folder:
         write_history(Path(folder, "results"), commits)
-        process = subprocess.Popen([sys.executable, "-m", "trainbisect", "publish"], cwd=folder)
+        return published(Path(folder, "results"), f"{commits:,} commits × 30 series")[:2]
+
+
+def published(results: Path, name: str) -> tuple[float, int, int]:
+    """The CPU seconds, the peak bytes, and the bytes of the largest page."""
+    with tempfile.TemporaryDirectory() as site:
+        command = [sys.executable, "-m", "trainbisect", "publish", "--results", results, "--output", site]
+        process = subprocess.Popen(command)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             sys.exit(f"publish exited with {process.returncode}")
-        size = sum(path.stat().st_size for path in Path(folder, "site").rglob("*.html"))
+        largest = max(path.stat().st_size for path in Path(site).rglob("*.html"))
     seconds, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"{commits:,} commits × 30 series: {seconds:.1f} s of CPU, {peak / 1e6:.0f} MB, {size / 1e6:.1f} MB of pages")
-    return seconds, peak
+    print(f"{name}: {seconds:.1f} s of CPU, {peak / 1e6:.0f} MB, largest page {largest / 1e6:.2f} MB")
+    return seconds, peak, largest
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--commits", type=int, default=2000, help="the smaller of the two histories")
-    commits = parser.parse_args().commits
+    parser.add_argument("--results", type=Path, help="a real project's results, in place of invented ones")
+    options = parser.parse_args()
+    if options.results:
+        seconds, _, largest = published(options.results, str(options.results))
+        return int(seconds >= REAL_SECONDS_LIMIT or largest >= PAGE_LIMIT)
+    commits = options.commits
     (seconds, peak), (more_seconds, more_peak) = cost(commits), cost(10 * commits)
     growth = (more_seconds / seconds, more_peak / peak)
     print(f"ten times the commits: {growth[0]:.1f}× the time, {growth[1]:.1f}× the memory")

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.analysis.test_changes import LOST, analysed, files_of, finding
+from tests.analysis.test_changes import LOST, analysed, files_of, finding, listed_regressions
 from tests.repos import CHECKOUT
 from tests.results import OLD, commit, search
-from trainbisect.analysis.summary import listed_regressions
 from trainbisect.commands.publish import publish
 from trainbisect.values.results import Conditions
 
@@ -17,8 +16,8 @@ NAN = math.nan
 def listed(files):
     """The open regressions and the fixed ones, each by its metric and the value that it started from."""
     return tuple(
-        sorted((each.cause.series.metric.name, each.cause.before) for group in groups for each in group)
-        for groups in listed_regressions(analysed(files))
+        sorted((each.cause.series.metric.name, each.cause.before) for each in group)
+        for group in listed_regressions(analysed(files))
     )
 
 

@@ -6,10 +6,9 @@ from datetime import timedelta
 import pytest
 
 from tests.results import CRASH, HOME, MACHINE, NEW, OLD, commit, search
-from trainbisect.analysis.changes import analyse
+from trainbisect.analysis.changes import analyse_together
 from trainbisect.analysis.series import build_series, metric_of
 from trainbisect.analysis.side_effects import without_side_effects
-from trainbisect.analysis.summary import listed_regressions
 from trainbisect.analysis.timeline import build_timeline
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.metric import Direction
@@ -36,8 +35,13 @@ def analysed(files, searches=(), line=()):
     names = {result.benchmark for file in files for result in file.results}
     results = ResultSet(tuple(files), {name: AsvBenchmark(name, "v1", ("device", "precision")) for name in names})
     timeline = build_timeline(files, RepositoryInfo(main_branch={commit(n).id: n for n in line}))
-    analyses = [analyse(series, timeline, searches) for series in build_series(results, timeline)]
-    return without_side_effects(analyses, timeline)
+    return without_side_effects(analyse_together(build_series(results, timeline), timeline, searches), timeline)
+
+
+def listed_regressions(analyses):
+    """The open ones, and the fixed ones."""
+    found = [regression for each in analyses for regression in each.regressions]
+    return [each for each in found if not each.fix], [each for each in found if each.fix]
 
 
 def finding(files, *searches):
@@ -88,9 +92,22 @@ def test_a_search_inside_the_range_names_the_culprit(culprit):
         [search(0, 70, 35, metric="other")],
         [replace(search(0, 70, 35), params={"device": "xla-gpu", "precision": "fp16"})],
         [replace(search(0, 70, 35), benchmark=None)],
+        [replace(search(0, 70, 35), params={"device": "xla-cpu", "precision": "fp16", "size": "full"})],
+        [replace(search(0, 70, 35), command="trainbisect find a..b --bench mlm --max-steps 3")],
         [search(0, 70, 35), search(0, 70, 36)],
     ],
-    ids=["before", "after", "opposite", "smaller", "metric", "device", "command", "disagreeing"],
+    ids=[
+        "before",
+        "after",
+        "opposite",
+        "smaller",
+        "metric",
+        "device",
+        "command",
+        "full size",
+        "fewer steps",
+        "disagreeing",
+    ],
 )
 def test_a_search_for_something_else_names_no_culprit(others):
     assert finding(files_of(LOST), *others).culprit is None
@@ -169,11 +186,6 @@ def test_the_repository_is_read_from_the_address_of_a_commit(pages):
     files = [replace(f, revision=replace(f.revision, url=home + pages + f.revision.id)) for f in files_of(LOST)]
     assert f" --repo {home} " in finding(files).command
     assert build_timeline(files, RepositoryInfo()).repository.name == "project"
-
-
-def test_open_regressions_come_largest_first():
-    files = files_of([1.0] * 6 + [1.1] * 2, "eval_loss") + files_of([1.0] * 4 + [9.0] * 4, "train_loss")
-    assert [group[0].cause.after for group in listed_regressions(analysed(files))[0]] == [9.0, 1.1]
 
 
 @pytest.mark.parametrize("other", [{"machine": "other"}, {"version": "v0"}])

@@ -1,7 +1,7 @@
 """Groups the steps of all series into events."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -25,7 +25,7 @@ def regression_events(
     live: dict[str, dict[Series, SeriesAnalysis]] = defaultdict(dict)
     for each in (each for each in analyses if each.series not in retired):
         live[each.series.benchmark][each.series] = each
-    moved = []
+    moved: list[MovedSeries] = []
     for each in (each for each in analyses if each.series.is_current):
         if each.series in retired:
             moved += _of_a_retired_series(each, live[each.series.benchmark], timeline)
@@ -44,7 +44,7 @@ def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
     """Largest first. The gap between revisions that most steps point to is taken first, with all that cover it."""
     spans = [range(timeline.place[each.step.good.id], timeline.place[each.step.bad.id]) for each in moved]
     covering: dict[int, list[int]] = defaultdict(list)
-    support: dict[int, float] = Counter()
+    support: dict[int, float] = defaultdict(float)
     for n, span in enumerate(spans):
         for gap in span:
             covering[gap].append(n)

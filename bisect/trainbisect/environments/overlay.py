@@ -72,7 +72,7 @@ def lay_over(
 
 def _lock(uv: Uv, base: Installation, wanted: list[str], limits: list[str], day: date | None, *more: str) -> str:
     """Versions that also suit the packages that stay come first, even if they are newer than the revision's day."""
-    options = ("--no-deps", "--python", base.python, *more)
+    options = ("--no-deps", "--python", str(base.python), *more)
     for limit in dict.fromkeys([day, None]) if limits else ():
         with suppress(UvRefused):
             return compile_requirements(uv, [*wanted, *limits], limit, *options)

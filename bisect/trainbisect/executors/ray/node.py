@@ -19,8 +19,9 @@ from functools import cache
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.config.gpus import visible_gpus
 from trainbisect.runner import descendants
-from trainbisect.runner.devices import visible_cores, visible_gpus
+from trainbisect.runner.devices import visible_cores
 
 # Ray reads these as it is imported. Despite its name, the first holds on Linux too: the node's address is loopback,
 # where Ray would otherwise look for the route to 8.8.8.8.

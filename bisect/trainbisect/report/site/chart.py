@@ -110,7 +110,7 @@ def draw(chart: Chart) -> Markup:
         _draw_history(plot, chart)
         _draw_dots(plot, chart)
         svg = io.StringIO()
-        FigureCanvasSVG(plot.figure).print_svg(svg)
+        FigureCanvasSVG(plot.figure).print_svg(svg)  # type: ignore[no-untyped-call]
     targets = Markup("".join(_target(dot, plot.x(dot.x), HEIGHT - plot.y(dot.value)) for dot in chart.dots))
     frame = Markup('<svg class="chart" viewBox="0 0 {} {}" role="group" aria-label="{}">{}{}</svg>')
     return frame.format(WIDTH, HEIGHT, chart.description, _themed(svg.getvalue()), targets)
@@ -118,7 +118,8 @@ def draw(chart: Chart) -> Markup:
 
 def _defaults() -> dict[Any, Any]:
     """The user's matplotlibrc may ask for TeX or a sketchy style."""
-    names = ("text.usetex", "path.sketch", "path.effects", "font.family", "font.weight", "font.style", "lines.marker")
+    names = ["text.usetex", "path.sketch", "path.effects", "font.family", "font.weight", "font.style", "lines.marker"]
+    names += ["figure.autolayout", "figure.constrained_layout.use"]
     return {name: matplotlib.rcParamsDefault[name] for name in names}  # type: ignore[index]
 
 
@@ -130,7 +131,7 @@ class _Plot:
     """Artists straight on a figure, placed in points. With Axes, a site of 700 plots takes four times as long."""
 
     def __init__(self, chart: Chart) -> None:
-        self.figure = Figure(figsize=(WIDTH / 72, HEIGHT / 72), dpi=72, frameon=False, layout="none")
+        self.figure = Figure(figsize=(WIDTH / 72, HEIGHT / 72), dpi=72, frameon=False)
         self.low, self.high = value_range(chart.y_values, chart.metric)
         height, (first, last) = self.high - self.low, chart.x_range
         self.bottom, self.top = self.low - 0.08 * height, self.high + 0.2 * height
@@ -169,7 +170,9 @@ def _draw_axes(plot: _Plot, chart: Chart) -> None:
     for tick in ticks:
         text = to_text(tick / divisor) if abs(tick / divisor) < 1e6 else f"{tick / divisor:.3g}"
         plot.text(LEFT - 3, plot.y(tick) - 3.5, f"{text} {unit}".strip(), "right")
-    rules = [(LEFT, y, WIDTH - RIGHT, y) for y in (BOTTOM, *map(plot.y, ticks))]
+    rules: list[tuple[float, float, float, float]] = [
+        (LEFT, y, WIDTH - RIGHT, y) for y in (BOTTOM, *map(plot.y, ticks))
+    ]
     first, last = chart.x_range
     for x, text in chart.x_ticks:
         rules.append((plot.x(x), BOTTOM, plot.x(x), BOTTOM - 3))

@@ -56,14 +56,6 @@ def test_every_link_has_a_target_and_every_page_fits_a_phone(page, swept):
         assert not link.fragment or f'id="{link.fragment}"' in text
 
 
-def test_pointing_at_a_point_gives_its_value_and_commit(page, swept):
-    page.goto(next(swept.glob("benchmarks/*")).as_uri())
-    point = page.locator("section", has_text="loss_scale").locator(".chart a").nth(10)
-    point.hover()
-    assert page.inner_text(".tip").splitlines()[::2] == ["1", commit(360).subject]
-    assert point.get_attribute("href") == commit(360).url
-
-
 def test_plots_follow_dark_mode(page, swept):
     page.goto(next(swept.glob("benchmarks/*")).as_uri())
     colours = set()
@@ -90,6 +82,7 @@ def test_the_hunks_of_a_culprit_show_as_a_diff_that_fits_a_phone(page, tmp_path)
     assert "Undoing 1 of its 3 hunks gives 65536" in page.inner_text(".hunks")
     assert page.text_content(".added") == added + "\n"
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    assert page.eval_on_selector(".diff", "box => box.scrollWidth <= box.clientWidth")
 
 
 def test_markup_shows_as_text_and_names_stay_inside_the_site(page, tmp_path):
@@ -104,11 +97,11 @@ def test_markup_shows_as_text_and_names_stay_inside_the_site(page, tmp_path):
     publish(results, site)
     assert [path.name for path in site.parent.iterdir()] == ["site"]
     pages = list(site.rglob("*.html"))
-    assert len(pages) == 3
+    assert len(pages) == 4
     for path in pages:
         page.goto(path.as_uri())
         assert page.locator("b, [href^=javascript]").count() == 0
         assert MARKUP in page.inner_text("main")
     page.goto(next(site.glob("benchmarks/*")).as_uri())
     assert "<b id=x0>" in page.text_content(".chart")
-    assert MARKUP in page.text_content(".point title")
+    assert MARKUP in page.get_attribute(".point", "data-tip")

@@ -1,0 +1,146 @@
+import json
+import shlex
+import sys
+from dataclasses import replace
+
+import pytest
+
+from tests.command_line import FEW_RUNS, only_change, trainbisect
+from tests.end_to_end.site.conftest import events_of, published, times, write_results
+from tests.results import commit, search, store
+from trainbisect.commands.publish import publish
+from trainbisect.store.searches import save_search
+
+
+def summary(site):
+    numbers = {commit(n).id: n for n in range(200)}
+    return [(numbers[each["bad"]], each["state"], each["kind"], len(each["series"])) for each in events_of(site)]
+
+
+def test_steps_are_grouped_by_commit_and_ranked_with_failures_and_retired_series_apart(page, project):
+    assert summary(project) == [
+        (20, "open", "regression", 4),
+        (40, "retired", "regression", 1),
+        (100, "open", "regression", 1),
+        (140, "open", "failure", 6),
+    ]
+    page.goto((project / "index.html").as_uri())
+    assert page.inner_text("h1") == "2 open regressions, 1 failure"
+    assert [page.locator(f"#{name} article").count() for name in ("open", "failures", "retired")] == [2, 1, 1]
+    page.locator("#open h3 a").first.click()
+    assert page.locator("figure .chart").count() == page.locator("tbody tr").count() == 4
+    assert page.locator(".command").count() == 1
+    assert " ms → 1.7" in page.inner_text(".figure")
+
+
+def test_a_command_selects_only_a_series_that_is_still_measured(project):
+    largest, retired, *_ = events_of(project)
+    assert largest["command"].endswith("--param rows=7 --param mode=new")
+    assert retired["command"] is None
+
+
+def test_dips_are_noise_though_some_last_a_few_commits(tmp_path):
+    dips = {12, 25, 26, 40, 41, 42, 43, 44, 58, 70, 71, 72}
+    series = {(f"a.B.time_{n}",): times([0.21 if at in dips else 1 for at in range(80)], n) for n in range(4)}
+    assert summary(published(tmp_path, series)) == []
+
+
+def test_a_brief_regression_in_a_steady_series_is_still_one(tmp_path):
+    site = published(tmp_path, {("a.B.time_x",): times([1] * 40 + [2] * 5 + [1] * 35)})
+    assert summary(site) == [(40, "fixed", "regression", 1)]
+
+
+def test_series_that_move_together_lend_each_other_evidence(tmp_path):
+    levels = [1.0] * 14 + [1.14] * 16
+    noisy = {(f"a.B.time_{n}",): times(levels, n, 0.07) for n in range(5)}
+    alone = sum(len(summary(published(tmp_path / key[0], {key: values}))) for key, values in noisy.items())
+    ((place, _, _, together),) = summary(published(tmp_path, noisy | {("a.B.time_flat",): times([1.0] * 30)}))
+    assert alone < 3 < together <= 5
+    assert place in range(14, 18)
+
+
+@pytest.mark.parametrize("is_searched", [False, True])
+def test_a_jump_in_the_newest_commit_is_unconfirmed_until_a_search_finds_it(page, tmp_path, is_searched):
+    for n, rate in times([400.0] * 11 + [10.0]).items():
+        store(tmp_path / "results", commit(10 * n), {"samples_per_second": rate})
+    if is_searched:
+        record = search(100, 110, 104, 400.0, 10.0, "samples_per_second")
+        save_search(tmp_path / "results", replace(record, params={"device": "cpu", "precision": "fp32"}))
+    page.goto(publish(tmp_path / "results", tmp_path / "site").index.as_uri())
+    assert page.inner_text("h1") == ("1 open regression" if is_searched else "1 unconfirmed regression")
+    assert [each["culprit"] for each in events_of(tmp_path / "site")] == [commit(104).id if is_searched else None]
+
+
+def test_the_search_of_a_fixed_bug_is_tied_to_its_event_and_is_not_red(page, swept):
+    page.goto((swept / "index.html").as_uri())
+    assert page.locator("#searches .badge.regression").count() == 0
+    page.locator("#searches a", has_text="fixed after").click()
+    assert "Fixed by" in page.text_content("article")
+
+
+def test_an_expected_event_is_set_apart_with_its_reason(page, tmp_path):
+    results = write_results(tmp_path, {(f"a.B.time_{n}",): times([1] * 10 + [2] * 10, n) for n in "xy"})
+    entry = f'[[expected]]\ncommit = "{commit(10).id[:8]}"\nreason = "<b>Checks</b>"\nlink = "https://example.test/1"\n'
+    (results / "expected.toml").write_text(f'{entry}benchmark = "*_x"\n[[expected]]\ncommit = "abcdef12"\nreason = ""')
+    done = trainbisect("publish", "--results", results, "--output", tmp_path / "site")
+    assert "1 open regression" in done.stdout
+    assert "'abcdef12', and no event is there" in done.stderr
+    (results / "expected.toml").write_text(entry, encoding="utf-8-sig", newline="\r\n")
+    page.goto(publish(results, tmp_path / "site").index.as_uri())
+    assert page.inner_text("h1") == "No open regression"
+    assert page.get_attribute("#expected .note a:text('<b>Checks</b>')", "href") == "https://example.test/1"
+
+
+@pytest.mark.parametrize("text", ["[[expected]]\ncommit = 'a'", "[[expect]]", "[[expected]]\ncommit = 1234567", "="])
+def test_a_mistake_in_that_file_is_named_and_hides_nothing(tmp_path, text):
+    results = write_results(tmp_path, {("a.B.time_x",): times([1] * 10 + [2] * 10)})
+    (results / "expected.toml").write_text(text)
+    site = publish(results, tmp_path / "site")
+    assert (site.open_regressions, [each.path for each in site.unreadable]) == (1, ["expected.toml"])
+
+
+@pytest.mark.parametrize("bad", [2.5, None], ids=["slower", "fails"])
+def test_the_printed_command_finds_a_culprit_that_comes_right_after_the_good_end(toy, tmp_path, bad):
+    suite = "import toy\ndef track_loss(rows): return toy.VALUE * rows\ntrack_loss.params = [1, 2]\n"
+    suite += "track_loss.param_names = ['rows']"
+    good = toy.commit("Add a suite", {"asv.conf.json": '{"version": 1, "repo": "."}', "benchmarks/work.py": suite})
+    culprit = toy.value(bad)
+    toy.filler(3)
+    results = write_results(tmp_path, {("work.track_loss", "2"): {0: 2.0, 1: bad and 2 * bad}})
+    (tmp_path / "asv.conf.json").unlink()
+    (results / "benchmarks.json").write_text((results / "benchmarks.json").read_text().replace("seconds", "unit"))
+    for number, name in enumerate((good, toy.git("rev-parse", "HEAD"))):
+        file = results / f"box/{number}.json"
+        file.write_text(file.read_text().replace(commit(number).id, name))
+    publish(results, tmp_path / "site", toy.path)
+    (event,) = events_of(tmp_path / "site")
+    assert "4 suspects" in (tmp_path / "site" / event["page"]).read_text()
+    further = ("--python", sys.executable, "--json", "--no-explain", *FEW_RUNS)
+    done = trainbisect(*shlex.split(event["command"])[1:], *further, cwd=toy.path)
+    assert only_change(json.loads(done.stdout))["revision"] == culprit
+
+
+def test_publish_needs_no_git(tmp_path):
+    results = write_results(tmp_path, {("a.B.time_x",): times([1] * 3)})
+    assert (
+        trainbisect("publish", "--results", results, "--output", tmp_path / "s", variables={"PATH": ""}).returncode == 0
+    )
+
+
+def test_flowkit_opens_with_its_70_fold_slowdown_and_takes_dips_for_noise(page, flowkit):
+    events = events_of(flowkit)
+    assert (events[0]["good"][:9], events[0]["bad"][:9], events[0]["state"]) == ("90de5812f", "bc32e37c2", "open")
+    assert sum(each["state"] == "open" for each in events) <= 30
+    assert all("jit=True" in each["command"] for each in events if each["state"] == "open")
+    dipping = (each for event in events[1:] for each in event["series"] if "JoinedSpatial" in each["benchmark"])
+    assert all(each["after"] == "failed" or each["after"] < 3 * each["before"] for each in dipping)
+    assert max(path.stat().st_size for path in flowkit.rglob("*.html")) < 10**6
+    page.goto((flowkit / "index.html").as_uri())
+    assert "24.67 ms → 1.731 s" in page.inner_text("#open article")
+    assert page.evaluate("document.documentElement.scrollHeight") < 6000
+
+
+def test_metpys_soundings_rise_as_one_event(metpy):
+    wanted = {f"soundings_benchmarks.TimeSuite.time_{name}" for name in ("parcel_profile", "lfc", "el")}
+    wanted |= {f"soundings_benchmarks.TimeSuite.time_parcel_profile_with_lcl{end}" for end in ("", "_as_dataset")}
+    assert any(wanted <= {each["benchmark"] for each in event["series"]} for event in events_of(metpy))

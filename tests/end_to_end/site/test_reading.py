@@ -1,0 +1,158 @@
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from tests.end_to_end.site.conftest import published, times
+from tests.repos import CHECKOUT
+from tests.results import commit, store
+from trainbisect.commands.publish import publish
+from trainbisect.report.site.changed_words import marked_lines
+
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
+
+
+def io_page(site):
+    return next(site.glob("benchmarks/io-*")).as_uri()
+
+
+def centres(page):
+    boxes = (
+        page.locator(".chart").first.locator(".point").evaluate_all("all => all.map(p => p.getBoundingClientRect())")
+    )
+    return [(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) for box in boxes]
+
+
+def test_every_one_of_157_points_shows_its_own_commit(page, project):
+    page.goto(io_page(project))
+    page.locator(".chart").first.scroll_into_view_if_needed()
+    for number, centre in list(enumerate(centres(page)))[::6]:
+        page.mouse.move(*centre)
+        assert page.get_attribute(".tip a", "href") == commit(number).url
+
+
+def test_a_tap_shows_the_tip_and_stays_on_the_site(browser, project):
+    with browser.new_context(**PHONE) as phone:
+        page = phone.new_page()
+        page.goto(io_page(project))
+        page.locator(".chart").first.scroll_into_view_if_needed()
+        page.touchscreen.tap(*centres(page)[-1])
+        assert page.url == io_page(project)
+        assert page.is_visible(".tip a")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_keyboard_reaches_a_point_and_its_link(page, project):
+    page.goto(io_page(project))
+    page.locator(".chart").first.focus()
+    for key in ("End", "ArrowLeft", "Tab"):
+        page.keyboard.press(key)
+    assert page.evaluate("document.activeElement.href") == commit(155).url
+
+
+def test_a_plot_is_wide_has_its_step_under_it_and_can_be_enlarged_to_a_stretch_of_time(page, project):
+    page.goto(io_page(project))
+    figure = page.locator("figure").first
+    assert figure.locator(".chart").bounding_box()["width"] > 300
+    assert commit(100).label in figure.locator(".steps").inner_text()
+    figure.get_by_role("button", name="Enlarge").click()
+    page.get_by_label("From").fill("90")
+    page.get_by_label("To", exact=True).fill("109")
+    assert page.locator("dialog .point").count() == 20
+    assert page.locator("dialog .chart").bounding_box()["width"] > 1000
+    page.locator("dialog .chart").press("Home")
+    assert page.get_attribute("dialog .tip a", "href") == commit(90).url
+
+
+def test_throughputs_share_an_axis_and_give_the_ratio_of_their_medians(page, tmp_path):
+    for n in range(9):
+        store(tmp_path / "results", commit(n), {"samples_per_second": 400.0 + n % 3})
+        store(tmp_path / "results", commit(n), {"samples_per_second": 100.0 + 20 * (n == 8)}, precision="bf16")
+    publish(tmp_path / "results", tmp_path / "site")
+    page.goto(next((tmp_path / "site").glob("benchmarks/*")).as_uri())
+    fp32, bf16 = page.locator("figure").all()
+    assert fp32.locator("text").all_text_contents() == bf16.locator("text").all_text_contents()
+    assert bf16.locator(".level").inner_text() == "100 samples/s · 0.25× of cpu · fp32"
+
+
+def test_the_changed_words_of_a_line_are_marked():
+    lines = marked_lines("@@ -1 +1 @@\n-if a or b():\n+if a or b() or c():\n")
+    assert [[part for part, is_changed in parts if is_changed] for _, parts in lines] == [[], [], [" or c()"]]
+
+
+def test_the_filter_keeps_its_state_in_the_address(page, project):
+    page.goto((project / "index.html").as_uri())
+    page.get_by_role("searchbox").fill("IO_b read")
+    page.goto(page.url)
+    assert page.url.endswith("?q=IO_b+read")
+    assert [page.locator(f"{each}:visible").count() for each in ("article", ".tile")] == [1, 1]
+
+
+def test_things_are_named_by_what_differs(page, project):
+    page.goto((project / "index.html").as_uri())
+    assert page.inner_text(".home").strip() == "demo"
+    assert page.locator(".benchmark summary strong").all_inner_texts() == ["db", "Suite", "io"]
+    page.goto(next(project.glob("benchmarks/db-*")).as_uri())
+    assert "rows=7" in page.inner_text(".lead")
+    assert "rows" not in page.inner_text("figcaption")
+    assert "377.3 GiB" in page.inner_text(".facts")
+
+
+def test_copied_goes_back_to_copy(page, project):
+    page.context.grant_permissions(["clipboard-write", "clipboard-read"])
+    page.goto((project / "index.html").as_uri())
+    (button := page.locator(".command button").first).click()
+    for text in ("Copied", "Copy"):
+        button.get_by_text(text, exact=True).wait_for()
+    assert page.evaluate("navigator.clipboard.readText()").startswith("trainbisect find")
+
+
+def test_without_scripts_a_point_still_has_its_title_and_link(browser, project):
+    with browser.new_context(java_script_enabled=False) as plain:
+        page = plain.new_page()
+        page.goto(io_page(project))
+        assert page.get_attribute(".chart a", "href") == commit(0).url
+        assert commit(0).label in page.text_content(".point title")
+        assert not page.is_visible(".filter")
+
+
+def test_a_benchmark_with_many_series_is_shared_out_over_pages(tmp_path):
+    site = published(tmp_path, {("a.B.time_x", str(n)): times([1] * 150, n) for n in range(30)})
+    sizes = [path.stat().st_size for path in site.glob("benchmarks/*")]
+    assert max(sizes) < 10**6 < sum(sizes)
+
+
+@pytest.fixture(scope="session")
+def axe(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("axe")
+    if not shutil.which("npm"):
+        pytest.skip("there is no npm to fetch axe-core with")
+    subprocess.run(["npm", "pack", "--silent", "axe-core@4"], cwd=folder, check=True, capture_output=True)
+    with tarfile.open(next(folder.glob("*.tgz"))) as archive:
+        return archive.extractfile("package/axe.min.js").read().decode()
+
+
+@pytest.fixture
+def ours(tmp_path):
+    return publish(CHECKOUT / "results", tmp_path / "site").index.parent
+
+
+@pytest.mark.parametrize("name", ["ours", "project", "flowkit", "metpy"])
+def test_axe_finds_no_serious_violation(page, axe, request, name):
+    site = request.getfixturevalue(name)
+    pages = [
+        site / "index.html",
+        *(each for kind in ("events", "benchmarks", "searches") for each in sorted(site.glob(f"{kind}/*"))[:1]),
+    ]
+    for path in pages:
+        for scheme, width in (("light", 1280), ("dark", 360)):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 800})
+            page.goto(path.as_uri())
+            page.evaluate(axe)
+            found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+            serious = {
+                each["id"]: each["nodes"][0]["html"] for each in found if each["impact"] in ("serious", "critical")
+            }
+            assert serious == {}, (path.name, scheme)
