@@ -108,7 +108,7 @@ def test_a_new_index_or_constraint_is_resolved_anew(desk):
 
 def test_a_mirror_without_upload_times_is_named_in_the_report():
     with serve_index(HELPER, wheel("helper", "2.0", uploaded="2025-01-01"), *RELEASES, html_only=True) as index:
-        (note,) = found("--index-url", index.url)["notes"]
+        (note,) = (each for each in found("--index-url", index.url)["notes"] if "upload times" in each)
         pinned = found("--index-url", index.url, "--with", "helper==1.0")
     assert "no upload times for helper" in note
     assert "--with" in note

@@ -104,7 +104,12 @@ class ReleaseHistory(History):
     @cached_property
     def _files(self) -> dict[Version, list[DistributionPackage]]:
         files: dict[Version, list[DistributionPackage]] = {}
-        for file in self._index.files(self.name):
+        if not (listed := self._index.files(self.name)):
+            raise SetupError(
+                f'there is no package "{self.name}" at {self._index.name}',
+                next_step="check the spelling of --package, or search a repository with --repo",
+            )
+        for file in listed:
             if file.package_type in ("wheel", "sdist") and (version := parse_version(file.version or "")):
                 files.setdefault(version, []).append(file)
         if not files:
