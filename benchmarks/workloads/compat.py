@@ -16,6 +16,7 @@ import torch
 import transformers
 from transformers import Trainer, TrainingArguments, training_args
 
+from . import devices
 from .protocol import Device, Precision, Request, Unavailable, summary
 
 _ACCOMMODATION = (
@@ -51,7 +52,7 @@ def build_trainer(request: Request, settings: dict[str, Any], **parts: Any) -> t
     }
     try:
         accepted, notes = _training_arguments(request, arguments)
-        return InOrderTrainer(args=accepted, **parts), notes
+        trainer = InOrderTrainer(args=accepted, **parts)
     except ValueError as error:
         if not _is_missing_support(request, error):
             raise
@@ -59,6 +60,16 @@ def build_trainer(request: Request, settings: dict[str, Any], **parts: Any) -> t
             f"{request.precision.value} on {request.device.value} is refused by {_raiser(error)} ({summary(error)})",
             next_step=_instead(request.device),
         ) from error
+    devices.check_placement(request.device, trainer.model)
+    return trainer, notes
+
+
+def clipping_limit(device: Device) -> float:
+    """Under a scaler, torch_xla 2.1's AdamW steps with the gradients as they were before clipping.
+
+    So a revision that loses its scaler would seem to train better. XLA's limit binds only on gradients still scaled.
+    """
+    return 1000.0 if device.is_xla else 1.0
 
 
 def _training_arguments(request: Request, arguments: dict[str, Any]) -> tuple[Any, list[str]]:
@@ -161,11 +172,12 @@ def load_masked_lm(folder: Path) -> Any:
     return transformers.AutoModelForMaskedLM.from_pretrained(str(folder)).float()
 
 
-def check_architecture(name: str, kind: str) -> None:
-    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+def check_architecture(name: str, kind: str, causal: bool = False) -> None:
+    from transformers.models.auto import modeling_auto as auto
 
-    if kind not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+    if kind not in (auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES if causal else auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES):
+        wanted = f"{'causal' if causal else 'masked'} language model"
         raise Unavailable(
-            f"{name} is of type {kind}, for which transformers {transformers.__version__} has no masked language model",
+            f"{name} is of type {kind}, for which transformers {transformers.__version__} has no {wanted}",
             next_step="name another model with --model, or start from a later revision",
         )

@@ -1,18 +1,17 @@
-"""`mlm --size tiny`: a small BERT on generated text, with nothing left to the revision's random numbers."""
+"""`mlm --size tiny` and `large`: a BERT on generated text, with nothing left to the revision's random numbers."""
 
 from __future__ import annotations
 
-import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-import torch
 from transformers import BertConfig, BertForMaskedLM
 
+from . import compat, sources
 from .generated_text import VOCABULARY, sentences
 from .mlm_recipe import Recipe
-from .protocol import Request, Unavailable
+from .protocol import Request, Size, Unavailable
+from .seeded_weights import seed_weights
 
 
 @dataclass(frozen=True)
@@ -35,19 +34,17 @@ CPU_SHAPE = Shape(layers=1, hidden=32, heads=2, intermediate=32, length=32, batc
 GPU_SHAPE = Shape(
     layers=4, hidden=1024, heads=16, intermediate=4096, length=128, batch=64, steps=40, learning_rate=1e-4
 )
+# On the fastest cards the host still sets that pace. This has the same tokens and kernels, and 16 times the arithmetic.
+LARGE_SHAPE = replace(GPU_SHAPE, hidden=4096, heads=32, intermediate=16384, learning_rate=2.5e-5)
 # One batch, and so one XLA compilation.
 _EVAL_ROWS = 128
-# Under a scaler, torch_xla 2.1's AdamW steps with the gradients as they were before clipping, so a revision that loses
-# its scaler would seem to train better. This limit binds only on gradients that are still scaled.
-_XLA_MAX_GRAD_NORM = 1000.0
 
 
 def recipe(request: Request) -> Recipe:
-    if request.model is not None or request.data is not None:
-        raise Unavailable(
-            "the tiny size has its own model and text", next_step="add --size full to use --model or --data"
-        )
-    shape = GPU_SHAPE if request.device.is_gpu else CPU_SHAPE
+    sources.refuse_model_and_data(request)
+    if request.size is Size.LARGE and not request.device.is_gpu:
+        raise Unavailable("the large size would take hours on a CPU", next_step="use --device cuda, or --size tiny")
+    shape = LARGE_SHAPE if request.size is Size.LARGE else GPU_SHAPE if request.device.is_gpu else CPU_SHAPE
     return Recipe(
         model=_model(shape),
         vocabulary=VOCABULARY,
@@ -56,7 +53,7 @@ def recipe(request: Request) -> Recipe:
         batch=shape.batch,
         eval_batch=_EVAL_ROWS,
         learning_rate=shape.learning_rate,
-        max_grad_norm=_XLA_MAX_GRAD_NORM if request.device.is_xla else 1.0,
+        max_grad_norm=compat.clipping_limit(request.device),
     )
 
 
@@ -73,14 +70,5 @@ def _model(shape: Shape) -> Any:
         attention_probs_dropout_prob=0.0,
     )
     model = BertForMaskedLM(config)
-    with torch.no_grad():
-        for name, parameter in model.named_parameters():
-            if parameter.dim() == 1:
-                parameter.fill_(0.0 if name.endswith("bias") else 1.0)
-                continue
-            # Seeded by name, so the order in which a revision builds its modules does not matter.
-            random = np.random.RandomState(zlib.crc32(name.encode()))
-            # BERT's own 0.02 suits a width of 768; scaled to the width, a narrow model learns from the first step.
-            deviation = config.initializer_range * (768 / shape.hidden) ** 0.5
-            parameter.copy_(torch.from_numpy(random.normal(0.0, deviation, tuple(parameter.shape))))
+    seed_weights(model.named_parameters(), shape.hidden)
     return model

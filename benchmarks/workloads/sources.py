@@ -7,12 +7,18 @@ import json
 from pathlib import Path
 from typing import Sequence
 
-from .protocol import Unavailable, summary
+from .protocol import Request, Unavailable, summary
 
 # run_mlm.py keeps 5% of a single file for evaluation.
 _EVAL_SHARE = 0.05
 # Configuration, weight indexes and the vocabularies of every kind of tokenizer.
 _SMALL_FILES = ("*.json", "*.txt", "*.model")
+
+
+def refuse_model_and_data(request: Request) -> None:
+    if request.model is not None or request.data is not None:
+        cause = f"the {request.size.value} size has its own model and text"
+        raise Unavailable(cause, next_step="add --size full to use --model or --data")
 
 
 def file_text(path: Path) -> tuple[list[str], list[str]]:

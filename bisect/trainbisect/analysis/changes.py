@@ -149,6 +149,8 @@ def command_for(series: Series, good: Revision, bad: Revision, timeline: Timelin
     if bad.is_commit:
         home = repository_of_commit(web_address(bad.url)) or web_address(timeline.repository.url)
         words += ["--repo", home or "."]
+    elif bad.subject:  # which is its package and its version
+        words += ["--package", bad.subject.split()[0]]
     params = param_words(dict(series.params))
     if not series.takes_bench:
         return shlex.join([*words, "--asv", series.benchmark, *params])

@@ -14,10 +14,11 @@ _MANY_MISSED, _SOME_MISSED, _LONG_AGO = 10, 3, timedelta(days=30)
 
 
 def retired_among(all_series: Sequence[Series], timeline: Timeline, results: ResultSet) -> set[Series]:
-    newest = next((each for each in reversed(timeline.revisions) if not timeline.is_off_branch(each)), None)
+    # Commits and releases are swept apart, so neither says that the other is no longer measured.
+    last = {each.is_commit: each for each in timeline.revisions if not timeline.is_off_branch(each)}
 
     def is_retired(series: Series) -> bool:
-        places = _places(series, timeline)
+        places, newest = _places(series, timeline), last.get(series.points[-1].revision.is_commit)
         if not series.is_current or newest is None or not places:
             return not series.is_current
         usual = statistics.median([later - earlier for earlier, later in pairwise(places)] or [1])

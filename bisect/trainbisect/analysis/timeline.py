@@ -20,8 +20,10 @@ def build_timeline(files: Sequence[ResultFile], repository: RepositoryInfo) -> T
     main = repository.main_branch
     described = [_described(revision, repository) for revision in found.values()]
     on_main = sorted((revision for revision in described if revision.id in main), key=lambda each: main[each.id])
-    others = _by_date(revision for revision in described if revision.id not in main)
-    revisions = list(heapq.merge(on_main, others, key=lambda revision: revision.date))
+    others = [revision for revision in described if revision.id not in main]
+    releases = sorted((each for each in others if each.version), key=lambda each: each.version or each.date)
+    others = _by_date(each for each in others if not each.version)
+    revisions = list(heapq.merge(on_main, others, releases, key=lambda revision: revision.date))
     places = {revision.id: place for place, revision in enumerate(revisions)}
     coming = {places[file.revision.id]: file.release for file in files if file.release}
     homes = filter(None, (repository_of_commit(revision.url) for revision in revisions))

@@ -147,6 +147,7 @@ def run(
     *,
     bench: Texts,
     repo: AnyPath | None = None,
+    package: str | None = None,
     device: Texts = (),
     precision: Texts = (),
     model: Texts = (),

@@ -28,9 +28,10 @@ def _refuse_asv(context: click.Context, option: click.Parameter, name: str | Non
         raise SetupError("run takes no --asv", next_step=advice)
 
 
-@click.command(name="run", short_help="Measure many commits into asv's results, for the site.")
+@click.command(name="run", short_help="Measure many commits or releases, for the site.")
 @click.argument("ranges", metavar="RANGE...", nargs=-1, required=True)
 @click.option("--repo", metavar="PATH_OR_URL", help="[default: that of trainbisect.toml, or huggingface/transformers]")
+@click.option("--package", metavar="NAME", help="Measure its releases on the index, in place of commits.")
 @click.option("--bench", "benches", metavar="NAME", multiple=True, required=True, help="Such as mlm. Repeatable.")
 @click.option("--asv", hidden=True, expose_value=False, is_eager=True, callback=_refuse_asv)
 @click.option("--device", "devices", metavar="DEVICE", multiple=True, help="Repeatable.  [default: all that are here]")
@@ -65,6 +66,7 @@ def command(ranges: tuple[str, ...], **flags: Any) -> int:
     \b
       trainbisect run v4.24.0..v4.28.0 --bench mlm --steps 40
       trainbisect run main --bench mlm --device cuda --precision fp16 --precision bf16
+      trainbisect run 4.44.2..4.47.0 --package transformers --bench invariants --device cpu
       trainbisect run main --bench lora --find --markdown night.md
 
     A missing device or precision is skipped, unless it was asked for by name. Exits with 0, also where a commit

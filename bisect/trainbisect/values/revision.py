@@ -1,9 +1,12 @@
 """A revision, and its source on disk."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,13 @@ class Revision:
     @property
     def is_release(self) -> bool:
         return not (self.is_commit or self.is_environment)
+
+    @property
+    def version(self) -> Version | None:
+        """Of a release. This orders releases, since a fix for an old series can be uploaded after a newer one."""
+        with suppress(InvalidVersion):
+            return Version(self.id) if self.is_release else None
+        return None
 
     @property
     def noun(self) -> str:

@@ -34,6 +34,8 @@ class Timeline:
         """Whether what a search with those ends found is known to come after `before`, and no later than `after`."""
         if revision.id in (before.id, after.id):
             return revision.id == after.id
+        if before.version and revision.version and after.version:
+            return before.version < revision.version < after.version
         main = self.repository.main_branch
         if main and revision.is_commit:
             if revision.id not in main:

@@ -73,9 +73,8 @@ def why_missing(family: BenchmarkFamily, configuration: Configuration) -> str | 
 def revisions_in(history: History, spans: Sequence[tuple[str, ...]], steps: int | None) -> list[Revision]:
     """Oldest first. A span is one revision, or the two ends of a range."""
     ranges = [spread(history.between(*span), steps) if len(span) > 1 else [history.resolve(*span)] for span in spans]
-    return sorted(
-        {revision.id: revision for revisions in ranges for revision in revisions}.values(), key=lambda each: each.date
-    )
+    found = {revision.id: revision for revisions in ranges for revision in revisions}.values()
+    return sorted(found, key=lambda each: each.version or each.date)
 
 
 def spread(revisions: Sequence[Revision], steps: int | None) -> list[Revision]:

@@ -32,7 +32,7 @@ from trainbisect.store.asv.writer import ResultWriter
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Machine
-from trainbisect.values.options import UPSTREAM, EnvironmentOptions, HistoryOptions, Options, SweepRequest
+from trainbisect.values.options import UPSTREAM, HistoryOptions, Options, SweepRequest
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.sweep import SweepRecord, TaskReport, TaskStatus
 from trainbisect.values.results import ENVIRONMENT_NAME, PYTHON, BenchmarkGroup, ResultSet, Unreadable
@@ -43,8 +43,9 @@ from trainbisect.workloads.families import BenchmarkFamily, family_named
 
 def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
     started, set_aside = time.monotonic(), []
-    repo = with_default_repository(request.options, request.benches).history.repo
-    request = replace(request, options=replace(request.options, history=HistoryOptions(repo or UPSTREAM)))
+    source = with_default_repository(request.options, request.benches).history
+    repo, source = source.repo, HistoryOptions(UPSTREAM) if source == HistoryOptions() else source
+    request = replace(request, options=replace(request.options, history=source))
     # The results tell what is measured already. No run is ever taken from the journal.
     options = replace(request.options, run=replace(request.options.run, fresh=True))
     families = {each.name: each for each in (family_named(bench, repo) for bench in request.benches)}
@@ -58,7 +59,7 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
     @cache
     def writer_for(machine: Machine) -> ResultWriter:
         """Each host has its own series, since hosts differ in speed."""
-        return ResultWriter(request.results, machine, *_asv_names(options.environment), note_set_aside)
+        return ResultWriter(request.results, machine, *_asv_names(options), note_set_aside)
 
     needs = {each.uses_gpu for each in workloads.values()}
     on_gpus = True if True in needs else None if None in needs else False
@@ -75,7 +76,7 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
             for task in tasks(revisions, chosen)
         }
         waiting = [task for task, report in reports.items() if report is None]
-        observer.say(f"{counted(len(revisions), 'commit')}, {counted(len(waiting), 'run')} to make")
+        observer.say(f"{counted(len(revisions), revisions[0].noun)}, {counted(len(waiting), 'run')} to make")
         runner = TaskRunner((revisions[0], revisions[-1]), families, writer_for)
         for each in dict.fromkeys(task.configuration for task in waiting):
             runner.prepare(each, partial(_experiment, workloads[each], options, history, executor, observer))
@@ -117,7 +118,7 @@ def _stored_series(
         groups,
         {writer.machine.name: writer.machine for writer in hosts},
         {writer.machine.name: host for writer, host in hosts.items()},
-        _asv_names(request.options.environment)[0],
+        _asv_names(request.options)[0],
         MainLine.through(history, revisions, request.spans),
     )
 
@@ -130,13 +131,15 @@ def _experiment(
     return Experiment(history, workload, pool, executor, replay, Budget(), observer)
 
 
-def _asv_names(options: EnvironmentOptions) -> tuple[str, str]:
+def _asv_names(options: Options) -> tuple[str, str]:
     """asv's environment name and Python. Pins get their own of both, since asv's site tells series by the latter."""
-    if not options.requirements and options.python is None:
-        return ENVIRONMENT_NAME, PYTHON
+    given = options.environment
+    name = f"{ENVIRONMENT_NAME}-releases" if options.history.package else ENVIRONMENT_NAME
+    if not given.requirements and given.python is None:
+        return name, PYTHON
     # A digest, because either option may hold a path or a private address, and results are published.
-    pins = digest(options.python, sorted(set(options.requirements)))[:8]
-    return f"{ENVIRONMENT_NAME}-{pins}", f"{PYTHON}-{pins}"
+    pins = digest(given.python, sorted(set(given.requirements)))[:8]
+    return f"{name}-{pins}", f"{PYTHON}-{pins}"
 
 
 def _without_a_run(task: Task, family: BenchmarkFamily, writers: Iterable[ResultWriter]) -> TaskReport | None:

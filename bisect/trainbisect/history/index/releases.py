@@ -57,6 +57,9 @@ class ReleaseHistory(History):
             revisions.append(replace(self._revision(version), parents=(revisions[-1].id,)))
         return revisions
 
+    def first_parents(self, revision: Revision) -> Sequence[str]:
+        return [str(version) for version in self._files if version <= self._version(revision.id)]
+
     def source(self, revision: Revision) -> Source:
         file = self._file(revision)
         self._unlock()

@@ -17,7 +17,7 @@ _MOST_LISTED = 20
 
 
 def sweep_markdown(record: SweepRecord) -> str:
-    commits = counted(len({task.revision.id for task in record.tasks}), "commit")
+    commits = counted(len({task.revision.id for task in record.tasks}), record.tasks[0].revision.noun)
     unsettled = [
         f"- {escaped(search.workload)}, {code(wording.span(search))}: {escaped(text)}"
         for search in record.searches

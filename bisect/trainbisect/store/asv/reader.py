@@ -25,10 +25,11 @@ def read_results(folder: Path) -> ResultSet:
             return None
 
     def read_result(path: Path) -> ResultFile:
-        return result_file.parse(result_file.load_document(path), attempt(load_side, path, side_path(path)))
+        document, side = result_file.load_document(path), attempt(load_side, path, side_path(path))
+        return result_file.parse(document, side, is_commit=path.suffix != result_file.OF_A_RELEASE)
 
     files, machines = [], {}
-    for path in sorted(folder.glob("*/*.json")):
+    for path in sorted([*folder.glob("*/*.json"), *folder.glob(f"*/*{result_file.OF_A_RELEASE}")]):
         if path.parent.name.startswith(".") or path.name == "benchmarks.json":
             continue
         if path.name != "machine.json":

@@ -20,6 +20,7 @@ from trainbisect.values.results import Result, ResultFile, Status
 from trainbisect.values.revision import Revision
 
 VERSION = 2
+OF_A_RELEASE = ".release"  # in place of .json, since asv would look a release up in git
 STATS = ("stats_ci_99_a", "stats_ci_99_b", "stats_q_25", "stats_q_75", "stats_number", "stats_repeat")
 COLUMNS = ("result", "params", "version", "started_at", "duration", *STATS, "samples", "profile")
 # A failed build is one null for all combinations, so a tiny file can claim any number of them.
@@ -48,12 +49,13 @@ def rows(document: Document) -> dict[str, Row]:
     return {name: dict(zip(columns, row, strict=False)) for name, row in document["results"].items()}
 
 
-def parse(document: Document, side: SideRecord | None) -> ResultFile:
+def parse(document: Document, side: SideRecord | None, is_commit: bool = True) -> ResultFile:
     try:
         names = document["commit_hash"], document["params"]["machine"], document["env_name"]
         commit, machine, env_name = msgspec.convert(names, tuple[str, str, str])
         if side is None or side.revision.id != commit:
-            side = SideRecord(Revision(commit, datetime.fromtimestamp(document["date"] / 1000, timezone.utc)))
+            date = datetime.fromtimestamp(document["date"] / 1000, timezone.utc)
+            side = SideRecord(Revision(commit, date, is_commit=is_commit))
         remarks = {(name, run.params): (run, note) for run in side.runs for name, note in run.remarks.items()}
         results = tuple(result for name, row in rows(document).items() for result in _results(name, row, remarks))
     except _MALFORMED as error:

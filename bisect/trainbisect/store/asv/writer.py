@@ -59,7 +59,7 @@ class ResultWriter:
         self, revision: Revision, group: BenchmarkGroup, params: Mapping[str, str], metrics: Sequence[Metric]
     ) -> bool:
         """Whether a run gave these metrics or crashed. A skip, a timeout or a kill may not happen again."""
-        if not self._path(revision.id).exists():
+        if not self._path(revision.id, revision.is_commit).exists():
             return False
         with self._locked():
             document, side = self._load(revision)
@@ -75,7 +75,7 @@ class ResultWriter:
 
     def set_aside_corrupt(self, commit: str) -> None:
         with self._locked():
-            self._stored(commit)
+            self._stored(commit, is_commit=True)
 
     def add(
         self,
@@ -93,7 +93,7 @@ class ResultWriter:
         axes = result_file.merged_axes(declared, [[value] for value in combination])
         started_at = int((time.time() - measurement.seconds) * 1000)
         timing = {"started_at": started_at, "duration": _short(measurement.seconds)}
-        path = self._path(revision.id)
+        path = self._path(revision.id, revision.is_commit)
         with self._locked():
             document, side = self._load(revision)
             rows, remarks = result_file.rows(document), {}
@@ -110,7 +110,9 @@ class ResultWriter:
             write_file(path, result_file.document_text(document, rows))
         return path
 
-    def _path(self, commit: str) -> Path:
+    def _path(self, commit: str, is_commit: bool) -> Path:
+        if not is_commit:
+            return self._folder / self._machine.name / f"{_file_name(commit)}-{self._env_name}{result_file.OF_A_RELEASE}"
         return self._folder / str(get_filename(self._machine.name, _file_name(commit), self._env_name))
 
     @contextmanager
@@ -135,8 +137,8 @@ class ResultWriter:
         except UnreadableError as error:
             raise SetupError(f"cannot add to {path}", str(error), next_step="--results with another folder") from error
 
-    def _stored(self, commit: str) -> tuple[Document | None, SideRecord | None]:
-        path = self._path(commit)
+    def _stored(self, commit: str, is_commit: bool) -> tuple[Document | None, SideRecord | None]:
+        path = self._path(commit, is_commit)
         document = self._read(path, lambda: _checked_document(path))
         if document is not None and document["commit_hash"] != commit:
             raise SetupError(
@@ -147,7 +149,7 @@ class ResultWriter:
         return document, self._read(side_path(path), lambda: load_side(path))
 
     def _load(self, revision: Revision) -> tuple[Document, SideRecord]:
-        document, side = self._stored(revision.id)
+        document, side = self._stored(revision.id, revision.is_commit)
         if document is None or side is None:
             side = SideRecord(revision)
         return document or self._empty_document(revision), side

@@ -26,6 +26,7 @@ from trainbisect.workloads.benchmarks.subject import OWN_COMMAND, refuse_project
 from trainbisect.workloads.benchmarks.versions import version_of
 
 _SCHEMA = 1
+_STEADY_RATES = ("samples_per_second", "tokens_per_second")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Benchmark(Workload):
     data: Path | None = None
     max_steps: int | None = None
     wanted: tuple[str, ...] = ()  # the metrics to compute; all of them if empty
+    explaining: tuple[str, ...] | None = None  # in a run that the probe watches: the metrics that were named
 
     @cached_property
     def params(self) -> dict[str, str]:
@@ -53,8 +55,9 @@ class Benchmark(Workload):
         shown = dict(self.params)
         if shown.get("runtime") in self.spec.runtimes[:1]:
             del shown["runtime"]
+        own = (f"{name}={shown[name]}" for name in self.spec.parameters)
         words = map(shown.get, ("model", "runtime", "device", "precision", "size"))
-        return ", ".join([self.spec.name, *filter(None, words)])
+        return ", ".join([self.spec.name, *filter(None, words), *own])
 
     @property
     def fingerprint(self) -> str:
@@ -63,7 +66,7 @@ class Benchmark(Workload):
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        metrics = self.spec.metrics_for(self.device, self.params["precision"])
+        metrics = self.spec.metrics_for(self.device, self.params["precision"], self.wanted)
         return tuple(replace(each, tolerance=None) if needs_caveat(each, self.params) else each for each in metrics)
 
     @property
@@ -83,8 +86,8 @@ class Benchmark(Workload):
 
     @property
     def ignores_start_up(self) -> bool:
-        """That rate comes from steady steps. A benchmark with another time may be timing an import."""
-        return all(each.name == "samples_per_second" for each in self.metrics if is_speed(each.name, each.unit))
+        """Those rates come from steady steps. A benchmark with another time may be timing an import."""
+        return all(each.name in _STEADY_RATES for each in self.metrics if is_speed(each.name, each.unit))
 
     @property
     def _variants(self) -> list[Variant]:
@@ -93,6 +96,7 @@ class Benchmark(Workload):
             variant
             for variant in self.spec.variants
             if allows(variant.devices, self.device) and allows(variant.runtimes or None, runtime)
+            if variant.parameters.items() <= self.params.items()
         ]
 
     @property
@@ -114,12 +118,13 @@ class Benchmark(Workload):
             if not allowed:
                 raise SetupError(f"{name} takes no --{flag.replace('_', '-')}", next_step="leave it out")
             if given not in allowed:
-                raise SetupError(
-                    f"{name} has no {flag} {given!r}", next_step=f"--{flag} with one of {', '.join(allowed)}"
-                )
+                spelled = f"--param {flag}" if flag in self.spec.parameters else f"--{flag}"
+                advice = f"{spelled} with one of {', '.join(allowed)}"
+                raise SetupError(f"{name} has no {flag} {given!r}", next_step=advice)
         if self.missing_device:
             raise SetupError(self.missing_device, next_step="--device cpu or xla-cpu, or check the driver")
-        known = [*(metric.name for metric in self.metrics), *ALWAYS_MEASURED]
+        offered = self.spec.metrics_for(self.device, self.params["precision"], named=self.spec.metrics)
+        known = [*(metric.name for metric in offered), *ALWAYS_MEASURED]
         for metric in self.wanted:
             if metric not in known:
                 raise self._unknown(metric, known)
@@ -128,7 +133,7 @@ class Benchmark(Workload):
         return next((metric for metric in self.metrics if metric.name == name), metric_from_name(name, unit))
 
     def in_full(self) -> "Benchmark":
-        return replace(self, wanted=())
+        return replace(self, wanted=(), explaining=self.wanted)
 
     def cut_short(self, steps: int) -> "Benchmark":
         return replace(self, max_steps=steps) if "max_steps" in self.spec.options else self
@@ -167,6 +172,9 @@ class Benchmark(Workload):
             "size": self.params["size"],
             "options": {**options, "data": self.data and str(self.data)},
             "metrics": None if whole_run else self.wanted,
+            "named": self.explaining or self.wanted,
+            "watched": self.explaining is not None,
+            "parameters": {name: self.params[name] for name in self.spec.parameters},
             "tmp": str(scratch / "tmp"),
             "answer": str(scratch / "answer.json"),
         }

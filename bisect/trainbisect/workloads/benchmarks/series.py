@@ -16,8 +16,8 @@ HOST_MEMORY = Metric(PEAK_MEMORY, Direction.LOWER_IS_BETTER, "bytes", noisy=True
 
 
 def group_of(bench: str) -> BenchmarkGroup:
-    choices = load_spec(bench).choices
-    params = {name: choices[name] for name in _SERIES_PARAMS if choices[name]}
+    spec = load_spec(bench)
+    params = {name: spec.choices[name] for name in (*_SERIES_PARAMS, *spec.parameters) if spec.choices[name]}
     return BenchmarkGroup(BenchmarkGroup.name_for(bench), version_of(bench), params)
 
 
@@ -32,7 +32,7 @@ def benchmark_of(configuration: Configuration) -> Benchmark:
 
 def tracked_metrics(bench: str) -> tuple[Metric, ...]:
     spec = load_spec(bench)
-    return (*map(spec.metric, spec.metrics), HOST_MEMORY)
+    return (*(spec.metric(name) for name, each in spec.metrics.items() if not each.by_name_only), HOST_MEMORY)
 
 
 def metrics_of(configuration: Configuration) -> tuple[Metric, ...]:

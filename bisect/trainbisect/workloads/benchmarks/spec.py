@@ -1,7 +1,7 @@
 """Reads the TOML file that declares a benchmark. docs/benchmarks.md describes its keys, which are these fields."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import date
 from functools import cache
 from typing import Any
@@ -25,14 +25,16 @@ class MetricSpec:
     # Where the metric means something. None is everywhere.
     devices: tuple[str, ...] | None = None
     precisions: tuple[str, ...] | None = None
+    by_name_only: bool = False  # measured only where --metric names it, so it has no series
 
 
 @dataclass(frozen=True)
 class Variant:
-    """What some of a benchmark's devices or runtimes need beyond the rest."""
+    """What some of a benchmark's devices, runtimes or parameters need beyond the rest."""
 
     devices: tuple[str, ...] | None = None
     runtimes: tuple[str, ...] = ()
+    parameters: Mapping[str, str] = field(default_factory=dict)
     requirements: tuple[str, ...] = ()
     not_before: date = date.min
     build: tuple[str, ...] = ()  # arguments for the environment's Python, run once after it is installed
@@ -53,13 +55,14 @@ class BenchmarkSpec:
     sizes: tuple[str, ...]
     models: tuple[str, ...] = ()
     runtimes: tuple[str, ...] = ()
+    parameters: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # its own, which --param sets
     options: tuple[str, ...] = ()  # the further flags that it takes, with any value
     variants: tuple[Variant, ...] = ()
     version: str | int | float = ""
 
     def __post_init__(self) -> None:
-        if not (self.devices and self.precisions and self.sizes):
-            raise ValueError("devices, precisions and sizes each need a value")
+        if not (self.devices and self.precisions and self.sizes and all(self.parameters.values())):
+            raise ValueError("devices, precisions, sizes and parameters each need a value")
 
     @property
     def choices(self) -> dict[str, tuple[str, ...]]:
@@ -70,17 +73,19 @@ class BenchmarkSpec:
             "model": self.models,
             "size": self.sizes,
             "runtime": self.runtimes,
+            **self.parameters,
         }
 
     def metric(self, name: str) -> Metric:
         declared = self.metrics[name]
         return Metric(name, declared.better, declared.unit, declared.noisy, declared.tolerance)
 
-    def metrics_for(self, device: str, precision: str) -> tuple[Metric, ...]:
+    def metrics_for(self, device: str, precision: str, named: Collection[str] = ()) -> tuple[Metric, ...]:
         return tuple(
             self.metric(name)
             for name, declared in self.metrics.items()
             if allows(declared.devices, device) and allows(declared.precisions, precision)
+            if name in named or not declared.by_name_only
         )
 
 
