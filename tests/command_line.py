@@ -41,7 +41,7 @@ def assert_refused(done, *words, status=2):
     assert "\nTraceback" not in message
     assert len(message.splitlines()) <= 12
     for word in words:
-        assert word in message
+        assert word in message, message
 
 
 def wait_until(condition, seconds=60):

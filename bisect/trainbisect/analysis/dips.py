@@ -12,17 +12,25 @@ _BRIEF, _LONGER_THAN_OTHERS = 8, 3
 
 
 def without_dips(y: NDArray[np.float64], edges: list[int]) -> list[int]:
-    """`edges` bound the levels. Each that is only one more visit is joined to its neighbours, the shortest first."""
-    edges = list(edges)
-    for start, stop in sorted(itertools.pairwise(edges), key=lambda level: level[1] - level[0]):
-        if start in edges and edges[(at := edges.index(start)) + 1 :][:1] == [stop] and len(edges) > 2:
-            sides = [(edges[n], edges[n + 1]) for n in (at - 1, at + 1) if 0 <= n < len(edges) - 1]
-            edges = [edge for edge in edges if edge not in _edges_of_a_visit(y, start, stop, sides)]
+    """`edges` bound the levels. Each that is only one more visit is joined to its neighbours.
+
+    The shortest go first, and the two ends last: an end is short because history stops there.
+    """
+    edges, judged = list(edges), set[tuple[int, int]]()
+    while len(edges) > 2 and (left := [level for level in itertools.pairwise(edges) if level not in judged]):
+        start, stop = min(left, key=lambda level: (level[0] == 0 or level[1] == len(y), level[1] - level[0]))
+        judged.add((start, stop))
+        at = edges.index(start)
+        sides = [(edges[n], edges[n + 1]) for n in (at - 1, at + 1) if 0 <= n < len(edges) - 1]
+        joined = _edges_of_a_visit(y, start, stop, sides)
+        edges = [edge for edge in edges if edge not in joined]
     return edges
 
 
 def _edges_of_a_visit(y: NDArray[np.float64], start: int, stop: int, sides: list[tuple[int, int]]) -> list[int]:
-    own = np.median(y[start:stop])
+    # Not the mean of the two middle points: where a level holds both modes, that lies in neither.
+    middles = np.sort(y[start:stop])[[(stop - start - 1) // 2, (stop - start) // 2]]
+    own = max(middles, key=lambda each: abs(each - np.median(y[slice(*sides[0])])))
     gaps = [float(np.median(y[low:high]) - own) for low, high in sides]
     if min(gaps) * max(gaps) <= 0:  # it lies on the way from one level to another
         return []

@@ -50,11 +50,28 @@ def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
             covering[gap].append(n)
             support[gap] += 1 / len(span)
     left, events = set(range(len(moved))), []
+    vague = {n: _widened(span) for n, span in enumerate(spans) if _is_vague(moved[n], span, timeline)}
     for gap in sorted(support, key=lambda gap: -support[gap]):
         members = [moved[n] for n in covering[gap] if n in left]
         left.difference_update(covering[gap])
-        events += [Event(tuple(sorted(each, key=_prominence))) for each in _by_culprit(members)]
+        groups = [sorted(each, key=_prominence) for each in _by_culprit(members)]
+        if len(groups) == 1 and len(members) > 1:
+            near = [n for n, span in vague.items() if n in left and gap in span and moved[n].state is groups[0][0].state]
+            groups[0] += [moved[n] for n in near]
+            left.difference_update(near)
+        events += [Event(tuple(each)) for each in groups]
     return sorted(events, key=lambda event: (-event.weight, -event.step.date.timestamp()))
+
+
+def _is_vague(moved: MovedSeries, span: range, timeline: Timeline) -> bool:
+    """Whether noise hides its place. Among hundreds of such steps, some lie just outside their likely range."""
+    places = (timeline.place[point.revision.id] for point in moved.step.series.points)
+    is_noisy = moved.step.series.metric.noisy and moved.step.culprit is None
+    return bool(is_noisy) and len(span) > 1 and any(place in span[1:] for place in places)
+
+
+def _widened(span: range) -> range:
+    return range(span.start - len(span), span.stop + len(span))
 
 
 def marked(events: Sequence[Event], entries: Sequence[Expected], timeline: Timeline) -> Iterator[Event]:

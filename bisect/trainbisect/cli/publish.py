@@ -1,5 +1,6 @@
 """trainbisect publish"""
 
+import gc
 from pathlib import Path
 
 import click
@@ -20,6 +21,7 @@ def command(results: Path | None, output: Path, repo: Path | None) -> None:
 
     if results is not None and not results.is_dir():  # a mistyped name must not replace the site with an empty one
         raise SetupError(f"there is no folder {results}", next_step="--results with the folder that holds the results")
+    gc.set_threshold(50_000)  # results are many small objects that all stay, so frequent collections find nothing
     site = publish(results or Path("results"), output, repo)
     for file in site.unreadable:
         click.echo(f"warning: skipped {file.path!r}: {file.reason}", err=True)

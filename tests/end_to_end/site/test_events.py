@@ -54,9 +54,10 @@ def test_series_that_move_together_lend_each_other_evidence(tmp_path):
     levels = [1.0] * 14 + [1.14] * 16
     noisy = {(f"a.B.time_{n}",): times(levels, n, 0.07) for n in range(5)}
     alone = sum(len(summary(published(tmp_path / key[0], {key: values}))) for key, values in noisy.items())
-    ((place, _, _, together),) = summary(published(tmp_path, noisy | {("a.B.time_flat",): times([1.0] * 30)}))
+    site = published(tmp_path, noisy | {("a.B.time_flat",): times([1.0] * 30)})
+    ((place, _, _, together),) = summary(site)
     assert alone < 3 < together <= 5
-    assert place in range(14, 18)
+    assert [commit(n).id for n in range(30)].index(events_of(site)[0]["good"]) < 14 <= place
 
 
 @pytest.mark.parametrize("is_searched", [False, True])

@@ -84,8 +84,8 @@ def test_the_changed_words_of_a_line_are_marked():
 def test_the_filter_keeps_its_state_in_the_address(page, project):
     page.goto((project / "index.html").as_uri())
     page.get_by_role("searchbox").fill("IO_b read")
-    page.goto(page.url)
-    assert page.url.endswith("?q=IO_b+read")
+    page.wait_for_url("**/index.html?q=IO_b+read")
+    page.reload()
     assert [page.locator(f"{each}:visible").count() for each in ("article", ".tile")] == [1, 1]
 
 

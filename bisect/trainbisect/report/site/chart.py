@@ -3,7 +3,6 @@
 import io
 import math
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -33,6 +32,7 @@ _COLOURS = {
     name: f"#00000{n}" for n, name in enumerate(("line", "muted", "rule", "bad", "good", "warn", "card", "ink"), 1)
 }
 _link = lru_cache(2**15)(web_address)  # every series links to the same commits
+_TEXT = Markup('<text x="{:.1f}" y="{:.1f}" text-anchor="{}" font-size="{}" style="fill: var(--muted)">{}</text>')
 _POINTS = IdentityTransform()
 _MOST_DOTS = 80  # on a line; more would only thicken it
 _LANE = 0.95  # the height at which points without a number are drawn, above all the others
@@ -102,9 +102,8 @@ def value_range(values: Sequence[float], metric: Metric) -> tuple[float, float]:
 
 
 def draw(chart: Chart) -> Markup:
-    settings: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": slug(chart.name), "text.parse_math": False}
-    with matplotlib.rc_context(_defaults() | settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
+    settings: dict[Any, Any] = {"svg.hashsalt": slug(chart.name)}
+    with matplotlib.rc_context(_defaults() | settings):
         plot = _Plot(chart)
         _draw_axes(plot, chart)
         _draw_history(plot, chart)
@@ -113,13 +112,12 @@ def draw(chart: Chart) -> Markup:
         FigureCanvasSVG(plot.figure).print_svg(svg)  # type: ignore[no-untyped-call]
     targets = Markup("".join(_target(dot, plot.x(dot.x), HEIGHT - plot.y(dot.value)) for dot in chart.dots))
     frame = Markup('<svg class="chart" viewBox="0 0 {} {}" role="group" aria-label="{}">{}{}</svg>')
-    return frame.format(WIDTH, HEIGHT, chart.description, _themed(svg.getvalue()), targets)
+    return frame.format(WIDTH, HEIGHT, chart.description, _themed(svg.getvalue()) + plot.texts, targets)
 
 
 def _defaults() -> dict[Any, Any]:
-    """The user's matplotlibrc may ask for TeX or a sketchy style."""
-    names = ["text.usetex", "path.sketch", "path.effects", "font.family", "font.weight", "font.style", "lines.marker"]
-    names += ["figure.autolayout", "figure.constrained_layout.use"]
+    """The user's matplotlibrc may ask for a sketchy style."""
+    names = ["path.sketch", "path.effects", "lines.marker", "figure.autolayout", "figure.constrained_layout.use"]
     return {name: matplotlib.rcParamsDefault[name] for name in names}  # type: ignore[index]
 
 
@@ -132,6 +130,7 @@ class _Plot:
 
     def __init__(self, chart: Chart) -> None:
         self.figure = Figure(figsize=(WIDTH / 72, HEIGHT / 72), dpi=72, frameon=False)
+        self.texts = Markup()
         self.low, self.high = value_range(chart.y_values, chart.metric)
         height, (first, last) = self.high - self.low, chart.x_range
         self.bottom, self.top = self.low - 0.08 * height, self.high + 0.2 * height
@@ -156,8 +155,9 @@ class _Plot:
         corner, width = (self.x(start), low), self.x(stop) - self.x(start)
         self.figure.add_artist(Rectangle(corner, width, high - low, color=_COLOURS[colour], transform=_POINTS, **style))
 
-    def text(self, x: float, y: float, text: str, align: str, size: float = 10.5) -> None:
-        self.figure.text(x, y, text, transform=_POINTS, ha=align, size=size, color=_COLOURS["muted"])
+    def text(self, x: float, y: float, text: str, anchor: str, size: float = 10.5) -> None:
+        """The browser lays text out, so matplotlib need not measure it, which would be a quarter of its time."""
+        self.texts += _TEXT.format(x, HEIGHT - y, anchor, size, text)
 
 
 def _draw_axes(plot: _Plot, chart: Chart) -> None:
@@ -169,7 +169,7 @@ def _draw_axes(plot: _Plot, chart: Chart) -> None:
     unit = unit if unit != chart.metric.unit else ""  # an unscaled unit is in the heading
     for tick in ticks:
         text = to_text(tick / divisor) if abs(tick / divisor) < 1e6 else f"{tick / divisor:.3g}"
-        plot.text(LEFT - 3, plot.y(tick) - 3.5, f"{text} {unit}".strip(), "right")
+        plot.text(LEFT - 3, plot.y(tick) - 3.5, f"{text} {unit}".strip(), "end")
     rules: list[tuple[float, float, float, float]] = [
         (LEFT, y, WIDTH - RIGHT, y) for y in (BOTTOM, *map(plot.y, ticks))
     ]
@@ -177,7 +177,7 @@ def _draw_axes(plot: _Plot, chart: Chart) -> None:
     for x, text in chart.x_ticks:
         rules.append((plot.x(x), BOTTOM, plot.x(x), BOTTOM - 3))
         plot.text(
-            plot.x(x), BOTTOM - 14, text, "left" if x == first != last else "right" if x == last != first else "center"
+            plot.x(x), BOTTOM - 14, text, "start" if x == first != last else "end" if x == last != first else "middle"
         )
     plot.line(*_separate(rules), "rule", 0.7, zorder=0)
 
@@ -192,14 +192,14 @@ def _draw_history(plot: _Plot, chart: Chart) -> None:
         plot.upright(x, "warn", 1.2, (4, 2))
     taken = -math.inf
     for x, label in chart.labels:
-        text = label.encode(errors="replace").decode()  # matplotlib refuses a tag that is not valid Unicode
+        text = label.encode(errors="replace").decode()  # a tag may not be valid Unicode
         text = text if len(text) <= 12 else text[:11] + "…"
         half = (len(text) + 1) * 3  # a character is about 6 points wide
         centre = min(plot.x(x), WIDTH - RIGHT - half)
         if centre - half >= taken:
             taken = centre + half
             plot.upright(x, "muted", 0.8, (1, 2.5))
-            plot.text(centre, HEIGHT - TOP + 5, text, "center", size=9.5)
+            plot.text(centre, HEIGHT - TOP + 5, text, "middle", size=9.5)
 
 
 def _draw_dots(plot: _Plot, chart: Chart) -> None:
@@ -242,15 +242,15 @@ def _target(dot: Dot, x: float, y: float) -> str:
 
 
 def _themed(svg: str) -> Markup:
-    """Replace the stand-in colours with CSS variables. Only tags are rewritten, never the text between them."""
-    names = {colour: f"var(--{name})" for name, colour in _COLOURS.items()}
-
-    def rewrite(tag: re.Match[str]) -> str:
-        text = re.sub(r"#00000\d\b", lambda colour: names.get(colour[0], colour[0]), tag[0])
-        text = re.sub(r'^<g id="[^"]*"', "<g", text)  # these would repeat in every plot of a page
-        text = re.sub(r"font: ([\d.]+px)[^;\"]*", r"font-size: \1", text)
-        text = re.sub(r"font-family:[^;\"]*;?", "", text)
-        return re.sub(r"\s+", " ", re.sub(r"(\d\.\d\d)\d+", r"\1", text))
-
+    """Replace the stand-in colours with CSS variables."""
     body = svg[svg.index('<g id="figure_1">') : svg.rindex("</svg>")]
-    return Markup(re.sub(r">\s+<", "><", re.sub(r"<[^>]*>", rewrite, body)))
+    return Markup(re.sub(r">\s+<", "><", re.sub(r"<[^>]*>", lambda tag: _themed_tag(tag[0]), body)))
+
+
+@lru_cache(2**12)
+def _themed_tag(tag: str) -> str:
+    for name, colour in _COLOURS.items():
+        tag = tag.replace(colour, f"var(--{name})")
+    if tag.startswith("<g id="):  # these would repeat in every plot of a page
+        tag = re.sub(r' id="[^"]*"', "", tag)
+    return " ".join(re.sub(r"(?<=\d\.\d\d)\d+", "", tag).split())
