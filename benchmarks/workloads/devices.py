@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import os
 import subprocess
 import sys
 import threading
@@ -98,16 +96,6 @@ def finish(device: Device) -> None:
     for thread in threading.enumerate():
         if getattr(getattr(thread, "_target", None), "__module__", "") == "torch_xla.distributed.parallel_loader":
             thread.join(_LOADER_SECONDS)
-    atexit.register(_leave_without_teardown)
-
-
-def _leave_without_teardown() -> None:
-    """XLA's own threads cannot be waited for, and one that calls into Python while it shuts down aborts the process."""
-    atexit.unregister(_leave_without_teardown)
-    atexit._run_exitfuncs()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)
 
 
 def compilations() -> int:

@@ -16,15 +16,16 @@ from typing import Any, Callable
 
 import torch
 
-from . import compat, devices, llama
+from . import compat, devices, ending, llama
 from .causal_text import padded, uneven_rows
+from .further_request import further_request
 from .protocol import Answer, Device, Request, Unavailable, summary
 
 _STEPS, _BATCH, _LENGTH = 4, 8, 32
 _MODEL = (2, 32, 4)  # layers, width and heads
 _ROUNDING = 1e-4  # sums taken in another order differ by less
 _RANK_SECONDS = 300
-_HALVES = {"per_device_train_batch_size": _BATCH // 2}
+_HALVES: dict[str, Any] = {"per_device_train_batch_size": _BATCH // 2}
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def run(request: Request) -> Answer:
         padding_gap=pairs.padding,
         attention_gap=lambda: _gap(pairs.train(attention="sdpa"), pairs.plain()),
     )
-    metrics, notes = {}, []
-    for name in filter(request.names if request.watched and request.named else request.wants, gaps):
+    metrics, notes, further = {}, [], further_request()
+    for name in filter(further.names if further.watched and further.named else request.wants, gaps):
         try:
             metrics[name] = gaps[name]()
         except Unavailable:
@@ -57,7 +58,7 @@ def run(request: Request) -> Answer:
             traceback.print_exc()
             metrics[name] = math.inf
             notes.append(f"{name} is infinite where that training fails: {summary(error)}")
-    devices.finish(request.device)
+    ending.finish(request.device)
     return Answer(metrics=metrics, facts=devices.facts(request.device), notes=notes)
 
 

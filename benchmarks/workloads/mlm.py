@@ -19,7 +19,7 @@ def run(request: Request) -> Answer:
 
 
 def _recipe(request: Request) -> Recipe:
-    if request.size is not Size.FULL:
+    if request.size is Size.TINY:
         return mlm_tiny.recipe(request)
     # The Auto classes that it needs are slow to import.
     from . import mlm_full

@@ -8,9 +8,10 @@ from typing import Any
 from transformers import BertConfig, BertForMaskedLM
 
 from . import compat, sources
+from .further_request import further_request
 from .generated_text import VOCABULARY, sentences
 from .mlm_recipe import Recipe
-from .protocol import Request, Size, Unavailable
+from .protocol import Request, Unavailable
 from .seeded_weights import seed_weights
 
 
@@ -42,9 +43,10 @@ _EVAL_ROWS = 128
 
 def recipe(request: Request) -> Recipe:
     sources.refuse_model_and_data(request)
-    if request.size is Size.LARGE and not request.device.is_gpu:
+    is_large = further_request().parameters.get("size") == "large"
+    if is_large and not request.device.is_gpu:
         raise Unavailable("the large size would take hours on a CPU", next_step="use --device cuda, or --size tiny")
-    shape = LARGE_SHAPE if request.size is Size.LARGE else GPU_SHAPE if request.device.is_gpu else CPU_SHAPE
+    shape = LARGE_SHAPE if is_large else GPU_SHAPE if request.device.is_gpu else CPU_SHAPE
     return Recipe(
         model=_model(shape),
         vocabulary=VOCABULARY,

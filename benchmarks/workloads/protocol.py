@@ -36,7 +36,6 @@ class Precision(Enum):
 class Size(Enum):
     TINY = "tiny"
     FULL = "full"
-    LARGE = "large"
 
 
 class Unavailable(Exception):
@@ -65,9 +64,6 @@ class Request:
     data: Path | None = None
     max_steps: int | None = None
     runtime: str | None = None
-    parameters: Mapping[str, str] = field(default_factory=dict)  # the benchmark's own, each with its value
-    named: frozenset[str] = frozenset()  # the metrics that the user named, even where all are wanted
-    watched: bool = False  # by `explain`, which needs the training and not its metrics
 
     @classmethod
     def read(cls, path: Path) -> Request:
@@ -87,16 +83,10 @@ class Request:
             data=Path(options["data"]) if "data" in options else None,
             max_steps=int(options["max_steps"]) if "max_steps" in options else None,
             runtime=options.get("runtime"),
-            parameters=fields.get("parameters", {}),
-            named=frozenset(fields.get("named", ())),
-            watched=fields.get("watched", False),
         )
 
     def wants(self, *names: str) -> bool:
         return self.metrics is None or not self.metrics.isdisjoint(names)
-
-    def names(self, *names: str) -> bool:
-        return not self.named.isdisjoint(names)
 
     def wants_only(self, *names: str) -> bool:
         return bool(self.metrics) and set(self.metrics or ()).issubset(names)

@@ -10,6 +10,7 @@ import transformers
 
 from . import compat, llama, sources, training
 from .causal_text import Row, padded, uneven_rows
+from .further_request import further_request
 from .protocol import Answer, Request, Size, Unavailable
 
 _ACCUMULATION = 2
@@ -39,8 +40,8 @@ def _training(request: Request) -> training.Training:
     shape = _FULL if request.size is Size.FULL else _ON_A_GPU if request.device.is_gpu else _ON_A_CPU
     steps = request.max_steps or shape.steps
     model, rows, eval_rows = (_real if request.size is Size.FULL else _generated)(request, shape, steps * _ACCUMULATION)
-    checkpointing = request.parameters["checkpointing"] == "on"
-    if request.parameters["tuning"] == "lora":
+    checkpointing = further_request().parameters["checkpointing"] == "on"
+    if further_request().parameters["tuning"] == "lora":
         model = llama.with_lora(model, checkpointing)
     settings = {
         "max_steps": steps,
@@ -63,7 +64,7 @@ def _training(request: Request) -> training.Training:
 
 def _generated(request: Request, shape: _Shape, batches: int) -> tuple[Any, list[Row], list[Row]]:
     sources.refuse_model_and_data(request)
-    model = llama.small_llama(*shape.model, request.parameters["attention"])
+    model = llama.small_llama(*shape.model, further_request().parameters["attention"])
     rows = uneven_rows(batches, shape.batch, shape.length, seed=1)
     return model, rows, uneven_rows(_EVAL_BATCHES, shape.batch, shape.length, seed=2)
 
@@ -85,7 +86,7 @@ def _real(request: Request, shape: _Shape, batches: int) -> tuple[Any, list[Row]
             raise Unavailable("the text has no line to train or to evaluate on", next_step=advice)
         return list(itertools.islice(itertools.cycle(usable), count))
 
-    attention = request.parameters["attention"]
+    attention = further_request().parameters["attention"]
     model = transformers.AutoModelForCausalLM.from_pretrained(str(folder), attn_implementation=attention).float()
     model.config.use_cache = False
     return model, rows(texts[0], batches * shape.batch), rows(texts[1], _EVAL_BATCHES * shape.batch)

@@ -17,8 +17,7 @@ _SMALL_FILES = ("*.json", "*.txt", "*.model")
 
 def refuse_model_and_data(request: Request) -> None:
     if request.model is not None or request.data is not None:
-        cause = f"the {request.size.value} size has its own model and text"
-        raise Unavailable(cause, next_step="add --size full to use --model or --data")
+        raise Unavailable("this size has its own model and text", next_step="add --size full to use --model or --data")
 
 
 def file_text(path: Path) -> tuple[list[str], list[str]]:

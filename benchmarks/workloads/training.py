@@ -11,7 +11,8 @@ from transformers import TrainerCallback
 from trainbisect_probe.step_clock import StepClock
 from trainbisect_probe.training import FirstBackward, FirstStep
 
-from . import compat, counts, devices
+from . import compat, counts, devices, ending
+from .further_request import further_request
 from .protocol import Answer, Device, Precision, Request, Unavailable
 
 _XLA_CPU_IN_FP32 = (
@@ -35,14 +36,14 @@ def measure(request: Request, prepare: Callable[[Request], Training], always_cou
     if request.max_steps is not None and request.max_steps < 1:
         raise Unavailable(f"{request.max_steps} steps train nothing", next_step="give --max-steps 1 or more")
     answer = Answer() if request.wants_only(*counts.NAMES) else _trained(request, prepare)
-    metrics = dict(answer.metrics)
+    metrics, further = dict(answer.metrics), further_request()
     short = dataclasses.replace(request, max_steps=counts.STEPS)
-    wanted = request.wants(*counts.OF_A_STEP) if always_counts else request.names(*counts.OF_A_STEP)
-    if wanted and not (request.device.is_xla or request.watched):
+    wanted = request.wants(*counts.OF_A_STEP) if always_counts else further.names(*counts.OF_A_STEP)
+    if wanted and not (request.device.is_xla or further.watched):
         metrics.update(counts.of_a_step(request, prepare(short).trainer))
-    if request.names(counts.GRAPH_BREAKS) and not request.watched:
+    if further.names(counts.GRAPH_BREAKS) and not further.watched:
         metrics[counts.GRAPH_BREAKS] = counts.graph_breaks(prepare(short).trainer)
-    devices.finish(request.device)
+    ending.finish(request.device)
     return dataclasses.replace(answer, metrics=metrics, facts={**devices.facts(request.device), **answer.facts})
 
 

@@ -47,8 +47,9 @@ class _SharedData:
         return os.path.join(self._private, os.path.basename(path_of(dataset, *args, **kwargs)))
 
     def _make_builder(self, initialise: Callable[..., None], builder: Any, *args: Any, **kwargs: Any) -> None:
-        module = type(builder).__module__
-        runs_users_code = module.partition(".")[0] not in ("datasets", "datasets_modules") or "generator" in module
+        # A loading script may call the revision's code, which the name of its cache does not cover.
+        modules = {each.__module__ for each in type(builder).__mro__} - {"builtins", "abc"}
+        runs_users_code = any(each.partition(".")[0] != "datasets" or "generator" in each for each in modules)
         files = repr([kwargs.get("data_files"), kwargs.get("data_dir")])
         is_private = runs_users_code or any(folder in files for folder in self._changing)
         if is_private and not args and kwargs.get("cache_dir") is None:

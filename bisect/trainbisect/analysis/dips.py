@@ -39,7 +39,8 @@ def _edges_of_a_visit(y: NDArray[np.float64], start: int, stop: int, sides: list
     visits = [len(list(run)) for each in stretches for near, run in itertools.groupby(abs(each - own) < reach) if near]
     # The longest may be a true level, to which the series dips now and then.
     usual = sorted(visits)[-_FEWEST_OTHER_VISITS] if len(visits) >= _FEWEST_OTHER_VISITS else None
-    if usual is None or stop - start > max(_BRIEF, _LONGER_THAN_OTHERS * usual):
+    brief = 0 if stop == len(y) else _BRIEF  # one that is not over yet may be the start of a level
+    if usual is None or stop - start > max(brief, _LONGER_THAN_OTHERS * usual):
         return []
     inner = [high if high == start else low for low, high in sides]
     # Where the series comes back to another level, that step stays.

@@ -7,16 +7,17 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from trainbisect.analysis.changes import command_for, undoes
-from trainbisect.analysis.retirement import successor_of
-from trainbisect.values.change import ChangeKind
+from trainbisect.analysis.retirement import successors_of
+from trainbisect.values.change import ChangeKind, size_of
 from trainbisect.values.events import Event, EventState, Expected, MovedSeries
 from trainbisect.values.metric import Failure, finite, is_number
 from trainbisect.values.series import Series, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
 # A site has hundreds of series, and on any night some jump a little. One that is shown must be this large, and lie
-# this far beyond all the recent points.
+# this far beyond all but one of the recent points of its level.
 _LEAST_JUMP, _BEYOND, _RECENT = math.log(1.25), math.log(1.15), 40
+_FAR_LARGER = 2  # in logarithms
 
 
 def regression_events(
@@ -42,7 +43,7 @@ def regression_events(
 
 def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
     """Largest first. The gap between revisions that most steps point to is taken first, with all that cover it."""
-    spans = [range(timeline.place[each.step.good.id], timeline.place[each.step.bad.id]) for each in moved]
+    spans = [_places_of(each.step, timeline) for each in moved]
     covering: dict[int, list[int]] = defaultdict(list)
     support: dict[int, float] = defaultdict(float)
     for n, span in enumerate(spans):
@@ -56,7 +57,9 @@ def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
         left.difference_update(covering[gap])
         groups = [sorted(each, key=_prominence) for each in _by_culprit(members)]
         if len(groups) == 1 and len(members) > 1:
-            near = [n for n, span in vague.items() if n in left and gap in span and moved[n].state is groups[0][0].state]
+            near = [
+                n for n, span in vague.items() if n in left and gap in span and moved[n].state is groups[0][0].state
+            ]
             groups[0] += [moved[n] for n in near]
             left.difference_update(near)
         events += [Event(tuple(each)) for each in groups]
@@ -74,28 +77,40 @@ def _widened(span: range) -> range:
     return range(span.start - len(span), span.stop + len(span))
 
 
-def marked(events: Sequence[Event], entries: Sequence[Expected], timeline: Timeline) -> Iterator[Event]:
-    """An entry that names only some of an event's benchmarks leaves the others as an event of their own."""
-    for event in events:
-        rest = event.moved
-        for entry in (each for each in entries if _names(each.commit, event, timeline)):
-            if named := tuple(each for each in rest if fnmatchcase(each.step.series.benchmark, entry.benchmark)):
-                yield Event(named, entry)
-                rest = tuple(each for each in rest if each not in named)
-        if rest:
-            yield replace(event, moved=rest)
+def marked(events: Sequence[Event], entries: Sequence[Expected], timeline: Timeline) -> list[Event]:
+    """An entry marks one event, the narrowest that it fits. The series that it does not name stay as an event."""
+    events = list(events)
+    for entry in entries:
+        fitting = {event: named for event in events if (named := _named_by(entry, event, timeline))}
+        if fitting:
+            event = min(fitting, key=lambda each: (each.culprit is None, len(_places_of(each.step, timeline))))
+            rest, at = tuple(each for each in event.moved if each not in fitting[event]), events.index(event)
+            events[at : at + 1] = [Event(fitting[event], entry), *[Event(rest)] * bool(rest)]
+    return events
 
 
-def _names(commit: str, event: Event, timeline: Timeline) -> bool:
-    """Any commit of its range will do, since the range narrows as results are added."""
+def _named_by(entry: Expected, event: Event, timeline: Timeline) -> tuple[MovedSeries, ...]:
+    """Any commit of a step's range will do, since the range narrows as results are added."""
 
     def is_meant(name: str) -> bool:
+        commit = entry.commit
         return name == commit or (len(name) >= 40 and len(commit) >= 7 and name.startswith(commit.lower()))
 
-    good, bad = event.step.good.id, event.step.bad.id
-    inside = [each.id for each in timeline.revisions[timeline.place[good] + 1 : timeline.place[bad] + 1]]
-    inside += [each.id for each in timeline.suspects(event.step.good, event.step.bad)]
-    return any(map(is_meant, [event.culprit.id, bad] if event.culprit else inside))
+    def holds(step: SeriesChange) -> bool:
+        if step.culprit:
+            return is_meant(step.culprit.id) or is_meant(step.bad.id)
+        inside = [timeline.revisions[place + 1] for place in _places_of(step, timeline)]
+        return any(is_meant(each.id) for each in (*inside, *timeline.suspects(step.good, step.bad)))
+
+    if event.expected or event.is_failure != (entry.kind == "failure"):
+        return ()
+    is_culprit = event.culprit is not None and is_meant(event.culprit.id)
+    named = (each for each in event.moved if fnmatchcase(each.step.series.benchmark, entry.benchmark))
+    return tuple(each for each in named if is_culprit or holds(each.step))
+
+
+def _places_of(step: SeriesChange, timeline: Timeline) -> range:
+    return range(timeline.place[step.good.id], timeline.place[step.bad.id])
 
 
 def _by_culprit(members: Sequence[MovedSeries]) -> list[list[MovedSeries]]:
@@ -103,7 +118,12 @@ def _by_culprit(members: Sequence[MovedSeries]) -> list[list[MovedSeries]]:
     groups: dict[str | None, list[MovedSeries]] = defaultdict(list)
     for each in members:
         groups[each.step.culprit.id if each.step.culprit else None].append(each)
-    return list(groups.values()) if len(groups.keys() - {None}) > 1 else [list(members)] * bool(members)
+    if len(groups.keys() - {None}) > 1:
+        return list(groups.values())
+    # Nor does a far larger step pass as the doing of a small one's culprit. It needs a search of its own.
+    proved = max((each.step.size for each in members if each.step.culprit), default=math.inf)
+    apart = [each for each in groups[None] if each.step.size > _FAR_LARGER * proved and each.step.commits != 1]
+    return [each for each in ([each for each in members if each not in apart], apart) if each]
 
 
 def _prominence(moved: MovedSeries) -> tuple[object, ...]:
@@ -115,28 +135,32 @@ def _of_a_retired_series(
     analysis: SeriesAnalysis, live: dict[Series, SeriesAnalysis], timeline: Timeline
 ) -> Iterator[MovedSeries]:
     series = analysis.series
-    successor = successor_of(series, list(live), timeline) if analysis.regressions else None
-    levels = [level.value for level in live[successor].levels] if successor else []
+    successors = [live[each] for each in successors_of(series, list(live), timeline)] if analysis.regressions else []
     for regression in analysis.regressions:
         step = regression.cause
         if regression.fix:
             yield MovedSeries(step, EventState.FIXED, regression.fix)
-        elif (
-            successor
-            and levels
-            and is_number(step.after)
-            and not any(undoes(each, step, series.metric) for each in levels)
-        ):
+        elif successor := next((each.series for each in successors if _carries_on(each, analysis, step)), None):
             command = command_for(successor, step.good, step.bad, timeline)
             yield MovedSeries(step, EventState.OPEN, None, command, successor)
         else:
             yield MovedSeries(step, EventState.RETIRED)
 
 
+def _carries_on(successor: SeriesAnalysis, retired: SeriesAnalysis, step: SeriesChange) -> bool:
+    """Whether it began about where the retired series ended, and has never been as good as before the step."""
+    levels = [level.value for level in successor.levels]
+    if not (levels and is_number(step.after)) or any(undoes(each, step, step.series.metric) for each in levels):
+        return False
+    return size_of(retired.levels[-1].value, levels[0]) < step.size / 2
+
+
 def _is_news(jump: SeriesChange, analysis: SeriesAnalysis, timeline: Timeline) -> bool:
     start = timeline.place[jump.good.id]
-    recent = finite(each.value for each in analysis.measured if timeline.place[each.revision.id] <= start)[-_RECENT:]
+    level = analysis.measured[analysis.levels[-1].start :]
+    recent = sorted(finite(each.value for each in level if timeline.place[each.revision.id] <= start)[-_RECENT:])
     if not (is_number(jump.before) and is_number(jump.after)) or jump.size < _LEAST_JUMP or jump.is_refuted:
         return False
-    furthest = max(recent) if jump.after > jump.before else min(recent)
+    recent = recent[1:-1] or recent
+    furthest = recent[-1] if jump.after > jump.before else recent[0]
     return replace(jump, before=furthest).size >= _BEYOND and (jump.after > furthest) == (jump.after > jump.before)

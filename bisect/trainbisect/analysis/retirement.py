@@ -9,8 +9,8 @@ from trainbisect.values.results import ResultSet, Status
 from trainbisect.values.series import Series
 from trainbisect.values.timeline import Timeline
 
-# In multiples of its own usual distance between results: missed in any case, or missed and a month old.
-_MANY_MISSED, _SOME_MISSED, _LONG_AGO = 10, 3, timedelta(days=30)
+# Results missed, in multiples of its own usual distance between them, and for how long.
+_ENOUGH = ((10, timedelta(days=7)), (3, timedelta(days=30)))
 
 
 def retired_among(all_series: Sequence[Series], timeline: Timeline, results: ResultSet) -> set[Series]:
@@ -23,15 +23,15 @@ def retired_among(all_series: Sequence[Series], timeline: Timeline, results: Res
             return not series.is_current
         usual = statistics.median([later - earlier for earlier, later in pairwise(places)] or [1])
         missed = (timeline.place[newest.id] - places[-1]) / usual
-        is_old = newest.date - timeline.revisions[places[-1]].date >= _LONG_AGO
+        age = newest.date - timeline.revisions[places[-1]].date
         is_gone = bool(results.benchmarks) and series.benchmark not in results.benchmarks
-        return missed >= _MANY_MISSED or (missed >= _SOME_MISSED and is_old) or (is_gone and missed > 0)
+        return any(missed >= runs and age >= time for runs, time in _ENOUGH) or (is_gone and missed > 0)
 
     return set(filter(is_retired, all_series))
 
 
-def successor_of(series: Series, live: Sequence[Series], timeline: Timeline) -> Series | None:
-    """The one series of its benchmark that began as it ended, and differs in one parameter or in its environment."""
+def successors_of(series: Series, live: Sequence[Series], timeline: Timeline) -> list[Series]:
+    """Those of its benchmark that began after it ended, and differ in one parameter or in its environment."""
     end = _places(series, timeline)[-1:]
 
     def follows(other: Series) -> bool:
@@ -39,8 +39,7 @@ def successor_of(series: Series, live: Sequence[Series], timeline: Timeline) -> 
         is_alike = (other.benchmark, other.machine, other.version) == (series.benchmark, series.machine, series.version)
         return is_alike and differences == 1 and _places(other, timeline)[:1] > end
 
-    found = list(filter(follows, live))
-    return found[0] if len(found) == 1 else None
+    return list(filter(follows, live))
 
 
 def _places(series: Series, timeline: Timeline) -> list[int]:

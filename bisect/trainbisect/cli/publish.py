@@ -26,7 +26,9 @@ def command(results: Path | None, output: Path, repo: Path | None) -> None:
     for file in site.unreadable:
         click.echo(f"warning: skipped {file.path!r}: {file.reason}", err=True)
     for commit in site.unmatched:
-        click.echo(f"warning: expected.toml names {commit!r}, and no event is there", err=True)
+        click.echo(
+            f"warning: expected.toml names {commit!r}, and no event is there of that kind and benchmark", err=True
+        )
     if site.series or site.searches:
         revisions, searches = counted(site.revisions, "revision"), counted(site.searches, "search", "searches")
         regressions = f"{counted(site.open_regressions, 'open regression')}, {site.fixed_regressions} fixed"

@@ -64,6 +64,7 @@ def compile_requirements(
     preferred: Mapping[str, str] | None = None,
 ) -> str:
     """Its answer is kept, a refusal too, so that an offline search takes the course that `prepare` took."""
+    uv.indexes.refuse_explicit(requirements := list(requirements))
     files = [
         "\n".join(requirements),
         "\n".join(excluded),

@@ -4,7 +4,6 @@ The version is resolved as any other. Only then is a wheel of another build look
 asked about torch alone, and needs no upload times.
 """
 
-import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -22,7 +21,8 @@ from trainbisect.environments.locks import Lock, Resolver, Unresolvable
 from trainbisect.environments.requirements import Requirements
 from trainbisect.environments.torch_builds import CPU, PUBLIC, builds_for, nearest_public, public_torch, runs_on
 from trainbisect.indexes.client import IndexClient
-from trainbisect.indexes.settings import PYPI, TORCH_INDEX, IndexSettings
+from trainbisect.indexes.session import CREDENTIALS_ADVICE
+from trainbisect.indexes.settings import PYPI, TORCH_INDEX, IndexSettings, login_variable
 from trainbisect.indexes.wheels import best_wheel
 from trainbisect.values.environment import XLA_DEVICES
 
@@ -68,11 +68,14 @@ class TorchChoice:
         is_fine = gpu is None or runs_on(gpu, public_torch(version).build, version)
         builds = [CPU] if gpu is None else [each for each, _ in settings.torch_indexes if runs_on(gpu, each, version)]
         builds += [] if gpu is None or is_fine else builds_for(gpu, version)
-        with suppress(DownloadError):
+        try:
             for build in dict.fromkeys(builds):
                 with suppress(Unresolvable):
                     if built := self._with_build(lock, needs, day, build, not is_fine and settings.default == PYPI):
                         return built
+        except DownloadError as error:  # an index that is out of reach leaves the usual build
+            if error.next_step == CREDENTIALS_ADVICE:
+                raise
         if gpu and not is_fine and (other := nearest_public(gpu, version)):
             with suppress(Unresolvable):  # a pin allows no other. The report then says that the GPU was not used
                 needs = replace(needs, requirements=(*needs.requirements, other[0]))
@@ -100,7 +103,7 @@ class TorchChoice:
     ) -> Iterator[tuple[str, Sequence[DistributionPackage]]]:
         settings = self.client.settings
         yield "", self.client.linked_files(name)
-        root = os.environ.get(TORCH_INDEX) or (_MAKERS_INDEX if may_ask_makers else None)
+        root = settings.torch_root or (_MAKERS_INDEX if may_ask_makers else None)
         indexes = [url for each, url in settings.torch_indexes if each == build]
         indexes += [url for url in settings.in_order if url != PYPI]  # PyPI takes no such version
         for index in (*indexes, *([f"{root.rstrip('/')}/{build}"] if root else [])):
@@ -130,7 +133,7 @@ def _asked_build(settings: IndexSettings) -> str | None:
 
 
 def _address(wheel: DistributionPackage, index: str) -> str:
-    """With its hash, and with the credentials of an index that uv may not know."""
-    user, _, host = urlsplit(index).netloc.rpartition("@")
-    url = wheel.url.replace(f"://{host}/", f"://{user}@{host}/", 1) if user else wheel.url
+    """With its hash, and a variable for the credentials of an index that uv may not know."""
+    (variable, login), host = login_variable(index), urlsplit(index).netloc.rpartition("@")[2]
+    url = wheel.url.replace(f"://{host}/", f"://${{{variable}}}{host}/", 1) if login else wheel.url
     return url + (f"#sha256={wheel.digests['sha256']}" if "sha256" in wheel.digests else "")

@@ -14,7 +14,7 @@ from trainbisect.base.errors import DownloadError, SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.indexes.certificates import trusted_bundle
 from trainbisect.indexes.session import CERTIFICATE_ADVICE, CREDENTIALS_ADVICE, NETWORK_ADVICE
-from trainbisect.indexes.settings import IndexSettings
+from trainbisect.indexes.settings import IndexSettings, login_variable
 from trainbisect.indexes.uv_config import with_absolute_paths
 
 DOWNLOADS = "uv"  # uv's cache lies inside ours, so that our limit covers it, unless UV_CACHE_DIR names another
@@ -97,7 +97,7 @@ class Uv:
             "SSL_CLIENT_CERT": settings.client_certificate,
             **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), settings.proxy),
         }
-        return {name: value for name, value in variables.items() if value}
+        return {name: value for name, value in (*variables.items(), *map(login_variable, settings.all_urls)) if value}
 
 
 def _shortened(output: str) -> str:

@@ -31,6 +31,8 @@ class IndexClient:
 
     def files(self, package: str) -> list[DistributionPackage]:
         """Each version's files come from the first place that has it. No index but these is ever asked."""
+        if own := dict(self.settings.explicit).get(canonicalize_name(package)):
+            return self.files_at(own, package)
         places = []
         for index in self.settings.in_order:
             places.append(self.files_at(index, package))

@@ -10,6 +10,7 @@ class Configured:
     default: str | None = None
     no_index: bool = False
     extra: tuple[str, ...] = ()
+    explicit: tuple[tuple[str, str], ...] = ()  # a package, and the index that is for it alone
     strategy: str | None = None
     find_links: tuple[str, ...] = ()
     torch_backend: str | None = None

@@ -49,8 +49,7 @@ class IndexSession(requests.Session):
 
     def _credentials(self, url: str) -> tuple[str, str] | None:
         """Those of the index on that host whose path is most alike. Without any, requests reads ~/.netrc."""
-        settings = self._settings
-        known = (*settings.in_order, *settings.find_links, *(each for _, each in settings.torch_indexes))
+        known = self._settings.all_urls
         on_the_host = [each for each in (url, *known) if _origin(each) == _origin(url) and "@" in urlsplit(each).netloc]
         on_the_host.sort(key=lambda each: not url.startswith(without_credentials(each)))
         if not on_the_host:

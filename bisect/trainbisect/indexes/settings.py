@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from packaging.utils import canonicalize_name
+
 from trainbisect.base.digest import digest
+from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import without_credentials
 from trainbisect.indexes.configured import Configured
 from trainbisect.indexes.pip_config import pip_config
@@ -25,9 +28,12 @@ class IndexSettings:
 
     default: str | None = field(default=PYPI, repr=False)  # None with no-index
     extra: tuple[str, ...] = field(default=(), repr=False)
+    last: tuple[str, ...] = field(default=(), repr=False)  # torch's, whose old copies would hide other packages
+    explicit: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # a package, and its only index
     merged: bool = False  # a package's versions come from all of them, as with pip; or else from the first that has it
     find_links: tuple[str, ...] = field(default=(), repr=False)
     torch_indexes: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # a build such as cu126, and its URL
+    torch_root: str | None = field(default=None, repr=False)  # has an index for each build
     torch_backend: str | None = None
     proxy: str | None = field(default=None, repr=False)
     authorities: tuple[str, ...] = ()  # files and folders of certificates
@@ -40,13 +46,27 @@ class IndexSettings:
     def in_order(self) -> tuple[str, ...]:
         """Where they are merged the default comes first: of a version that two have, its files have upload times."""
         default = (self.default,) if self.default else ()
-        return (*default, *self.extra) if self.merged else (*self.extra, *default)
+        return (*default, *self.extra, *self.last) if self.merged else (*self.extra, *default, *self.last)
+
+    @property
+    def all_urls(self) -> tuple[str, ...]:
+        further = (url for _, url in (*self.torch_indexes, *self.explicit))
+        return (*self.in_order, *self.find_links, *further, *filter(None, [self.torch_root]))
+
+    def refuse_explicit(self, requirements: Iterable[str]) -> None:
+        """uv keeps a package to its own index only within a project. Here it would ask the others for that name."""
+        names = (re.match(r"[\w.-]*", line) for line in requirements if "@" not in line)
+        for name in sorted({canonicalize_name(each[0]) for each in names if each} & dict(self.explicit).keys()):
+            raise SetupError(
+                f"{name} is kept to an explicit index in uv's settings, and cannot be installed from there",
+                next_step="--python with an environment that has it, or take `explicit` off that index",
+            )
 
     @property
     def key(self) -> str | None:
         """For the names of cached locks and builds. A new password leaves it as it is."""
         default = None if self.default == PYPI else without_credentials(self.default or "none")
-        further = [without_credentials(url) for url in (*self.extra, *self.find_links)]
+        further = [without_credentials(url) for url in (*self.extra, *self.last, *self.find_links)]
         return digest(default, further, self.merged, self.resolution) if further or self.resolution else default
 
 
@@ -61,20 +81,25 @@ def index_settings(given: str | None = None, offline: bool = False) -> IndexSett
     deciding = next((each for each in layers if each.default or each.no_index), Configured(default=PYPI))
     default = None if deciding.no_index else _url(deciding.default or PYPI)
     uv_extra = [url for each in of_uv for url in each.extra]
-    pip_extra = pip_variables.extra or pip_files.extra
+    pip_extra = pip_variables.extra or (() if given else pip_files.extra)
     extra = [] if default is None else [url for url in _urls([*uv_extra, *pip_extra]) if url != default]
-    # Those indexes also hold a few old copies of other packages, which would hide the real ones.
-    torch_indexes = {match[1]: url for url in extra if (match := _ONE_TORCH_BUILD.search(url))}
-    extra = [url for url in extra if url not in torch_indexes.values()]
+    own = [(str(canonicalize_name(name)), _url(url)) for each in reversed(of_uv) for name, url in each.explicit]
+    candidates = [*extra, *(url for _, url in own)]
+    torch_indexes = {match[1]: url for url in candidates if (match := _ONE_TORCH_BUILD.search(url))}
+    last = [url for url in extra if url in torch_indexes.values()]
+    extra = [url for url in extra if url not in last]
     strategy = _first(each.strategy for each in layers)
     links = [*(url for each in of_uv for url in each.find_links), *(pip_variables.find_links or pip_files.find_links)]
     authorities = [*(each.authority for each in layers), *map(os.environ.get, _AUTHORITY_VARIABLES)]
     return IndexSettings(
         default=default,
         extra=tuple(extra),
+        last=tuple(last),
+        explicit=tuple((name, url) for name, url in own if url not in torch_indexes.values()),
         merged=bool(extra) and (strategy != "first-index" if strategy else not uv_extra),
         find_links=tuple(url for url in _urls(links) if (folder := local_folder(url)) is None or folder.exists()),
         torch_indexes=tuple(torch_indexes.items()),
+        torch_root=_url(root) if (root := os.environ.get(TORCH_INDEX)) else None,
         torch_backend=_first(each.torch_backend for each in layers),
         proxy=_first(each.proxy for each in layers),
         authorities=tuple(dict.fromkeys(os.path.abspath(os.path.expanduser(each)) for each in authorities if each)),
@@ -83,6 +108,12 @@ def index_settings(given: str | None = None, offline: bool = False) -> IndexSett
         resolution=resolution_settings(),
         offline=offline or any(each.offline for each in layers),
     )
+
+
+def login_variable(url: str) -> tuple[str, str]:
+    """The name of a variable for the `user:password@` of this URL, and that text. Locks hold only the name."""
+    login, at, host = urlsplit(url).netloc.rpartition("@")
+    return f"INDEX_LOGIN_{digest(host).upper()}", login + at
 
 
 def local_folder(url: str) -> Path | None:
@@ -107,6 +138,8 @@ def _url(text: str) -> str:
     named = re.fullmatch(r"([\w.-]+)=(.+)", text)
     url = named[2] if named else text
     if "://" not in url and not url.startswith("file:"):
+        if re.match(r"[^/]*@", url):  # as a path, its password would be shown
+            raise SetupError("an index's address has a user, but no https://", next_step="add that in its setting")
         return Path(url).expanduser().absolute().as_uri()
     prefix = f"UV_INDEX_{re.sub('[^A-Za-z0-9]', '_', named[1]).upper()}" if named else ""
     user, password = (os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD"))

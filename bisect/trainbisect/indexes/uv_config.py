@@ -126,15 +126,17 @@ def _configured(path: Path, spelled: dict[str, Any]) -> Configured:
     def named(entry: _Entry) -> str:
         return f"{entry.name}=" * bool(entry.name) + placed(entry.url)
 
-    sources = (each for given in table.sources.values() for each in (given if isinstance(given, list) else [given]))
-    wanted = {each.get("index") for each in sources}
-    used = [entry for entry in table.index if not entry.explicit or entry.name in wanted]
+    urls = {entry.name: named(entry) for entry in table.index if entry.explicit}
+    sources = ((name, given if isinstance(given, list) else [given]) for name, given in table.sources.items())
+    explicit = [(name, urls[each["index"]]) for name, given in sources for each in given if each.get("index") in urls]
+    used = [entry for entry in table.index if not entry.explicit]
     simple = [entry for entry in used if entry.format != "flat"]
     default = next((named(entry) for entry in simple if entry.default), table.index_url and placed(table.index_url))
     return Configured(
         default=default,
         no_index=table.no_index,
         extra=(*(named(entry) for entry in simple if not entry.default), *map(placed, table.extra_index_url)),
+        explicit=tuple(explicit),
         strategy=table.index_strategy,
         find_links=(*(named(entry) for entry in used if entry not in simple), *map(placed, table.find_links)),
         torch_backend=table.torch_backend,

@@ -26,7 +26,7 @@ _OF_THE_JOB = re.compile(
     r"|HOSTNAME|TMPDIR|KRB5CCNAME"
 )
 OFFLINE = dict.fromkeys(("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "TRANSFORMERS_OFFLINE"), "1")
-_PREPARE_DATA = {"datasets", "pyarrow"}
+_PREPARE_DATA = {"datasets", "pyarrow", "pandas"}
 COMPILE_CACHES = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TRITON_CACHE_DIR": "triton"}
 
 

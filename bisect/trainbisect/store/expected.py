@@ -22,7 +22,7 @@ def load_expected(results: Path) -> tuple[list[Expected], list[Unreadable]]:
         document = tomli.loads(read_text(results / FILE))
         if document.pop("schema", _SCHEMA) != _SCHEMA:
             raise ValueError("it is for a newer trainbisect")
-        tables = decode(list[dict[str, str]], document.pop("expected", []))
+        tables = decode(list[dict[str, object]], document.pop("expected", []))
         known = [each.name for each in fields(Expected)]
         for key in (*document, *(key for table in tables for key in table if key not in known)):
             raise ValueError(f"there is no key {key!r}; each [[expected]] has {', '.join(known)}")

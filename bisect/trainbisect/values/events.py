@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
+from typing import Literal
 
 from trainbisect.values.metric import Failure
 from trainbisect.values.revision import Revision
@@ -27,6 +28,7 @@ class Expected:
     reason: str
     link: str | None = None
     benchmark: str = "*"
+    kind: Literal["regression", "failure"] = "regression"
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,14 @@ class Event:
     @property
     def lasted(self) -> timedelta | None:
         return self.fix.date - self.blamed.date if self.fix else None
+
+    @property
+    def words(self) -> list[str]:
+        """What a filter should find it by."""
+        ends = (self.step.good, self.step.bad, self.culprit, self.fix and self.fix.culprit)
+        series = [each.step.series for each in self.moved]
+        params = (f"{name}={value}" for each in series for name, value in each.params)
+        return list(dict.fromkeys([*(end.id for end in ends if end), *(each.benchmark for each in series), *params]))
 
     @property
     def weight(self) -> float:

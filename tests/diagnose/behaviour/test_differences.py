@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trainbisect.diagnose.behaviour.differences import differences
-from trainbisect.diagnose.behaviour.recording import Behaviour, Call, Event, Mismatches, Usage
+from trainbisect.diagnose.behaviour.recording import Behaviour, Call, Mismatches, RecordedEvent, Usage
 from trainbisect.values.records.explanation import Aspect
 
 
 def event(name, what="output", value=1.0, **fields):
-    return replace(Event(what, name, 1, name, "Linear", "float32", (2,), 0.0, (value, 0.0)), **fields)
+    return replace(RecordedEvent(what, name, 1, name, "Linear", "float32", (2,), 0.0, (value, 0.0)), **fields)
 
 
 def model(*events, **fields):

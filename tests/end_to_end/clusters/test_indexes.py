@@ -144,3 +144,28 @@ def test_doctor_shows_each_index_and_whether_it_answers():
     assert f"{locked.url} refuses the credentials" in shown
     assert "cannot reach the package index http://127.0.0.1:9/simple" in shown
     assert "wrong" not in shown
+
+
+def test_an_explicit_index_is_asked_about_its_own_package_alone(desk):
+    with serve_index(HELPER) as public, serve_index(*RELEASES, wheel("helper", "9.0")) as own:
+        index = f'[[tool.uv.index]]\nname = "own"\nurl = "{own.url}"\nexplicit = true\n'
+        sources = '[tool.uv.sources]\nsecret = { index = "own" }\ninner = { index = "own" }\n'
+        (desk / "pyproject.toml").write_text(index + sources)
+        found("--index-url", public.url)
+        assert_refused(
+            trainbisect("find", "--index-url", public.url, "--with", "inner", *SEARCH), "explicit", "--python"
+        )
+    assert all("secret" in path for path in own.requests)
+    assert all("helper" in path for path in public.requests)
+
+
+def test_the_flag_leaves_out_a_further_index_of_pip_s_file(home):
+    (home / "pip/pip.conf").write_text("[global]\nextra-index-url = http://127.0.0.1:9/simple\nfind-links =\n")
+    with serve_index(HELPER, *RELEASES) as index:
+        found("--index-url", index.url)
+
+
+def test_an_address_without_a_scheme_is_refused_and_its_password_is_not_shown():
+    done = trainbisect("find", *SEARCH, variables={"PIP_INDEX_URL": "me:hunter2@127.0.0.1:9/simple"})
+    assert_refused(done, "no https://")
+    assert "hunter2" not in done.stderr

@@ -59,7 +59,9 @@ def test_offline_names_what_the_cache_lacks(home):
         assert_refused(trainbisect(*offline, *SEARCH), "lacks the list of secret's files", "trainbisect prepare")
         trainbisect("prepare", "--index-url", index.url, "2.0..3.0", *SEARCH[1:])
         assert_refused(trainbisect(*offline, *SEARCH), "lacks secret-1.0-py3-none-any.whl")
-        assert_refused(trainbisect(*offline, "--with", "other", "2.0..3.0", *SEARCH[1:]), "lacks a package", "not found")
+        assert_refused(
+            trainbisect(*offline, "--with", "other", "2.0..3.0", *SEARCH[1:]), "lacks a package", "not found"
+        )
     assert_refused(trainbisect("find", "--offline", "a..b", "--repo", "file:///gone", *LOSS), "lacks the repository")
 
 

@@ -52,3 +52,20 @@ def test_a_pinned_build_that_no_index_has_is_refused():
             "find", "--index-url", index.url, "--with", "torch==2.11.0+cu126", *SEARCH, variables=variables
         )
     assert_refused(done, "no index has torch 2.11.0+cu126")
+
+
+def test_a_torch_index_with_a_password_serves_a_later_offline_search_and_no_lock_holds_the_password(home):
+    with serve_index(HELPER, *RELEASES, *PUBLIC) as index, serve_index(*BUILDS, credentials="me:hunter2") as builds:
+        root = builds.url.replace("simple", "whl").replace("://", "://me:hunter2@")
+        variables = {"TRAINBISECT_TORCH_INDEX": root, "UV_TORCH_BACKEND": "cpu"}
+        options = ("--index-url", index.url, "--with", "torch")
+        done = trainbisect("prepare", *options, *SEARCH, variables=variables)
+        assert done.returncode == 0, done.stderr
+    assert found(*options, "--offline", **variables)["environments"][0]["packages"]["torch"] == "2.11.0+cpu"
+    assert not any("hunter2" in path.read_text() for path in home.parent.glob("cache/locks/*"))
+
+
+def test_an_index_of_torch_also_serves_what_no_other_has():
+    with serve_index(*RELEASES) as index, serve_index(HELPER) as builds:
+        found("--index-url", index.url, UV_INDEX=builds.url.replace("simple", "whl/cu126"))
+    assert not any("secret" in path for path in builds.requests)

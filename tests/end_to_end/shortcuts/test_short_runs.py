@@ -37,3 +37,21 @@ def test_warm_runs_end_early_only_where_the_first_steps_show_the_slowdown(tmp_pa
     assert (change["revision"], change["after"]) == (culprit, pytest.approx(3, rel=0.05))
     steps = list(map(int, (tmp_path / "steps").read_text().split()))
     assert {step for step, following in zip(steps, [*steps[1:], 1], strict=True) if following == 1} == lengths
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("second", "is_a_change"),
+    [("4 * (1.09 if step <= 11 else 1)", False), ("4 * (1.09 if step > 11 else 1)", True)],
+    ids=["only the first steps", "only the later steps"],
+)
+def test_a_second_commit_is_judged_by_whole_runs(tmp_path, monkeypatch, second, is_a_change):
+    repo = Repo(tmp_path / "toy")
+    start, first, later = (
+        repo.commit("Edit", {"toy/__init__.py": f"def seconds(step): return {each}"}) for each in ("1", "4", second)
+    )
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "train.py").write_text(SCRIPT.replace("0.01", "0.002"))
+    options = ("--repo", repo, *flags(USUAL), *FEW_RUNS, "--metric", "step_seconds")
+    changes = find(f"{start}..main", *options, "--", "python", "train.py")["changes"]
+    assert [each["revision"] for each in changes] == [first, later][: 1 + is_a_change]

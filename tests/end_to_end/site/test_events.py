@@ -145,3 +145,38 @@ def test_metpys_soundings_rise_as_one_event(metpy):
     wanted = {f"soundings_benchmarks.TimeSuite.time_{name}" for name in ("parcel_profile", "lfc", "el")}
     wanted |= {f"soundings_benchmarks.TimeSuite.time_parcel_profile_with_lcl{end}" for end in ("", "_as_dataset")}
     assert any(wanted <= {each["benchmark"] for each in event["series"]} for event in events_of(metpy))
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [[40] * 60 + [1] * 20, [1] * 55 + [40] * 6 + [1] * 19, [1] * 60 + [38] + [1] * 19],
+    ids=["a reverted optimisation", "a bug that returns", "one spike"],
+)
+def test_a_large_jump_in_the_newest_commit_is_shown_whatever_came_before(tmp_path, earlier):
+    assert (80, "open", "regression", 1) in summary(published(tmp_path, {("a.B.time_x",): times([*earlier, 40])}))
+
+
+def test_a_lasting_rise_is_not_taken_for_one_more_spike(tmp_path):
+    levels = [40 if n in (30, 55) or n >= 80 else 1 for n in range(88)]
+    assert summary(published(tmp_path, {("a.B.time_x",): times(levels)})) == [(80, "open", "regression", 1)]
+
+
+def test_a_benchmark_that_missed_a_day_keeps_its_regression_open(tmp_path):
+    series = {("a.B.time_x",): times([1] * 70), ("a.C.time_y",): times([1] * 40 + [10] * 20, 3)}
+    assert summary(published(tmp_path, series)) == [(40, "open", "regression", 1)]
+
+
+def test_a_mark_covers_neither_a_failure_nor_a_series_whose_range_lacks_the_commit(tmp_path):
+    seldom = {n: value for n, value in times([1] * 28 + [10] * 92, 2).items() if n % 10 == 0}
+    series = {
+        ("a.B.time_x",): times([1] * 22 + [2] * 98),
+        ("a.C.time_y",): seldom,
+        ("a.D.time_z",): times([1] * 30 + [None] * 90),
+    }
+    results = write_results(tmp_path, series)
+    (results / "expected.toml").write_text(f'[[expected]]\ncommit = "{commit(30).id}"\nreason = "Meant"')
+    publish(results, tmp_path / "site")
+    marks = {
+        each["benchmark"]: bool(event["expected"]) for event in events_of(tmp_path / "site") for each in event["series"]
+    }
+    assert marks == {"a.B.time_x": False, "a.C.time_y": True, "a.D.time_z": False}

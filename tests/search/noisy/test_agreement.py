@@ -19,6 +19,7 @@ def readings(cold, warm):
         ((400, 450), (100, 150), 0.02, False),  # the value includes start-up
         ((100, 180), (100, 150), 0.02, False),  # a part of the change is missing
         ((100, 102), (100, 115), 0.2, False),  # within the noise, but no sign of the change
+        ((100, 107), (100, 109), 0.03, False),  # most of the change, but chance could show as much
         ((900, 900, 100, 150), (100, 150), 0.02, True),  # first runs filled a cache
         ((1, 2), (1, 2), 0, True),
         ((1, 2), (1, 2.001), 0, False),

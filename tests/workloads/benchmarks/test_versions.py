@@ -55,9 +55,9 @@ def noticed_in(tmp_path, monkeypatch):
         ("workloads/parity.py", {"half-parity", "attention-overflow"}),
         ("workloads/architectures.py", PRECISION_BENCHMARKS),  # only through another module
         ("workloads/mlm_full.py", {"mlm"}),  # only inside a function
-        ("trainbisect_probe/steps/matmuls.py", {"mlm"}),  # only through another module of the probe
-        ("workloads/process.py", {"mlm", *PRECISION_BENCHMARKS}),
-        ("workloads/launch.py", {"mlm", *PRECISION_BENCHMARKS}),
+        ("trainbisect_probe/steps/matmuls.py", {"mlm", "sft"}),  # only through another module of the probe
+        ("workloads/process.py", {"mlm", "sft", "invariants", *PRECISION_BENCHMARKS}),
+        ("workloads/launch.py", {"mlm", "sft", "invariants", *PRECISION_BENCHMARKS}),
         ("trainbisect_probe/behaviour/watcher.py", set()),
     ],
 )
@@ -84,7 +84,7 @@ def test_a_module_in_a_subfolder_counts(noticed_in, tmp_path):
     with (tmp_path / "workloads/half_parity.py").open("a") as file:
         file.write("from .models.tiny import masked\n")
     assert noticed_in("workloads/models/tiny.py") == noticed_in("workloads/models/__init__.py") == {"half-parity"}
-    assert noticed_in("workloads/masking.py") == {"half-parity", "mlm"}
+    assert noticed_in("workloads/masking.py") == {"half-parity", "mlm", "sft", "invariants"}
 
 
 def test_a_benchmark_that_declares_no_version_keeps_the_digest_that_it_was_released_with(noticed_in, tmp_path):

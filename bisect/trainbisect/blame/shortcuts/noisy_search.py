@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trainbisect.blame.readings import Readings
-from trainbisect.blame.shortcuts.warm_runs import NO_CHANGE_IS_COLD, GoCold, OutOfRuns, require_agreement
+from trainbisect.blame.shortcuts.short_runs import is_large
+from trainbisect.blame.shortcuts.warm_runs import NO_CHANGE_IS_COLD, GoCold, OutOfRuns, require_agreement, require_level
 from trainbisect.search.conclusion import conclude
 from trainbisect.search.equality import same
 from trainbisect.search.noisy.agreement import LEAST_WARM_CHANGE, cold_factor
@@ -82,8 +83,17 @@ class NoisyWarmSearch(Readings):
         for step in (each for each in result.steps if each.settled):
             if same(step.before, step.after, LEAST_WARM_CHANGE):
                 raise GoCold(f"a change of under {LEAST_WARM_CHANGE:.0%} needs cold runs")
+            if self.start.steps and not is_large(step.before, step.after):
+                raise GoCold("a smaller change needs whole runs")
             checked += [step.suspects[0] - 1, step.suspects[-1]]
-            require_agreement(self._cold, checked[-2], checked[-1], noise, is_change=True)
+            # Where start-up has no part in a value, cold runs need only not contradict the warm ones.
+            must_show = bool(self.start.steps) or not self.experiment.workload.ignores_start_up
+            require_agreement(self._cold, checked[-2], checked[-1], noise, is_change=must_show)
+        if self.start.steps and all(step.settled for step in result.steps):
+            # A change that begins late in a run would lie where the short runs saw none.
+            places = sorted(checked)
+            for low, high in zip(places[::2], places[1::2], strict=True):
+                require_level(self._cold, low, high, noise)
         factor = cold_factor(self.made(), checked)
         return replace(result, steps=tuple(_scaled(step, factor) for step in result.steps))
 

@@ -1,10 +1,10 @@
 """When warm starts are worth trying, and the cold runs that must bear them out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from trainbisect.blame.readings import Readings
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.search.noisy.agreement import agree
+from trainbisect.search.noisy.agreement import agree, are_level
 from trainbisect.search.parallel.search import Request
 from trainbisect.values.measurement import Measurement, WarmStart
 from trainbisect.values.metric import is_number
@@ -52,6 +52,17 @@ def require_agreement(
     most_runs: int = _MOST_COLD_RUNS,
 ) -> None:
     """Runs the two cold until they bear out the warm runs. `noise` is as in `agree`, or None if unknown."""
+    spread = _UNKNOWN_NOISE if noise is None else noise
+    most_runs = 1 if noise == 0 else most_runs
+    _run_cold_until(lambda: agree(readings.made(), low, high, spread, is_change), readings, low, high, most_runs)
+
+
+def require_level(readings: Readings, low: int, high: int, noise: float | None) -> None:
+    """Runs the two cold until they are alike, as warm runs found them."""
+    _run_cold_until(lambda: are_level(readings.made(), low, high, noise or 0), readings, low, high, _MOST_COLD_RUNS)
+
+
+def _run_cold_until(holds: Callable[[], bool], readings: Readings, low: int, high: int, most_runs: int) -> None:
     for count in range(1, most_runs + 1):
         first = low if count % 2 else high
         for at in (first, low + high - first):
@@ -61,8 +72,6 @@ def require_agreement(
                 readings.tell(Progress(Phase.CHECKING_COLD, 1, 1 + (at == first)))
                 if not is_number(readings.measure([Request(readings.experiment.executor.lead.id, at)])[0].value):
                     raise GoCold("a cold run failed where warm runs did not")
-        if agree(readings.made(), low, high, _UNKNOWN_NOISE if noise is None else noise, is_change):
+        if holds():
             return
-        if noise == 0:
-            break
     raise GoCold(f"{readings.metric.name} differs between warm and cold runs")

@@ -8,7 +8,7 @@ from trainbisect.values.records.explanation import Aspect
 
 
 @dataclass(frozen=True)
-class Event:
+class RecordedEvent:
     what: str  # input, output, gradient or weight-gradient
     name: str  # of the module or the weight
     turn: int  # a module may be called more than once
@@ -53,7 +53,7 @@ class Call:
     """One call of a whole model, and its backward pass."""
 
     model: str
-    events: tuple[Event, ...] = ()  # in the order that they happened
+    events: tuple[RecordedEvent, ...] = ()  # in the order that they happened
     autocast: str = ""
     loss_scale: float | None = None
     inputs: Mismatches = Mismatches()

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from trainbisect.diagnose.behaviour.recording import Call, Event
+from trainbisect.diagnose.behaviour.recording import Call, RecordedEvent
 from trainbisect.values.records.explanation import Aspect, Difference
 
 # Relative distances that the same arithmetic in another order stays under: some units of the last place for the
@@ -14,7 +14,7 @@ _FLOAT32_TOLERANCE = 1e-4
 # Some gradients, such as a key bias's, are zero but for rounding. They are measured against this share of the largest.
 _GRADIENT_FLOOR = 1e-2
 
-_Pairs = Sequence[tuple[Event, Event]]
+_Pairs = Sequence[tuple[RecordedEvent, RecordedEvent]]
 
 
 def tensor_differences(good: Call, bad: Call) -> Iterator[Difference]:
@@ -45,7 +45,7 @@ def _dtypes(pairs: _Pairs) -> Iterator[Difference]:
             yield Difference(Aspect.DTYPE, summary, before, after, first.module, first.kind)
 
 
-def _not_finite(old: Event, new: Event) -> Difference:
+def _not_finite(old: RecordedEvent, new: RecordedEvent) -> Difference:
     before, after = (f"{event.not_finite:.1%} not finite" if event.not_finite else "finite" for event in (old, new))
     if new.not_finite:
         summary = f"{_subject(new)} first stop being finite {_where(new)}."
@@ -82,11 +82,11 @@ def _usable(scale: float | None) -> float:
     return abs(scale) if scale and math.isfinite(scale) else 1.0
 
 
-def _subject(event: Event) -> str:
+def _subject(event: RecordedEvent) -> str:
     return "Gradients" if event.is_gradient else "Activations"
 
 
-def _where(event: Event) -> str:
+def _where(event: RecordedEvent) -> str:
     where = place(event.module, event.kind)
     if event.what == "input":
         return f"in {where}, before it calls {event.name.removeprefix(event.module + '.')}"

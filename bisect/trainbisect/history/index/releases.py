@@ -73,6 +73,7 @@ class ReleaseHistory(History):
         source = Source(tree, (tree,), installed_packages(tree), read_project(metadata))
         if is_pure(file):
             return source
+        self._index.settings.refuse_explicit([self.name])
         project = replace(source.project, wheel_minors=minors_served(self._files[self._version(revision.id)]))
         return replace(source, import_roots=(), project=project, install=f"{self.name}=={revision.id}")
 

@@ -27,20 +27,38 @@ def agree(readings: Sequence[Reading], low: int, high: int, noise: float, is_cha
         sides = [[each.value for each in readings if each.position == at] for at in (low, high)]
         return all(same(side[0], value) for side in sides for value in side)
     scale = Scale.fitting(readings)
-    # Cold runs are longer, and so may meet more of a machine's moods than the warm ones did.
-    repeats = [statistics.variance(map(scale.of, side)) for side in cold if len(side) > 1]
-    noise = max(noise, math.sqrt(statistics.fmean(repeats or [0])))
+    noise = _cold_noise(cold, scale, noise)
     levels = [[scale.of(statistics.median(side)) for side in kind] for kind in (cold, warm)]
     seen, claimed = (after - before for before, after in levels)
     # A fork inherits the allocator's state, which can speed up one side of a large step more than the other.
     apart = _LEVEL + _STANDARD_ERRORS * noise + _LEVEL_FOR_A_STEP * abs(claimed)
     if any(abs(one - other) > apart for one, other in zip(*levels, strict=True)):
         return False
-    error = noise * math.sqrt(sum(1 / len(side) for side in (*cold, *warm)))
-    slack = _STANDARD_ERRORS * error + _SLACK + _SLACK_OF_DIFFERENCE * abs(claimed)
+    slack = _STANDARD_ERRORS * _error([*cold, *warm], noise) + _SLACK + _SLACK_OF_DIFFERENCE * abs(claimed)
     # Where cold runs show more, warm ones have missed something.
     more, may_lack = (seen - claimed) * math.copysign(1, claimed), (1 - _LEAST_PART) * abs(claimed)
+    if is_change and abs(seen) < _STANDARD_ERRORS * _error(cold, noise):  # chance alone could show as much
+        return False
     return -(may_lack if is_change else max(may_lack, slack)) <= more <= slack
+
+
+def are_level(readings: Sequence[Reading], low: int, high: int, noise: float) -> bool:
+    """Whether their cold runs are alike, as far as so few can tell."""
+    cold, scale = [_values(readings, at, warm=False) for at in (low, high)], Scale.fitting(readings)
+    before, after = (scale.of(statistics.median(side)) for side in cold)
+    return abs(after - before) <= max(
+        LEAST_WARM_CHANGE, _STANDARD_ERRORS * _error(cold, _cold_noise(cold, scale, noise))
+    )
+
+
+def _cold_noise(cold: Sequence[Sequence[float]], scale: Scale, of_warm_runs: float) -> float:
+    """Cold runs are longer, and so may meet more of a machine's moods than the warm ones did."""
+    repeats = [statistics.variance(map(scale.of, side)) for side in cold if len(side) > 1]
+    return max(of_warm_runs, math.sqrt(statistics.fmean(repeats or [0])))
+
+
+def _error(sides: Sequence[Sequence[float]], noise: float) -> float:
+    return noise * math.sqrt(sum(1 / len(side) for side in sides))
 
 
 def warm_noise(readings: Sequence[Reading], low: int, high: int, may_repeat: bool) -> float:

@@ -112,7 +112,9 @@ class ResultWriter:
 
     def _path(self, commit: str, is_commit: bool) -> Path:
         if not is_commit:
-            return self._folder / self._machine.name / f"{_file_name(commit)}-{self._env_name}{result_file.OF_A_RELEASE}"
+            return (
+                self._folder / self._machine.name / f"{_file_name(commit)}-{self._env_name}{result_file.OF_A_RELEASE}"
+            )
         return self._folder / str(get_filename(self._machine.name, _file_name(commit), self._env_name))
 
     @contextmanager

@@ -169,12 +169,12 @@ class Benchmark(Workload):
             "benchmark": self.spec.name,
             "device": self.device,
             "precision": self.params["precision"],
-            "size": self.params["size"],
+            "size": "full" if self.params["size"] == "full" else "tiny",  # real data, or generated
             "options": {**options, "data": self.data and str(self.data)},
             "metrics": None if whole_run else self.wanted,
             "named": self.explaining or self.wanted,
             "watched": self.explaining is not None,
-            "parameters": {name: self.params[name] for name in self.spec.parameters},
+            "parameters": {name: self.params[name] for name in ("size", *self.spec.parameters)},
             "tmp": str(scratch / "tmp"),
             "answer": str(scratch / "answer.json"),
         }

@@ -34,10 +34,10 @@ class Variant:
 
     devices: tuple[str, ...] | None = None
     runtimes: tuple[str, ...] = ()
-    parameters: Mapping[str, str] = field(default_factory=dict)
     requirements: tuple[str, ...] = ()
     not_before: date = date.min
     build: tuple[str, ...] = ()  # arguments for the environment's Python, run once after it is installed
+    parameters: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
