@@ -57,7 +57,7 @@ def run(request: Request) -> Answer:
             pairs.plain()  # If even this fails, so does the run. Otherwise one broken feature must not hide the rest.
             traceback.print_exc()
             metrics[name] = math.inf
-            notes.append(f"{name} is infinite where that training fails: {summary(error)}")
+            notes.append(f"{name} is infinite where that training fails: {summary(error).partition('. ')[0]}")
     ending.finish(request.device)
     return Answer(metrics=metrics, facts=devices.facts(request.device), notes=notes)
 

@@ -55,7 +55,7 @@ def test_a_pinned_build_that_no_index_has_is_refused():
 
 
 def test_a_torch_index_with_a_password_serves_a_later_offline_search_and_no_lock_holds_the_password(home):
-    with serve_index(HELPER, *RELEASES, *PUBLIC) as index, serve_index(*BUILDS, credentials="me:hunter2") as builds:
+    with serve_index(HELPER, *RELEASES, *PUBLIC) as index, serve_index(*BUILDS, password="me:hunter2") as builds:
         root = builds.url.replace("simple", "whl").replace("://", "://me:hunter2@")
         variables = {"TRAINBISECT_TORCH_INDEX": root, "UV_TORCH_BACKEND": "cpu"}
         options = ("--index-url", index.url, "--with", "torch")
