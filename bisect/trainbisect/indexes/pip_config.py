@@ -34,7 +34,7 @@ def _files() -> list[Path]:
 def _parsed(path: Path) -> configparser.RawConfigParser:
     parser = configparser.RawConfigParser()
     try:
-        parser.read_string(read_text(path))
+        parser.read_file(read_text(path).splitlines())
     except (configparser.Error, ValueError) as error:
         # Its message quotes the line, which may hold a password.
         cause = f"pip's settings in {path} cannot be read ({type(error).__name__})"
