@@ -103,8 +103,9 @@ def _flops(name: str, args: Any) -> int:
 
 
 def _storages(values: Any) -> Iterator[tuple[Any, int]]:
+    """Without scalars, whose few bytes would make a step in the peak of nearly every release."""
     for each in tree_flatten(values)[0]:
-        if isinstance(each, torch.Tensor) and each.layout is torch.strided:
+        if isinstance(each, torch.Tensor) and each.layout is torch.strided and each.dim():
             yield StorageWeakRef(each.untyped_storage()), each.untyped_storage().nbytes()
 
 
