@@ -99,6 +99,7 @@ def cluster(head, slow, bench):
     return ("--ray", head.address)
 
 
+@pytest.mark.slow
 def test_a_node_killed_in_the_middle_changes_nothing(toy, head, bench, token, tmp_path_factory):
     culprit = toy.step(1.25, before=40, after=20)
     with ExitStack() as doomed:

@@ -52,7 +52,8 @@ class Uv:
         self.folder.mkdir(parents=True, exist_ok=True)
         inherited = {name: value for name, value in os.environ.items() if name not in (*_MISLEADING, *_REPLACED)}
         inherited.setdefault("UV_CACHE_DIR", str(self.folder / DOWNLOADS))
-        inherited |= with_absolute_paths() | self._index_variables()
+        # Cleaning asks no index, and must not put a file of certificates back into the cache.
+        inherited |= with_absolute_paths() | ({} if arguments[0] == "cache" else self._index_variables())
         if arguments[0] == "pip" and self.indexes.default is None:
             arguments += ("--no-index",)
         done = subprocess.run(

@@ -10,19 +10,8 @@ from pathlib import Path
 # Only these are ever weighed or deleted: the user may keep things of their own beside them.
 _KINDS = (
     *("builds", "bytecode", "compiled", "cores", "downloads", "environments", "links", "locks", "logs", "metadata"),
-    *(
-        "certificates",
-        "mixes",
-        "overlays",
-        "pages",
-        "priors",
-        "projects",
-        "repositories",
-        "suites",
-        "trees",
-        "uv",
-        "warm",
-    ),
+    *("certificates", "mixes", "overlays", "pages", "priors", "projects", "repositories", "suites", "trees", "uv"),
+    "warm",
 )
 
 

@@ -55,6 +55,7 @@ def test_slow_python_in_collate_and_a_large_tensor_in_forward_are_both_named(exp
     assert allocation["bad_bytes"] == pytest.approx(2**28, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_slow_backward_pass_is_charged_to_the_forward_line_that_caused_it(explain):
     # Only its gradient is as large as the table.
     table = {"self.body, self.head =": "self.table = nn.Parameter(torch.ones(2**21, 8)); self.body, self.head ="}

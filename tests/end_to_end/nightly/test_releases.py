@@ -34,7 +34,7 @@ def test_releases_are_swept_bisected_and_published_in_order_and_stock_asv_sees_n
         (event,) = site["events"]
         printed = trainbisect(*shlex.split(event["command"])[1:], "--json", *FEW_RUNS, variables=variables)
         assert (event["culprit"], only_change(json.loads(printed.stdout))["revision"]) == (None, "2.1")
-        night = json.loads(trainbisect(*sweep, "--find", *FEW_RUNS, variables=variables).stdout)
+        night = json.loads(trainbisect(*sweep, "--find", "--min-effect", "90%", *FEW_RUNS, variables=variables).stdout)
     assert [task["status"] for task in night["tasks"]] == ["stored"] * 3
     assert [each["culprit"] for each in published()["events"]] == ["2.1"]
     assert list(iter_results(desk / "results")) == []

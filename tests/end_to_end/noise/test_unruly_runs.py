@@ -72,6 +72,7 @@ def test_an_edit_that_the_probe_cannot_see_misleads_no_later_search(toy, desk, c
     assert [change["revision"] for change in answer["changes"]] == [culprit] * changes
 
 
+@pytest.mark.slow
 def test_a_stale_run_in_the_journal_hides_no_revert(toy, desk):
     script(desk, "print('loss =', toy.VALUE * float(os.popen('cat ../scale').read()))")
     toy.filler(2)

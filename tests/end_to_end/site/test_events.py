@@ -28,6 +28,7 @@ def test_steps_are_grouped_by_commit_and_ranked_with_failures_and_retired_series
     assert page.inner_text("h1") == "2 open regressions, 1 failure"
     assert [page.locator(f"#{name} article").count() for name in ("open", "failures", "retired")] == [2, 1, 1]
     page.locator("#open h3 a").first.click()
+    page.wait_for_url("**/events/*")
     assert page.locator("figure .chart").count() == page.locator("tbody tr").count() == 4
     assert page.locator(".command").count() == 1
     assert " ms → 1.7" in page.inner_text(".figure")
@@ -76,6 +77,7 @@ def test_the_search_of_a_fixed_bug_is_tied_to_its_event_and_is_not_red(page, swe
     page.goto((swept / "index.html").as_uri())
     assert page.locator("#searches .badge.regression").count() == 0
     page.locator("#searches a", has_text="fixed after").click()
+    page.wait_for_url("**/events/*")
     assert "Fixed by" in page.text_content("article")
 
 

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.end_to_end.users_scripts.toys import toy_history
 
 SCRIPT = """
@@ -22,6 +24,7 @@ def test_a_harmless_reshuffle_is_blamed_with_one_seed_and_not_with_many(find, tm
     assert search(find, arguments, tmp_path / "seeds").report["verdict"] == "no-change"
 
 
+@pytest.mark.slow
 def test_a_resumed_search_finds_a_real_change_with_the_seeds_of_an_unbroken_one(find, tmp_path, monkeypatch):
     arguments, commits = toy_history(tmp_path / "repo", *versions((3, 0), (3, 1), (3, 1), (4, 1), (4, 2)))
     unbroken = search(find, arguments, tmp_path / "unbroken")

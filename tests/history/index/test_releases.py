@@ -78,7 +78,7 @@ def test_an_unknown_package_and_an_unreachable_index_are_explained_without_crede
         with pytest.raises(SetupError, match='no package "demo"') as unknown:
             ReleaseHistory("demo", cache, IndexSettings(url)).resolve("1.0")
     with pytest.raises(SetupError, match=r"(?s)cannot reach.*refused") as unreachable:
-        ReleaseHistory("demo", cache, IndexSettings(url)).resolve("1.0")
+        ReleaseHistory("other", cache, IndexSettings(url)).resolve("1.0")
     assert "s3cret" not in f"{unknown.value}{unreachable.value}"
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.repos import write_files
 from trainbisect.base.errors import SetupError
 from trainbisect.experiment.opening import pool_for
-from trainbisect.values.options import EnvironmentOptions, WorkloadOptions
+from trainbisect.values.options import EnvironmentOptions, Options, WorkloadOptions
 from trainbisect.values.progress import Observer
 from trainbisect.workloads.choice import workload_for
 
@@ -52,7 +52,11 @@ def test_the_matrix_is_installed_unless_a_flag_overrides_it(toy, desk):
     workload = chosen(toy, "mem_it")
 
     def requirements(**options):
-        return set(pool_for(workload, EnvironmentOptions(**options), Observer()).requirements().requirements)
+        return set(
+            pool_for(workload, Options(environment=EnvironmentOptions(**options)), Observer())
+            .requirements()
+            .requirements
+        )
 
     assert workload.environment.preferred_minors == (9,)
     assert requirements(requirements=("Six[x]",)) == {"Six[x]", "attrs", "pympler"}

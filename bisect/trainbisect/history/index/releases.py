@@ -111,6 +111,7 @@ class ReleaseHistory(History):
         if not (listed := self._index.files(self.name)):
             raise SetupError(
                 f'there is no package "{self.name}" at {self._index.name}',
+                *self._index.notes,
                 next_step="check the spelling of --package, or search a repository with --repo",
             )
         for file in listed:
