@@ -47,6 +47,8 @@ def run(request: Request) -> Answer:
         padding_gap=pairs.padding,
         attention_gap=lambda: _gap(pairs.train(attention="sdpa"), pairs.plain()),
     )
+    if request.device.is_xla:  # which torch's checkpointing does not know
+        del gaps["checkpointing_gap"]
     metrics, notes, further = {}, [], further_request()
     for name in filter(further.names if further.watched and further.named else request.wants, gaps):
         try:

@@ -6,6 +6,7 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 import transformers
 
 from . import compat, llama, sources, training
@@ -41,6 +42,9 @@ def _training(request: Request) -> training.Training:
     steps = request.max_steps or shape.steps
     model, rows, eval_rows = (_real if request.size is Size.FULL else _generated)(request, shape, steps * _ACCUMULATION)
     checkpointing = further_request().parameters["checkpointing"] == "on"
+    if checkpointing and request.device.is_xla and not hasattr(torch, "xla"):
+        cause = f"the checkpointing of torch {torch.__version__} does not know XLA devices"
+        raise Unavailable(cause, next_step="use --param checkpointing=off")
     if further_request().parameters["tuning"] == "lora":
         model = llama.with_lora(model, checkpointing)
     settings = {
