@@ -86,9 +86,7 @@ class NoisyWarmSearch(Readings):
             if self.start.steps and not is_large(step.before, step.after):
                 raise GoCold("a smaller change needs whole runs")
             checked += [step.suspects[0] - 1, step.suspects[-1]]
-            # Where start-up has no part in a value, cold runs need only not contradict the warm ones.
-            must_show = bool(self.start.steps) or not self.experiment.workload.ignores_start_up
-            require_agreement(self._cold, checked[-2], checked[-1], noise, is_change=must_show)
+            require_agreement(self._cold, checked[-2], checked[-1], noise, is_change=True)
         if self.start.steps and all(step.settled for step in result.steps):
             # A change that begins late in a run would lie where the short runs saw none.
             places = sorted(checked)
