@@ -9,6 +9,7 @@ from tests.repos import CHECKOUT
 from tests.results import OLD, commit, search
 from trainbisect.commands.publish import publish
 from trainbisect.values.results import Conditions
+from trainbisect.values.revision import Revision
 
 NAN = math.nan
 
@@ -103,3 +104,22 @@ def test_the_committed_results_show_loss_scaling_lost_and_restored_and_nothing_e
     text = " ".join(re.sub(r"<[^>]*>", " ", published.index.read_text()).split())
     assert re.search(r"Fixed .*loss_scale .*Broken by bcc069ddb .*Fixed by d35f72964", text)
     assert "Changes that may be" not in text
+
+
+@pytest.mark.parametrize(
+    ("commits", "is_linked"),
+    [
+        (search(31, 39, 35), True),
+        (search(31, 39, 35, after=2.0), False),
+        (search(41, 59, 55), False),
+        (search(11, 29, 15), False),
+    ],
+    ids=["the same step", "other values", "later", "earlier"],
+)
+def test_a_culprit_release_is_linked_only_to_a_search_of_its_own_step_among_commits(commits, is_linked):
+    files = [
+        replace(file, revision=Revision(f"1.{n}", file.revision.date, False, f"demo 1.{n}", parents=(f"1.{n - 1}",)))
+        for n, file in enumerate(files_of(LOST))
+    ]
+    step = finding(files, commits)
+    assert (step.culprit.id, step.commit_search is commits) == ("1.4", is_linked)

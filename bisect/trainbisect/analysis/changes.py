@@ -5,7 +5,12 @@ import shlex
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
-from trainbisect.analysis.attribution import differ_by_one_commit_alone, explaining_search, found_no_change
+from trainbisect.analysis.attribution import (
+    differ_by_one_commit_alone,
+    explaining_search,
+    found_no_change,
+    search_of_commits,
+)
 from trainbisect.analysis.jumps import jumps
 from trainbisect.analysis.series import condition_changes
 from trainbisect.analysis.shared_steps import SeriesValues, with_shared_steps
@@ -81,7 +86,9 @@ def _analysed(
         for part, move in _parts((before, after), found):
             culprit = part.culprit if part else bad if proven else None
             kind = published_kind(*move, series.metric, dict(series.params))
-            yield SeriesChange(series, kind, *move, good, bad, commits, moved, culprit, search, part, command, refuted)
+            deeper = search_of_commits(searches, series, move, (good, culprit)) if culprit else None
+            told = (commits, moved, culprit, search, part, command, refuted)
+            yield SeriesChange(series, kind, *move, good, bad, *told, commit_search=deeper)
 
     changes = [change for step in steps for change in changes_of(*step)]
     newest = [

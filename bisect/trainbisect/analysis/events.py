@@ -34,7 +34,9 @@ def regression_events(
         for regression in each.regressions:
             state = EventState.FIXED if regression.fix else EventState.OPEN
             moved.append(MovedSeries(regression.cause, state, regression.fix, regression.cause.command))
-        jumps = (jump for jump in each.jumps if jump.kind is ChangeKind.REGRESSION and _is_news(jump, each, timeline))
+        jumps = (
+            jump for jump in each.jumps if jump.kind is ChangeKind.REGRESSION and _stands_out(jump, each, timeline)
+        )
         moved += [MovedSeries(jump, EventState.OPEN, None, jump.command, is_confirmed=False) for jump in jumps]
     failures = [each for each in moved if isinstance(each.step.after, Failure)]
     others = [each for each in moved if not isinstance(each.step.after, Failure)]
@@ -155,7 +157,7 @@ def _carries_on(successor: SeriesAnalysis, retired: SeriesAnalysis, step: Series
     return size_of(retired.levels[-1].value, levels[0]) < step.size / 2
 
 
-def _is_news(jump: SeriesChange, analysis: SeriesAnalysis, timeline: Timeline) -> bool:
+def _stands_out(jump: SeriesChange, analysis: SeriesAnalysis, timeline: Timeline) -> bool:
     start = timeline.place[jump.good.id]
     level = analysis.measured[analysis.levels[-1].start :]
     recent = sorted(finite(each.value for each in level if timeline.place[each.revision.id] <= start)[-_RECENT:])

@@ -89,7 +89,7 @@ def _torch(settings: IndexSettings) -> Diagnostic:
 
 def _indexes(settings: IndexSettings) -> list[Diagnostic]:
     places = [
-        *(("index", url) for url in settings.in_order if url not in settings.last),
+        *(("index", url) for url in settings.in_order if url not in settings.for_torch),
         *((f"index of {name}", url) for name, url in settings.explicit),
         *(("torch index", url) for _, url in settings.torch_indexes),
     ]

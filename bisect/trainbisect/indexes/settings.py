@@ -28,7 +28,7 @@ class IndexSettings:
 
     default: str | None = field(default=PYPI, repr=False)  # None with no-index
     extra: tuple[str, ...] = field(default=(), repr=False)
-    last: tuple[str, ...] = field(default=(), repr=False)  # torch's, whose old copies would hide other packages
+    for_torch: tuple[str, ...] = field(default=(), repr=False)  # asked last: its old copies would hide others
     explicit: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # a package, and its only index
     merged: bool = False  # a package's versions come from all of them, as with pip; or else from the first that has it
     find_links: tuple[str, ...] = field(default=(), repr=False)
@@ -46,7 +46,7 @@ class IndexSettings:
     def in_order(self) -> tuple[str, ...]:
         """Where they are merged the default comes first: of a version that two have, its files have upload times."""
         default = (self.default,) if self.default else ()
-        return (*default, *self.extra, *self.last) if self.merged else (*self.extra, *default, *self.last)
+        return (*default, *self.extra, *self.for_torch) if self.merged else (*self.extra, *default, *self.for_torch)
 
     @property
     def all_urls(self) -> tuple[str, ...]:
@@ -66,7 +66,7 @@ class IndexSettings:
     def key(self) -> str | None:
         """For the names of cached locks and builds. A new password leaves it as it is."""
         default = None if self.default == PYPI else without_credentials(self.default or "none")
-        further = [without_credentials(url) for url in (*self.extra, *self.last, *self.find_links)]
+        further = [without_credentials(url) for url in (*self.extra, *self.for_torch, *self.find_links)]
         return digest(default, further, self.merged, self.resolution) if further or self.resolution else default
 
 
@@ -86,15 +86,15 @@ def index_settings(given: str | None = None, offline: bool = False) -> IndexSett
     own = [(str(canonicalize_name(name)), _url(url)) for each in reversed(of_uv) for name, url in each.explicit]
     candidates = [*extra, *(url for _, url in own)]
     torch_indexes = {match[1]: url for url in candidates if (match := _ONE_TORCH_BUILD.search(url))}
-    last = [url for url in extra if url in torch_indexes.values()]
-    extra = [url for url in extra if url not in last]
+    for_torch = [url for url in extra if url in torch_indexes.values()]
+    extra = [url for url in extra if url not in for_torch]
     strategy = _first(each.strategy for each in layers)
     links = [*(url for each in of_uv for url in each.find_links), *(pip_variables.find_links or pip_files.find_links)]
     authorities = [*(each.authority for each in layers), *map(os.environ.get, _AUTHORITY_VARIABLES)]
     return IndexSettings(
         default=default,
         extra=tuple(extra),
-        last=tuple(last),
+        for_torch=tuple(for_torch),
         explicit=tuple((name, url) for name, url in own if url not in torch_indexes.values()),
         merged=bool(extra) and (strategy != "first-index" if strategy else not uv_extra),
         find_links=tuple(url for url in _urls(links) if (folder := local_folder(url)) is None or folder.exists()),
