@@ -10,7 +10,7 @@ from trainbisect.search.equality import same
 from trainbisect.search.parallel.search import Request
 from trainbisect.search.types import Reading
 from trainbisect.values.measurement import Measurement, WarmStart, WorkerId
-from trainbisect.values.metric import Failure, FailureKind, Metric, finite, is_broken, is_cost
+from trainbisect.values.metric import Failure, FailureKind, Metric, finite, is_broken, is_varying_cost
 from trainbisect.values.progress import Progress
 from trainbisect.values.revision import Revision
 
@@ -54,7 +54,12 @@ class Readings:
             anywhere[revision.id, ""].append(at)
         readings = []
         for run in self.experiment.measurements:
-            if run.warm and run.failure is None and self.metric.name not in run.metrics and is_cost(self.metric):
+            if (
+                run.warm
+                and run.failure is None
+                and self.metric.name not in run.metrics
+                and is_varying_cost(self.metric)
+            ):
                 continue  # it was made for another metric, and could not give this one
             places = positions.get((run.revision, run.environment)) or positions[run.revision, ""] * run.warm
             against = run.drawn_against

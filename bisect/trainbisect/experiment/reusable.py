@@ -6,7 +6,7 @@ from functools import cache
 from trainbisect.runner.inputs import file_digest
 from trainbisect.store.journal import JournalRun
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
-from trainbisect.values.metric import is_cost
+from trainbisect.values.metric import is_varying_cost
 from trainbisect.values.workload import Workload
 
 
@@ -48,7 +48,7 @@ class Reusable:
 
         def worked(run: Measurement) -> bool:
             metrics = map(self._workload.metric, self._workload.wanted)
-            wanted = (metric.name for metric in metrics if not (run.warm and is_cost(metric)))
+            wanted = (metric.name for metric in metrics if not (run.warm and is_varying_cost(metric)))
             complete = all(name in run.metrics for name in wanted) and (_printed(run) or run.warm or not printing)
             return run.failure is None and complete
 

@@ -28,7 +28,7 @@ from trainbisect.values.measurement import (
     WarmStart,
     needs_cold_start,
 )
-from trainbisect.values.metric import Failure, is_cost
+from trainbisect.values.metric import Failure, is_varying_cost
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Launch, Watchers, Workload
@@ -128,7 +128,7 @@ class Runner:
 
 
 def _what_a_warm_run_gives(run: Measurement, workload: Workload, start: WarmStart) -> Measurement:
-    is_lost = needs_cold_start if start.timed else is_cost
+    is_lost = needs_cold_start if start.timed else is_varying_cost
     names = [name for name in run.metrics if not is_lost(workload.metric(name, run.units.get(name, "")))]
     if start.steps:
         names = [name for name in names if name in workload.wanted]

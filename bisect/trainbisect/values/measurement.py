@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from trainbisect.base.formatting import listed
-from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_cost, is_speed
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_speed, is_varying_cost
 
 WALL_SECONDS = "wall_seconds"
 PEAK_MEMORY = "peak_memory_bytes"
@@ -118,4 +118,4 @@ class Measurement:
 
 def needs_cold_start(metric: Metric) -> bool:
     """Whether a warm run cannot give it: a forked process has neither the memory nor the age of a new one."""
-    return metric.name == WALL_SECONDS or (is_cost(metric) and not is_speed(metric.name, metric.unit))
+    return metric.name == WALL_SECONDS or (is_varying_cost(metric) and not is_speed(metric.name, metric.unit))

@@ -94,6 +94,11 @@ def is_cost(metric: Metric) -> bool:
     return meaning_of(metric.name, metric.unit).quantity in (Quantity.TIME, Quantity.RATE, Quantity.MEMORY)
 
 
+def is_varying_cost(metric: Metric) -> bool:
+    """A cost that depends on how its process was started. One that is declared exact is a count."""
+    return is_cost(metric) and metric.noisy is not False
+
+
 def is_number(value: Value | None) -> TypeGuard[float]:
     return isinstance(value, int | float) and math.isfinite(value)
 

@@ -1,7 +1,6 @@
 """The report of a search in Markdown, ready to paste into a bug report."""
 
 from trainbisect.base.formatting import confidence_text
-from trainbisect.report.explain.wording import explanation_lines
 from trainbisect.report.find import wording
 from trainbisect.report.markdown import block, code, escaped, link, revision_markdown
 from trainbisect.values.change import ChangeKind
@@ -64,7 +63,7 @@ def _change(record: SearchRecord, change: Change) -> list[str]:
         lines.append(f"- Direction: {escaped(direction)}")
     lines += [f"- {escaped(note)}" for note in change.notes]
     if change.explanation:
-        lines += ["- Why:", *(f"  - {escaped(text)}" for text in explanation_lines(change.explanation))]
+        lines += ["- Why:", *(f"  - {escaped(text)}" for text in wording.why(record, change))]
     if change.reversal:
         lines.append(f"- Cause: {escaped(wording.undoing(record, change, change.reversal))}")
     if change.unproved_hunks:

@@ -4,7 +4,6 @@ from rich.text import Text
 
 from trainbisect.base.formatting import confidence_text
 from trainbisect.base.text import printable
-from trainbisect.report.explain.wording import explanation_lines
 from trainbisect.report.find import wording
 from trainbisect.report.terminal import command_lines, labelled, print_lines
 from trainbisect.report.wording import revision_name
@@ -53,9 +52,7 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
         lines.append(labelled("direction", direction))
     lines += [labelled("" if index else "output", line) for index, line in enumerate(wording.output(change))]
     lines += [labelled("note", note) for note in change.notes]
-    if change.explanation:
-        sentences = explanation_lines(change.explanation)
-        lines += [labelled("" if index else "why", text) for index, text in enumerate(sentences)]
+    lines += [labelled("" if index else "why", text) for index, text in enumerate(wording.why(record, change))]
     if change.reversal:
         lines.append(labelled("cause", wording.undoing(record, change, change.reversal)))
         lines += [line for hunk in change.reversal.hunks for line in _hunk(hunk)]

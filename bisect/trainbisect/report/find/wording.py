@@ -3,6 +3,7 @@
 from collections import Counter
 
 from trainbisect.base.formatting import counted, duration_text, percent
+from trainbisect.report.explain.wording import explanation_lines
 from trainbisect.report.values import pair_with_unit, to_text, with_unit
 from trainbisect.report.wording import device_facts, direction_text, environment_summary, last_output, machine_summary
 from trainbisect.values.metric import Failure, Metric, is_number
@@ -15,6 +16,16 @@ MOST_HUNK_LINES = 40  # a hunk can be a whole new file; the JSON and the patch h
 
 def noun(record: SearchRecord, count: int) -> str:
     return counted(count, record.noun or record.bad.noun)
+
+
+def why(record: SearchRecord, change: Change) -> list[str]:
+    """Several metrics may move at one culprit, and its explanation is given once."""
+    if change.explanation is None:
+        return []
+    first = next(
+        each for each in record.changes if (each.culprit, each.explanation) == (change.culprit, change.explanation)
+    )
+    return explanation_lines(change.explanation) if first is change else [f"As for {first.metric}."]
 
 
 def movement(record: SearchRecord, change: Change) -> str:
