@@ -23,8 +23,9 @@ NAMES = (*OF_A_STEP, GRAPH_BREAKS)
 STEPS = 3  # the second is counted: the first makes the optimizer's state, and the last ends the training
 
 # On a GPU, the host waits for each of these: it needs a value, or a shape that depends on the values.
-_READS = {"_local_scalar_dense", "equal", "allclose", "nonzero", "masked_select", "_unique2", "unique_consecutive"}
-_READING_METHODS = ("tolist", "numpy")  # which call no operator on a CPU
+_READS = {"_local_scalar_dense", "equal", "allclose", "nonzero", "masked_select", "bincount", "repeat_interleave"}
+_READS |= {"_unique", "_unique2", "unique_dim", "unique_consecutive"}
+_READING_METHODS = ("tolist", "numpy", "cpu")  # which call no operator on a CPU
 
 
 def of_a_step(request: Request, trainer: Any) -> dict[str, float]:
@@ -80,8 +81,7 @@ class _Counter(TorchDispatchMode):  # type: ignore[misc]
         name = func.overloadpacket.__name__
         self.operators += func.namespace == "aten" and name != "detach"  # this mode itself adds detaches
         self.flops += _flops(name, args)
-        is_masked = name == "index" and any(getattr(each, "dtype", None) is torch.bool for each in args[1])
-        self.reads += is_masked or (name in _READS and not _is_in_optimizer())
+        self.reads += _is_read(name, args, kwargs or {})
         given = {each.cdata for each, _ in _storages((args, kwargs))}
         if made := {each.cdata: (each, size) for each, size in _storages(result) if each.cdata not in given}:
             self._alive = {key: held for key, held in self._alive.items() if not held[0].expired()}
@@ -90,11 +90,18 @@ class _Counter(TorchDispatchMode):  # type: ignore[misc]
         return result
 
 
+def _is_read(name: str, args: Any, kwargs: Any) -> bool:
+    # A mask hides how many elements it selects. To fill them all with one number, that is not needed.
+    if name == "index" or (name.lstrip("_").startswith("index_put") and args[2].numel() > 1):
+        return any(getattr(each, "dtype", None) is torch.bool for each in args[1])
+    return name in _READS and kwargs.get("output_size") is None and not _is_in_optimizer()
+
+
 def _flops(name: str, args: Any) -> int:
     """Of matrix products, attention's included. torch's own table differs from version to version, and by device."""
-    if name in ("mm", "bmm", "addmm", "baddbmm"):
-        left, right = args[:2] if name in ("mm", "bmm") else args[1:3]
-        return int(2 * left.numel() * right.shape[-1])
+    if name.rstrip("_") in ("mm", "bmm", "mv", "dot", "addmm", "baddbmm", "addmv"):
+        left, right = args[1:3] if "add" in name else args[:2]
+        return int(2 * left.numel() * (right.shape[-1] if right.dim() > 1 else 1))
     if name.startswith("_scaled_dot_product"):
         is_backward = name.endswith("backward")
         query, key = args[1:3] if is_backward else args[:2]

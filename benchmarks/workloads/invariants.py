@@ -49,7 +49,7 @@ def run(request: Request) -> Answer:
     )
     if request.device.is_xla:  # which torch's checkpointing does not know
         del gaps["checkpointing_gap"]
-    metrics, notes, further = {}, [], further_request()
+    metrics, notes, failed, further = {}, [], [], further_request()
     for name in filter(further.names if further.watched and further.named else request.wants, gaps):
         try:
             metrics[name] = gaps[name]()
@@ -59,9 +59,11 @@ def run(request: Request) -> Answer:
             pairs.plain()  # If even this fails, so does the run. Otherwise one broken feature must not hide the rest.
             traceback.print_exc()
             metrics[name] = math.inf
+            failed.append(name)
             notes.append(f"{name} is infinite where that training fails: {summary(error).partition('. ')[0]}")
     ending.finish(request.device)
-    return Answer(metrics=metrics, facts=devices.facts(request.device), notes=notes)
+    facts = {**devices.facts(request.device), **({"failed_metrics": " ".join(failed)} if failed else {})}
+    return Answer(metrics=metrics, facts=facts, notes=notes)
 
 
 class _Pairs:
@@ -79,6 +81,9 @@ class _Pairs:
         data = rows or padded(self._rows, _LENGTH)
         trainer, _ = compat.build_trainer(self._request, settings, model=model, train_dataset=data)
         loss = trainer.train(resume_from_checkpoint=resume).training_loss
+        in_effect = model.config._attn_implementation, bool(model.is_gradient_checkpointing)
+        if in_effect != (attention, settings.get("gradient_checkpointing", False)):  # or the gap would be 0 for nothing
+            raise RuntimeError(f"it trained with {in_effect[0]} attention, and checkpointing set to {in_effect[1]}")
         return _Outcome(_weights(trainer.model) - start, float(loss))
 
     def plain(self) -> _Outcome:
@@ -89,6 +94,8 @@ class _Pairs:
 
     def resumed(self) -> float:
         """With AdamW, so that the optimizer has a state to restore."""
+        # The checkpoint is this run's own. From 2.6, torch would refuse the random states that old revisions put in it.
+        os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
         adam: dict[str, Any] = {"optim": "adamw_torch", "learning_rate": 1e-3}
         whole = self.train(save_strategy="steps", save_steps=_STEPS // 2, **adam)
         return _gap(self.train(resume=str(self._request.tmp / "output" / f"checkpoint-{_STEPS // 2}"), **adam), whole)
@@ -106,9 +113,10 @@ class _Pairs:
         for each in ranks:
             each.join(_RANK_SECONDS)
             each.kill()
-        if not (self._request.tmp / "rank-0").exists():
+        files = [self._request.tmp / f"rank-{rank}" for rank in range(2)]
+        if not all(file.exists() for file in files):
             raise RuntimeError(f"the ranks ended with {ranks[0].exitcode} and {ranks[1].exitcode}")
-        return _gap(_Outcome(*torch.load(self._request.tmp / "rank-0")), self.plain())
+        return max(_gap(_Outcome(*torch.load(file)), self.plain()) for file in files)
 
     def _as_rank(self, rank: int) -> None:
         os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2")

@@ -7,9 +7,13 @@ import pytest
 from tests.analysis.test_changes import LOST, analysed, files_of, finding, listed_regressions
 from tests.repos import CHECKOUT
 from tests.results import OLD, commit, search
+from trainbisect.analysis.events import grouped
+from trainbisect.analysis.timeline import build_timeline
 from trainbisect.commands.publish import publish
+from trainbisect.values.events import EventState, MovedSeries
 from trainbisect.values.results import Conditions
 from trainbisect.values.revision import Revision
+from trainbisect.values.timeline import RepositoryInfo
 
 NAN = math.nan
 
@@ -112,9 +116,10 @@ def test_the_committed_results_show_loss_scaling_lost_and_restored_and_nothing_e
         (search(31, 39, 35), True),
         (search(31, 39, 35, after=2.0), False),
         (search(41, 59, 55), False),
-        (search(11, 29, 15), False),
+        (search(11, 39, 15), False),
+        (replace(search(31, 39, 35), benchmark_version="v2"), False),
     ],
-    ids=["the same step", "other values", "later", "earlier"],
+    ids=["the same step", "other values", "later", "earlier", "another version"],
 )
 def test_a_culprit_release_is_linked_only_to_a_search_of_its_own_step_among_commits(commits, is_linked):
     files = [
@@ -123,3 +128,18 @@ def test_a_culprit_release_is_linked_only_to_a_search_of_its_own_step_among_comm
     ]
     step = finding(files, commits)
     assert (step.culprit.id, step.commit_search is commits) == ("1.4", is_linked)
+    assert not (is_linked and finding(files, commits, search(31, 39, 36)).commit_search)
+
+
+def test_the_wide_range_of_a_timing_is_not_given_the_culprit_of_an_exact_step_within_it():
+    files = files_of([65536.0] * 8 + [1.0] * 8, every=1) + files_of(
+        [100.0, 101, 99] * 3 + [50.0, 51] * 4, "time", "cpu", 1
+    )
+    timeline = build_timeline(files, RepositoryInfo())
+    exact, timing = sorted((each.changes[0] for each in analysed(files)), key=lambda step: step.culprit is None)
+
+    def events_from(good):
+        steps = (exact, replace(timing, good=commit(good), commits=None))
+        return len(grouped([MovedSeries(step, EventState.OPEN) for step in steps], timeline))
+
+    assert (exact.culprit, events_from(7), events_from(2)) == (commit(8), 1, 2)

@@ -1,7 +1,6 @@
 """Decides when a step can be blamed on one commit: a stored search found it, or the commit's parent was measured."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from itertools import combinations
 
 from trainbisect.values.change import sign_of, size_of
@@ -14,7 +13,6 @@ from trainbisect.values.timeline import Timeline
 
 _DEFAULTS = {"size": "tiny", "runtime": "torch"}
 _RESIZING = {"--max-steps", "--data"}
-_RELEASE_DELAY = timedelta(days=1)  # the commit that sets a version may be pushed after the upload
 _SAME_VALUE = 0.001
 
 
@@ -62,18 +60,20 @@ def explaining_search(
 def search_of_commits(
     searches: Sequence[SearchRecord], series: Series, values: tuple[Value, Value], ends: tuple[Revision, Revision]
 ) -> SearchRecord | None:
-    """For a step between releases: a search of the commits of that time, whose ends have the step's exact values."""
+    """For a step between releases: the search that found its exact values at commits made between the two."""
     good, bad = ends
     if series.metric.noisy or not bad.is_release:
         return None
-    for record in searches:
+    matches: dict[frozenset[str], SearchRecord] = {}
+    for record in (each for each in searches if each.bad.is_commit and _is_about(each, series)):
         changes = [change for change in record.changes if change.metric == series.metric.name]
-        is_of_that_time = record.bad.is_commit and good.date < record.bad.date <= bad.date + _RELEASE_DELAY
-        if changes and is_of_that_time and _is_about(record, series) and all(each.culprit for each in changes):
-            pairs = zip(values, (changes[0].before, changes[-1].after), strict=True)
-            if all(one == other or size_of(one, other) < _SAME_VALUE for one, other in pairs):
-                return record
-    return None
+        if not changes or record.benchmark_version not in (None, series.version):
+            continue
+        pairs = zip(values, (changes[0].before, changes[-1].after), strict=True)
+        is_same = all(one == other or size_of(one, other) < _SAME_VALUE for one, other in pairs)
+        if is_same and all(each.culprit and good.date < each.culprit.date <= bad.date for each in changes):
+            matches.setdefault(frozenset(_culprits(changes)), record)
+    return next(iter(matches.values())) if len(matches) == 1 else None
 
 
 def _culprits(changes: Sequence[Change]) -> set[str]:

@@ -18,6 +18,7 @@ from trainbisect.values.timeline import Timeline
 # this far beyond all but one of the recent points of its level.
 _LEAST_JUMP, _BEYOND, _RECENT = math.log(1.25), math.log(1.15), 40
 _FAR_LARGER = 2  # in logarithms
+_WIDEST_BESIDE_EXACT = 2  # gaps between measured revisions
 
 
 def regression_events(
@@ -57,8 +58,9 @@ def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
     for gap in sorted(support, key=lambda gap: -support[gap]):
         members = [moved[n] for n in covering[gap] if n in left]
         left.difference_update(covering[gap])
-        groups = [sorted(each, key=_prominence) for each in _by_culprit(members)]
-        if len(groups) == 1 and len(members) > 1:
+        parts = _exact_apart_from_wide(members, timeline)
+        groups = [sorted(each, key=_prominence) for part in parts for each in _by_culprit(part)]
+        if len(groups) == 1 and len(members) > 1 and not any(map(_is_exact, members)):
             near = [
                 n for n, span in vague.items() if n in left and gap in span and moved[n].state is groups[0][0].state
             ]
@@ -66,6 +68,19 @@ def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
             left.difference_update(near)
         events += [Event(tuple(each)) for each in groups]
     return sorted(events, key=lambda event: (-event.weight, -event.step.date.timestamp()))
+
+
+def _exact_apart_from_wide(members: Sequence[MovedSeries], timeline: Timeline) -> list[Sequence[MovedSeries]]:
+    """That an exact step lies somewhere in the wide range of a noisy one says little about a common cause."""
+    if not any(map(_is_exact, members)):
+        return [members]
+    unplaced = (each for each in members if not _is_exact(each) and each.step.culprit is None)
+    wide = [each for each in unplaced if len(_places_of(each.step, timeline)) > _WIDEST_BESIDE_EXACT]
+    return [part for part in ([each for each in members if each not in wide], wide) if part]
+
+
+def _is_exact(moved: MovedSeries) -> bool:
+    return not moved.step.series.metric.noisy
 
 
 def _is_vague(moved: MovedSeries, span: range, timeline: Timeline) -> bool:

@@ -23,7 +23,10 @@ def labelled(all_series: Sequence[Series]) -> list[Series]:
             (n, value) for n, value in each.params if len(values[each.group, n]) > 1 or n in ("device", "precision")
         ]
         # A word such as "fp16" explains itself; a bare number does not.
-        parts = [value if re.match(r"(?!True|False|None)[A-Za-z]", value) else f"{n}={value}" for n, value in shown]
+        parts = [
+            value if re.match(r"(?!True|False|None|(on|off|yes|no)$)[A-Za-z]", value) else f"{n}={value}"
+            for n, value in shown
+        ]
         if len(others := environments[each.benchmark, each.machine, each.params]) > 1:
             parts.append(_environment(each.env_name, others))
         if not each.is_current:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from trainbisect.base.formatting import listed
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.leftovers import leftovers_doubt
-from trainbisect.values.measurement import NAN_STEP, Measurement
+from trainbisect.values.measurement import FAILED_METRICS, NAN_STEP, Measurement
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
 
@@ -18,8 +18,10 @@ def in_doubt(outcome: MetricOutcome, reason: str | None) -> MetricOutcome:
     return replace(outcome, verdict=Verdict.INCONCLUSIVE, reason=f"it is the same at both ends; {reason}")
 
 
-def spoiled_by_nan(ends: Sequence[Measurement], metric: str) -> str | None:
-    """Why two NaN ends prove nothing: one batch with no labels makes a mean loss NaN at every revision."""
+def spoiled_ends(ends: Sequence[Measurement], metric: str) -> str | None:
+    """Why two broken ends prove nothing. For one, a batch with no labels makes a mean loss NaN at every revision."""
+    if all(metric in str(end.facts.get(FAILED_METRICS, "")).split() for end in ends):
+        return "what it measures fails at both, so nothing was compared"
     steps = [int(end.facts[NAN_STEP]) for end in ends if NAN_STEP in end.facts]
     if len(steps) < len(ends) or not all(math.isnan(end.metrics.get(metric, 0)) for end in ends):
         return None

@@ -7,7 +7,7 @@ from functools import partial
 from trainbisect.blame.batch_sizes import batch_size_note
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
-from trainbisect.blame.doubts import in_doubt, spoiled_by_nan, working_tree_doubt
+from trainbisect.blame.doubts import in_doubt, spoiled_ends, working_tree_doubt
 from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_note
 from trainbisect.blame.rounding import rounded_outcomes
 from trainbisect.blame.screening import screen
@@ -58,7 +58,7 @@ def _from_ends(bisector: Bisector, revisions: Sequence[Revision], ends: Sequence
     if doubt and changes:
         notes.append(f"{doubt[0].upper()}{doubt[1:]}.")
     searched, screened_out = (
-        [in_doubt(each, doubt or spoiled_by_nan(ends, each.metric.name)) for each in group]
+        [in_doubt(each, doubt or spoiled_ends(ends, each.metric.name)) for each in group]
         for group in ([outcome for outcome, _, _ in searches], screened_out)
     )
     verdict = _verdict(searched, screened_out)

@@ -74,6 +74,8 @@ class ProgressDisplay(Observer):
         else:
             names = self._metrics or list(measurement.metrics)[-_MOST_METRICS_SHOWN:]
             result = "  ".join(f"{name} = {to_text(measurement.value(name), 6)}" for name in names)
+            if not self._metrics and (others := len(measurement.metrics) - len(names)):
+                result += f"  and {others} more"
         line = Text(f"{len(self._seconds):>4}  {revision.label:<9}  {printable(result)}")
         line.append("  (journal)" if reused else f"  ({measurement.seconds:.1f} s{', warm' * measurement.warm})", "dim")
         if self._stage and not self._console.is_terminal:

@@ -15,6 +15,7 @@ PROCESS_TOLERANCE = 0.25
 SEED = "seed"  # the fact that holds a run's seed, where the workload takes one
 BATCH_SIZE = "batch_size"  # the fact that holds the samples of a typical step, over all ranks
 NAN_STEP = "nan_step"  # the fact that holds the first step whose loss is not finite
+FAILED_METRICS = "failed_metrics"  # a fact: those that a benchmark gives as infinite, since measuring them failed
 
 
 @dataclass(frozen=True)

@@ -97,16 +97,19 @@ def tasks(revisions: Sequence[Revision], chosen: Sequence[Configuration]) -> lis
     return [Task(revision, configuration) for revision in ordered for configuration in chosen]
 
 
-def require_named(named: Mapping[str, Sequence[str]], missing: Mapping[Configuration, str | None]) -> None:
+def require_named(
+    named: Mapping[str, Sequence[str]], missing: Mapping[Configuration, str | None], after_runs: bool = False
+) -> None:
     """What was asked for by name must run somewhere, though not in every combination."""
     for flag, values in named.items():
         for value in values:
             reasons = [reason for configuration, reason in missing.items() if configuration.params.get(flag) == value]
             if all(reasons):
+                other = f"other revisions or another {flag}" if after_runs else f"another {flag}"
                 raise SetupError(
                     f"nothing can be measured with {flag_of(flag)} {value}",
                     *dict.fromkeys(filter(None, reasons)),
-                    next_step=f"another {flag}, or leave out {flag_of(flag)} to skip what is missing",
+                    next_step=f"{other}, or leave out {flag_of(flag)} to skip what is missing",
                 )
     if all(missing.values()):
         reasons = list(dict.fromkeys(missing.values()))

@@ -83,7 +83,7 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
         reports |= shared_out(waiting, runner, executor)
         fixed_files = edited_files(history, revisions, waiting, families) if earlier else ()
     done = tuple(filter(None, reports.values()))
-    require_named(request.params, {each: _why_always_skipped(each, done) for each in chosen})
+    require_named(request.params, {each: _why_always_skipped(each, done) for each in chosen}, after_runs=True)
     names = ", ".join(dict.fromkeys(machine.name for machine in machines))
     record = SweepRecord(request.results, names, done, tuple(set_aside), time.monotonic() - started)
     if earlier is None:
