@@ -4,6 +4,7 @@ import math
 import shlex
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from trainbisect.analysis.attribution import (
     differ_by_one_commit_alone,
@@ -87,8 +88,8 @@ def _analysed(
             culprit = part.culprit if part else bad if proven else None
             kind = published_kind(*move, series.metric, dict(series.params))
             deeper = search_of_commits(searches, series, move, (good, culprit)) if culprit else None
-            told = (commits, moved, culprit, search, part, command, refuted)
-            yield SeriesChange(series, kind, *move, good, bad, *told, commit_search=deeper)
+            step = SeriesChange(series, kind, *move, good, bad, commits, moved, culprit, search, part, command, refuted)
+            yield replace(step, commit_search=deeper)
 
     changes = [change for step in steps for change in changes_of(*step)]
     newest = [

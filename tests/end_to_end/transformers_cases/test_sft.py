@@ -35,10 +35,23 @@ def test_before_the_fix_of_accumulation_only_the_gaps_that_depend_on_token_count
 def test_the_counts_find_an_item_for_each_parameter_on_a_cpu(tmp_path):
     repo, old = release_repo(tmp_path / "repo"), "        return loss.detach()\n"
     check = "        [each.grad.isfinite().all().item() for each in model.parameters()]\n"
+    # Four more waits, and then two lines that need none.
+    check += "        n = torch.arange(3); n.cpu(); n.bincount(); n.repeat_interleave(n); n[n > 0] = n[:2].clone()\n"
+    check += "        n[n > 0] = 1; n.repeat_interleave(2)\n"
     plant(repo, "Check the gradients", TRAINER, old, check + old)
     search = ("main^..main", "--repo", repo, "--bench", "mlm", "--metric", "host_reads", *FEW_RUNS)
     change = only_change(find(*search))
-    assert (change["kind"], change["after"] - change["before"]) == ("regression", 26)
+    assert (change["kind"], change["after"] - change["before"]) == ("regression", 26 + 4)
+
+
+@pytest.mark.slow
+def test_a_feature_that_is_ignored_opens_its_gap_and_is_never_no_change(tmp_path):
+    repo, old = release_repo(tmp_path / "repo", "4.47.0"), "        if args.gradient_checkpointing:\n"
+    plant(repo, "Ignore checkpointing", TRAINER, old, "        if False:\n")
+    repo.filler(1)
+    gap = ("--repo", repo, "--bench", "invariants", "--metric", "checkpointing_gap", *FEW_RUNS)
+    assert only_change(find("main~2..main~1", *gap))["after"] == "inf"
+    assert "nothing was compared" in find("main~1..main", *gap, status=3)["metrics"][0]["reason"]
 
 
 def test_a_parameter_s_wrong_value_is_refused_with_the_right_ones():

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from trainbisect.base.formatting import counted, duration_text, percent
+from trainbisect.base.formatting import counted, duration_text, percent, scaled_unit
 from trainbisect.report.explain.wording import explanation_lines
 from trainbisect.report.values import pair_with_unit, to_text, with_unit
 from trainbisect.report.wording import device_facts, direction_text, environment_summary, last_output, machine_summary
-from trainbisect.values.metric import Failure, Metric, is_number
+from trainbisect.values.metric import Failure, Metric, finite, is_number
 from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
@@ -91,7 +91,10 @@ def undoing(record: SearchRecord, change: Change, reversal: Reversal) -> str:
     among = f" (of {reversal.out_of:,})" if reversal.out_of > count else ""
     if failing(change):
         return f"undoing {which}{among} makes the run {'work again' if is_number(reversal.value) else 'fail as before'}"
-    value = with_unit(to_text(reversal.value, 6), _metric_of(record, change).unit if is_number(reversal.value) else "")
+    value = to_text(reversal.value)
+    if is_number(reversal.value):
+        divisor, unit = scaled_unit(_metric_of(record, change).unit, *finite(change.values))
+        value = with_unit(to_text(reversal.value / divisor, 6), unit)
     return f"undoing {which}{among} takes {change.metric} back to {value}"
 
 
