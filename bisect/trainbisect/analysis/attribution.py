@@ -5,7 +5,7 @@ from itertools import combinations
 
 from trainbisect.values.change import sign_of, size_of
 from trainbisect.values.metric import Failure, Value, is_number
-from trainbisect.values.records.search import Change, SearchRecord, Verdict
+from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Series
@@ -80,15 +80,18 @@ def _culprits(changes: Sequence[Change]) -> set[str]:
     return {change.culprit.id for change in changes if change.culprit}
 
 
-def found_no_change(searches: Sequence[SearchRecord], series: Series, ends: tuple[Revision, Revision]) -> bool:
-    """Whether a search found these two the same. Their results then differ by something else, such as the data."""
-    return any(
-        outcome.metric.name == series.metric.name and outcome.verdict is Verdict.NO_CHANGE
+def outcomes_between(
+    searches: Sequence[SearchRecord], series: Series, ends: tuple[Revision, Revision]
+) -> list[MetricOutcome]:
+    """What each search from the one to the other concluded about this series."""
+    return [
+        outcome
         for record in searches
         if (record.good.id, record.bad.id) == (ends[0].id, ends[1].id) and _is_about(record, series)
         if record.benchmark_version in (None, series.version) and record.env_name in (None, series.env_name)
         for outcome in record.outcomes
-    )
+        if outcome.metric.name == series.metric.name
+    ]
 
 
 def _is_about(record: SearchRecord, series: Series) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from trainbisect.analysis.attribution import (
     differ_by_one_commit_alone,
     explaining_search,
-    found_no_change,
+    outcomes_between,
     search_of_commits,
 )
 from trainbisect.analysis.jumps import jumps
@@ -27,7 +27,7 @@ from trainbisect.metadata.urls import repository_of_commit
 from trainbisect.values.change import ChangeKind, change_kind, published_kind
 from trainbisect.values.metric import Failure, Metric, Value, is_number
 from trainbisect.values.options import param_words
-from trainbisect.values.records.search import Change, SearchRecord
+from trainbisect.values.records.search import Change, SearchRecord, Verdict
 from trainbisect.values.results import Status
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Regression, Series, SeriesAnalysis, SeriesChange
@@ -81,7 +81,10 @@ def _analysed(
         search, found = explaining_search(searches, series, (before, after), (good, bad), timeline)
         # Without a search, only an exact value that moved between a commit and its parent, all else equal, is proof.
         alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
-        refuted = found_no_change(searches, series, (good, bad))
+        outcomes = outcomes_between(searches, series, (good, bad))
+        # If a search found the two the same, their results differ by something else, such as the data.
+        refuted = any(each.verdict is Verdict.NO_CHANGE for each in outcomes)
+        doubt = next((each.reason for each in outcomes if each.verdict is Verdict.INCONCLUSIVE), "")
         proven = repeatable and alone and not isinstance(after, Failure) and not refuted
         command = command_for(series, good, bad, timeline)
         for part, move in _parts((before, after), found):
@@ -89,7 +92,7 @@ def _analysed(
             kind = published_kind(*move, series.metric, dict(series.params))
             deeper = search_of_commits(searches, series, move, (good, culprit)) if culprit else None
             step = SeriesChange(series, kind, *move, good, bad, commits, moved, culprit, search, part, command, refuted)
-            yield replace(step, commit_search=deeper)
+            yield replace(step, commit_search=deeper, doubt=doubt)
 
     changes = [change for step in steps for change in changes_of(*step)]
     newest = [

@@ -11,6 +11,7 @@ from trainbisect.runner.process import MOST_OUTPUT_BYTES, ProcessExit
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.revision import Source
 
+_LIBRARY_FOLDERS = ("site-packages", "dist-packages", "overlays")  # the last holds what is laid over a user's Python
 _RANK = re.compile(r"^\[\w+\d+\]: ?", re.MULTILINE)
 _ERROR = re.compile(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception|Exit|Interrupt))(?:: ?(.*)|$)", re.MULTILINE)
 # A launcher's own error only says that a rank had one.
@@ -84,7 +85,7 @@ def _raised(error: re.Match[str], text: str, source: Source) -> Failure:
     own_traceback = text[: error.start()].rpartition("Traceback (most recent call last)")[2]  # not a launcher's
     files = re.findall(r'^\s*File "([^"]+)"', own_traceback, re.MULTILINE)
     # An error in the user's own file, or of syntax, is the same in every environment.
-    in_library = any("site-packages" in file or set(packages) & set(file.split(os.sep)) for file in files)
+    in_library = any({*_LIBRARY_FOLDERS, *packages} & set(file.split(os.sep)) for file in files)
     involved = in_library and error[1] not in ("SyntaxError", "IndentationError", "NameError")
     return Failure(FailureKind.CRASH, signature, detail, dependency_involved=involved, message=printed)
 

@@ -61,7 +61,8 @@ class Event:
     @property
     def blamed(self) -> SeriesChange:
         """A step whose culprit is known, if there is one. It is proved for that series alone."""
-        return next((each.step for each in self.moved if each.step.culprit), self.step)
+        proved = [each.step for each in self.moved if each.step.culprit] or [self.step]
+        return next((step for step in proved if step.commit_search), proved[0])
 
     @property
     def culprit(self) -> Revision | None:

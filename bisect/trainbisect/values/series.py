@@ -90,6 +90,7 @@ class SeriesChange:
     is_refuted: bool = False  # a search found its two ends the same
     is_side_effect: bool = False  # it came or went with another metric's regression
     commit_search: SearchRecord | None = None  # which went on from a culprit release into its commits
+    doubt: str = ""  # why a search of its range was inconclusive
 
     @property
     def date(self) -> datetime:

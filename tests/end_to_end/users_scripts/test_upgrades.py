@@ -5,6 +5,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
+from tests import command_line
 from tests.end_to_end.users_scripts.toys import snapshot
 from tests.indexes import serve_index, wheel
 from tests.repos import write_files
@@ -245,3 +246,17 @@ def test_what_is_laid_over_also_suits_the_packages_that_are_held(find, tmp_path)
         options = ("--package", "old", "--python", python, "--index-url", index.url, "--metric", "loss")
         report = find("1.0..1.1", *options, "--", "python", "-c", script).report
     assert [each["packages"]["hub"] for each in report["environments"]] == ["2.0"]
+
+
+def test_a_release_is_not_blamed_for_a_crash_of_a_newer_package_that_was_laid_over_it(desk):
+    files = [
+        wheel("lib", "1.0", {"lib.py": ""}, requires=["aid"], uploaded="2022-02-01"),
+        wheel("lib", "1.1", {"lib.py": "NEW = 1"}, requires=["aid"], uploaded="2024-02-01"),
+        wheel("aid", "1.0", {"aid.py": "def loss(lib): return 1"}, uploaded="2022-01-01"),
+        wheel("aid", "2.0", {"aid.py": "def loss(lib): return lib.NEW"}, uploaded="2024-01-01"),
+    ]
+    (desk / "train.py").write_text("import aid, lib\nprint('loss =', aid.loss(lib))")
+    subprocess.run([find_uv_bin(), "venv", "--quiet", "--no-project", "--python", sys.executable, "own"], check=True)
+    with serve_index(*files) as index:
+        search = ("1.0..1.1", "--package", "lib", "--python", "own/bin/python", "--index-url", index.url)
+        assert command_line.find(*search, *TRAIN, status=1)["verdict"] == "no-change"
