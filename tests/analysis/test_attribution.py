@@ -102,12 +102,14 @@ def test_a_bug_that_returns_is_open_again():
     assert listed(files) == ([("loss_scale", 65536.0)], [("loss_scale", 65536.0)])
 
 
-def test_the_committed_results_show_loss_scaling_lost_and_restored_and_nothing_else(tmp_path):
+def test_every_event_in_the_committed_results_has_a_culprit_or_says_why_not(tmp_path):
     published = publish(CHECKOUT / "results", tmp_path / "site")
-    assert (published.open_regressions, published.fixed_regressions, published.unreadable) == (0, 1, ())
+    assert (published.unreadable, published.unmatched) == ((), ())
     text = " ".join(re.sub(r"<[^>]*>", " ", published.index.read_text()).split())
-    assert re.search(r"Fixed .*loss_scale .*Broken by bcc069ddb .*Fixed by d35f72964", text)
-    assert "Changes that may be" not in text
+    assert re.search(r"loss_scale in mlm .*?Broken by bcc069ddb .*?Fixed by d35f72964", text)
+    assert re.search(r"Broken by 4.47.0 .*? 65753d606 .*?Fixed by 4.48.1", text)
+    assert text.count("Broken between") == text.count("Why no culprit") + text.count("a search found no change")
+    assert "not bisected yet" not in text
 
 
 @pytest.mark.parametrize(
