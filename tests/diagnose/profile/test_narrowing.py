@@ -88,3 +88,31 @@ def test_a_few_samples_are_no_hotspot():
 
 def test_samples_that_lack_their_callers_do_not_move_a_hotspot_outwards():
     assert found(STEP, STEP | {"main load collate": 40, "collate": 30}) == [("collate", 0, 70)]
+
+
+MOVES = [
+    ("main load old:sleep()", "main load new:sleep()"),
+    ("main load old:sleep(a)", "main load new:sleep(b)"),
+    ("main load old inner:sleep()", "main load new inner:sleep()"),
+    ("main load:sleep()", "main load extracted:sleep()"),
+    ("main load inlined:sleep()", "main load:sleep()"),
+]
+
+
+@given(st.sampled_from(MOVES), st.floats(0.85, 1.15), st.floats(0.85, 1.15))
+def test_moved_code_is_no_hotspot_however_it_and_its_caller_waver(move, own, caller):
+    old, new = move
+    assert found({"main load:read()": 500, old: 100}, {"main load:read()": 500 * caller, new: 100 * own}) == []
+
+
+def test_a_rename_is_no_hotspot_within_the_error_of_the_sampling():
+    runs = SideCosts([profile({"main:a": 50, "main old": 50})], [profile({"main:a": 50, "main new": 70})])
+    assert narrowest(runs, Limits(sample=5)) == []
+
+
+def test_a_function_that_was_renamed_and_slowed_is_named():
+    assert found(STEP | {"main old:x": 20}, STEP | {"main new:x": 100}) == [("new", 0, 100)]
+
+
+def test_a_new_function_is_named_and_not_the_one_that_was_renamed_beside_it():
+    assert found(STEP | {"main old:x": 100}, STEP | {"main new:x": 100, "main slow:y": 100}) == [("slow", 0, 100)]
