@@ -35,9 +35,7 @@ def regression_events(
         for regression in each.regressions:
             state = EventState.FIXED if regression.fix else EventState.OPEN
             moved.append(MovedSeries(regression.cause, state, regression.fix, regression.cause.command))
-        jumps = (
-            jump for jump in each.jumps if jump.kind is ChangeKind.REGRESSION and _stands_out(jump, each, timeline)
-        )
+        jumps = (jump for jump in each.jumps if jump.kind is ChangeKind.REGRESSION and _is_clear(jump, each, timeline))
         moved += [MovedSeries(jump, EventState.OPEN, None, jump.command, is_confirmed=False) for jump in jumps]
     failures = [each for each in moved if isinstance(each.step.after, Failure)]
     others = [each for each in moved if not isinstance(each.step.after, Failure)]
@@ -145,7 +143,7 @@ def _by_culprit(members: Sequence[MovedSeries]) -> list[list[MovedSeries]]:
 
 def _prominence(moved: MovedSeries) -> tuple[object, ...]:
     order = (EventState.OPEN, EventState.FIXED, EventState.RETIRED)
-    return order.index(moved.state), not moved.is_confirmed, moved.step.culprit is None, -moved.step.size
+    return order.index(moved.state), not moved.is_confirmed, moved.step.culprit is None, -moved.rank
 
 
 def _of_a_retired_series(
@@ -172,7 +170,8 @@ def _carries_on(successor: SeriesAnalysis, retired: SeriesAnalysis, step: Series
     return size_of(retired.levels[-1].value, levels[0]) < step.size / 2
 
 
-def _stands_out(jump: SeriesChange, analysis: SeriesAnalysis, timeline: Timeline) -> bool:
+def _is_clear(jump: SeriesChange, analysis: SeriesAnalysis, timeline: Timeline) -> bool:
+    """Whether a jump among the newest points is large, and lies well beyond the points before it."""
     start = timeline.place[jump.good.id]
     level = analysis.measured[analysis.levels[-1].start :]
     recent = sorted(finite(each.value for each in level if timeline.place[each.revision.id] <= start)[-_RECENT:])

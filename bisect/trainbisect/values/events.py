@@ -6,12 +6,13 @@ from datetime import timedelta
 from enum import Enum
 from typing import Literal
 
-from trainbisect.values.metric import Failure
+from trainbisect.values.metric import Failure, is_number
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Series, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
 _LARGEST_SIZE = math.log(1000)  # a NaN ranks as this factor
+_SIZE_FROM_ZERO = math.log(10)  # a count that goes from 0 to 1 has no factor, and ranks as this one
 
 
 class EventState(Enum):
@@ -39,6 +40,12 @@ class MovedSeries:
     command: str | None = None  # None for a series that is retired and has no successor
     successor: Series | None = None  # which has the same level
     is_confirmed: bool = True  # False for a jump among the newest points
+
+    @property
+    def rank(self) -> float:
+        """The size of its step, as a finite number."""
+        values = (self.step.before, self.step.after)
+        return _SIZE_FROM_ZERO if 0 in values and all(map(is_number, values)) else min(self.step.size, _LARGEST_SIZE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +102,7 @@ class Event:
     @property
     def weight(self) -> float:
         """Size and breadth. Series of one benchmark mostly repeat each other, so breadth counts slowly."""
-        sizes = [min(each.step.size, _LARGEST_SIZE) for each in self.moved if each.state is self.state]
+        sizes = [each.rank for each in self.moved if each.state is self.state]
         return max(sizes) * (1 + math.log10(len(sizes)))
 
 

@@ -40,6 +40,12 @@ def test_a_command_selects_only_a_series_that_is_still_measured(project):
     assert retired["command"] is None
 
 
+def test_a_count_that_leaves_zero_does_not_outrank_a_far_larger_rise(tmp_path):
+    series = {("a.B.track_reads",): dict(enumerate([0] * 9 + [1] * 9)), ("a.B.time_x",): times([1] * 9 + [250] * 9)}
+    (event,) = events_of(published(tmp_path, series))
+    assert [each["benchmark"] for each in event["series"]] == ["a.B.time_x", "a.B.track_reads"]
+
+
 def test_dips_are_noise_though_some_last_a_few_commits(tmp_path):
     dips = {12, 25, 26, 40, 41, 42, 43, 44, 58, 70, 71, 72}
     series = {(f"a.B.time_{n}",): times([0.21 if at in dips else 1 for at in range(80)], n) for n in range(4)}
