@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -22,6 +23,8 @@ def test_peak_memory_covers_child_processes(toy, desk):
     change = only_change(find(*toy.range, "--metric", "peak_memory_bytes", "--", "python", "bench.py"))
     assert change["revision"] == culprit
     assert change["after"] - change["before"] == pytest.approx(299 * 2**20, rel=0.2)
+    shown = trainbisect("show", json.loads(trainbisect("list", "--json").stdout)[0]["id"]).stdout
+    assert re.search(r"peak_memory_bytes [\d.]+ MiB → [\d.]+ MiB", shown)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps a process's own peak")

@@ -8,6 +8,8 @@ import pytest
 from tests.command_line import PROGRAM, find, only_change, wait_until
 from tests.end_to_end.test_hunks import INIT, module
 from tests.toys import LOSS
+from trainbisect.report.compare.wording import headline
+from trainbisect.values.records.comparison import ComparisonRecord
 
 STALLS = """
 import os, time, toy
@@ -77,6 +79,11 @@ def test_an_interrupted_gate_reports_what_it_knew(toy, desk, when, verdict):
     answer, _ = interrupted(desk, when, "compare", toy.start, "main", "--repo", toy, "--find")
     assert answer["verdict"] == verdict
     assert (answer["metrics"][0]["before"], answer["metrics"][0]["after"]) == (1, 2.5)
+
+
+def test_a_gate_that_was_interrupted_with_no_metric_open_says_so():
+    record = ComparisonRecord("repo", "mlm", None, None, (), 0.99, 0, 0.0, None, (), "", interrupted=True)
+    assert headline(record) == "Inconclusive: it was interrupted"
 
 
 def test_an_interrupted_explanation_says_what_it_has_not_seen(toy, desk):

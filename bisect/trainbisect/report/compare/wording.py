@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from trainbisect.base.formatting import counted, duration_text, listed, percent, precise_change
-from trainbisect.report.values import pair_with_unit, quantity
+from trainbisect.report.values import pair_with_unit
 from trainbisect.report.wording import device_facts, direction_text, environment_summary, last_output, machine_summary
+from trainbisect.values.budget import INTERRUPTED
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import ALWAYS_MEASURED
 from trainbisect.values.metric import Failure, FailureKind, is_speed
@@ -43,7 +44,8 @@ def headline(record: ComparisonRecord) -> str:
         return "No regression" + _caveat(record)
     unread = _unread(record) and f"; {_unread(record)}"
     if record.verdict is GateVerdict.INCONCLUSIVE:
-        return f"Inconclusive for {', '.join(each.metric.name for each in record.comparisons if is_open(each))}{unread}"
+        names = ", ".join(each.metric.name for each in record.comparisons if is_open(each))
+        return (f"Inconclusive for {names}" if names else f"Inconclusive: {INTERRUPTED}") + unread
     regressed = [each for each in record.comparisons if is_regression(each)]
     if failure := _head_failure(regressed):
         return f"Regression: the head is broken ({failure.text})"
@@ -115,10 +117,8 @@ def _head_failure(comparisons: Sequence[Comparison]) -> Failure | None:
 
 
 def _values(comparison: Comparison) -> list[str]:
-    base, metric = comparison.base, comparison.metric
-    if metric.name.endswith("_bytes"):
-        return [quantity(side, "bytes") for side in (base, comparison.head)]
-    return list(pair_with_unit(base, base if comparison.change == 0 else comparison.head, metric.unit))
+    base, unit = comparison.base, comparison.metric.unit
+    return list(pair_with_unit(base, base if comparison.change == 0 else comparison.head, unit))
 
 
 def _interval(comparison: Comparison) -> str:
