@@ -26,11 +26,14 @@ run = dict(start=start, end=time.time(), cores=sorted(os.sched_getaffinity(0)), 
            gpu=os.environ.get('CUDA_VISIBLE_DEVICES'), threads=os.environ.get('OMP_NUM_THREADS'), words=sys.argv[1:])
 json.dump(run, open(f'runs/{os.getpid()}', 'w'))
 """
-
-UNTIL_ANOTHER_STARTS = """
+# The first two runs wait for each other, so that they overlap however busy the machine is.
+OVERLAPS = WITNESS.replace(
+    "time.sleep(0.1)",
+    """
 os.makedirs(f'started/{os.getpid()}')
 while len(os.listdir('started')) < 2 and time.time() < start + 30: time.sleep(0.01)
-"""
+time.sleep(0.1)""",
+)
 
 pytestmark = pytest.mark.skipif(CORES < 2 or not hasattr(os, "sched_getaffinity"), reason="needs two cores, on Linux")
 
@@ -47,7 +50,8 @@ def overlapping(runs):
     return [(a, b) for a, b in combinations(runs, 2) if a["start"] < b["end"] and b["start"] < a["end"]]
 
 
-def test_four_workers_name_the_culprit_each_from_its_own_tree_and_resume(toy, runs):
+def test_four_workers_name_the_culprit_each_from_its_own_tree_and_resume(toy, desk, runs):
+    (desk / "bench.py").write_text(OVERLAPS)
     culprit = toy.step(before=70, after=50)
     answer = find(*toy.range, "--jobs", 4, *LOSS)
     assert only_change(answer)["revision"] == culprit
@@ -59,7 +63,8 @@ def test_four_workers_name_the_culprit_each_from_its_own_tree_and_resume(toy, ru
     assert 7 <= again["measurements"] < 12  # only the confirmation is made again
 
 
-def test_timed_runs_never_share_a_core_even_with_more_jobs_than_cores(toy, runs):
+def test_timed_runs_never_share_a_core_even_with_more_jobs_than_cores(toy, desk, runs):
+    (desk / "bench.py").write_text(OVERLAPS)
     culprit = toy.step()
     two = set(visible_cores()[:2])
     command = [*PROGRAM, "find", "--json", *map(str, toy.range), "--jobs", "3", *RATE]
@@ -79,7 +84,7 @@ def test_each_worker_gets_one_of_the_visible_gpus(toy, desk, runs, tmp_path, mon
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     toy.step(before=2, after=2)
-    (desk / "bench.py").write_text(WITNESS.replace("time.sleep(0.1)", UNTIL_ANOTHER_STARTS))
+    (desk / "bench.py").write_text(OVERLAPS)
     find(*toy.range, "--jobs", 2, *LOSS)
     assert overlapping(runs())
     assert {run["gpu"] for run in runs()} == {"3", "5"}

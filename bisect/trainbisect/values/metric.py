@@ -81,7 +81,7 @@ def metric_from_name(name: str, unit: str = "") -> Metric:
     else:
         direction = Direction.LOWER_IS_BETTER
     noisy = meaning.quantity in (Quantity.TIME, Quantity.RATE, Quantity.MEMORY)
-    unit = unit or ("bytes" if name.endswith("_bytes") else "")
+    unit = unit or ("bytes" if meaning.quantity is Quantity.MEMORY and name.endswith("_bytes") else "")
     return Metric(name, direction, unit, noisy=noisy or None, direction_reason=meaning.reason)
 
 

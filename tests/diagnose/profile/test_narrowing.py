@@ -96,6 +96,7 @@ MOVES = [
     ("main load old inner:sleep()", "main load new inner:sleep()"),
     ("main load:sleep()", "main load extracted:sleep()"),
     ("main load inlined:sleep()", "main load:sleep()"),
+    ("main load:sleep()", "main step:sleep()"),
 ]
 
 
@@ -111,8 +112,19 @@ def test_a_rename_is_no_hotspot_within_the_error_of_the_sampling():
 
 
 def test_a_function_that_was_renamed_and_slowed_is_named():
-    assert found(STEP | {"main old:x": 20}, STEP | {"main new:x": 100}) == [("new", 0, 100)]
+    assert found(STEP | {"main old:x": 20}, STEP | {"main new:x": 100}) == [("new", 20, 100)]
 
 
 def test_a_new_function_is_named_and_not_the_one_that_was_renamed_beside_it():
     assert found(STEP | {"main old:x": 100}, STEP | {"main new:x": 100, "main slow:y": 100}) == [("slow", 0, 100)]
+
+
+def test_a_rename_on_a_slower_machine_is_no_hotspot():
+    assert found({"main:r": 300, "main old:x": 300}, {"main:r": 420, "main new:x": 420}) == []
+
+
+def test_code_that_was_removed_elsewhere_hides_no_hotspot():
+    good = {"main:r": 1000, "main load:k": 20, "main load augment:a": 400}
+    bad = {"main:r": 1000, "main load:k": 20, "main check:c": 550}
+    assert ("check", 0, 550) in found(good, bad)
+    assert ("f", 200, 370) in found({"main f:x": 200, "main f log:c": 100}, {"main f:x": 370})

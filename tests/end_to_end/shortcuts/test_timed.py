@@ -78,7 +78,7 @@ def test_a_lock_that_a_library_takes_as_it_loads_blocks_no_cold_run(toy, heavy, 
 
 def test_a_gate_on_the_whole_process_keeps_its_runs_cold(toy, heavy, bench):
     bench()
-    toy.code("import time\ntime.sleep(0.7)\ndef value(): return 1")
+    toy.code("import time\ntime.sleep(1.5)\ndef value(): return 1")
     answer = compared(toy, *heavy, command=TIME[2:])
     outcomes = {each["metric"]: each["outcome"] for each in answer["metrics"]}
     assert (outcomes["wall_seconds"], answer["verdict"]) == ("worse", "regression")

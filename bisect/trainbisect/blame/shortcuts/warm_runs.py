@@ -15,6 +15,7 @@ from trainbisect.values.revision import Revision
 _QUICKEST_SECONDS, _SLOWEST_SECONDS = 0.5, 120.0
 # A forked child can hang on a lock that another thread held. It should be quicker than a cold run, so this is generous.
 _TIMEOUT_IN_COLD_RUNS = 4
+_LEAST_TIMEOUT_SECONDS = 15.0  # a busy machine can stall any run for a few
 _MOST_COLD_RUNS = 4  # of each side, before cold and warm runs are taken to differ
 _UNKNOWN_NOISE = 0.15  # until the runs have shown it
 NO_CHANGE_IS_COLD = "warm runs show no regression, but only cold runs can rule one out"
@@ -40,7 +41,8 @@ def warm_start_like(runs: Sequence[Measurement], timed: bool, steps: int | None 
     if min(run.seconds for run in runs) > _SLOWEST_SECONDS and not steps:
         return None
     working = tuple(run.revision for run in runs if run.failure is None)
-    return WarmStart(working, _TIMEOUT_IN_COLD_RUNS * max(run.seconds for run in runs), timed, steps)
+    timeout = max(_LEAST_TIMEOUT_SECONDS, _TIMEOUT_IN_COLD_RUNS * max(run.seconds for run in runs))
+    return WarmStart(working, timeout, timed, steps)
 
 
 def require_agreement(

@@ -2,13 +2,14 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple
 
-from trainbisect.diagnose.profile.stacks import Costs, FunctionKey, Stack, grouped, mean_of, summed
+from trainbisect.diagnose.profile.moved import MovedCosts
+from trainbisect.diagnose.profile.stacks import Costs, FunctionKey, Stack, mean_of, summed
 
 _MOST_PLACES = 12
 _LEAST_SHARE_OF_CHANGE = 0.1  # anything smaller is counted with its caller
@@ -42,7 +43,7 @@ class Place:
     function: FunctionKey
     good: Costs  # the stacks that are charged to it, in a mean run
     bad: Costs
-    before: float  # their sum, in a median run
+    before: float  # their sum in a median run; on the cheaper side, with the code that has moved into it
     after: float
 
     @property
@@ -75,13 +76,12 @@ def narrowest(runs: SideCosts, limits: Limits) -> list[Place]:
     for _ in range(_MOST_PLACES):
         totals = judge.totals(left)
         levels = {each: judge.levels(each, totals) for each in dict.fromkeys(chain(*chain(*totals)))}
-        moved = {each: pair for each, pair in levels.items() if pair}
+        changed = {each: judge.place(each, left, *pair) for each, pair in levels.items() if pair}
+        net = {each: judge.less_moved(each, place, totals) for each, place in changed.items()}
+        found = {each: place for each, place in net.items() if place}
         if least is None:
-            least = _LEAST_SHARE_OF_CHANGE * max((abs(after - before) for before, after in moved.values()), default=0)
-        found = {
-            each: judge.place(each, left, *pair) for each, pair in moved.items() if abs(pair[1] - pair[0]) >= least
-        }
-        real = [part for part, place in found.items() if judge.is_new_cost(part, place)]
+            least = _LEAST_SHARE_OF_CHANGE * max((abs(place.change) for place in found.values()), default=0)
+        real = [part for part, place in found.items() if abs(place.change) >= least and judge.is_new_cost(place)]
         if not real:
             break
         # A function's own lines come first: a sample in a generator may lack its callers, which then look narrower.
@@ -105,7 +105,7 @@ class _Judge:
             *({(at.key, at.code) for stack in chain(*side) for at in stack.places} for side in sides)
         )
         self._parts = {stack: _parts_of(stack, shared) for stack in chain(*chain(*sides))}
-        self._edited = _of_one_side(runs)
+        self._moved = MovedCosts(*sides)
         self._totals = self.totals(runs)
         self._wholes = [[sum(run.values()) for run in side] for side in sides]
 
@@ -120,47 +120,38 @@ class _Judge:
         good, bad = ({stack: cost for stack, cost in each.items() if part in self._parts[stack]} for each in means)
         return Place(part.function, good, bad, before, after)
 
+    def less_moved(self, part: _Part, place: Place, totals: Sequence[_Totals]) -> Place | None:
+        """The place as compared with the code that it took over, if the difference then still stands out."""
+        is_growth = place.change > 0
+        moved = self._moved.into(*((place.bad, place.good) if is_growth else (place.good, place.bad)), is_growth)
+        pair = self.levels(part, totals, moved)
+        return pair and replace(place, before=pair[0], after=pair[1])
+
     def levels(self, part: _Part, totals: Sequence[_Totals], moved: float = 0.0) -> tuple[float, float] | None:
-        """Its median cost on the two sides, if they differ by clearly more than what was `moved` to it."""
+        """Its median cost on the two sides, if the difference stands out. `moved` is added to the lower."""
         costs = [[run.get(part, 0.0) for run in side] for side in totals]
-        before, after = map(statistics.median, costs)
-        low, high = (0, 1) if before < after else (1, 0)
-        base, least = min(before, after) + moved, min(costs[high])
+        medians = list(map(statistics.median, costs))
+        low, high = (0, 1) if medians[0] < medians[1] else (1, 0)
+        medians[low] += moved
+        base, least = medians[low], min(costs[high])
         limits, whole = self._limits, max(map(statistics.median, self._wholes))
-        gap = least - base * self._drift(part, low, high)
+        gap = least - base * self._drift(part, low, high, moved)
         noise = 3 * math.sqrt((base + least) * limits.sample)  # counts of samples vary by their square root
         enough = max((limits.factor - 1) * base, limits.share * whole, limits.amount, noise)
-        return (before, after) if gap > enough else None
+        return (medians[0], medians[1]) if gap > enough else None
 
-    def is_new_cost(self, part: _Part, place: Place) -> bool:
-        """False where the cost only went from one function to another, as in a rename."""
+    def is_new_cost(self, place: Place) -> bool:
+        """False where its caller spends as much as before, and only shares it out differently."""
         costs = place.bad if place.change > 0 else place.good
         callers = [_Part(_Extent.CALLS, frame.key) for frame in max(costs, key=costs.__getitem__).places]
         callers = callers[: callers.index(_Part(_Extent.CALLS, place.function)) + 1]
         shared = [each for each in callers if all(any(each in run for run in side) for side in self._totals)]
-        moved = self._moved_to(part, place, shared[-1:])
-        if moved > 0 and not self.levels(part, self._totals, moved):
-            return False
         if not shared:
             return True
         before, after = (statistics.median(run.get(shared[-1], 0.0) for run in side) for side in self._totals)
         return (after - before) / place.change >= _LEAST_SHARE_IN_CALLER
 
-    def _moved_to(self, part: _Part, place: Place, caller: Sequence[_Part]) -> float:
-        """What the place may have taken over from other lines under its caller, which only the other side ran."""
-        texts = {stack.places[-1].code for stack in (place.bad if place.change > 0 else place.good)} - {""}
-
-        def is_beside(stack: Stack) -> bool:
-            return part not in self._parts[stack] and all(each in self._parts[stack] for each in caller)
-
-        def lost(counts: Callable[[Stack], bool]) -> float:
-            good, bad = (statistics.median(grouped(run, counts).get(True, 0) for run in side) for side in self._edited)
-            return good - bad if place.change > 0 else bad - good
-
-        # Another new cost under the same caller hides the loss, but not that of lines with the place's own text.
-        return max(lost(is_beside), lost(lambda stack: is_beside(stack) and stack.places[-1].code in texts))
-
-    def _drift(self, part: _Part, low: int, high: int) -> float:
+    def _drift(self, part: _Part, low: int, high: int, moved: float) -> float:
         """How much dearer the rest of the run was on the same side. With too little else to go by, the worst likely."""
         if not self._limits.drifts:
             return 1.0
@@ -168,6 +159,7 @@ class _Judge:
             statistics.median(whole - run.get(part, 0.0) for whole, run in zip(wholes, totals, strict=True))
             for wholes, totals in zip(self._wholes, self._totals, strict=True)
         ]
+        rest[low] -= moved
         is_little = rest[low] <= 0.2 * statistics.median(self._wholes[low])
         return 1.15 if is_little else min(max(1.0, rest[high] / rest[low]), 2.0)
 
@@ -178,17 +170,6 @@ def _parts_of(stack: Stack, shared_lines: Set[tuple[FunctionKey, str]]) -> list[
         code = last.code if (last.key, last.code) in shared_lines else ""
         parts += [_Part(_Extent.BODY, last.key), _Part(_Extent.LINE, last.key, code)]
     return parts
-
-
-def _of_one_side(runs: SideCosts) -> list[list[Costs]]:
-    """Each side's runs, less the lines that the other side reached through the same functions."""
-
-    def route(stack: Stack) -> tuple[FunctionKey | str, ...]:
-        return (*(frame.key for frame in stack.places), *(frame.code for frame in stack.places[-1:]))
-
-    sides = (runs.good, runs.bad)
-    shared = {(), *set.intersection(*(set(map(route, chain(*side))) for side in sides))}
-    return [[{stack: run[stack] for stack in run if route(stack) not in shared} for run in side] for side in sides]
 
 
 def _without(costs: Costs, place: Place) -> Costs:
