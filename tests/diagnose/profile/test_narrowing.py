@@ -128,3 +128,8 @@ def test_code_that_was_removed_elsewhere_hides_no_hotspot():
     bad = {"main:r": 1000, "main load:k": 20, "main check:c": 550}
     assert ("check", 0, 550) in found(good, bad)
     assert ("f", 200, 370) in found({"main f:x": 200, "main f log:c": 100}, {"main f:x": 370})
+
+
+def test_a_new_allocation_is_not_charged_to_a_large_function_that_was_rewritten_beside_it():
+    runs = SideCosts([profile({"main old:a": 4000})], [profile({"main new:b": 4000, "main cache:c": 500})])
+    assert [place.function[1] for place in narrowest(runs, Limits(factor=1.05))] == ["cache"]

@@ -81,7 +81,7 @@ def narrowest(runs: SideCosts, limits: Limits) -> list[Place]:
         found = {each: place for each, place in net.items() if place}
         if least is None:
             least = _LEAST_SHARE_OF_CHANGE * max((abs(place.change) for place in found.values()), default=0)
-        real = [part for part, place in found.items() if abs(place.change) >= least and judge.is_new_cost(place)]
+        real = [part for part in found if abs(found[part].change) >= least and judge.is_new_cost(changed[part])]
         if not real:
             break
         # A function's own lines come first: a sample in a generator may lack its callers, which then look narrower.
