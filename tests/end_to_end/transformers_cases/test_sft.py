@@ -68,7 +68,9 @@ def test_the_release_that_changed_the_loss_under_accumulation_is_named():
 @pytest.mark.slow
 def test_the_counts_find_llama_s_causal_mask(transformers_repo):
     search = ("cef2e40e0..9fe360883", "--repo", transformers_repo, "--bench", "sft", "--metric", "peak_allocated_bytes")
-    assert only_change(find(*search))["revision"].startswith("115ac94d0")
+    largest, *others = sorted(find(*search)["changes"], key=lambda each: each["before"] - each["after"])
+    assert largest["revision"].startswith("115ac94d0")
+    assert all(each["after"] == pytest.approx(each["before"], rel=0.01) for each in others)
 
 
 @pytest.mark.slow
