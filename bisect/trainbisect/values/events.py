@@ -44,8 +44,8 @@ class MovedSeries:
     @property
     def rank(self) -> float:
         """The size of its step, as a finite number."""
-        values = (self.step.before, self.step.after)
-        return _SIZE_FROM_ZERO if 0 in values and all(map(is_number, values)) else min(self.step.size, _LARGEST_SIZE)
+        step = self.step
+        return _SIZE_FROM_ZERO if step.before == 0 and is_number(step.after) else min(step.size, _LARGEST_SIZE)
 
 
 @dataclass(frozen=True, eq=False)

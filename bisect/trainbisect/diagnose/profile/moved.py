@@ -17,16 +17,17 @@ class MovedCosts:
             for side in sides
         ]
 
-    def into(self, dearer: Costs, cheaper: Costs, is_growth: bool) -> float:
+    def into(self, good: Costs, bad: Costs, is_growth: bool) -> float:
         """How much of a place's cost on its dearer side may come from lines that only the other side ran."""
+        dearer, cheaper = (bad, good) if is_growth else (good, bad)
 
         def lost(is_like: Callable[[Stack], bool]) -> float:
             def counts(stack: Stack) -> bool:
                 return stack not in dearer and stack not in cheaper and is_like(stack)
 
             sums = ([grouped(run, counts).get(True, 0.0) for run in side] for side in self._of_one_side)
-            good, bad = map(statistics.median, sums)
-            return good - bad if is_growth else bad - good
+            before, after = map(statistics.median, sums)
+            return before - after if is_growth else after - before
 
         texts = {stack.places[-1].code for stack in dearer} - {""}
         by_text = lost(lambda stack: stack.places[-1].code in texts)

@@ -122,9 +122,7 @@ class _Judge:
 
     def less_moved(self, part: _Part, place: Place, totals: Sequence[_Totals]) -> Place | None:
         """The place as compared with the code that it took over, if the difference then still stands out."""
-        is_growth = place.change > 0
-        moved = self._moved.into(*((place.bad, place.good) if is_growth else (place.good, place.bad)), is_growth)
-        pair = self.levels(part, totals, moved)
+        pair = self.levels(part, totals, self._moved.into(place.good, place.bad, is_growth=place.change > 0))
         return pair and replace(place, before=pair[0], after=pair[1])
 
     def levels(self, part: _Part, totals: Sequence[_Totals], moved: float = 0.0) -> tuple[float, float] | None:
