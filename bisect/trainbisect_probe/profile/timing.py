@@ -87,11 +87,12 @@ def _end(report: Callable[..., None]) -> None:
 def _so_far() -> dict[str, float]:
     cuda = sys.modules.get("torch.cuda")
     compiler = sys.modules.get("torch._dynamo.utils")
+    compiled = getattr(sys.modules.get("torch._dynamo.convert_frame"), "FRAME_COMPILE_COUNTER", {})  # from torch 2.1
     return {
         "time": time.monotonic(),
         "host_bytes": peak_bytes(),
         "gpu_bytes": cuda.max_memory_allocated() if cuda and cuda.is_initialized() else 0,
         "graph_breaks": sum(getattr(compiler, "counters", {}).get("graph_break", {}).values()),
         "graphs": getattr(compiler, "counters", {}).get("stats", {}).get("unique_graphs", 0),
-        "recompilations": sum(map(len, getattr(compiler, "guard_failures", {}).values())),
+        "recompilations": sum(times - 1 for times in compiled.values()),
     }
