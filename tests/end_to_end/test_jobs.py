@@ -34,6 +34,11 @@ os.makedirs(f'started/{os.getpid()}')
 while len(os.listdir('started')) < 2 and time.time() < start + 30: time.sleep(0.01)
 time.sleep(0.1)""",
 )
+# Of the first four runs, only the repeat of the good end is too quick for shortcuts. The journal gives it last.
+LAST_ASKED_ENDS_FIRST = """
+is_repeat = toy.VALUE == 1 and not os.environ['TRAINBISECT_SOURCE'].endswith('-0/tree')
+if len(os.listdir('started')) <= 4 and not is_repeat: time.sleep(0.7)
+"""
 
 pytestmark = pytest.mark.skipif(CORES < 2 or not hasattr(os, "sched_getaffinity"), reason="needs two cores, on Linux")
 
@@ -51,7 +56,7 @@ def overlapping(runs):
 
 
 def test_four_workers_name_the_culprit_each_from_its_own_tree_and_resume(toy, desk, runs):
-    (desk / "bench.py").write_text(OVERLAPS)
+    (desk / "bench.py").write_text(OVERLAPS + LAST_ASKED_ENDS_FIRST)
     culprit = toy.step(before=70, after=50)
     answer = find(*toy.range, "--jobs", 4, *LOSS)
     assert only_change(answer)["revision"] == culprit

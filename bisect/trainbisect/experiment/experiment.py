@@ -106,6 +106,7 @@ class Experiment:
             return None
 
         runs = self.executor.at_once([partial(attempt, request) for request in requests])
+        self.recorder.put_in_order([run for run in runs if run])
         return [run or self.measure_at_once([request])[0] for run, request in zip(runs, requests, strict=True)]
 
     def measure_in_turn(self, request: RunRequest) -> Measurement:
