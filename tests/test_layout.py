@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from collections import Counter
 
 from tests.repos import CHECKOUT
@@ -30,6 +32,11 @@ def test_nothing_tests_the_type_of_a_plug_in():
     calls = (node for tree in MODULES.values() for node in ast.walk(tree) if isinstance(node, ast.Call))
     tests = [ast.unparse(call) for call in calls if ast.unparse(call.func) in ("isinstance", "issubclass")]
     assert [test for test in tests if plug_ins & set(re.findall(r"\w+", test))] == []
+
+
+def test_the_client_for_indexes_is_loaded_only_when_one_is_asked():
+    code = "import sys, trainbisect.cli.main, trainbisect.commands.find; print('pypi_simple' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_unit_tests_lie_in_folders_that_the_package_has():

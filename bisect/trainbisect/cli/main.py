@@ -1,5 +1,7 @@
 """The entry point: finds the command, and turns errors into messages and exit codes."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -68,6 +70,7 @@ def _prepare_process() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    atexit.register(gc.freeze)  # a last search for garbage would add a fifth of a second to every command
 
 
 def main() -> NoReturn:

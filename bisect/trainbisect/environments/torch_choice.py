@@ -4,16 +4,18 @@ The version is resolved as any other. Only then is a wheel of another build look
 asked about torch alone, and needs no upload times.
 """
 
+from __future__ import annotations
+
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from packaging.version import Version
-from pypi_simple import DistributionPackage
 
 from trainbisect.base.errors import DownloadError, SetupError
 from trainbisect.config.gpus import Gpu
@@ -25,6 +27,9 @@ from trainbisect.indexes.session import CREDENTIALS_ADVICE
 from trainbisect.indexes.settings import PYPI, TORCH_INDEX, IndexSettings, login_variable
 from trainbisect.indexes.wheels import best_wheel
 from trainbisect.values.environment import XLA_DEVICES
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
 
 _MAKERS_INDEX = "https://download.pytorch.org/whl"
 _BUILT_TOGETHER = ("torch", "torchvision", "torchaudio")

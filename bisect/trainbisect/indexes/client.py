@@ -1,13 +1,14 @@
 """Asks the user's indexes for a package's files, and downloads them."""
 
+from __future__ import annotations
+
 import hashlib
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pypi_simple
 import requests
 from packaging.utils import canonicalize_name
-from pypi_simple import DistributionPackage
 
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.errors import DownloadError, SetupError
@@ -16,6 +17,9 @@ from trainbisect.base.redaction import without_credentials
 from trainbisect.indexes.pages import Pages
 from trainbisect.indexes.session import IndexSession, reaching
 from trainbisect.indexes.settings import IndexSettings, local_folder
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
 
 # A long download is now and then cut off, and an overnight search should not end for it.
 _DOWNLOAD_ATTEMPTS = 3
@@ -93,9 +97,11 @@ class IndexClient:
             )
 
     def _download(self, file: DistributionPackage, path: Path) -> None:
+        from pypi_simple import PyPISimple
+
         for attempts_left in reversed(range(_DOWNLOAD_ATTEMPTS)):
             try:
-                return pypi_simple.PyPISimple(session=self._session).download_package(file, path, verify=False)
+                return PyPISimple(session=self._session).download_package(file, path, verify=False)
             except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
                 if not attempts_left:
                     raise

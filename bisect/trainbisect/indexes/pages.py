@@ -1,13 +1,14 @@
 """An index's list of one package's files. The last answer is kept, for when the index cannot be asked."""
 
+from __future__ import annotations
+
 import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pypi_simple
 from packaging.utils import canonicalize_name
-from pypi_simple import DistributionPackage, Link, ProjectPage
 
 from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
@@ -16,6 +17,9 @@ from trainbisect.base.errors import DownloadError, SetupError
 from trainbisect.base.redaction import without_credentials
 from trainbisect.indexes.session import NETWORK_ADVICE, IndexSession, reaching
 from trainbisect.indexes.settings import IndexSettings, local_folder
+
+if TYPE_CHECKING:  # it takes a fifth of a second to load, and a search of commits may never need it
+    from pypi_simple import DistributionPackage
 
 _SCHEMA = 1
 
@@ -36,10 +40,12 @@ class Pages:
 
     def files(self, index: str, url: str, package: str) -> list[DistributionPackage]:
         """`url` has no credentials. It may list other packages too, as with find-links."""
+        from pypi_simple import UnsupportedRepoVersionError
+
         folder = local_folder(url)
         try:
             files = _in_folder(folder, package) if folder else _listed(self._answer(index, url, package), package)
-        except (ValueError, pypi_simple.UnsupportedRepoVersionError):
+        except (ValueError, UnsupportedRepoVersionError):
             advice = "check the index's address, which usually ends in /simple"
             raise SetupError(f"{index} does not answer as a package index does", next_step=advice) from None
         return [file for file in files if canonicalize_name(file.project or "") == canonicalize_name(package)]
@@ -62,8 +68,10 @@ class Pages:
         return answer
 
     def _fetched(self, index: str, url: str) -> _Answer:
+        from pypi_simple import ACCEPT_JSON_PREFERRED
+
         with reaching(index):
-            response = self._session.get(url, headers={"Accept": pypi_simple.ACCEPT_JSON_PREFERRED})
+            response = self._session.get(url, headers={"Accept": ACCEPT_JSON_PREFERRED})
             # PyTorch's index is a storage bucket, which answers 403 for what it lacks.
             if response.status_code == 404 or (
                 response.status_code == 403 and b"<Code>AccessDenied" in response.content
@@ -96,12 +104,16 @@ def _stored(path: Path) -> _Answer | None:
 
 
 def _listed(answer: _Answer, package: str) -> list[DistributionPackage]:
+    from pypi_simple import ProjectPage
+
     if answer.is_json:
         return ProjectPage.from_json_data(json.loads(answer.text), answer.url).packages
     return ProjectPage.from_html(package, answer.text, answer.url).packages
 
 
 def _in_folder(folder: Path, package: str) -> list[DistributionPackage]:
+    from pypi_simple import DistributionPackage, Link, ProjectPage
+
     page = folder if folder.is_file() else folder / "index.html"
     if page.is_file():
         return ProjectPage.from_html(package, page.read_bytes(), page.as_uri()).packages

@@ -1,11 +1,16 @@
 """Which of a release's files an installer takes on this machine."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from pypi_simple import DistributionPackage
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
 
 MINORS = range(8, 24)  # of Python 3
 

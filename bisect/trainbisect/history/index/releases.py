@@ -1,16 +1,18 @@
 """The releases of a package on an index as a history."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from pypi_simple import DistributionPackage
 
 from trainbisect.base.errors import SetupError
 from trainbisect.history.index.archives import keep_pristine, unpack
@@ -24,6 +26,9 @@ from trainbisect.metadata.tree import describe
 from trainbisect.metadata.versions import nearest, parse_version
 from trainbisect.values.history import History, empty_range, reversed_range
 from trainbisect.values.revision import Revision, Source
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
 
 
 class ReleaseHistory(History):
