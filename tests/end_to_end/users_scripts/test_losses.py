@@ -1,5 +1,8 @@
 import re
 
+import pytest
+
+from tests.command_line import FEW_RUNS
 from tests.end_to_end.users_scripts.toys import toy_history
 
 PRINT = ("--", "python", "-c", "import toy; print(toy.LOG)")
@@ -18,8 +21,10 @@ def test_the_commit_that_changes_the_format_is_not_blamed_for_a_later_change(fin
     assert find(*arguments, "--metric", "loss", *PRINT).culprits == [commits[4]]
 
 
-def test_the_time_left_is_estimated_after_the_two_ends_however_short_the_range(find, tmp_path):
-    arguments, _ = toy_history(tmp_path / "repo", "LOG = 'loss = 1.5'", "LOG = 'loss = 2.75'")
-    lines = find(*arguments, "--metric", "loss", *PRINT).stderr.splitlines()
+@pytest.mark.parametrize("seconds", [0, 0.5], ids=["cold", "with shortcuts"])
+def test_the_time_left_is_estimated_after_the_two_ends_however_short_the_range(find, tmp_path, seconds):
+    versions = (f"import time; time.sleep({seconds}); LOG = 'loss = {loss}'" for loss in (1.5, 2.75))
+    arguments, _ = toy_history(tmp_path / "repo", *versions)
+    lines = find(*arguments, "--metric", "loss", *FEW_RUNS, *PRINT).stderr.splitlines()
     second_run = next(index for index, line in enumerate(lines) if line.startswith("   2  "))
     assert re.fullmatch(r"estimate for loss: about \d+ runs \(.+\) left", lines[second_run + 1])

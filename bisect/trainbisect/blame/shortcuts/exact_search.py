@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from trainbisect.blame.readings import Readings
 from trainbisect.blame.shortcuts.warm_runs import GoCold
 from trainbisect.search.equality import same
+from trainbisect.search.parallel.preview import Preview
 from trainbisect.search.parallel.search import ParallelSearch, Request
 from trainbisect.search.types import Prior, Reading, Settings
 from trainbisect.values.measurement import WarmStart
@@ -27,6 +28,7 @@ class ExactWarmSearch(Readings):
         known, end = self.for_cold_search(), len(self.revisions) - 1
         self._cold = {reading.position: reading.value for reading in known}
         if settings.noisy is None and settings.max_measurements:  # this shows early whether the value repeats
+            self.tell(Preview(end, settings, known, prior).progress)
             self._measure([Request(self.experiment.executor.lead.id, end)], warm_at={end})
         ParallelSearch(end, self, replace(settings, noisy=False), known, prior).locate()
         unchecked, workers = sorted(self._drawn - self._cold.keys()), self.workers(timed=False)
