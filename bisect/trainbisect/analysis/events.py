@@ -143,7 +143,7 @@ def _by_culprit(members: Sequence[MovedSeries]) -> list[list[MovedSeries]]:
 
 def _prominence(moved: MovedSeries) -> tuple[object, ...]:
     order = (EventState.OPEN, EventState.FIXED, EventState.RETIRED)
-    return order.index(moved.state), not moved.is_confirmed, moved.step.culprit is None, -moved.rank
+    return order.index(moved.state), not moved.is_confirmed, moved.step.culprit is None, -moved.finite_size
 
 
 def _of_a_retired_series(

@@ -42,8 +42,7 @@ class MovedSeries:
     is_confirmed: bool = True  # False for a jump among the newest points
 
     @property
-    def rank(self) -> float:
-        """The size of its step, as a finite number."""
+    def finite_size(self) -> float:
         step = self.step
         return _SIZE_FROM_ZERO if step.before == 0 and is_number(step.after) else min(step.size, _LARGEST_SIZE)
 
@@ -102,7 +101,7 @@ class Event:
     @property
     def weight(self) -> float:
         """Size and breadth. Series of one benchmark mostly repeat each other, so breadth counts slowly."""
-        sizes = [each.rank for each in self.moved if each.state is self.state]
+        sizes = [each.finite_size for each in self.moved if each.state is self.state]
         return max(sizes) * (1 + math.log10(len(sizes)))
 
 

@@ -77,7 +77,7 @@ def narrowest(runs: SideCosts, limits: Limits) -> list[Place]:
         totals = judge.totals(left)
         levels = {each: judge.levels(each, totals) for each in dict.fromkeys(chain(*chain(*totals)))}
         changed = {each: judge.place(each, left, *pair) for each, pair in levels.items() if pair}
-        net = {each: judge.less_moved(each, place, totals) for each, place in changed.items()}
+        net = {each: judge.without_moved_cost(each, place, totals) for each, place in changed.items()}
         found = {each: place for each, place in net.items() if place}
         if least is None:
             least = _LEAST_SHARE_OF_CHANGE * max((abs(place.change) for place in found.values()), default=0)
@@ -120,7 +120,7 @@ class _Judge:
         good, bad = ({stack: cost for stack, cost in each.items() if part in self._parts[stack]} for each in means)
         return Place(part.function, good, bad, before, after)
 
-    def less_moved(self, part: _Part, place: Place, totals: Sequence[_Totals]) -> Place | None:
+    def without_moved_cost(self, part: _Part, place: Place, totals: Sequence[_Totals]) -> Place | None:
         """The place as compared with the code that it took over, if the difference then still stands out."""
         pair = self.levels(part, totals, self._moved.into(place.good, place.bad, is_growth=place.change > 0))
         return pair and replace(place, before=pair[0], after=pair[1])
