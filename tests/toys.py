@@ -5,6 +5,12 @@ import pytest
 from tests.repos import Repo
 
 SCRIPT = "import toy\nprint('loss =', toy.VALUE)\n"
+# Begins a script that makes up a noisy value. The run's number seeds it, so that a test sees the same noise each time.
+SEEDED = """\
+import os, random, toy
+with open(os.environ['TRAINBISECT_JOURNAL'] + '/runs', 'a') as runs:
+    random.seed(runs.tell()); runs.write('.')
+"""
 LOSS = ("--metric", "loss", "--", "python", "bench.py")
 
 

@@ -2,14 +2,14 @@ import shlex
 
 import pytest
 
-from tests.command_line import find, only_change, trainbisect
-from tests.toys import LOSS
+from tests.command_line import COUNTED, find, only_change, trainbisect
+from tests.toys import LOSS, SEEDED
 
 
 def test_an_exact_step_among_829_commits_takes_at_most_20_runs(toy, desk):
     culprit = toy.step(before=500, after=328)
     (desk / "bench.py").write_text("import toy\nopen('runs', 'a').write('.')\nprint('loss =', toy.VALUE)")
-    answer = find(*toy.range, *LOSS)
+    answer = find(*toy.range, *COUNTED, *LOSS)
     change = only_change(answer)
     assert (answer["schema"], answer["verdict"], answer["reused"]) == (1, "found", 0)
     assert (change["revision"], change["suspects"], change["hunks"]) == (culprit, [culprit], [])
@@ -40,7 +40,7 @@ def test_equal_ends_and_float_jitter_are_no_change(toy):
 
 def test_a_noisy_step_is_found(toy, desk):
     culprit = toy.step(0.5)
-    (desk / "bench.py").write_text("import random, toy\nprint('samples_per_second:', toy.VALUE * random.gauss(100, 2))")
+    (desk / "bench.py").write_text(SEEDED + "print('samples_per_second:', toy.VALUE * random.gauss(100, 2))")
     change = only_change(find(*toy.range, "--metric", "samples_per_second", "--", "python", "bench.py"))
     assert (change["revision"], change["kind"]) == (culprit, "regression")
     assert change["after"] / change["before"] == pytest.approx(0.5, rel=0.1)

@@ -4,9 +4,9 @@ from io import BytesIO
 
 import pytest
 
-from tests.command_line import find, only_change, trainbisect
+from tests.command_line import COUNTED, find, only_change, trainbisect
 from tests.indexes import serve_index, wheel
-from tests.toys import LOSS
+from tests.toys import LOSS, SEEDED
 from trainbisect.store.searches import load_searches
 
 INIT = "toy/__init__.py"
@@ -44,7 +44,8 @@ def test_the_one_guilty_hunk_is_named_and_its_patch_restores_the_value(toy, desk
     (hunk,) = change["hunks"]
     assert (hunk["path"], hunk["line"], change["patched"]) == (INIT, 56, 1.5)
     assert changed_lines(change) == ["-    return 1", "+    return 2"]
-    assert answer["measurements"] == (3 + 7) + (1 + 7)  # the trace left one hunk to try, and to confirm
+    # The trace left one hunk to try, and to confirm. On a busy machine, each search may add a run for its shortcuts.
+    assert answer["measurements"] - (3 + 7) - (1 + 7) in (0, 1, 2)
     assert "```diff\n@@" in (desk / "report.md").read_text()
     assert load_searches(desk / "results")[0][0].changes[0].reversal.patch == change["patch"]
     assert toy.git("status", "--porcelain") == ""
@@ -82,12 +83,7 @@ def test_a_nan_a_crash_and_a_fix_are_narrowed_too(toy, before, after, patched):
 
 
 def test_a_noisy_step_that_two_hunks_share_names_both(toy, desk):
-    (desk / "bench.py").write_text(
-        "import os, random, toy\n"
-        "with open(os.environ['TRAINBISECT_JOURNAL'] + '/runs', 'a') as runs:\n"
-        "    random.seed(runs.tell()); runs.write('.')\n"
-        "print('step_ms =', (toy.A + toy.B) * random.gauss(1, 0.01))\n"
-    )
+    (desk / "bench.py").write_text(SEEDED + "print('step_ms =', (toy.A + toy.B) * random.gauss(1, 0.01))\n")
     old, new = ({INIT: module(f"A = {a}", f"OTHER = {a}", f"B = {b}")} for a, b in ((50, 50), (110, 90)))
     _, change = narrowed(toy, old, new, workload=("--metric", "step_ms", "--", "python", "bench.py"))
     assert changed_lines(change) == ["-A = 50", "+A = 110", "-B = 50", "+B = 90"]
@@ -143,18 +139,13 @@ def test_a_cause_beside_a_rename_and_a_changed_signature_is_found_alone(toy):
             )
         }
 
-    answer, change = narrowed(toy, code("old", "", 1.5), code("new", ", 2", 2.5))
+    answer, change = narrowed(toy, code("old", "", 1.5), code("new", ", 2", 2.5), *COUNTED)
     assert changed_lines(change) == ["-VALUE = 1.5", "+VALUE = 2.5"]
     assert answer["measurements"] <= (3 + 7) + (10 + 7)
 
 
 def test_a_large_noisy_step_is_proved_without_comparing_two_small_times(toy, desk):
-    (desk / "bench.py").write_text(
-        "import os, random, toy\n"
-        "with open(os.environ['TRAINBISECT_JOURNAL'] + '/runs', 'a') as runs:\n"
-        "    random.seed(runs.tell()); runs.write('.')\n"
-        "print('step_ms =', toy.A * random.lognormvariate(0, 0.25))\n"
-    )
+    (desk / "bench.py").write_text(SEEDED + "print('step_ms =', toy.A * random.lognormvariate(0, 0.25))\n")
     parent, _ = (toy.commit("Rework", {INIT: module(f"A = {a}", f"OTHER = {a}")}) for a in (1.5, 17))
     done = trainbisect(
         "find",

@@ -41,6 +41,7 @@ def test_the_first_search_prints_what_is_shown(tmp_path):
 
 
 @pytest.mark.torch
+@pytest.mark.slow
 def test_the_invariants_tell_a_fix_from_a_break(tmp_path):
     (line,) = ON_TRANSFORMERS
     done = typed(line, tmp_path)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.command_line import PROGRAM, find, is_running, only_change, trainbisect, wait_until
+from tests.command_line import COUNTED, PROGRAM, find, is_running, only_change, trainbisect, wait_until
 from tests.toys import LOSS, SCRIPT
 
 # Its fifth run waits, with a child that has left its process group.
@@ -27,7 +27,7 @@ def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy
     culprit = toy.step(before=40, after=23)
     (desk / "bench.py").write_text(STALLS)
     search = subprocess.Popen(
-        [*PROGRAM, "find", *toy.range, *LOSS],
+        [*PROGRAM, "find", *toy.range, *COUNTED, *LOSS],
         stderr=subprocess.PIPE,
         text=True,
     )
@@ -40,9 +40,10 @@ def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy
     (journal,) = Path(os.environ["TRAINBISECT_JOURNAL"]).glob("*.jsonl")
     with journal.open("a") as file:
         file.write('{"schema": 1, "torn')
-    answer = find(*toy.range, *LOSS)
+    answer = find(*toy.range, *COUNTED, *LOSS)
     assert (only_change(answer)["revision"], answer["reused"]) == (culprit, 4)
-    assert answer["measurements"] + answer["reused"] == find(*toy.range, "--fresh", *LOSS)["measurements"]
+    unbroken = find(*toy.range, "--fresh", *COUNTED, *LOSS)
+    assert answer["measurements"] + answer["reused"] == unbroken["measurements"]
 
 
 def test_output_flags_and_files_that_the_script_writes_do_not_matter(toy, desk):

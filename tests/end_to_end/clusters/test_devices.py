@@ -4,10 +4,10 @@ import pytest
 
 from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
 from tests.end_to_end.clusters.gpus import torch_module, with_gpu
-from tests.toys import LOSS
+from tests.toys import LOSS, SEEDED
 
 TRAINS = "import torch, toy\nif torch.cuda.is_available(): torch.allocate(int(toy.VALUE * 1000))\n"
-PRINTS = "print('loss =', toy.VALUE)\nprint('step_ms =', toy.VALUE * __import__('random').gauss(1, 0.001))\n"
+PRINTS = SEEDED + "print('loss =', toy.VALUE)\nprint('step_ms =', toy.VALUE * random.gauss(1, 0.001))\n"
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from tests.command_line import find, only_change, trainbisect
 from tests.indexes import serve_index, wheel
-from tests.toys import LOSS
+from tests.toys import LOSS, SEEDED
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_noisy_change_that_lands_twice_is_blamed_on_the_second(toy, desk):
     first = toy.step(0.5, before=1, after=16)
     toy.value(1.0)
     second = toy.step(0.5, before=0, after=1)
-    (desk / "bench.py").write_text("import random, toy\nprint('samples_per_second:', toy.VALUE * random.gauss(100, 1))")
+    (desk / "bench.py").write_text(SEEDED + "print('samples_per_second:', toy.VALUE * random.gauss(100, 1))")
     change = only_change(find(*toy.range, "--metric", "samples_per_second", "--", "python", "bench.py"))
     assert (change["revision"], change["reverted"]) == (second, [first])
 

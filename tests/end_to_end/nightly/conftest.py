@@ -3,12 +3,11 @@ import json
 import pytest
 
 from tests.command_line import FEW_RUNS, trainbisect
-from tests.toys import Toy
+from tests.toys import SEEDED, Toy
 
 # The time is made up, with noise of its own, so that a busy machine changes no verdict.
-SCRIPT = """\
-import os, random, sys
-import toy
+SCRIPT = f"""{SEEDED}\
+import sys
 value = toy.VALUE if sys.argv[1] == "8" else 1.0
 print("loss =", value * float(os.environ.get("DRIFT", 1)))
 print("accuracy =", 0.5 / value)

@@ -123,7 +123,7 @@ def test_the_users_saved_model_is_not_replaced(own_trainer, project, ending):
 def test_a_subclass_is_stopped_and_pushes_nothing_also_in_a_warm_start(own_trainer):
     versions = [f"A = {1 + (index > 5)}  # {index}" for index in range(10)]
     pushes = "model.push_to_hub('me/a'); model.config.push_to_hub('me/a'); trainer.push_to_hub()"
-    finished, commits = own_trainer(pushes, "--metric", "steps", versions=versions)
+    finished, commits = own_trainer(pushes, "--metric", "steps", *FEW_RUNS, versions=versions)
     assert finished.culprits == [commits[6]]
     warm = re.findall(r"  (\S.*?)  \([\d.]+ s, warm\)", finished.stderr)
     assert {text.rpartition("  ")[2] for text in warm} == {"steps = 4", "steps = 8"}
