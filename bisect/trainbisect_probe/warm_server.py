@@ -1,7 +1,7 @@
 """Imports a run's dependencies once, and forks a child for each script that it is sent.
 
 Both ways, a line holds one JSON value. On stdin come what to import, and then the requests. For each of those, stdout
-gets the child's pid, and then its wait status.
+gets the child's pid and, once any line has answered that, its wait status.
 """
 
 from __future__ import annotations
@@ -53,6 +53,7 @@ def main(packages: Sequence[str]) -> None:
             os.close(replies)
             _become(json.loads(line), set_here)
         os.write(replies, b"%d\n" % pid)
+        requests.readline()  # a quick child must not be reaped before the tool has found it
         os.write(replies, b"%d\n" % os.waitpid(pid, 0)[1])
     os._exit(0)
 

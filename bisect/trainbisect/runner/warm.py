@@ -116,6 +116,7 @@ class _Server:
             pid = self._reply()
             start = time.perf_counter()
             monitor = ProcessMonitor(spec, pid)
+            self._send("found")
         except (OSError, psutil.Error):
             raise CannotStartWarm from None
         with monitor.watching(mark):

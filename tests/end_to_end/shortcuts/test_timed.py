@@ -187,8 +187,10 @@ def test_a_search_that_is_killed_halfway_keeps_the_runs_that_it_made(toy, heavy,
     culprit = step(toy, around=15)
     search = (*toy.range, *heavy[: -len(FEW_RUNS)])
     alone = find(*search, *TIME)["measurements"]
+    halfway = alone + alone // 2 + 1
+    bench(f"__import__('time').sleep(600) if len(open(runs.name).readlines()) == {halfway} else toy.value()")
     with subprocess.Popen([*PROGRAM, "find", *search, "--fresh", *TIME], stderr=subprocess.DEVNULL) as killed:
-        wait_until(lambda: len(starts()) > alone + alone // 2)
+        wait_until(lambda: len(starts()) == halfway)
         killed.kill()
     assert only_change(find(*search, *TIME))["revision"] == culprit
     assert len(starts()) - alone <= alone + 5

@@ -1,0 +1,26 @@
+import json
+import os
+import subprocess
+import sys
+
+import psutil
+
+from tests.command_line import is_running, wait_until
+
+
+def test_a_child_that_ends_at_once_can_still_be_found_and_gives_its_status(tmp_path):
+    (tmp_path / "quick.py").write_text("raise SystemExit(3)")
+    variables = os.environ | {"PYTHONPATH": str(tmp_path)}
+    request = {"arguments": ["quick.py"], "variables": variables, "output": "log", "timed": False}
+    command = [sys.executable, "-m", "trainbisect_probe.warm_server"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, env=variables, **pipes) as server:
+
+        def ask(*lines):
+            print(*map(json.dumps, lines), sep="\n", file=server.stdin, flush=True)
+            return int(server.stdout.readline())
+
+        pid = ask({"blocked": [], "stages": []}, request)
+        wait_until(lambda: not is_running(pid))
+        assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        assert os.waitstatus_to_exitcode(ask("found")) == 3
