@@ -9,8 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.command_line import PROGRAM, assert_refused, find, is_running, only_change, trainbisect, wait_until
-from tests.toys import LOSS
+from tests.command_line import (
+    COUNTED,
+    FEW_RUNS,
+    PROGRAM,
+    assert_refused,
+    find,
+    is_running,
+    only_change,
+    trainbisect,
+    wait_until,
+)
+from tests.indexes import serve_index, wheel
+from tests.toys import LOSS, SCRIPT
 from trainbisect.runner.devices import visible_cores
 
 CORES = len(visible_cores())
@@ -68,6 +79,32 @@ def test_four_workers_name_the_culprit_each_from_its_own_tree_and_resume(toy, de
     assert 7 <= again["measurements"] < 12  # only the confirmation is made again
 
 
+def test_the_good_end_decides_what_a_name_means_even_if_it_ends_last(toy, desk):
+    culprit = toy.step(before=1, after=0)
+    good, bad = "time.sleep(0.3); print('train loss = 1')", "print('train loss = 2.5'); print('val loss = 7')"
+    (desk / "bench.py").write_text(f"import time, toy\nif toy.VALUE == 1: {good}\nelse: {bad}")
+    change = only_change(find(*toy.range, "--jobs", 2, *FEW_RUNS, *LOSS))
+    assert (change["revision"], change["after"]) == (culprit, 2.5)
+
+
+def test_the_end_that_is_over_first_does_not_choose_the_environment_of_the_middle(toy, desk):
+    def require(pin):
+        return toy.commit("Pin", {"pyproject.toml": f"[project]\nname='toy'\nversion='1'\ndependencies=['dep{pin}']"})
+
+    toy.start = require("<2")
+    require("")
+    culprit = toy.step(before=5, after=5)
+    require(">=2")
+    (desk / "bench.py").write_text(SCRIPT + "import dep, time\ntime.sleep(dep.PAUSE)")
+    releases = (wheel("dep", version, {"dep.py": f"PAUSE = {pause}"}) for version, pause in (("1", 0.3), ("2", 0)))
+    with serve_index(*releases) as index:
+        search = (*toy.range, "--index-url", index.url, "--jobs", 2, *COUNTED, *FEW_RUNS, *LOSS)
+        first, again = find(*search), find(*search)
+    assert only_change(first)["revision"] == only_change(again)["revision"] == culprit
+    assert again["measurements"] + again["reused"] == first["measurements"]
+    assert again["measurements"] <= 5  # the drawn runs
+
+
 def test_timed_runs_never_share_a_core_even_with_more_jobs_than_cores(toy, desk, runs):
     (desk / "bench.py").write_text(OVERLAPS)
     culprit = toy.step()
@@ -110,10 +147,14 @@ def test_a_run_that_is_killed_beside_others_is_made_again_alone(toy, desk):
     (desk / "bench.py").write_text(kill_once + (desk / "bench.py").read_text())
     command = [*PROGRAM, "find", "--json", *map(str, toy.range), "--jobs", "2", *LOSS]
     one = set(visible_cores()[:1])
-    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=lambda: os.sched_setaffinity(0, one))
+    done, again = (
+        subprocess.run(command, capture_output=True, text=True, preexec_fn=lambda: os.sched_setaffinity(0, one))
+        for _ in range(2)
+    )
     assert only_change(json.loads(done.stdout))["revision"] == culprit
     assert (desk / "once").exists()
     assert "failed" not in done.stderr
+    assert all("(journal)" in line for line in again.stderr.splitlines() if line.startswith(("   1  ", "   2  ")))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

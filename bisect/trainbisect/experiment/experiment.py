@@ -2,7 +2,7 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +11,7 @@ from trainbisect.base.errors import RevisionSetupError, SetupError
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.executor import Executor
+from trainbisect.executors.in_order import InOrder
 from trainbisect.executors.worker import RunSpec, Worker
 from trainbisect.experiment.recorder import Recorder
 from trainbisect.experiment.replay import Replay, context_of
@@ -36,10 +37,11 @@ class RunRequest:
     crowded: bool = False  # other runs use its device meanwhile
     drawn_against: tuple[str, str] | None = None  # as in Measurement
     fresh: bool = False  # the journal must not answer it
+    wait_to_record: Callable[[], None] = lambda: None  # as `InOrder` gives it
 
 
 class Contention(Exception):
-    """A run that shared its device ran out of time or memory, which may be the others' doing."""
+    """A run that shared its device ran out of time or memory, now or before a resume. The others may be to blame."""
 
 
 @dataclass
@@ -99,14 +101,14 @@ class Experiment:
     def measure_at_once(self, requests: Sequence[RunRequest]) -> list[Measurement]:
         """Each on its own worker. One that suffers from sharing a device is made again, alone."""
         crowded = self.executor.share_a_device([request.worker for request in requests])
+        in_order = InOrder(self.executor.turn, len(requests))
 
-        def attempt(request: RunRequest) -> Measurement | None:
-            with suppress(Contention):
-                return self.measure_in_turn(replace(request, crowded=crowded))
+        def attempt(number: int, request: RunRequest) -> Measurement | None:
+            with in_order.call(number) as wait, suppress(Contention):
+                return self.measure_in_turn(replace(request, crowded=crowded, wait_to_record=wait))
             return None
 
-        runs = self.executor.at_once([partial(attempt, request) for request in requests])
-        self.recorder.put_in_order([run for run in runs if run])
+        runs = self.executor.at_once([partial(attempt, *each) for each in enumerate(requests)])
         return [run or self.measure_at_once([request])[0] for run, request in zip(runs, requests, strict=True)]
 
     def measure_in_turn(self, request: RunRequest) -> Measurement:
@@ -125,7 +127,7 @@ class Experiment:
             candidates = selector.candidates(revision, request.worker.source)
             choice, measurement = selector.first_to_work(candidates, partial(self._measure_in, request))
         except RevisionSetupError as error:
-            return self._rule_out(revision, "", error)
+            return self._rule_out(request, "", error)
         chosen = selector.chosen.setdefault(revision.id, choice)  # another worker may have chosen meanwhile
         return measurement if chosen == choice else self._measure_in(request, chosen)
 
@@ -151,22 +153,30 @@ class Experiment:
         warm, cold = (context_of(choice, request.worker, warm, request.crowded) for warm in (request.warm, None))
         return self.replay.next_context(request.revision, (warm, cold), request.drawn_against) == cold
 
+    def _was_made_alone(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
+        """Whether the journal's next run for a crowded request is one that had its device to itself."""
+        crowded, alone = (context_of(choice, request.worker, request.warm, each) for each in (True, False))
+        context = self.replay.next_context(request.revision, (crowded, alone), request.drawn_against)
+        return context not in (None, crowded)
+
     def _measure_in(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         revision, worker = request.revision, request.worker
+        if request.crowded and self._was_made_alone(request, choice):
+            raise Contention
         self.recorder.environments[choice.environment.key] = choice.environment
         context = context_of(choice, worker, request.warm, request.crowded)
         if not request.fresh and (recalled := self.replay.take(revision, context, request.drawn_against)):
             worker.resume_on(recalled.timing_group.worker)
             self.workload = self.workload.settled_by(recalled)
-            return self.recorder.add(revision, recalled, reused=True)
+            return self._record(request, recalled, reused=True)
         self.observer.measuring(revision)
         try:
             measurement = self._make(request, choice)
         except RevisionSetupError as error:
-            return self._rule_out(revision, choice.environment.key, error)
+            return self._rule_out(request, choice.environment.key, error)
         self.workload = self.workload.settled_by(measurement)
         self.replay.record(context, measurement)
-        return self.recorder.add(revision, measurement)
+        return self._record(request, measurement)
 
     def _make(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         spec, worker = self._spec(request, choice), request.worker
@@ -189,8 +199,12 @@ class Experiment:
         seeded = (workload or self.workload).with_seed(self._seed)
         return RunSpec(seeded, request.revision, source, choice, request.warm)
 
-    def _rule_out(self, revision: Revision, environment: str, error: SetupError) -> Measurement:
-        if revision.id in self._packages_at_ends:
+    def _rule_out(self, request: RunRequest, environment: str, error: SetupError) -> Measurement:
+        if request.revision.id in self._packages_at_ends:
             raise SetupError(error.cause, *error.details, next_step=error.next_step) from None
         failure = Failure(FailureKind.SETUP, error.cause, "\n".join(error.details))
-        return self.recorder.add(revision, Measurement(revision.id, environment, {}, failure))
+        return self._record(request, Measurement(request.revision.id, environment, {}, failure))
+
+    def _record(self, request: RunRequest, measurement: Measurement, reused: bool = False) -> Measurement:
+        request.wait_to_record()
+        return self.recorder.add(request.revision, measurement, reused)

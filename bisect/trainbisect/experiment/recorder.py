@@ -1,7 +1,5 @@
 """Keeps the measurements of one experiment, made or reused, and sees to it that they can be compared."""
 
-from collections.abc import Sequence
-
 from trainbisect.base.errors import SetupError
 from trainbisect.experiment.leftovers import require_same_leftovers
 from trainbisect.values.budget import Budget
@@ -46,11 +44,3 @@ class Recorder:
         self._budget.spend()
         self._observer.measured(revision, measurement, reused)
         return measurement
-
-    def put_in_order(self, runs: Sequence[Measurement]) -> None:
-        """Keep runs that were made at once in this order, and not in the one in which they happened to end.
-
-        The journal answers at once, so a resumed search would otherwise see another order, and take another course.
-        """
-        moved = set(map(id, runs))
-        self.measurements[:] = [*(each for each in self.measurements if id(each) not in moved), *runs]
