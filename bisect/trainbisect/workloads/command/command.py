@@ -21,10 +21,10 @@ from trainbisect.workloads.command.shell import script_text, start_of
 from trainbisect.workloads.command.step_metrics import caveats, faults
 from trainbisect.workloads.command.stopping import require_a_later_value, require_a_loop, require_steps
 from trainbisect.workloads.command.training_run import last_training
-from trainbisect.workloads.command.variables import on_loopback, without_trackers
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.explicit.pattern import compiled, matching_rows
 from trainbisect.workloads.explicit.rows import FileRow
+from trainbisect.workloads.guards import guard_variables, guard_watchers
 
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
@@ -125,11 +125,9 @@ class Command(Workload):
         argv = self.argv
         for name, value in (("{seed}", self.seed), ("{tmp}", scratch / "tmp"), ("{source}", runtime.source.tree)):
             argv = tuple(argument.replace(name, str(value)) for argument in argv)
-        # An output folder that the script gets from `tempfile` or `mktemp` is then the run's own.
-        variables = {"TMPDIR": str(scratch)} | on_loopback()
         return Launch(
             argv=argv,
-            variables=variables if self.allow_trackers else variables | without_trackers(scratch),
+            variables=guard_variables(scratch, self.allow_trackers),
             named_files=named,
             missing_files=tuple(
                 path for path in self._paths_in([*self.argv, *map(script_text, named)]) if not os.path.lexists(path)
@@ -179,8 +177,7 @@ class Command(Workload):
         private = {"scratch": "" if self.allow_output_dir else str(scratch)}
         return {
             "guards.refusals": private,
-            "guards.ranks": {},
-            "guards.outputs": {**private, "trackers": self.allow_trackers},
+            **guard_watchers(scratch, self.allow_trackers),
             "steps.watcher": {"stop_after_steps": self.stop_after_steps},
         }
 

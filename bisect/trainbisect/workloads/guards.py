@@ -1,12 +1,23 @@
-"""The variables that keep a user's command to itself: off their trackers, and on this machine."""
+"""The variables and the probe's guards that keep a user's code off their trackers and the Hub, and on this machine."""
 
 import os
 import socket
 import sys
 from pathlib import Path
 
+from trainbisect.values.workload import Watchers
 
-def without_trackers(scratch: Path) -> dict[str, str]:
+
+def guard_variables(scratch: Path, allow_trackers: bool) -> dict[str, str]:
+    # An output folder that the script gets from `tempfile` or `mktemp` is then the run's own.
+    return {"TMPDIR": str(scratch)} | _on_loopback() | ({} if allow_trackers else _without_trackers(scratch))
+
+
+def guard_watchers(scratch: Path, allow_trackers: bool) -> Watchers:
+    return {"guards.ranks": {}, "guards.outputs": {"scratch": "", "trackers": allow_trackers}}
+
+
+def _without_trackers(scratch: Path) -> dict[str, str]:
     """For scripts that call a tracker themselves. Each of these leaves its API working."""
     return {
         "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -23,7 +34,7 @@ def without_trackers(scratch: Path) -> dict[str, str]:
     }
 
 
-def on_loopback() -> dict[str, str]:
+def _on_loopback() -> dict[str, str]:
     """Keep ranks on loopback and on a free port, since a real training run may hold torchrun's usual one."""
     interface = "lo0" if sys.platform == "darwin" else "lo"
     variables = {
