@@ -2,16 +2,30 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
-from trainbisect.base.redaction import MASK, redact
-from trainbisect.base.redaction.names import looks_random
+from trainbisect.base.redaction import MASK, learn_variables, redact
+from trainbisect.base.redaction.names import KEYWORD, looks_random
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure
+from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.records.redacted import redacted
+from trainbisect.values.workload import Watchers
 
 T = TypeVar("T")
 _SMALLEST_PIN = 1000  # four digits
+CREDENTIALS_WATCHER: Watchers = {"credentials": {"keyword": KEYWORD.pattern}}
+
+
+def learn_secrets(events: ProbeEvents, output: Path, folders: Sequence[Path]) -> ProbeEvents:
+    """Call this before anything of a run is read. Returns the events without those that hold secrets.
+
+    `output` is all that the run printed, and `folders` are where it may have found a .env file.
+    """
+    for entry in events.of_kind("credentials"):
+        learn_variables(entry["variables"])
+    return ProbeEvents(tuple(entry for entry in events.entries if entry["kind"] != "credentials"))
 
 
 def failure_without_secrets(read: Callable[[str], Failure | None], output: str, argv: Sequence[str]) -> Failure | None:

@@ -15,7 +15,7 @@ from trainbisect.runner.device_use import with_device
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
 from trainbisect.runner.nvml import GpuWatch
-from trainbisect.runner.redacting import failure_without_secrets, without_secrets
+from trainbisect.runner.redacting import CREDENTIALS_WATCHER, failure_without_secrets, learn_secrets, without_secrets
 from trainbisect.runner.run_files import RunFiles
 from trainbisect.runner.variables import OFFLINE, compile_caches, data_sharing, variables_for
 from trainbisect.runner.warm import WarmStarts
@@ -65,9 +65,8 @@ class Runner:
                 watchers = self.warm_starts.watchers
             own_gpu = self.device.gpu if self.device else None
             devices = {"devices": {"own_gpu": own_gpu, "has_gpu": first_gpu() is not None}}
-            launch = replace(
-                launch, watchers={**devices, **data_sharing(runtime, scratch), **launch.watchers, **watchers}
-            )
+            always = {**CREDENTIALS_WATCHER, **devices, **data_sharing(runtime, scratch)}
+            launch = replace(launch, watchers={**always, **launch.watchers, **watchers})
             variables = self._variables(launch, revision, runtime, scratch)
             files = RunFiles(launch, started=(scratch / "probe.json").stat().st_mtime)
             cores = self.device.cores if self.device else ()
@@ -84,7 +83,7 @@ class Runner:
             except BaseException:  # an interrupted run leaves files too
                 files.described(blank, ProbeEvents.read(scratch), succeeded=False)
                 raise
-            events = ProbeEvents.read(scratch)
+            events = learn_secrets(ProbeEvents.read(scratch), output, (folder, runtime.source.tree))
             blank = files.described(replace(blank, seconds=ended.seconds), events, succeeded=ended.code == 0)
             probe.raise_refusal(events)
             tail = _tail(spec.output)

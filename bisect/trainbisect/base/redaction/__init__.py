@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from urllib.parse import quote, unquote
@@ -25,6 +25,7 @@ _SHORTEST_ALONE = 4
 
 _Edit = tuple[int, int, str]  # a stretch of text, and what takes its place
 _given: list[tuple[str, ...]] = []  # not for each thread, since a call's workers are threads
+_learned: set[str] = set()
 
 
 def redact(text: str, command: Sequence[str] = ()) -> str:
@@ -52,6 +53,11 @@ def secrets_of(words: Sequence[str]) -> Iterator[None]:
         yield
     finally:
         _given.remove(tuple(words))
+
+
+def learn_variables(variables: Mapping[str, str]) -> None:
+    """From now on the secrets among these are hidden by value, like those of this process's own environment."""
+    _learned.update(_in_variables(tuple(variables.items())))
 
 
 def has_credentials(text: str) -> bool:
@@ -92,7 +98,7 @@ def _edited(text: str, edits: Iterable[_Edit]) -> str:
 
 def _values(command: Sequence[str]) -> frozenset[str]:
     commands = (tuple(sys.argv), tuple(command), *_given)
-    return _in_variables(tuple(os.environ.items())).union(*map(_in_command, commands))
+    return _in_variables(tuple(os.environ.items())).union(_learned, *map(_in_command, commands))
 
 
 @lru_cache(maxsize=1)
