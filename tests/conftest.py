@@ -40,7 +40,9 @@ def pytest_collection_modifyitems(config, items):
 def _private_journal(tmp_path_factory, monkeypatch):
     """Tests share the cache, since environments are large, but never a journal. The coin is seeded."""
     monkeypatch.setenv("TRAINBISECT_SEED", "tests")
-    monkeypatch.setenv("TRAINBISECT_JOURNAL", str(tmp_path_factory.mktemp("journal")))
+    journal = str(tmp_path_factory.mktemp("journal"))
+    monkeypatch.setenv("TRAINBISECT_JOURNAL", journal)
+    monkeypatch.setenv("TRAINBISECT_ALLOW_WRITE", journal)  # scripts count their runs there
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """Imports a run's dependencies once, and forks a child for each script that it is sent.
 
-Both ways, a line holds one JSON value. On stdin come what to import, and then the requests. For each of those, stdout
-gets the child's pid and, once any line has answered that, its wait status.
+Both ways, a line holds one JSON value. On stdin come the server's view, what to import, and then the requests. For each
+of those, stdout gets the child's pid and, once any line has answered that, its wait status.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import importlib
 import json
 import os
 import runpy
+import signal
 import sys
 import threading
 import traceback
@@ -22,6 +23,8 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from trainbisect_probe import watch
+from trainbisect_probe.isolation.entering import adapt_python, enter
+from trainbisect_probe.isolation.view import View
 
 
 class ImportLog:
@@ -46,6 +49,8 @@ def main(packages: Sequence[str]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     del sys.path[0]
+    enter(view := View(**json.loads(requests.readline())), for_good=False)
+    adapt_python(view)
     set_here = _preload(json.loads(requests.readline()), packages)
     for line in requests:
         pid = os.fork()
@@ -103,6 +108,7 @@ def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
     code = 1
     try:
         os.setsid()
+        _enter_or_give_up(View(**request["view"]))
         output = os.open(request["output"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         os.dup2(output, 1)
         os.dup2(output, 2)
@@ -125,6 +131,15 @@ def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
             sys.stdout.flush()
             sys.stderr.flush()
         os._exit(code)
+
+
+def _enter_or_give_up(view: View) -> None:
+    try:
+        enter(view)
+    except Exception:
+        # That is no failure of the revision's. Without its server, the tool makes the run cold.
+        os.kill(os.getppid(), signal.SIGKILL)
+        raise
 
 
 def _reseed() -> None:

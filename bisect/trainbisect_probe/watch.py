@@ -6,9 +6,12 @@ import contextlib
 import importlib
 import json
 import os
+import posix  # for an `open` that is never redirected, and so takes no time from a step
 from functools import partial
 
 from trainbisect_probe import imports, inputs, memory
+from trainbisect_probe.isolation.entering import adapt_python
+from trainbisect_probe.isolation.view import View
 
 SCHEMA = 1
 
@@ -19,12 +22,13 @@ def start() -> None:
             request = json.load(file)
     except (KeyError, OSError):
         return
+    adapt_python(view := View(**request["view"]))
     report = partial(_report, request["events"])
     memory.watch(report)
     imports.pin(request["packages"], request["roots"], request["bytecode"], report)
     imports.withhold(request["absent"])
     if request["user_folders"]:
-        inputs.watch(request["user_folders"], request["ignored_folders"], request["system_folders"], report)
+        inputs.watch(request["user_folders"], request["ignored_folders"], request["system_folders"], view.copy, report)
     for name, options in request["watchers"].items():
         importlib.import_module(f"trainbisect_probe.{name}").start(options, report)
 
@@ -33,7 +37,7 @@ def _report(path: str, kind: str, /, **fields: object) -> None:
     # Written at once, in one call: several ranks share the file, and any of them may be killed.
     line = json.dumps({"schema": SCHEMA, "kind": kind, "pid": os.getpid(), **fields}) + "\n"
     with contextlib.suppress(OSError):
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        descriptor = posix.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             os.write(descriptor, line.encode())
         finally:

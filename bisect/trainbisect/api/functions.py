@@ -27,6 +27,7 @@ from trainbisect.values.records.redacted import redacted
 AnyPath = str | os.PathLike[str]
 Word = AnyPath | float
 Texts = str | Sequence[str]
+Paths = AnyPath | Sequence[AnyPath]
 
 
 def find(
@@ -48,6 +49,7 @@ def find(
     runtime: str | None = None,
     max_steps: int | None = None,
     stop_after_steps: int | None = None,
+    allow_write: Paths = (),
     allow_output_dir: bool = False,
     allow_trackers: bool = False,
     pattern: Texts = (),
@@ -108,6 +110,7 @@ def compare(
     runtime: str | None = None,
     max_steps: int | None = None,
     stop_after_steps: int | None = None,
+    allow_write: Paths = (),
     allow_output_dir: bool = False,
     allow_trackers: bool = False,
     pattern: Texts = (),
@@ -209,6 +212,7 @@ def explain(
     runtime: str | None = None,
     max_steps: int | None = None,
     stop_after_steps: int | None = None,
+    allow_write: Paths = (),
     allow_output_dir: bool = False,
     allow_trackers: bool = False,
     pattern: Texts = (),

@@ -52,6 +52,11 @@ def _path(name: str, value: object) -> str:
     return os.path.expanduser(_text(name, os.fspath(value)))
 
 
+def _paths(name: str, value: object) -> tuple[str, ...]:
+    several = value if isinstance(value, list | tuple) else () if value is None else [value]
+    return tuple(_path(name, each) for each in several)
+
+
 def _file(name: str, value: object) -> Path:
     if not (path := Path(_path(name, value))).exists() or path.is_dir():
         raise SetupError(f"{name}= names {path}, which is no file", next_step="check the path")
@@ -150,6 +155,7 @@ _READERS: dict[str, Reader] = {
     **_each(_optional(_number), *RANGES),
     "confidence": _number,
     **_each(_count, "max_searches", "max_hunk_runs"),
+    "allow_write": _paths,
     "command": _command,
     "params": _params,
     "data": _optional(_file),

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from trainbisect.base.formatting import listed
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.leftovers import leftovers_doubt
 from trainbisect.values.measurement import FAILED_METRICS, NAN_STEP, Measurement
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
@@ -35,11 +34,10 @@ def spoiled_ends(ends: Sequence[Measurement], metric: str) -> str | None:
 def working_tree_doubt(experiment: Experiment, old: Revision, new: Revision) -> str | None:
     """The command may read files that ought to follow the revision, from the user's folders, where they do not."""
     names = experiment.history.edited_among(old, new, files_read(experiment))
-    doubts = [leftovers_doubt(experiment.measurements)]
-    if names:
-        edited = f"the range edits {listed(names, most=3)}, but every run used your working tree's copy"
-        doubts.insert(0, f"{edited}; {own_copy_advice(names)}")
-    return "; and ".join(filter(None, doubts)) or None
+    if not names:
+        return None
+    edited = f"the range edits {listed(names, most=3)}, but every run used your working tree's copy"
+    return f"{edited}; {own_copy_advice(names)}"
 
 
 def files_read(experiment: Experiment) -> set[str]:

@@ -12,6 +12,7 @@ from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_
 from trainbisect.blame.rounding import rounded_outcomes
 from trainbisect.blame.screening import screen
 from trainbisect.experiment.ends import measure_ends, metrics_at
+from trainbisect.experiment.leftovers import leftovers_doubt
 from trainbisect.search.types import Step
 from trainbisect.values.budget import INTERRUPTED
 from trainbisect.values.measurement import Measurement
@@ -55,6 +56,9 @@ def _from_ends(bisector: Bisector, revisions: Sequence[Revision], ends: Sequence
     changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
     notes = [note for _, _, more in searches for note in more]
     doubt = working_tree_doubt(experiment, revisions[0], revisions[-1])
+    is_partly_unchanged = changes and any(outcome.verdict is Verdict.NO_CHANGE for outcome, _, _ in searches)
+    if is_partly_unchanged and not experiment.budget.interrupted:
+        doubt = doubt or leftovers_doubt(experiment, (revisions[0], revisions[-1]))
     if doubt and changes:
         notes.append(f"{doubt[0].upper()}{doubt[1:]}.")
     searched, screened_out = (

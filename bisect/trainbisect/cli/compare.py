@@ -38,7 +38,7 @@ def command(base: str, head: str, **flags: Any) -> int:
 
     \b
       trainbisect compare 4.25.1 4.26.0 --bench mlm --device xla-cpu --precision fp16
-      trainbisect compare main HEAD --repo . --markdown report.md -- python {source}/train.py --output_dir {tmp}
+      trainbisect compare main HEAD --repo . --markdown report.md -- python {source}/train.py --output_dir out
 
     Exits with 0 (no regression), 1 (regression), 2 (usage or set-up error) or 3 (inconclusive).
     """

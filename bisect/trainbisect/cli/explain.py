@@ -34,7 +34,7 @@ def command(good: str, bad: str, **flags: Any) -> int:
 
     \b
       trainbisect explain 4.25.1 4.26.0 --bench mlm --device xla-cpu --precision fp16
-      trainbisect explain HEAD~1 HEAD --repo . -- python train.py --output_dir {tmp}
+      trainbisect explain HEAD~1 HEAD --repo . -- python train.py --output_dir out
       trainbisect explain --traces before.json.gz after.json.gz
 
     Exits with 0, whether or not anything differs, or with 2 (usage or set-up error).

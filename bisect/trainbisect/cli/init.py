@@ -22,7 +22,7 @@ def command(name: str | None, **flags: Any) -> int:
     It is added to trainbisect.toml in the current folder, with the options that you give here.
 
     \b
-      trainbisect init -- python benchmarks/lora.py --output_dir {tmp}
+      trainbisect init -- python benchmarks/lora.py --output_dir out
       trainbisect init --name lora --with transformers --stop-after-steps 30 -- python train.py
 
     Exits with 0, or with 2 (usage or set-up error, or the run failed), and then writes nothing.

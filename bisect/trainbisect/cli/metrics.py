@@ -37,7 +37,7 @@ def command(revisions: tuple[str, ...], **flags: Any) -> int:
 
     \b
       trainbisect metrics -- python train.py
-      trainbisect metrics 4.46.0 --stop-after-steps 20 --metric loss@10 -- python train.py --output_dir {tmp}
+      trainbisect metrics 4.46.0 --stop-after-steps 20 --metric loss@10 -- python train.py --output_dir out
 
     Exits with 0, or with 2 (usage or set-up error, or the run failed).
     """

@@ -73,7 +73,8 @@ command_options = _stacked(
         metavar="N",
         help="End your command's training after N steps.",
     ),
-    click.option("--allow-output-dir", is_flag=True, help="Let every run of your command use one output folder."),
+    click.option("--allow-write", metavar="PATH", multiple=True, help="Let runs really write there. Repeatable."),
+    click.option("--allow-output-dir", is_flag=True, help="--allow-write for your command's --output_dir."),
     click.option("--allow-trackers", is_flag=True, help="Let your command report to trackers, and push to the Hub."),
     click.option(
         "--pattern",
@@ -84,7 +85,7 @@ command_options = _stacked(
     click.option(
         "--metrics-file",
         metavar="PATH",
-        help="Read this JSON, JSON lines or CSV file after each run. It may hold {tmp}.",
+        help="Read this JSON, JSON lines or CSV file after each run.",
     ),
 )
 workload_options = _stacked(_benchmark_options, command_options)

@@ -9,7 +9,7 @@ from trainbisect.blame.doubts import files_read, own_copy_advice
 from trainbisect.blame.screening import screen
 from trainbisect.experiment.ends import measure_ends, metrics_at
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.leftovers import refuse_leftovers
+from trainbisect.experiment.leftovers import refuse_leftovers, refuse_uneven_leftovers
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.search.classification import Classification, classify
 from trainbisect.search.types import Settings
@@ -74,7 +74,8 @@ def _against_values(experiment: Experiment, head: Revision, good: float, bad: fl
     values: list[Value] = []
     while (classification := classify(values, good, bad)) is Classification.UNSURE:
         measurement = experiment.measure(head)
-        refuse_leftovers([measurement])
+        if not values:
+            refuse_leftovers(experiment, [head])
         _refuse_fixed(experiment.history.from_another_revision(head, measurement.inputs))
         if measurement.failure is not None:
             return CheckResult(head, Classification.NEITHER, measurement.failure.text)
@@ -95,7 +96,8 @@ def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: 
         differing, _ = screen(bisector, [good, bad], ends, candidates)
         candidates = [metric for metric in differing if metric.name not in ALWAYS_MEASURED] or differing
     if len(candidates) != 1:
-        refuse_leftovers(() if candidates else experiment.measurements)
+        if not candidates:
+            refuse_leftovers(experiment, [good, bad])
         names = ", ".join(metric.name for metric in candidates) or "nothing"
         raise SetupError(f"{good.label} and {bad.label} differ in {names}", next_step="choose one metric with --metric")
     if head.id in (good.id, bad.id):
@@ -103,13 +105,14 @@ def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: 
     result = bisector.locate([good, head, bad], candidates[0])
     _require_own_files(experiment, good, head, bad)
     if result.verdict is Verdict.NO_CHANGE:
-        refuse_leftovers(experiment.measurements)
+        refuse_leftovers(experiment, [good, bad])
         raise SetupError(
             f"{candidates[0].name} is the same at {good.label} and {bad.label}",
             next_step="other revisions for --like and --unlike, or another --metric",
         )
     if result.verdict is Verdict.INCONCLUSIVE:
         return CheckResult(head, Classification.NEITHER, result.reason)
+    refuse_uneven_leftovers(experiment, [good, head, bad])
     # With a step on each side of it, the larger one is the change being looked for.
     largest = max(result.steps, key=lambda step: step.share or 0)
     return CheckResult(head, Classification.BAD if largest.suspects == (1,) else Classification.GOOD)

@@ -20,7 +20,7 @@ from trainbisect.config.machine import this_machine
 from trainbisect.experiment.devices import device_notes, device_of
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.leftovers import refuse_leftovers, written_note
+from trainbisect.experiment.leftovers import refuse_leftovers, refuse_uneven_leftovers
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
 from trainbisect.values.budget import Budget
@@ -74,7 +74,6 @@ def compare(
             *(_failed_at_times(experiment, end) for end in (base, head)),
             _divergence(history, base, head),
             *(note for each in runs for note in each.notes),
-            written_note(experiment.measurements),
             *experiment.notes,
             *device_notes(runs, any(metric.noisy for metric in metrics)),
             "The comparison was interrupted, and this is what it knew by then." * budget.interrupted,
@@ -128,8 +127,9 @@ def _shared_environment(
 
 
 def _with_doubts(experiment: Experiment, pair: Pair, comparisons: Sequence[Comparison]) -> tuple[Comparison, ...]:
-    if not any(map(is_regression, comparisons)):
-        refuse_leftovers(experiment.measurements)
+    if not experiment.budget.interrupted:
+        refuse = refuse_uneven_leftovers if any(map(is_regression, comparisons)) else refuse_leftovers
+        refuse(experiment, [side.revision for side in pair])
     doubts = {Outcome.SAME: working_tree_doubt(experiment, pair.before.revision, pair.after.revision)}
     if is_confounded(experiment, pair):
         doubts[Outcome.WORSE] = "it is worse, but the two sides ran in different environments"

@@ -21,6 +21,8 @@ from trainbisect.environments.uv import Uv
 from trainbisect.history.git.command import Git
 from trainbisect.indexes.pages import state_of
 from trainbisect.indexes.settings import IndexSettings, index_settings
+from trainbisect.runner.isolation import PROTECTIONS, protection
+from trainbisect_probe.isolation.view import PYTHON
 
 # One environment with torch, and room for a second while the first is in use.
 _ROOM_BYTES = 12 * 2**30
@@ -42,6 +44,7 @@ def examine(index_url: str | None = None, offline: bool = False) -> list[Diagnos
         _torch(settings),
         *_indexes(settings),
         _git(),
+        _protection(),
         *_interpreters(),
         _noise(),
         _disk(cache_folder()),
@@ -107,6 +110,12 @@ def _git() -> Diagnostic:
     if shutil.which("git") is None:
         return Diagnostic("git", "not found", "install git to search commits; releases need none")
     return Diagnostic("git", Git(Path("/")).run("--version"))
+
+
+def _protection() -> Diagnostic:
+    kind = protection(cache_folder(), Path.cwd())
+    advice = "keep a backup, or use Linux 5.13 or later" if kind == PYTHON else None
+    return Diagnostic("protection", PROTECTIONS[kind], advice)
 
 
 def _interpreters() -> list[Diagnostic]:

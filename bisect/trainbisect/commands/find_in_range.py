@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime, timezone
+from operator import itemgetter
 
 from trainbisect.base.formatting import counted
 from trainbisect.blame.bisector import Bisector
@@ -13,7 +14,7 @@ from trainbisect.config.machine import this_machine
 from trainbisect.diagnose.diagnosis import diagnose
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.experiment.devices import device_notes, device_of
-from trainbisect.experiment.leftovers import refuse_leftovers, written_note
+from trainbisect.experiment.leftovers import refuse_leftovers, refuse_uneven_leftovers
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.replay import Replay
 from trainbisect.values.budget import Budget
@@ -56,11 +57,13 @@ def search_part(
         found = search_range(bisector, revisions)
         measurements, reused = tuple(recorder.measurements), recorder.reused
         next_command, advice = into_commits(request, history, revisions, found.changes)
+        measured = sorted((found.places[each] for each in {run.revision for run in measurements}), key=itemgetter(0))
+        if not budget.interrupted:
+            refuse = refuse_uneven_leftovers if found.changes else refuse_leftovers
+            refuse(experiment, [revision for _, revision in measured])
         changes = diagnose(bisector, request, revisions, found)
-        refuse_leftovers(() if changes or budget.interrupted else measurements)
-        measured = [found.places[revision] for revision in {each.revision for each in measurements}]
         notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice, not_resumed]
-        notes += [written_note(recorder.measurements), *experiment.notes]
+        notes += experiment.notes
         notes += device_notes(measurements, any(each.noise or each.metric.noisy for each in found.outcomes))
         configuration = experiment.workload.configuration
         record = SearchRecord(
@@ -72,7 +75,7 @@ def search_part(
             good=good,
             bad=bad,
             length=len(revisions) - 1,
-            measured=tuple(sorted(measured, key=lambda entry: entry[0])),
+            measured=tuple(measured),
             outcomes=found.outcomes,
             changes=tuple(changes),
             measurements=measurements,

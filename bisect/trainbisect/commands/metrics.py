@@ -14,8 +14,7 @@ from trainbisect.config.folders import cache_folder
 from trainbisect.environments.installation import EnvironmentChoice, users_own
 from trainbisect.experiment.ends import require_usable
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.leftovers import written_note
-from trainbisect.experiment.opening import open_experiment
+from trainbisect.experiment.opening import open_experiment, warn_if_unprotected
 from trainbisect.experiment.selector import Side
 from trainbisect.runner.runner import Runner
 from trainbisect.values.budget import Budget
@@ -67,6 +66,7 @@ def _run_as_it_is(workload: Workload, options: Options, observer: Observer) -> M
     on_the_path = shutil.which("python") or shutil.which("python3") or sys.executable
     own = users_own(options.environment.python or workload.environment.python or on_the_path)
     observer.say(f"running it once, as it is, with {own.python}")
+    warn_if_unprotected(workload, observer)
     nothing = Source(Path(os.devnull), (), (), Project(None))
     runtime = Runtime(own.python, own.environment, nothing, read_only=True, has_revision=False)
     here = Revision("here", datetime.now(timezone.utc), is_commit=False, title="this run")
@@ -100,7 +100,7 @@ def _listing(workload: Workload, revision: Revision | None, run: Measurement, op
         for name in workload.wanted
         if name not in run.metrics
     }
-    notes = (*run.notes, *filter(None, [written_note([run])]), *[_NOTHING_READ] * (run.printed == ()))
+    notes = (*run.notes, *[_NOTHING_READ] * (run.printed == ()))
     return MetricListing(
         workload.description, revision, tuple(map(listed, names)), missing | dict(run.ambiguous), run.seconds, notes
     )

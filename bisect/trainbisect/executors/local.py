@@ -54,10 +54,10 @@ class LocalWorker(Worker):
     def observe(self, spec: RunSpec, pool: EnvironmentPool, watchers: Watchers) -> tuple[Measurement, ProbeEvents]:
         with RevisionSetupError.from_errors():
             runtime = pool.runtime(spec.choice, spec.revision, spec.source)
-        timeouts = filter(None, [self.runner.timeout, spec.warm.timeout if spec.warm else None])
+        timeouts = filter(None, [self.runner.timeout, *(each.timeout for each in (spec.warm, spec.hiding) if each)])
         runner = replace(self.runner, timeout=min(timeouts, default=None), stop=self.turn.stop)
         with self.turn.released():
-            return runner.run(spec.workload, spec.revision, runtime, watchers, spec.warm)
+            return runner.run(spec.workload, spec.revision, runtime, watchers, spec.warm, spec.hiding)
 
     def stop_warm_processes(self) -> None:
         if self.runner.warm_starts is not None:

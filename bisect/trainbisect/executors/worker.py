@@ -10,7 +10,7 @@ from trainbisect.base.formatting import counted
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.runner.process import Stopped
-from trainbisect.values.measurement import Machine, Measurement, WarmStart, WorkerId
+from trainbisect.values.measurement import Hiding, Machine, Measurement, WarmStart, WorkerId
 from trainbisect.values.revision import Revision, Source
 from trainbisect.values.workload import Workload
 
@@ -22,6 +22,7 @@ class RunSpec:
     source: Source
     choice: EnvironmentChoice
     warm: WarmStart | None = None  # such a run may raise CannotStartWarm
+    hiding: Hiding | None = None
 
 
 class TurnLock:

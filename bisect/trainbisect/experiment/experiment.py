@@ -20,7 +20,7 @@ from trainbisect.runner.failures import lacked_resources
 from trainbisect.runner.warm import CannotStartWarm
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
-from trainbisect.values.measurement import Measurement, TimingGroup, WarmStart
+from trainbisect.values.measurement import Hiding, Measurement, TimingGroup, WarmStart
 from trainbisect.values.metric import Failure, FailureKind, Metric
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.progress import Observer
@@ -132,13 +132,20 @@ class Experiment:
         return measurement if chosen == choice else self._measure_in(request, chosen)
 
     def observe(
-        self, side: Side, watchers: Watchers, workload: Workload | None = None, warm: WarmStart | None = None
+        self,
+        side: Side,
+        watchers: Watchers,
+        workload: Workload | None = None,
+        warm: WarmStart | None = None,
+        hiding: Hiding | None = None,
     ) -> tuple[Measurement, ProbeEvents]:
-        """A run with more of the probe's watchers, which slow it. So it is no evidence, and is not recorded."""
+        """A run that further watchers slow, or that lacks some files. So it is no evidence, and is not recorded."""
         worker = self.executor.local
 
         def run() -> tuple[Measurement, ProbeEvents]:
-            spec = self._spec(RunRequest(worker, side.revision, None, warm), side.choice, workload)
+            spec = replace(
+                self._spec(RunRequest(worker, side.revision, None, warm), side.choice, workload), hiding=hiding
+            )
             with suppress(CannotStartWarm):
                 return worker.observe(spec, self.pool, watchers)
             return worker.observe(replace(spec, warm=None), self.pool, watchers)

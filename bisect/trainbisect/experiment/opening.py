@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -18,12 +19,14 @@ from trainbisect.experiment.replay import Replay
 from trainbisect.history.choice import head_tree, open_history, releases_of
 from trainbisect.indexes.settings import settings_for
 from trainbisect.metadata.requirements import parse_requirement
+from trainbisect.runner.isolation import PROTECTIONS, protection
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.workload import Workload
 from trainbisect.workloads.choice import workload_for
+from trainbisect_probe.isolation.view import PYTHON
 
 
 @contextmanager
@@ -36,11 +39,17 @@ def open_experiment(
     if options.run.has_several_workers:
         workload.refuse_several_workers()
     observer.watching(workload.wanted)
+    warn_if_unprotected(workload, observer)
     with closing(given[0] if given else open_history(options)) as history:
         pool = given[1] if given else pool_for(workload, options, observer)
         replay = Replay(history, workload, options)
         with open_executor(options, history, workload.uses_gpu, observer) as executor:
             yield Experiment(history, workload, pool, executor, replay, budget, observer)
+
+
+def warn_if_unprotected(workload: Workload, observer: Observer) -> None:
+    if protection(cache_folder(), workload.working_folder or Path.cwd()) == PYTHON:
+        observer.say(f"this machine has neither mounts nor Landlock, so the protection is {PROTECTIONS[PYTHON]}")
 
 
 def pool_for(workload: Workload, options: Options, observer: Observer) -> EnvironmentPool:

@@ -1,7 +1,6 @@
 """Keeps the measurements of one experiment, made or reused, and sees to it that they can be compared."""
 
 from trainbisect.base.errors import SetupError
-from trainbisect.experiment.leftovers import require_same_leftovers
 from trainbisect.values.budget import Budget
 from trainbisect.values.measurement import Environment, Measurement
 from trainbisect.values.progress import Observer
@@ -28,12 +27,11 @@ class Recorder:
         """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""
         measurement = self._origins.kept(self._meanings.kept(measurement))
         measurement = self._precision.aligned(self._units.converted(measurement))
-        require_same_leftovers([*self.measurements, measurement])
         for path, content in measurement.inputs.items():
             if self._inputs.setdefault(path, content) != content:
                 raise SetupError(
                     f"{path} changed between two runs, so their values cannot be compared",
-                    next_step="run the same command again, and leave that file alone until it ends",
+                    next_step="run it again; leave that file alone until it ends, and out of --allow-write",
                 )
         if not (reused or measurement.timing_group.crowded):
             for text in sorted(set(measurement.disturbances) - self._disturbances):

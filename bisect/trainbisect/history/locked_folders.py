@@ -1,8 +1,6 @@
 """Cache folders that one process has to itself for a while, and that later ones use again."""
 
 import itertools
-import os
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,16 +28,3 @@ def lock_folder(cache: Path, name: str) -> LockedFolder:
             lock.acquire(blocking=False)
             break
     return LockedFolder(parent / f"{name}-{number}", lock)
-
-
-def remove(path: Path) -> None:
-    """Delete whatever is there, even folders that a workload made read only, and never follow a link."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    path.chmod(0o700)
-    for parent, folders, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in folders):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    shutil.rmtree(path)

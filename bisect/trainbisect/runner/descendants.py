@@ -1,9 +1,11 @@
 """Ends every process that a run started, also those that left its process group, as torchrun's workers do.
 
-Run as a program, it is the guard that does so when the tool itself is killed: it waits for its stdin to close.
+Run as a program, it is the guard that does so when the tool itself is killed, and then removes the runs' folders.
+It waits for its stdin to close.
 """
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -11,8 +13,11 @@ import sys
 import threading
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 
 import psutil
+
+from trainbisect.base.removal import remove
 
 MARK = "TRAINBISECT_RUN"  # a variable that every descendant inherits
 _STARTING = threading.Lock()
@@ -34,12 +39,20 @@ def end(mark: str, group: int | None, seen: Iterable[psutil.Process] = ()) -> No
 
 def guard(mark: str | None, group: int | None = None) -> None:
     """Tell the guard which run this thread has in flight, if any."""
+    _tell("run", threading.get_ident(), mark and [mark, group])
+
+
+def remove_at_the_end(*folders: Path) -> None:
+    for folder in folders:
+        _tell("folder", str(folder), True)
+
+
+def _tell(kind: str, name: str | int, value: object) -> None:
     with _STARTING:
         pipe = _guard().stdin
-    run = f"{mark} {group}" if mark else ""
     assert pipe is not None
     with contextlib.suppress(OSError):
-        os.write(pipe.fileno(), f"{threading.get_ident()} {run}\n".encode())
+        os.write(pipe.fileno(), json.dumps([kind, name, value]).encode() + b"\n")
 
 
 @cache
@@ -65,7 +78,14 @@ def _marked(mark: str) -> list[psutil.Process]:
     return found
 
 
+def _stand_guard() -> None:
+    latest = {(kind, name): value for kind, name, value in map(json.loads, sys.stdin)}
+    for run in (value for (kind, _), value in latest.items() if kind == "run" and value):
+        end(*run)
+    for folder in (name for kind, name in latest if kind == "folder"):
+        with contextlib.suppress(OSError):
+            remove(Path(folder))
+
+
 if __name__ == "__main__":
-    in_flight = {thread: run for thread, *run in map(str.split, sys.stdin)}
-    for run_mark, run_group in filter(None, in_flight.values()):
-        end(run_mark, int(run_group))
+    _stand_guard()

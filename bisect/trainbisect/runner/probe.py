@@ -10,13 +10,14 @@ from trainbisect.runner.unwatched import download_folders, system_folders
 from trainbisect.values.environment import Runtime
 from trainbisect.values.probe_events import EVENTS_FILE, ProbeEvents
 from trainbisect.values.workload import Launch
+from trainbisect_probe.isolation.view import View
 
 _SCHEMA = 1
 # The system's own tools, such as lsb_release, may be written in Python too.
 _SYSTEM_PROGRAMS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/snap/")
 
 
-def request(runtime: Runtime, launch: Launch, scratch: Path, cache: Path) -> dict[str, str]:
+def request(runtime: Runtime, launch: Launch, view: View, scratch: Path, cache: Path) -> dict[str, str]:
     """Write the probe's request. Returns the variable that points to it."""
     fields = {
         "schema": _SCHEMA,
@@ -26,8 +27,9 @@ def request(runtime: Runtime, launch: Launch, scratch: Path, cache: Path) -> dic
         "bytecode": cache / "bytecode",
         "events": scratch / EVENTS_FILE,
         "user_folders": launch.user_folders,
-        "ignored_folders": [cache, scratch, PROBE, runtime.source.tree, *download_folders()],
+        "ignored_folders": [cache, scratch.parent, PROBE, runtime.source.tree, *download_folders()],
         "system_folders": system_folders(),
+        "view": view._asdict(),
         "watchers": launch.watchers,
     }
     (scratch / "probe.json").write_text(json.dumps(fields, default=str))

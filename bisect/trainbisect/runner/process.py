@@ -1,6 +1,8 @@
 """Runs one command to its end, within limits of time and output, and watches its memory."""
 
 import contextlib
+import errno
+import json
 import os
 import re
 import resource
@@ -16,8 +18,10 @@ from pathlib import Path
 import psutil
 
 from trainbisect.base.errors import SetupError
+from trainbisect.config.installed import PROBE
 from trainbisect.runner import descendants
 from trainbisect.runner.devices import held_to
+from trainbisect_probe.isolation.view import View
 
 # Far above any training log, and small enough not to fill a disk.
 MOST_OUTPUT_BYTES = 2**30
@@ -30,7 +34,7 @@ _EARLY_LOOKS, _LOOKS_FOR_EACH_LISTING = 20, 5
 class ProcessSpec:
     argv: tuple[str, ...]
     variables: Mapping[str, str]
-    folder: Path
+    view: View
     output: Path  # gets stdout and stderr, in the order written
     timeout: float | None = None
     cores: tuple[int, ...] = ()  # any, if empty
@@ -55,36 +59,47 @@ class ProcessExit:
 def run(spec: ProcessSpec) -> ProcessExit:
     mark = uuid.uuid4().hex
     descendants.guard(None)
-    with spec.output.open("wb") as output, held_to(spec.cores):
-        start = time.perf_counter()
-        try:
-            child = subprocess.Popen(
-                spec.argv,
-                cwd=spec.folder,
-                env={**spec.variables, descendants.MARK: mark},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise SetupError(
-                f"cannot run {spec.argv[0]!r}: {error.strerror}",
-                next_step=f"chmod +x {spec.argv[0]}, or name its interpreter"
-                if isinstance(error, PermissionError)
-                else "give the program and its arguments as separate words, such as: -- python train.py",
-            ) from None
+    errors, errors_to = os.pipe()
+    with spec.output.open("wb") as output, held_to(spec.cores), open(errors_to, "wb"):
+        child = subprocess.Popen(
+            [sys.executable, "-I", "-S", PROBE / "isolation" / "launch.py", str(errors_to)],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            pass_fds=[errors_to],
+            start_new_session=True,
+        )
     monitor = ProcessMonitor(spec, child.pid)
-    with child, monitor.watching(mark):
+    with child, open(errors, "rb") as refusal, monitor.watching(mark):
+        assert child.stdin is not None
+        variables = {**spec.variables, descendants.MARK: mark}
+        with contextlib.suppress(BrokenPipeError), child.stdin as pipe:
+            pipe.write(json.dumps({"argv": spec.argv, "variables": variables, "view": spec.view._asdict()}).encode())
+        error = refusal.read()
+        start = time.perf_counter()  # the command has just begun, so the making of its view is not timed
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
+    if error:
+        raise _cannot_start(spec.argv[0], **json.loads(error))
     if spec.stop is not None and spec.stop.is_set():
         raise Stopped
     # The kernel's figure misses no peak, but starts from the memory of this process, which the child once was.
     own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     exact = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) if usage.ru_maxrss > own else 0
     return monitor.exit(child.returncode, seconds, exact)
+
+
+def _cannot_start(program: str, stage: str, code: int, text: str) -> SetupError:
+    if stage == "view":
+        advice = "check that the cache has room, or set TRAINBISECT_CACHE to a folder on a local disk"
+        return SetupError(f"cannot give the run its own copy of your files: {text}", next_step=advice)
+    return SetupError(
+        f"cannot run {program!r}: {text}",
+        next_step=f"chmod +x {program}, or name its interpreter"
+        if code in (errno.EACCES, errno.EPERM)
+        else "give the program and its arguments as separate words, such as: -- python train.py",
+    )
 
 
 class ProcessMonitor(threading.Thread):

@@ -1,7 +1,6 @@
 """Makes one measurement: a workload, at one revision, in a process of its own."""
 
 import os
-import tempfile
 import threading
 import uuid
 from dataclasses import dataclass, replace
@@ -10,13 +9,14 @@ from pathlib import Path
 
 from trainbisect.base.redaction import redact
 from trainbisect.config.gpus import first_gpu
-from trainbisect.runner import probe, process
+from trainbisect.runner import isolation, probe, process
 from trainbisect.runner.device_use import with_device
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
 from trainbisect.runner.nvml import GpuWatch
 from trainbisect.runner.redacting import CREDENTIALS_WATCHER, failure_without_secrets, learn_secrets, without_secrets
 from trainbisect.runner.run_files import RunFiles
+from trainbisect.runner.scratch import scratch_folder
 from trainbisect.runner.variables import OFFLINE, compile_caches, data_sharing, variables_for
 from trainbisect.runner.warm import WarmStarts
 from trainbisect.values.environment import Runtime
@@ -24,6 +24,7 @@ from trainbisect.values.measurement import (
     PEAK_GPU_MEMORY,
     PEAK_MEMORY,
     WALL_SECONDS,
+    Hiding,
     Measurement,
     WarmStart,
     needs_cold_start,
@@ -32,6 +33,7 @@ from trainbisect.values.metric import Failure, is_varying_cost
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Launch, Watchers, Workload
+from trainbisect_probe.isolation.view import MOUNTS, View
 
 # The end of a failed run's output is kept; that is where the error is.
 _KEPT_LOG_BYTES = 2**20
@@ -54,39 +56,41 @@ class Runner:
         runtime: Runtime,
         watchers: Watchers,
         warm: WarmStart | None = None,
+        hiding: Hiding | None = None,
     ) -> tuple[Measurement, ProbeEvents]:
         """`watchers` are added to the workload's own, and slow the run. `warm` may raise CannotStartWarm."""
-        with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as name:
-            scratch = Path(name)
-            (scratch / "tmp").mkdir()
+        with scratch_folder(self.cache) as scratch:
             running = workload.cut_short(warm.steps) if warm and warm.steps else workload
             launch = running.launch(runtime, scratch)
-            if self.warm_starts is not None and launch.may_be_warm and not (warm or watchers):
+            if self.warm_starts is not None and launch.may_be_warm and not (warm or watchers or hiding):
                 watchers = self.warm_starts.watchers
             own_gpu = self.device.gpu if self.device else None
             devices = {"devices": {"own_gpu": own_gpu, "has_gpu": first_gpu() is not None}}
             always = {**CREDENTIALS_WATCHER, **devices, **data_sharing(runtime, scratch)}
             launch = replace(launch, watchers={**always, **launch.watchers, **watchers})
-            variables = self._variables(launch, revision, runtime, scratch)
-            files = RunFiles(launch, started=(scratch / "probe.json").stat().st_mtime)
+            folder = workload.working_folder or self.folder
+            allowed = [] if hiding else [*launch.allow_write, *isolation.allowed_by_variable()]
+            view = self._view(launch, folder, runtime, scratch, allowed, hiding)
+            variables = self._variables(launch, revision, runtime, view, scratch)
+            files = RunFiles(launch, view, started=(scratch / "probe.json").stat().st_mtime)
             cores = self.device.cores if self.device else ()
             output = scratch / "output.log"
-            folder = workload.working_folder or self.folder
             gpus = GpuWatch(own_gpu)
             memory_of = gpus.memory_of if PEAK_GPU_MEMORY in workload.wanted else None
-            spec = process.ProcessSpec(
-                launch.argv, variables, folder, output, self.timeout, cores, self.stop, memory_of
-            )
+            spec = process.ProcessSpec(launch.argv, variables, view, output, self.timeout, cores, self.stop, memory_of)
             blank = Measurement(revision.id, runtime.environment.key, {}, warm=bool(warm and self.warm_starts))
             try:
                 ended = self._started(spec, workload, runtime, warm)
-            except BaseException:  # an interrupted run leaves files too
-                files.described(blank, ProbeEvents.read(scratch), succeeded=False)
-                raise
+            finally:
+                isolation.keep_new(view, allowed)
             events = learn_secrets(ProbeEvents.read(scratch), output, (folder, runtime.source.tree))
-            blank = files.described(replace(blank, seconds=ended.seconds), events, succeeded=ended.code == 0)
+            blank = files.described(replace(blank, seconds=ended.seconds), events)
             probe.raise_refusal(events)
-            tail = _tail(spec.output)
+            tail = _tail(spec.output).replace(view.copy, "")
+            if hiding:
+                failure = failure_of(ended, "", runtime.source, self.timeout)
+                return replace(blank, remade=files.remade(hiding.loaded, events), failure=failure), events
+            isolation.raise_denial(view, tail, failed=ended.code != 0)
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
                 return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events
@@ -105,9 +109,21 @@ class Runner:
                 self.warm_starts.remember(workload, revision, events)
             return measurement, events
 
-    def _variables(self, launch: Launch, revision: Revision, runtime: Runtime, scratch: Path) -> dict[str, str]:
+    def _view(
+        self, launch: Launch, folder: Path, runtime: Runtime, scratch: Path, allowed: list[Path], hiding: Hiding | None
+    ) -> View:
+        # Without mounts, a shell could not build in the revision's tree. That is ours, and is restored for each run.
+        has_mounts = isolation.protection(self.cache, folder) == MOUNTS
+        tree = [runtime.source.tree] if runtime.source.tree.is_relative_to(self.cache) and not has_mounts else []
+        view = isolation.view_for(self.cache, folder, scratch, [*allowed, *tree], launch.named_paths)
+        hidden = (Path(path).parent.resolve() / Path(path).name for path in (hiding.hidden if hiding else ()))
+        return view._replace(hidden=sorted(set(map(str, hidden))))
+
+    def _variables(
+        self, launch: Launch, revision: Revision, runtime: Runtime, view: View, scratch: Path
+    ) -> dict[str, str]:
         variables = variables_for(runtime, scratch, self.cache) | compile_caches(revision, runtime, self.cache)
-        variables |= launch.variables | probe.request(runtime, launch, scratch, self.cache)
+        variables |= launch.variables | probe.request(runtime, launch, view, scratch, self.cache)
         return variables | (OFFLINE if self.offline else {}) | (self.device.variables if self.device else {})
 
     def _started(

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -55,7 +56,10 @@ def data_sharing(runtime: Runtime, scratch: Path) -> Watchers:
     """Runs share the user's prepared data sets, unless what prepares them may be what differs."""
     if runtime.environment_is_revision or not _PREPARE_DATA.isdisjoint(runtime.source.packages):
         return {}
-    shared, changing = os.environ.get("HF_DATASETS_CACHE"), [scratch, runtime.source.tree]
+    shared, changing = (
+        os.environ.get("HF_DATASETS_CACHE"),
+        [scratch, (scratch / "tmp").resolve().parent, runtime.source.tree],
+    )
     return {"prepared_data": {"shared": shared, "private": scratch / "datasets", "changing": changing}}
 
 
@@ -71,17 +75,24 @@ def variables_for(runtime: Runtime, scratch: Path, cache: Path) -> dict[str, str
     put_first("PYTHONPATH", search_path)
     put_first("LD_LIBRARY_PATH", runtime.library_paths)
     variables.pop("PYTHONDONTWRITEBYTECODE", None)  # every run would compile all of torch again
-    if runtime.read_only:
-        variables["PYTHONPYCACHEPREFIX"] = str(cache / "bytecode" / "by-path")
     if (runtime.python.parent.parent / "pyvenv.cfg").exists():
         variables["VIRTUAL_ENV"] = str(runtime.python.parent.parent)
     return variables | {
         "TRAINBISECT_PATH": os.pathsep.join(map(str, search_path)),
         "TRAINBISECT_SOURCE": str(runtime.source.tree),
-        "TRAINBISECT_TMP": str(scratch / "tmp"),
+        "TRAINBISECT_TMP": str((scratch / "tmp").resolve()),
+        "TMPDIR": str(scratch),
+        "PYTHONPYCACHEPREFIX": str(_bytecode(cache, runtime.source.tree)),
         "PYTHONUNBUFFERED": "1",  # the last value printed wins, so the two streams must keep their order
         "HF_DATASETS_CACHE": str(scratch / "datasets"),  # datasets.map would serve one revision's tokens to the next
     }
+
+
+def _bytecode(cache: Path, tree: Path) -> Path:
+    """Bytecode outlasts the run, except the tree's: Python tells an edit only by a file's size and second of change."""
+    folder = cache / "bytecode" / "by-path"
+    shutil.rmtree(folder / tree.relative_to(tree.anchor), ignore_errors=True)
+    return folder
 
 
 def _programs(python: Path, scratch: Path) -> list[Path]:

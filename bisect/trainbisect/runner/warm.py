@@ -7,7 +7,6 @@ import re
 import select
 import shutil
 import subprocess
-import tempfile
 import time
 import uuid
 from collections.abc import Sequence
@@ -22,6 +21,7 @@ from trainbisect.runner import descendants
 from trainbisect.runner.devices import held_to
 from trainbisect.runner.libraries import Imports, shared_imports
 from trainbisect.runner.process import ProcessExit, ProcessMonitor, ProcessSpec
+from trainbisect.runner.scratch import scratch_folder
 from trainbisect.runner.variables import COMPILE_CACHES
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import WarmStart
@@ -41,6 +41,7 @@ class CannotStartWarm(Exception):
 
 class WarmStarts:
     def __init__(self, cache: Path) -> None:
+        self._cache = cache
         self._folder = cache / "warm"
         self._servers: dict[tuple[object, ...], _Server] = {}
 
@@ -59,8 +60,11 @@ class WarmStarts:
         arguments = _script_arguments(spec, runtime)
         if arguments is None:
             raise CannotStartWarm
-        key = (workload.fingerprint, runtime.environment.key, runtime.source.packages, start.like)
-        server = self._servers.pop(key, None) or _Server(spec, runtime, self._imports(workload, runtime, start))
+        # Landlock binds a fork by its server's rules too, so the server must be allowed all that any of its runs is.
+        shared = [str(self._cache), *(path for path in spec.view.shared if not Path(path).is_relative_to(self._cache))]
+        key = (workload.fingerprint, runtime.environment.key, runtime.source.packages, start.like, *shared)
+        server = self._servers.pop(key, None)
+        server = server or _Server(spec, runtime, self._imports(workload, runtime, start), self._cache, shared)
         self._servers[key] = server
         for oldest in list(self._servers)[:-_MOST_SERVERS]:
             self._servers.pop(oldest).close()
@@ -82,15 +86,18 @@ class WarmStarts:
 
 
 class _Server:
-    def __init__(self, spec: ProcessSpec, runtime: Runtime, imports: Imports) -> None:
-        self._scratch = Path(tempfile.mkdtemp(prefix="trainbisect-"))
-        self._private = {name: str(self._scratch / name) for name in _PRIVATE}
+    def __init__(self, spec: ProcessSpec, runtime: Runtime, imports: Imports, cache: Path, shared: list[str]) -> None:
+        self._folders = contextlib.ExitStack()
+        scratch = self._folders.enter_context(scratch_folder(cache))
+        self._private = {name: str((scratch / "tmp").resolve() / name) for name in _PRIVATE}
+        # A library may write as it is imported, so the server has a view too.
+        view = spec.view._replace(copy=str((scratch / "copy").resolve()), shared=shared)
         variables = {name: value for name, value in spec.variables.items() if name != "TRAINBISECT_PROBE"}
         with held_to(spec.cores):
             self._process = subprocess.Popen(
                 [runtime.python, "-m", "trainbisect_probe.warm_server", *runtime.source.packages],
-                cwd=spec.folder,
-                env=variables | self._private,
+                cwd=spec.view.folder,
+                env=variables | self._private | {"TMPDIR": str(scratch)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -99,6 +106,7 @@ class _Server:
         assert self._process.stdout is not None
         self._replies = self._process.stdout
         with contextlib.suppress(OSError):  # the first request will find that it has died
+            self._send(view._asdict())
             self._send(encode(imports))
 
     def run(self, spec: ProcessSpec, arguments: Sequence[str], timed: bool) -> ProcessExit:
@@ -108,9 +116,8 @@ class _Server:
         spec = replace(spec, variables={**spec.variables, descendants.MARK: mark})
         spec.output.touch()
         try:
-            self._send(
-                {"arguments": arguments, "variables": spec.variables, "output": str(spec.output), "timed": timed}
-            )
+            request = {"arguments": arguments, "variables": spec.variables, "output": str(spec.output), "timed": timed}
+            self._send({**request, "view": spec.view._asdict()})
             if not select.select([self._replies], [], [], spec.timeout)[0]:  # it hangs in an import
                 self._process.kill()
             pid = self._reply()
@@ -128,7 +135,7 @@ class _Server:
         with contextlib.suppress(OSError):
             self._process.kill()
             self._process.communicate()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._folders.close()
 
     def _send(self, value: object) -> None:
         assert self._process.stdin is not None

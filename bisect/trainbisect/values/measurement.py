@@ -80,6 +80,15 @@ class WarmStart:
 
 
 @dataclass(frozen=True)
+class Hiding:
+    """Asks for a run that lacks some of the user's files."""
+
+    hidden: tuple[str, ...]  # files and folders
+    loaded: tuple[str, ...]  # the files among and in them that other runs read
+    timeout: float
+
+
+@dataclass(frozen=True)
 class Measurement:
     revision: str
     environment: str  # Environment.key; empty where none could be made
@@ -94,9 +103,8 @@ class Measurement:
     notes: tuple[str, ...] = ()  # what a reader of these values must be told
     ambiguous: Mapping[str, str] = field(default_factory=dict)  # metric name to why its text was not read
     inputs: Mapping[str, str] = field(default_factory=dict)  # the user's files that it read, with their digests
-    # Those of its inputs that an earlier run wrote, with that run's revision; "" where that is not known.
-    leftovers: Mapping[str, str] = field(default_factory=dict)
-    written: tuple[str, ...] = ()  # the files that it wrote outside its own folder
+    written: tuple[str, ...] = ()  # those that look like inputs, but that it replaces or keeps a record in
+    remade: tuple[str, ...] = ()  # those that were hidden from it, and that it made
     resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
     units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
     aliases: tuple[str, ...] = ()  # the metrics that are not judged unasked: second names, settings and the like

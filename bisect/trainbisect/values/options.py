@@ -38,6 +38,7 @@ class WorkloadOptions:
     max_steps: int | None = None
     command: tuple[str, ...] = ()  # the words after --
     stop_after_steps: int | None = None
+    allow_write: tuple[str, ...] = ()
     allow_output_dir: bool = False
     allow_trackers: bool = False
     pattern: tuple[str, ...] = ()

@@ -22,8 +22,8 @@ class Launch:
 
     argv: tuple[str, ...]
     variables: dict[str, str] = field(default_factory=dict)
-    named_files: tuple[Path, ...] = ()  # the user's files that the arguments name
-    missing_files: tuple[Path, ...] = ()  # the words that would name a file, if the run made it
+    named_paths: tuple[Path, ...] = ()  # what the arguments name, or would name if it existed
+    allow_write: tuple[Path, ...] = ()  # where the user lets its writes through
     user_folders: tuple[Path, ...] = ()  # where every file is the user's; none, if no file is to be watched
     uses_tree: bool = False  # it reads the revision's files by path, and so need not import the package
     may_be_warm: bool = True
@@ -66,11 +66,14 @@ class Workload(ABC):
 
     @abstractmethod
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
-        """`scratch` is this run's own folder. Its subfolder `tmp` belongs to the workload."""
+        """`scratch` is this run's own folder. Its `tmp` belongs to the workload."""
 
     @abstractmethod
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
-        """Add the metrics of a run that exited with 0. `output` holds all that it printed."""
+        """Add the metrics of a run that exited with 0.
+
+        `output` holds all that it printed. What it wrote to /a/b is in `scratch`, as copy/a/b.
+        """
 
     @property
     def configuration(self) -> Configuration | None:

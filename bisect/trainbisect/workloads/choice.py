@@ -9,11 +9,11 @@ from trainbisect.values.workload import Workload
 from trainbisect.workloads.asv_suite.choice import HeadTree, asv_benchmark
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.spec import load_spec
-from trainbisect.workloads.command.command import Command
+from trainbisect.workloads.command.command import Command, paths_from
 from trainbisect.workloads.declared.choice import declaration_named, declarations_for, declared_benchmark
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 
-_OF_A_COMMAND = ("stop_after_steps", "allow_output_dir", "allow_trackers", "pattern", "metrics_file")
+_OF_A_COMMAND = ("stop_after_steps", "allow_write", "allow_output_dir", "allow_trackers", "pattern", "metrics_file")
 
 
 def workload_for(
@@ -67,6 +67,7 @@ def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
         patterns=options.pattern,
         metrics_file=MetricsFile(options.metrics_file, Path.cwd()) if options.metrics_file else None,
         needs_gpu=needs_gpu,
+        allow_write=paths_from(Path.cwd(), options.allow_write),
     )
     command.validate()
     return command

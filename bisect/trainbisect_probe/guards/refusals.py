@@ -1,4 +1,4 @@
-"""Refuses arguments that would do harm. The tool applies the same rules before it starts anything."""
+"""Refuses a launcher that would reach other machines. The tool applies the same rules before it starts anything."""
 
 from __future__ import annotations
 
@@ -25,23 +25,6 @@ class Refusal(NamedTuple):
     cause: str
     detail: str
     next_step: str
-
-
-def output_refusal(where: str) -> Refusal:
-    return Refusal(
-        f"every run would use the same output folder: {where}",
-        "a run could resume from the checkpoints there, or overwrite them",
-        "--output_dir {tmp} in the command, $TRAINBISECT_TMP in a script, or --allow-output-dir before the --",
-    )
-
-
-def output_folders(words: Sequence[str]) -> Iterator[str]:
-    return (value for _, value in option_values(words, ["--output_dir"]))
-
-
-def is_private(folder: str, scratch: str) -> bool:
-    """Whether it lies in this run's own folder."""
-    return os.path.join(os.path.realpath(folder), "").startswith(os.path.join(os.path.realpath(scratch), ""))
 
 
 def launcher_refusal(words: Sequence[str]) -> Refusal | None:
@@ -85,9 +68,6 @@ def start(options: dict[str, str], report: Callable[..., None]) -> None:
         words[0] = sys.orig_argv[-len(words)]
     if refusal := launcher_refusal(words):
         refuse(refusal, report)
-    for folder in output_folders(words):
-        if options["scratch"] and not is_private(folder, options["scratch"]):
-            refuse(output_refusal(f"--output_dir {folder}"), report)
 
 
 def _beyond_this_machine(program: str, options: Sequence[str]) -> Refusal | None:

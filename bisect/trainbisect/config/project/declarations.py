@@ -27,7 +27,7 @@ _OUR_PLACEHOLDERS = ("tmp", "source", "seed")
 _SHELL_WORDS = {"|", "||", "&&", "&", ";", ">", ">>", "<", "2>&1"}
 _BENCHMARK_KEYS = (
     *("command", "params", "metrics", "with", "python", "stop-after-steps", "pattern", "metrics-file"),
-    *("allow-output-dir", "allow-trackers", "version", "description"),
+    *("allow-write", "allow-output-dir", "allow-trackers", "version", "description"),
 )
 _METRIC_KEYS = ("better", "tolerance", "unit", "noisy")
 # What people write for a key, where the spelling would not lead to it.
@@ -104,6 +104,7 @@ def _benchmark(name: str, entry: TomlEntry, heading: str) -> Declaration:
     options = WorkloadOptions(
         command=_command(fields["command"]),
         stop_after_steps=fields["stop-after-steps"].count() if "stop-after-steps" in fields else None,
+        allow_write=given("allow-write", []).texts(),
         allow_output_dir=given("allow-output-dir", False).truth(),
         allow_trackers=given("allow-trackers", False).truth(),
         pattern=_patterns(given("pattern", [])),

@@ -38,6 +38,7 @@ def _keys(options: Options) -> Iterator[str]:
         "stop-after-steps": workload.stop_after_steps,
         "pattern": workload.pattern,
         "metrics-file": workload.metrics_file,
+        "allow-write": workload.allow_write,
         "allow-output-dir": workload.allow_output_dir,
         "allow-trackers": workload.allow_trackers,
     }

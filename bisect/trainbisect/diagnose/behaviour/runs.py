@@ -1,6 +1,5 @@
 """Runs two revisions on the same weights and inputs, and keeps the differences that are not chance."""
 
-import tempfile
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,12 +7,14 @@ from dataclasses import dataclass
 from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
+from trainbisect.config.folders import cache_folder
 from trainbisect.diagnose.behaviour.differences import differences, mismatched, operators
 from trainbisect.diagnose.behaviour.recording import Behaviour
 from trainbisect.experiment.ends import unavailable_error
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
+from trainbisect.runner.scratch import scratch_folder
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation
 
@@ -27,8 +28,8 @@ class _Run:
 
 def compare_behaviour(experiment: Experiment, good: Iterator[Side], bad: Iterator[Side]) -> tuple[Pair, Explanation]:
     """Each side runs in the first of its environments that can start it. None of the runs is recorded."""
-    with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as folder:
-        recorder = _Recorder(experiment, folder)
+    with scratch_folder(cache_folder()) as folder:
+        recorder = _Recorder(experiment, str((folder / "tmp").resolve()))
         old, new = recorder.first_to_start(good, leads=True), recorder.first_to_start(bad, leads=False)
         if old.failure and new.failure and not (old.behaviour.calls or new.behaviour.calls):
             raise _cannot_start(old.side, old.failure)

@@ -32,7 +32,7 @@ class FrameNames:
 
     def __init__(self, source: Source, events: ProbeEvents, folder: Path) -> None:
         """`folder` is where the workload ran."""
-        self._folder = folder
+        self._folder, self._copy = folder, events.copy
         # A compiled project is imported from where it was built.
         packages = {Path(each["file"]) for each in events.of_kind("import")}
         built = {file.parent if file.stem == "__init__" else file for file in packages}
@@ -52,7 +52,7 @@ class FrameNames:
             if file.startswith(IMPORTING):
                 importing = True
             elif not file.startswith(f"{PROBE}/"):
-                frame = self._frame(file, function, line)
+                frame = self._frame(file.removeprefix(self._copy), function, line)
                 if importing and function == MODULE_LEVEL:
                     frames, importing = _imported(frames, frame), False
                 frames.append(frame)

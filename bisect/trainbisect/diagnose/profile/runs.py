@@ -1,7 +1,6 @@
 """Profiles two revisions in turn, until it is clear what stands out. None of the runs is recorded."""
 
 import statistics
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import quantities_text
+from trainbisect.config.folders import cache_folder
 from trainbisect.diagnose.profile.edits import Edits
 from trainbisect.diagnose.profile.frames import FrameNames, RawFrame
 from trainbisect.diagnose.profile.hotspots import Located, allocations
@@ -21,6 +21,7 @@ from trainbisect.environments.profilers import py_spy
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
+from trainbisect.runner.scratch import scratch_folder
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation
 from trainbisect.values.records.profile import Allocation, Hotspot
@@ -132,8 +133,10 @@ def _observed(
 ) -> Iterator[tuple[ProbeEvents, FrameNames]]:
     experiment.observer.say(f"profiling the {'memory' if what == 'memory' else 'time'} of {side.revision.label}")
     workload = experiment.workload.in_full()
-    with tempfile.TemporaryDirectory(prefix="trainbisect-", ignore_cleanup_errors=True) as folder:
-        measurement, events = experiment.observe(side, {f"profile.{what}": {**options, "folder": folder}}, workload)
+    with scratch_folder(cache_folder()) as folder:
+        measurement, events = experiment.observe(
+            side, {f"profile.{what}": {**options, "folder": str(folder)}}, workload
+        )
         # The probe ends a run that has shown enough, and a benchmark then gives no answer.
         if measurement.failure and not events.of_kind("ended"):
             raise _Failed(f"a run at {side.revision.label} failed: {measurement.failure.text}")

@@ -96,12 +96,9 @@ def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, devic
     wanted, version = spec.choice.environment, installation.environment.python_version
     notes = [f"{this_machine().name} has Python {version}."] if version != wanted.python_version else []
     inputs = task.files.inputs_from(root, measurement.inputs)
-    leftovers = {name_here(root, path): writer for path, writer in measurement.leftovers.items()}
-    written = tuple(path for path in measurement.written if not Path(path).is_relative_to(root))  # that is a copy
-    measurement = replace(measurement, written=written)
-    return replace(
-        measurement, environment=wanted.key, inputs=inputs, leftovers=leftovers, notes=(*measurement.notes, *notes)
-    )
+    written = tuple(name_here(root, path) for path in measurement.written)
+    notes = [*measurement.notes, *notes]
+    return replace(measurement, environment=wanted.key, inputs=inputs, written=written, notes=tuple(notes))
 
 
 def _installation(senders: Installation, uv: Uv) -> Installation:

@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.removal import remove
 from trainbisect.history.git.command import Git
 from trainbisect.history.git.repository import Repository
-from trainbisect.history.locked_folders import lock_folder, remove
+from trainbisect.history.locked_folders import lock_folder
 
 # Whatever the user's own configuration says, every file is written and every edit is noticed.
 _SETTINGS = (

@@ -26,6 +26,22 @@ def from_another_commit(git: Git, commit: str, files: Collection[str]) -> list[s
     return sorted({name for names in found for name in names})
 
 
+def tracked_among(paths: Collection[str]) -> set[str]:
+    """Those files that any repository tracks, and those folders in which it tracks one."""
+    is_top = cache(lambda folder: os.path.exists(folder / ".git"))
+
+    @cache
+    def tracked(top: Path) -> set[Path]:
+        files = [top / name for name in Git(top).attempt("ls-files", "-z").output.split("\0") if name]
+        return {*files, *(folder for parent in {file.parent for file in files} for folder in (parent, *parent.parents))}
+
+    return {
+        str(path)
+        for path in map(Path, paths)
+        if any(path in tracked(top) for top in (path, *path.parents) if is_top(top))
+    }
+
+
 def _working_trees(git: Git, commits: Collection[str], files: Collection[str]) -> Iterator[tuple[Git, set[str]]]:
     """Each working tree of this project that holds some of the files, with their names in it."""
     is_top = cache(lambda folder: os.path.exists(folder / ".git"))

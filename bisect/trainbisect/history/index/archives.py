@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from trainbisect.base.atomic import write_file
-from trainbisect.history.locked_folders import remove
+from trainbisect.base.removal import remove
 
 _FORMAT = 1
 # Four times the largest wheels in use (torch with CUDA inside), so only an archive made to fill a disk meets it.

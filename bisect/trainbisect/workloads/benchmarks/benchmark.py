@@ -181,7 +181,7 @@ class Benchmark(Workload):
         (scratch / "request.json").write_text(json.dumps(request))
         argv = (str(runtime.python), str(WORKLOADS / "launch.py"), str(scratch / "request.json"))
         named = (self.data,) if self.data else ()
-        return Launch(argv, named_files=named, called=f"the benchmark {self.spec.name}", if_unused=OWN_COMMAND)
+        return Launch(argv, named_paths=named, called=f"the benchmark {self.spec.name}", if_unused=OWN_COMMAND)
 
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
         try:

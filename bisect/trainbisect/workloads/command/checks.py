@@ -2,39 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
-from trainbisect.workloads.command.shell import assignments_in, beginnings, commands_in, is_shell, script_text, start_of
+from trainbisect.workloads.command.shell import commands_of, start_of
 from trainbisect_probe.guards import refusals
 
 _MACHINES = re.compile(r"""^[\s{]*["']?num_machines["']?\s*:\s*["']?(\d+)""", re.MULTILINE)
 
 
-def check_command(argv: Sequence[str], folder: Path, allow_output_dir: bool) -> None:
+def check_command(argv: Sequence[str], folder: Path) -> None:
     """Words that a shell only works out as it runs are checked later, by the probe."""
-    # Only the command's own words have their placeholders filled in.
-    commands = list(_commands([word.replace("{tmp}", "$TRAINBISECT_TMP") for word in argv], folder))
-    assignments = assignments_in(words for _, words in commands)
-    for place, words in commands:
-        refusal = refusals.launcher_refusal(words) or _configured_machines(words, folder)
-        for output in () if allow_output_dir else refusals.output_folders(words):
-            # A script may clear that folder before it starts Python, so the probe would come too late.
-            if not refusal and all(folders := beginnings(output, assignments)):
-                refusal = refusals.output_refusal(f"--output_dir {folders[0]}{place}")
-        if refusal:
+    for words in commands_of(argv, folder):
+        if refusal := refusals.launcher_refusal(words) or _configured_machines(words, folder):
             raise SetupError(refusal.cause, refusal.detail, next_step=refusal.next_step)
-
-
-def _commands(argv: Sequence[str], folder: Path) -> Iterator[tuple[str, Sequence[str]]]:
-    """The command itself and those of the shell code that it names, each with where it was written."""
-    given: list[Sequence[str]] = [argv]
-    if any(map(is_shell, argv)):
-        given += [words for text in argv if len(text.split()) > 1 for words in commands_in(text)]
-    yield from (("", words) for words in given)
-    for name in dict.fromkeys(word for words in given for word in words):
-        yield from ((f", in {name}", words) for words in commands_in(script_text(folder / name)))
 
 
 def _configured_machines(words: Sequence[str], folder: Path) -> refusals.Refusal | None:

@@ -16,6 +16,7 @@ from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
 from trainbisect.workloads.command.metrics import base_name, on_request, read_run
+from trainbisect.workloads.command.outputs import output_folders, tracker_stores
 from trainbisect.workloads.command.ranks import proved_ranks
 from trainbisect.workloads.command.shell import script_text, start_of
 from trainbisect.workloads.command.step_metrics import caveats, faults
@@ -43,6 +44,7 @@ class Command(Workload):
     patterns: tuple[str, ...] = ()
     metrics_file: MetricsFile | None = None
     needs_gpu: bool = False
+    allow_write: tuple[Path, ...] = ()
 
     @property
     def description(self) -> str:
@@ -54,7 +56,7 @@ class Command(Workload):
         options = (self.stop_after_steps, self.allow_output_dir, self.allow_trackers, on_request(self.wanted))
         explicit = [(self.patterns, self.metrics_file and self.metrics_file.path)]
         further = [*explicit * bool(self.patterns or self.metrics_file), *["cuda"] * self.needs_gpu]
-        return digest(self.argv, self.folder, options, *further)
+        return digest(self.argv, self.folder, options, *further, *self.allow_write)
 
     @property
     def working_folder(self) -> Path:
@@ -98,15 +100,15 @@ class Command(Workload):
         return replace(self, argv=tuple(map(moved, self.argv)), folder=folder)
 
     def validate(self) -> None:
-        check_command(self.argv, self.folder, self.allow_output_dir)
+        check_command(self.argv, self.folder)
         for pattern in self.patterns:
             compiled(pattern)
 
     def refuse_several_workers(self) -> None:
-        if self.metrics_file and not self.metrics_file.is_private:
+        if self.metrics_file and any(map(self.metrics_file.lies_in, self._allowed())):
             raise SetupError(
                 f"runs that are made at once would all write {self.metrics_file.path}",
-                next_step="have the script write it under {tmp}, or leave out --jobs and --ray",
+                next_step="leave it out of --allow-write, or leave out --jobs and --ray",
             )
 
     def metric(self, name: str, unit: str = "") -> Metric:
@@ -123,15 +125,17 @@ class Command(Workload):
             named = tuple(dict.fromkeys([*named, *self._files_named_in(map(script_text, named))]))
         scripts = [path for path in named if path.suffix == ".py"]
         argv = self.argv
-        for name, value in (("{seed}", self.seed), ("{tmp}", scratch / "tmp"), ("{source}", runtime.source.tree)):
+        for name, value in (
+            ("{seed}", self.seed),
+            ("{tmp}", (scratch / "tmp").resolve()),
+            ("{source}", runtime.source.tree),
+        ):
             argv = tuple(argument.replace(name, str(value)) for argument in argv)
         return Launch(
             argv=argv,
             variables=guard_variables(scratch, self.allow_trackers),
-            named_files=named,
-            missing_files=tuple(
-                path for path in self._paths_in([*self.argv, *map(script_text, named)]) if not os.path.lexists(path)
-            ),
+            named_paths=tuple(dict.fromkeys([*named, *self._paths_in([*self.argv, *map(script_text, named)])])),
+            allow_write=self._allowed(),
             user_folders=tuple(dict.fromkeys([self.folder, *(script.parent for script in scripts)])),
             uses_tree=any(map(_mentions_tree, [*self.argv, *map(start_of, named)]))
             and not any(map(_HIDES_REVISION.search, [*argv, *map(script_text, [*named, *self._files_named_in(argv)])])),
@@ -158,6 +162,12 @@ class Command(Workload):
         seed = {SEED: str(self.seed)} if self.is_seeded else {}
         return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
 
+    def _allowed(self) -> tuple[Path, ...]:
+        # A folder that the script chooses itself is most likely in the one that it runs in.
+        outputs = (output_folders(self.argv, self.folder) or ["."]) if self.allow_output_dir else []
+        stores = tracker_stores() if self.allow_trackers else []
+        return (*self.allow_write, *paths_from(self.folder, [*outputs, *stores]))
+
     def _rows(self, scratch: Path, output: Path) -> Iterator[FileRow]:
         if self.metrics_file:
             yield from self.metrics_file.rows(scratch)
@@ -174,12 +184,15 @@ class Command(Workload):
         ]
 
     def _watchers(self, scratch: Path) -> Watchers:
-        private = {"scratch": "" if self.allow_output_dir else str(scratch)}
         return {
-            "guards.refusals": private,
+            "guards.refusals": {},
             **guard_watchers(scratch, self.allow_trackers),
             "steps.watcher": {"stop_after_steps": self.stop_after_steps},
         }
+
+
+def paths_from(folder: Path, names: Iterable[str]) -> tuple[Path, ...]:
+    return tuple(Path(os.path.abspath(folder / os.path.expanduser(name))) for name in names)
 
 
 def _mentions_tree(text: str) -> bool:

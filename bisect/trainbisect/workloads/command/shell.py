@@ -3,13 +3,11 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 _SHELLS = r"(?:ba|z|da|k)?sh"
-_LEADING_VARIABLE = re.compile(r"\$(?:(?P<bare>[A-Za-z_]\w*)|\{(?P<braced>[A-Za-z_]\w*)(?::?[-=](?P<default>.*?))?\})")
-_KNOWN_ONLY_IN_A_RUN = ("TMPDIR", "TRAINBISECT_TMP", "PWD")
 
 
 def is_shell(program: str) -> bool:
@@ -42,23 +40,11 @@ def commands_in(text: str) -> Iterator[list[str]]:
         yield from (list(command) for is_separator, command in commands if not is_separator)
 
 
-def assignments_in(commands: Iterable[Sequence[str]]) -> dict[str, list[str]]:
-    """Every value that each variable is given, since which branch runs is not known."""
-    values: dict[str, list[str]] = {}
-    for word in (word for words in commands for word in words):
-        if assignment := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", word):
-            values.setdefault(assignment[1], []).append(assignment[2])
-    return values
-
-
-def beginnings(word: str, assignments: Mapping[str, Sequence[str]]) -> list[str | None]:
-    """The word with each value that its leading variable may have. None where only a run can tell."""
-    variable = _LEADING_VARIABLE.match(word)
-    if variable is None:
-        return [None if word.startswith(("$", "`")) else word]
-    name, rest = variable["bare"] or variable["braced"], word[variable.end() :]
-    if name in _KNOWN_ONLY_IN_A_RUN:
-        return [None]
-    values = assignments.get(name) or [os.environ.get(name) or variable["default"]]
-    others = {each: given for each, given in assignments.items() if each != name}
-    return [found for value in values for found in (beginnings(value + rest, others) if value else [None])]
+def commands_of(argv: Sequence[str], folder: Path) -> Iterator[Sequence[str]]:
+    """The command itself, and those of the shell code that it names."""
+    given: list[Sequence[str]] = [argv]
+    if any(map(is_shell, argv)):
+        given += [words for text in argv if len(text.split()) > 1 for words in commands_in(text)]
+    yield from given
+    for name in dict.fromkeys(word for words in given for word in words):
+        yield from commands_in(script_text(folder / name))

@@ -11,6 +11,7 @@ from trainbisect.config.project.file import find_file, shown
 from trainbisect.values.options import WorkloadOptions
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.workloads.benchmarks.spec import benchmark_names
+from trainbisect.workloads.command.command import paths_from
 from trainbisect.workloads.declared.benchmark import DeclaredBenchmark, command_with
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 
@@ -55,6 +56,7 @@ def declared_benchmark(declaration: Declaration, flags: WorkloadOptions, metrics
         patterns=flags.pattern or file.pattern,
         metrics_file=MetricsFile(metrics_file, Path.cwd() if flags.metrics_file else folder) if metrics_file else None,
         needs_gpu={**flags.params, **params}.get("device") == "cuda",
+        allow_write=(*paths_from(Path.cwd(), flags.allow_write), *paths_from(folder, file.allow_write)),
         declaration=declaration,
         params=params,
         defaulted=tuple(name for name, values in declaration.params.items() if values[1:] and name not in flags.params),

@@ -1,4 +1,4 @@
-"""--metrics-file: a file that each run writes. What an earlier run left in it never counts."""
+"""--metrics-file: a file that each run writes. What was in it before the run never counts."""
 
 import glob
 import os
@@ -25,9 +25,8 @@ class MetricsFile:
     path: str  # as the user gave it: it may hold {tmp}, and * for any name
     folder: Path
 
-    @property
-    def is_private(self) -> bool:
-        return self.path.startswith("{tmp}")
+    def lies_in(self, folder: Path) -> bool:
+        return "{tmp}" not in self.path and (self.folder / os.path.expanduser(self.path)).is_relative_to(folder)
 
     def prepare(self, scratch: Path) -> None:
         """Call this before the run."""
@@ -60,10 +59,10 @@ class MetricsFile:
             raise SetupError(
                 f"the run wrote no file {self.path}{there}", next_step="give the path that the script writes"
             )
-        if not self.is_private and found.stat().st_mtime_ns < (scratch / _BEFORE).stat().st_mtime_ns:
+        if found.stat().st_mtime_ns < (scratch / _BEFORE).stat().st_mtime_ns:
             raise SetupError(
                 f"{self.path} is older than the run, so its values are not this run's",
-                next_step="have the script write it every time, best under {tmp}",
+                next_step="have the script write it every time",
             )
         if found.stat().st_size > MOST_BYTES:
             raise SetupError(f"{self.path} is larger than {MOST_BYTES // 2**20} MiB", next_step="log less often")
@@ -71,5 +70,8 @@ class MetricsFile:
 
     def _newest(self, scratch: Path) -> Path | None:
         whole = os.path.join(self.folder, os.path.expanduser(self.path.replace("{tmp}", str(scratch / "tmp"))))
-        paths = map(Path, glob.glob(glob.escape(whole).replace("[*]", "*"), recursive=True))
+        places = (f"{scratch / 'copy'}{os.path.realpath(whole)}", whole)  # the run's own version first
+        paths = (
+            Path(each) for place in places for each in glob.glob(glob.escape(place).replace("[*]", "*"), recursive=True)
+        )
         return max(filter(Path.is_file, paths), key=lambda path: path.stat().st_mtime_ns, default=None)

@@ -1,0 +1,140 @@
+"""The tool's side of a run's view of the file system: which protection a machine has, and which writes are real."""
+
+import errno
+import itertools
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from trainbisect.base.errors import SetupError
+from trainbisect.runner import process
+from trainbisect.runner.scratch import process_folders, scratch_folder
+from trainbisect.runner.unwatched import shared_caches
+from trainbisect_probe.isolation import landlock
+from trainbisect_probe.isolation.view import KERNEL_FOLDERS, LANDLOCK, MOUNTS, PYTHON, View, is_within
+
+ALLOW_WRITE = "TRAINBISECT_ALLOW_WRITE"
+PROTECTIONS = {
+    MOUNTS: "copy-on-write mounts: whatever a run writes or deletes is gone when it ends",
+    LANDLOCK: "Landlock: writes are redirected to the run's own copy where possible, and refused otherwise",
+    PYTHON: "for Python only: shells and compiled code are unprotected, and can change or delete your files",
+}
+_MOST_ENTRIES_SEEN = 200  # of the working folder
+_SECONDS_FOR_A_TRIAL = 60
+# What the kernel answers where a view cannot take a write: Landlock, a read-only mount, another user's file, a mount.
+_DENIALS = re.compile("|".join(map(os.strerror, (errno.EACCES, errno.EROFS, errno.EOVERFLOW, errno.EBUSY))))
+_QUOTED = re.compile(r"""['"‘`]([^'"’`]+)['"’`]""")  # noqa: RUF001 - GNU programs quote so
+
+
+@cache
+def protection(cache_root: Path, folder: Path) -> str:
+    """The strongest that works for runs that start in this folder."""
+    has_landlock = landlock.version() > 0
+    if has_landlock and not _suits_mounts(folder):
+        return LANDLOCK
+    return MOUNTS if _mounts_work(cache_root, folder) else LANDLOCK if has_landlock else PYTHON
+
+
+def view_for(cache_root: Path, folder: Path, scratch: Path, writable: Iterable[Path], named: Sequence[Path]) -> View:
+    """`writable` is what the user allows, and any further folder of the tool's."""
+    links = (Path(entry.path) for entry in _first_entries(folder) if entry.is_symlink())
+    places = {path if os.path.exists(path) else path.parent for path in (*named, *links)}
+    own = process_folders(cache_root)
+    kept = [cache_root / "bytecode", cache_root / "compiled", *shared_caches(named)]
+    for path in kept:
+        with suppress(OSError):
+            path.mkdir(parents=True, exist_ok=True)
+    in_memory = (Path(entry.path) for entry in _first_entries(Path("/dev/shm")) if entry.is_dir(follow_symlinks=False))
+    return View(
+        protection(cache_root, folder),
+        copy=str((scratch / "copy").resolve()),
+        folder=str(folder.resolve()),
+        shared=_existing([own.small, own.large, *kept, *writable]),
+        named=_existing(places),
+        in_memory=_existing(path for path in in_memory if os.access(path, os.W_OK)),
+        hidden=[],
+    )
+
+
+def allowed_by_variable() -> list[Path]:
+    names = filter(None, map(str.strip, os.environ.get(ALLOW_WRITE, "").split(",")))
+    return [Path(os.path.abspath(os.path.expanduser(name))) for name in names]
+
+
+def keep_new(view: View, allowed: Iterable[Path]) -> None:
+    """What did not exist could not be shared with the run, so it is taken from the run's copy afterwards."""
+    for path in map(os.path.realpath, allowed):
+        if os.path.exists(view.copy + path) and not os.path.lexists(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            shutil.move(view.copy + path, path)
+
+
+def raise_denial(view: View, output_tail: str, failed: bool) -> None:
+    """A write that the view refused says nothing about the revision, even if the script went on without it."""
+    for line in filter(_DENIALS.search, output_tail.splitlines()):
+        paths = list(_paths_in(line, view))
+        denied = next((path for path in paths if _is_protected(path, view)), None)
+        # Some libraries give no path. On a machine with mounts, such an error is more likely the script's own.
+        if denied or (failed and not paths and view.protection != MOUNTS):
+            raise SetupError(
+                f"the run was stopped from changing {denied or 'one of your files'}",
+                f"| {line.strip()[:300]}",
+                "runs never change your files, and on this machine that write cannot go to the run's own copy",
+                next_step=f"have it write under {{tmp}} ($TRAINBISECT_TMP), or add --allow-write {denied or 'PATH'}",
+            )
+
+
+def _paths_in(line: str, view: View) -> Iterator[str]:
+    """Those that a message may be about: any in quotes, and the word before the error, as a shell puts it."""
+    before = re.split(r":\s*(?:cannot create |cannot open )?", _DENIALS.split(line)[0].rstrip(": "))[-1]
+    is_path = line.rstrip().endswith(tuple(_DENIALS.pattern.split("|"))) and " " not in before
+    for name in (
+        *_QUOTED.findall(line),
+        *([before] if before and is_path else []),
+        *re.findall(r"(?<=\s)/[^\s:'\"]+", line),
+    ):
+        yield os.path.normpath(os.path.join(view.folder, name))
+
+
+def _is_protected(path: str, view: View) -> bool:
+    """Whether the user could write there, and the run could not."""
+    nearest = next(each for each in (Path(path), *Path(path).parents) if os.path.lexists(each))
+    is_shared = is_within(os.path.realpath(path), [*view.shared, *KERNEL_FOLDERS]) and path not in view.shared
+    return not is_shared and os.access(nearest, os.W_OK)
+
+
+def _suits_mounts(folder: Path) -> bool:
+    """An overlay cannot cover a mount, and an ordinary user's cannot copy a file of another owner or group."""
+    points = (each.mountpoint for each in psutil.disk_partitions(all=True))
+    if any(point != str(folder) and is_within(point, [str(folder)]) for point in points):
+        return False
+    writable = (path for path in (folder, *_first_entries(folder)) if os.access(path, os.W_OK))
+    owners = {(status.st_uid, status.st_gid) for status in map(os.stat, writable)}
+    return os.geteuid() == 0 or owners <= {(os.geteuid(), os.getegid())}
+
+
+def _mounts_work(cache_root: Path, folder: Path) -> bool:
+    if not os.path.exists("/proc/self/ns/mnt"):
+        return False
+    with scratch_folder(cache_root) as scratch, suppress(SetupError):
+        view = View(MOUNTS, str((scratch / "copy").resolve()), str(folder.resolve()), [], [], [], [])
+        # Where no overlay can be made, as with a cache on NFS, everything would be read only.
+        argv = ("/bin/sh", "-c", 'test -w "$0"', str(folder if os.access(folder, os.W_OK) else cache_root))
+        return process.run(process.ProcessSpec(argv, {}, view, scratch / "output", _SECONDS_FOR_A_TRIAL)).code == 0
+    return False
+
+
+def _first_entries(folder: Path) -> Sequence[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return list(itertools.islice(entries, _MOST_ENTRIES_SEEN))
+    return []
+
+
+def _existing(paths: Iterable[Path]) -> list[str]:
+    return sorted({os.path.realpath(path) for path in paths if os.path.exists(path)})

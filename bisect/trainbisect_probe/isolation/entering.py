@@ -1,0 +1,50 @@
+"""Puts a process into a view."""
+
+from __future__ import annotations
+
+import os
+
+from trainbisect_probe.isolation.view import KERNEL_FOLDERS, LANDLOCK, MOUNTS, PYTHON, View
+
+# Each protection imports only its own modules: this is on the way to every run, and the kernel's need Linux.
+_way_back: list[int] = []  # in a warm server and its children: the mount namespace in which nothing is covered
+_is_adapted = False
+
+
+def enter(view: View, for_good: bool = True) -> None:
+    """It holds for every program that this process starts. A warm server's children enter views of their own."""
+    if view.protection == MOUNTS:
+        from trainbisect_probe.isolation import mounts
+
+        host = _way_back.pop() if _way_back else mounts.leave_host()
+        mounts.enter(view, host)
+        if for_good:
+            os.close(host)
+            mounts.drop_privileges()
+        else:
+            _way_back.append(host)
+        return
+    from trainbisect_probe.isolation.mirror import Mirror
+
+    if _is_adapted:
+        adapt_python(view)
+    Mirror(view).create()
+    if view.protection == LANDLOCK:
+        from trainbisect_probe.isolation import landlock
+
+        landlock.restrict([*view.shared, *KERNEL_FOLDERS])
+
+
+def adapt_python(view: View) -> None:
+    """For each Python process in the view."""
+    global _is_adapted
+    from trainbisect_probe.isolation import moves
+
+    if view.protection != MOUNTS:
+        from trainbisect_probe.isolation import redirect
+        from trainbisect_probe.isolation.mirror import Mirror
+
+        redirect.start(Mirror(view), has_landlock=view.protection != PYTHON)
+    if not _is_adapted:
+        moves.install()
+    _is_adapted = True
