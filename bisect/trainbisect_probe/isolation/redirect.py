@@ -64,6 +64,7 @@ class _Redirect:
         ):
             for name in names:
                 replace_function(os, name, method)
+        once_imported("shutil", _remove_trees_by_path)
         # Bytecode is kept by the path of its source, which must not differ from run to run.
         replace_function(sys.modules["_frozen_importlib_external"], "cache_from_source", self._bytecode)
         for table, place_of in (
@@ -273,6 +274,11 @@ def start(mirror: Mirror, has_landlock: bool) -> None:
         _REDIRECT.install()
         if not has_landlock:
             sys.addaudithook(_REDIRECT.refuse_the_rest)
+
+
+def _remove_trees_by_path(shutil: dict[str, Any]) -> None:
+    """Its other way checks that a folder stays the same one, which a folder that is expanded does not."""
+    shutil.update(_use_fd_functions=False, _rmtree_impl=shutil["_rmtree_unsafe"])
 
 
 def _redirect_argument(place_of: Any, module: str, function: str, position: int, name: str, _defined: object) -> None:

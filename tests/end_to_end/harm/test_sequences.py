@@ -54,8 +54,9 @@ def test_python_sees_what_it_would_without_protection_and_changes_nothing(machin
     words = [sys.executable, operations.__file__, prepared(real, kinds, 150), tmp_path / "real.json"]
     subprocess.run(words, cwd=real, check=True)
     expected = json.loads((tmp_path / "real.json").read_text())
-    for outcome, without_protection in zip(outcomes_on(machine, prepared(desk, kinds, 150)), expected, strict=True):
-        assert outcome == without_protection, f"\n{outcome}\n{without_protection}"
+    outcomes = outcomes_on(machine, prepared(desk, kinds, 150))
+    differing = [f"{got}\n{right}" for got, right in zip(outcomes, expected, strict=True) if got != right]
+    assert not differing, min(differing, key=len)
 
 
 @on(KERNELS)
