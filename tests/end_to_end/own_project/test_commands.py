@@ -72,6 +72,24 @@ def test_explain_takes_it_and_find_explains_its_culprit(project):
         assert "autocast" in [each["aspect"] for each in explanation["differences"]]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("benchmarks.json", '[{"model": "a", "score": 1}]'),
+        ("benchmarks.json", '{"model": "a"}\n{"model": "b"}\n'),
+        ("benchmarks.json", '{"version": 1, "mmlu": {"name": "mmlu", "score": 0.5}}'),
+        ("box/machine.json", '{"cpu": "the fast one"}'),
+    ],
+)
+def test_run_refuses_a_file_of_the_project_s_where_an_index_would_go_and_changes_nothing(project, name, text):
+    results = project.path / "benchmarks/results"
+    write_files(results, {name: text})
+    done = trainbisect("run", "main", *FIT, variables={"TRAINBISECT_MACHINE": "box"})
+    assert_refused(done, f"results/{name}", "--results with another folder")
+    assert "to make" not in done.stderr
+    assert {path: path.read_text() for path in results.rglob("*") if path.is_file()} == {results / name: text}
+
+
 def test_stock_asv_reads_a_sweep_and_an_edited_script_is_measured_again(project, tmp_path):
     def statuses(span):
         done = trainbisect("run", span, *FIT, "--param", "rank=8", "--results", tmp_path / "results", "--json")

@@ -66,6 +66,8 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
     with closing(open_history(options)) as history, open_executor(options, history, on_gpus, observer) as executor:
         machines = {worker.machine: worker.id.host for worker in executor.workers()}
         hosts = {writer_for(machine): host for machine, host in machines.items()}
+        for writer in hosts:
+            writer.require_asv_indexes()
         revisions = revisions_in(history, request.spans, request.steps)
         groups = {each: families[each.bench].group() for each in workloads}
         earlier = _stored_series(request, groups, hosts, history, revisions) if request.find else None

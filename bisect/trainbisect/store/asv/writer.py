@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import time
 import uuid
@@ -22,7 +23,7 @@ from trainbisect.store.asv.reader import read_benchmarks
 from trainbisect.store.asv.result_file import Document, Row
 from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun, load_side, save_side, side_path
 from trainbisect.store.asv.units import in_stored_units
-from trainbisect.store.json_files import read_object
+from trainbisect.store.json_files import read_object, read_versioned
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric
 from trainbisect.values.results import AsvBenchmark, BenchmarkGroup, Conditions, Status, Unreadable
@@ -72,6 +73,11 @@ class ResultWriter:
             and result.failure not in (FailureKind.TIMEOUT, FailureKind.KILLED)
         }
         return all(group.benchmark(metric).name in measured for metric in metrics)
+
+    def require_asv_indexes(self) -> None:
+        """Call this before measuring, which may take hours. It writes nothing."""
+        self._benchmarks()
+        self._machine_index()
 
     def set_aside_corrupt(self, commit: str) -> None:
         with self._locked():
@@ -124,7 +130,7 @@ class ResultWriter:
             yield
 
     def _read(self, path: Path, read: Callable[[], T]) -> T | None:
-        """None for a file that is missing, or corrupt and now set aside."""
+        """None for a file that is missing, or corrupt and now set aside. Its name must show that it is ours."""
         if not path.exists():
             return None
         try:
@@ -183,15 +189,16 @@ class ResultWriter:
         machine = self._machine
         return Conditions(environment, machine.gpu, machine.gpu_driver, measurement.notes, machine.cpu)
 
+    def _machine_index(self) -> dict[str, Any]:
+        return _read_index(self._folder / self._machine.name / "machine.json", _checked_machine)
+
     def _describe_machine(self) -> None:
         path = self._folder / self._machine.name / "machine.json"
         gpu = {"gpu": self._machine.gpu, "gpu_driver": self._machine.gpu_driver} if self._machine.gpu else {}
-        old = self._read(path, lambda: read_object(path)) or {}
-        _write_index(path, {**old, **self._machine_params(), **gpu, "version": 1})
+        _write_index(path, {**self._machine_index(), **self._machine_params(), **gpu, "version": 1})
 
     def _benchmarks(self) -> dict[str, AsvBenchmark]:
-        path = self._folder / "benchmarks.json"
-        return self._read(path, lambda: read_benchmarks(path)) or {}
+        return _read_index(self._folder / "benchmarks.json", _checked_benchmarks)
 
     def _describe_benchmarks(self, benchmarks: Sequence[AsvBenchmark], axes: list[list[str]]) -> None:
         path = self._folder / "benchmarks.json"
@@ -218,6 +225,33 @@ def _checked_document(path: Path) -> Document:
     document = result_file.load_document(path)
     result_file.parse(document, None)
     return document
+
+
+def _checked_benchmarks(path: Path) -> dict[str, AsvBenchmark]:
+    """Stricter than for reading, since a table of scores may have a "version" and a "name" too."""
+    benchmarks, document = read_benchmarks(path), read_object(path)
+    if any("param_names" not in document[name] for name in benchmarks):
+        raise CorruptError('an entry has no "param_names"')
+    return benchmarks
+
+
+def _checked_machine(path: Path) -> dict[str, Any]:
+    document = read_versioned(path, "version", 1)
+    if "machine" not in document:
+        raise CorruptError('no "machine"')
+    return document
+
+
+def _read_index(path: Path, read: Callable[[Path], dict[str, T]]) -> dict[str, T]:
+    """Any project may have a file of this name, so one that is not asv's is never taken for a damaged one of ours."""
+    try:
+        return read(path) if os.path.lexists(path) else {}
+    except UnreadableError as error:
+        raise SetupError(
+            f"{path} is not an asv index that trainbisect can add to, and is left as it is",
+            str(error),
+            next_step="--results with another folder; or, if it is a damaged index of asv's, restore or delete it",
+        ) from error
 
 
 def _write_index(path: Path, content: dict[str, Any]) -> None:
