@@ -146,6 +146,23 @@ def test_publishing_again_drops_old_pages_and_keeps_the_users_files(results, sit
     assert (site / "CNAME").read_text() == "mine"
 
 
+def test_publishing_again_keeps_the_users_files_among_the_pages(results, site):
+    record = save_search(results, search(0, 20, 7))
+    publish(results, site)
+    (page,) = (site / "searches").iterdir()
+    mine = {
+        site / "data/survey.csv": b"mine",
+        site / "searches/notes-20240131.html": b"mine",
+        site / "searches/kept.html": page.read_bytes(),
+    }
+    for path, content in mine.items():
+        path.write_bytes(content)
+    record.unlink()
+    assert CliRunner().invoke(command, ["--results", str(results), "--output", str(site)]).exit_code == 0
+    assert not page.exists()
+    assert {path: path.read_bytes() for path in mine} == mine
+
+
 @pytest.mark.parametrize("stage", ["writing", "swapping"])
 def test_a_failed_publish_leaves_the_old_site_whole(results, site, monkeypatch, stage):
     publish(results, site)

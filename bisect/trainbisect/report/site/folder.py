@@ -1,8 +1,9 @@
 """Replaces a published site whole, and touches nothing that it did not write."""
 
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,8 +11,10 @@ from filelock import FileLock
 from trainbisect.base.errors import SetupError
 
 MARKER = ".trainbisect-site"
-# Anything else in the folder, such as a CNAME or .git, is the user's.
 ENTRIES = ("benchmarks", "events", "searches", "data", "index.html")
+# A page has a digest in its name, and the logo of templates/base.html. The user's files may lie among the pages.
+_PAGE_NAME = re.compile(r"(.+-)?[0-9a-f]{8}(-\d+)?\.html")
+_LOGO = b"M2 5h6v10h6V5h4"
 
 
 def is_site(folder: Path) -> bool:
@@ -46,12 +49,22 @@ def replacing(output: Path) -> Iterator[Path]:
         shutil.rmtree(old, ignore_errors=True)
 
 
+def _pages(site: Path) -> Iterator[Path]:
+    for path in (path for name in ENTRIES for path in (site / name).glob("*.html")):
+        if _PAGE_NAME.fullmatch(path.name) and path.is_file() and _LOGO in path.read_bytes():
+            yield path.relative_to(site)
+
+
 def _swap(output: Path, draft: Path, old: Path) -> None:
-    moves = [move for name in ENTRIES for move in ((output / name, old / name), (draft / name, output / name))]
+    """File by file, so that the user's own never move, and are not lost if this process is killed."""
+    written = {path.relative_to(draft) for path in draft.rglob("*") if path.is_file()}
+    names = sorted(written.union(_pages(output)))
+    moves = [move for name in names for move in ((output / name, old / name), (draft / name, output / name))]
     done = []
     try:
         for source, target in moves:
-            if source.exists():
+            if source.is_file():
+                target.parent.mkdir(exist_ok=True)
                 done.append((source, target))
                 source.rename(target)
     except BaseException:
@@ -59,3 +72,7 @@ def _swap(output: Path, draft: Path, old: Path) -> None:
             if not source.exists():
                 target.rename(source)
         raise
+    finally:
+        for folder in {name.parent for name in names} - {Path()}:
+            with suppress(OSError):  # only if it is empty
+                (output / folder).rmdir()
