@@ -29,7 +29,7 @@ def capped(*arguments, before=(), file_bytes=resource.RLIM_INFINITY):
 @pytest.fixture
 def own_cache(desk, tmp_path, monkeypatch):
     monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+    return tmp_path / "cache/trainbisect"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-# Only these are ever weighed or deleted: the user may keep things of their own beside them.
+# Only these are ever weighed or deleted. Other folders, such as that of the runs in flight, look after themselves.
 _KINDS = (
     *("builds", "bytecode", "compiled", "cores", "downloads", "environments", "links", "locks", "logs", "metadata"),
     *("certificates", "mixes", "overlays", "pages", "priors", "projects", "repositories", "suites", "trees", "uv"),

@@ -29,7 +29,8 @@ def test_the_index_and_its_password_are_found_where_pip_or_uv_would_find_them(tm
         files, variables = ({name: text.format(**urls) for name, text in each.items()} for each in PLACES[place])
         write_files(tmp_path, files)
         answer = found(**{name: value.replace("..", str(tmp_path)) for name, value in variables.items()})
-    stored = [file.read_bytes() for kind in ("locks", "pages") for file in (tmp_path / "cache" / kind).iterdir()]
+    cache = tmp_path / "cache/trainbisect"
+    stored = [file.read_bytes() for kind in ("locks", "pages") for file in (cache / kind).iterdir()]
     assert not any(b"p%40ss" in each or b"p@ss" in each for each in [*stored, str(answer).encode()])
 
 

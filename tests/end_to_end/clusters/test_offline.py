@@ -25,7 +25,7 @@ def test_after_prepare_a_search_of_releases_asks_the_index_nothing(home):
     with serve_index(HELPER, *RELEASES) as index:
         sizes = trainbisect("prepare", "--dry-run", "--index-url", index.url, *SEARCH).stdout
         assert [line.count("up to") for line in sizes.splitlines()] == [1, 1]
-        assert not list((home.parent / "cache").glob("environments/*"))
+        assert not list((home.parent / "cache/trainbisect").glob("environments/*"))
         done = trainbisect("prepare", "--index-url", index.url, *SEARCH)
         assert done.stderr.index("to fetch") < done.stderr.index("installing")
         assert "--offline" in done.stdout
@@ -51,6 +51,28 @@ def test_a_range_of_commits_whose_pins_conflict_is_searched_offline_from_a_remot
         assert trainbisect("prepare", *search).returncode == 0
     toy.path.rename(toy.path.with_name("gone"))
     assert only_change(find("--offline", *search))["revision"] == culprit
+
+
+def test_what_the_first_release_prepared_in_the_users_folder_is_used_offline_and_freed(home, tmp_path, monkeypatch):
+    # The default folder is used as it is, as the first release used any empty one.
+    cache, mine = tmp_path / "trainbisect", {"downloads/corpus.tar": "mine", "environments/thesis/bin/python": "mine"}
+    monkeypatch.setenv("TRAINBISECT_CACHE", str(cache))
+    with serve_index(HELPER, *RELEASES) as index:
+        prepared = trainbisect(
+            "prepare", "--index-url", index.url, *SEARCH, variables={"XDG_CACHE_HOME": str(tmp_path)}
+        )
+    assert prepared.returncode == 0
+    (cache / "trainbisect-only.txt").unlink()
+    (python,) = cache.glob("environments/*/bin/python")
+    write_files(cache, mine)
+
+    done = trainbisect("find", "--json", "--no-explain", "--offline", "--index-url", index.url, *SEARCH)
+    assert only_change(json.loads(done.stdout))["revision"] == "2.0"
+    assert "installing" not in done.stderr
+    assert subprocess.run([python, "-c", "import helper"]).returncode == 0  # as a program's first line names it
+    assert "0.0 MiB left" in trainbisect("clean").stdout
+    assert [*cache.rglob("helper.py"), *cache.rglob("secret.py"), *cache.rglob("archive")] == []
+    assert {name: (cache / name).read_text() for name in mine} == mine
 
 
 def test_offline_names_what_the_cache_lacks(home):

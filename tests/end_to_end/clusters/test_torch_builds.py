@@ -62,7 +62,7 @@ def test_a_torch_index_with_a_password_serves_a_later_offline_search_and_no_lock
         done = trainbisect("prepare", *options, *SEARCH, variables=variables)
         assert done.returncode == 0, done.stderr
     assert found(*options, "--offline", **variables)["environments"][0]["packages"]["torch"] == "2.11.0+cpu"
-    assert not any("hunter2" in path.read_text() for path in home.parent.glob("cache/locks/*"))
+    assert not any("hunter2" in path.read_text() for path in home.parent.glob("cache/trainbisect/locks/*"))
 
 
 def test_an_index_of_torch_also_serves_what_no_other_has():

@@ -56,7 +56,7 @@ def test_a_comparison_hides_its_secrets_and_lets_go_of_the_cache(toy, desk, monk
     assert (result.verdict, result.metrics[0].failure) == ("regression", "ValueError: refused ***")
     out, err = capfd.readouterr()
     assert (out, "refused ***" in err) == ("", True)
-    folders = (Path(os.environ["TRAINBISECT_JOURNAL"]), desk.parent / "cache/logs")
+    folders = (Path(os.environ["TRAINBISECT_JOURNAL"]), desk.parent / "cache/trainbisect/logs")
     stored = [path.read_text() for folder in folders for path in folder.rglob("*") if path.is_file()]
     assert "sesame" not in "".join([*stored, err, repr(result), result.to_markdown()])
     assert command_line.trainbisect("clean").returncode == 0

@@ -27,7 +27,7 @@ def cache(desk, tmp_path, monkeypatch):
     """One of its own, since its logs are searched."""
     monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("SERVICE_TOKEN", "madeup-in-a-variable")
-    return tmp_path / "cache"
+    return tmp_path / "cache/trainbisect"
 
 
 def assert_no_secret(*calls, folders=()):

@@ -167,7 +167,7 @@ def test_a_credential_that_the_script_sets_is_not_stored(toy, heavy, bench, toy_
     bench(after="os.environ['HF_TOKEN'] = 'hunter2' * 3\nimport extra")
     toy.code(SLOWER)
     assert compared(toy, *heavy)["verdict"] == "regression"
-    stored = "".join(file.read_text() for file in (toy_cache / "warm").iterdir())
+    stored = "".join(file.read_text() for file in (toy_cache / "trainbisect/warm").iterdir())
     assert "heavy" in stored
     assert "hunter2" not in stored
 
