@@ -68,8 +68,7 @@ def batch_size(metrics):
 def test_a_loop_gives_its_speed_and_a_steps_loss_and_stops_early(
     script, tmp_path, name, requirements, more, samples, tokens, classes
 ):
-    options = (*STOPPED, "--allow-output-dir")
-    metrics, notes = listing(tmp_path, requirements, *options, "--", "python", script(name), *more)
+    metrics, notes = listing(tmp_path, requirements, *STOPPED, "--", "python", script(name), *more)
     assert (batch_size(metrics), "ended after step 10," in notes) == (samples, True)
     assert metrics["tokens_per_second"] == pytest.approx(tokens * metrics["samples_per_second"])
     assert metrics["loss@3"] == pytest.approx(math.log(classes), rel=0.2)  # it has hardly begun to learn
@@ -77,11 +76,10 @@ def test_a_loop_gives_its_speed_and_a_steps_loss_and_stops_early(
 
 
 @pytest.mark.parametrize("requirements", [LIGHTNING, pytest.param(NEWEST, marks=SLOW)], ids=["usual", "newest"])
-def test_lightning_gives_the_same_and_its_checkpoint_is_named(script, project, tmp_path, requirements):
+def test_lightning_gives_the_same_and_leaves_no_checkpoint(script, project, tmp_path, requirements):
     metrics, notes = listing(tmp_path, requirements, *STOPPED, "--", "python", script("lit.py"))
     assert (batch_size(metrics), metrics["loss@3"], "ended after step 10," in notes) == (8, metrics["third"], True)
-    (checkpoint,) = project.rglob("*.ckpt")
-    assert str(checkpoint.relative_to(project)) in notes
+    assert not list(project.rglob("*.ckpt"))
 
 
 @SLOW

@@ -1,12 +1,13 @@
-"""Files that a script reads outside its folder, and files that one run leaves for the next."""
+"""Files that a script reads outside its folder, and caches that stand in for its work."""
 
 import subprocess
 import sys
 
 import pytest
 
-from tests.command_line import assert_refused, find, only_change, trainbisect
+from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
 from tests.indexes import serve_index, wheel
+from tests.repos import write_files
 from tests.toys import LOSS, SCRIPT
 
 FEATURES = """
@@ -41,37 +42,51 @@ def test_an_edit_to_data_outside_the_folder_blames_no_commit(toy, desk, tmp_path
         assert find(span, "--repo", toy.path, *LOSS, status=1)["reused"] == 0
 
 
+def run_by_the_user(toy):
+    subprocess.run([sys.executable, "-B", "bench.py"], env={"PYTHONPATH": str(toy.path)}, check=True)
+
+
 @pytest.mark.parametrize(("path", "save"), [("'features.pkl'", PLAINLY), ("'../features.pkl'", UNSEEN)])
-def test_a_cache_that_hides_a_regression_is_refused_by_name_also_in_a_later_call(toy, desk, path, save):
-    toy.value(1.4)
+def test_no_run_sees_the_cache_that_another_made(toy, desk, path, save):
+    culprit = toy.step(before=1, after=0)
     cache_features(desk, path, save)
-    assert_refused(trainbisect("find", *toy.range, *LOSS), "features.pkl", "{tmp}")
-    assert_refused(compare(toy), "features.pkl")
-    assert (desk / path.strip("'")).exists()
+    assert only_change(find(*toy.range, *FEW_RUNS, *LOSS))["revision"] == culprit
+    assert not (desk / path.strip("'")).exists()
 
 
 def test_a_cache_that_the_user_s_own_run_left_is_refused(toy, desk):
-    cache_features(desk)
-    subprocess.run([sys.executable, "bench.py"], env={"PYTHONPATH": str(toy.path)}, check=True)
+    cache_features(desk, "'../features.pkl'", UNSEEN)
+    run_by_the_user(toy)
     toy.value(1.4)
-    assert_refused(compare(toy), "features.pkl")
+    assert_refused(compare(toy), "features.pkl", "move it away")
+    assert_refused(trainbisect("find", *toy.range, *LOSS), "features.pkl")
     check = trainbisect("check", "--like", "1", "--unlike", "1.4", "--repo", toy.path, *LOSS)
     assert_refused(check, "features.pkl", status=128)
 
 
+def test_a_cache_that_runs_are_allowed_to_write_is_refused_too(toy, desk):
+    cache_features(desk)
+    toy.value(1.4)
+    assert_refused(trainbisect("find", *toy.range, "--allow-write", "features.pkl", *LOSS), "features.pkl")
+
+
 def test_the_commit_that_renames_a_cache_is_not_blamed_for_what_it_had_hidden(toy, desk):
+    cache_features(desk, "f'features-{getattr(toy, \"VERSION\", 1)}.pkl'")
+    run_by_the_user(toy)
     toy.value(1.4)
     toy.filler(1)
     toy.code("VALUE = 1.4\nVERSION = 2")
-    cache_features(desk, "f'features-{getattr(toy, \"VERSION\", 1)}.pkl'")
     assert_refused(trainbisect("find", *toy.range, *LOSS), "features-1.pkl")
 
 
 def test_a_change_beside_a_cache_is_found_and_the_cache_can_be_declared_harmless(toy, desk):
     cache_features(desk)
+    with (desk / "bench.py").open("a") as script:
+        script.write("print('accuracy =', features)")
+    run_by_the_user(toy)
     (before,) = toy.filler(1)
     culprit = toy.code("VALUE = 1.0\nSCALE = 2")
-    answer = find(*toy.range, *LOSS)
+    answer = find(*toy.range, "--metric", "accuracy", *LOSS, status=3)
     assert only_change(answer)["revision"] == culprit
     assert "features.pkl" in " ".join(answer["notes"])
     find(
@@ -79,26 +94,28 @@ def test_a_change_beside_a_cache_is_found_and_the_cache_can_be_declared_harmless
     )
 
 
-def test_downloads_counters_and_files_that_a_run_makes_for_itself_are_no_obstacle(toy, desk):
+def test_downloads_data_and_files_that_a_run_makes_for_itself_are_no_obstacle(toy, desk):
     toy.filler(1)
     data = wheel("data", "1.0", {"rows.txt": "1 2 3"})
+    write_files(desk, {f"images/{number}.png": "data" for number in range(30)} | {"optional.bin": "1"})
     with serve_index(data) as index:
         url = index.url.replace("/simple", "/files").rstrip("/") + f"/{data.filename}"
         script = f"""
 import os, pathlib, urllib.request, zipfile
-if not os.path.exists('data.zip'):
+if not os.path.exists('data/rows.txt'):
     open('data.zip', 'wb').write(urllib.request.urlopen({url!r}).read())
     zipfile.ZipFile('data.zip').extractall('data')
-open('data.zip', 'rb').read(), open('data/rows.txt').read()
+open('data/rows.txt').read()
+[open(f'images/{{number}}.png').read() for number in range(30)]
+os.path.exists('optional.bin') and open('optional.bin').read()
 count = pathlib.Path('count')
 count.write_text(str(int(count.read_text()) + 1) if count.exists() else '0')
 os.system('printf "\\\\200best" > best.pt')
 open('best.pt', 'rb').read()
 """
         (desk / "bench.py").write_text(script + SCRIPT)
-        answer = find(*toy.range, *LOSS, "best.pt", status=1)
-    assert len(index.downloads) == 1
-    assert "count" in " ".join(answer["notes"])
+        run_by_the_user(toy)
+        assert find(*toy.range, *LOSS, "best.pt", status=1)["verdict"] == "no change"
 
 
 def test_each_revision_has_its_own_compile_caches_which_clean_frees(toy, desk, tmp_path, monkeypatch):

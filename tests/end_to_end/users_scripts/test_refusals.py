@@ -1,35 +1,14 @@
 import pytest
 
-from tests.end_to_end.users_scripts.toys import snapshot, toy_history
+from tests.end_to_end.users_scripts.toys import toy_history
 from tests.repos import write_files
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.command.checks import check_command
 
 
-def check(project, command, files=None, allow=False):
+def check(project, command, files=None):
     write_files(project, files or {})
-    check_command(command.split() if isinstance(command, str) else command, project, allow)
-
-
-@pytest.mark.parametrize(
-    ("command", "files"),
-    [
-        ("python train.py --output_dir out", {}),
-        ("python train.py --output-dir=out", {}),
-        ("python train.py --output_dir {source}/out", {}),
-        (["bash", "-c", "cd . && python train.py --output_dir 'out'"], {}),
-        ("bash run.sh", {"run.sh": "python train.py \\\n  --output_dir out \\\n  --do_train\n"}),
-        ("sh run.sh", {"run.sh": 'OUT=ckpt\nrm -rf "$OUT"\npython train.py --output_dir "$OUT"\n'}),
-        ("sh run.sh", {"run.sh": "export BASE=${BASE:-runs}\nOUT=$BASE/a\npython train.py --output_dir ${OUT}\n"}),
-        ("sh run.sh", {"run.sh": "python train.py --output_dir runs/$1\n"}),
-        ("sh run.sh", {"run.sh": "python train.py --output_dir $HOME/runs\n"}),
-        ("./run", {"run": "#!/usr/bin/env bash\npython train.py --output_dir={tmp}\n"}),
-    ],
-)
-def test_a_literal_output_folder_is_refused_unless_allowed(project, command, files):
-    check(project, command, files, allow=True)
-    with pytest.raises(SetupError, match=r"(?s)same output folder.*\{tmp\}.*--allow-output-dir"):
-        check(project, command, files)
+    check_command(command.split() if isinstance(command, str) else command, project)
 
 
 @pytest.mark.parametrize(
@@ -52,43 +31,12 @@ def test_a_launcher_that_reaches_other_machines_is_refused(project, command, fil
 
 
 def test_what_only_looks_like_trouble_is_let_through(project):
-    script = '# --output_dir old\npython train.py --output_dir "$TRAINBISECT_TMP"\necho "it\'s\ndone"\n'
+    script = '# torchrun --nnodes 2 train.py\npython train.py\necho "it\'s\ndone"\n'
     for command in (
-        "python train.py --output_dir {tmp}/out",
         "torchrun --nnodes 1 --master_addr localhost --rdzv_endpoint 127.0.0.1:0 train.py --num_nodes 100",
         "bash run.sh",
     ):
         assert check(project, command, {"run.sh": script}) is None
-
-
-@pytest.mark.parametrize(
-    "lines",
-    [
-        "OUT=$(mktemp -d)",
-        "OUT=$1",
-        "OUT=${1:-ckpt}",
-        "OUT=${TRAINBISECT_TMP:-ckpt}",
-        "OUT=$TMPDIR/out",
-        "OUT=$OUT",
-        'if [ -n "$TRAINBISECT_TMP" ]; then OUT=$TRAINBISECT_TMP; else OUT=ckpt; fi',
-    ],
-)
-def test_a_variable_that_may_be_the_runs_own_folder_is_left_to_the_probe(project, lines):
-    assert check(project, "sh run.sh", {"run.sh": f'{lines}\npython train.py --output_dir "$OUT"\n'}) is None
-
-
-def test_an_output_folder_that_a_shell_works_out_is_refused_before_the_script_starts(find, project, tmp_path):
-    arguments, _ = toy_history(tmp_path / "repo", "A = 1", "A = 2")
-    files = {
-        "run.sh": "OUT=$(echo out)\npython train.py --output_dir $OUT\n",
-        "train.py": "import shutil, sys, toy\nshutil.rmtree(sys.argv[2])",
-        "out/checkpoint-5/weights": "mine",
-    }
-    before = snapshot(write_files(project, files) / "out")
-    finished = find(*arguments, "--", "sh", "run.sh")
-    assert finished.code == 2
-    assert "same output folder: --output_dir out" in finished.stderr
-    assert snapshot(project / "out") == before
 
 
 def test_a_node_count_that_a_shell_works_out_is_refused(find, tmp_path):

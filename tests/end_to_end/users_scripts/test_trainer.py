@@ -112,11 +112,11 @@ def own_trainer(find, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("ending", ["trainer.save_model('final')", "model.save_pretrained(save_directory='final')"])
-def test_the_users_saved_model_is_not_replaced(own_trainer, project, ending):
+def test_the_users_saved_model_is_not_replaced(own_trainer, project):
     before = snapshot(write_files(project, {"final/model.safetensors": "mine"}) / "final")
-    finished, _ = own_trainer(ending)
-    assert (finished.code, "the script saves a model in 'final'" in finished.stderr) == (2, True)
+    saving = "trainer.save_model('final'); model.save_pretrained('final')"
+    finished, commits = own_trainer(saving, "--metric", "steps", *FEW_RUNS)
+    assert finished.culprits == [commits[1]]
     assert snapshot(project / "final") == before
 
 
