@@ -14,6 +14,7 @@ import click
 from trainbisect import __version__
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
+from trainbisect.base.redaction.own_command import hide_from_ps
 from trainbisect.base.text import printable
 from trainbisect.cli import (
     check,
@@ -64,6 +65,7 @@ def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
 
 
 def _prepare_process() -> None:
+    hide_from_ps()
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN:  # nohup is respected
             signal.signal(stop, _interrupt)

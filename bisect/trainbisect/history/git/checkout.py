@@ -7,6 +7,7 @@ from pathlib import Path
 from trainbisect.base.errors import SetupError
 from trainbisect.base.removal import remove
 from trainbisect.history.git.command import Git
+from trainbisect.history.git.remotes import remote_at
 from trainbisect.history.git.repository import Repository
 from trainbisect.history.locked_folders import lock_folder
 
@@ -33,10 +34,11 @@ class Checkout:
         self._git_folder = self._locked.folder / "git"
         self._tree = self._locked.folder / "tree"
         settings = list(_SETTINGS)
-        if promisor := repository.promisor:
-            settings += [f"remote.origin.url={promisor}", "remote.origin.promisor=true"]
+        remote = remote_at(repository.promisor, repository.git) if repository.promisor else None
+        if remote:
+            settings += [f"remote.origin.url={remote.url}", "remote.origin.promisor=true"]
         options = (f"--git-dir={self._git_folder}", "--work-tree=.", *(w for s in settings for w in ("-c", s)))
-        self._git = Git(self._tree, options, may_download=True)
+        self._git = Git(self._tree, options, may_download=True, variables=remote.variables if remote else {})
 
     def switch_to(self, commit: str) -> Path:
         try:

@@ -3,9 +3,9 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -50,6 +50,7 @@ class Git:
     options: tuple[str, ...] = ()
     # A partial clone downloads what it lacks into itself, which must not happen to the user's.
     may_download: bool = False
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # unlike options, `ps` does not show these
 
     def attempt(self, *arguments: str, stdin: str | None = None) -> GitResult:
         try:
@@ -60,13 +61,14 @@ class Git:
         unset = [word for name in os.environ if _MISDIRECTING.fullmatch(name) for word in ("-u", name)]
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         command = ["git", "-C", str(self.folder), *settings, *self.options, *arguments]
+        lazy_fetch = {"GIT_NO_LAZY_FETCH": "0" if self.may_download else "1"}
         with _holding(stdin) as istream:
             status, output, errors = git.Git().execute(
                 ["env", *unset, *command] if unset else command,
                 istream=istream,
                 with_extended_output=True,
                 with_exceptions=False,
-                env={**_NO_PROMPTS, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "0" if self.may_download else "1"},
+                env={**_NO_PROMPTS, "GIT_OPTIONAL_LOCKS": "0", **lazy_fetch, **self.variables},
             )
         return GitResult(status == 0, output, redact(errors).strip())
 

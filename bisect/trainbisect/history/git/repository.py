@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,6 +12,7 @@ from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.errors import DownloadError, SetupError
 from trainbisect.base.redaction import without_credentials
 from trainbisect.history.git.command import Git, GitResult
+from trainbisect.history.git.remotes import remote_at
 from trainbisect.metadata.urls import is_url
 
 _REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
@@ -59,7 +61,7 @@ class Repository:
 
 
 class Mirror(Repository):
-    """A bare copy of a remote. Its URL is given to each fetch and never stored, as it may hold a token."""
+    """A bare copy of a remote. Its URL is never stored, as it may hold a token."""
 
     def __init__(self, url: str, cache: Path, offline: bool) -> None:
         self._url, self._offline = url, offline
@@ -86,24 +88,30 @@ class Mirror(Repository):
             if on_request:
                 ref = wanted.removeprefix("refs/")
                 refspec = f"+refs/{ref}:refs/{ref}" if "/" in ref else f"{ref}:refs/requested/{ref}"
-                self.git.attempt("fetch", "--quiet", "--no-write-fetch-head", "--", self._url, refspec)
+                git, url = self._towards_remote(folder)
+                git.attempt("fetch", "--quiet", "--no-write-fetch-head", "--", url, refspec)
         return True
 
     def _fetch(self, folder: Path) -> None:
         if self._offline:
             raise DownloadError.not_cached(f"the repository {self.name}")
-        # Naming the folder keeps git from taking a repository that happens to enclose the cache for this one.
-        git = Git(folder, ("--git-dir=.",))
-        head = self._reached(git.attempt("ls-remote", "--symref", "--", self._url, "HEAD"))
+        git, url = self._towards_remote(folder)
+        head = self._reached(git.attempt("ls-remote", "--symref", "--", url, "HEAD"))
         if not (folder / "HEAD").exists():
             object_format = "sha256" if re.search(r"(?m)^[0-9a-f]{64}\t", head) else "sha1"
             git.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
-        self._reached(git.attempt("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", self._url, *_REFSPECS))
+        self._reached(git.attempt("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", url, *_REFSPECS))
         if branch := re.match(r"ref: (\S+)\tHEAD", head):
             git.run("symbolic-ref", "HEAD", branch[1])
         elif head:
             git.run("update-ref", "--no-deref", "HEAD", head.split()[0])
         self._is_current = True
+
+    def _towards_remote(self, folder: Path) -> tuple[Git, str]:
+        # Naming the folder keeps git from taking a repository that happens to enclose the cache for this one.
+        git = Git(folder, ("--git-dir=.",))
+        remote = remote_at(self._url, git)
+        return replace(git, variables=remote.variables), remote.url
 
     def _reached(self, result: GitResult) -> str:
         if not result.ok:
