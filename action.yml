@@ -39,7 +39,7 @@ inputs:
     description: The Python, 3.10 or later, that trainbisect itself is installed with.
     default: python3
   cache:
-    description: Whether to keep the environments in GitHub's cache between jobs.
+    description: Whether to keep environments of public packages in GitHub's cache between jobs.
     default: "true"
 
 outputs:
@@ -72,14 +72,16 @@ runs:
         {
           echo "python=$tool/bin/python"
           echo "cache=${TRAINBISECT_CACHE:-$HOME/.cache/trainbisect}"
-          echo "key=trainbisect-$RUNNER_OS-$RUNNER_ARCH-$key"
+          echo "shared=$RUNNER_TEMP/trainbisect-public"
+          echo "key=trainbisect-public-$RUNNER_OS-$RUNNER_ARCH-$key"
         } >> "$GITHUB_OUTPUT"
 
+    # Not the tool's own cache, which holds logs, sources and private packages.
     - id: restore
       if: inputs.cache == 'true'
       uses: actions/cache/restore@v4
       with:
-        path: ${{ steps.install.outputs.cache }}
+        path: ${{ steps.install.outputs.shared }}
         key: ${{ steps.install.outputs.key }}
 
     - id: measure
@@ -89,13 +91,15 @@ runs:
       env:
         PYTHON: ${{ steps.install.outputs.python }}
         INPUTS: ${{ toJSON(inputs) }}
+        SHARED: ${{ steps.install.outputs.shared }}
+        MAY_SAVE: ${{ inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true' }}
         TRAINBISECT_CACHE: ${{ steps.install.outputs.cache }}
         TRAINBISECT_MACHINE: ${{ inputs.machine }}
       run: exec "$PYTHON" -I "$GITHUB_ACTION_PATH/scripts/action.py"
 
     # Also after a gate that failed, since its author will push again.
-    - if: ${{ !cancelled() && inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true' && steps.measure.outputs.measured == 'true' }}
+    - if: ${{ !cancelled() && steps.measure.outputs.save == 'true' }}
       uses: actions/cache/save@v4
       with:
-        path: ${{ steps.install.outputs.cache }}
+        path: ${{ steps.install.outputs.shared }}
         key: ${{ steps.install.outputs.key }}

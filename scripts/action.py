@@ -3,12 +3,16 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
+
+from trainbisect.config.folders import cache_folder, close_caches
+from trainbisect.indexes.public import public_environments
 
 VERDICTS = {0: "no-regression", 1: "regression", 3: "inconclusive"}
 SETUP_ERROR = 2
@@ -29,11 +33,41 @@ def main() -> int:
         refuse(f"the input `arguments` cannot be split into words ({str(error).lower()})", "check its quotes")
     report = Path(tempfile.mkdtemp(dir=os.environ["RUNNER_TEMP"]), "report.md")
     benches = [f"--bench={name}" for name in inputs["bench"].replace(",", " ").split()]
+    environments, shared = cache_folder() / "environments", Path(os.environ.pop("SHARED"))
+    close_caches()  # or the command could not keep the cache within its limit
+    take_restored(shared, environments)
     status = jobs[inputs["mode"]](inputs, repository, ["--markdown", str(report), *benches, *further])
     if report.exists():
         append("GITHUB_STEP_SUMMARY", report.read_text(encoding="utf-8"))
-        append("GITHUB_OUTPUT", f"report={report}\nmeasured=true")
+        append("GITHUB_OUTPUT", f"report={report}")
+        if os.environ["MAY_SAVE"] == "true" and offer_public(environments, shared):
+            append("GITHUB_OUTPUT", "save=true")
     return status
+
+
+def take_restored(shared: Path, environments: Path) -> None:
+    """An environment works only where it was made. A runner of the user's own may have it there still."""
+    environments.mkdir(exist_ok=True)
+    for restored in public_environments(shared):
+        if not (environments / restored.name).exists():
+            shutil.move(restored, environments)
+            (environments / f"{restored.name}.complete").touch()
+    shutil.rmtree(shared, ignore_errors=True)
+
+
+def offer_public(environments: Path, shared: Path) -> bool:
+    """Any pull request's job can restore what is saved, so it holds only what anyone could download."""
+    public = public_environments(environments)
+    for environment in public:
+        shutil.copytree(environment, shared / environment.name, symlinks=True, copy_function=link_or_copy)
+    return bool(public)
+
+
+def link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # another file system
+        shutil.copy2(source, target)
 
 
 def gate(inputs: Mapping[str, str], repository: str, arguments: Sequence[str]) -> int:

@@ -20,6 +20,7 @@ from trainbisect.base.formatting import counted
 from trainbisect.environments.interpreters import OLDEST_MINOR
 from trainbisect.environments.locks import Lock
 from trainbisect.environments.uv import Announce, Uv, refusal_means
+from trainbisect.indexes.public import mark_if_public
 from trainbisect.values.measurement import Environment
 
 # The first distribution of a name on the path is the one that is imported.
@@ -64,6 +65,7 @@ def install(uv: Uv, folder: Path, lock: Lock, announce: Announce) -> Installatio
             if lock.text.strip():
                 install_locked(uv, lock.text, venv, "--python", venv / "bin" / "python", *options)
         _is_whole(venv)
+        mark_if_public(venv, lock.text, uv.indexes)
 
     venv = folder_for(folder, lock)
     # The files are links to uv's cached ones, which the same damage has reached.

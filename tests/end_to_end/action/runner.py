@@ -13,6 +13,7 @@ from tests.repos import CHECKOUT
 
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text())
 WORKFLOW = yaml.safe_load((CHECKOUT / "docs/workflow.yml").read_text())
+_MAY_SAVE = "inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true'"
 
 
 class Runner:
@@ -22,6 +23,7 @@ class Runner:
         self.temp.mkdir()
         self.summary = self.temp / "summary.md"
         self.outputs = {}
+        self.saved = None  # the folder that went to GitHub's cache
 
     def with_this_installation(self):
         (self.temp / "trainbisect").symlink_to(sys.prefix)
@@ -30,7 +32,7 @@ class Runner:
     def run(self, inputs, event_name, event=None, sha=""):
         """Returns the last step that ran."""
         assert inputs.keys() <= ACTION["inputs"].keys()
-        context = {"runner.os": "Linux", "runner.arch": "X64"}
+        context = {"runner.os": "Linux", "runner.arch": "X64", _MAY_SAVE: "true"}
         inputs = {name: _filled(each["default"], context) for name, each in ACTION["inputs"].items()} | inputs
         context |= {f"inputs.{name}": value for name, value in inputs.items()} | {"toJSON(inputs)": json.dumps(inputs)}
         (self.temp / "event.json").write_text(json.dumps(event or {}))
@@ -57,6 +59,8 @@ class Runner:
             if done.returncode:
                 break
         self.outputs = {name: context.get(each["value"].strip("${} ")) for name, each in ACTION["outputs"].items()}
+        (save,) = (each for each in ACTION["runs"]["steps"] if "cache/save" in each.get("uses", ""))
+        self.saved = Path(_filled(save["with"]["path"], context)) if "steps.measure.outputs.save" in context else None
         return done
 
 

@@ -1,6 +1,7 @@
 """The action's steps, on a toy project."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from tests.command_line import assert_refused
 from tests.end_to_end.action.runner import WORKFLOW, Runner, shell
+from tests.indexes import wheel
 from tests.toys import SCRIPT
 
 DECLARATION = '[benchmarks.lora]\ncommand = "python benchmarks/lora.py"\nmetrics = "loss"\n'
@@ -75,6 +77,27 @@ def test_the_example_s_nightly_job_names_the_commit_on_the_site_and_pushes_its_r
     assert shell(keep["run"], runner.workspace / keep["working-directory"]).returncode == 0
     kept = project.git("ls-tree", "--name-only", "benchmark-results").split()
     assert kept == ["benchmarks.json", "github-Linux-X64", "searches"]
+
+
+def test_github_s_cache_gets_no_log_no_source_and_no_private_package(project, runner, tmp_path, monkeypatch):
+    def gate(cache, *arguments):
+        monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / cache))
+        done = runner.run({"bench": "lora", "arguments": " ".join([FEW_RUNS, *arguments])}, "push", {"before": "HEAD~"})
+        assert done.returncode == 1, done.stderr
+        return done
+
+    project.code("raise ValueError('in-house')")
+    check_out(project, runner.workspace)
+    private = wheel("inhouse", "1.0", {"inhouse.py": "# in-house"})
+    (tmp_path / private.filename).write_bytes(private.content)
+    gate("cache", f"--with 'inhouse @ {(tmp_path / private.filename).as_uri()}'")
+    assert runner.saved is None
+    assert "installing" in gate("cache").stderr
+    (environment,) = runner.saved.iterdir()
+    assert (environment / "pyvenv.cfg").exists()
+    assert not [file for file in runner.saved.rglob("*") if file.is_file() and b"in-house" in file.read_bytes()]
+    shutil.rmtree(tmp_path / "cache")  # a new runner, with only what was saved
+    assert "installing" not in gate("cache").stderr
 
 
 @pytest.mark.parametrize(("strict", "status"), [("false", 0), pytest.param("true", 3, marks=pytest.mark.slow)])
