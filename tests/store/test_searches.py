@@ -15,7 +15,7 @@ from trainbisect.values.revision import Revision
 
 DATE = datetime(2023, 1, 1, tzinfo=timezone.utc)
 GOOD, BAD = Revision("a" * 40, DATE), Revision("b" * 40, DATE, subject="Break it", parents=("a" * 40,))
-CRASH = Failure(FailureKind.CRASH, "ValueError", "a traceback")
+CRASH = Failure(FailureKind.CRASH, "ValueError: N", message="ValueError: 3")
 RECORD = SearchRecord(
     verdict=Verdict.FOUND,
     history="repo",
@@ -49,6 +49,19 @@ def test_a_search_comes_back_whole_from_strict_json(tmp_path_factory, value, tex
     json.loads(path.read_text(), parse_constant=constants.append)
     assert not constants
     assert repr(load_search(path)) == repr(record)
+
+
+def test_of_a_run_s_output_only_the_error_is_kept(tmp_path):
+    crash = replace(CRASH, detail="a line of the log")
+    runs = (
+        replace(RECORD.measurements[0], ambiguous={"x": "a line of the log"}),
+        Measurement(BAD.id, "key", {}, crash),
+    )
+    path = save_search(tmp_path, replace(RECORD, changes=(replace(RECORD.changes[0], after=crash),), measurements=runs))
+    assert "a line of the log" not in path.read_text()
+    assert load_search(path) == RECORD
+    path.write_text(path.read_text().replace('"detail": ""', '"detail": "as the first release stored it"'))
+    assert load_search(path) == RECORD
 
 
 def test_missing_optional_fields_and_unknown_fields_are_tolerated(tmp_path):

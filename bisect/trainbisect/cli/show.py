@@ -36,6 +36,9 @@ def command(name: str, **flags: Any) -> None:
     saved = open_saved(name, flags["results"])
     record = saved.record
     if flags["patch"] and not (saved.search and patch_text(saved.search)):
+        if saved.search and any(change.reversal for change in saved.search.changes):
+            cause = f"the patch of {saved.id} holds a secret, so it was not saved"
+            raise SetupError(cause, next_step="repeat the search with --patch FILE")
         raise SetupError(f"{saved.id} proved no hunks, so it has no patch", next_step="trainbisect find with --hunks")
     require_writable(flags["markdown"], flags["html"], flags["patch"])
     if isinstance(record, SearchRecord):

@@ -17,6 +17,7 @@ from trainbisect.base.redaction import redact_source
 from trainbisect.store.json_files import read_versioned
 from trainbisect.store.searches import SCHEMA, SUFFIX, search_from_stored, search_to_stored, without_secrets
 from trainbisect.values.records.comparison import ComparisonRecord
+from trainbisect.values.records.redacted import without_output
 from trainbisect.values.records.saved import SavedSearch
 from trainbisect.values.records.search import SearchRecord
 
@@ -34,7 +35,7 @@ def write_saved(folder: Path, saved: SavedSearch) -> None:
         document["search"] = search_to_stored(saved.record)
     else:
         search = saved.search and search_to_stored(saved.search)
-        document["comparison"] = encode(replace(saved.record, search=None)) | {"search": search}
+        document["comparison"] = encode(without_output(replace(saved.record, search=None))) | {"search": search}
     write_file(folder / f"{saved.id}{SUFFIX}", json.dumps(document, allow_nan=False) + "\n")
 
 

@@ -15,7 +15,7 @@ from trainbisect.base.redaction import MASK
 from trainbisect.store.json_files import read_versioned
 from trainbisect.store.measurements import from_stored, to_stored
 from trainbisect.values.records.comparison import ComparisonRecord
-from trainbisect.values.records.redacted import redacted, words_of
+from trainbisect.values.records.redacted import redacted, without_output, words_of
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
 
@@ -40,10 +40,11 @@ def save_search(results: Path, record: SearchRecord) -> Path:
 
 
 def load_search(path: Path) -> SearchRecord:
-    return without_secrets(search_from_stored(read_versioned(path, "schema", SCHEMA).get("search")))
+    return without_secrets(without_output(search_from_stored(read_versioned(path, "schema", SCHEMA).get("search"))))
 
 
 def search_to_stored(record: SearchRecord) -> dict[str, Any]:
+    record = without_output(record)
     search: dict[str, Any] = encode(replace(record, measurements=()))
     search["measurements"] = list(map(to_stored, record.measurements))
     return search | {name: record.params.get(name) for name in _PARAMS_AS_FIELDS}

@@ -1,17 +1,21 @@
+import base64
+import re
 import shutil
 import subprocess
 import tempfile
+import zlib
 from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.repos import write_files
 from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import patch_has_secrets, secrets_of
 from trainbisect.diagnose.hunks.diff import fingerprints
-from trainbisect.diagnose.hunks.patch import hunk_text
+from trainbisect.diagnose.hunks.patch import hunk_text, reported
 from trainbisect.diagnose.hunks.undoing import CulpritDiff
 from trainbisect.values.revision import Project, Revision, Source
 
@@ -61,6 +65,46 @@ def test_the_patch_makes_exactly_the_tree_that_ran(data, binary):
             folders.assert_patch_gives_what_runs(hunks, pieces)
             if not binary:
                 folders.assert_patch_gives_what_runs(hunks, pieces, ("patch", "-p1", "--batch"))
+
+
+KEY = "madeup0a1b2c3d4e5f6a7b8c9d"
+BODY = "MadeUp1MadeUp2MadeUp3" * 3
+SECRET_LINES = [
+    f"wandb_api_key: {KEY}\n",
+    'db_password = "madeup sesame"\r\n',
+    f'API_KEY = (\n    "{KEY}"\n)\n',
+    f"-----BEGIN PRIVATE KEY-----\n{BODY}\n{BODY[::-1]}\n{BODY[1:]}\n{BODY[2:]}\n-----END PRIVATE KEY-----\n",
+    f'fit(lr=RATE, hub_token="{KEY}")\n',
+]
+
+
+def unpacked(patch):
+    """With the content of its binary parts."""
+    parts = re.findall(r"(?m)^(?:literal|delta) \d+\n((?:.+\n)+)", patch)
+    packed = (b"".join(base64.b85decode(line[1:]) for line in part.split()) for part in parts)
+    return patch + "".join(zlib.decompress(each).decode(errors="replace") for each in packed)
+
+
+@settings(max_examples=60, derandomize=True)
+@given(st.lists(st.sampled_from([*SECRET_LINES, "lr = RATE\n", "x = 1\n", GAP]), min_size=1, max_size=6), st.data())
+def test_a_hunk_and_its_patch_hold_no_secret_and_the_patch_applies(parts, data):
+    name, text = data.draw(st.sampled_from(["config.yaml", "train.py"])), "".join(parts)
+    old = data.draw(st.sampled_from([{}, {name: text.replace("RATE", "1")}]))
+    with tempfile.TemporaryDirectory() as root, secrets_of([]):
+        folders = Folders(root, old, {name: text.replace("RATE", "2")})
+        hunks = folders.hunks()
+        if pieces := hunks.hunks:
+            assert not re.search("(?i)madeup|pUedaM", unpacked(hunks.patch(pieces)) + repr(list(map(reported, pieces))))
+            assert not patch_has_secrets(hunks.patch(pieces))
+            folders.assert_patch_gives_what_runs(hunks, pieces)
+
+
+def test_a_patch_stays_text_where_less_context_leaves_the_secret_out(tmp_path):
+    old, new = ({"config.yaml": f"lr: {rate}\nsteps: 3\npassword: madeup\n"} for rate in (1, 2))
+    folders = Folders(tmp_path, old, new)
+    hunks = folders.hunks()
+    assert hunks.patch(hunks.hunks).endswith("@@ -1,2 +1,2 @@\n-lr: 2\n+lr: 1\n steps: 3\n")
+    folders.assert_patch_gives_what_runs(hunks, hunks.hunks, ("patch", "-p1", "--batch"))
 
 
 def test_links_modes_and_a_folder_in_place_of_a_file_are_undone(tmp_path):

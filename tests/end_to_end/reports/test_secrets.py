@@ -1,4 +1,4 @@
-"""No output holds a secret that was given in the command. All of them are made up."""
+"""No output holds a secret that the tool can know. All of them are made up."""
 
 import json
 import os
@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.command_line import assert_refused, trainbisect
+from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
 from tests.compatibility.fixtures import FIXTURES
+from tests.repos import write_files
 from tests.spellings import ANY_VALUE, HARMLESS, ONE_WORD, words_of
 from tests.toys import LOSS
 
@@ -51,6 +52,83 @@ def test_a_search_shows_and_stores_no_secret_even_where_the_script_repeats_it(to
     assert any((cache / "logs").iterdir())
     assert any((desk / "site/searches").iterdir())
     assert_no_secret(terminal, as_json, published, folders=[desk, cache / "logs"])
+
+
+KEY = "madeup0a1b2c3d4e5f6a7b8c9d"
+OUTPUTS = ("--markdown", "report.md", "--html", "report.html", "--results", "results", *FEW_RUNS)
+# How a script comes by a key that the tool was not given. Nothing names it where it is printed.
+LOADS = {
+    "into the environment": "key = os.environ['WANDB_API_KEY'] = open('../vault').read()",
+    "from a launcher": "key = os.environ['WANDB_API_KEY']",
+    "as dotenv_values does": "key = open('../prod.env').read().split('\"')[1]",
+    "from settings": "key = open('../settings.yaml').read().split()[1]",
+    "from a file of its own": "key = open('../wandb.key').read()",
+    "shown in a table": "key = open('../vault').read(); print('  hub_token ........', key)",
+    "shown only by a good run": "key = open('../vault').read(); toy.VALUE < 2 and print('| api_key |', key, '|')",
+}
+
+
+@pytest.mark.parametrize("how", LOADS)
+def test_a_key_that_the_script_loads_is_hidden_by_its_value(toy, desk, cache, how):
+    files = {"vault": KEY, "wandb.key": KEY, "prod.env": f'export DB_PASS="{KEY}"', "settings.yaml": f"token: {KEY}"}
+    write_files(desk.parent, files)
+    fails = "if toy.VALUE > 2:\n    print(key[:12] + '...')\n    raise ValueError('refused ' + key)"
+    (desk / "bench.py").write_text(f"import os, toy\n{LOADS[how]}\n{fails}\nprint('loss =', toy.VALUE)\n")
+    (desk / "run.sh").write_text("WANDB_API_KEY=$(cat ../vault) python bench.py\n")
+    culprit, command = toy.value(2.5), ("sh", "run.sh") if how == "from a launcher" else ("python", "bench.py")
+    done = trainbisect("find", *toy.range, *OUTPUTS, "--json", "--no-explain", "--metric", "loss", "--", *command)
+    change = only_change(json.loads(done.stdout))
+    assert (change["revision"], change["failure"]) == (culprit, "ValueError: refused ***")
+    assert_no_secret(done, folders=[desk, *cache.rglob("logs")])
+
+
+def test_an_error_is_the_same_one_before_and_after_its_key_is_learned(toy, desk):
+    """Only the bad end names the key, and the good end has failed with it by then."""
+    (desk.parent / "vault").write_text(KEY)
+    fails = "import os\nkey = open('../vault').read()\n{}\nraise ValueError('refused ' + key)"
+    first = toy.code(fails.format(""))
+    toy.code(fails.format("os.environ['API_KEY'] = key"))
+    assert_refused(trainbisect("find", f"{first}..main", "--repo", toy.path, *FEW_RUNS, *LOSS), "both ends")
+
+
+def test_a_saved_or_published_search_keeps_no_output_but_the_error(toy, desk):
+    toy.code("print('a line', 'of the log')\nraise SystemExit(3)")
+    change = only_change(find(*toy.range, "--results", "results", *FEW_RUNS, *LOSS))
+    assert (change["failure"], change["output"]) == ("exit status 3", ["a line of the log"])
+    assert trainbisect("publish").returncode == 0
+    folders = (desk / "results", desk / "site", Path(os.environ["TRAINBISECT_JOURNAL"]))
+    kept = [file.read_text() for folder in folders for file in (folder / "searches").iterdir()]
+    assert [("exit status 3" in text, "a line of the log" in text) for text in kept] == [(True, False)] * 3
+
+
+def hunk_search(toy, before, after):
+    good, _ = toy.code(before), toy.code(after)
+    patch = ("--patch", "../undo.patch", "--json", "--no-explain")
+    done = trainbisect("find", f"{good}..main", "--repo", toy.path, *patch, *OUTPUTS, *LOSS)
+    (saved,) = json.loads(trainbisect("list", "--json").stdout)
+    return done, trainbisect("show", saved["id"], "--patch", "again.patch")
+
+
+def test_a_key_beside_a_hunk_is_in_no_report_and_no_patch_and_the_patch_applies(toy, desk):
+    before, after = (f"VALUE = {value}\nAPI_KEY = '{KEY}'\nSTEPS = 3" for value in (1.0, 2.5))
+    done, shown = hunk_search(toy, before, after)
+    assert "\n+VALUE = 2.5\n API_KEY = '***'\n" in only_change(json.loads(done.stdout))["hunks"][0]["diff"]
+    assert (desk / "again.patch").read_text() == (desk.parent / "undo.patch").read_text()
+    assert_no_secret(done, shown, trainbisect("publish"), folders=[desk])
+    toy.git("apply", desk / "again.patch")
+    assert (toy.path / "toy/__init__.py").read_text() == before + "\n"
+
+
+def test_a_patch_that_puts_a_key_back_goes_only_to_its_file(toy, desk):
+    before = f"VALUE = 1.0\nAPI_KEY = '{KEY}'"
+    done, shown = hunk_search(toy, before, "VALUE = 2.5")
+    change = only_change(json.loads(done.stdout))
+    assert (change["patch"], change["patched"]) == (None, 1.0)
+    assert "puts a secret back" in change["notes"][-1]
+    assert_refused(shown, "holds a secret", "--patch")
+    assert_no_secret(done, shown, folders=[desk])
+    toy.git("apply", desk.parent / "undo.patch")
+    assert (toy.path / "toy/__init__.py").read_text() == before + "\n"
 
 
 def test_the_other_commands_and_their_errors_show_no_secret(toy, desk):

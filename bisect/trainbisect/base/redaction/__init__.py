@@ -1,42 +1,53 @@
 """Keeps credentials out of everything that is stored or shown.
 
-A secret is known by its spelling. One that the environment or the command line holds is also known by its value, since
-a script may print it with nothing around it.
+A secret is known by its spelling, or by its value. Hiding one keeps the number of lines.
 """
 
-import json
-import os
 import re
 import shlex
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import lru_cache
-from urllib.parse import quote, unquote
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from trainbisect.base.redaction.addresses import IN_QUERY, user_infos
-from trainbisect.base.redaction.names import is_no_value, is_secret, looks_random
-from trainbisect.base.redaction.spellings import announced_secrets, issued_tokens
+from trainbisect.base.redaction.joining import Joined
+from trainbisect.base.redaction.known import in_environment, known_values, places_of
+from trainbisect.base.redaction.known import secrets_of as secrets_of
+from trainbisect.base.redaction.names import is_generated, is_plainly_secret, looks_random, names_a_secret
+from trainbisect.base.redaction.spellings import Announced, announced_secrets, issued_tokens
 
 MASK = "***"
-# Shorter values would blank out parts of ordinary words. Those of a command are still hidden where they stand alone.
-_SHORTEST_ANYWHERE = 8
-_SHORTEST_ALONE = 4
+# In these a value without quotes is an expression. Any other file is taken for settings, or a shell script.
+_CODE = (".py", ".pyi", ".pyx", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".go", ".java", ".js", ".rs", ".ts")
 
 _Edit = tuple[int, int, str]  # a stretch of text, and what takes its place
-_given: list[tuple[str, ...]] = []  # not for each thread, since a call's workers are threads
-_learned: set[str] = set()
+_Counts = Callable[[str, Announced], bool]  # whether what a name announces in this text is to be hidden
 
 
 def redact(text: str, command: Sequence[str] = ()) -> str:
     """`command` is one whose secrets the text may repeat. This process's own command line always counts as one."""
-    announced = ((start, end, MASK) for start, end in announced_secrets(text))
-    return _edited(text, [*_certain(text, _values(command)), *announced])
+    return _edited(text, _edits(text, command, lambda *_: True))
 
 
-def redact_source(text: str, command: Sequence[str] = ()) -> str:
-    """For a project's code and commit messages, where `token = tokens[0]` is no secret: names prove nothing there."""
-    return _edited(text, _certain(text, _values(command)))
+def redact_source(text: str, command: Sequence[str] = (), path: str | None = None) -> str:
+    """For a project's files and commit messages, where `token = tokens[0]` is no secret. With no path it is code."""
+    return _edited(text, _edits(text, command, _rule_for(path)))
+
+
+def secrets_in_source(text: str, path: str) -> set[str]:
+    """What `redact_source` takes out, line by line."""
+    lines = (line for start, end, _ in _edits(text, (), _rule_for(path)) for line in text[start:end].split("\n"))
+    return {line.strip() for line in lines} - {"", MASK}
+
+
+def redact_diff(diff: str, path: str, command: Sequence[str] = ()) -> str:
+    """Each line's sign is set aside, since it would pass for a part of a name or a value."""
+    lines = [(line[:1], line[1:]) for line in diff.split("\n")]
+    hidden = redact_source("\n".join(rest for _, rest in lines), command, path).split("\n")
+    return "\n".join(sign + rest for (sign, _), rest in zip(lines, hidden, strict=True))
+
+
+def patch_has_secrets(patch: str) -> bool:
+    files = re.findall(r'(?m)^diff --git .*?([^/\n"]*)"?\n(?:(?!diff |@@).*\n)*((?:[-+ @\\].*\n)*)', patch)
+    return any(redact_diff(hunks, name) != hunks for name, hunks in files)
 
 
 def command_text(words: Sequence[str]) -> str:
@@ -45,24 +56,9 @@ def command_text(words: Sequence[str]) -> str:
     return " ".join(word if _needs_no_quotes(word.replace(MASK, "x")) else shlex.quote(word) for word in hidden)
 
 
-@contextmanager
-def secrets_of(words: Sequence[str]) -> Iterator[None]:
-    """Meanwhile these count as this process's command line does. They are the arguments of a call from Python."""
-    _given.append(tuple(words))
-    try:
-        yield
-    finally:
-        _given.remove(tuple(words))
-
-
-def learn_variables(variables: Mapping[str, str]) -> None:
-    """From now on the secrets among these are hidden by value, like those of this process's own environment."""
-    _learned.update(_in_variables(tuple(variables.items())))
-
-
 def has_credentials(text: str) -> bool:
     """Whether an address, or a list of requirements, holds any."""
-    return any(_certain(text, _in_variables(tuple(os.environ.items()))))
+    return any(_certain(text, in_environment()))
 
 
 def without_credentials(url: str) -> str:
@@ -74,16 +70,37 @@ def _needs_no_quotes(word: str) -> bool:
     return shlex.quote(word) == word
 
 
-def _certain(text: str, values: Iterable[str]) -> Iterator[_Edit]:
+def _rule_for(path: str | None) -> _Counts:
+    return _is_secret_in_code if path is None or path.endswith(_CODE) else _is_secret_setting
+
+
+def _is_secret_in_code(text: str, found: Announced) -> bool:
+    value, is_quoted = text[found.start : found.end], text[found.start - 1 : found.start] in ("'", '"')
+    is_bare_key = is_generated(value) and re.fullmatch(r"[\w+/=-]+", value) is not None  # as in a comment
+    return (is_quoted or is_bare_key) and _is_secret_setting(text, found)
+
+
+def _is_secret_setting(text: str, found: Announced) -> bool:
+    value = text[found.start : found.end]
+    is_key = looks_random(value) if names_a_secret(found.name) else is_generated(value)
+    return is_key or is_plainly_secret(found.name, value)
+
+
+def _edits(text: str, command: Sequence[str], counts: _Counts) -> Iterator[_Edit]:
+    def found_in(text: str) -> Iterator[_Edit]:
+        yield from _certain(text, values)
+        yield from ((each.start, each.end, MASK) for each in announced_secrets(text) if counts(text, each))
+
+    values, joined = known_values(command), Joined(text)
+    yield from found_in(text)
+    if joined.text != text:
+        yield from ((*joined.in_original(start, end), new) for start, end, new in found_in(joined.text) if start < end)
+
+
+def _certain(text: str, values: frozenset[str]) -> Iterator[_Edit]:
     yield from ((start, end, "") for start, end, _ in user_infos(text))
     yield from ((*found.span(2), MASK) for found in IN_QUERY.finditer(text))
-    yield from ((start, end, MASK) for start, end in issued_tokens(text))
-    for value in values:
-        if value in text:
-            pattern = re.escape(value)
-            if len(value) < _SHORTEST_ANYWHERE:
-                pattern = rf"(?:(?<!\w)|(?<=\dm)|(?<=\\n)){pattern}(?!\w)"
-            yield from ((*found.span(), MASK) for found in re.finditer(pattern, text))
+    yield from ((start, end, MASK) for start, end in (*issued_tokens(text), *places_of(values, text)))
 
 
 def _edited(text: str, edits: Iterable[_Edit]) -> str:
@@ -92,46 +109,7 @@ def _edited(text: str, edits: Iterable[_Edit]) -> str:
     for start, end, replacement in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
         if start >= done:
             pieces += [text[done:start], replacement]
+        further_lines = text[max(start, done) : end].split("\n")[1:]
+        pieces += [f"\n{replacement if line else ''}" for line in further_lines]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
-
-
-def _values(command: Sequence[str]) -> frozenset[str]:
-    commands = (tuple(sys.argv), tuple(command), *_given)
-    return _in_variables(tuple(os.environ.items())).union(_learned, *map(_in_command, commands))
-
-
-@lru_cache(maxsize=1)
-def _in_variables(variables: tuple[tuple[str, str], ...]) -> frozenset[str]:
-    values = [value for name, value in variables if is_secret(name, value)]
-    values += [password for _, value in variables for password in _in_addresses(value)]
-    return _as_printed(value for value in values if len(value) >= _SHORTEST_ANYWHERE)
-
-
-@lru_cache(maxsize=8)
-def _in_command(words: tuple[str, ...]) -> frozenset[str]:
-    text = "\0".join(["", *words])
-    values = [text[start:end] for start, end in announced_secrets(text)]
-    # Where a value ends is partly a guess, as in token=abc,lr=3.
-    pieces = [piece for value in values for piece in re.split(r"[\s,;&:=]", value) if looks_random(piece)]
-    pieces += [re.split(r"[,;&]", value)[0] for value in values]
-    pieces += [item for value in values for item in re.split(r"""\\?["'], ?\\?["']""", value)]  # of a list
-    return _as_printed(each for each in (*values, *pieces, *_in_addresses(text)) if len(each) >= _SHORTEST_ALONE)
-
-
-def _in_addresses(text: str) -> Iterator[str]:
-    for _, _, user_info in user_infos(text):
-        user, _, password = user_info.partition(":")
-        yield from filter(looks_random, [user])
-        yield from () if is_no_value(password) else [password]
-    yield from filter(looks_random, (found[2] for found in IN_QUERY.finditer(text)))
-
-
-def _as_printed(values: Iterable[str]) -> frozenset[str]:
-    """Each value as it is, and as a shell, Python, JSON or an address escapes or unescapes it."""
-    forms = set()
-    for value in values:
-        plain = re.sub(r"\\(\W)", r"\1", value)
-        forms |= {value, plain, unquote(value), quote(value, safe="", errors="replace")}
-        forms |= {repr(value)[1:-1], json.dumps(value)[1:-1], value.replace("'", "'\"'\"'")}
-    return frozenset(form for form in forms if len(form) >= _SHORTEST_ALONE)

@@ -12,9 +12,9 @@ IN_QUERY = re.compile(
 _AFTER_SCHEME = re.compile(r"(?i)(ssh)?://((?:(?!://)[^\s\0\"])*)")
 _CLEARLY_A_HOST = re.compile(r"(?i)(?:(?:[\w-]+\.)+[a-z]{2,}|\d+(?:\.\d+){3}|localhost|[\w-]+:\d+)(?![\w.@-])")
 _PORT = re.compile(r"[^:]+:\d{1,5}")
-# "image:tag@sha256:..." names a container, and "host:owner/name@branch/x" a repository.
+# "image:tag@sha256:..." names a container, and "host:owner/name@branch/x" a repository. "q[:,0]@k/2" is arithmetic.
 _WITHOUT_SCHEME = re.compile(
-    r"(?<![^\s\0='\"])[^/\s\0:@='\"]+:(?:[^/\s\0]{1,256}@(?!sha\d+:)(?=[\w.-]{1,256}(?:/|:(?!//)))"
+    r"(?<![^\s\0='\"])[^/\s\0:@='\"\[]+:(?:[^/\s\0]{1,256}@(?!sha\d+:)(?=[\w.-]{1,256}(?:/|:(?!//)))"
     r"|(?!/)[^\s\0@]{1,256}@(?=[\w.-]{1,256}\.[a-z]{2,20}[:/]))"
 )
 

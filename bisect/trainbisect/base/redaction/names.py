@@ -30,6 +30,8 @@ _NO_VALUE = re.compile(
 _NUMBER_OR_MARKUP = re.compile(r"[-+]?(?:\d{1,5}|\d*\.\d+|nan|inf)(?:e[-+]?\d+)?(?:%|m?s)?|<.{0,40}>|\[[A-Z]+\]?|.")
 _RUN = re.compile(r"[A-Za-z\d]{10,}")
 _UUID = re.compile(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+# Names hold digits too, as in Wav2Vec2ForPreTraining, but seldom in three places.
+_FEWEST_NUMBERS, _SHORTEST_GENERATED = 3, 16
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -43,6 +45,16 @@ def is_secret(name: str, value: str) -> bool:
     return bool(re.search(r"_token(?:_|$)|_keys?$", parts)) and looks_random(value)
 
 
+def is_plainly_secret(name: str, value: str) -> bool:
+    """Whatever stands around it, and however ordinary the value: a password, but not a token, which may be a word."""
+    return is_secret(name, value) and bool(_ALWAYS.search(_parts(name))) and not _NUMBER_OR_MARKUP.fullmatch(value)
+
+
+def names_a_secret(name: str) -> bool:
+    """Unlike `run_key`, whose value has to tell."""
+    return is_secret(name.lower() if name.isupper() else name, "a word")
+
+
 def is_no_value(value: str) -> bool:
     return _NO_VALUE.fullmatch(value) is not None
 
@@ -52,6 +64,13 @@ def looks_random(value: str) -> bool:
     if value.startswith(("/", "./", "~")):
         return False
     return bool(_UUID.search(value)) or any(not (run.isalpha() or run.isdigit()) for run in _RUN.findall(value))
+
+
+def is_generated(value: str) -> bool:
+    """Stricter than `looks_random`: it is a key or a digest, and no name such as imagenet21k."""
+    runs = (run for run in _RUN.findall(value) if len(run) >= _SHORTEST_GENERATED)
+    mixed = any(len(re.findall(r"\d+", run)) >= _FEWEST_NUMBERS for run in runs)
+    return looks_random(value) and (mixed or bool(_UUID.search(value)))
 
 
 @lru_cache(maxsize=1024)

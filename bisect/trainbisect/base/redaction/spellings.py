@@ -9,25 +9,47 @@ import base64
 import binascii
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from trainbisect.base.redaction.names import KEYWORD, is_no_value, is_secret, looks_random
+from trainbisect.base.redaction.names import (
+    KEYWORD,
+    is_generated,
+    is_no_value,
+    is_plainly_secret,
+    is_secret,
+    looks_random,
+    names_a_secret,
+)
 
 Span = tuple[int, int]
 
+
+class Announced(NamedTuple):
+    start: int
+    end: int
+    name: str = "password"  # where a program or a header says what it is
+
+
 _ISSUED = re.compile(
-    r"(?:(?<![A-Za-z\d_-])|(?<=\dm))"  # a colour code ends in a digit and "m"
+    r"(?<![A-Za-z\d_-])"
     r"(?:(?:hf|api_org|gh[pousr]|npm|gsk|r8|[sr]k_live|[sr]k_test)_[A-Za-z\d]{16,}|(?:AKIA|ASIA)[A-Z\d]{16}\b"
     r"|(?:github_pat_|wandb_v1_|gl(?:pat|ptt|dt|rt)-|xox[abeprs]-|AIza|ya29\.|pypi-Ag|nvapi-|dckr_pat_)[\w-]{16,}"
     r"|sk-(?=[\w-]{0,40}[A-Z\d])[\w-]{20,}|dapi[\da-f]{32}|eyJ[\w-]{8,512}\.eyJ[\w.-]+)"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+"
     r"|(?<=PRIVATE KEY-----)(?:\s|\\n)*[A-Za-z\d+/]{32}(?:[\w+/=\s]|\\n)*"
 )
-_NAME = re.compile(r"(?<![\w.-])[\w.-]+")
+_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 _LONGEST_NAME = 200
 _QUOTE = r"\\{0,7}[\"']"  # with backslashes where it is inside another quotation
 _ASSIGNS = re.compile(rf"(?P<closed>{_QUOTE}\]?)?[ \t]{{0,80}}(?:=(?!=)>?|(?P<colon>:)(?!:|//))[ \t]*")
 # A space, a continued line, or the comma in a list of arguments as Python prints it.
-_FOLLOWS = re.compile(rf"\0|(?:[ \t]|\\\n)+|{_QUOTE}, ?(?={_QUOTE})")
+_FOLLOWS = re.compile(rf"\0|(?:[ \t]|\\\n)+|{_QUOTE},\s{{0,80}}(?={_QUOTE})")
+# Between the columns of a table: a border, a row of dots, or the spaces that align them.
+_NEXT_CELL = re.compile(r"[ \t]{0,200}(?:[|│┃║]|\.{3,200}:?|-{3,200}|->)[ \t]{0,200}|[ \t]{2,200}|\t")
+_CELL = re.compile(r"[^\s\0|│┃║]+(?: [^\s\0|│┃║]{1,80}){0,8}")
+# Up to the next word, past what may stand between a name and its value, as in add_argument("--key", default="...").
+_FILLER = r"(?:[^\w\n\0]|\b(?:str|bytes|Optional|None|type|[Ff]ield|default|value|or|[bfr])\b){0,200}"
+_NEXT_WORD = re.compile(rf"{_FILLER}(?:\n{_FILLER})?(\w[\w+/=.-]{{0,8192}})")
 _OPENS = re.compile(rf"[bfr]?({_QUOTE})")
 _OPENED = re.compile(rf"(?:({_QUOTE})|\0)[+~]{{0,2}}\Z")  # Hydra puts + or ~ before a key
 _SCRIPT_OPENED = re.compile(rf"(?:-[a-z]*c|--(?:command|cmd|wrap|run)|eval)(?:\0|[ =]{_QUOTE}|', ?{_QUOTE})\Z")
@@ -62,9 +84,13 @@ def issued_tokens(text: str) -> Iterator[Span]:
     return (token.span() for token in _ISSUED.finditer(text))
 
 
-def announced_secrets(text: str) -> Iterator[Span]:
+def announced_secrets(text: str) -> Iterator[Announced]:
     """Those that the words before them give away."""
     yield from _after_names(text)
+    yield from (Announced(*span) for span in _in_headers_and_programs(text))
+
+
+def _in_headers_and_programs(text: str) -> Iterator[Span]:
     yield from (token.span(1) for token in _BEARER.finditer(text))
     yield from (token.span(1) for token in _BASIC.finditer(text) if _is_user_and_password(token[1]))
     for start, end in _values_after(_PROGRAMS, text):
@@ -84,12 +110,37 @@ def _values_after(patterns: Iterable[str], text: str) -> Iterator[Span]:
             yield start, end
 
 
-def _after_names(text: str) -> Iterator[Span]:
+def _after_names(text: str) -> Iterator[Announced]:
     hidden_up_to = 0
-    for name in _NAME.finditer(text):
-        if name.start() >= hidden_up_to and KEYWORD.search(name[0]) and (span := _secret_after(text, name)):
-            hidden_up_to = span[1]
-            yield span
+    for found in _NAME.finditer(text):
+        if found.start() >= hidden_up_to and KEYWORD.search(found[0]):
+            name, end = found[0][-_LONGEST_NAME:], found.end()
+            spans = (_secret_after(text, found), _in_next_cell(text, found), _key_nearby(text, name, end))
+            for span in filter(None, spans):
+                hidden_up_to = max(hidden_up_to, span[1])
+                yield Announced(*span, name)
+
+
+def _in_next_cell(text: str, found: re.Match[str]) -> Span | None:
+    name, border = found[0][-_LONGEST_NAME:], _NEXT_CELL.match(text, found.end())
+    if border is None or not _may_be_secret(name, text[border.end() : border.end() + 80]):
+        return None
+    start, end = _value(text, border.end(), _CELL)
+    value = text[start:end]
+    before = text[max(0, found.start() - 40) : found.start()].rstrip(" \t")
+    is_row = before[-1:] in "\n|│┃║]:" or "...." in border[0]  # unlike `echo $PASSWORD | docker login`
+    is_hidden = (is_row and is_plainly_secret(name, value)) or (
+        is_secret(name, value) and looks_random(value.partition(" ")[0])
+    )
+    return (start, end) if is_hidden and not value.startswith(("-", "=", ":", ".")) else None
+
+
+def _key_nearby(text: str, name: str, end: int) -> Span | None:
+    """However the two are laid out, a key that is the next word after a secret's name is its value."""
+    word = _NEXT_WORD.match(text, end) if names_a_secret(name) else None
+    # With "=" inside, it is another name and its value.
+    is_key = word and "=" not in word[1].rstrip("=") and is_generated(word[1]) and text[word.start(1) - 1] != "/"
+    return word.span(1) if word and is_key else None
 
 
 def _secret_after(text: str, found: re.Match[str]) -> Span | None:

@@ -63,8 +63,8 @@ def hunks_of(path: str, old: Content | None, new: Content | None) -> list[DiffHu
     return [DiffHunk(path, old, new)]
 
 
-def grouped_blocks(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[LineBlock, ...]]:
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT):
+def grouped_blocks(old: Sequence[str], new: Sequence[str], context: int = CONTEXT) -> Iterator[tuple[LineBlock, ...]]:
+    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(context):
         yield tuple(LineBlock(range(a, b), range(c, d), kind != "equal") for kind, a, b, c, d in group)
 
 

@@ -30,6 +30,7 @@ _FEWEST_TO_TRACE = 5
 _DEMANDS = (0.5, 0.8)
 _MOST_BROKEN_IN_A_ROW = 7
 _MOST_UNPROVED = 3
+_PATCH_WITHHELD = "The patch puts a secret back, so it is neither shown nor saved. Only `find --patch FILE` writes it."
 
 
 class HunkNarrowing:
@@ -43,11 +44,13 @@ class HunkNarrowing:
     def with_hunks(self, change: Change) -> Change:
         """The change with its reversal, or with a note on why there is none. The verdict stays as it is."""
         try:
-            return replace(change, reversal=self._reversal(change))
+            reversal = self._reversal(change)
         except SetupError as error:
             return self.unproved(change, f"{error.cause} (try: {error.next_step})")
         except (NotProved, TooManyEdits, OSError) as error:
             return self.unproved(change, str(error))
+        notes = change.notes if reversal.shareable_patch else (*change.notes, _PATCH_WITHHELD)
+        return replace(change, reversal=reversal, notes=notes)
 
     def unproved(self, change: Change, why: str) -> Change:
         """With the likeliest hunks, going by all that is known so far."""

@@ -1,21 +1,29 @@
-"""Hunks as text, in the format that `git apply` reads. `patch -p1` reads all of it but binary files."""
+"""Hunks as text, in the format that `git apply` reads. `patch -p1` reads all of it but binary patches."""
 
-import base64
 import hashlib
 import os
 import re
-import string
-import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 
-from trainbisect.diagnose.hunks.diff import LINK, Content, DiffHunk, LineBlock, grouped_blocks
+from trainbisect.base.redaction import patch_has_secrets, redact_source, secrets_in_source
+from trainbisect.base.redaction.known import learn_from
+from trainbisect.diagnose.hunks.binary import delta, literal
+from trainbisect.diagnose.hunks.diff import CONTEXT, LINK, Content, DiffHunk, LineBlock, grouped_blocks
 from trainbisect.values.records.profile import Hunk
-
-_BYTES_A_LINE = 52  # in git's binary patches, where a letter gives each line's length
 
 
 def reported(hunk: DiffHunk) -> Hunk:
-    return Hunk(hunk.path, hunk.line, hunk_text(hunk))
+    """Secrets are looked for in the whole file, since what gives one away may lie outside the hunk."""
+
+    def hidden(content: Content | None) -> Content | None:
+        if content is None or content.lines is None:
+            return content
+        return replace(content, data=redact_source(_text(content), path=hunk.path).encode())
+
+    for content in (hunk.old, hunk.new):
+        learn_from(_text(content))
+    return Hunk(hunk.path, hunk.line, hunk_text(replace(hunk, old=hidden(hunk.old), new=hidden(hunk.new))))
 
 
 def hunk_text(hunk: DiffHunk) -> str:
@@ -28,6 +36,7 @@ def hunk_text(hunk: DiffHunk) -> str:
 
 
 def file_patch(path: str, old: Content | None, new: Content | None) -> str:
+    """It holds none of the file's secrets, unless it has to put one back."""
     if old and new and (old.mode == LINK) != (new.mode == LINK):
         return file_patch(path, old, None) + file_patch(path, None, new)
     source, target = _quoted(f"a/{path}"), _quoted(f"b/{path}")
@@ -37,13 +46,30 @@ def file_patch(path: str, old: Content | None, new: Content | None) -> str:
         return header
     header += f"index {_blob_name(old)}..{_blob_name(new)}{mode}\n"
     before, after = _lines(old), _lines(new)
-    if before is None or after is None:
-        return f"{header}GIT binary patch\n{_literal(new)}{_literal(old)}"
-    if before == after:  # an empty file comes or goes
+    if before == after == []:  # an empty file comes or goes
         return header
-    return (
-        f"{header}--- {source if old else '/dev/null'}\n+++ {target if new else '/dev/null'}\n{_hunks(before, after)}"
-    )
+    if before is None or after is None:
+        forms = [f"{header}GIT binary patch\n{literal(_data(new))}{literal(_data(old))}"]
+    else:
+        names = f"--- {source if old else '/dev/null'}\n+++ {target if new else '/dev/null'}\n"
+        forms = [header + names + _hunks(before, after, context) for context in (CONTEXT, 1)]
+    secrets = secrets_in_source(_text(old), path) | secrets_in_source(_text(new), path)
+    is_readable = before is not None and after is not None
+    for form in forms:
+        if not (patch_has_secrets(form) or any(each in form or not is_readable for each in secrets)):
+            return form
+    # git refuses a hunk that has no line after it, but a delta needs no context, and does not repeat what it removes.
+    without_context = delta(_data(old), _data(new), [each.encode(errors="surrogateescape") for each in secrets])
+    return f"{header}GIT binary patch\n{without_context}" if without_context else forms[0]
+
+
+def _data(content: Content | None) -> bytes:
+    return content.data if content else b""
+
+
+def _text(content: Content | None) -> str:
+    """Empty for a binary file."""
+    return "" if b"\0" in _data(content) else _data(content).decode(errors="surrogateescape")
 
 
 def _file_event(old: Content | None, new: Content | None) -> str:
@@ -56,8 +82,8 @@ def _lines(content: Content | None) -> list[str] | None:
     return content.lines if content else []
 
 
-def _hunks(old: Sequence[str], new: Sequence[str]) -> str:
-    return "".join(_hunk(blocks, old, new) for blocks in grouped_blocks(old, new))
+def _hunks(old: Sequence[str], new: Sequence[str], context: int = CONTEXT) -> str:
+    return "".join(_hunk(blocks, old, new) for blocks in grouped_blocks(old, new, context))
 
 
 def _hunk(blocks: Sequence[LineBlock], old: Sequence[str], new: Sequence[str]) -> str:
@@ -84,12 +110,3 @@ def _blob_name(content: Content | None) -> str:
     if content is None:
         return "0" * 40
     return hashlib.sha1(b"blob %d\0%s" % (len(content.data), content.data), usedforsecurity=False).hexdigest()
-
-
-def _literal(content: Content | None) -> str:
-    data = content.data if content else b""
-    packed = zlib.compress(data)
-    chunks = (packed[start : start + _BYTES_A_LINE] for start in range(0, len(packed), _BYTES_A_LINE))
-    letters = string.ascii_uppercase + string.ascii_lowercase
-    lines = "".join(f"{letters[len(chunk) - 1]}{base64.b85encode(chunk, pad=True).decode()}\n" for chunk in chunks)
-    return f"literal {len(data)}\n{lines}\n"

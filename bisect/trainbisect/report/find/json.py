@@ -56,7 +56,7 @@ def _change(change: Change) -> dict[str, object]:
         "failures": change.failures and dict(zip(("before", "after"), map(encode, change.failures), strict=True)),
         "hunks": encode(change.reversal.hunks) if change.reversal else [],
         "unproved_hunks": encode(change.unproved_hunks),
-        "patch": change.reversal and change.reversal.patch,
+        "patch": change.reversal and change.reversal.shareable_patch,
         "patched": change.reversal and to_json(change.reversal.value),
         "explanation": change.explanation and explanation_json(change.explanation),
         "share": encode(change.share),

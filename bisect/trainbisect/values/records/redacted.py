@@ -2,22 +2,25 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
-from trainbisect.base.redaction import MASK, command_text, redact, redact_source
-from trainbisect.values.metric import Failure
+from trainbisect.base.redaction import MASK, command_text, redact, redact_diff, redact_source
+from trainbisect.values.measurement import Measurement
+from trainbisect.values.metric import Failure, FailureKind
+from trainbisect.values.records.profile import Hunk
+from trainbisect.values.records.search import Reversal
 
 T = TypeVar("T")
 
-# These are looked up or applied, so they must stay exact.
+# These are looked up or applied, so they must stay exact. A patch is shown and stored as `shareable_patch`.
 _EXACT = frozenset(
     {"id", "parents", "revision", "environment", "key", "drawn_against", "timing_group", "inputs", "log", "patch"}
     | {"metric", "aliases", "meanings", "printed", "benchmark", "params", "machine", "metrics", "samples"}
 )
-_SOURCE = frozenset({"subject", "author", "path", "diff", "code"})
+_SOURCE = frozenset({"subject", "author", "path", "code"})
 _COMMANDS = frozenset({"workload", "command", "next_command"})
 # The first release hid only the first word of a quoted value, and with it the opening quote.
 _HALF_HIDDEN = re.compile(rf"{re.escape(MASK)} (?:[^']|'\"'\"')*?'(?= |$)")
@@ -25,15 +28,7 @@ _HALF_HIDDEN = re.compile(rf"{re.escape(MASK)} (?:[^']|'\"'\"')*?'(?= |$)")
 
 def redacted(record: T, command: Sequence[str] = ()) -> T:
     """`command` is as in `redact`."""
-
-    @cache
-    def text_of(field: str, text: str) -> str:
-        if field in _COMMANDS and (words := words_of(text)):
-            hidden = command_text(words)
-            # A benchmark's description is no command, and must not gain quotes.
-            text = text if words_of(hidden) == words and not _is_broken(text) else hidden
-            return redact_source(text, command)
-        return redact_source(text, command) if field in _SOURCE else redact(text, command)
+    text_of = cache(partial(_text_of, command))
 
     def walk(field: str, value: Any) -> Any:
         if field in _EXACT:
@@ -44,6 +39,8 @@ def redacted(record: T, command: Sequence[str] = ()) -> T:
             return {key: walk(field, item) for key, item in value.items()}
         if isinstance(value, tuple):
             return tuple(walk(field, item) for item in value)
+        if isinstance(value, Hunk):
+            return replace(value, path=text_of("path", value.path), diff=redact_diff(value.diff, value.path, command))
         if not is_dataclass(value) or isinstance(value, type):
             return value
         new = {each.name: walk(each.name, getattr(value, each.name)) for each in fields(value) if each.init}
@@ -54,6 +51,38 @@ def redacted(record: T, command: Sequence[str] = ()) -> T:
 
     hidden: T = walk("", record)
     return hidden
+
+
+def _text_of(command: Sequence[str], field: str, text: str) -> str:
+    if field in _COMMANDS and (words := words_of(text)):
+        hidden = command_text(words)
+        # A benchmark's description is no command, and must not gain quotes.
+        text = text if words_of(hidden) == words and not _is_broken(text) else hidden
+        return redact_source(text, command)
+    return redact_source(text, command) if field in _SOURCE else redact(text, command)
+
+
+def without_output(record: T) -> T:
+    """What is saved or published keeps each error, and no other output: any line may hold a secret that is unknown."""
+
+    def lessened(value: Any) -> Any:
+        if isinstance(value, Failure) and value.kind is not FailureKind.NO_METRIC:  # whose detail is our own words
+            return replace(value, detail="")
+        if isinstance(value, Measurement):
+            return replace(value, origins={}, ambiguous={})
+        return replace(value, patch=value.shareable_patch or "") if isinstance(value, Reversal) else value
+
+    less: T = _each_part(record, lessened)
+    return less
+
+
+def _each_part(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_each_part(item, change) for item in value)
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    parts = {each.name: _each_part(getattr(value, each.name), change) for each in fields(value) if each.init}
+    return change(replace(value, **parts))
 
 
 def words_of(command: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
 
+from trainbisect.base.redaction import patch_has_secrets
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Metric, Value
@@ -24,9 +25,14 @@ class Reversal:
     """The fewest hunks of a culprit that had to be undone, proved by running the culprit without exactly those."""
 
     hunks: tuple[Hunk, ...]
-    patch: str  # undoes them, when applied to the culprit
+    patch: str  # undoes them, when applied to the culprit. Empty where it was stored, and held a secret
     value: Value  # of the metric, with the patch applied
     out_of: int  # hunks between the culprit and its parent
+
+    @property
+    def shareable_patch(self) -> str | None:
+        """A patch with stars in it would not apply, so one that holds a secret goes only to the file of --patch."""
+        return self.patch if self.patch and not patch_has_secrets(self.patch) else None
 
 
 @dataclass(frozen=True)
