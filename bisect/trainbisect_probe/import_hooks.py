@@ -11,14 +11,15 @@ from typing import Any, ContextManager
 
 
 class _Finder:
-    def __init__(self, names: Iterable[str], context: Callable[[str], ContextManager[object]]) -> None:
-        self._names = frozenset(names)
-        self._context = context
+    """One for all hooks, since Python asks every finder about every module."""
+
+    def __init__(self) -> None:
+        self.contexts: dict[str, list[Callable[[str], ContextManager[object]]]] = {}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self._names:
+        if name not in self.contexts:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
@@ -29,17 +30,27 @@ class _Finder:
             execute = loader.exec_module
 
             def exec_module(module: ModuleType) -> None:
-                vars(loader).pop("exec_module", None)  # another hook on this module may have done so
-                with self._context(name):
+                vars(loader).pop("exec_module", None)
+                with contextlib.ExitStack() as stack:
+                    for context in reversed(self.contexts[name]):  # so that they end in the order in which they came
+                        stack.enter_context(context(name))
                     execute(module)
 
             loader.exec_module = exec_module
         return spec
 
 
-def around_import(names: Iterable[str], context: Callable[[str], ContextManager[object]]) -> None:
-    """Run each of these modules inside `context(name)` when it is imported."""
-    sys.meta_path.insert(0, _Finder(names, context))
+_FINDER = _Finder()
+
+
+def while_importing(names: Iterable[str], context: Callable[[str], ContextManager[object]]) -> None:
+    """Run each of these modules inside `context(name)`, if it is imported from now on.
+
+    To change a library, use `once_imported`: a process that was forked warm never imports what it has already.
+    """
+    for name in names:
+        _FINDER.contexts.setdefault(name, []).append(context)
+    sys.meta_path[:] = [_FINDER, *(finder for finder in sys.meta_path if finder is not _FINDER)]
 
 
 def once_imported(name: str, act: Callable[[dict[str, Any]], None]) -> None:
@@ -53,4 +64,4 @@ def once_imported(name: str, act: Callable[[dict[str, Any]], None]) -> None:
     if name in sys.modules:
         act(vars(sys.modules[name]))
     else:
-        around_import([name], afterwards)
+        while_importing([name], afterwards)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import CodeType, FrameType
 from typing import Any
 
-from trainbisect_probe.import_hooks import around_import
+from trainbisect_probe.import_hooks import while_importing
 
 # Importing these makes millions of calls, and none of them into a project that is built on them.
 _FOUNDATIONS = ("torch", "torch._dynamo", "torch_xla", "numpy", "pandas", "pyarrow", "scipy", "sympy")
@@ -34,7 +34,7 @@ class _Tracer:
         if not self._monitor():
             self._waiting = True
             threading.settrace(self._call)
-            around_import(_FOUNDATIONS, self._paused)
+            while_importing(_FOUNDATIONS, self._paused)
 
     def _monitor(self) -> bool:
         monitoring: Any = getattr(sys, "monitoring", None)

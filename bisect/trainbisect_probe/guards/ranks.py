@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import socket
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from trainbisect_probe.import_hooks import around_import
+from trainbisect_probe.import_hooks import once_imported
 
 _POSITIONAL = ("host_name", "port", "world_size", "is_master", "timeout", "wait_for_workers", "multi_tenant")
 
@@ -19,19 +18,18 @@ def start(options: Mapping[str, object], report: Callable[..., None]) -> None:
     rank, world = (os.environ.get(name) if launched else None for name in ("RANK", "WORLD_SIZE"))
     program = next(iter(getattr(sys, "argv", [])), "")
     report("process", python=sys.executable, program=program, rank=rank, world=world)
-    around_import(["torch.distributed"], _confining)
+    once_imported("torch.distributed", _confine)
 
 
-@contextlib.contextmanager
-def _confining(name: str) -> Iterator[None]:
-    yield
-    store = getattr(sys.modules[name], "TCPStore", None)
+def _confine(distributed: dict[str, Any]) -> None:
+    store = distributed.get("TCPStore")
     if store is not None and "master_listen_fd" in (store.__init__.__doc__ or ""):  # from torch 2.1
         store.__init__ = _on_loopback(store.__init__)
 
 
 def _on_loopback(initialise: Callable[..., None]) -> Callable[..., None]:
     """torch's store has no password, and listens on every interface whatever address it is given."""
+    import socket  # only now that torch has: a benchmark may time imports
 
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         named = {**dict(zip(_POSITIONAL, args)), **kwargs}
