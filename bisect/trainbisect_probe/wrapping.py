@@ -1,8 +1,10 @@
-"""Puts the probe's code around the methods of a library's classes, and around a script's overrides of them."""
+"""Puts the probe's code around a library's functions and methods, and around a script's overrides of them."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import sys
 from collections.abc import Iterable
 from typing import Any, Callable
 
@@ -16,6 +18,22 @@ def wrap(owners: Iterable[Any], name: str, around: Callable[..., Any]) -> None:
         method = vars(owner).get(name)
         if callable(method) and around not in getattr(method, _MARK, ()):
             setattr(owner, name, _wrapper(method, around))
+
+
+def wrap_function(module: dict[str, Any], name: str, around: Callable[..., Any]) -> None:
+    """Send calls through `around(function, ...)`, also in the modules that have imported the function by name.
+
+    In a process that was forked warm, every library has done its imports before the probe starts.
+    """
+    function = module.get(name)
+    if not callable(function):
+        return
+    wrapper = _wrapper(function, around)
+    for other in list(sys.modules.values()):
+        with contextlib.suppress(AttributeError):
+            defined = object.__getattribute__(other, "__dict__")  # not `vars`, which makes a lazy module load
+            if defined.get(name) is function:
+                defined[name] = wrapper
 
 
 def with_subclasses(owner: Any) -> list[Any]:
