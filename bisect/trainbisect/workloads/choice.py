@@ -27,7 +27,7 @@ def workload_for(
             next_step=f"either --bench {example}, or your own command: -- python train.py",
         )
     if options.asv:
-        for flag in _given(options, "data", "max_steps", *_OF_A_COMMAND):
+        for flag in _given(options, "data", "max_steps", *(name for name in _OF_A_COMMAND if name != "allow_trackers")):
             raise SetupError(f"--{flag} means nothing to a benchmark of an asv suite", next_step="leave it out")
         return asv_benchmark(options, tuple(metrics), repo, head_tree)
     if not options.bench:

@@ -23,6 +23,7 @@ from trainbisect.workloads.asv_suite.answer import SuiteAnswer, plain
 from trainbisect.workloads.asv_suite.config import SuiteConfig
 from trainbisect.workloads.asv_suite.names import BenchmarkName
 from trainbisect.workloads.asv_suite.snapshot import SuiteSnapshot
+from trainbisect.workloads.guards import guard_variables, guard_watchers
 
 _SCHEMA = 1
 _PARAMS = "asv_params"  # the fact that holds a run's parameters, as in `SuiteAnswer`
@@ -43,6 +44,7 @@ class SuiteBenchmark(Workload):
     wanted: tuple[str, ...]
     given: Mapping[str, str]  # the parameters that the user chose
     nearest: tuple[str, ...] = ()  # for a name that only a run can find: the suite's others that are most like it
+    allow_trackers: bool = False
     # A suite computes its parameters as it loads, so these two are known only after a run.
     params: Mapping[str, str] | None = None
     picked: Mapping[str, str] = field(default_factory=dict)  # those of them that the user left open
@@ -59,7 +61,8 @@ class SuiteBenchmark(Workload):
     @property
     def fingerprint(self) -> str:
         how = (self.config.variables, self.config.timeout, importlib.metadata.version("asv_runner"))
-        return digest(_SCHEMA, self.snapshot.digest, self.name.full, dict(self.given), *how)
+        allowed = ["trackers"] if self.allow_trackers else []
+        return digest(_SCHEMA, self.snapshot.digest, self.name.full, dict(self.given), *how, *allowed)
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -130,7 +133,7 @@ class SuiteBenchmark(Workload):
         (scratch / "request.json").write_text(json.dumps(request, default=str), encoding="utf-8")
         variables = {
             **{name: value for name, value in self.config.variables.items() if name != "PYTHONPATH"},
-            "TMPDIR": str(scratch),
+            **guard_variables(scratch, self.allow_trackers),
             "ASV": "true",
             "ASV_PROJECT": self.config.project,
             "ASV_CONF_DIR": str(copy / self.snapshot.config_folder),
@@ -142,6 +145,7 @@ class SuiteBenchmark(Workload):
             argv,
             variables,
             user_folders=(self.folder,),
+            watchers=guard_watchers(scratch, self.allow_trackers),
             may_be_warm=False,  # each stage is a new process, so nothing would be saved
             called=f"the benchmark {name.full}",
             if_unused="a benchmark that imports the project, or name the project with --repo or --package",

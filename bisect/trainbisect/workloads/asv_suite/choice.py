@@ -63,7 +63,8 @@ def _benchmark_in(tree: Path, options: WorkloadOptions, metrics: tuple[str, ...]
             f"the asv suite cannot be copied: {error}", next_step="check the files' permissions, and the disk's room"
         ) from None
     nearest = () if name in index.benchmarks else tuple(index.nearest(name.full))
-    return SuiteBenchmark(name, config, snapshot, Path.cwd(), metrics or (metric_name(name),), options.params, nearest)
+    wanted = metrics or (metric_name(name),)
+    return SuiteBenchmark(name, config, snapshot, Path.cwd(), wanted, options.params, nearest, options.allow_trackers)
 
 
 def _refuse_other_metrics(metrics: tuple[str, ...], benchmark: str, own: str) -> None:
