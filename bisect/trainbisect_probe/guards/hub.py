@@ -16,7 +16,7 @@ from types import FrameType
 from typing import Any
 
 from trainbisect_probe.guards import xet
-from trainbisect_probe.guards.hub_answers import Answer, PretendHub, Request
+from trainbisect_probe.guards.hub_answers import Answer, HubRequest, PretendHub
 from trainbisect_probe.import_hooks import once_imported
 from trainbisect_probe.wrapping import wrap
 
@@ -34,7 +34,7 @@ def start(options: Mapping[str, object], report: Callable[..., None]) -> None:
 
 def _guard(hub: PretendHub, client: str, respond: Callable[..., Any], library: dict[str, Any]) -> None:
     def send(really_send: Callable[..., Any], session: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        asked = Request(request.method, str(request.url), request.headers, functools.partial(_body, request))
+        asked = HubRequest(request.method, str(request.url), request.headers, functools.partial(_body, request))
         if asked.is_write and _is_for_the_hub(asked.url):
             return respond(library, request, hub.answer_write(asked))
         response = really_send(session, request, *args, **kwargs)

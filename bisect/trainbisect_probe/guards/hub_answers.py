@@ -23,7 +23,7 @@ _PULL_REQUEST = 999_999  # a number that no real one has, since the script may g
 _UNKNOWN_USER = "trainbisect-unknown-user"
 
 
-class Request(NamedTuple):
+class HubRequest(NamedTuple):
     method: str
     url: str
     headers: Mapping[str, str]
@@ -72,7 +72,7 @@ class PretendHub:
     def __init__(self) -> None:
         self._written: set[_Repository] = set()
 
-    def answer_write(self, request: Request) -> Answer:
+    def answer_write(self, request: HubRequest) -> Answer:
         endpoint, _, path = request.address.rpartition("/api/")
         if request.address.endswith(_LARGE_FILES):  # an object with no "actions" is one that the Hub has already
             return Answer({"transfer": "basic", "objects": request.fields.get("objects", [])})
@@ -91,7 +91,7 @@ class PretendHub:
             )
         return Answer({})
 
-    def answer_failed_read(self, request: Request, status: int, headers: Mapping[str, str]) -> Answer | None:
+    def answer_failed_read(self, request: HubRequest, status: int, headers: Mapping[str, str]) -> Answer | None:
         """A repository, a branch or a pull request that the script believes it has made reads as an empty one."""
         # The Hub answers 401 to a stranger, so as not to tell which private repositories exist.
         if status not in (401, 404) or headers.get("X-Error-Code") == "GatedRepo":
@@ -107,7 +107,7 @@ class PretendHub:
         self._written.add(repository)
         return Answer({"url": repository.url, "name": repository.name})
 
-    def _written_to(self, repository: _Repository, action: str | None, request: Request) -> Answer:
+    def _written_to(self, repository: _Repository, action: str | None, request: HubRequest) -> Answer:
         if action == "duplicate":
             return self._created(repository._replace(name=request.fields.get("repository", repository.name)))
         self._written.add(repository)
@@ -143,7 +143,7 @@ def _repository(place: re.Match[str]) -> _Repository:
     return _Repository(place["endpoint"], place["kind"], place["name"])
 
 
-def _user(endpoint: str, request: Request) -> str:
+def _user(endpoint: str, request: HubRequest) -> str:
     """The owner of a repository that is made without one. The script may go on to read it under that name."""
     token = request.headers.get("authorization", "").partition(" ")[2]
     if token:
