@@ -1,5 +1,7 @@
 """A small project whose `toy.VALUE` a script prints, for tests that need no torch."""
 
+import os
+
 import pytest
 
 from tests.repos import Repo
@@ -51,6 +53,12 @@ def desk(tmp_path, toy_cache, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("TRAINBISECT_CACHE", str(toy_cache))
     return folder
+
+
+@pytest.fixture
+def writable(tmp_path, monkeypatch):
+    """For scripts that count their runs, or signal the test, through files in the test's folder."""
+    monkeypatch.setenv("TRAINBISECT_ALLOW_WRITE", f"{os.environ['TRAINBISECT_ALLOW_WRITE']},{tmp_path}")
 
 
 @pytest.fixture

@@ -117,6 +117,8 @@ def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
         os.environ.update({**request["variables"], **set_here})
         sys.path[:] = [*os.environ["PYTHONPATH"].split(os.pathsep), *(p for p in sys.path if p not in old_path)]
         sys.path_importer_cache.clear()
+        if "tempfile" in sys.modules:  # it remembers the server's TMPDIR
+            vars(sys.modules["tempfile"])["tempdir"] = None
         if not request["timed"]:
             gc.freeze()  # a collection would touch, and so copy, every page. In a timed run it must cost what it does
         _reseed()

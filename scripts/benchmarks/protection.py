@@ -57,8 +57,8 @@ def run(protection: str | None, folder: Path, words: list[str], shared: list[Pat
         subprocess.run(words, cwd=folder, env=variables, check=True)
         return time.perf_counter() - start
     with scratch_folder(cache_folder()) as scratch:
-        view = isolation.view_for(cache_folder(), folder, scratch, shared, [])._replace(protection=protection)
-        variables["VIEW"] = json.dumps(view._asdict())
+        view = isolation.view_for(cache_folder(), folder, scratch, shared, []).replaced(protection=protection)
+        variables["VIEW"] = json.dumps(vars(view))
         if process.run(process.ProcessSpec(tuple(words), variables, view, scratch / "log")).code:
             sys.exit((scratch / "log").read_text())
     return time.perf_counter() - start

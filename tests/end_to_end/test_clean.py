@@ -52,6 +52,7 @@ def test_the_cache_is_not_weighed_again_for_each_entry_that_is_dropped(cache):
     assert weigh.call_count == 3
 
 
+@pytest.mark.usefixtures("writable")
 def test_clean_leaves_a_running_search_alone(toy, desk, cache):
     toy.value(2.5)
     (desk / "bench.py").write_text(

@@ -6,6 +6,8 @@ from tests.command_line import assert_refused, trainbisect
 from tests.indexes import serve_index, wheel
 from tests.toys import LOSS
 
+pytestmark = pytest.mark.usefixtures("writable")
+
 SCRIPT = ("--", "python", "bench.py")
 # Seeded by the number of the run, so it is noisy and yet the same every time. The machine slows by 3% a run.
 DRIFTING = """

@@ -54,6 +54,7 @@ def test_a_fault_in_one_commit_is_contained_and_reported_with_its_log(toy, code,
     assert 0 < Path(line.rpartition("(log: ")[2].rstrip(")")).stat().st_size <= 2**20
 
 
+@pytest.mark.usefixtures("writable")
 def test_children_that_a_run_leaves_behind_are_ended(toy, desk):
     toy.value(2.5)
     daemon = (

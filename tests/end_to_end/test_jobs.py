@@ -51,7 +51,10 @@ is_repeat = toy.VALUE == 1 and not os.environ['TRAINBISECT_SOURCE'].endswith('-0
 if len(os.listdir('started')) <= 4 and not is_repeat: time.sleep(0.7)
 """
 
-pytestmark = pytest.mark.skipif(CORES < 2 or not hasattr(os, "sched_getaffinity"), reason="needs two cores, on Linux")
+pytestmark = [
+    pytest.mark.skipif(CORES < 2 or not hasattr(os, "sched_getaffinity"), reason="needs two cores, on Linux"),
+    pytest.mark.usefixtures("writable"),
+]
 
 
 @pytest.fixture

@@ -60,6 +60,7 @@ class Node:
 def node(folder, token, core, head="", **variables):
     (folder / "runs").mkdir()
     own = {"TRAINBISECT_CACHE": str(folder / "cache"), "NODE_FOLDER": str(folder), "CUDA_VISIBLE_DEVICES": ""}
+    own["TRAINBISECT_ALLOW_WRITE"] = str(folder)
     with ExitStack() as stack:
         with held_to([visible_cores()[core]]):
             started = stack.enter_context(loopback_node(token | own | variables, head))

@@ -22,6 +22,7 @@ print('loss =', toy.VALUE)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow), signal.SIGKILL])
+@pytest.mark.usefixtures("writable")
 def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy, desk, stop, monkeypatch):
     monkeypatch.setenv("TRAINBISECT_SEED", "1")
     culprit = toy.step(before=40, after=23)

@@ -6,12 +6,23 @@ import sys
 import psutil
 
 from tests.command_line import is_running, wait_until
+from trainbisect_probe.isolation.view import PYTHON, View
 
 
 def test_a_child_that_ends_at_once_can_still_be_found_and_gives_its_status(tmp_path):
     (tmp_path / "quick.py").write_text("raise SystemExit(3)")
     variables = os.environ | {"PYTHONPATH": str(tmp_path)}
-    request = {"arguments": ["quick.py"], "variables": variables, "output": "log", "timed": False}
+    common = View(protection=PYTHON, folder=str(tmp_path), shared=[str(tmp_path)], named=[], in_memory=[], hidden=[])
+    views = [common.replaced(copy=str(tmp_path / name)) for name in ("server", "child")]
+    for view in views:
+        os.mkdir(view.copy)
+    request = {
+        "arguments": ["quick.py"],
+        "variables": variables,
+        "output": "log",
+        "timed": False,
+        "view": vars(views[1]),
+    }
     command = [sys.executable, "-m", "trainbisect_probe.warm_server"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, env=variables, **pipes) as server:
@@ -20,7 +31,7 @@ def test_a_child_that_ends_at_once_can_still_be_found_and_gives_its_status(tmp_p
             print(*map(json.dumps, lines), sep="\n", file=server.stdin, flush=True)
             return int(server.stdout.readline())
 
-        pid = ask({"blocked": [], "stages": []}, request)
+        pid = ask(vars(views[0]), {"blocked": [], "stages": []}, request)
         wait_until(lambda: not is_running(pid))
         assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
         assert os.waitstatus_to_exitcode(ask("found")) == 3

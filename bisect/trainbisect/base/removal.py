@@ -1,7 +1,6 @@
 """Deleting a folder of the tool's own, whatever a run has done to it."""
 
 import os
-import shutil
 from pathlib import Path
 
 
@@ -10,9 +9,8 @@ def remove(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    path.chmod(0o700)
-    for parent, folders, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in folders):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    shutil.rmtree(path)
+    if not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+        path.chmod(0o700)
+    for entry in list(os.scandir(path)):
+        remove(Path(entry)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
+    path.rmdir()

@@ -52,7 +52,7 @@ def view_for(cache_root: Path, folder: Path, scratch: Path, writable: Iterable[P
             path.mkdir(parents=True, exist_ok=True)
     in_memory = (Path(entry.path) for entry in _first_entries(Path("/dev/shm")) if entry.is_dir(follow_symlinks=False))
     return View(
-        protection(cache_root, folder),
+        protection=protection(cache_root, folder),
         copy=str((scratch / "copy").resolve()),
         folder=str(folder.resolve()),
         shared=_existing([own.small, own.large, *kept, *writable]),
@@ -123,7 +123,8 @@ def _mounts_work(cache_root: Path, folder: Path) -> bool:
     if not os.path.exists("/proc/self/ns/mnt"):
         return False
     with scratch_folder(cache_root) as scratch, suppress(SetupError):
-        view = View(MOUNTS, str((scratch / "copy").resolve()), str(folder.resolve()), [], [], [], [])
+        view = View(protection=MOUNTS, copy=str((scratch / "copy").resolve()), folder=str(folder.resolve()))
+        view = view.replaced(shared=[], named=[], in_memory=[], hidden=[])
         # Where no overlay can be made, as with a cache on NFS, everything would be read only.
         argv = ("/bin/sh", "-c", 'test -w "$0"', str(folder if os.access(folder, os.W_OK) else cache_root))
         return process.run(process.ProcessSpec(argv, {}, view, scratch / "output", _SECONDS_FOR_A_TRIAL)).code == 0

@@ -29,7 +29,7 @@ def request(runtime: Runtime, launch: Launch, view: View, scratch: Path, cache: 
         "user_folders": launch.user_folders,
         "ignored_folders": [cache, scratch.parent, PROBE, runtime.source.tree, *download_folders()],
         "system_folders": system_folders(),
-        "view": view._asdict(),
+        "view": vars(view),
         "watchers": launch.watchers,
     }
     (scratch / "probe.json").write_text(json.dumps(fields, default=str))

@@ -2,7 +2,7 @@
 
 import contextlib
 import errno
-import json
+import marshal
 import os
 import re
 import resource
@@ -74,14 +74,14 @@ def run(spec: ProcessSpec) -> ProcessExit:
         assert child.stdin is not None
         variables = {**spec.variables, descendants.MARK: mark}
         with contextlib.suppress(BrokenPipeError), child.stdin as pipe:
-            pipe.write(json.dumps({"argv": spec.argv, "variables": variables, "view": spec.view._asdict()}).encode())
+            pipe.write(marshal.dumps((spec.argv, variables, vars(spec.view))))
         error = refusal.read()
         start = time.perf_counter()  # the command has just begun, so the making of its view is not timed
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
     if error:
-        raise _cannot_start(spec.argv[0], **json.loads(error))
+        raise _cannot_start(spec.argv[0], *marshal.loads(error))
     if spec.stop is not None and spec.stop.is_set():
         raise Stopped
     # The kernel's figure misses no peak, but starts from the memory of this process, which the child once was.
@@ -90,8 +90,8 @@ def run(spec: ProcessSpec) -> ProcessExit:
     return monitor.exit(child.returncode, seconds, exact)
 
 
-def _cannot_start(program: str, stage: str, code: int, text: str) -> SetupError:
-    if stage == "view":
+def _cannot_start(program: str, has_view: bool, code: int, text: str) -> SetupError:
+    if not has_view:
         advice = "check that the cache has room, or set TRAINBISECT_CACHE to a folder on a local disk"
         return SetupError(f"cannot give the run its own copy of your files: {text}", next_step=advice)
     return SetupError(

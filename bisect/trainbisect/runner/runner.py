@@ -117,7 +117,7 @@ class Runner:
         tree = [runtime.source.tree] if runtime.source.tree.is_relative_to(self.cache) and not has_mounts else []
         view = isolation.view_for(self.cache, folder, scratch, [*allowed, *tree], launch.named_paths)
         hidden = (Path(path).parent.resolve() / Path(path).name for path in (hiding.hidden if hiding else ()))
-        return view._replace(hidden=sorted(set(map(str, hidden))))
+        return view.replaced(hidden=sorted(set(map(str, hidden))))
 
     def _variables(
         self, launch: Launch, revision: Revision, runtime: Runtime, view: View, scratch: Path

@@ -91,7 +91,7 @@ class _Server:
         scratch = self._folders.enter_context(scratch_folder(cache))
         self._private = {name: str((scratch / "tmp").resolve() / name) for name in _PRIVATE}
         # A library may write as it is imported, so the server has a view too.
-        view = spec.view._replace(copy=str((scratch / "copy").resolve()), shared=shared)
+        view = spec.view.replaced(copy=str((scratch / "copy").resolve()), shared=shared)
         variables = {name: value for name, value in spec.variables.items() if name != "TRAINBISECT_PROBE"}
         with held_to(spec.cores):
             self._process = subprocess.Popen(
@@ -106,7 +106,7 @@ class _Server:
         assert self._process.stdout is not None
         self._replies = self._process.stdout
         with contextlib.suppress(OSError):  # the first request will find that it has died
-            self._send(view._asdict())
+            self._send(vars(view))
             self._send(encode(imports))
 
     def run(self, spec: ProcessSpec, arguments: Sequence[str], timed: bool) -> ProcessExit:
@@ -117,7 +117,7 @@ class _Server:
         spec.output.touch()
         try:
             request = {"arguments": arguments, "variables": spec.variables, "output": str(spec.output), "timed": timed}
-            self._send({**request, "view": spec.view._asdict()})
+            self._send({**request, "view": vars(spec.view)})
             if not select.select([self._replies], [], [], spec.timeout)[0]:  # it hangs in an import
                 self._process.kill()
             pid = self._reply()

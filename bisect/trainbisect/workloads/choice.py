@@ -9,11 +9,13 @@ from trainbisect.values.workload import Workload
 from trainbisect.workloads.asv_suite.choice import HeadTree, asv_benchmark
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.spec import load_spec
-from trainbisect.workloads.command.command import Command, paths_from
+from trainbisect.workloads.command.command import Command
 from trainbisect.workloads.declared.choice import declaration_named, declarations_for, declared_benchmark
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
+from trainbisect.workloads.guards import paths_from
 
-_OF_A_COMMAND = ("stop_after_steps", "allow_write", "allow_output_dir", "allow_trackers", "pattern", "metrics_file")
+_OF_A_COMMAND = ("stop_after_steps", "allow_output_dir", "pattern", "metrics_file")
+_OF_USERS_CODE = ("allow_write", "allow_trackers")  # an asv suite takes these too
 
 
 def workload_for(
@@ -27,7 +29,7 @@ def workload_for(
             next_step=f"either --bench {example}, or your own command: -- python train.py",
         )
     if options.asv:
-        for flag in _given(options, "data", "max_steps", *(name for name in _OF_A_COMMAND if name != "allow_trackers")):
+        for flag in _given(options, "data", "max_steps", *_OF_A_COMMAND):
             raise SetupError(f"--{flag} means nothing to a benchmark of an asv suite", next_step="leave it out")
         return asv_benchmark(options, tuple(metrics), repo, head_tree)
     if not options.bench:
@@ -38,7 +40,7 @@ def workload_for(
 
 
 def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) -> Benchmark:
-    for flag in _given(options, *_OF_A_COMMAND):
+    for flag in _given(options, *_OF_A_COMMAND, *_OF_USERS_CODE):
         raise SetupError(
             f"--{flag} belongs to a command of your own, not to --bench",
             next_step="leave it out; --max-steps shortens a benchmark",

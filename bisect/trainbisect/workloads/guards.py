@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from trainbisect.values.workload import Watchers
@@ -16,16 +17,20 @@ _ACCEPT_PUSHES = (
 
 
 def guard_variables(scratch: Path, allow_trackers: bool) -> dict[str, str]:
-    # An output folder that the script gets from `tempfile` or `mktemp` is then the run's own.
-    always = {"TMPDIR": str(scratch)} | _on_loopback()
+    always = _on_loopback()
     return always if allow_trackers else always | _without_trackers(scratch) | _without_git_pushes()
 
 
 def guard_watchers(scratch: Path, allow_trackers: bool) -> Watchers:
-    always: Watchers = {"guards.ranks": {}, "guards.temporary_files": {}}
+    always: Watchers = {"guards.ranks": {}}
     if allow_trackers:
         return always
     return {**always, "guards.hub": {}, "guards.trackers": {"variables": _without_trackers(scratch)}}
+
+
+def paths_from(folder: Path, names: Iterable[str]) -> tuple[Path, ...]:
+    """For --allow-write, which is given from the working folder."""
+    return tuple(Path(os.path.abspath(folder / os.path.expanduser(name))) for name in names)
 
 
 def _without_trackers(scratch: Path) -> dict[str, str]:

@@ -24,11 +24,11 @@ def enter(view: View, for_good: bool = True) -> None:
         else:
             _way_back.append(host)
         return
-    from trainbisect_probe.isolation.mirror import Mirror
+    from trainbisect_probe.isolation.mirror import LinkMirror
 
     if _is_adapted:
         adapt_python(view)
-    Mirror(view).create()
+    LinkMirror(view).create()
     if view.protection == LANDLOCK:
         from trainbisect_probe.isolation import landlock
 
@@ -42,9 +42,9 @@ def adapt_python(view: View) -> None:
 
     if view.protection != MOUNTS:
         from trainbisect_probe.isolation import redirect
-        from trainbisect_probe.isolation.mirror import Mirror
+        from trainbisect_probe.isolation.mirror import LinkMirror
 
-        redirect.start(Mirror(view), has_landlock=view.protection != PYTHON)
+        redirect.start(LinkMirror(view), has_landlock=view.protection != PYTHON)
     if not _is_adapted:
         moves.install()
     _is_adapted = True

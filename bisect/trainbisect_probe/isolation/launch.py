@@ -1,11 +1,12 @@
 """Enters a view, and then becomes the run's command. The tool starts this with its own Python.
 
-The request is JSON on stdin. The one argument is a pipe, which gets any error, or else closes as the command starts.
+The request comes on stdin. The one argument is a pipe, which gets any error, or else closes as the command starts.
+Every run waits for this, so it and the modules that it needs keep clear of slow imports such as `json` and `re`.
 """
 
-import json
+import _signal  # type: ignore[import-not-found]
+import marshal
 import os
-import signal
 import sys
 
 
@@ -15,17 +16,16 @@ def main(errors: int) -> None:
     from trainbisect_probe.isolation.view import View
 
     os.set_inheritable(errors, False)
-    request, stage = json.load(sys.stdin), "view"
+    (argv, variables, view), has_view = marshal.loads(sys.stdin.buffer.read()), False
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        enter(View(**request["view"]))
-        stage = "command"
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.execvpe(request["argv"][0], request["argv"], request["variables"])
+        enter(View(**view))
+        has_view = True
+        for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+            _signal.signal(ignored_by_python, _signal.SIG_DFL)
+        os.execvpe(argv[0], argv, variables)
     except OSError as error:
-        text = error.strerror if stage == "command" else str(error)
-        os.write(errors, json.dumps({"stage": stage, "code": error.errno, "text": text}).encode())
+        os.write(errors, marshal.dumps((has_view, error.errno, error.strerror if has_view else str(error))))
         sys.exit(1)
 
 

@@ -30,7 +30,7 @@ _MOST_BYTES_COPIED_AHEAD = 2**25
 _AT_CWD, _RENAME_EXCHANGE = -100, 2
 
 
-class Mirror:
+class LinkMirror:
     def __init__(self, view: View) -> None:
         self.root = view.copy
         self._view = view

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import re
 import stat
 import struct
 
@@ -21,6 +20,9 @@ _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _BIND, _RECURSIVE, _UNBINDABLE, _SLAVE = 0x1000, 0x4000, 1 << 17, 1 << 19
 _AT_CWD, _AT_RECURSIVE, _READ_ONLY = -100, 0x8000, 1
 _CAPABILITY_VERSION = 0x20080522
+_ESCAPES = {ord(each): f"\\{each}" for each in "\\,:"}
+# No script has reason to write to these, and each overlay costs a run two milliseconds.
+_OF_THE_SYSTEM = ("/boot", "/etc", "/lost+found", "/run", "/snap")
 # To rebuild a folder takes a mount for each entry. A larger one is made read only, unless it leads to the run's files.
 _MOST_ENTRIES, _MOST_ENTRIES_ON_THE_WAY = 32, 400
 
@@ -97,6 +99,9 @@ class _NewRoot:
     def _cover(self, folder: str) -> None:
         with contextlib.suppress(FileExistsError):
             os.makedirs(self._view.copy + folder)
+        if folder in _OF_THE_SYSTEM and folder not in self._on_the_way:
+            self._bind_read_only(folder)
+            return
         names = _listed(folder) if folder in self._above_mounts else None
         if names is not None and len(names) <= (
             _MOST_ENTRIES_ON_THE_WAY if folder in self._on_the_way else _MOST_ENTRIES
@@ -109,7 +114,7 @@ class _NewRoot:
         work = f"{self._work}/{next(self._numbers)}"
         os.makedirs(work)
         layers = {"lowerdir": folder, "upperdir": self._view.copy + folder, "workdir": work}
-        options = [name + "=" + re.sub(r"([\\,:])", r"\\\1", path) for name, path in layers.items()]
+        options = [f"{name}={path.translate(_ESCAPES)}" for name, path in layers.items()]
         # Without "volatile", the end of each run would wait until the whole disk is synchronised.
         options += ["volatile", "index=off", "redirect_dir=on" if os.geteuid() == 0 else "userxattr"]
         try:
@@ -142,7 +147,7 @@ class _NewRoot:
 def _mount_points() -> list[str]:
     with open("/proc/self/mountinfo", "rb") as file:
         escaped = [line.split()[4] for line in file]
-    return [os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), each)) for each in escaped]
+    return [os.fsdecode(each.decode("unicode_escape").encode("latin-1")) for each in escaped]
 
 
 def _sockets() -> set[str]:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from trainbisect_probe.import_hooks import once_imported
-from trainbisect_probe.isolation.mirror import Mirror, is_placeholder
+from trainbisect_probe.isolation.mirror import LinkMirror, is_placeholder
 from trainbisect_probe.isolation.replacing import replace_function
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -47,7 +47,7 @@ _F_GETPATH = 50  # on macOS
 class _Redirect:
     """Each public method stands in for the function of the same name, which it is given first."""
 
-    mirror: Mirror
+    mirror: LinkMirror
 
     def install(self) -> None:
         for owner in (builtins, io):
@@ -266,7 +266,7 @@ class _Entry:
 _REDIRECT = _Redirect()
 
 
-def start(mirror: Mirror, has_landlock: bool) -> None:
+def start(mirror: LinkMirror, has_landlock: bool) -> None:
     """A process that was forked warm moves from its server's mirror to its own."""
     is_installed = hasattr(_REDIRECT, "mirror")
     _REDIRECT.mirror = mirror

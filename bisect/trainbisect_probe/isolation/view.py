@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from types import SimpleNamespace
 
 # The three protections, the strongest first.
 MOUNTS, LANDLOCK, PYTHON = "mounts", "landlock", "python"
 KERNEL_FOLDERS = ("/dev", "/proc", "/sys")
 
 
-class View(NamedTuple):
+class View(SimpleNamespace):  # a dataclass or a NamedTuple would add 20 ms of imports to each run
     """All paths are absolute, with no symbolic link among their folders."""
 
     protection: str
@@ -21,6 +21,9 @@ class View(NamedTuple):
     named: list[str]  # the places that the command names, where it is most likely to write
     in_memory: list[str]  # the user's folders in /dev/shm, where runs must otherwise be free to write
     hidden: list[str]  # the run does not see these
+
+    def replaced(self, **fields: object) -> View:
+        return View(**{**vars(self), **fields})
 
 
 def is_within(path: str, folders: Iterable[str]) -> bool:

@@ -118,6 +118,7 @@ def track_loss():
 """
     project.step(before=1, after=1)
     write_files(project.path, {"asv_bench/benchmarks/work.py": source})
+    (tmp_path / "kept").write_text("1.0")
     assert_refused(trainbisect("find", *project.range, "--asv", "track_loss", *OWN), "kept")
 
 

@@ -8,7 +8,7 @@ from tests.end_to_end.loops.environments import NEWEST, OLDEST, USUAL
 from tests.end_to_end.loops.runs import listing
 from tests.repos import write_files
 
-pytestmark = pytest.mark.torch
+pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("writable")]
 
 SCRIPT = """
 import json, sys, torch, torch._dynamo

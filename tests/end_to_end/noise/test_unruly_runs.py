@@ -7,6 +7,8 @@ import pytest
 from tests.command_line import find, only_change, trainbisect
 from tests.toys import LOSS
 
+pytestmark = pytest.mark.usefixtures("writable")
+
 SCRIPT = """
 import os, random, toy
 log = os.open("runs.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT)

@@ -11,6 +11,8 @@ from tests.toys import LOSS
 from trainbisect.report.compare.wording import headline
 from trainbisect.values.records.comparison import ComparisonRecord
 
+pytestmark = pytest.mark.usefixtures("writable")
+
 STALLS = """
 import os, time, toy
 open('runs', 'a').write('.')

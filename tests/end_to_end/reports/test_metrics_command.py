@@ -91,4 +91,4 @@ def test_a_file_that_the_runs_do_not_write_is_no_answer(toy, desk):
     (desk / "m.json").write_text('{"loss": 1}')
     options = ("--metrics-file", "m.json", *BENCH)
     assert_refused(trainbisect("compare", toy.start, "main", "--repo", toy.path, *options), "older than the run")
-    assert_refused(trainbisect("find", *toy.range, "--jobs", "2", *options), "{tmp}")
+    assert_refused(trainbisect("find", *toy.range, "--jobs", "2", "--allow-write", ".", *options), "all write m.json")

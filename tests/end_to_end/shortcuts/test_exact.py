@@ -3,6 +3,8 @@ import pytest
 from tests.command_line import find, only_change, trainbisect
 from tests.toys import LOSS
 
+pytestmark = pytest.mark.usefixtures("writable")
+
 SCRIPT = """
 import os, heavy, toy
 warm = heavy.IMPORTED_IN != os.getpid()

@@ -6,7 +6,7 @@ from tests.command_line import FEW_RUNS, find, only_change
 from tests.end_to_end.loops.environments import USUAL, flags
 from tests.repos import Repo
 
-pytestmark = pytest.mark.torch
+pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("writable")]
 
 SCRIPT = """
 import random, time, torch, toy

@@ -141,6 +141,7 @@ def test_a_slowdown_late_in_a_run_is_seen_by_warm_runs(toy, heavy, bench):
     assert starts().count("cold") == 4
 
 
+@pytest.mark.usefixtures("writable")
 def test_a_launcher_is_forked_and_its_ranks_start_afresh(toy, heavy, bench, desk):
     starts, culprit = bench(), step(toy)
     assert only_change(find(*toy.range, *heavy, *TIME[:3], "launch", "bench.py"))["revision"] == culprit

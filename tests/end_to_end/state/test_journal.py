@@ -4,9 +4,13 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 from tests.command_line import find, only_change, trainbisect
 from tests.indexes import serve_index, wheel
 from tests.toys import LOSS, SCRIPT
+
+pytestmark = pytest.mark.usefixtures("writable")
 
 # Its third run presses Ctrl-C.
 INTERRUPTS = """

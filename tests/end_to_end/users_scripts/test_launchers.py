@@ -12,7 +12,7 @@ from tests.end_to_end.users_scripts.training import ACCELERATE, RELEASE, TORCHRU
 from tests.planted import TRAINER, plant, release_repo
 from tests.repos import write_files
 
-pytestmark = pytest.mark.torch
+pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("writable")]
 
 WAITING = """
 import os, pathlib, sys, time, torch.distributed

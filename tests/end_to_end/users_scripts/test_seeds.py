@@ -2,6 +2,8 @@ import pytest
 
 from tests.end_to_end.users_scripts.toys import toy_history
 
+pytestmark = pytest.mark.usefixtures("writable")
+
 SCRIPT = """
 import random, sys, toy
 print(sys.argv[1], file=open(sys.argv[2], "a"))

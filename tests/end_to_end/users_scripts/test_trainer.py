@@ -82,7 +82,7 @@ class Own(Trainer):
         return self._inner_training_loop(batch_size=1, args=self.args)
 
     def save_model(self, output_dir=None, _internal_call=False):
-        torch.save(self.model.state_dict(), f"{output_dir}/model.safetensors")
+        torch.save(self.model.state_dict(), f"{output_dir or self.args.output_dir}/model.safetensors")
 
 torch.manual_seed(0)
 model = GPT2LMHeadModel(GPT2Config(vocab_size=8, n_embd=4, n_layer=1, n_head=1, n_positions=4))

@@ -45,6 +45,7 @@ class SuiteBenchmark(Workload):
     given: Mapping[str, str]  # the parameters that the user chose
     nearest: tuple[str, ...] = ()  # for a name that only a run can find: the suite's others that are most like it
     allow_trackers: bool = False
+    allow_write: tuple[Path, ...] = ()
     # A suite computes its parameters as it loads, so these two are known only after a run.
     params: Mapping[str, str] | None = None
     picked: Mapping[str, str] = field(default_factory=dict)  # those of them that the user left open
@@ -62,7 +63,9 @@ class SuiteBenchmark(Workload):
     def fingerprint(self) -> str:
         how = (self.config.variables, self.config.timeout, importlib.metadata.version("asv_runner"))
         allowed = ["trackers"] if self.allow_trackers else []
-        return digest(_SCHEMA, self.snapshot.digest, self.name.full, dict(self.given), *how, *allowed)
+        return digest(
+            _SCHEMA, self.snapshot.digest, self.name.full, dict(self.given), *how, *allowed, *self.allow_write
+        )
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -144,6 +147,7 @@ class SuiteBenchmark(Workload):
         return Launch(
             argv,
             variables,
+            allow_write=self.allow_write,
             user_folders=(self.folder,),
             watchers=guard_watchers(scratch, self.allow_trackers),
             may_be_warm=False,  # each stage is a new process, so nothing would be saved

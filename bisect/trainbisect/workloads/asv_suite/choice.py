@@ -16,6 +16,7 @@ from trainbisect.workloads.asv_suite.config import read_config
 from trainbisect.workloads.asv_suite.location import config_in
 from trainbisect.workloads.asv_suite.names import index_of
 from trainbisect.workloads.asv_suite.snapshot import take_snapshot
+from trainbisect.workloads.guards import paths_from
 
 # Puts the newest commit of a repository on disk, for as long as it is needed.
 HeadTree = Callable[[str], AbstractContextManager[Path]]
@@ -64,7 +65,17 @@ def _benchmark_in(tree: Path, options: WorkloadOptions, metrics: tuple[str, ...]
         ) from None
     nearest = () if name in index.benchmarks else tuple(index.nearest(name.full))
     wanted = metrics or (metric_name(name),)
-    return SuiteBenchmark(name, config, snapshot, Path.cwd(), wanted, options.params, nearest, options.allow_trackers)
+    return SuiteBenchmark(
+        name,
+        config,
+        snapshot,
+        Path.cwd(),
+        wanted,
+        options.params,
+        nearest,
+        options.allow_trackers,
+        paths_from(Path.cwd(), options.allow_write),
+    )
 
 
 def _refuse_other_metrics(metrics: tuple[str, ...], benchmark: str, own: str) -> None:

@@ -25,7 +25,7 @@ from trainbisect.workloads.command.training_run import last_training
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.explicit.pattern import compiled, matching_rows
 from trainbisect.workloads.explicit.rows import FileRow
-from trainbisect.workloads.guards import guard_variables, guard_watchers
+from trainbisect.workloads.guards import guard_variables, guard_watchers, paths_from
 
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
@@ -189,10 +189,6 @@ class Command(Workload):
             **guard_watchers(scratch, self.allow_trackers),
             "steps.watcher": {"stop_after_steps": self.stop_after_steps},
         }
-
-
-def paths_from(folder: Path, names: Iterable[str]) -> tuple[Path, ...]:
-    return tuple(Path(os.path.abspath(folder / os.path.expanduser(name))) for name in names)
 
 
 def _mentions_tree(text: str) -> bool:

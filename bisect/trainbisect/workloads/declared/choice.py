@@ -11,9 +11,9 @@ from trainbisect.config.project.file import find_file, shown
 from trainbisect.values.options import WorkloadOptions
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.workloads.benchmarks.spec import benchmark_names
-from trainbisect.workloads.command.command import paths_from
 from trainbisect.workloads.declared.benchmark import DeclaredBenchmark, command_with
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
+from trainbisect.workloads.guards import paths_from
 
 
 def declarations_for(repo: str | None) -> list[Declaration]:
