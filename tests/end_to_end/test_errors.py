@@ -68,6 +68,7 @@ def test_a_failed_resolution_gives_uv_s_reason(toy):
     assert_refused(done, "cannot be resolved", "right>=2", "--with")
 
 
+@pytest.mark.usefixtures("writable")
 def test_a_script_that_is_edited_during_the_search_stops_it(toy, desk):
     toy.step()
     (desk / "bench.py").write_text("import os, toy\nprint('loss =', toy.VALUE)\nos.system('echo >> bench.py')\n")

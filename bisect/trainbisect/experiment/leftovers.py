@@ -5,15 +5,18 @@ does without it, or makes it.
 """
 
 import os
+import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
+from trainbisect.config.folders import cache_folder
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.history.git.working_files import tracked_among
-from trainbisect.runner.unwatched import HARMLESS_FILES, is_declared_harmless
+from trainbisect.runner.process import CannotRun
+from trainbisect.runner.unwatched import HARMLESS_FILES, is_declared_harmless, shared_caches
 from trainbisect.values.measurement import Hiding, Measurement
 from trainbisect.values.metric import FailureKind
 from trainbisect.values.revision import Revision
@@ -57,12 +60,16 @@ def _leftovers(experiment: Experiment, revisions: Sequence[Revision], loaded: se
     code = {path for run in runs for path in run.inputs if path.endswith(_CODE)}
     seconds = max([_LEAST_SECONDS, *(_SLOWER * run.seconds for run in runs)])
     needed = [*map(Path, code), experiment.workload.working_folder or Path.cwd(), Path.home()]
+    needed += [cache_folder(), Path(tempfile.gettempdir()), *shared_caches(())]
     for hidden, files in _groups(loaded - tracked_among(loaded), needed):
         loading = {run.revision for run in runs if not (run.failure or files.isdisjoint(run.inputs))}
         users = [each for each in revisions if each.id in loading]
         experiment.observer.say(f"checking that {_named(hidden)} is not left over from an earlier run")
         for side in map(experiment.selector.side, dict.fromkeys(users[-1:] + users[:1])):
-            run, events = experiment.observe(side, {}, hiding=Hiding(hidden, tuple(sorted(files)), seconds))
+            try:
+                run, events = experiment.observe(side, {}, hiding=Hiding(hidden, tuple(sorted(files)), seconds))
+            except CannotRun:  # its own program was hidden
+                break
             if run.remade or (run.failure and run.failure.kind is FailureKind.TIMEOUT):
                 return run.remade or sorted(files)
             # It may have downloaded them. That holds only if the other side gets the same bytes too.

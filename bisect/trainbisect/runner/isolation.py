@@ -1,11 +1,9 @@
 """The tool's side of a run's view of the file system: which protection a machine has, and which writes are real."""
 
-import errno
 import itertools
 import os
-import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,7 +15,7 @@ from trainbisect.runner import process
 from trainbisect.runner.scratch import process_folders, scratch_folder
 from trainbisect.runner.unwatched import shared_caches
 from trainbisect_probe.isolation import landlock
-from trainbisect_probe.isolation.view import KERNEL_FOLDERS, LANDLOCK, MOUNTS, PYTHON, View, is_within
+from trainbisect_probe.isolation.view import LANDLOCK, MOUNTS, PYTHON, View, is_within
 
 ALLOW_WRITE = "TRAINBISECT_ALLOW_WRITE"
 PROTECTIONS = {
@@ -27,9 +25,6 @@ PROTECTIONS = {
 }
 _MOST_ENTRIES_SEEN = 200  # of the working folder
 _SECONDS_FOR_A_TRIAL = 60
-# What the kernel answers where a view cannot take a write: Landlock, a read-only mount, another user's file, a mount.
-_DENIALS = re.compile("|".join(map(os.strerror, (errno.EACCES, errno.EROFS, errno.EOVERFLOW, errno.EBUSY))))
-_QUOTED = re.compile(r"""['"‘`]([^'"’`]+)['"’`]""")  # noqa: RUF001 - GNU programs quote so
 
 
 @cache
@@ -73,40 +68,6 @@ def keep_new(view: View, allowed: Iterable[Path]) -> None:
         if os.path.exists(view.copy + path) and not os.path.lexists(path):
             os.makedirs(os.path.dirname(path), exist_ok=True)
             shutil.move(view.copy + path, path)
-
-
-def raise_denial(view: View, output_tail: str, failed: bool) -> None:
-    """A write that the view refused says nothing about the revision, even if the script went on without it."""
-    for line in filter(_DENIALS.search, output_tail.splitlines()):
-        paths = list(_paths_in(line, view))
-        denied = next((path for path in paths if _is_protected(path, view)), None)
-        # Some libraries give no path. On a machine with mounts, such an error is more likely the script's own.
-        if denied or (failed and not paths and view.protection != MOUNTS):
-            raise SetupError(
-                f"the run was stopped from changing {denied or 'one of your files'}",
-                f"| {line.strip()[:300]}",
-                "runs never change your files, and on this machine that write cannot go to the run's own copy",
-                next_step=f"have it write under {{tmp}} ($TRAINBISECT_TMP), or add --allow-write {denied or 'PATH'}",
-            )
-
-
-def _paths_in(line: str, view: View) -> Iterator[str]:
-    """Those that a message may be about: any in quotes, and the word before the error, as a shell puts it."""
-    before = re.split(r":\s*(?:cannot create |cannot open )?", _DENIALS.split(line)[0].rstrip(": "))[-1]
-    is_path = line.rstrip().endswith(tuple(_DENIALS.pattern.split("|"))) and " " not in before
-    for name in (
-        *_QUOTED.findall(line),
-        *([before] if before and is_path else []),
-        *re.findall(r"(?<=\s)/[^\s:'\"]+", line),
-    ):
-        yield os.path.normpath(os.path.join(view.folder, name))
-
-
-def _is_protected(path: str, view: View) -> bool:
-    """Whether the user could write there, and the run could not."""
-    nearest = next(each for each in (Path(path), *Path(path).parents) if os.path.lexists(each))
-    is_shared = is_within(os.path.realpath(path), [*view.shared, *KERNEL_FOLDERS]) and path not in view.shared
-    return not is_shared and os.access(nearest, os.W_OK)
 
 
 def _suits_mounts(folder: Path) -> bool:

@@ -42,6 +42,10 @@ class ProcessSpec:
     gpu_memory_of: Callable[[Collection[int]], int] | None = None  # for a run that the probe may not see into
 
 
+class CannotRun(SetupError):
+    """The command's program is missing, or is not executable."""
+
+
 class Stopped(Exception):
     """The run was ended from outside, and says nothing about its revision."""
 
@@ -94,7 +98,7 @@ def _cannot_start(program: str, has_view: bool, code: int, text: str) -> SetupEr
     if not has_view:
         advice = "check that the cache has room, or set TRAINBISECT_CACHE to a folder on a local disk"
         return SetupError(f"cannot give the run its own copy of your files: {text}", next_step=advice)
-    return SetupError(
+    return CannotRun(
         f"cannot run {program!r}: {text}",
         next_step=f"chmod +x {program}, or name its interpreter"
         if code in (errno.EACCES, errno.EPERM)

@@ -10,6 +10,7 @@ from pathlib import Path
 from trainbisect.base.redaction import redact
 from trainbisect.config.gpus import first_gpu
 from trainbisect.runner import isolation, probe, process
+from trainbisect.runner.denials import raise_denial
 from trainbisect.runner.device_use import with_device
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
@@ -90,7 +91,7 @@ class Runner:
             if hiding:
                 failure = failure_of(ended, "", runtime.source, self.timeout)
                 return replace(blank, remade=files.remade(hiding.loaded, events), failure=failure), events
-            isolation.raise_denial(view, tail, failed=ended.code != 0)
+            raise_denial(view, tail, ended.code)
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
                 return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events

@@ -32,7 +32,7 @@ def edited(old, new):
 
 def test_the_manual_s_example(tmp_path):
     (lora,) = read(tmp_path, CLEAN)
-    assert lora.options.command == ("python", "benchmarks/lora.py", "--rank", "{rank}", "--output_dir", "{tmp}")
+    assert lora.options.command == ("python", "benchmarks/lora.py", "--rank", "{rank}", "--output_dir", "out")
     assert (lora.params, lora.requirements, lora.options.stop_after_steps) == (
         {"rank": ("8", "64")},
         ("transformers",),
@@ -55,10 +55,10 @@ SAME = {
     "single quotes": edited('"', "'"),
     "underscores": edited("stop-after-steps", "stop_after_steps"),
     "a command in one string": edited(
-        COMMAND, 'command = "python benchmarks/lora.py --rank {rank} --output_dir {tmp}"'
+        COMMAND, 'command = "python benchmarks/lora.py --rank {rank} --output_dir out"'
     ),
     "a command over lines": edited(
-        COMMAND, "command = '''python benchmarks/lora.py \\\n --rank {rank} --output_dir {tmp}'''"
+        COMMAND, "command = '''python benchmarks/lora.py \\\n --rank {rank} --output_dir out'''"
     ),
     "one requirement": edited('["transformers"]', '"transformers"'),
     "numbers in quotes": edited("[8, 64]", '["8", "64"]').replace("30", '"30"'),
@@ -98,7 +98,7 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("with =", "with\u00a0=", ["only looks like one"]),
         ("with =", "with:", ["NAME = VALUE"]),
         ("transformers", "transformers torch", ["not a requirement"]),
-        ('"{tmp}"', '"{tmp}", "|", "tee"', ["without a shell"]),
+        ('"out"', '"out", "|", "tee"', ["without a shell"]),
         ('"python"', '"A=1", "python"', ["the word env"]),
         ("[benchmarks.lora]\n", "[benchmarks.lora]\nenv = { A = 1 }\n", ["env A=1"]),
         ("reward =", "stop-after-steps = 3\nreward =", ["move it above"]),

@@ -178,3 +178,16 @@ def test_after_kill_9_nothing_is_changed_and_nothing_is_left(machine, toy, desk,
         machine.run("metrics", *HERE, "--", "python", "-c", SCRIPT)
     wait_until(lambda: not left())
     assert contents(desk) == before
+
+
+@on(KERNELS[1::2])
+def test_a_refusal_of_the_scripts_own_is_its_failure_and_no_write(machine, desk):
+    write_files(desk, {"run.sh": "echo 'git@host: Permission denied (publickey).'\n./train", "train": "echo"})
+    assert_refused(machine.run("metrics", *HERE, "--", "sh", "run.sh"), "the run failed: exit status 126")
+
+
+@on(KERNELS[1::2])
+def test_removing_an_allowed_folder_itself_needs_the_one_above_it(machine, desk):
+    write_files(desk, {"bench.py": "import shutil\nshutil.rmtree('out')", **CHECKPOINTS})
+    done = machine.run("metrics", "--allow-write", "out", *HERE, "--", "python", "bench.py")
+    assert_refused(done, f"--allow-write {desk}\n")

@@ -115,7 +115,7 @@ open('best.pt', 'rb').read()
 """
         (desk / "bench.py").write_text(script + SCRIPT)
         run_by_the_user(toy)
-        assert find(*toy.range, *LOSS, "best.pt", status=1)["verdict"] == "no change"
+        assert find(*toy.range, *LOSS, "best.pt", status=1)["verdict"] == "no-change"
 
 
 def test_each_revision_has_its_own_compile_caches_which_clean_frees(toy, desk, tmp_path, monkeypatch):
@@ -139,3 +139,13 @@ print('loss =', loss)
     assert "compiled" in trainbisect("clean", "--dry-run").stdout
     trainbisect("clean", "--keep", "1K")
     assert not list(tmp_path.rglob("kernel"))
+
+
+def test_a_program_and_data_beside_the_cache_are_no_obstacle(toy, desk, tmp_path_factory, monkeypatch):
+    toy.filler(1)
+    disk = write_files(tmp_path_factory.mktemp("disk"), {"data/rows": "1", "train": "#!/bin/sh\nexec python bench.py"})
+    (disk / "train").chmod(0o755)
+    monkeypatch.setenv("TRAINBISECT_CACHE", str(disk))
+    (desk / "bench.py").write_text(f"open('{disk}/data/rows').read()\n{SCRIPT}")
+    answer = find(*toy.range, *FEW_RUNS, "--python", sys.executable, "--metric", "loss", "--", disk / "train", status=1)
+    assert answer["verdict"] == "no-change"
