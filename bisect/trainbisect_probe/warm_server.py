@@ -49,7 +49,7 @@ def main(packages: Sequence[str]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     del sys.path[0]
-    enter(view := View(**json.loads(requests.readline())), for_good=False)
+    enter(view := View(**json.loads(requests.readline())), is_server=True)
     adapt_python(view)
     set_here = _preload(json.loads(requests.readline()), packages)
     for line in requests:

@@ -11,7 +11,7 @@ from functools import partial
 
 from trainbisect_probe import imports, inputs, memory
 from trainbisect_probe.isolation.entering import adapt_python
-from trainbisect_probe.isolation.view import View
+from trainbisect_probe.isolation.view import MOUNTS, View
 
 SCHEMA = 1
 
@@ -24,6 +24,8 @@ def start() -> None:
         return
     adapt_python(view := View(**request["view"]))
     report = partial(_report, request["events"])
+    if view.protection != MOUNTS:
+        importlib.import_module("trainbisect_probe.isolation.stale_reads").start(report)
     memory.watch(report)
     imports.pin(request["packages"], request["roots"], request["bytecode"], report)
     imports.withhold(request["absent"])

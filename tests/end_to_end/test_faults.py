@@ -112,7 +112,7 @@ def test_an_interrupted_install_is_made_again(toy, own_cache):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["environments/*/lib/*/site-packages/dep.py", "locks/*", "bytecode/*/*", "trees/*/git/index"]
+    "pattern", ["environments/*/lib/*/site-packages/dep.py", "locks/*", "bytecode/**/*", "trees/*/git/index"]
 )
 def test_a_damaged_cache_entry_is_made_again(toy, desk, own_cache, pattern):
     culprit = toy.value(2.5)
@@ -120,7 +120,7 @@ def test_a_damaged_cache_entry_is_made_again(toy, desk, own_cache, pattern):
     with serve_index(wheel("dep", "1.0", {"dep.py": "VALUE = 'a long enough value'"})) as index:
         arguments = (*toy.range, "--index-url", index.url, "--with", "dep", "--fresh", *LOSS)
         find(*arguments)
-        damaged = list(own_cache.glob(pattern))
+        damaged = [path for path in own_cache.glob(pattern) if path.is_file()]
         assert damaged
         for path in damaged:
             os.truncate(path, 10)

@@ -6,6 +6,7 @@ from tests.command_line import COUNTED, find, only_change, trainbisect
 from tests.toys import LOSS, SEEDED
 
 
+@pytest.mark.usefixtures("writable")
 def test_an_exact_step_among_829_commits_takes_at_most_20_runs(toy, desk):
     culprit = toy.step(before=500, after=328)
     (desk / "bench.py").write_text("import toy\nopen('runs', 'a').write('.')\nprint('loss =', toy.VALUE)")

@@ -12,5 +12,8 @@ def remove(path: Path) -> None:
     if not os.access(path, os.R_OK | os.W_OK | os.X_OK):
         path.chmod(0o700)
     for entry in list(os.scandir(path)):
-        remove(Path(entry)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
+        if entry.is_dir(follow_symlinks=False):
+            remove(Path(entry))
+        else:
+            os.unlink(entry)
     path.rmdir()

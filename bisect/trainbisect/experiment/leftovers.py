@@ -15,10 +15,12 @@ from trainbisect.base.formatting import listed
 from trainbisect.config.folders import cache_folder
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.history.git.working_files import tracked_among
+from trainbisect.runner.download_caches import shared_caches
 from trainbisect.runner.process import CannotRun
-from trainbisect.runner.unwatched import HARMLESS_FILES, is_declared_harmless, shared_caches
+from trainbisect.runner.unwatched import HARMLESS_FILES, is_declared_harmless
+from trainbisect.search.equality import same
 from trainbisect.values.measurement import Hiding, Measurement
-from trainbisect.values.metric import FailureKind
+from trainbisect.values.metric import FailureKind, is_varying_cost
 from trainbisect.values.revision import Revision
 
 _CODE = (".py", ".sh", ".bash")
@@ -27,6 +29,7 @@ _MOST_OF_A_KIND = 8  # more files with one suffix are a data set or its shards, 
 _MOST_LEVELS = 3  # of folders above a file, as in out/checkpoint-500/optimizer.pt
 # A run that is so much slower without a file is doing the work that the file saved it.
 _SLOWER, _LEAST_SECONDS = 5, 60
+_ROUNDING = 1e-3  # recorded values may have been rounded to the coarser of two revisions' precisions
 
 
 def refuse_leftovers(experiment: Experiment, revisions: Sequence[Revision]) -> None:
@@ -51,7 +54,9 @@ def refuse_uneven_leftovers(experiment: Experiment, revisions: Sequence[Revision
 
 
 def _loaded(runs: Sequence[Measurement]) -> set[str]:
-    inputs = {path for run in runs for path in run.inputs} - {path for run in runs for path in run.written}
+    inputs = {path for run in runs for path in run.inputs} - {
+        path for run in runs for path in run.written if path not in run.inputs
+    }
     return {path for path in inputs if not (path.endswith(_WRITTEN_BY_HAND) or is_declared_harmless(path))}
 
 
@@ -60,7 +65,7 @@ def _leftovers(experiment: Experiment, revisions: Sequence[Revision], loaded: se
     code = {path for run in runs for path in run.inputs if path.endswith(_CODE)}
     seconds = max([_LEAST_SECONDS, *(_SLOWER * run.seconds for run in runs)])
     needed = [*map(Path, code), experiment.workload.working_folder or Path.cwd(), Path.home()]
-    needed += [cache_folder(), Path(tempfile.gettempdir()), *shared_caches(())]
+    needed += [cache_folder(), Path(tempfile.gettempdir()), *shared_caches()]
     for hidden, files in _groups(loaded - tracked_among(loaded), needed):
         loading = {run.revision for run in runs if not (run.failure or files.isdisjoint(run.inputs))}
         users = [each for each in revisions if each.id in loading]
@@ -70,12 +75,28 @@ def _leftovers(experiment: Experiment, revisions: Sequence[Revision], loaded: se
                 run, events = experiment.observe(side, {}, hiding=Hiding(hidden, tuple(sorted(files)), seconds))
             except CannotRun:  # its own program was hidden
                 break
-            if run.remade or (run.failure and run.failure.kind is FailureKind.TIMEOUT):
-                return run.remade or sorted(files)
-            # It may have downloaded them. That holds only if the other side gets the same bytes too.
-            if run.failure or not events.of_kind("connection"):
+            if run.failure and run.failure.kind is FailureKind.TIMEOUT:
+                return sorted(files)
+            if run.remade and not _only_keeps_records(experiment, run):
+                return run.remade
+            # A download, or a record that changes no value, must prove to be one at the other end too.
+            if run.failure or not (run.remade or events.of_kind("connection")):
                 break
     return ()
+
+
+def _only_keeps_records(experiment: Experiment, without: Measurement) -> bool:
+    """Text that every run changes may be a table of results, or a checkpoint. Only the second moves a value."""
+    usual = [run for run in experiment.measurements if run.revision == without.revision and not run.failure]
+    if without.failure or not set(without.remade) <= {path for run in usual for path in run.written}:
+        return False
+    names = experiment.workload.wanted or without.metrics
+    for name in (each for each in names if not is_varying_cost(experiment.metric(each))):
+        values = [run.value(name) for run in usual if name in run.metrics]
+        repeats = all(same(values[0], value) for value in values)
+        if values and repeats and not same(values[0], without.value(name), _ROUNDING):
+            return False
+    return True
 
 
 def _groups(files: set[str], needed: Collection[Path]) -> Iterator[tuple[tuple[str, ...], set[str]]]:

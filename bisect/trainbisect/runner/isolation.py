@@ -12,8 +12,8 @@ import psutil
 
 from trainbisect.base.errors import SetupError
 from trainbisect.runner import process
+from trainbisect.runner.download_caches import shared_caches
 from trainbisect.runner.scratch import process_folders, scratch_folder
-from trainbisect.runner.unwatched import shared_caches
 from trainbisect_probe.isolation import landlock
 from trainbisect_probe.isolation.view import LANDLOCK, MOUNTS, PYTHON, View, is_within
 
@@ -41,7 +41,7 @@ def view_for(cache_root: Path, folder: Path, scratch: Path, writable: Iterable[P
     links = (Path(entry.path) for entry in _first_entries(folder) if entry.is_symlink())
     places = {path if os.path.exists(path) else path.parent for path in (*named, *links)}
     own = process_folders(cache_root)
-    kept = [cache_root / "bytecode", cache_root / "compiled", *shared_caches(named)]
+    kept = [cache_root / "bytecode", cache_root / "compiled", *shared_caches()]
     for path in kept:
         with suppress(OSError):
             path.mkdir(parents=True, exist_ok=True)
@@ -67,7 +67,10 @@ def keep_new(view: View, allowed: Iterable[Path]) -> None:
     for path in map(os.path.realpath, allowed):
         if os.path.exists(view.copy + path) and not os.path.lexists(path):
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            shutil.move(view.copy + path, path)
+            if view.protection != MOUNTS and os.path.isdir(view.copy + path):  # its links lead into the mirror
+                shutil.copytree(view.copy + path, path, ignore_dangling_symlinks=True)
+            else:
+                shutil.move(view.copy + path, path)
 
 
 def _suits_mounts(folder: Path) -> bool:
@@ -84,8 +87,8 @@ def _mounts_work(cache_root: Path, folder: Path) -> bool:
     if not os.path.exists("/proc/self/ns/mnt"):
         return False
     with scratch_folder(cache_root) as scratch, suppress(SetupError):
-        view = View(protection=MOUNTS, copy=str((scratch / "copy").resolve()), folder=str(folder.resolve()))
-        view = view.replaced(shared=[], named=[], in_memory=[], hidden=[])
+        copy, start = str((scratch / "copy").resolve()), str(folder.resolve())
+        view = View(protection=MOUNTS, copy=copy, folder=start, shared=[], named=[], in_memory=[], hidden=[])
         # Where no overlay can be made, as with a cache on NFS, everything would be read only.
         argv = ("/bin/sh", "-c", 'test -w "$0"', str(folder if os.access(folder, os.W_OK) else cache_root))
         return process.run(process.ProcessSpec(argv, {}, view, scratch / "output", _SECONDS_FOR_A_TRIAL)).code == 0

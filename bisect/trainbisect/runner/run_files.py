@@ -33,7 +33,7 @@ class RunFiles:
         # A shell or compiled code may have read these, or may only be about to replace them.
         unsure = {*self._named, *(each["path"] for each in uses if each["path"].endswith(_READ_UNSEEN))} - read
         replaced = set(filter(self._was_written, unsure))
-        # Text that changes in every run is a counter or a table of results.
+        # Text that changes in every run is most likely a counter or a table of results.
         logs = {path for path in read if self._was_written(path) and self._is_changed_text(path)}
         paths = (read | unsure) - replaced - set(filter(self._is_shared, logs))
         inputs = {path: self._named.get(path) or file_digest(path) for path in paths if not is_declared_harmless(path)}

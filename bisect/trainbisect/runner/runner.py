@@ -10,7 +10,7 @@ from pathlib import Path
 from trainbisect.base.redaction import redact
 from trainbisect.config.gpus import first_gpu
 from trainbisect.runner import isolation, probe, process
-from trainbisect.runner.denials import raise_denial
+from trainbisect.runner.denials import denials, raise_denial
 from trainbisect.runner.device_use import with_device
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
@@ -89,9 +89,15 @@ class Runner:
             probe.raise_refusal(events)
             tail = _tail(spec.output).replace(view.copy, "")
             if hiding:
+                refused = [path for path, _ in denials(view, tail, ended.code) if path in hiding.loaded]
+                blank = replace(blank, remade=(*files.remade(hiding.loaded, events), *refused))
                 failure = failure_of(ended, "", runtime.source, self.timeout)
-                return replace(blank, remade=files.remade(hiding.loaded, events), failure=failure), events
-            raise_denial(view, tail, ended.code)
+                if failure or not blank.remade:  # its values are then of no use
+                    return replace(blank, failure=failure), events
+            else:
+                # With several workers, it may be another run that read the original.
+                stale = [] if self.device else [entry["path"] for entry in events.of_kind("stale_read")]
+                raise_denial(view, stale, tail, ended.code)
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
                 return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events

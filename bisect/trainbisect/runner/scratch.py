@@ -73,7 +73,8 @@ def _sweep(runs: Path) -> None:
     for large in runs.glob("trainbisect-*"):
         with suppress(Timeout, OSError), FileLock(large / "lock", blocking=False):
             small = (large / _SMALL).readlink()
-            _remove(*[small] if small.name == large.name else [], large)
+            if small.name == large.name:
+                _remove(small, large)
 
 
 def _remove(*folders: Path) -> None:

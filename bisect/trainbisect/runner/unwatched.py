@@ -1,7 +1,6 @@
-"""The files that are no inputs of a run: the system's, and the caches of libraries, which runs share."""
+"""The files that are no inputs of a run: the system's, and the caches of libraries."""
 
 import os
-from collections.abc import Collection
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -21,36 +20,15 @@ _DOWNLOAD_VARIABLES = (
     *("HF_DATASETS_CACHE", "TORCH_EXTENSIONS_DIR"),
     *("MPLCONFIGDIR", "NUMBA_CACHE_DIR", "TIKTOKEN_CACHE_DIR", "UV_CACHE_DIR"),
 )
-_OTHER_CACHES = ("torch_extensions", "matplotlib", "fontconfig", "wandb", "pip", "uv")
-_LIBRARY_CACHES = ("huggingface", "torch", *_OTHER_CACHES)
+_LIBRARY_CACHES = ("huggingface", "torch", "torch_extensions", "matplotlib", "fontconfig", "wandb", "pip", "uv")
 
 
 def download_folders() -> list[str]:
     caches = {"~/.cache", os.environ.get("XDG_CACHE_HOME") or "~/.cache"}
     chosen = filter(None, map(os.environ.get, _DOWNLOAD_VARIABLES))
     folders = map(_absolute, [*chosen, *(f"{cache}/{name}" for cache in caches for name in _LIBRARY_CACHES)])
-    return [folder for folder in folders if _is_apart(Path(folder))]
-
-
-def shared_caches(named: Collection[Path]) -> list[Path]:
-    """Where runs really write. Each is a folder that its library keeps to itself, and not one that may hold it."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    homes = {
-        Path(os.environ.get("HF_HOME") or cache / "huggingface"): ("hub", "xet", "assets", "datasets", "modules"),
-        Path(os.environ.get("TORCH_HOME") or cache / "torch"): ("hub", "kernels"),
-    }
-    folders = [home / name for home, names in homes.items() if _is_apart(home) for name in names]
-    chosen = (os.environ.get(name) for name in _DOWNLOAD_VARIABLES if not name.endswith("_HOME"))
-    folders += [each for each in map(Path, filter(None, chosen)) if _is_apart(each, named)]
-    # These are shared only once they exist, so that no folder is made for a library that the user does not have.
-    others = [cache / "huggingface" / "transformers", Path("~/.nv"), *(cache / name for name in _OTHER_CACHES)]
-    folders += [each for each in others if os.path.isdir(each.expanduser()) and _is_apart(each)]
-    return [Path(_absolute(str(each))) for each in folders]
-
-
-def _is_apart(folder: Path, named: Collection[Path] = ()) -> bool:
-    """With HF_HOME=. or the like, the user's own files lie there too."""
-    return not any(own.is_relative_to(_absolute(str(folder))) for own in (Path.cwd(), Path.home(), *named))
+    # With HF_HOME=. or the like, the user's own files lie there too.
+    return [folder for folder in folders if not Path.cwd().is_relative_to(folder)]
 
 
 def system_folders() -> list[str]:

@@ -81,6 +81,7 @@ def variables_for(runtime: Runtime, scratch: Path, cache: Path) -> dict[str, str
         "TRAINBISECT_PATH": os.pathsep.join(map(str, search_path)),
         "TRAINBISECT_SOURCE": str(runtime.source.tree),
         "TRAINBISECT_TMP": str((scratch / "tmp").resolve()),
+        "LC_MESSAGES": "C",  # errors are recognised by their words
         "TMPDIR": str(scratch),
         "PYTHONPYCACHEPREFIX": str(_bytecode(cache, runtime.source.tree)),
         "PYTHONUNBUFFERED": "1",  # the last value printed wins, so the two streams must keep their order

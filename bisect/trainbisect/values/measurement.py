@@ -103,7 +103,7 @@ class Measurement:
     notes: tuple[str, ...] = ()  # what a reader of these values must be told
     ambiguous: Mapping[str, str] = field(default_factory=dict)  # metric name to why its text was not read
     inputs: Mapping[str, str] = field(default_factory=dict)  # the user's files that it read, with their digests
-    written: tuple[str, ...] = ()  # those that look like inputs, but that it replaces or keeps a record in
+    written: tuple[str, ...] = ()  # the files that it replaced unread, and the text among its inputs that it changed
     remade: tuple[str, ...] = ()  # those that were hidden from it, and that it made
     resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
     units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value

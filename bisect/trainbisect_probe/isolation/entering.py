@@ -7,22 +7,22 @@ import os
 from trainbisect_probe.isolation.view import KERNEL_FOLDERS, LANDLOCK, MOUNTS, PYTHON, View
 
 # Each protection imports only its own modules: this is on the way to every run, and the kernel's need Linux.
-_way_back: list[int] = []  # in a warm server and its children: the mount namespace in which nothing is covered
-_is_adapted = False
+_uncovered: list[int] = []  # in a warm server and its children: the mount namespace in which nothing is covered
+_is_adapted = False  # whether Python's file functions have been replaced in this process
 
 
-def enter(view: View, for_good: bool = True) -> None:
+def enter(view: View, is_server: bool = False) -> None:
     """It holds for every program that this process starts. A warm server's children enter views of their own."""
     if view.protection == MOUNTS:
         from trainbisect_probe.isolation import mounts
 
-        host = _way_back.pop() if _way_back else mounts.leave_host()
+        host = _uncovered.pop() if _uncovered else mounts.leave_host()
         mounts.enter(view, host)
-        if for_good:
+        if not is_server:
             os.close(host)
             mounts.drop_privileges()
         else:
-            _way_back.append(host)
+            _uncovered.append(host)
         return
     from trainbisect_probe.isolation.mirror import LinkMirror
 

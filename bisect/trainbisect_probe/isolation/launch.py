@@ -16,7 +16,8 @@ def main(errors: int) -> None:
     from trainbisect_probe.isolation.view import View
 
     os.set_inheritable(errors, False)
-    (argv, variables, view), has_view = marshal.loads(sys.stdin.buffer.read()), False
+    argv, variables, view = marshal.loads(sys.stdin.buffer.read())
+    has_view = False
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         enter(View(**view))

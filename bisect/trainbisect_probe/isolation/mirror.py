@@ -27,6 +27,7 @@ _MOST_LINKS = 40  # as in Linux
 # A link takes about 40 µs to make and to remove. These keep a run's start short, whatever its folders hold.
 _MOST_ENTRIES_ABOVE, _MOST_ENTRIES_BELOW, _MOST_ENTRIES_IN_A_FOLDER = 20_000, 600, 200
 _MOST_BYTES_COPIED_AHEAD = 2**25
+_LOGS, _MOST_LOGS = (".log", ".out", ".err"), 100
 _AT_CWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -74,6 +75,9 @@ class LinkMirror:
         self._expand_above(path)
         return self.for_reading(path)
 
+    def leads_to_original(self, place: str) -> bool:
+        return any(map(is_placeholder, lineage(place)[len(lineage(self.root)) :]))
+
     def copy(self, place: str, content: bool = True) -> None:
         """Make a placeholder the run's own. Anything else is left as it is."""
         if not is_placeholder(place):
@@ -118,12 +122,16 @@ class LinkMirror:
 
     def _expand_below(self, top: str) -> None:
         pending, left = deque([top]), _MOST_ENTRIES_BELOW
+        logs: list[str] = []
         while pending and left > 0:
             folder = pending.popleft()
             left -= self.expand_if_small(folder)
             if _target(folder) is None:
                 inside = (f"{folder}/{name}" for name in sorted(posix.listdir(folder)) if not name.startswith("."))
-                pending += (place for place in inside if os.path.isdir(place))
+                places = list(inside)
+                pending += filter(os.path.isdir, places)
+                logs += (place for place in places if place.endswith(_LOGS))
+        self._copy_ahead(logs[:_MOST_LOGS])  # a shell may write to one by a name that it works out as it goes
 
     def _resolved(self, path: str, follow: bool) -> str:
         """Without the symbolic links that the run sees on the way. `follow` is for one at the end."""

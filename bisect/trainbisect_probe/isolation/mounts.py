@@ -91,7 +91,8 @@ class _NewRoot:
                 os.symlink(os.readlink(path), self._view.copy + path)
             elif os.path.isdir(path):
                 self._make_folder(path)
-                self._bind(path) if path in KERNEL_FOLDERS else self._cover(path)
+                attach = self._bind if path in KERNEL_FOLDERS else self._cover
+                attach(path)
             elif os.path.exists(path):
                 os.close(os.open(self._view.copy + path, os.O_CREAT, 0o600))
                 self._bind_read_only(path)

@@ -31,7 +31,10 @@ def _move(rename: Any, old: str, new: str) -> None:
     is_folder = os.path.isdir(old) and not os.path.islink(old)
     draft = os.path.join(os.path.dirname(new.rstrip("/")), f".moving-{os.urandom(6).hex()}")
     remove = shutil.rmtree if is_folder else os.unlink
-    shutil.copytree(old, draft, symlinks=True) if is_folder else shutil.copy2(old, draft, follow_symlinks=False)
+    if is_folder:
+        shutil.copytree(old, draft, symlinks=True)
+    else:
+        shutil.copy2(old, draft, follow_symlinks=False)
     try:
         rename(draft, new)
     except OSError as error:

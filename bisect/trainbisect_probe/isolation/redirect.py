@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from trainbisect_probe.import_hooks import once_imported
+from trainbisect_probe.isolation import stale_reads
 from trainbisect_probe.isolation.mirror import LinkMirror, is_placeholder
 from trainbisect_probe.isolation.replacing import replace_function
 
@@ -26,8 +27,7 @@ _MAKING = ("mkfifo", "mknod")
 _ALTERING = ("chmod", "chown", "lchown", "removexattr", "setxattr", "truncate", "utime")
 # Where a library hands a path to compiled code: the module, the function, and the position and name of that argument.
 _COMPILED_READS = (
-    ("safetensors.torch", "safe_open", 0, "filename"),
-    ("transformers.modeling_utils", "safe_open", 0, "filename"),
+    ("safetensors", "safe_open", 0, "filename"),
     ("tokenizers", "Tokenizer.from_file", 0, "path"),
     ("tokenizers.models", "Model.save", 1, "folder"),
     ("pyarrow", "memory_map", 0, "path"),
@@ -64,6 +64,8 @@ class _Redirect:
         ):
             for name in names:
                 replace_function(os, name, method)
+        replace_function(os, "system", lambda real, command: real(self._in_words(command)))
+        once_imported("subprocess", lambda defined: replace_function(defined["Popen"], "__init__", self._start_program))
         once_imported("shutil", _remove_trees_by_path)
         # Bytecode is kept by the path of its source, which must not differ from run to run.
         replace_function(sys.modules["_frozen_importlib_external"], "cache_from_source", self._bytecode)
@@ -119,9 +121,7 @@ class _Redirect:
         return _like(path, self.mirror.original(os.fsdecode(real(place, dir_fd=dir_fd))))
 
     def chdir(self, real: Any, path: Any) -> None:
-        if not isinstance(path, int):
-            self.mirror.expand_if_small(path := os.fsdecode(self._place(self.mirror.for_writing, path)))
-        real(path)
+        real(path if isinstance(path, int) else self._working_folder(path))
 
     def mkdir(self, real: Any, path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> None:
         place = self._entry(path, dir_fd)
@@ -142,6 +142,9 @@ class _Redirect:
         if self.mirror.is_shared(_absolute(new)) != self.mirror.is_shared(_absolute(old)):
             raise _error(errno.EXDEV, src)  # a placeholder must not leave the mirror, so moves.py makes a copy
         real(self._as_folder(old), self._as_folder(new))
+        if not self.mirror.is_shared(_absolute(new)):
+            stale_reads.moved(self.mirror.original(_absolute(old)))
+            stale_reads.replaced(self.mirror.original(_absolute(new)))
 
     def link(
         self, real: Any, src: Any, dst: Any, *, src_dir_fd: Any = None, dst_dir_fd: Any = None, **options: Any
@@ -157,6 +160,28 @@ class _Redirect:
         if isinstance(path, int) and not fcntl.fcntl(path, fcntl.F_GETFL) & os.O_ACCMODE:
             path = _path_of(path)  # it was opened for reading, and so may be the original
         return real(self._own(path, options.get("dir_fd"), follow=follow), *more, **options)
+
+    def _start_program(self, real: Any, process: Any, args: Any, *more: Any, **options: Any) -> None:
+        words = list(map(self._in_words, args)) if isinstance(args, (list, tuple)) else self._in_words(args)
+        if options.get("cwd"):
+            options["cwd"] = self._working_folder(options["cwd"])
+        real(process, words, *more, **options)
+
+    def _in_words(self, text: Any) -> Any:
+        """Give another program the run's version of each absolute path that has one."""
+        import re
+
+        def own(path: re.Match[str]) -> str:
+            place = self.mirror.for_reading(path[0])
+            has_version = os.path.exists(place) and not self.mirror.leads_to_original(place)
+            return place if has_version and path[0].strip("/.") else path[0]
+
+        is_text = isinstance(text, (str, os.PathLike)) and isinstance(os.fspath(text), str)
+        return re.sub(r"(?<![^\s=<>'\"])/[^\s;&|<>'\"]*", own, os.fspath(text)) if is_text else text
+
+    def _working_folder(self, path: Any) -> str:
+        self.mirror.expand_if_small(place := os.fsdecode(self._place(self.mirror.for_writing, path)))
+        return place
 
     def _bytecode(self, real: Any, path: Any, *more: Any, **options: Any) -> Any:
         return real(self.mirror.original(os.fspath(path)) if sys.pycache_prefix else path, *more, **options)
@@ -174,6 +199,8 @@ class _Redirect:
     def _own(self, path: Any, dir_fd: int | None = None, content: bool = True, follow: bool = True) -> Any:
         def copied(absolute: str) -> str:
             self.mirror.copy(place := self.mirror.for_writing(absolute, follow), content)
+            if not self.mirror.is_shared(place):
+                stale_reads.replaced(self.mirror.original(place))
             return place
 
         return self._place(copied, path, dir_fd)

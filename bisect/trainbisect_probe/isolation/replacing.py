@@ -32,6 +32,9 @@ def replace_function(owner: Any, name: str, around: Callable[..., Any]) -> None:
     if real is None:
         return
     replacement = _Replacement(owner, name, around)
+    if isinstance(real, type):  # code may use it in an annotation, as in `safe_open | None`
+        setattr(owner, name, type(name, (), {"__new__": lambda _, *words, **options: replacement(*words, **options)}))
+        return
     is_method = isinstance(owner, type) and not isinstance(vars(owner).get(name), staticmethod)
     setattr(owner, name, (lambda *words, **options: replacement(*words, **options)) if is_method else replacement)
     for functions in _ABILITIES:

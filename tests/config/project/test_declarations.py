@@ -54,9 +54,7 @@ SAME = {
     "a comment in Latin-1": f"# café\n{CLEAN}".encode("latin-1"),
     "single quotes": edited('"', "'"),
     "underscores": edited("stop-after-steps", "stop_after_steps"),
-    "a command in one string": edited(
-        COMMAND, 'command = "python benchmarks/lora.py --rank {rank} --output_dir out"'
-    ),
+    "a command in one string": edited(COMMAND, 'command = "python benchmarks/lora.py --rank {rank} --output_dir out"'),
     "a command over lines": edited(
         COMMAND, "command = '''python benchmarks/lora.py \\\n --rank {rank} --output_dir out'''"
     ),

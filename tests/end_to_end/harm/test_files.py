@@ -70,8 +70,9 @@ def test_a_run_that_is_forked_warm_has_its_own_copy_too(machine, toy, desk, tmp_
 
 @on(KERNELS)
 def test_a_shell_works_in_the_runs_own_copy(machine, desk):
-    script = "set -e\nrm -r out/*\nmkdir -p out/new\necho 2.5 > out/new/loss\necho loss = $(cat out/*/*) | tee run.log"
-    write_files(desk, {"run.sh": script, "run.log": "mine", **CHECKPOINTS})
+    script = "set -e\nrm -r out/*\nmkdir -p out/new\necho 2.5 > out/new/loss\n"
+    script += "LOGS=logs\necho loss = $(cat out/*/*) | tee $LOGS/run.log"
+    write_files(desk, {"run.sh": script, "logs/run.log": "mine", **CHECKPOINTS})
     before = contents(desk)
     assert values(machine.run("metrics", "--json", *HERE, "--", "sh", "run.sh"))["loss"] == 2.5
     assert contents(desk) == before
@@ -131,13 +132,19 @@ def test_allowing_the_output_folder_lets_its_writes_through(desk, words, kept):
     assert {str(path.relative_to(desk)) for path in desk.rglob("*") if path.is_file()} == {"bench.py", *kept}
 
 
-def test_a_download_cache_that_holds_the_output_folder_is_not_shared(desk, tmp_path, monkeypatch):
-    scratch = write_files(tmp_path / "scratch", CHECKPOINTS)
-    monkeypatch.setenv("TRANSFORMERS_CACHE", str(scratch))
-    before = contents(scratch)
-    script = "import shutil, sys\nshutil.rmtree(sys.argv[1])\nprint('loss = 1')"
-    values(trainbisect("metrics", "--json", "--", "python", "-c", script, scratch / "out"))
-    assert contents(scratch) == before
+@pytest.mark.parametrize("variable", ["HF_HUB_CACHE", "HF_DATASETS_CACHE", "HF_HOME"])
+def test_of_a_download_cache_that_holds_the_users_files_only_the_librarys_are_shared(
+    desk, tmp_path, monkeypatch, variable
+):
+    library = "text/default/0.0.0" if variable == "HF_DATASETS_CACHE" else "models--me--model"
+    cache = tmp_path / "scratch" / ("hub" if variable == "HF_HOME" else "")
+    write_files(cache, {**CHECKPOINTS, f"{library}/old": ""})
+    (desk / "out").symlink_to(cache / "out")
+    monkeypatch.setenv(variable, str(tmp_path / "scratch"))
+    before = contents(cache / "out")
+    script = f"open('out/last.pt', 'w'), open('{cache}/{library}/new', 'w')\nprint('loss = 1')"
+    values(trainbisect("metrics", "--json", "--", "python", "-c", script))
+    assert (contents(cache / "out"), (cache / library / "new").exists()) == (before, True)
 
 
 @on(ALL[1::2])
@@ -191,3 +198,32 @@ def test_removing_an_allowed_folder_itself_needs_the_one_above_it(machine, desk)
     write_files(desk, {"bench.py": "import shutil\nshutil.rmtree('out')", **CHECKPOINTS})
     done = machine.run("metrics", "--allow-write", "out", *HERE, "--", "python", "bench.py")
     assert_refused(done, f"--allow-write {desk}\n")
+
+
+@on(KERNELS[1::2])
+def test_a_run_that_only_mentions_a_refusal_counts(machine, desk):
+    noise = "./setup.sh\necho perf: Permission denied\necho \"Device or resource busy: '.nfs0012'\"\necho loss = 2.5"
+    write_files(desk, {"run.sh": noise, "setup.sh": "echo"})
+    assert values(machine.run("metrics", "--json", *HERE, "--", "sh", "run.sh"))["loss"] == 2.5
+
+
+@on(ALL[1::2] + ALL[-1:])
+def test_a_program_that_python_starts_sees_what_python_wrote(machine, desk):
+    script = f"""
+import os, subprocess
+os.makedirs('{desk}/new')
+open('{desk}/out/last.pt', 'w').write('loss = 2.5\\n')
+subprocess.run(['cat', '{desk}/out/last.pt'], cwd='{desk}/new', check=True)
+os.system('sed s/loss/accuracy/ < {desk}/out/last.pt')
+"""
+    write_files(desk, {"bench.py": script, "out/last.pt": "loss = 9\n"})
+    given = values(machine.run("metrics", "--json", *HERE, "--", "python", "bench.py"))
+    assert (given["loss"], given["accuracy"]) == (2.5, 2.5)
+
+
+@on(KERNELS[-1:])
+@pytest.mark.parametrize("name", ["out/last.pt", "out/new.pt"])
+def test_code_that_reads_past_the_runs_copy_stops_the_command(machine, desk, name):
+    script = f"import os\nopen('{name}', 'w').write('loss = 2.5')\nassert os.system('sh read.sh') == 0"
+    write_files(desk, {"bench.py": script, "read.sh": f"cat {desk}/{name}", "out/last.pt": "loss = 9"})
+    assert_refused(machine.run("metrics", *HERE, "--", "python", "bench.py"), f"Python wrote {desk}/{name}")

@@ -17,6 +17,7 @@ safetensors.torch.save_file(model.state_dict(), f"{here}/model.safetensors")
 tokenizers.Tokenizer(tokenizers.models.BPE()).save(f"{here}/tokenizer.json")
 tokenizers.Tokenizer.from_file(f"{here}/tokenizer.json")
 assert torch.equal(torch.load(f"{here}/model.pt")["bias"], safetensors.torch.load_file("model.safetensors")["bias"])
+assert "bias" in safetensors.safe_open(f"{here}/model.safetensors", "pt").keys()
 table = open("table.csv", "w")
 table.write("rows\\n")
 for row in range(1, 100):

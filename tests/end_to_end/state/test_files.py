@@ -149,3 +149,16 @@ def test_a_program_and_data_beside_the_cache_are_no_obstacle(toy, desk, tmp_path
     (desk / "bench.py").write_text(f"open('{disk}/data/rows').read()\n{SCRIPT}")
     answer = find(*toy.range, *FEW_RUNS, "--python", sys.executable, "--metric", "loss", "--", disk / "train", status=1)
     assert answer["verdict"] == "no-change"
+
+
+def test_text_that_every_run_changes_stops_a_gate_if_it_moves_a_value(toy, desk):
+    script = """
+import json, os, time, toy
+loss = json.load(open('state.json'))['loss'] if os.path.exists('state.json') else toy.VALUE
+json.dump({'loss': loss, 'saved': time.time()}, open('state.json', 'w'))
+print('loss =', loss)
+"""
+    (desk / "bench.py").write_text(script)
+    run_by_the_user(toy)
+    toy.value(1.4)
+    assert_refused(compare(toy), "state.json")
