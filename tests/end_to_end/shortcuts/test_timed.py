@@ -23,7 +23,7 @@ SLOWER = "def value():\n    return 1.5"
 
 
 @pytest.fixture
-def bench(desk, tmp_path, monkeypatch):
+def bench(desk, tmp_path, monkeypatch, writable):
     """Writes the script, and returns a function that lists how each run began."""
     monkeypatch.setenv("TRAINBISECT_JOURNAL", str(journal := tmp_path / "journal"))
     journal.mkdir(exist_ok=True)
