@@ -28,7 +28,7 @@ if "VIEW" in os.environ:
     from trainbisect_probe.isolation.view import View
     adapt_python(View(**json.loads(os.environ["VIEW"])))
 """
-RUN = "import {module}\nopen('out/model', 'w').write('new')"
+RUN = "import {module}\nopen('out/' + ('model' if 'VIEW' in os.environ else 'other'), 'w').write('new')"
 # Two processes take turns at each step, so that both meet the same machine.
 STEPS = """
 import time
@@ -66,11 +66,12 @@ def run(protection: str | None, folder: Path, words: list[str], shared: list[Pat
 
 def added_to_a_run(protection: str, folder: Path, python: str, module: str, pairs: int) -> float:
     words = [python, "-c", ADAPT + RUN.format(module=module)]
-    differences = []
-    for pair in range(pairs + 1):
-        seconds = {each: run(each, folder, words, []) for each in (None, protection)[:: 1 if pair % 2 else -1]}
-        differences.append(seconds[protection] - seconds[None])
-    return statistics.median(differences[1:])  # the first pair fills the caches
+    # Both of a pair run at once, so that a machine whose speed wanders slows them alike.
+    with ThreadPoolExecutor() as pool:
+        seconds = [
+            list(pool.map(lambda kind: run(kind, folder, words, []), (None, protection))) for _ in range(pairs + 1)
+        ]
+    return statistics.median(new - old for old, new in seconds[1:])  # the first pair fills the caches
 
 
 def added_to_a_step(protection: str, folder: Path, python: str, files: int) -> float:
@@ -101,6 +102,7 @@ def main() -> int:
         folder = Path(name)
         for each in ("data", "out"):
             (folder / each).mkdir()
+        (folder / "out/model").touch()
         for number in range(options.files):
             (folder / "data" / str(number)).write_bytes(bytes(4096 if number < 1000 else 0))
         kinds = (MOUNTS, LANDLOCK, PYTHON)

@@ -19,6 +19,7 @@ from trainbisect_probe.import_hooks import once_imported
 from trainbisect_probe.isolation import stale_reads
 from trainbisect_probe.isolation.mirror import LinkMirror, is_placeholder
 from trainbisect_probe.isolation.replacing import replace_function
+from trainbisect_probe.isolation.view import lineage
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # The functions of `os` that take one path and need no more than the right place.
@@ -41,6 +42,8 @@ _COMPILED_WRITES = (
 _COMPILED_EDITS = (("sqlite3", "connect", 0, "database"), ("sqlite3.dbapi2", "connect", 0, "database"))
 # Audit events that change files, each with how many paths lead its arguments.
 _CHANGES = {"os.remove": 1, "os.rmdir": 1, "os.mkdir": 1, "os.rename": 2, "os.truncate": 1, "os.chmod": 1}
+_LIBRARIES = tuple(f"{prefix}/lib/python" for prefix in (sys.prefix, sys.base_prefix))
+_ABOVE_LIBRARIES = {folder for each in _LIBRARIES for folder in lineage(each)[:-1]}
 _F_GETPATH = 50  # on macOS
 
 
@@ -103,7 +106,11 @@ class _Redirect:
         status = real(place, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
         return real(place, dir_fd=dir_fd) if stat.S_ISLNK(status.st_mode) and is_placeholder(place) else status
 
-    def lstat(self, _real: Any, path: Any, *, dir_fd: int | None = None) -> Any:
+    def lstat(self, real: Any, path: Any, *, dir_fd: int | None = None) -> Any:
+        # As torch is imported, it has `inspect` resolve the path of every module, which takes ten thousand of these.
+        is_library = type(path) is str and (path.startswith(_LIBRARIES) or path in _ABOVE_LIBRARIES)
+        if is_library and not path.startswith(self.mirror.root):
+            return real(path)
         return self.stat(posix.stat, path, dir_fd=dir_fd, follow_symlinks=False)
 
     def listdir(self, real: Any, path: Any = None) -> Any:
@@ -190,6 +197,9 @@ class _Redirect:
         return real(place_of(path, options.get("dir_fd")), *more, **options)
 
     def _read(self, path: Any, dir_fd: int | None = None) -> Any:
+        is_plainly_relative = type(path) is str and dir_fd is None and not path.startswith(("/", ".."))
+        if is_plainly_relative and posix.getcwd().startswith(self.mirror.root):  # as for each file of a data set
+            return path
         return self._place(self.mirror.for_reading, path, dir_fd)
 
     def _entry(self, path: Any, dir_fd: int | None = None) -> Any:

@@ -7,7 +7,6 @@ from tests.command_line import FEW_RUNS
 from tests.end_to_end.users_scripts.toys import measure_once, snapshot, toy_history
 from tests.end_to_end.users_scripts.training import RELEASE, TORCHRUN, TRAIN
 from tests.repos import write_files
-from trainbisect.base.errors import SetupError
 from trainbisect.values.measurement import BATCH_SIZE
 
 pytestmark = pytest.mark.torch
@@ -39,10 +38,9 @@ def test_a_nan_that_the_trainer_logs_as_zero_is_nan(monkeypatch):
     ]
 
 
-def test_an_output_folder_that_the_script_gives_its_trainer_is_refused_and_left_alone(project):
+def test_an_output_folder_that_the_script_gives_its_trainer_is_left_alone(project):
     before = snapshot(write_files(project, {"out/checkpoint-5/weights": "mine"}) / "out")
-    with pytest.raises(SetupError, match="the script gives the Trainer 'out'"):
-        measure_once(RELEASE, "python", "train.py", "out", stop_after_steps=1)
+    assert measure_once(RELEASE, "python", "train.py", "out", stop_after_steps=1).metrics["steps"] == 1
     assert snapshot(project / "out") == before
 
 

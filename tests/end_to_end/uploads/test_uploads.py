@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.end_to_end.safety.one_run import measure
-from tests.end_to_end.safety.stand_in import serving
+from tests.end_to_end.uploads.one_run import measure
+from tests.end_to_end.uploads.stand_in import serving
 from tests.repos import Repo, write_files
 
 # Its requests go through requests, httpx and httpx2. The first and the last each upload with hf_xet in their own way.

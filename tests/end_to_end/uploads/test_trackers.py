@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.end_to_end.safety.one_run import measure
-from tests.end_to_end.safety.stand_in import serving
+from tests.end_to_end.uploads.one_run import measure
+from tests.end_to_end.uploads.stand_in import serving
 
 START = "import os, sys\nserver, key = sys.argv[1], 'a' * 40\n"
 WANDB = """
