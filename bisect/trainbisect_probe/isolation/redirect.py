@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
 import errno
 import fcntl
 import functools
@@ -12,11 +11,13 @@ import os
 import posix
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from trainbisect_probe.import_hooks import once_imported
 from trainbisect_probe.isolation import stale_reads
+from trainbisect_probe.isolation.compiled import redirect_libraries
+from trainbisect_probe.isolation.listing import Listing
 from trainbisect_probe.isolation.mirror import LinkMirror, is_placeholder
 from trainbisect_probe.isolation.replacing import replace_function
 from trainbisect_probe.isolation.view import lineage
@@ -26,20 +27,6 @@ _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _READING = ("access", "getxattr", "listxattr", "statvfs")
 _MAKING = ("mkfifo", "mknod")
 _ALTERING = ("chmod", "chown", "lchown", "removexattr", "setxattr", "truncate", "utime")
-# Where a library hands a path to compiled code: the module, the function, and the position and name of that argument.
-_COMPILED_READS = (
-    ("safetensors", "safe_open", 0, "filename"),
-    ("tokenizers", "Tokenizer.from_file", 0, "path"),
-    ("tokenizers.models", "Model.save", 1, "folder"),
-    ("pyarrow", "memory_map", 0, "path"),
-)
-_COMPILED_WRITES = (
-    ("torch.serialization", "_open_zipfile_writer", 0, "name_or_buffer"),
-    ("safetensors.torch", "serialize_file", 1, "filename"),
-    ("safetensors.numpy", "serialize_file", 1, "filename"),
-    ("tokenizers", "Tokenizer.save", 1, "path"),
-)
-_COMPILED_EDITS = (("sqlite3", "connect", 0, "database"), ("sqlite3.dbapi2", "connect", 0, "database"))
 # Audit events that change files, each with how many paths lead its arguments.
 _CHANGES = {"os.remove": 1, "os.rmdir": 1, "os.mkdir": 1, "os.rename": 2, "os.truncate": 1, "os.chmod": 1}
 _LIBRARIES = tuple(f"{prefix}/lib/python" for prefix in (sys.prefix, sys.base_prefix))
@@ -72,13 +59,7 @@ class _Redirect:
         once_imported("shutil", _remove_trees_by_path)
         # Bytecode is kept by the path of its source, which must not differ from run to run.
         replace_function(sys.modules["_frozen_importlib_external"], "cache_from_source", self._bytecode)
-        for table, place_of in (
-            (_COMPILED_READS, self._read),
-            (_COMPILED_WRITES, functools.partial(self._own, content=False)),
-            (_COMPILED_EDITS, self._database),
-        ):
-            for module, function, position, name in table:
-                once_imported(module, functools.partial(_redirect_argument, place_of, module, function, position, name))
+        redirect_libraries(self._read, functools.partial(self._own, content=False), self._database)
 
     def open_file(self, real: Any, file: Any, mode: Any = "r", *more: Any, **options: Any) -> Any:
         if options.get("opener"):  # it calls os.open, and may mean something else by the name
@@ -116,11 +97,11 @@ class _Redirect:
     def listdir(self, real: Any, path: Any = None) -> Any:
         return real(self._read(path))
 
-    def scandir(self, real: Any, path: Any = None) -> _Listing:
+    def scandir(self, real: Any, path: Any = None) -> Listing:
         if isinstance(path, int):
-            return _Listing(real(path), "", _path_of(path))
+            return Listing(real(path), "", _path_of(path))
         path = "." if path is None else os.fspath(path)
-        return _Listing(real(self._read(path)), path, path)
+        return Listing(real(self._read(path)), path, path)
 
     def readlink(self, real: Any, path: Any, *, dir_fd: int | None = None) -> Any:
         if is_placeholder(place := self._read(path, dir_fd)):
@@ -252,54 +233,6 @@ class _Redirect:
                 raise _error(errno.EACCES, path)
 
 
-class _Listing:
-    """What `os.scandir` gives."""
-
-    def __init__(self, entries: Any, prefix: Any, folder: Any) -> None:
-        self._entries, self._prefix, self._folder = entries, prefix, folder
-
-    def __iter__(self) -> Iterator[_Entry]:
-        return self
-
-    def __next__(self) -> _Entry:
-        return _Entry(next(self._entries), self._prefix, self._folder)
-
-    def __enter__(self) -> _Listing:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._entries.close()
-
-
-class _Entry:
-    """An `os.DirEntry` that has the user's path, and for which a placeholder is no link."""
-
-    def __init__(self, entry: os.DirEntry[Any], prefix: Any, folder: Any) -> None:
-        self.name, self.path, self.inode = entry.name, os.path.join(prefix, entry.name), entry.inode
-        self._entry, self._folder = entry, folder
-
-    def __fspath__(self) -> Any:
-        return self.path
-
-    def is_symlink(self) -> bool:
-        return self._entry.is_symlink() and os.path.islink(os.path.join(self._folder, self.name))
-
-    def is_junction(self) -> bool:
-        return False
-
-    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return self._entry.is_dir(follow_symlinks=follow_symlinks or not self.is_symlink())
-
-    def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return self._entry.is_file(follow_symlinks=follow_symlinks or not self.is_symlink())
-
-    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        return self._entry.stat(follow_symlinks=follow_symlinks or not self.is_symlink())
-
-
 _REDIRECT = _Redirect()
 
 
@@ -316,18 +249,6 @@ def start(mirror: LinkMirror, has_landlock: bool) -> None:
 def _remove_trees_by_path(shutil: dict[str, Any]) -> None:
     """Its other way checks that a folder stays the same one, which a folder that is expanded does not."""
     shutil.update(_use_fd_functions=False, _rmtree_impl=shutil["_rmtree_unsafe"])
-
-
-def _redirect_argument(place_of: Any, module: str, function: str, position: int, name: str, _defined: object) -> None:
-    def call(real: Any, *arguments: Any, **options: Any) -> Any:
-        if name in options:
-            options[name] = place_of(options[name])
-        moved = [place_of(each) if at == position else each for at, each in enumerate(arguments)]
-        return real(*moved, **options)
-
-    *classes, attribute = function.split(".")
-    with contextlib.suppress(AttributeError, TypeError):  # another version may lack it, or forbid the change
-        replace_function(functools.reduce(getattr, classes, sys.modules[module]), attribute, call)
 
 
 def _absolute(path: Any, dir_fd: int | None = None) -> str:
