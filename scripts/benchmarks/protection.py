@@ -13,8 +13,9 @@ from pathlib import Path
 
 from trainbisect.config.folders import cache_folder
 from trainbisect.config.installed import PROBE
-from trainbisect.runner import isolation, process
-from trainbisect.runner.scratch import scratch_folder
+from trainbisect.runner import process
+from trainbisect.runner.protection import isolation
+from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect_probe.isolation.view import LANDLOCK, MOUNTS, PYTHON
 
 LIMITS = {"seconds_a_run": 0.2, "percent_of_a_step": 1}

@@ -21,7 +21,7 @@ from trainbisect.environments.uv import Uv
 from trainbisect.history.git.command import Git
 from trainbisect.indexes.pages import state_of
 from trainbisect.indexes.settings import IndexSettings, index_settings
-from trainbisect.runner.isolation import PROTECTIONS, protection
+from trainbisect.runner.protection.isolation import PROTECTIONS, protection
 from trainbisect_probe.isolation.view import PYTHON
 
 # One environment with torch, and room for a second while the first is in use.

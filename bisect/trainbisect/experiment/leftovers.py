@@ -15,8 +15,8 @@ from trainbisect.base.formatting import listed
 from trainbisect.config.folders import cache_folder
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.history.git.working_files import tracked_among
-from trainbisect.runner.download_caches import shared_caches
 from trainbisect.runner.process import CannotRun
+from trainbisect.runner.protection.download_caches import shared_caches
 from trainbisect.runner.unwatched import HARMLESS_FILES, is_declared_harmless
 from trainbisect.search.equality import same
 from trainbisect.values.measurement import Hiding, Measurement

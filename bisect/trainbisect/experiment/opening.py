@@ -19,7 +19,7 @@ from trainbisect.experiment.replay import Replay
 from trainbisect.history.choice import head_tree, open_history, releases_of
 from trainbisect.indexes.settings import settings_for
 from trainbisect.metadata.requirements import parse_requirement
-from trainbisect.runner.isolation import PROTECTIONS, protection
+from trainbisect.runner.protection.isolation import PROTECTIONS, protection
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.options import Options

@@ -9,15 +9,16 @@ from pathlib import Path
 
 from trainbisect.base.redaction import redact
 from trainbisect.config.gpus import first_gpu
-from trainbisect.runner import isolation, probe, process
-from trainbisect.runner.denials import denials, raise_denial
+from trainbisect.runner import probe, process
 from trainbisect.runner.device_use import with_device
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
 from trainbisect.runner.nvml import GpuWatch
+from trainbisect.runner.protection import isolation
+from trainbisect.runner.protection.denials import denials, raise_denial
+from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.runner.redacting import CREDENTIALS_WATCHER, failure_without_secrets, learn_secrets, without_secrets
 from trainbisect.runner.run_files import RunFiles
-from trainbisect.runner.scratch import scratch_folder
 from trainbisect.runner.variables import OFFLINE, compile_caches, data_sharing, variables_for
 from trainbisect.runner.warm import WarmStarts
 from trainbisect.values.environment import Runtime

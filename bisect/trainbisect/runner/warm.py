@@ -21,7 +21,7 @@ from trainbisect.runner import descendants
 from trainbisect.runner.devices import held_to
 from trainbisect.runner.libraries import Imports, shared_imports
 from trainbisect.runner.process import ProcessExit, ProcessMonitor, ProcessSpec
-from trainbisect.runner.scratch import scratch_folder
+from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.runner.variables import COMPILE_CACHES
 from trainbisect.values.environment import Runtime
 from trainbisect.values.measurement import WarmStart

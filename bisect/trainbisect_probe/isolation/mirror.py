@@ -38,6 +38,9 @@ class LinkMirror:
         self._shared, self._kernel, self._in_memory = (
             tuple(f"{path}/" for path in paths) for paths in (view.shared, KERNEL_FOLDERS, view.in_memory)
         )
+        # On shared machines, /home or /scratch may be passed through and not listed.
+        above = {folder for path in (view.folder, *view.named) for folder in lineage(path)}
+        self._unlisted = sorted(f"{each}/" for each in above if not posix.access(each, os.R_OK))
 
     def create(self) -> None:
         """Shells and compiled code are not redirected. They write to the mirror since they start in it."""
@@ -46,7 +49,8 @@ class LinkMirror:
         for path in view.hidden:
             self._expand_above(path)
             posix.unlink(self.root + path)
-        entries = sum(_count(folder, _MOST_ENTRIES_ABOVE) for folder in lineage(view.folder))
+        listed = (folder for folder in lineage(view.folder) if f"{folder}/" not in self._unlisted)
+        entries = sum(_count(folder, _MOST_ENTRIES_ABOVE) for folder in listed)
         if entries < _MOST_ENTRIES_ABOVE and not self.is_shared(view.folder):
             self.expand(start := self.for_writing(view.folder))
             self._expand_below(start)
@@ -67,6 +71,8 @@ class LinkMirror:
 
     def for_reading(self, path: str) -> str:
         """`path` is absolute, here and below."""
+        for folder in self._unlisted:
+            self._learn_entry(folder, self.original(path))
         return self.original(path) if self.is_shared(path) else self.root + self.original(path)
 
     def for_writing(self, path: str, follow: bool = True) -> str:
@@ -156,10 +162,19 @@ class LinkMirror:
     def _expand_above(self, path: str) -> None:
         if not self.is_shared(path):
             for folder in lineage(path)[1:-1]:
-                if is_placeholder(self.root + folder):
-                    self.expand(self.root + folder)
+                if is_placeholder(place := self.for_reading(folder)):
+                    self.expand(place)
+
+    def _learn_entry(self, folder: str, path: str) -> None:
+        """A folder that cannot be listed gets each placeholder when that is first asked for."""
+        entry = folder + path[len(folder) :].partition("/")[0]
+        if path.startswith(folder) and _target(self.root + folder[:-1]) is None and posix.access(entry, os.F_OK):
+            with contextlib.suppress(OSError):  # as when it is there already
+                posix.symlink(_PLACEHOLDER + entry, self.root + entry)
 
     def _fill(self, folder: str, original: str) -> None:
+        if f"{original}/" in self._unlisted:
+            return
         with posix.scandir(original or "/") as entries:
             for entry in entries:
                 path = f"{original}/{entry.name}"

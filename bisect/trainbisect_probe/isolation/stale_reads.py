@@ -14,6 +14,7 @@ import sys
 from collections.abc import Callable
 
 from trainbisect_probe.ending import at_end
+from trainbisect_probe.isolation.view import is_within, lineage
 
 _IN_OPEN = 0x20  # from linux/inotify.h
 _MOST_FILES = 1000
@@ -30,11 +31,7 @@ class _Watches:
         with contextlib.suppress(OSError, ImportError):
             from trainbisect_probe.isolation.kernel import call
 
-            if (
-                len(self._files) < _MOST_FILES
-                and original not in self.moved
-                and stat.S_ISREG(posix.stat(original).st_mode)
-            ):
+            if len(self._files) < _MOST_FILES and not is_within(original, self.moved) and _has_one_name(original):
                 if self._events is None:
                     self._events = call("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
                 self._files[call("inotify_add_watch", self._events, original, _IN_OPEN)] = original
@@ -45,6 +42,12 @@ class _Watches:
                 for watch, kind, *_ in struct.iter_unpack("iIII", os.read(self._events, 2**12)):
                     if kind == _IN_OPEN and watch in self._files:
                         self._report("stale_read", path=self._files[watch])
+
+
+def _has_one_name(file: str) -> bool:
+    """A file that is reached through a link may rightly be read by its other name."""
+    *folders, status = map(posix.lstat, lineage(file))
+    return stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and all(stat.S_ISDIR(each.st_mode) for each in folders)
 
 
 _watches: _Watches | None = None
@@ -63,6 +66,6 @@ def replaced(original: str) -> None:
 
 
 def moved(original: str) -> None:
-    """It is still rightly read, under its new name."""
+    """That file or folder is still rightly read, under its new name."""
     if _watches:
         _watches.moved.add(original)

@@ -227,3 +227,13 @@ def test_code_that_reads_past_the_runs_copy_stops_the_command(machine, desk, nam
     script = f"import os\nopen('{name}', 'w').write('loss = 2.5')\nassert os.system('sh read.sh') == 0"
     write_files(desk, {"bench.py": script, "read.sh": f"cat {desk}/{name}", "out/last.pt": "loss = 9"})
     assert_refused(machine.run("metrics", *HERE, "--", "python", "bench.py"), f"Python wrote {desk}/{name}")
+
+
+@on(KERNELS[1::2])
+def test_a_folder_above_that_cannot_be_listed_is_no_obstacle(machine, tmp_path):
+    script = f"open('out/last.pt', 'w').write('1')\nprint('loss =', open('{tmp_path}/users/other/data').read())"
+    users = write_files(tmp_path / "users", {"me/bench.py": script, "me/out/last.pt": "mine", "other/data": "2.5"})
+    users.chmod(0o311)
+    done = machine.run("metrics", "--json", *HERE, "--", "python", "bench.py", cwd=users / "me")
+    users.chmod(0o755)
+    assert (values(done)["loss"], (users / "me/out/last.pt").read_text()) == (2.5, "mine")

@@ -39,11 +39,11 @@ def prepared(folder, kinds, sequences):
     return write_files(folder, {"plan.json": json.dumps(plan)}) / "plan.json"
 
 
-def outcomes_on(machine, plan):
+def outcomes_on(machine, plan, may_be_stopped=False):
     before, outcomes = contents(plan.parent), machine.home / "outcomes.json"
     command = ("python", operations.__file__, plan, outcomes)
     done = machine.run("metrics", "--python", sys.executable, "--allow-write", outcomes, "--", *command)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 or (may_be_stopped and "error: Python wrote" in done.stderr), done.stderr
     assert contents(plan.parent) == before
     return json.loads(outcomes.read_text())
 
@@ -61,6 +61,8 @@ def test_python_sees_what_it_would_without_protection_and_changes_nothing(machin
 
 @on(KERNELS)
 def test_shell_commands_among_pythons_change_nothing(machine, desk):
-    outcomes = outcomes_on(machine, prepared(desk, [*sorted(operations.PYTHON), *operations.SHELL * 2], 40))
+    plan = prepared(desk, [*sorted(operations.PYTHON), *operations.SHELL * 2], 40)
+    # Without mounts, some of these shells reach an original that Python has replaced, which the command must refuse.
+    outcomes = outcomes_on(machine, plan, may_be_stopped=machine.protection != "mounts")
     worked = {step[0] for steps, _ in outcomes for step, has_worked in steps if has_worked}
     assert worked >= set(operations.SHELL)

@@ -14,7 +14,7 @@ from trainbisect.experiment.ends import unavailable_error
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
-from trainbisect.runner.scratch import scratch_folder
+from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation
 

@@ -21,7 +21,7 @@ from trainbisect.environments.profilers import py_spy
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
-from trainbisect.runner.scratch import scratch_folder
+from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation
 from trainbisect.values.records.profile import Allocation, Hotspot

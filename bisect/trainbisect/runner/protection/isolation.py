@@ -12,8 +12,8 @@ import psutil
 
 from trainbisect.base.errors import SetupError
 from trainbisect.runner import process
-from trainbisect.runner.download_caches import shared_caches
-from trainbisect.runner.scratch import process_folders, scratch_folder
+from trainbisect.runner.protection.download_caches import shared_caches
+from trainbisect.runner.protection.scratch import process_folders, scratch_folder
 from trainbisect_probe.isolation import landlock
 from trainbisect_probe.isolation.view import LANDLOCK, MOUNTS, PYTHON, View, is_within
 

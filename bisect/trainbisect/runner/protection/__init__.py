@@ -1,0 +1,1 @@
+"""Keeps runs from changing the user's files."""
