@@ -48,7 +48,7 @@ def learn_secrets(events: ProbeEvents, output: Path, folders: Sequence[Path]) ->
         learn_from(log.read(_MOST_BYTES).decode(errors="replace"))
         log.seek(max(log.tell(), os.fstat(log.fileno()).st_size - _MOST_BYTES))
         learn_from(log.read(_MOST_BYTES).decode(errors="replace"))
-    return ProbeEvents(tuple(entry for entry in events.entries if entry["kind"] != "credentials"))
+    return replace(events, entries=tuple(entry for entry in events.entries if entry["kind"] != "credentials"))
 
 
 def _may_hold_secrets(file: Path) -> bool:
