@@ -138,7 +138,8 @@ def test_of_a_download_cache_that_holds_the_users_files_only_the_librarys_are_sh
 ):
     library = "text/default/0.0.0" if variable == "HF_DATASETS_CACHE" else "models--me--model"
     cache = tmp_path / "scratch" / ("hub" if variable == "HF_HOME" else "")
-    write_files(cache, {**CHECKPOINTS, f"{library}/old": ""})
+    alike = {"out/bert/1.0.0/model.pt": "mine", "out/build.ninja": "mine"}
+    write_files(cache, {**CHECKPOINTS, **alike, f"{library}/dataset_info.json": ""})
     (desk / "out").symlink_to(cache / "out")
     monkeypatch.setenv(variable, str(tmp_path / "scratch"))
     before = contents(cache / "out")

@@ -15,6 +15,7 @@ _ANY = ".*"
 _HUB = r"(?:models|datasets|spaces|kernels)--.+|\.locks|version\w*\.txt|CACHEDIR\.TAG|tmp\w{8}|[0-9a-f]{64}.*"
 _DATASETS = r"downloads|.+\.lock|CACHEDIR\.TAG"
 _MODULES = r"__init__\.py|__pycache__|\w+_modules"
+_EXTENSIONS = r"py3\d+_\w+"
 # A variable, the cache's place under the folder that it names, and the names of the library's entries there.
 _CHOSEN = (
     *((name, "", _HUB) for name in ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "TRANSFORMERS_CACHE")),
@@ -22,7 +23,7 @@ _CHOSEN = (
     *(("HF_HOME", "xet", _ANY), ("HF_DATASETS_CACHE", "", _DATASETS), ("HF_MODULES_CACHE", "", _MODULES)),
     *(
         ("TORCH_HOME", "hub", _ANY),
-        ("TORCH_EXTENSIONS_DIR", "", r"py3\d+_\w+"),
+        ("TORCH_EXTENSIONS_DIR", "", _EXTENSIONS),
         ("TIKTOKEN_CACHE_DIR", "", "[0-9a-f]{40}"),
     ),
 )
@@ -46,17 +47,21 @@ def shared_caches() -> list[Path]:
 
 def _of_the_library(folder: Path, names: str) -> list[Path]:
     entries = list(_entries(folder, _MOST_ENTRIES))
-    own = [entry for entry in entries if re.fullmatch(names, entry.name) or _is_marked(entry)]
+    own = [entry for entry in entries if re.fullmatch(names, entry.name) or _is_marked(entry, names)]
     if len(own) == len(entries) < _MOST_ENTRIES:
         return [folder]
     return [entry for entry in own if entry.is_dir() and entry.name != "downloads"]  # which may be the user's
 
 
-def _is_marked(folder: Path) -> bool:
-    """These two have a name of any kind: a built extension, and a data set, which lies in NAME/CONFIG/VERSION."""
+def _is_marked(folder: Path, names: str) -> bool:
+    """Two caches have entries with a name of any kind: built extensions, and data sets in NAME/CONFIG/VERSION/HASH."""
+    if names != _DATASETS:
+        return names == _EXTENSIONS and os.path.exists(folder / "build.ninja")
     configs = _entries(folder, _MOST_ENTRIES_BELOW)
-    versions = (version.name for config in configs for version in _entries(config, _MOST_ENTRIES_BELOW))
-    return os.path.exists(folder / "build.ninja") or any(re.fullmatch(r"\d+\.\d+\.\d+", name) for name in versions)
+    below = (each for config in configs for each in _entries(config, _MOST_ENTRIES_BELOW))
+    versions = (each for each in below if re.fullmatch(r"\d+\.\d+\.\d+", each.name))
+    places = (place for version in versions for place in (version, *_entries(version, _MOST_ENTRIES_BELOW)))
+    return any(os.path.exists(place / "dataset_info.json") for place in places)
 
 
 def _entries(folder: Path, most: int) -> Iterator[Path]:
