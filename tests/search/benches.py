@@ -4,6 +4,8 @@ import math
 import random
 
 from trainbisect.search.types import Reading
+from trainbisect.values.budget import OUT_OF_RUNS
+from trainbisect.values.measurement import WorkerId
 from trainbisect.values.metric import Failure, FailureKind
 
 CRASH = Failure(FailureKind.CRASH, "RuntimeError: boom")
@@ -18,10 +20,27 @@ def levels(first, later=None):
     return lambda position: changes[max(start for start in changes if start <= position)]
 
 
-class Bench:
+class OneWorker:
+    """A source of readings, made from a function of a position and the one that it is drawn against."""
+
+    why_no_more = OUT_OF_RUNS
+
+    def __init__(self, read):
+        self.read, self.told, self.said = read, [], []
+        self.tell, self.say, self.drop_hints = self.told.append, self.said.append, self.said.append
+
+    def workers(self, timed):
+        return [WorkerId()]
+
+    def measure(self, requests):
+        return [self.read(each.position, each.drawn_against) for each in requests]
+
+
+class Bench(OneWorker):
     """Measures a history with seeded noise. `machine(value, run, rng)` may disturb each value further."""
 
     def __init__(self, history, noise=0.0, seed=0, machine=None):
+        super().__init__(self)
         self.history, self.noise, self.rng, self.machine = history, noise, random.Random(seed), machine
         self.readings = []
 

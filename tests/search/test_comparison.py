@@ -12,10 +12,11 @@ from trainbisect.values.metric import Direction, Failure, FailureKind, Metric
 
 SPEED = Metric("samples_per_second", Direction.HIGHER_IS_BETTER, noisy=True, tolerance=0.1)
 LOSS = Metric("eval_loss", Direction.LOWER_IS_BETTER, tolerance=0.02)
+NO_EVAL_LOSS = Failure(FailureKind.NO_METRIC, "no eval_loss")
 
 
 def together(benches, **settings):
-    def measure(sides):
+    def measure(sides, awaited):
         return [{metric.name: bench(side) for metric, bench in benches.items()} for side in sides]
 
     return compare(measure, list(benches), Settings(**settings))
@@ -98,7 +99,7 @@ def test_another_failure_of_the_base_excuses_no_crash_of_the_head():
     values = [iter([hiccup, *[1.58] * 99]), iter([1.58, bug, bug, bug] * 25)]
     runs = itertools.count()
 
-    def measure(sides):
+    def measure(sides, awaited):
         return [{LOSS.name: Reading(side, next(values[side]), run=next(runs))} for side in sides]
 
     assert compare(measure, [LOSS], Settings(max_measurements=120))[0].outcome is Outcome.BROKEN
@@ -155,5 +156,5 @@ def test_a_spent_budget_is_unclear(budget):
 
 
 def test_a_metric_that_the_runs_do_not_give_is_unclear():
-    (result,) = compare(lambda sides: [{}], [LOSS], Settings())
+    (result,) = compare(lambda sides, _: [{LOSS.name: Reading(side, NO_EVAL_LOSS)} for side in sides], [LOSS], Settings())
     assert (result.outcome, "no eval_loss" in result.reason) == (Outcome.UNCLEAR, True)

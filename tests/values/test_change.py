@@ -18,7 +18,7 @@ VALUES = st.sampled_from([1.5, 2.5, math.nan, math.inf, CRASH, Failure(FailureKi
 def test_a_search_and_the_site_call_a_regression_just_what_compare_fails(before, after, direction):
     metric = Metric("m", direction, tolerance=0.02)
     values = before, after
-    (seen,) = compare(lambda sides: [{"m": Reading(side, values[side])} for side in sides], [metric], Settings())
+    (seen,) = compare(lambda sides, _: [{"m": Reading(side, values[side])} for side in sides], [metric], Settings())
     assert (change_kind(before, after, direction) is ChangeKind.REGRESSION) == is_regression(seen)
 
 

@@ -1,88 +1,74 @@
 """Compare two revisions with runs in a random order, until it is clear whether any gated metric got worse."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from trainbisect.search.drawn.coin import toss
-from trainbisect.search.drawn.failures import odds_of_failing_apart
-from trainbisect.search.drawn.noisy import NoisyBets
-from trainbisect.search.drawn.odds import odds_needed
-from trainbisect.search.drawn.repeats import odds_of_repeats
+from trainbisect.search.belief import Belief, Likelihood
 from trainbisect.search.equality import same
-from trainbisect.search.failure_rate import failure_counts, verdict_on_ends
-from trainbisect.search.noisy.belief import Belief
-from trainbisect.search.noisy.scale import typical_values
-from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading, Settings
+from trainbisect.search.kalman.scale import typical_values
+from trainbisect.search.likelihoods.choice import likelihoods_for
+from trainbisect.search.likelihoods.exact import Exact
+from trainbisect.search.likelihoods.failures import FailureBelief
+from trainbisect.search.likelihoods.noisy import NoisyBelief
+from trainbisect.search.pair_test import Answer, Bet, Effects, Question, differ
+from trainbisect.search.risk import odds_needed, toss
+from trainbisect.search.table import Table
+from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, GATE_BET_ODDS, GATE_MODEL_ODDS, TRIES_OF_AN_END
+from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
-from trainbisect.values.measurement import needs_cold_start
-from trainbisect.values.metric import FINITE, Failure, FailureKind, Metric, Value, deciding, finite, is_broken, kind_of
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value, deciding, finite, is_number
 from trainbisect.values.records.comparison import Comparison
-from trainbisect.values.records.search import Verdict
 
 BASE, HEAD = 0, 1
 Run = Mapping[str, Reading]  # by metric
 
 _FAIR_LOOK = 20  # runs spent on a question that cannot change the gate's answer
-# A gate runs on every pull request, so an alarm needs more than the usual odds: from the model, and from the bets.
-_MODEL_ALARM_ODDS, _BET_ALARM_ODDS = 10, 4
-_TRIES_OF_A_FAILURE = 5  # before both revisions are taken to fail always
+_NOT_MEASURED = Failure(FailureKind.NO_METRIC, "not measured")
 
 
 def compare(
-    measure: Callable[[Sequence[int]], Sequence[Run]],
+    measure: Callable[[Sequence[int], Sequence[Metric]], Sequence[Run]],
     metrics: Sequence[Metric],
     settings: Settings,
     known: Sequence[Sequence[Run]] = (),
     at_once: int = 1,
-    measure_warm: Callable[[Sequence[int]], Sequence[Run]] | None = None,
 ) -> tuple[Comparison, ...]:
-    """`measure` runs the base (0) or the head (1) on each of up to `at_once` workers. A run gives every metric.
+    """`measure` runs the base (0) or the head (1) on each of up to `at_once` workers, or gives no run to end it all.
 
-    `known` holds earlier pairs of runs, the base's first, which cost no budget. `measure` gives no run
-    to end the comparison. `measure_warm` takes its place once no metric that needs a cold start is waiting for runs.
+    Its runs must be full evidence of the metrics that it is given, which are those still waited for. `known` holds
+    earlier pairs of runs, the base's first, which cost no budget.
     """
     gated = sum(metric.tolerance is not None for metric in metrics)
     judges = [_Judge(metric, settings, gated) for metric in metrics]
 
-    def add(sides: Sequence[int], runs: Sequence[Run], drawn: bool) -> None:
+    def add(sides: Sequence[int], runs: Sequence[Run], is_randomised: bool) -> None:
         for side, run in zip(sides, runs, strict=True):
-            is_warm = any(reading.group.warm for reading in run.values())
-            for judge in (each for each in judges if not (is_warm and needs_cold_start(each.metric))):
-                missing = Reading(side, Failure(FailureKind.NO_METRIC, f"no {judge.metric.name}"))
-                judge.add(replace(run.get(judge.metric.name, missing), drawn_against=1 - side if drawn else None))
+            for judge in (each for each in judges if each.metric.name in run):
+                judge.add(replace(run[judge.metric.name], drawn_against=1 - side if is_randomised else None))
 
     for pair in known:
-        add((BASE, HEAD), pair, drawn=False)
+        add((BASE, HEAD), pair, is_randomised=False)
     made = 0
-    while judges and made < settings.max_measurements and not _is_enough(judges, made + 2 * len(known)):
+    while made < settings.max_measurements and (awaited := _awaited(judges, made + 2 * len(known))):
         # A revision's first run may be unlike its others, so it is never one that is bet on.
-        drawn = bool(known) or made > HEAD
+        is_randomised = bool(known) or made > HEAD
         turns = range(made, min(made + at_once, settings.max_measurements))
-        sides = [toss(settings.seed, BASE, HEAD, turn) for turn in turns] if drawn else [made]
-        if not (runs := (measure_warm if measure_warm and _may_be_warm(judges) else measure)(sides)):
+        sides = [toss(settings.seed, BASE, HEAD, turn) for turn in turns] if is_randomised else [made]
+        if not (runs := measure(sides, awaited)):
             break
-        add(sides, runs, drawn)
+        add(sides, runs, is_randomised)
         made += len(sides)
     return tuple(judge.comparison() for judge in judges)
 
 
-def _awaited(judges: Sequence["_Judge"]) -> list["_Judge"]:
-    metrics = deciding([judge.metric for judge in judges])
-    return [judge for judge in judges if judge.metric in metrics]
-
-
-def _may_be_warm(judges: Sequence["_Judge"]) -> bool:
-    return all(judge.is_done for judge in _awaited(judges) if needs_cold_start(judge.metric))
-
-
-def _is_enough(judges: Sequence["_Judge"], runs: int) -> bool:
+def _awaited(judges: Sequence["_Judge"], runs: int) -> list[Metric]:
     gated = [judge for judge in judges if judge.metric.tolerance is not None]
-    # A NaN fails the gate in any metric.
-    if all(judge.is_done for judge in [*_awaited(judges), *(each for each in judges if each.may_be_broken)]):
-        return True
     alarm = any(judge.outcome in (Outcome.WORSE, Outcome.BROKEN) for judge in gated)
-    return runs >= _FAIR_LOOK and (alarm or not (gated or any(judge.may_be_broken for judge in judges)))
+    if runs >= _FAIR_LOOK and (alarm or not (gated or any(judge.may_be_broken for judge in judges))):
+        return []
+    metrics = deciding([judge.metric for judge in judges])
+    # A NaN fails the gate in any metric.
+    return [each.metric for each in judges if not each.is_done and (each.metric in metrics or each.may_be_broken)]
 
 
 class _Judge:
@@ -93,144 +79,115 @@ class _Judge:
         self.metric = metric
         self.outcome = Outcome.UNCLEAR
         self.is_done = False  # more runs are not worth making for this metric
-        self._settings, self._gated = settings, gated
-        self._noisy = metric.noisy if metric.noisy is not None else settings.noisy
-        self._readings: list[Reading] = []
-        self._sides: tuple[list[Value], list[Value]] = ([], [])
-        self._belief = Belief(BASE, HEAD, ())
-        self._bets = NoisyBets(self._belief)
+        self._settings = replace(settings, noisy=settings.noisy if metric.noisy is None else metric.noisy)
+        self._shares = max(gated, GATE_BET_ODDS)
+        self._table = Table(HEAD)
+        self._models: dict[Likelihood, tuple[Belief, Bet]] = {}
+        self._value: Belief | None = None  # under the likelihood that fits the metric's value
         self._reason = ""
 
     def add(self, reading: Reading) -> None:
-        self._readings.append(reading)
-        self._sides[reading.position].append(reading.value)
-        self._bets.add(reading)
-        if all(self._sides):
-            self._reason = ""
+        self._table.add(reading)
+        if self._table.at(BASE) and self._table.at(HEAD):
+            self._reason, self._value = "", None
             self.outcome, self.is_done = self._judge()
 
     @property
     def may_be_broken(self) -> bool:
-        return any(not isinstance(value, Failure) and not math.isfinite(value) for value in self._sides[HEAD])
+        return any(not isinstance(value, Failure) and not is_number(value) for value in self._table.at(HEAD))
 
     def comparison(self) -> Comparison:
-        runs = len(self._readings)
-        unclear = self.outcome is Outcome.UNCLEAR
-        reason = (self._reason or f"{runs} runs were not enough to tell") if unclear else ""
-        base, head = (_stands_for(side) for side in self._sides)
+        runs = len(self._table.readings)
+        reason = (self._reason or f"{runs} runs were not enough to tell") if self.outcome is Outcome.UNCLEAR else ""
+        base, head = self._usual_values
         result = Comparison(self.metric, base, head, None, None, self.outcome, runs, reason)
-        if len(numbers := finite([base, head])) < 2:
+        if not (is_number(base) and is_number(head)):
             return result
-        if self._is_exact():
-            change = 0.0 if same(base, head) else _relative(*numbers)
+        if not isinstance(self._value, NoisyBelief):
+            change = 0.0 if same(base, head) else (head - base) / abs(base) if base else None
             return replace(result, change=change, interval=None if change is None else (change, change))
-        before, after = typical_values(self._readings, BASE, HEAD)
+        before, after = typical_values(self._table.readings, BASE, HEAD)
         if before == 0:
             return replace(result, base=before, head=after)
-        belief, tail = self._belief, (1 - self._settings.confidence) / 2
-        per_unit = (belief.scale.unit or abs(before)) / abs(before)
-        change, low, high = (belief.scale.relative(belief.quantile(q)) * per_unit for q in (0.5, tail, 1 - tail))
+        posterior, tail = self._value.posterior, (1 - self._settings.confidence) / 2
+        per_unit = (posterior.scale.unit or abs(before)) / abs(before)
+        change, low, high = (posterior.scale.relative(posterior.quantile(q)) * per_unit for q in (0.5, tail, 1 - tail))
         # The head as it would be beside that base: its own median also holds whatever the machine did meanwhile.
         return replace(result, base=before, head=before + change * abs(before), change=change, interval=(low, high))
 
+    @property
+    def _usual_values(self) -> list[Value]:
+        return [self._table.usual_at(side) if self._table.at(side) else _NOT_MEASURED for side in (BASE, HEAD)]
+
     def _judge(self) -> tuple[Outcome, bool]:
-        base, head = (_stands_for(side) for side in self._sides)
-        if kind_of(base) != FINITE or kind_of(head) != FINITE:
-            return self._judge_kinds(base, head)
-        outcome, done = self._judge_exact(*finite([base, head])) if self._is_exact() else self._judge_noisy()
-        return (outcome is not Outcome.WORSE and self._judge_failures(HEAD)) or (outcome, done)
-
-    def _judge_failures(self, side: int) -> tuple[Outcome, bool] | None:
-        """None unless this side fails in some way more often than the other."""
-        open_questions = []
-        for kind, failure in {kind_of(value): value for value in self._sides[side] if is_broken(value)}.items():
-            counts = [failure_counts(values, kind) for values in self._sides]
-            reason = f"{counts[HEAD]} runs of the head failed, and {counts[BASE]} of the base"
-            proved = odds_of_failing_apart(self._readings, BASE, HEAD, kind) >= self._odds_for_alarm(earlier_bets=1)
-            if not (proved and counts[side].rate > counts[1 - side].rate):
-                verdict = verdict_on_ends(counts[1 - side], counts[side], self._settings.confidence, rise_only=True)
-            elif isinstance(failure, Failure) and not failure.is_evidence:
-                verdict = Verdict.INCONCLUSIVE  # it ended well, so it may only have stopped printing the metric
-            else:
-                return Outcome.BROKEN if side == HEAD else Outcome.FIXED, True
-            if verdict is not Verdict.NO_CHANGE:
-                self._reason = f"{reason} ({failure.signature if isinstance(failure, Failure) else failure})"
-                open_questions.append(verdict)
-        return (Outcome.UNCLEAR, all(open_questions)) if open_questions else None
-
-    def _judge_kinds(self, base: Value, head: Value) -> tuple[Outcome, bool]:
-        """At least one side has never given a finite number."""
-        tries = min(map(len, self._sides))
+        base, head = self._usual_values
         for name, value in (("base", base), ("head", head)):
             if isinstance(value, Failure) and not value.is_evidence:
                 self._reason = f"the {name} cannot be measured: {value.signature}"
                 return Outcome.UNCLEAR, True
-        outcome = outcome_of(base, head, self.metric.direction)
-        if outcome is Outcome.UNCLEAR and isinstance(head, Failure):
+        tries = min(len(self._table.at(side)) for side in (BASE, HEAD))
+        if isinstance(base, Failure) and isinstance(head, Failure):
             self._reason = f"both revisions fail: {head.signature}"
-            return outcome, tries >= _TRIES_OF_A_FAILURE
-        if outcome is Outcome.SAME:
-            return outcome, tries >= 2
-        kinds = [{kind_of(value) for value in side} for side in self._sides]
-        if not kinds[BASE] & kinds[HEAD]:
-            return (outcome, True) if self._odds_of_repeats() >= self._odds_for_alarm() else (Outcome.UNCLEAR, False)
-        failing = HEAD if kind_of(base) == FINITE else BASE
-        self._reason = "one revision always failed, but the other failed too at times"
-        return self._judge_failures(failing) or (Outcome.UNCLEAR, len(self._readings) >= _FAIR_LOOK)
+            return Outcome.UNCLEAR, tries >= 2 * TRIES_OF_AN_END - 1
+        if not is_number(head) and same(base, head):
+            return Outcome.SAME, tries >= 2
+        verdict = Outcome.UNCLEAR, len(self._table.readings) >= _FAIR_LOOK
+        failures = []
+        for likelihood in likelihoods_for(self._table, bool(self._settings.noisy) or self._table.varies):
+            if likelihood not in self._models:
+                belief = likelihood.belief(self._table, self._settings)
+                self._models[likelihood] = belief, belief.bet((BASE, HEAD), 0)
+            belief, bet = self._models[likelihood]
+            if isinstance(belief, FailureBelief):
+                failures.append((belief, bet))
+            else:
+                # A metric that might have been exact has had one bet already.
+                is_second = not isinstance(likelihood, Exact) and not self._settings.noisy
+                self._value, verdict = belief, self._judge_value(belief, bet, self._odds_for_alarm(is_second))
+        if verdict[0] is Outcome.WORSE:
+            return verdict
+        self._reason = "" if self._value else "one revision always failed, but the other failed too at times"
+        doubts = [each for each in (self._judge_failure(*model) for model in failures) if each]
+        proved = next((each for each in doubts if each[0] is not Outcome.UNCLEAR), None)
+        return proved or ((Outcome.UNCLEAR, all(is_done for _, is_done in doubts)) if doubts else verdict)
 
-    def _is_exact(self) -> bool:
-        sides = [finite(side) for side in self._sides]
-        return self._noisy is not True and all(same(side[0], value) for side in sides for value in side)
-
-    def _judge_exact(self, base: float, head: float) -> tuple[Outcome, bool]:
-        odds = odds_of_repeats([each for each in self._readings if each.drawn_between and finite([each.value])])
-        if same(base, head, self._tolerance(0.0)):
-            # The two may have agreed by chance, unless the benchmark declares that its value repeats.
-            proved = self._noisy is False or odds >= odds_needed(self._settings.confidence)
-            return (Outcome.SAME, True) if proved else (Outcome.UNCLEAR, False)
-        if odds < self._odds_for_alarm():
+    def _judge_value(self, belief: Belief, bet: Bet, odds_for_alarm: float) -> tuple[Outcome, bool]:
+        base, head = self._usual_values
+        risk, direction = 1 - self._settings.confidence, self.metric.direction
+        tolerance = self._settings.min_effect or 0.0 if self.metric.tolerance is None else self.metric.tolerance
+        if isinstance(belief, NoisyBelief):  # with no tolerance at all, noise could never be told from a worsening
+            tolerance = tolerance or DEFAULT_MIN_EFFECT
+        moves = {rises: (tolerance if rises else -tolerance,) for rises in (True, False)}
+        sure = GATE_MODEL_ODDS / (GATE_MODEL_ODDS + risk)
+        for rises, effects in moves.items():
+            if differ(belief, bet, Question(effects, 0.0, sure, 0.5, odds_for_alarm)) is Answer.DIFFERENT:
+                are_numbers = is_number(base) and is_number(head)
+                return outcome_of_move(rises, direction) if are_numbers else outcome_of(base, head, direction), True
+        worse: Effects = tuple(moves[up][0] for up in moves if outcome_of_move(up, direction) is not Outcome.BETTER)
+        if differ(belief, bet, Question(worse, risk, chance_of_effect=1, odds_if_same=1 / risk)) is not Answer.SAME:
             return Outcome.UNCLEAR, False
-        return outcome_of(base, head, self.metric.direction), True
+        # What looks like an improvement gets a little longer to prove itself.
+        looks_better = any(belief.chance_of(effects) > 0.5 for effects in moves.values())
+        return Outcome.SAME, not looks_better or len(self._table.readings) >= _FAIR_LOOK
 
-    def _judge_noisy(self) -> tuple[Outcome, bool]:
-        belief, confidence = self._belief, self._settings.confidence
-        # With no tolerance at all, noise could never be told from a worsening.
-        tolerance = self._tolerance(DEFAULT_MIN_EFFECT) or DEFAULT_MIN_EFFECT
-        rise = belief.chance_above(belief.scale.step_for(tolerance))
-        fall = 1 - belief.chance_above(belief.scale.step_for(-tolerance))
-        beyond = max(rise, fall) > 0.5
-        # A metric that might have been exact has had one bet already.
-        proved = self._bets.odds_of_change >= self._odds_for_alarm(earlier_bets=self._noisy is not True)
-        if beyond and proved and belief.log_odds_of_change >= math.log(_MODEL_ALARM_ODDS / (1 - confidence)):
-            return outcome_of_move(rise > fall, self.metric.direction), True
-        worsenings = {  # each with its chance
-            effect: chance
-            for effect, chance in ((tolerance, rise), (-tolerance, fall))
-            if outcome_of_move(effect > 0, self.metric.direction) is not Outcome.BETTER
-        }
-        if sum(worsenings.values()) <= 1 - confidence and self._bets.rule_out(list(worsenings), confidence):
-            # What looks like an improvement gets a little longer to prove itself.
-            return Outcome.SAME, not beyond or len(self._readings) >= _FAIR_LOOK
-        return Outcome.UNCLEAR, False
+    def _judge_failure(self, belief: FailureBelief, bet: Bet) -> tuple[Outcome, bool] | None:
+        """None where this failure is no news: the head lacks it, or is known to have it no more often than the base."""
+        counts, failure = [belief.counts_at(side) for side in (BASE, HEAD)], belief.failure
+        side = HEAD if is_number(self._usual_values[BASE]) else BASE  # where the base always fails, it may be mended
+        if not counts[side].failed:
+            return None
+        effects = (max(belief.effects) if side == HEAD else min(belief.effects),)
+        odds = self._odds_for_alarm(is_second=True) if counts[side].rate > counts[1 - side].rate else float("inf")
+        answer = differ(belief, bet, Question(effects, 1 - self._settings.confidence, odds_if_different=odds))
+        if answer is Answer.SAME:
+            return None
+        what = failure.signature if isinstance(failure, Failure) else failure
+        self._reason = f"{counts[HEAD]} runs of the head failed, and {counts[BASE]} of the base ({what})"
+        if answer is Answer.MORE_RUNS:
+            return Outcome.UNCLEAR, bool(belief.why_hopeless(0))
+        if isinstance(failure, Failure) and not failure.is_evidence:
+            return Outcome.UNCLEAR, True  # it ended well, so it may only have stopped printing the metric
+        return Outcome.BROKEN if side == HEAD else Outcome.FIXED, True
 
-    def _odds_of_repeats(self) -> float:
-        return odds_of_repeats([reading for reading in self._readings if reading.drawn_between])
-
-    def _odds_for_alarm(self, earlier_bets: int = 0) -> float:
-        earlier = earlier_bets + self._settings.lost_bets
-        return max(self._gated, _BET_ALARM_ODDS) * odds_needed(self._settings.confidence, earlier)
-
-    def _tolerance(self, default: float) -> float:
-        return self.metric.tolerance if self.metric.tolerance is not None else self._settings.min_effect or default
-
-
-def _stands_for(values: Sequence[Value]) -> Value:
-    """A finite number if the side ever gave one, or else any number, or else its last failure."""
-    numbers = finite(values) or [value for value in values if not isinstance(value, Failure)]
-    if numbers:
-        return numbers[0]
-    return values[-1] if values else Failure(FailureKind.NO_METRIC, "not measured")
-
-
-def _relative(base: float, head: float) -> float | None:
-    return (head - base) / abs(base) if base else None
+    def _odds_for_alarm(self, is_second: bool) -> float:
+        return self._shares * odds_needed(self._settings.confidence, earlier_bets=is_second)

@@ -9,6 +9,7 @@ from trainbisect.values.records.search import Verdict
 
 def conclude(steps: Sequence[Step], stopped: str) -> MetricResult:
     """`stopped` is why the search ended early, if it did."""
+    steps = _joined_slopes(sorted(steps, key=lambda step: step.suspects[0]))
     reasons = [stopped] if stopped else []
     for step in steps:
         if step.gradual:
@@ -36,7 +37,7 @@ def combined(results: Sequence[MetricResult]) -> MetricResult:
     return MetricResult(verdict, steps, ruled_out, results[0].noise, reason, tuple(notes))
 
 
-def joined_slopes(steps: Sequence[Step]) -> list[Step]:
+def _joined_slopes(steps: Sequence[Step]) -> list[Step]:
     """Pieces of slope with no step between them are one slope."""
     joined: list[Step] = []
     for step in steps:

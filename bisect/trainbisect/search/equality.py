@@ -3,11 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from trainbisect.search.thresholds import JITTER, ZERO
 from trainbisect.values.metric import Value, finite, kind_of
-
-# A float32 sum taken in another order moves by about 1e-6; ten times that is still no change.
-JITTER = 1e-5
-_ZERO = 1e-12  # what is left of a float64 difference that should have cancelled
 
 
 def same(before: Value, after: Value, min_effect: float = 0.0) -> bool:
@@ -15,7 +12,7 @@ def same(before: Value, after: Value, min_effect: float = 0.0) -> bool:
     if len(pair := finite([before, after])) < 2:
         return kind_of(before) == kind_of(after)
     first, second = pair
-    if math.isclose(first, second, rel_tol=JITTER, abs_tol=_ZERO):
+    if math.isclose(first, second, rel_tol=JITTER, abs_tol=ZERO):
         return True
     return abs(second - first) < min_effect * abs(first) * (1 - JITTER)
 

@@ -1,113 +1,94 @@
-"""Find where one metric changed: look at the ends, then choose the search that suits what they show."""
+"""Finds where one metric changes: it chooses the likelihoods that fit the runs, and has the loop search under each."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 
+from trainbisect.search.belief import Likelihood
 from trainbisect.search.conclusion import combined
+from trainbisect.search.ends import run_the_ends
 from trainbisect.search.equality import same
-from trainbisect.search.exact import ComesAndGoes, DoesNotRepeat, ExactSearch
-from trainbisect.search.failure_rate import FailureRateSearch
-from trainbisect.search.noisy.steps import search_noisy
-from trainbisect.search.runs import Runs, SearchStopped
-from trainbisect.search.types import Measure, MetricResult, Prior, Reading, Settings
-from trainbisect.values.metric import FINITE, Failure, Value, finite, is_broken, is_number, kind_of
-from trainbisect.values.progress import Phase, Progress
+from trainbisect.search.glance import glance
+from trainbisect.search.kalman.scale import typical_values
+from trainbisect.search.likelihoods.choice import likelihoods_for
+from trainbisect.search.loop import Loop
+from trainbisect.search.risk import Risk
+from trainbisect.search.runs import Runs
+from trainbisect.search.table import Table
+from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, GAP_IN_NOISE, MOST_RUNS_OF_A_GLANCE
+from trainbisect.search.types import MetricResult, Positions, Prior, Reading, Settings, Source
+from trainbisect.values.evidence import Evidence
+from trainbisect.values.metric import finite
 from trainbisect.values.records.search import Verdict
-
-_TRIES_OF_AN_END = 3  # before its error, or its NaN, is taken to be what it always gives
 
 
 def locate(
-    length: int,
-    measure: Measure,
-    settings: Settings,
-    known: Sequence[Reading] = (),
-    prior: Prior = None,
-    on_progress: Callable[[Progress], None] | None = None,
+    length: int, source: Source, settings: Settings, known: Sequence[Reading] = (), prior: Prior = None
 ) -> MetricResult:
     """Search positions 0..length. The same seed and readings always lead to the same requests and the same result.
 
-    `known` readings cost no budget.
+    `known` readings cost no budget. Whenever readings are left out or another likelihood fits, the loop starts over
+    with the runs that it has and the risk that is left.
     """
     if length < 1:
         raise ValueError("a search needs two revisions")
-    runs = Runs(length, measure, settings, known, prior, on_progress)
-    try:
-        good, bad = _end_value(runs, 0, settings), _end_value(runs, length, settings)
-        if isinstance(good, Failure) and isinstance(bad, Failure):  # a last chance, since nothing else can be done
-            good, bad = (_end_value(runs, end, settings, 2 * _TRIES_OF_AN_END) for end in (0, length))
-        if reason := _why_unusable(good, bad):
-            return MetricResult(Verdict.INCONCLUSIVE, reason=reason)
-    except SearchStopped as stop:
-        return MetricResult(Verdict.INCONCLUSIVE, reason=str(stop))
-
-    kinds = {kind_of(good), kind_of(bad)}
-    runs.counts = lambda value: not isinstance(value, Failure) or kind_of(value) in kinds
-    try:
-        return combined([_by_value(runs, settings, kinds), *_by_failure_rate(runs, settings, kinds)])
-    except ComesAndGoes:
-        runs.lost_bets += _has_drawn(runs)
-    rates = _by_failure_rate(runs, settings, {FINITE})
-    if all(finite(runs.all_at(end)) for end in (0, runs.length)):
-        runs.counts = is_number
-        rates.insert(0, _by_value(runs, settings, {FINITE}))
-    return combined(rates or [MetricResult(Verdict.INCONCLUSIVE, reason="the result comes and goes")])
-
-
-def _by_value(runs: Runs, settings: Settings, kinds: set[str]) -> MetricResult:
-    """`kinds` are those of the two ends."""
-    try:
-        if settings.noisy is False or (settings.noisy is None and _seems_exact(runs)):
-            return ExactSearch(runs, settings, by_kind=False).run()
-    except DoesNotRepeat:
-        runs.lost_bets += _has_drawn(runs)
-    except SearchStopped as stop:
-        return MetricResult(Verdict.INCONCLUSIVE, reason=str(stop))
-    return search_noisy(runs, settings) if kinds == {FINITE} else ExactSearch(runs, settings, by_kind=True).run()
+    runs = Runs(length, source, settings, known, prior)
+    risk = _risk_left(runs)
+    results: dict[tuple[Table, Likelihood], MetricResult] = {}
+    while not (obstacle := run_the_ends(runs)):
+        table = runs.table
+        if not (likelihoods := likelihoods_for(table, runs.is_noisy)):
+            return MetricResult(Verdict.INCONCLUSIVE, reason="the result comes and goes")
+        if waiting := [each for each in likelihoods if (table, each) not in results]:
+            if result := Loop(runs, risk, waiting[0]).run():
+                results[table, waiting[0]] = result
+            continue
+        result = combined([results[table, each] for each in likelihoods])
+        if not runs.has_hints or (runs.stopped and result.verdict is Verdict.INCONCLUSIVE):
+            return result
+        if not result.steps:
+            runs.drop_hints("quick runs show no change, but only whole runs can rule one out")
+        elif _hints_missed_a_change(runs, result):
+            runs.drop_hints("whole runs show a change that quick ones lack")
+        elif runs.table is table:
+            return replace(result, verdict=Verdict.INCONCLUSIVE, reason=runs.stopped) if runs.stopped else result
+    return MetricResult(Verdict.INCONCLUSIVE, reason=obstacle)
 
 
-def _by_failure_rate(runs: Runs, settings: Settings, searched: set[str]) -> list[MetricResult]:
-    """A search for each further way in which an end has failed."""
-    seen = {kind_of(value): value for end in (0, runs.length) for value in runs.all_at(end) if is_broken(value)}
-    if not finite(reading.value for reading in runs.readings):
-        return []
-    return [FailureRateSearch(runs, settings.confidence, seen[kind]).run() for kind in seen if kind not in searched]
+def _risk_left(runs: Runs) -> Risk:
+    """Each suspect that has had randomised runs, as in the search of another metric, has used some of the risk."""
+    risk, table, earlier = Risk(runs.settings.confidence), runs.table, Table(runs.table.length)
+    tried: set[Positions | None] = {None, table.ends if table.length > 1 else None}
+    for reading in table.readings:
+        if (pair := reading.randomised_between) and pair not in tried:
+            tried.add(pair)
+            likelihoods = likelihoods_for(earlier, bool(runs.settings.noisy) or earlier.varies)
+            risk.stake(pair, (table, *likelihoods[:1]), len(earlier.readings))
+        earlier.add(reading)
+    return risk
 
 
-def _has_drawn(runs: Runs) -> bool:
-    return any(reading.drawn_between for reading in runs.readings)
+def _hints_missed_a_change(runs: Runs, result: MetricResult) -> bool:
+    """Where the steps do not add up to the gap between whole runs of the ends, whole runs look for the rest.
 
-
-def _end_value(runs: Runs, end: int, settings: Settings, tries: int = _TRIES_OF_AN_END) -> Value:
-    """A number if the end ever gives one, since anything else may be chance."""
-    while True:
-        values = runs.all_at(end)
-        if numbers := finite(values):
-            return numbers[0]
-        if values:
-            last = values[-1]
-            certain = not last.is_evidence if isinstance(last, Failure) else settings.noisy is False
-            if certain or len(values) >= tries:
-                return next((value for value in values if not isinstance(value, Failure)), last)
-        _measure_end(runs, end)
-
-
-def _why_unusable(good: Value, bad: Value) -> str:
-    if isinstance(good, Failure) and isinstance(bad, Failure):
-        errors = " and ".join(dict.fromkeys([good.signature, bad.signature]))
-        return f"both ends of the range fail: {errors}"
-    for name, value in (("good", good), ("bad", bad)):
-        if isinstance(value, Failure) and not value.is_evidence:
-            return f"the {name} end of the range cannot be measured: {value.signature}"
-    return ""
-
-
-def _seems_exact(runs: Runs) -> bool:
-    """One repeat is enough to begin with, because drawn runs must bear out whatever follows from it."""
-    ends = [end for end in (runs.length, 0) if finite(runs.all_at(end))]
-    while ends and all(len(finite(runs.all_at(end))) < 2 for end in ends) and not runs.is_broken(ends[0]):
-        _measure_end(runs, ends[0])
-    return all(same(finite(runs.all_at(end))[0], other) for end in ends for other in finite(runs.all_at(end)))
-
-
-def _measure_end(runs: Runs, end: int) -> None:
-    runs.take(end, Progress(Phase.COMPARING_ENDS, runs.length, runs.length.bit_length() + 4))
+    An exact value needs no such check, since its steps lead from one end's value to the other's.
+    """
+    steps = [step for step in result.steps if not step.failures]
+    if not (result.noise and steps):
+        return False
+    whole = [each for each in runs.table.readings if each.evidence is Evidence.FULL]
+    good, bad = typical_values(whole, *runs.table.ends)
+    moves = [finite(step.values) for step in steps]
+    if min(good, *map(min, moves)) > 0:
+        expected = good * math.prod(after / before for before, after in moves)
+    else:
+        expected = good + sum(after - before for before, after in moves)
+    if same(expected, bad, max(runs.settings.min_effect or DEFAULT_MIN_EFFECT, GAP_IN_NOISE * result.noise)):
+        return False
+    half_the_rest = (bad - expected) / (abs(expected) or abs(bad)) / 2
+    bounds = [0, *(side for step in steps for side in step.sides), runs.table.length]
+    level = [(low, high) for low, high in zip(bounds[::2], bounds[1::2], strict=True) if low < high]
+    return any(
+        glance(runs, pair, (half_the_rest,), MOST_RUNS_OF_A_GLANCE, result.noise, Evidence.FULL).is_likely
+        for pair in level
+    )

@@ -1,149 +1,152 @@
-"""The readings of one search: its budget, and the way around revisions that cannot be measured."""
+"""Makes the runs that a search asks for, on one worker or many, and decides which readings it may go by."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import pairwise, takewhile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from trainbisect.search.drawn.coin import shuffled, toss
-from trainbisect.search.noisy.kalman import Floats
-from trainbisect.search.types import Measure, Prior, Reading, Settings
-from trainbisect.values.budget import OUT_OF_RUNS, Budget
-from trainbisect.values.metric import Failure, Value
+from trainbisect.search.equality import same
+from trainbisect.search.hosts import calibration, disagreeing_hosts
+from trainbisect.search.risk import shuffled, toss
+from trainbisect.search.table import Table
+from trainbisect.search.types import Positions, Prior, Reading, Request, Settings, Source
+from trainbisect.values.budget import Budget
+from trainbisect.values.evidence import Evidence
+from trainbisect.values.measurement import WorkerId
+from trainbisect.values.metric import is_broken, kind_of
 from trainbisect.values.progress import Progress
 
-# Half of the prior stays uniform, so a misleading one costs a single extra halving.
-_UNIFORM_SHARE = 0.5
-# A revision that worked and then fails this often in a row is broken: a 50% flake does so once in 4,000 tries.
-_FAILURES_IN_A_ROW = 12
-# After this many broken revisions in one stretch, the untried ones between them are taken to be broken too.
-_MOST_BROKEN = 24
-# Up to this many revisions that hide a culprit get a second try, in case they failed by chance.
-_MOST_RETRIED = 8
-
-STOPPED_WORKING = "a revision that worked at first then failed on every run"
-
-
-class SearchStopped(Exception):
-    """The search must stop where it stands. The message is for the user."""
+_SHORTEST_FOR_MANY_HOSTS = 4  # in a shorter range, checking that hosts agree costs more than they save
 
 
 class Runs:
-    def __init__(
-        self,
-        length: int,
-        measure: Measure,
-        settings: Settings,
-        known: Sequence[Reading],
-        prior: Prior,
-        on_progress: Callable[[Progress], None] | None,
-    ) -> None:
-        self.length = length
-        self.readings: list[Reading] = []
-        self.budget = Budget(settings.max_measurements)
-        self.stopped = ""  # why, once the search could not go on
-        # Which values are evidence. Each kind of search sets this; the others mark a revision as broken.
-        self.counts: Callable[[Value], bool] = lambda value: not isinstance(value, Failure)
-        self.weights = _weights(length, prior)  # of candidate culprit i + 1
-        self._cumulative = np.concatenate([[0.0], np.cumsum(self.weights)])
-        self.confirmed: set[tuple[int, int]] = set()  # the pairs that drawn runs have shown to differ
-        # Grows when an earlier kind of search has bet on runs that the present one may bet on too.
-        self.lost_bets = settings.lost_bets
-        self._seed = settings.seed
-        self._drawn: dict[tuple[int, int], list[Reading]] = {}  # by pair, in the order of their first runs
-        self._measure = measure
-        self._on_progress = on_progress
-        self._values: dict[int, list[Value]] = defaultdict(list)
-        for reading in known:
-            if 0 <= reading.position <= length:
-                self._keep(reading)
+    """`table` is replaced whenever readings are left out of it."""
 
-    def take(self, position: int, progress: Progress, drawn_against: int | None = None) -> Reading:
-        if not self.budget.left:
-            raise self.stop(OUT_OF_RUNS)
-        if self._on_progress:
-            runs_left = min(progress.runs_left, self.budget.left)
-            self._on_progress(Progress(progress.phase, progress.suspects, runs_left))
-        self.budget.spend()
-        reading = self._measure(position, drawn_against)
-        self._keep(reading)
-        return reading
+    def __init__(self, length: int, source: Source, settings: Settings, known: Sequence[Reading], prior: Prior) -> None:
+        self.settings, self.budget = settings, Budget(settings.max_measurements)
+        self.table = Table(length, (), prior)
+        self.has_hints = False  # whether the table holds any reading that is less than full evidence
+        self.stopped = ""  # why no more runs can be made
+        self._source, self._prior = source, prior
+        self._all = Table(length)  # also those of other hosts and of crowded devices
+        self._least = Evidence.HINT
+        self._hosts: set[str] = set()
+        self._left_out: tuple[frozenset[str], bool] = frozenset(), False  # hosts, and whether crowded runs are
+        self._turns: Counter[tuple[Positions, WorkerId | None]] = Counter()
+        self._said: set[str] = set()
+        self._keep([reading for reading in known if 0 <= reading.position <= length])
 
-    def draw(self, low: int, high: int, progress: Progress) -> Reading:
-        """Run whichever of the two the coin says."""
-        position = self.next_drawn(low, high)
-        return self.take(position, progress, low + high - position)
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.settings.noisy) or self._all.varies
 
-    def next_drawn(self, low: int, high: int, ahead: int = 0) -> int:
-        return toss(self._seed, low, high, len(self.drawn(low, high)) + ahead)
+    @property
+    def width(self) -> int:
+        """How many runs can be made at once."""
+        return len(self._workers())
 
-    def drawn(self, low: int, high: int) -> list[Reading]:
-        return self._drawn.get((low, high), [])
+    def at(self, positions: Sequence[int], evidence: Evidence) -> list[Request]:
+        return [Request(*each, None, evidence) for each in zip(self._workers(), positions, strict=False)]
 
-    def in_turn(self, first: int, second: int, turn: int) -> int:
-        """Which of the two to run, where the runs only steer."""
-        return shuffled(self._seed, first, second, turn)
+    def in_turn(self, pair: Positions, evidence: Evidence, count: int = 1) -> list[Request]:
+        """Each worker runs the two in turn, since a timing counts only against others of its own."""
+        workers = self._workers()[:count]
+        turns = [(f"{self.settings.seed} {each.number}", self._turns[pair, each]) for each in workers]
+        self._turns.update((pair, worker) for worker in workers)
+        return self.at([shuffled(seed, *pair, turn) for seed, turn in turns], evidence)
 
-    def bets_before(self, low: int, high: int) -> int:
-        """How many suspects were tried in vain before this pair. Each has used up some of the risk of a wrong blame."""
-        earlier = takewhile(lambda pair: pair != (low, high), self._drawn)
-        return self.lost_bets + len(set(earlier) - self.confirmed - {(0, self.length)})
+    def randomised(self, pair: Positions, count: int) -> list[Request]:
+        """A coin chooses between the two for each run. Nothing else about the run depends on the coin."""
+        # Runs that skip some work are of use only for a change that hints, which skip it too, have shown.
+        evidence = Evidence.OF_CHANGE if self.has_hints else Evidence.FULL
+        tosses = (toss(self.settings.seed, *pair, self._turns[pair, None] + ahead) for ahead in range(count))
+        return [Request(each, at, sum(pair) - at, evidence) for each, at in zip(self._workers(), tosses, strict=False)]
 
-    def stop(self, reason: str) -> SearchStopped:
-        self.stopped = self.stopped or reason
-        return SearchStopped(reason)
+    def drop_hints(self, reason: str) -> None:
+        """Go on with full evidence alone."""
+        kept = [reading for reading in self._all.readings if reading.evidence is Evidence.FULL]
+        self._least, self.has_hints = Evidence.FULL, False
+        self._all, self.table = Table(self._all.length), Table(self._all.length, (), self._prior)
+        self._source.drop_hints(reason)
+        self._add(kept)
 
-    def all_at(self, position: int) -> list[Value]:
-        return self._values.get(position, [])
+    def make(self, requests: Sequence[Request], progress: Progress) -> bool:
+        """Returns whether any could be made."""
+        if len(requests) > 1 and not self.is_noisy:
+            requests = calibration(self._all.readings, self._workers(), self.table.ends) or requests
+        requests = [each._replace(evidence=max(each.evidence, self._least)) for each in requests[: self.budget.left]]
+        readings: Sequence[Reading] = ()
+        if requests and not self.stopped:
+            runs_left = min(-(-progress.runs_left // len(requests).bit_length()), self.budget.left)
+            self._source.tell(replace(progress, runs_left=max(1, runs_left)))
+            self.budget.spend(len(requests))
+            readings = self._source.measure(requests)
+        if not readings:
+            self.stopped = self.stopped or self._source.why_no_more
+            return False
+        self._keep(readings)
+        if unchecked := self._new_failure(readings):
+            self.make([Request(requests[0].worker, unchecked.position)], progress)
+        return True
 
-    def counted_at(self, position: int) -> list[Value]:
-        return [value for value in self.all_at(position) if self.counts(value)]
-
-    def is_broken(self, position: int) -> bool:
-        latest = self.all_at(position)[-_FAILURES_IN_A_ROW:]
-        return bool(latest) and not any(map(self.counts, reversed(latest)))
-
-    def working(self, low: int, high: int) -> list[int]:
-        """The measured positions from `low` to `high` that are not broken."""
-        return sorted(at for at in self._values if low <= at <= high and not self.is_broken(at))
-
-    def broken(self, low: int, high: int) -> list[int]:
-        return sorted(at for at in self._values if low <= at <= high and self.is_broken(at))
-
-    def probe(self, low: int, high: int) -> int | None:
-        """What to try between two neighbouring working positions; None when nothing there can be measured."""
-        broken = self.broken(low + 1, high - 1)
-        stretches = list(pairwise([low, *broken, high]))
-        if len(broken) >= _MOST_BROKEN:
-            stretches = [stretches[0], stretches[-1]]
-        if untried := [(start, end) for start, end in stretches if end - start > 1]:
-            return self._middle(*max(untried, key=lambda ends: self._cumulative[ends[1]] - self._cumulative[ends[0]]))
-        if len(broken) > _MOST_RETRIED:
+    def _new_failure(self, readings: Sequence[Reading]) -> Reading | None:
+        """A hint that failed as no full run has, and so perhaps only because it is a hint."""
+        if not self.has_hints or not (failed := [each for each in readings if is_broken(each.value)]):
             return None
-        return next((at for at in broken if len(self.all_at(at)) == 1 and _may_be_chance(self.all_at(at)[0])), None)
+        seen = {kind_of(each.value) for each in self._all.readings if each.evidence is Evidence.FULL}
+        return next((each for each in failed if kind_of(each.value) not in seen), None)
 
-    def _middle(self, low: int, high: int) -> int:
-        half = (self._cumulative[low] + self._cumulative[high]) / 2
-        return low + 1 + int(np.abs(self._cumulative[low + 1 : high] - half).argmin())
+    def _keep(self, readings: Sequence[Reading]) -> None:
+        self._turns.update((pair, None) for each in readings if (pair := each.randomised_between))
+        self._add(readings)
+        if self.has_hints and any(map(self._is_contradicted, readings)):
+            self.drop_hints("two runs of one revision disagree")
 
-    def _keep(self, reading: Reading) -> None:
-        self.readings.append(reading)
-        self._values[reading.position].append(reading.value)
-        if pair := reading.drawn_between:
-            self._drawn.setdefault(pair, []).append(reading)
+    def _is_contradicted(self, new: Reading) -> bool:
+        """Whether it disagrees with another run of its revision, where one of the two is less than full evidence."""
+        return any(
+            kind_of(old.value) != kind_of(new.value) or not (self.settings.noisy or same(old.value, new.value))
+            for old in self._all.readings
+            if (old.position, old.group.worker.host) == (new.position, new.group.worker.host)
+            and min(old.evidence, new.evidence) < Evidence.FULL
+        )
 
+    def _add(self, readings: Sequence[Reading]) -> None:
+        for reading in readings:
+            self._all.add(reading)
+            self._hosts.add(reading.group.worker.host)
+            self.has_hints |= reading.evidence < Evidence.FULL
+        hosts: frozenset[str] = frozenset()
+        if len(self._hosts) > 1:
+            lead = self._source.workers(timed=True)[0].host
+            hosts = disagreeing_hosts(self._all.readings, lead, self.table.ends, self.is_noisy)
+        crowded = self.is_noisy and any(each.group.crowded for each in self._all.readings)
+        if self._left_out != (hosts, crowded):
+            self._left_out, readings = (hosts, crowded), self._all.readings
+            self.table = Table(self._all.length, (), self._prior)
+        for reading in readings:
+            if reading.group.worker.host not in hosts and not (crowded and reading.group.crowded):
+                self.table.add(reading)
 
-def _may_be_chance(value: Value) -> bool:
-    return not isinstance(value, Failure) or value.is_evidence
+    def _workers(self) -> Sequence[WorkerId]:
+        workers = self._source.workers(timed=self.is_noisy)
+        # Several workers trade runs for time. Half of the budget stays with one, which spends it best.
+        for_many = self.budget.left_of(self.budget.limit - self.budget.limit // 2)
+        if len(workers) < len(self._source.workers(timed=False)):
+            self._say(f"timed runs never share a device, so this metric is measured {len(workers)} at a time")
+        lead, others = workers[0].host, self._left_out[0]
+        if not self.is_noisy and self.table.length < _SHORTEST_FOR_MANY_HOSTS:
+            others = frozenset(worker.host for worker in workers) - {lead}
+        elif others and self._has_repeated(lead):
+            for host in sorted(others):
+                self._say(f"{host} gives other values than {lead} for the same revision; going on without it")
+        return [worker for worker in workers if worker.host not in others][: max(1, for_many)]
 
+    def _has_repeated(self, host: str) -> bool:
+        """Whether the host has run one revision twice. Until then, a difference between hosts may be noise."""
+        positions = [each.position for each in self._all.readings if each.group.worker.host == host]
+        return self.settings.noisy is not None or len(set(positions)) < len(positions)
 
-def _weights(length: int, prior: Prior) -> Floats:
-    uniform = np.full(length, 1 / length)
-    if prior is None:
-        return uniform
-    given = np.asarray(prior, dtype=float)
-    if given.shape != (length,) or not np.isfinite(given).all() or given.min() < 0 or given.max() == 0:
-        raise ValueError(f"a prior needs one positive weight for each of the {length} candidates")
-    weights: Floats = _UNIFORM_SHARE * uniform + (1 - _UNIFORM_SHARE) * given / given.sum()
-    return weights
+    def _say(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._source.say(message)

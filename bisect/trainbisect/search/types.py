@@ -1,12 +1,18 @@
 """What a search is given and what it returns. Revisions are positions: 0 is the good end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
-from trainbisect.values.measurement import Measurement, TimingGroup
+from trainbisect.values.evidence import Evidence
+from trainbisect.values.measurement import TimingGroup, WorkerId
 from trainbisect.values.metric import Value
 from trainbisect.values.options import VerdictOptions
+from trainbisect.values.progress import Progress
 from trainbisect.values.records.search import FailureCounts, Verdict
+
+Positions = tuple[int, int]  # two revisions, the earlier first
+Prior = Sequence[float] | None  # a weight for each candidate culprit, which only steers
 
 
 @dataclass(frozen=True)
@@ -14,24 +20,45 @@ class Reading:
     position: int
     value: Value
     # A machine's speed wanders with the distance between runs, and is unknown again in another group.
-    group: TimingGroup = Measurement.timing_group
+    group: TimingGroup = TimingGroup()
     run: int = 0
-    drawn_against: int | None = None  # the other position, where a coin chose between two for this run
-
-    @staticmethod
-    def of(measurement: Measurement, metric: str, position: int, drawn_against: int | None = None) -> "Reading":
-        return Reading(position, measurement.value(metric), measurement.timing_group, measurement.run, drawn_against)
+    drawn_against: int | None = None  # in a randomised run, the other position between which a coin chose
+    evidence: Evidence = Evidence.FULL
 
     @property
-    def drawn_between(self) -> tuple[int, int] | None:
-        other = self.drawn_against
-        return None if other is None else (min(self.position, other), max(self.position, other))
+    def randomised_between(self) -> Positions | None:
+        """The two revisions that this run can prove to differ."""
+        if (other := self.drawn_against) is None or self.evidence is Evidence.HINT:
+            return None
+        return min(self.position, other), max(self.position, other)
 
 
-DEFAULT_MIN_EFFECT = 0.05  # for a noisy metric: smaller changes take hundreds of runs on a shared machine
+class Request(NamedTuple):
+    worker: WorkerId
+    position: int
+    drawn_against: int | None = None  # as in Reading
+    evidence: Evidence = Evidence.FULL  # the least that will do
 
-Measure = Callable[[int, int | None], Reading]  # from a position, and the one that it was drawn against, if any
-Prior = Sequence[float] | None  # a weight for each candidate culprit, which only steers
+
+class Source(Protocol):
+    """Where a search gets its readings."""
+
+    def workers(self, timed: bool) -> Sequence[WorkerId]:
+        """Those that are not lost, the lead first. For `timed` runs, no two of them share a device."""
+
+    def measure(self, requests: Sequence[Request]) -> Sequence[Reading]:
+        """All at once, or none after an interrupt. Only a reading's group tells where it was made."""
+
+    def tell(self, progress: Progress) -> None: ...
+
+    def say(self, message: str) -> None: ...
+
+    def drop_hints(self, reason: str) -> None:
+        """The search will ask only for full evidence from now on."""
+
+    @property
+    def why_no_more(self) -> str:
+        """What to tell the user if the runs end before the search does."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +68,8 @@ class Settings:
     min_effect: float | None = None
     max_measurements: int = 600
     noisy: bool | None = None  # as in Metric
+    noise: float | None = None  # the relative spread of one run, where an earlier search has shown it
     seed: str = ""  # of the coin that orders the runs
-    lost_bets: int = 0  # the suspects that an earlier search, with other runs, has tried in vain
 
 
 @dataclass(frozen=True)
@@ -53,14 +80,19 @@ class Step:
     before: Value
     after: Value
     confidence: float  # that the change lies among the suspects
-    settled: bool  # located, and confirmed with drawn runs, at the confidence asked for
+    settled: bool  # located, and proved with randomised runs, at the confidence asked for
     share: float | None = None  # of the gap between the ends
     gradual: bool = False
     failures: tuple[FailureCounts, FailureCounts] | None = None  # before and after, where only some runs fail
+    likeliest: int | None = None  # of the suspects, where the search stopped before its proof
 
     @property
     def values(self) -> tuple[Value, Value]:
         return self.before, self.after
+
+    @property
+    def sides(self) -> Positions:
+        return self.suspects[0] - 1, self.suspects[-1]
 
 
 @dataclass(frozen=True)

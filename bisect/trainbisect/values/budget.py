@@ -24,6 +24,10 @@ class Budget:
     def left(self) -> int:
         return self.left_of(self.limit)
 
+    @property
+    def why_no_more(self) -> str:
+        return INTERRUPTED if self.interrupted else OUT_OF_RUNS
+
     def left_of(self, allowance: int) -> int:
         """How many more fit within an allowance that counts from the first measurement."""
         return 0 if self.interrupted else max(0, min(allowance, self.limit) - self.used)

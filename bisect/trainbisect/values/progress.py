@@ -15,10 +15,8 @@ class Phase(Enum):
     COMPARING_ENDS = "comparing the ends"
     NARROWING = "narrowing down"
     CONFIRMING = "confirming the culprit"
-    CHECKING_REPEATS = "checking that the value repeats"
     CHECKING_NO_CHANGE = "checking that nothing changed"
     CHECKING_THE_REST = "checking for a further change"
-    CHECKING_COLD = "checking with cold runs"
     NARROWING_TO_HUNKS = "narrowing to hunks"
 
 
@@ -29,6 +27,7 @@ class Progress:
     phase: Phase
     suspects: int  # how many revisions are still plausible
     runs_left: int  # a rough estimate
+    proof_runs: int = 0  # how many of those will be randomised runs, for which a launcher may prepare
 
 
 class Observer:

@@ -5,9 +5,9 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from trainbisect.search.noisy.scale import Scale
+from trainbisect.search.kalman.scale import Scale
 from trainbisect.search.types import Reading
-from trainbisect.values.measurement import TimingGroup
+from trainbisect.values.measurement import WorkerId
 from trainbisect.values.metric import finite
 
 # In multiples of the later runs' spread. Both are high, since believing it doubles the cost of a new revision.
@@ -17,10 +17,11 @@ _FEWEST_REPEATS = 5  # to know that spread by
 
 def first_runs_differ(readings: Sequence[Reading]) -> bool:
     scale = Scale.fitting(readings)
-    first: dict[int, TimingGroup] = {}
+    first: dict[int, tuple[str, WorkerId]] = {}
     runs: dict[int, list[float]] = defaultdict(list)
     for reading in readings:
-        if first.setdefault(reading.position, reading.group) == reading.group:
+        where = reading.group.call, reading.group.worker
+        if first.setdefault(reading.position, where) == where:
             runs[reading.position] += map(scale.of, finite([reading.value]))
     repeated = [(values[0], values[1:], statistics.fmean(values[1:])) for values in runs.values() if len(values) > 1]
     repeats = sum(len(later) - 1 for _, later, _ in repeated)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.search.benches import CRASH, Bench, blamed, flaky, levels, rounded, suspects, unsteady
+from tests.search.benches import CRASH, Bench, OneWorker, blamed, flaky, levels, rounded, suspects, unsteady
 from trainbisect.search.locate import locate
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.measurement import TimingGroup
@@ -40,7 +40,7 @@ def test_a_step_that_dwarfs_the_noise_takes_about_twenty_runs():
 def test_the_culprit_is_confirmed_against_its_parent_in_drawn_runs():
     bench = Bench(levels(100.0, {23: 20.0}), 0.1)
     (step,) = locate(60, bench, NOISY).steps
-    drawn = [reading.position for reading in bench.readings if reading.drawn_between == (22, 23)]
+    drawn = [reading.position for reading in bench.readings if reading.randomised_between == (22, 23)]
     assert len(drawn) >= 7
     assert set(drawn) == {22, 23}
     assert (step.before, step.after, step.share) == pytest.approx((100, 20, 1), rel=0.2)
@@ -131,7 +131,7 @@ def test_a_slower_machine_in_a_new_call_is_never_blamed_on_a_commit(later, kille
             else replace(reading, value=reading.value / 2, group=TimingGroup("next"))
         )
 
-    finding = locate(100, measure, NOISY)
+    finding = locate(100, OneWorker(measure), NOISY)
     assert (finding.verdict is Verdict.INCONCLUSIVE, blamed(finding)) == (False, list(later))
 
 
@@ -144,7 +144,7 @@ def test_readings_from_a_journal_may_come_out_of_order_and_from_other_calls():
             old = replace(reading, value=reading.value * 3, group=TimingGroup("old"), run=rng.randrange(20))
             return old if drawn_against is None and rng.random() < 0.3 else reading
 
-        assert blamed(locate(100, measure, NOISY)) == [40]
+        assert blamed(locate(100, OneWorker(measure), NOISY)) == [40]
 
 
 def test_the_same_readings_lead_to_the_same_requests_and_finding():
@@ -217,8 +217,9 @@ def test_a_culprit_that_the_prior_all_but_excludes_is_still_found():
 
 
 def test_progress_is_told_before_every_run_and_the_suspects_dwindle():
-    bench, told = Bench(levels(100.0, {7777: 50.0}), 0.05), []
-    assert blamed(locate(20_000, bench, NOISY, on_progress=told.append)) == [7777]
+    bench = Bench(levels(100.0, {7777: 50.0}), 0.05)
+    told = bench.told
+    assert blamed(locate(20_000, bench, NOISY)) == [7777]
     assert (len(told), told[0].suspects, told[-1].suspects) == (len(bench.readings), 20_000, 1)
     assert {"comparing the ends", "narrowing down", "confirming the culprit"} <= {each.phase.value for each in told}
 
@@ -231,7 +232,7 @@ def test_an_accuracy_over_a_few_examples_blames_nobody_in_a_flat_history():
             accuracy = sum(chance.random() < 0.9 for _ in range(8)) / 8
             return Reading(position, accuracy, run=next(runs), drawn_against=drawn_against)
 
-        return locate(16, measure, Settings(max_measurements=60, seed=str(seed))).verdict
+        return locate(16, OneWorker(measure), Settings(max_measurements=60, seed=str(seed))).verdict
 
     assert Verdict.FOUND not in {search(seed) for seed in range(100)}
 
@@ -245,7 +246,7 @@ def test_a_search_that_is_resumed_halfway_takes_few_more_runs(after, noise):
             reading = bench(*request)
             return replace(reading, group=TimingGroup(str(reading.run >= resumed_at)))
 
-        assert blamed(locate(400, measure, NOISY)) == [seed * 19 + 7]
+        assert blamed(locate(400, OneWorker(measure), NOISY)) == [seed * 19 + 7]
         return len(bench.readings)
 
     whole = {seed: runs(seed, math.inf) for seed in range(20)}

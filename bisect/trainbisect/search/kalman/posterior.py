@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from trainbisect.search.equality import last_digit
-from trainbisect.search.noisy.kalman import MACHINE_PRIOR, SPREAD, Floats, KalmanFilters
-from trainbisect.search.noisy.scale import Scale
+from trainbisect.search.kalman.filters import MACHINE_PRIOR, SPREAD, Floats, KalmanFilters
+from trainbisect.search.kalman.scale import Scale
 from trainbisect.search.types import Reading
 from trainbisect.values.measurement import TimingGroup
 from trainbisect.values.metric import finite
@@ -35,7 +35,7 @@ class Forecast:
     variance: float
 
 
-class Belief:
+class Posterior:
     """One row for each hypothesis: no change; some slopes; a step in each interval between measured positions.
 
     Candidates in one interval predict the same for every reading so far, so they can share a row.
@@ -53,7 +53,7 @@ class Belief:
     ) -> None:
         """Without `weights`, one for each candidate, only the two ends are compared.
 
-        `scale` is that of a belief that this one is compared with. `expected` is a step seen in other readings,
+        `scale` is that of a posterior that this one is compared with. `expected` is a step seen in other readings,
         which these are to confirm or refute.
         """
         self.low, self.high = low, high
@@ -124,7 +124,7 @@ class Belief:
 
     @property
     def machine(self) -> Floats:
-        """The noise and drift learned so far, as a prior for another belief. A floor lets that one learn otherwise."""
+        """The noise and drift learned so far, as a prior for another posterior. A floor lets that one learn otherwise."""
         learned = 0.98 * self._posterior[0].sum(axis=0) + 0.02 * MACHINE_PRIOR
         return np.where(self._least_noise > SPREAD, 1e-100, learned)
 
@@ -144,11 +144,10 @@ class Belief:
         midpoint = float(np.vdot(joint, (filters.level + filters.step / 2)[1:]))
         return Forecast(midpoint, self.step, math.exp(np.vdot(joint, np.log(variances[1:]))))
 
-    def chance_above(self, step: float) -> float:
-        return self._tail(self._filters.step[1:] - step)
-
-    def chance_beyond(self, size: float) -> float:
-        return self.chance_above(size) + self._tail(-size - self._filters.step[1:])
+    def chance_of(self, effects: Sequence[float]) -> float:
+        """Of a relative change of at least one of these, each with its sign."""
+        step, sizes = self._filters.step[1:], (self.scale.step_for(effect) for effect in effects)
+        return sum(self._tail(math.copysign(1, size) * (step - size)) for size in sizes)
 
     def quantile(self, share: float) -> float:
         # Chebyshev's inequality bounds where it can lie.
@@ -156,7 +155,7 @@ class Belief:
         low, high = self.step - reach, self.step + reach
         for _ in range(24):
             middle = (low + high) / 2
-            low, high = (middle, high) if 1 - self.chance_above(middle) < share else (low, middle)
+            low, high = (middle, high) if self._tail(middle - self._filters.step[1:]) < share else (low, middle)
         return (low + high) / 2
 
     def disagreement(self) -> Floats:

@@ -5,12 +5,12 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trainbisect.search.types import DEFAULT_MIN_EFFECT, Reading
+from trainbisect.search.thresholds import CLEAR_OF_NOISE, DEFAULT_MIN_EFFECT
+from trainbisect.search.types import Reading
 from trainbisect.values.measurement import TimingGroup
 from trainbisect.values.metric import finite
 
 _ROUND_EFFECTS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02)
-_CLEAR_OF_NOISE = 6  # a change this many times the noise shows in every run
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Scale:
 
 def smallest_effect(noise: float) -> float:
     """The smallest change to look for when the user names none: a round figure that costs no further runs."""
-    return next((size for size in _ROUND_EFFECTS if size >= _CLEAR_OF_NOISE * noise), DEFAULT_MIN_EFFECT)
+    return next((size for size in _ROUND_EFFECTS if size >= CLEAR_OF_NOISE * noise), DEFAULT_MIN_EFFECT)
 
 
 def typical_values(readings: Sequence[Reading], first: int, second: int) -> tuple[float, float]:

@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.search.benches import Bench
 from trainbisect.search.locate import locate
-from trainbisect.search.parallel.search import ParallelSearch
 from trainbisect.search.types import Reading, Settings
+from trainbisect.values.budget import OUT_OF_RUNS
 from trainbisect.values.measurement import TimingGroup, WorkerId
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.records.search import Verdict
@@ -21,6 +20,8 @@ CRASH = Failure(FailureKind.CRASH, "ValueError")
 
 class Hosts:
     """One worker on each of these hosts. `value` takes the host and the position."""
+
+    why_no_more = OUT_OF_RUNS
 
     def __init__(self, hosts, value):
         self.all = [WorkerId(host, f"GPU {number}", number) for number, host in enumerate(hosts)]
@@ -37,7 +38,7 @@ class Hosts:
         self._runs.update(request.worker for request in requests)
         readings = [
             Reading(at, self.value(worker.host, at), TimingGroup("call", worker), self._runs[worker], against)
-            for worker, at, against in requests
+            for worker, at, against, _ in requests
         ]
         self.rounds.append(readings)
         return readings
@@ -49,7 +50,7 @@ class Hosts:
         self.said.append(message)
 
     def locate(self, length, prior=None, **options):
-        return ParallelSearch(length, self, Settings(**options), (), prior).locate()
+        return locate(length, self, Settings(**options), (), prior)
 
     def workers_at(self, position):
         return {each.group.worker for made in self.rounds for each in made if each.position == position}
@@ -74,7 +75,7 @@ def test_four_workers_cut_a_thousand_commits_in_five_rounds(culprit):
         Reading(at, cluster.value("a", at), TimingGroup("call", worker))
         for worker, at in zip(cluster.all, (0, 1000, 1000, 0), strict=True)
     ]
-    assert blamed(ParallelSearch(1000, cluster, Settings(), ends, None).locate()) == [culprit]
+    assert blamed(locate(1000, cluster, Settings(), ends)) == [culprit]
     assert len(cluster.rounds) <= 5 + 3  # seven drawn runs confirm it, and one worker must have seen both sides
 
 
@@ -132,13 +133,3 @@ def test_the_budget_holds(budget, noisy):
     cluster = Hosts("aabbccdd", lambda _, at: 1.01 if at < 613 else 2.53)
     assert set(blamed(cluster.locate(1000, max_measurements=budget, noisy=noisy))) <= {613}
     assert sum(map(len, cluster.rounds)) <= budget
-
-
-@given(st.integers(1, 300), st.sampled_from([0.0, 0.03]), st.sampled_from([None, False, True]), st.data())
-def test_one_worker_makes_the_very_runs_of_the_plain_search(length, noise, noisy, data):
-    culprit, seed = data.draw(st.integers(1, length + 1)), data.draw(st.integers(0, 99))
-    plain, other = (Bench(lambda at: 1.01 if at < culprit else 1.53, noise, seed) for _ in range(2))
-    alone = Hosts([""], lambda _, at: other(at).value)
-    settings = {"noisy": noisy, "max_measurements": 60}
-    assert blamed(alone.locate(length, **settings)) == blamed(locate(length, plain, Settings(**settings)))
-    assert other.positions == plain.positions

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from tests.search.benches import CRASH, Bench, blamed, levels
 from trainbisect.search.comparison import compare
-from trainbisect.search.drawn.failures import odds_of_failing_apart
-from trainbisect.search.drawn.noisy import NoisyBets
-from trainbisect.search.drawn.odds import odds_needed
+from trainbisect.search.likelihoods.failures import Failures
+from trainbisect.search.likelihoods.noisy import Noisy
 from trainbisect.search.locate import locate
-from trainbisect.search.noisy.belief import Belief
+from trainbisect.search.risk import odds_needed
+from trainbisect.search.table import Table
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome
 from trainbisect.values.metric import Direction, Metric, kind_of
@@ -60,12 +60,16 @@ def test_no_machine_hides_a_change_more_often_than_stated(machine, noisy):
 def test_no_machine_fools_a_gate_more_often_than_stated(machine, head):
     def outcome(coin):
         bench = on(machine, levels(100.0, {1: head}))
-        return compare(lambda sides: [{"speed": bench(side)} for side in sides], [SPEED], options(coin, None))[
+        return compare(lambda sides, _: [{"speed": bench(side)} for side in sides], [SPEED], options(coin, None))[
             0
         ].outcome
 
     wrong = Outcome.WORSE if head == 100 else Outcome.SAME
     assert sum(outcome(coin) is wrong for coin in range(COINS)) <= MOST_WRONG
+
+
+def bet_on(readings, likelihood):
+    return likelihood.belief(Table(1, readings), Settings()).bet((0, 1), 0)
 
 
 def every_draw(values, step=0.0):
@@ -83,16 +87,15 @@ def every_draw(values, step=0.0):
 def test_the_bets_on_a_noisy_metric_are_fair_over_all_tosses(values, step):
     odds = []
     for readings in every_draw(values, step):
-        bets = NoisyBets(Belief(0, 1, ()))
-        bets.add_all(readings)
-        odds.append(bets.odds_against(0.1) if step else bets.odds_of_change)
+        bet = bet_on(readings, Noisy())
+        odds.append(bet.odds_against((math.expm1(0.1) / 2,)) if step else bet.odds_of_change)
     mean = sum(odds) / len(odds)
     assert mean <= 1 + 1e-9 if step > 0.1 else mean == pytest.approx(1)
 
 
-@given(st.lists(st.sampled_from([1.0, CRASH]), min_size=3, max_size=8))
+@given(st.lists(st.sampled_from([1.0, CRASH]), min_size=3, max_size=7))
 def test_the_bet_on_failures_is_fair_over_all_tosses(values):
-    odds = [odds_of_failing_apart(readings, 0, 1, kind_of(CRASH)) for readings in every_draw(values)]
+    odds = [bet_on(readings, Failures(kind_of(CRASH))).odds_of_change for readings in every_draw([*values, CRASH])]
     assert sum(odds) / len(odds) == pytest.approx(1)
 
 

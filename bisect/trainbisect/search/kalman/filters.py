@@ -36,6 +36,15 @@ _ANY_RUN_VARIANCE = (_RUN_SHARES * _RUN_VARIANCES).sum(axis=0)
 _LOWEST_EXPONENT = -300.0  # keeps a likelihood above zero, and away from slow subnormal numbers
 
 
+def machine_with(noise: float | None) -> Floats:
+    """A prior for the machine, whose noise is probably within half of this."""
+    if not noise:
+        return MACHINE_PRIOR
+    near: Floats = MACHINE_PRIOR * (np.exp(-0.5 * (np.log(SPREAD / noise) / 0.4) ** 2) + 1e-3)
+    prior: Floats = near / near.sum()
+    return prior
+
+
 class KalmanFilters:
     def __init__(self, rows: int, step: float, step_variance: float) -> None:
         self._state: Floats = np.zeros((6, rows, len(SPREAD)))

@@ -1,0 +1,143 @@
+"""The search under one likelihood. Any run may steer it, and only the pair test decides."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from trainbisect.search.belief import Belief, Likelihood
+from trainbisect.search.likelihoods.choice import likelihoods_for
+from trainbisect.search.pair_test import Answer, Bet, Question, differ
+from trainbisect.search.risk import Risk, Stake, odds_needed
+from trainbisect.search.runs import Runs
+from trainbisect.search.thresholds import LOOSE_RISK, MOST_RUNS_OF_A_PART
+from trainbisect.search.types import MetricResult, Positions, Request, Step
+from trainbisect.values.evidence import Evidence
+from trainbisect.values.progress import Phase, Progress
+
+# The middle of a range tells more than its ends from these chances on: of a change, and of one that is worth finding.
+_LIKELY, _MAY_MATTER = 0.9, 0.25
+_REFUTED = 1 / 30  # the share of its stake that a bet on a suspect may lose before the suspect is let go
+
+
+class Loop:
+    def __init__(self, runs: Runs, risk: Risk, likelihood: Likelihood) -> None:
+        self._runs, self._risk, self._likelihood = runs, risk, likelihood
+        self._table, self._confidence = runs.table, runs.settings.confidence
+        self._bets: dict[tuple[Positions, int], Bet] = {}
+        self._taken_up_at: dict[Positions, float] = {}  # the odds of each suspect's bet
+        self._looks: Counter[Belief] = Counter()  # the rounds that were spent on its ends
+        self._stopped = ""  # why the search ended early
+        self._fits = True
+
+    def run(self) -> MetricResult | None:
+        """None as soon as the likelihood no longer fits, or readings that it went by are left out."""
+        while True:
+            whole = self._likelihood.belief(self._table, self._runs.settings)
+            steps, count = self._steps_in(whole), len(self._table.readings)
+            if not steps or not all(step.gradual for step in steps):
+                break
+            # Noise can look like a slope, so the ends must be proved to differ. Those runs may then reveal a step.
+            if self._ends_differ(whole, odds_needed(self._confidence)) is Answer.SAME:
+                steps = []
+            if not steps or self._stopped or len(self._table.readings) == count:
+                break
+        return whole.result(steps, self._stopped) if self._fits else None
+
+    def _steps_in(self, belief: Belief) -> list[Step]:
+        while self._ends_differ(belief) is Answer.DIFFERENT:
+            pair = belief.likely_pair()
+            if pair and (step := self._proved(belief, pair)):
+                return [step, *(each for side in belief.sides(step) for each in self._steps_in(side))]
+            if self._is_refuted(belief, pair) if pair else belief.is_spread:
+                steps = [step for half in belief.halves() for step in self._steps_in(half)]
+                return steps or (belief.unproved() if self._stopped else belief.slopes())
+            if not (self._work_on_proof(belief, pair) if pair else self._narrow(belief)):
+                return belief.unproved()
+        return []
+
+    def _ends_differ(self, belief: Belief, odds_if_different: float = 0.0) -> Answer:
+        """Run the two ends until the pair test answers, or until further runs are not worth making."""
+        runs, is_whole = self._runs, belief.ends == self._table.ends
+        while True:
+            # "No change" must be proved, unless hints show it: those are then dropped, and the question is asked anew.
+            is_verdict = is_whole and not runs.has_hints
+            risk = 1 - self._confidence if is_verdict else _MAY_MATTER if is_whole else LOOSE_RISK
+            odds_if_same = 1 / risk if is_verdict else 0.0
+            question = Question(belief.effects, risk, _LIKELY, _MAY_MATTER, odds_if_different, odds_if_same)
+            if (answer := differ(belief, self._bet(belief, belief.ends), question)) is not Answer.MORE_RUNS:
+                return answer
+            self._looks[belief] += 1
+            is_hopeless = belief.why_hopeless(runs.budget.left)
+            if is_hopeless or (not is_verdict and self._looks[belief] > MOST_RUNS_OF_A_PART):
+                if is_whole:  # a part with no sign of a change must not cost the steps found elsewhere
+                    self._stopped = self._stopped or is_hopeless or "the ends could not be told apart"
+                return answer
+            count = belief.runs_for(1 / min(risk, LOOSE_RISK))
+            phase = Phase.COMPARING_ENDS if is_whole else Phase.CHECKING_THE_REST
+            if is_verdict or odds_if_different:
+                phase = Phase.CHECKING_NO_CHANGE if belief.chance_of(question.effects) <= risk else phase
+                requests = runs.randomised(belief.ends, count)
+            else:
+                requests = runs.in_turn(belief.ends, Evidence.HINT, count if is_whole else 1)
+            progress = Progress(phase, belief.high - belief.low, count, proof_runs=count)
+            if not self._make(belief, requests, progress):
+                return answer
+
+    def _narrow(self, belief: Belief) -> bool:
+        if not (positions := belief.next_positions(self._runs.width)):
+            self._stopped = "too many revisions cannot be measured"
+            return False
+        proof_runs = belief.runs_for(odds_needed(self._confidence))
+        progress = Progress(Phase.NARROWING, belief.suspects, belief.runs_for(belief.suspects) + proof_runs, proof_runs)
+        return self._make(belief, self._runs.at(positions, Evidence.HINT), progress)
+
+    def _work_on_proof(self, belief: Belief, pair: Positions) -> bool:
+        stake, bet = self._bet_on(belief, pair)
+        count = belief.runs_for(stake.odds_needed / bet.odds_of_change)
+        # A revision's first run may be unlike its others, so it is never one that is bet on.
+        others = [at for at in pair if not self._table.at(at)]
+        if not others and self._differs(belief, pair):  # so only a rival for the place is left to rule out
+            others = [at for at in belief.next_positions(1) if at not in pair]
+        requests = self._runs.at(others, Evidence.HINT) if others else self._runs.randomised(pair, count)
+        return self._make(belief, requests, Progress(Phase.CONFIRMING, belief.suspects, count, count))
+
+    def _proved(self, belief: Belief, pair: Positions) -> Step | None:
+        if not self._differs(belief, pair) or (chance := belief.chance_between(pair)) < self._confidence:
+            return None
+        stake, bet = self._bet_on(belief, pair)
+        stake.is_won = True
+        return belief.proved(pair, min(chance, 1 - (1 - self._confidence) * stake.odds_needed / bet.odds_of_change))
+
+    def _differs(self, belief: Belief, pair: Positions) -> bool:
+        stake, bet = self._bet_on(belief, pair)
+        return differ(belief, bet, Question(belief.effects, 0.0, odds_if_different=stake.odds_needed)) is Answer.DIFFERENT
+
+    def _is_refuted(self, belief: Belief, pair: Positions) -> bool:
+        """Whether the suspect's bet has lost so much that the range is better split."""
+        odds = self._bet_on(belief, pair)[1].odds_of_change
+        if odds > _REFUTED * self._taken_up_at.setdefault(pair, odds):
+            return False
+        del self._taken_up_at[pair]
+        if self._runs.has_hints and not self._stopped:
+            self._runs.drop_hints("quick runs chose a suspect that others do not confirm")
+            self._fits = False
+        return belief.has_a_middle
+
+    def _bet_on(self, belief: Belief, pair: Positions) -> tuple[Stake, Bet]:
+        stake = self._risk.stake(pair, (self._table, self._likelihood), len(self._table.readings))
+        return stake, self._bet(belief, pair, stake.start)
+
+    def _bet(self, belief: Belief, pair: Positions, start: int = 0) -> Bet:
+        if (pair, start) not in self._bets:
+            self._bets[pair, start] = belief.bet(pair, start)
+        return self._bets[pair, start]
+
+    def _make(self, belief: Belief, requests: Sequence[Request], progress: Progress) -> bool:
+        """Returns whether the search goes on."""
+        runs = self._runs
+        if self._fits and not self._stopped:
+            runs.make(requests, progress)
+            self._fits = runs.table is self._table and self._likelihood in likelihoods_for(runs.table, runs.is_noisy)
+            self._stopped = runs.stopped
+            if any(map(belief.is_broken, belief.ends)):
+                self._stopped = "a revision that worked at first then failed on every run"
+        return self._fits and not self._stopped

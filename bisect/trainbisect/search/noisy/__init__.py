@@ -1,1 +1,0 @@
-"""The search for a metric that varies from run to run."""

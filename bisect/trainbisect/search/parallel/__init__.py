@@ -1,1 +1,0 @@
-"""The search as any number of workers run it."""
