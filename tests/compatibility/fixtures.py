@@ -1,14 +1,33 @@
-"""Reads what the released version wrote, and compares with it."""
+"""Reads what the released versions wrote, and compares with it."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
-COMMIT = "592f3ff"
+import pytest
+
+from tests.repos import CHECKOUT
+
+COMMIT, LATER_COMMIT = "592f3ff", "1ebce67"
 FIXTURES = Path(__file__).parent / "released"
+LATER_FIXTURES = Path(__file__).parent / f"released_{LATER_COMMIT}"
 
 
-def released(name):
-    return json.loads((FIXTURES / name).read_text(encoding="utf-8"))
+def released(name, folder=FIXTURES):
+    return json.loads((folder / name).read_text(encoding="utf-8"))
+
+
+def program_of(commit, folder):
+    """Unpacks a released commit into the folder, and returns the command that runs it."""
+    archive = subprocess.run(["git", "archive", commit, "bisect", "benchmarks"], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this checkout does not have the released commit, {commit}")
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    # Not through PYTHONPATH, since other variables would mean another journal.
+    start = f"import sys; sys.path.insert(0, {str(folder / 'bisect')!r}); import trainbisect.__main__"
+    return sys.executable, "-c", start
 
 
 def assert_holds(new, old, place="the top"):

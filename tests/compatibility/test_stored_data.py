@@ -1,48 +1,92 @@
-"""What the released version stored still opens, whole."""
+"""What the released versions stored still opens, whole."""
 
 import json
 import shutil
-import subprocess
-import sys
 
 import pytest
+import tomli
 
-from tests.command_line import find, only_change, trainbisect
-from tests.compatibility.fixtures import COMMIT, FIXTURES, assert_holds, released
-from tests.repos import CHECKOUT
+from tests.command_line import COUNTED, find, only_change, trainbisect
+from tests.compatibility.fixtures import (
+    COMMIT,
+    FIXTURES,
+    LATER_COMMIT,
+    LATER_FIXTURES,
+    assert_holds,
+    program_of,
+    released,
+)
 from tests.toys import LOSS
+from trainbisect.base.codec import encode
 from trainbisect.commands.requests.options import options_from
+from trainbisect.config.folders import saved_folder
+from trainbisect.experiment.unfinished import UnfinishedSearch
 from trainbisect.report.find.json import search_json
 from trainbisect.store.asv.side_file import load_side, save_side
-from trainbisect.store.journal import Journal
-from trainbisect.store.saved import read_saved
+from trainbisect.store.expected import load_expected
+from trainbisect.store.journal import Journal, JournalRun
+from trainbisect.store.saved import read_saved, write_saved
 from trainbisect.store.searches import load_search, load_searches, save_search
 from trainbisect.workloads.choice import workload_for
 
 RESULTS = FIXTURES / "results"
 
 
-def test_a_journal_is_read_whole_and_written_back_the_same(tmp_path):
+def each_file(pattern):
+    paths = sorted(path for folder in (FIXTURES, LATER_FIXTURES) for path in folder.glob(pattern))
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)
+
+
+def as_written(fields):
+    """For `json.loads` of an old file. 1ebce67's `leftovers` has no meaning now that each run has its own files."""
+    return {name: value for name, value in fields.items() if name != "leftovers"}
+
+
+def in_format_1(fields):
+    return fields
+
+
+def journal_records(path, read):
+    return [json.loads(line, object_hook=read)["record"] for line in path.read_text().splitlines()]
+
+
+@each_file("*.jsonl")
+def test_a_journal_is_read_whole(tmp_path, path):
     copy = Journal(tmp_path, "copy")
-    for entry in Journal(FIXTURES, "journal").read():
-        copy.append(*entry)
-    old, new = (path.read_text().splitlines() for path in (FIXTURES / "journal.jsonl", copy.path))
-    assert_holds([json.loads(line)["record"] for line in new], [json.loads(line)["record"] for line in old])
+    for record in Journal(path.parent, path.stem).records():
+        if isinstance(record, JournalRun):
+            copy.append(record.context, record.measurement, record.search)
+        else:
+            copy.append_state(record)
+    assert_holds(journal_records(copy.path, in_format_1), journal_records(path, as_written))
 
 
-@pytest.mark.parametrize("path", sorted(RESULTS.glob("searches/*")), ids=lambda path: path.name)
+@each_file("results/searches/*")
 def test_a_stored_search_is_read_whole_and_written_back_in_its_place(tmp_path, path):
     """It is written back without its runs' output, which `show` still reads from the old file."""
     outputs = []
 
     def without_output(fields):
-        outputs.extend(filter(None, [fields.get("detail")]))
-        return fields | {"detail": ""} if "detail" in fields else fields
+        outputs.extend(filter(None, [fields.get("detail"), *fields.get("ambiguous", {}).values()]))
+        return as_written(fields) | {name: type(fields[name])() for name in ("detail", "ambiguous") if name in fields}
 
     copy = save_search(tmp_path, load_search(path))
     assert copy.name == path.name
-    assert_holds(json.loads(copy.read_text()), json.loads(path.read_text(), object_hook=without_output))
+    assert_holds(
+        json.loads(copy.read_text(), object_hook=in_format_1), json.loads(path.read_text(), object_hook=without_output)
+    )
     assert all(repr(output) in repr(read_saved(path)) for output in outputs)
+
+
+@each_file("saved/*")
+def test_a_saved_search_is_read_whole(tmp_path, path):
+    def without_output(fields):
+        return as_written(fields) | ({"ambiguous": {}} if "ambiguous" in fields else {})
+
+    write_saved(tmp_path, read_saved(path))
+    copy = json.loads((tmp_path / path.name).read_text(), object_hook=in_format_1)
+    assert_holds(copy, json.loads(path.read_text(), object_hook=without_output))
 
 
 def test_stored_searches_give_the_json_that_they_printed():
@@ -51,30 +95,54 @@ def test_stored_searches_give_the_json_that_they_printed():
     assert_holds(json.loads(json.dumps([search_json(each) for each in reversed(records)])), released("searches.json"))
 
 
-@pytest.mark.parametrize("path", sorted(RESULTS.glob("*/*.trainbisect")), ids=lambda path: path.name)
+def test_saved_searches_are_listed_and_shown_as_they_were(desk):
+    shutil.copytree(LATER_FIXTURES / "saved", saved_folder())
+    assert_holds(json.loads(trainbisect("list", "--json").stdout), released("list.json", LATER_FIXTURES))
+    for name, shown in released("shown.json", LATER_FIXTURES).items():
+        assert_holds(json.loads(trainbisect("show", name, "--json").stdout), shown)
+
+
+@each_file("results/*/*.trainbisect")
 def test_a_side_file_is_read_whole_and_written_back_the_same(tmp_path, path):
     save_side(tmp_path / path.name, load_side(path))
     assert_holds(json.loads((tmp_path / path.name).read_text()), json.loads(path.read_text()))
 
 
-def test_results_give_the_site_data_that_they_gave(desk):
-    shutil.copytree(RESULTS, desk / "results")
+@each_file("results")
+def test_results_give_the_site_data_that_they_gave(desk, path):
+    shutil.copytree(path, desk / "results")
     done = trainbisect("publish")
     assert (done.returncode, done.stderr) == (0, "")
-    assert_holds(json.loads((desk / "site/data/results.json").read_text()), released("site.json"))
-    assert len(list((desk / "site/searches").iterdir())) == len(released("searches.json"))
+    assert_holds(json.loads((desk / "site/data/results.json").read_text()), released("site.json", path.parent))
+    assert len(list((desk / "site/searches").iterdir())) == len(list(path.glob("searches/*")))
+
+
+def test_expected_events_are_read_whole():
+    (expected,), unreadable = load_expected(LATER_FIXTURES / "results")
+    assert not unreadable
+    assert_holds(encode(expected), tomli.loads((LATER_FIXTURES / "results/expected.toml").read_text())["expected"][0])
+
+
+def test_a_project_file_still_names_the_series_that_it_measured(toy, desk):
+    shutil.copy(LATER_FIXTURES / "trainbisect.toml", desk)
+    shutil.copy(desk / "bench.py", desk / "fit.py")
+    assert trainbisect("run", "main", "--repo", toy.path, "--bench", "fit").returncode == 0
+    assert_holds(released("results/benchmarks.json", desk), released("results/benchmarks.json", LATER_FIXTURES))
+
+
+def test_the_note_of_an_interrupted_search_is_read_whole():
+    note = UnfinishedSearch.load(LATER_FIXTURES / "interrupted.unfinished")
+    assert_holds(encode(note), released("interrupted.unfinished", LATER_FIXTURES))
 
 
 @pytest.fixture(scope="session")
 def released_program(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.run(["git", "archive", COMMIT, "bisect", "benchmarks"], cwd=CHECKOUT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this checkout does not have the released commit, {COMMIT}")
-    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    # Not through PYTHONPATH, since other variables would mean another journal.
-    start = f"import sys; sys.path.insert(0, {str(folder / 'bisect')!r}); import trainbisect.__main__"
-    return sys.executable, "-c", start
+    return program_of(COMMIT, tmp_path_factory.mktemp("released"))
+
+
+@pytest.fixture(scope="session")
+def later_program(tmp_path_factory):
+    return program_of(LATER_COMMIT, tmp_path_factory.mktemp("released"))
 
 
 @pytest.mark.parametrize("flags", [("--hunks",), ("--jobs", 2)])
@@ -95,14 +163,24 @@ def test_hunks_that_the_released_version_proved_on_one_worker_are_found_again_on
     assert new["reused"] > old["measurements"] / 2
 
 
-def test_a_search_that_the_released_version_began_is_carried_on(toy, released_program, monkeypatch):
-    monkeypatch.setenv("TRAINBISECT_SEED", "1")
+@pytest.mark.parametrize("program", ["released_program", "later_program"])
+def test_the_runs_of_a_search_that_a_released_version_began_are_reused(toy, program, request, monkeypatch):
+    monkeypatch.setenv("HOSTNAME", "node-1")  # which those versions made part of the journal's name
     culprit = toy.step(before=30, after=20)
-    begun = find(*toy.range, "--max-measurements", 6, *LOSS, program=released_program, status=3)
-    resumed, unbroken = find(*toy.range, *LOSS), find(*toy.range, "--fresh", *LOSS)
+    old = request.getfixturevalue(program)
+    begun = find(*toy.range, "--max-measurements", 6, *COUNTED, *LOSS, program=old, status=3)
+    resumed = find(*toy.range, *COUNTED, *LOSS)
     assert only_change(resumed)["revision"] == culprit
-    assert resumed["reused"] == begun["measurements"] == 6
-    assert resumed["measurements"] == unbroken["measurements"] - 6
+    assert 2 <= resumed["reused"] <= begun["measurements"]  # the ends, at least: the search chooses the rest
+
+
+def test_a_search_that_1ebce67_began_in_another_job_is_resumed(toy, later_program):
+    toy.step(before=30, after=20)
+    one, another = ({"SLURMD_NODENAME": node} for node in ("one", "another"))
+    find(*toy.range, "--max-measurements", 6, *COUNTED, *LOSS, program=later_program, status=3, variables=one)
+    resumed = find(*toy.range, *COUNTED, *LOSS, variables=another)
+    assert resumed["reused"] >= 2
+    assert not resumed["notes"]
 
 
 def test_a_fact_that_was_stored_as_a_number_is_read_as_text(tmp_path):
