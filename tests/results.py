@@ -11,7 +11,7 @@ from trainbisect.commands.publish import publish
 from trainbisect.store.asv.writer import ResultWriter
 from trainbisect.store.searches import save_search
 from trainbisect.values.change import ChangeKind
-from trainbisect.values.measurement import Environment, Machine, Measurement
+from trainbisect.values.measurement import Environment, Machine, Measurement, Observation
 from trainbisect.values.metric import Failure, FailureKind, metric_from_name
 from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord, Verdict
 from trainbisect.values.results import BenchmarkGroup
@@ -39,7 +39,9 @@ def commit(number):
 def store(folder, revision, metrics, device="cpu", precision="fp32", environment=OLD, machine=MACHINE, **others):
     release, group = others.pop("release", None), others.pop("group", GROUP)
     declared = [replace(metric_from_name(name), unit="samples/s" if "per" in name else "") for name in metrics]
-    run = Measurement(revision.id, environment.key, metrics, **others)
+    samples = others.pop("samples", {})
+    observations = {name: Observation(value, samples=samples.get(name, ())) for name, value in metrics.items()}
+    run = Measurement(revision.id, environment.key, observations, **others)
     writer = ResultWriter(folder, machine, "existing-py3.10", "3.10", print)
     return writer.add(revision, group, {"device": device, "precision": precision}, declared, run, environment, release)
 
@@ -63,7 +65,7 @@ def search(good, bad, culprit, before=65536.0, after=1.0, metric="loss_scale"):
         outcomes=(MetricOutcome(metric_from_name(metric), Verdict.FOUND),),
         changes=(Change(metric, kind, before, after, commit(culprit), (commit(culprit),), 0.9999),),
         measurements=tuple(
-            Measurement(commit(n).id, "old", {metric: after if n >= culprit else before}) for n in probes
+            Measurement(commit(n).id, "old", {metric: Observation(after if n >= culprit else before)}) for n in probes
         ),
         reused=0,
         seconds=93.2,
@@ -77,7 +79,7 @@ def search(good, bad, culprit, before=65536.0, after=1.0, metric="loss_scale"):
 def inconclusive_search():
     """A crash hides the culprit of one metric, and another metric does not move."""
     record = search(0, 20, 7)
-    runs = [replace(run, metrics={**run.metrics, "eval_loss": 5.25}) for run in record.measurements]
+    runs = [replace(run, metrics={**run.metrics, "eval_loss": Observation(5.25)}) for run in record.measurements]
     return replace(
         record,
         verdict=Verdict.INCONCLUSIVE,

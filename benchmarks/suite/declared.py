@@ -30,7 +30,7 @@ def _result(configuration: Configuration, metric: str) -> object:
         print(f"{value.signature}{log}" if isinstance(value, Failure) else f"{metric} is {value}")
         # After a non-zero status `asv continuous` compares nothing, and so would also stop the commit that mends it.
         return None if state.is_gate else sys.exit(1)
-    samples = [sample for sample in measurement.samples.get(metric, ()) if math.isfinite(sample)]
+    samples = [sample for sample in measurement.samples(metric) if math.isfinite(sample)]
     if len(samples) >= _FEWEST_SAMPLES and min(samples) <= value <= max(samples):
         return {"samples": samples, "number": 1}
     return value

@@ -17,7 +17,7 @@ from pathlib import Path
 from trainbisect.store.asv import result_file
 from trainbisect.store.asv.side_file import side_path
 from trainbisect.store.asv.writer import ResultWriter
-from trainbisect.values.measurement import Environment, Machine, Measurement
+from trainbisect.values.measurement import Environment, Machine, Measurement, Observation
 from trainbisect.values.metric import metric_from_name
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.values.revision import Revision
@@ -35,7 +35,7 @@ def write_pattern(folder: Path) -> Path:
     writer = ResultWriter(folder, Machine("box", "Linux", "x86_64", "CPU", 2, 2**33), "py3.10", "3.10", print)
     revision = Revision(PLACEHOLDER, START, subject="A change", url=f"https://example.test/commit/{PLACEHOLDER}")
     samples = {name: tuple(100 + n / 7 for n in range(-3, 4)) for name in NOISE if NOISE[name]}
-    run = Measurement(PLACEHOLDER, "key", dict.fromkeys(NOISE, 100.0), samples=samples)
+    run = Measurement(PLACEHOLDER, "key", {name: Observation(100.0, samples=samples.get(name, ())) for name in NOISE})
     for device in GROUP.params["device"]:
         for precision in GROUP.params["precision"]:
             params, metrics = {"device": device, "precision": precision}, list(map(metric_from_name, NOISE))

@@ -75,7 +75,7 @@ def survey(options: argparse.Namespace, scratch: Path) -> Course:
     asked = options_from({"repo": str(repo), "metrics": (options.metric,), **flags})
     with open_experiment(asked, Budget(), ProgressDisplay()) as experiment:
         good, bad = (experiment.history.resolve(end) for end in ends.split(".."))
-        first, last = (end.metrics[options.metric] for end in measure_ends(experiment, good, bad))
+        first, last = (end.metrics[options.metric].value for end in measure_ends(experiment, good, bad))
         installation = experiment.selector.side(bad).choice.installation
     (lock := scratch / "lock.txt").write_text(installation.lock.text)
     arguments = ["--repo", str(repo), "--python", str(installation.python), "--metric", options.metric, *workload]

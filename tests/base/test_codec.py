@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 
 from trainbisect.base.codec import decode, encode
 from trainbisect.base.errors import CorruptError
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, observed
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.revision import Revision
 
 
 @given(st.dictionaries(st.text(), st.floats()), st.none() | st.text() | st.sampled_from(["null", "nan", "1"]))
 def test_a_value_comes_back_whole_from_strict_json(metrics, log):
-    measurement = Measurement("1", "nan", metrics, Failure(FailureKind.CRASH, "true", log=log))
+    measurement = Measurement("1", "nan", observed(metrics), Failure(FailureKind.CRASH, "true", log=log))
     assert repr(decode(Measurement, json.loads(json.dumps(encode(measurement), allow_nan=False)))) == repr(measurement)
 
 

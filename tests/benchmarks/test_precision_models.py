@@ -5,6 +5,7 @@ import math
 import pytest
 
 from tests.experiments import experiment_with
+from tests.observations import values_of
 from trainbisect.config.machine import this_machine
 from trainbisect.values.metric import FailureKind
 from trainbisect.workloads.benchmarks.spec import load_spec
@@ -41,7 +42,7 @@ def test_a_model_that_a_revision_lacks_is_unavailable_and_no_crash():
 @pytest.mark.parametrize("precision", ROUNDING)
 @pytest.mark.parametrize("model", load_spec("half-parity").models)
 def test_a_sound_model_differs_from_fp32_by_rounding_alone(model, precision, device):
-    metrics = measure(RECENT, bench="half-parity", model=model, precision=precision, device=device).metrics
+    metrics = values_of(measure(RECENT, bench="half-parity", model=model, precision=precision, device=device))
     assert metrics["nonfinite_share"] == 0
     assert ROUNDING[precision] / 2 < metrics["max_error"] < ROUNDING[precision] * 64
 
@@ -49,14 +50,14 @@ def test_a_sound_model_differs_from_fp32_by_rounding_alone(model, precision, dev
 @slow
 @pytest.mark.parametrize(("precision", "share"), [("fp16", 1), ("bf16", 0)])
 def test_large_scores_overflow_in_fp16_alone(precision, share, device):
-    metrics = measure("4.30.2", bench="attention-overflow", precision=precision, device=device).metrics
+    metrics = values_of(measure("4.30.2", bench="attention-overflow", precision=precision, device=device))
     assert metrics["nonfinite_share"] == share
     assert math.isinf(metrics["max_error"]) == bool(share)
 
 
 @slow
 def test_the_stray_mask_entry_gives_nan_on_every_device(device):
-    assert math.isnan(measure("4.21.0", bench="attention-mask", device=device).metrics["loss"])
+    assert math.isnan(measure("4.21.0", bench="attention-mask", device=device).value("loss"))
 
 
 @slow
@@ -64,6 +65,6 @@ def test_the_stray_mask_entry_gives_nan_on_every_device(device):
 @pytest.mark.parametrize("model", ["deberta-v2", "sew-d"])
 def test_onnx_runtime_refuses_just_the_graphs_with_mixed_products(transformers_repo, model, revision, mixed, device):
     measurement = measure(revision, repo=str(transformers_repo), bench="onnx-dtypes", model=model, device=device)
-    assert (measurement.metrics["mixed_matmuls"] > 0) == mixed
-    assert measurement.metrics["ort_runs"] == (not mixed)
+    assert (measurement.value("mixed_matmuls") > 0) == mixed
+    assert measurement.value("ort_runs") == (not mixed)
     assert ("Type Error" in measurement.facts.get("ort_error", "")) == mixed

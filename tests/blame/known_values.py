@@ -8,7 +8,7 @@ from trainbisect.blame.culprits import Blame
 from trainbisect.history.git.commits import GitHistory
 from trainbisect.search.types import MetricResult, Step
 from trainbisect.values.budget import Budget
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, observed
 from trainbisect.values.metric import Direction, Metric
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import Verdict
@@ -38,7 +38,7 @@ class KnownValues:
 
     def measure(self, revision):
         self.budget.spend()
-        self.measurements.append(Measurement(revision.id, "", {"loss": self.values[revision.id]}))
+        self.measurements.append(Measurement(revision.id, "", observed({"loss": self.values[revision.id]})))
 
     measure_afresh = measure
 

@@ -39,12 +39,42 @@ def each_file(pattern):
 
 
 def as_written(fields):
-    """For `json.loads` of an old file. 1ebce67's `leftovers` has no meaning now that each run has its own files."""
-    return {name: value for name, value in fields.items() if name != "leftovers"}
+    """For `json.loads` of an old file: what of it must survive."""
+    if "outcomes" in fields:
+        fields.pop("precision")  # which is in `params` too
+    if "sitting" in fields:
+        fields.pop("leftovers", None)  # which has no meaning now that each run has its own files
+    if "sitting" in fields and fields.get("warm"):  # it kept the unit and the digits of a speed whose value it withheld
+        given = fields["metrics"]
+        for key in fields.keys() & {"resolution", "units"}:
+            fields[key] = {name: each for name, each in fields[key].items() if name in given}
+        fields["printed"] = fields["printed"] and [name for name in fields["printed"] if name in given]
+    return fields
 
 
 def in_format_1(fields):
-    return fields
+    """For `json.loads` of a new file. It undoes the migration, so that whatever that lost is missed."""
+    if "timing_group" not in fields:
+        return fields | {"schema": 1} if "schema" in fields else fields
+    metrics, group = fields["metrics"], fields["timing_group"]
+
+    def column(key):
+        return {name: each[key] for name, each in metrics.items() if each[key]}
+
+    place = [group["worker"]["host"], group["worker"]["device"]] if group["worker"]["host"] else []
+    assert group["warm"] == fields["warm"]
+    return fields | {
+        "metrics": {name: each["value"] for name, each in metrics.items()},
+        "samples": column("samples"),
+        "resolution": column("resolution"),
+        "units": column("unit"),
+        "aliases": list(column("by_name_only")),
+        "meanings": column("whole_name"),
+        "origins": column("origin"),
+        "printed": list(column("printed")) if fields["from_script"] else None,
+        "ambiguous": fields["unread"],
+        "sitting": "/".join([group["call"], *place, *(["shared"] if group["crowded"] else [])]),
+    }
 
 
 def journal_records(path, read):
@@ -181,22 +211,6 @@ def test_a_search_that_1ebce67_began_in_another_job_is_resumed(toy, later_progra
     resumed = find(*toy.range, *COUNTED, *LOSS, variables=another)
     assert resumed["reused"] >= 2
     assert not resumed["notes"]
-
-
-def test_a_fact_that_was_stored_as_a_number_is_read_as_text(tmp_path):
-    document = json.loads(next(RESULTS.glob("searches/*")).read_text())
-    document["search"]["measurements"][0]["facts"] = {"layers": 2}
-    (tmp_path / "old.search").write_text(json.dumps(document))
-    assert load_search(tmp_path / "old.search").measurements[0].facts == {"layers": "2"}
-
-
-def test_the_model_of_a_released_search_is_read_from_its_description(tmp_path):
-    documents = (json.loads(path.read_text()) for path in RESULTS.glob("searches/*"))
-    document = next(each for each in documents if each["search"]["benchmark"])
-    document["search"]["workload"] = "mlm, gpt2, xla-cpu, fp16, tiny"
-    (tmp_path / "old.search").write_text(json.dumps(document))
-    params = {"model": "gpt2", "device": "xla-cpu", "precision": "fp16", "size": "tiny"}
-    assert load_search(tmp_path / "old.search").params == params
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from trainbisect.experiment.replay import Replay
-from trainbisect.values.measurement import Measurement, TimingGroup
+from trainbisect.values.measurement import Measurement, TimingGroup, observed
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.options import Options, RunOptions
 from trainbisect.values.revision import Revision
@@ -29,7 +29,9 @@ def begin(tmp_path):
 def record(replay, call, *values, drawn=None):
     for value in values:
         metrics, failure = ({}, value) if value is CRASH else ({"loss": value}, None)
-        replay.record("", Measurement("bad", "env", metrics, failure, 0, TimingGroup(call), drawn_against=drawn))
+        replay.record(
+            "", Measurement("bad", "env", observed(metrics), failure, 0, TimingGroup(call), drawn_against=drawn)
+        )
 
 
 def answers(replay, drawn=None):

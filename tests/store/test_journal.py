@@ -9,30 +9,32 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trainbisect.base.errors import SetupError
-from trainbisect.store.journal import Journal
-from trainbisect.values.measurement import Measurement, TimingGroup, WorkerId
+from trainbisect.store.journal import VERSION, Journal
+from trainbisect.values.measurement import Measurement, Observation, TimingGroup, WorkerId, observed
 from trainbisect.values.metric import Failure, FailureKind
 
 FULL = Measurement(
     revision="abc",
     environment="env",
-    metrics={"loss": 1.25, "scale": math.inf, "floor": -math.inf},
+    metrics={
+        "step": Observation(0.15, "s", 0.01, (0.1, 0.2), True, "train step", "step: 0.15 s", True),
+        **observed({"scale": math.inf, "floor": -math.inf}),
+    },
     failure=Failure(FailureKind.CRASH, "KeyError", "line one\nline two \u2028 é \udcff"),
     seconds=0.1,
-    timing_group=TimingGroup("s", WorkerId("host", "GPU 0"), crowded=True),
+    timing_group=TimingGroup("s", WorkerId("host", "MIG/0"), crowded=True),
     run=3,
-    samples={"step": (0.1, 0.2)},
     facts={"dtype": "nan"},
     notes=("inf",),
-    ambiguous={"n": "1,234"},
+    unread={"n": "1,234"},
 )
 
 
 def numbered(run):
-    return Measurement("abc", "env", {"loss": 1.25}, run=run)
+    return Measurement("abc", "env", observed({"loss": 1.25}), run=run)
 
 
-def rewrite(journal, change, version=1):
+def rewrite(journal, change, version=VERSION):
     record = json.loads(journal.path.read_text().splitlines()[-1])["record"]
     change(record["measurement"])
     checksum = f"{zlib.crc32(json.dumps(record, separators=(',', ':')).encode()):08x}"
@@ -52,9 +54,9 @@ def test_measurements_come_back_whole_and_in_order(journal):
 
 
 def test_nan_is_stored_as_valid_json(journal):
-    journal.append("", replace(FULL, metrics={"loss": math.nan}))
+    journal.append("", replace(FULL, metrics=observed({"loss": math.nan}), failure=None))
     json.loads(journal.path.read_text(), parse_constant=pytest.fail)
-    assert math.isnan(journal.read()[0][1].metrics["loss"])
+    assert math.isnan(journal.read()[0][1].value("loss"))
 
 
 def test_each_key_has_its_own_file_inside_the_folder(tmp_path):
@@ -78,7 +80,7 @@ def test_truncation_at_any_byte_loses_only_the_record_that_it_cuts(journal):
 @given(data=st.data(), values=st.lists(st.floats(allow_nan=False), min_size=1, max_size=3), context=st.text())
 def test_appending_after_a_torn_line_loses_nothing_more(tmp_path_factory, data, values, context):
     journal = Journal(tmp_path_factory.mktemp("torn"), "key")
-    entries = [(context, Measurement("abc", "env", {"x": value})) for value in values]
+    entries = [(context, Measurement("abc", "env", observed({"x": value}))) for value in values]
     for entry in entries:
         journal.append(*entry)
     whole = journal.path.read_bytes()
@@ -99,7 +101,7 @@ def test_no_damaged_byte_changes_a_value(journal):
 
 def test_lines_of_a_newer_version_are_skipped_and_kept(journal):
     journal.append("", numbered(1))
-    rewrite(journal, lambda measurement: None, version=2)
+    rewrite(journal, lambda measurement: None, version=VERSION + 1)
     newer = journal.path.read_bytes()
     journal.append("", numbered(2))
     assert journal.read() == [("", numbered(2))]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from trainbisect.store.searches import load_search, load_searches, save_search
 from trainbisect.values.change import ChangeKind
-from trainbisect.values.measurement import Environment, Machine, Measurement
+from trainbisect.values.measurement import Environment, Machine, Measurement, Observation
 from trainbisect.values.metric import Direction, Failure, FailureKind, Metric
 from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord, Verdict
 from trainbisect.values.revision import Revision
@@ -29,7 +29,7 @@ RECORD = SearchRecord(
     outcomes=(MetricOutcome(Metric("loss", Direction.LOWER_IS_BETTER), Verdict.FOUND),),
     changes=(Change("loss", ChangeKind.REGRESSION, 1.0, CRASH, BAD, (BAD,), 0.99),),
     measurements=(
-        Measurement(GOOD.id, "key", {"loss": 1.0}, samples={"loss": (1.0, math.inf)}),
+        Measurement(GOOD.id, "key", {"loss": Observation(1.0, samples=(1.0, math.inf))}),
         Measurement(BAD.id, "key", {}, CRASH),
     ),
     reused=0,
@@ -53,8 +53,9 @@ def test_a_search_comes_back_whole_from_strict_json(tmp_path_factory, value, tex
 
 def test_of_a_run_s_output_only_the_error_is_kept(tmp_path):
     crash = replace(CRASH, detail="a line of the log")
+    quoting = replace(RECORD.measurements[0].metrics["loss"], origin="a line of the log")
     runs = (
-        replace(RECORD.measurements[0], ambiguous={"x": "a line of the log"}),
+        replace(RECORD.measurements[0], metrics={"loss": quoting}, unread={"x": "a line of the log"}),
         Measurement(BAD.id, "key", {}, crash),
     )
     path = save_search(tmp_path, replace(RECORD, changes=(replace(RECORD.changes[0], after=crash),), measurements=runs))
@@ -75,12 +76,16 @@ def test_missing_optional_fields_and_unknown_fields_are_tolerated(tmp_path):
 
 def test_newer_and_corrupt_records_are_named_and_skipped(tmp_path):
     save_search(tmp_path, RECORD)
-    (tmp_path / "searches/newer.search").write_text('{"schema": 2}')
+    (tmp_path / "searches/newer.search").write_text('{"schema": 3}')
     (tmp_path / "searches/partial.search").write_text('{"schema": 1, "search": {"verdict": "found"}}')
     records, unreadable = load_searches(tmp_path)
     assert records == [RECORD]
     assert [file.path for file in unreadable] == ["searches/newer.search", "searches/partial.search"]
     assert "newer than" in unreadable[0].reason
+
+
+def test_the_device_that_a_command_was_seen_to_use_is_kept(tmp_path):
+    assert load_search(save_search(tmp_path, replace(RECORD, device="cuda"))).device == "cuda"
 
 
 def test_repeating_a_search_replaces_it_and_another_search_does_not(tmp_path):

@@ -22,7 +22,7 @@ def spoiled_ends(ends: Sequence[Measurement], metric: str) -> str | None:
     if all(metric in str(end.facts.get(FAILED_METRICS, "")).split() for end in ends):
         return "what it measures fails at both, so nothing was compared"
     steps = [int(end.facts[NAN_STEP]) for end in ends if NAN_STEP in end.facts]
-    if len(steps) < len(ends) or not all(math.isnan(end.metrics.get(metric, 0)) for end in ends):
+    if len(steps) < len(ends) or not all(end.has(metric) and math.isnan(end.metrics[metric].value) for end in ends):
         return None
     first = min(steps)
     return (

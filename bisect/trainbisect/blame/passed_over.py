@@ -10,7 +10,7 @@ from trainbisect.values.quantity import meaning_of
 
 def passed_over(ends: Sequence[Measurement], judged: Collection[str]) -> tuple[str, ...] | None:
     """The metrics that a script printed, if none of them was judged. None if one was, or if it is a benchmark."""
-    printed = [end.printed for end in ends if end.printed is not None]
+    printed = [end.printed for end in ends if end.from_script]
     names = tuple(dict.fromkeys(name for each in printed for name in each))
     return names if printed and set(names).isdisjoint(judged) else None
 
@@ -31,5 +31,5 @@ def passed_over_note(names: Sequence[str] | None) -> str:
 
 def unread_note(end: Measurement) -> str:
     """On the printed values that would have been judged, had they only one reading."""
-    reasons = (why for name, why in end.ambiguous.items() if why.startswith(f"{name} ") and meaning_of(name).quantity)
+    reasons = (why for name, why in end.unread.items() if why.startswith(f"{name} ") and meaning_of(name).quantity)
     return "".join(f"Not judged: {why}. " for why in itertools.islice(reasons, 3)).rstrip()

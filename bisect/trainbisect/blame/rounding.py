@@ -40,10 +40,10 @@ def rounded_outcomes(outcomes: Sequence[MetricOutcome], runs: Sequence[Measureme
 def _rounding(metric: str, runs: Sequence[Measurement]) -> float:
     """The relative change that can hide behind the last printed digit. 0 where that is too small to matter."""
     shares = [
-        run.resolution[metric] / abs(value)
-        for run in runs
-        if metric in run.resolution and is_number(value := run.metrics.get(metric)) and value
-        if run.resolution[metric] != 1 or metric in run.units  # a bare whole number is a count
+        each.resolution / abs(each.value)
+        for each in (run.metrics[metric] for run in runs if run.has(metric))
+        if each.resolution is not None and is_number(each.value) and each.value
+        if each.resolution != 1 or each.unit  # a bare whole number is a count
     ]
     # Python drops trailing zeros, so the longest value shows how many digits there are.
     return share if (share := min(shares, default=0.0)) > _FINE else 0.0

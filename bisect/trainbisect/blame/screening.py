@@ -44,8 +44,8 @@ def screen(
         elif not incidental:
             reason = f"too noisy to judge in a short look; ask for it with --metric {metric.name}"
             others.append(MetricOutcome(metric, Verdict.INCONCLUSIVE, noise=result.noise, reason=reason))
-    for name in sorted(ends[0].metrics.keys() - ends[1].metrics.keys() - set(ends[0].aliases)):
-        reason = ends[1].ambiguous.get(name, f"{revisions[0].label} gives it, and {revisions[-1].label} does not")
+    for name in sorted(name for name, each in ends[0].metrics.items() if not (each.by_name_only or ends[1].has(name))):
+        reason = ends[1].unread.get(name, f"{revisions[0].label} gives it, and {revisions[-1].label} does not")
         others.append(MetricOutcome(experiment.metric(name), Verdict.INCONCLUSIVE, reason=reason))
     experiment.observer.say("the ends differ in: " + (", ".join(metric.name for metric in differing) or "nothing"))
     return differing, others

@@ -161,7 +161,7 @@ def _with_search(record: ComparisonRecord, request: CompareRequest, observer: Ob
 
 def _failed_at_times(experiment: Experiment, revision: Revision) -> str:
     runs = [run for run in experiment.measurements if run.revision == revision.id]
-    broken = [run for run in runs if run.failure or not all(map(math.isfinite, run.metrics.values()))]
+    broken = [run for run in runs if run.failure or not all(math.isfinite(each.value) for each in run.metrics.values())]
     if not 0 < len(broken) < len(runs):
         return ""
     what = broken[0].failure.text if broken[0].failure else "a value that is not finite"

@@ -19,7 +19,7 @@ def chosen_metrics(experiment: Experiment, ends: Sequence[Measurement], options:
     named, min_effect = options.metrics or experiment.workload.wanted, options.min_effect
     # The base's metrics, so that one which the head stops giving is noticed.
     base = next(end for end in ends if end.failure is None)
-    printed = (name for name in base.printed or () if not _is_short_for_another(name, base))
+    printed = (name for name in base.printed if not _is_short_for_another(name, base))
     names = dict.fromkeys(named or (*printed, *metrics_at([base])))
     metrics = [options.directed(experiment.metric(name)) for name in names]
     if named:
@@ -34,7 +34,7 @@ def chosen_metrics(experiment: Experiment, ends: Sequence[Measurement], options:
 
 def _is_short_for_another(name: str, run: Measurement) -> bool:
     """Judged too, it would make two findings of one change."""
-    return name in run.aliases and run.meanings.get(name, "").endswith(f" {name}")
+    return run.metrics[name].by_name_only and run.metrics[name].whole_name.endswith(f" {name}")
 
 
 def _has_direction(metric: Metric) -> bool:

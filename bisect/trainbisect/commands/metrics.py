@@ -88,19 +88,19 @@ def _failed(failure: Failure) -> SetupError:
 
 def _listing(workload: Workload, revision: Revision | None, run: Measurement, options: Options) -> MetricListing:
     def listed(name: str) -> ListedMetric:
-        unit, origin = _OF_THE_PROCESS.get(name, ("", "the benchmark" if run.printed is None else ""))
-        metric = workload.metric(name, run.units.get(name, unit))
+        unit, origin = _OF_THE_PROCESS.get(name, ("", "" if run.from_script else "the benchmark"))
+        seen = run.metrics[name]
+        metric = workload.metric(name, seen.unit or unit)
         metric = options.verdict.directed(metric) if name in (workload.wanted or run.metrics) else metric
-        by_name_only = name in run.aliases
-        return ListedMetric(metric, run.metrics[name], run.origins.get(name, origin), by_name_only)
+        return ListedMetric(metric, seen.value, seen.origin or origin, seen.by_name_only)
 
-    names = sorted(run.metrics, key=lambda name: (name in run.aliases, name in _OF_THE_PROCESS))
+    names = sorted(run.metrics, key=lambda name: (run.metrics[name].by_name_only, name in _OF_THE_PROCESS))
     missing = {
         name: f"the run gave no such metric; the nearest is {nearest_name(name, names)}"
         for name in workload.wanted
         if name not in run.metrics
     }
-    notes = (*run.notes, *[_NOTHING_READ] * (run.printed == ()))
+    notes = (*run.notes, _NOTHING_READ) if run.from_script and not run.printed else run.notes
     return MetricListing(
-        workload.description, revision, tuple(map(listed, names)), missing | dict(run.ambiguous), run.seconds, notes
+        workload.description, revision, tuple(map(listed, names)), missing | dict(run.unread), run.seconds, notes
     )

@@ -42,9 +42,9 @@ def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple
 def metrics_at(ends: Sequence[Measurement]) -> list[str]:
     """The metrics that every working end gave, the workload's own first."""
     working = [end for end in ends if end.failure is None]
-    shared = (name for name in working[0].metrics if all(name in end.metrics for end in working))
+    shared = (name for name in working[0].metrics if all(end.has(name) for end in working))
     # Where only one end has a batch size, the step time is the only speed that both have.
-    names = [name for name in shared if any(name not in end.aliases for end in working)]
+    names = [name for name in shared if any(not end.metrics[name].by_name_only for end in working)]
     return sorted(names, key=lambda name: name in ALWAYS_MEASURED)
 
 
@@ -53,7 +53,7 @@ def require_usable(revision: Revision, measurement: Measurement, workload: Workl
     failure = measurement.failure
     if failure is None and workload is not None:
         for name in workload.wanted:
-            if name not in measurement.metrics:
+            if not measurement.has(name):
                 raise _missing(name, revision, measurement, workload)
     elif failure is None:
         return
@@ -73,10 +73,10 @@ def unavailable_error(revision: Revision, failure: Failure) -> SetupError:
 
 
 def _missing(name: str, revision: Revision, measurement: Measurement, workload: Workload) -> SetupError:
-    if name in measurement.ambiguous:
+    if name in measurement.unread:
         return SetupError(
             f"the value of {name} at {revision.label} is ambiguous",
-            measurement.ambiguous[name],
+            measurement.unread[name],
             next_step=f"print it plainly, such as: {name} = 1234.5; {_SHOW_METRICS}",
         )
     known = metrics_at([measurement])
@@ -87,5 +87,5 @@ def _missing(name: str, revision: Revision, measurement: Measurement, workload: 
     return SetupError(
         f'at {revision.label} the workload gave no metric named "{name}"',
         f"it gave: {', '.join(known[:_MOST_NAMES_SHOWN])}",
-        next_step=f"{advice}; {_SHOW_METRICS}" if measurement.printed is not None else advice,
+        next_step=f"{advice}; {_SHOW_METRICS}" if measurement.from_script else advice,
     )

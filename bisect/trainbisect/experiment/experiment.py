@@ -80,7 +80,7 @@ class Experiment:
 
     def metric(self, name: str) -> Metric:
         """With the unit in which the runs so far gave it, which may tell its direction."""
-        unit = next((run.units[name] for run in self.measurements if name in run.units), "")
+        unit = next((run.unit(name) for run in self.measurements if run.unit(name)), "")
         return self.workload.metric(name, unit)
 
     @property
@@ -195,7 +195,7 @@ class Experiment:
         self._runs_in[group] += 1
         notes = (*measurement.notes, *worker.notes)
         run = self._runs_in[group]
-        measurement = replace(measurement, origins={})  # long, and of use only to `observe`
+        measurement = measurement.without_origins()  # of use only to `observe`
         return replace(measurement, timing_group=group, run=run, notes=notes, drawn_against=request.drawn_against)
 
     def _spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:

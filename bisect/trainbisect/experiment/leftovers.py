@@ -92,7 +92,7 @@ def _only_keeps_records(experiment: Experiment, without: Measurement) -> bool:
         return False
     names = experiment.workload.wanted or without.metrics
     for name in (each for each in names if not is_varying_cost(experiment.metric(each))):
-        values = [run.value(name) for run in usual if name in run.metrics]
+        values = [run.value(name) for run in usual if run.has(name)]
         repeats = all(same(values[0], value) for value in values)
         if values and repeats and not same(values[0], without.value(name), _ROUNDING):
             return False

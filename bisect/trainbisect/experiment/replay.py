@@ -1,13 +1,14 @@
 """Lets an interrupted search carry on: the journal's measurements stand in for new runs.
 
 A search is deterministic given its seed and its readings, so one that is started again asks for the same runs in the
-same order. Old journals are found through the two digests here, which therefore must never change.
+same order. Stored runs are found through the journal's name and each run's context, so a change to either digest needs
+a migration.
 """
 
 import os
 import secrets
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +21,8 @@ from trainbisect.executors.worker import Worker
 from trainbisect.experiment.reusable import Reusable
 from trainbisect.experiment.unfinished import UnfinishedSearch
 from trainbisect.indexes.settings import PYPI, settings_for
-from trainbisect.runner.variables import variables_fingerprint
+from trainbisect.runner.variables import variables_that_matter
+from trainbisect.store import migrations
 from trainbisect.store.journal import Journal, JournalRun, SearchState
 from trainbisect.values.history import History
 from trainbisect.values.measurement import SEED, Measurement, WarmStart
@@ -37,6 +39,11 @@ def _index_of(options: Options) -> tuple[str, ...]:
     # An index that only a variable names is a site's mirror. It counts where the revisions themselves come from it.
     url = without_credentials((given if options.history.repo else settings_for(options).default) or PYPI).rstrip("/")
     return () if url == PYPI else (url,)
+
+
+def _journal_for(history: History, workload: Workload, options: Options, variables: Mapping[str, str]) -> Journal:
+    name = digest(history.name, workload.fingerprint, this_machine(), digest(variables), *_index_of(options))
+    return Journal(journal_folder(), name)
 
 
 def context_of(choice: EnvironmentChoice, worker: Worker, warm: WarmStart | None, crowded: bool) -> str:
@@ -58,10 +65,10 @@ class Replay:
         self._limit = 0
         self._waiting: dict[tuple[str, str, DrawnAgainst], deque[int]] = defaultdict(deque)
         self._subject = (history.name, workload.fingerprint, *_index_of(options))
-        self._key = digest(
-            history.name, workload.fingerprint, this_machine(), variables_fingerprint(), *_index_of(options)
-        )
-        self._open(self._key)
+        self._journal = _journal_for(history, workload, options, variables_that_matter())
+        old = _journal_for(history, workload, options, migrations.variables_in_journal_name_1())
+        migrations.rename_journal(old.path, self._journal.path)
+        self._read()
 
     def begin(self, ends: Sequence[Revision], limit: int) -> str | None:
         """Resume the search between these ends, or record a new one. Call it before the seed or any run is used.
@@ -71,7 +78,7 @@ class Replay:
         options, self._limit = self._options, limit
         verdict = replace(options.verdict, max_measurements=None)
         question = digest([end.id for end in ends], verdict, options.run.timeout, options.run.cold)
-        obstacle = None if options.run.fresh or self._resume(question) else self._resume_elsewhere(question)
+        obstacle = None if options.run.fresh else self._resume(question)
         if self._state is None:
             earlier = 0 if options.run.fresh else len(self._runs)
             reusable = digest(self._reusable.among_first(earlier))
@@ -108,45 +115,39 @@ class Replay:
     def _unfinished_file(self, question: str) -> Path:
         return journal_folder() / f"{digest(self._subject, question)}.unfinished"
 
-    def _resume_elsewhere(self, question: str) -> str | None:
-        """Carry on in the journal that the search began in, or say why not."""
-        unfinished = UnfinishedSearch.load(self._unfinished_file(question))
-        if unfinished is None:
-            return None
-        self._open(unfinished.journal)
-        obstacle = None
-        if self._interrupted(question):
-            obstacle = unfinished.obstacle() or (None if self._resume(question) else "a file that it read has changed")
-        if self._state is None:
-            self._open(self._key)
-        return obstacle
-
-    def _open(self, key: str) -> None:
-        self._journal = Journal(journal_folder(), key)
+    def _read(self) -> None:
         records = self._journal.records()
         self._runs = [each for each in records if isinstance(each, JournalRun)]
         self._states = [each for each in records if isinstance(each, SearchState)]
         self._reusable = Reusable([] if self._options.run.fresh else self._runs, self._workload)
         self._offer(self._reusable.among_first(len(self._runs)), ())
 
-    def _interrupted(self, question: str) -> SearchState | None:
-        # In order of their beginning: an older search that ends late must not hide a newer one.
-        searches = {state.id: state for state in self._states if state.question == question}
-        state = next(reversed(searches.values()), None)
-        is_over = state and state.finished and (state.limit is None or self._limit <= state.limit)
-        return None if is_over else state
-
-    def _resume(self, question: str) -> bool:
-        state = self._interrupted(question)
+    def _resume(self, question: str) -> str | None:
+        """Take up the interrupted search, if there is one. Returns the reason if it cannot be resumed."""
+        obstacle = None
+        if unfinished := UnfinishedSearch.load(self._unfinished_file(question)):
+            began_in = Journal(journal_folder(), unfinished.journal)
+            if changed := unfinished.obstacle():
+                obstacle = changed if self._interrupted(began_in.records(), question) else None
+            elif migrations.rename_journal(began_in.path, self._journal.path):
+                self._read()
+        state = self._interrupted(self._states, question)
         if state is None:
-            return False
+            return obstacle
         earlier, own = self._reusable.among_first(state.earlier), self._reusable.of_search(state.id)
         # With other answers it would take another course, which its drawn runs were not made for.
         if own is None or digest(earlier) != state.reusable:
-            return False
+            return obstacle or "a file that it read has changed"
         self.seed, self._state = state.seed, replace(state, finished=False, limit=None)
         self._offer(earlier, own)
-        return True
+        return None
+
+    def _interrupted(self, records: Sequence[JournalRun | SearchState], question: str) -> SearchState | None:
+        # In order of their beginning: an older search that ends late must not hide a newer one.
+        searches = {each.id: each for each in records if isinstance(each, SearchState) and each.question == question}
+        state = next(reversed(searches.values()), None)
+        is_over = state and state.finished and (state.limit is None or self._limit <= state.limit)
+        return None if is_over else state
 
     def _offer(self, earlier: Sequence[int], own: Sequence[int]) -> None:
         self._waiting.clear()

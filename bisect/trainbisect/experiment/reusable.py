@@ -49,7 +49,7 @@ class Reusable:
         def worked(run: Measurement) -> bool:
             metrics = map(self._workload.metric, self._workload.wanted)
             wanted = (metric.name for metric in metrics if not (run.warm and is_varying_cost(metric)))
-            complete = all(name in run.metrics for name in wanted) and (_printed(run) or run.warm or not printing)
+            complete = all(map(run.has, wanted)) and (_printed(run) or run.warm or not printing)
             return run.failure is None and complete
 
         return [worked(run.measurement) for run in runs]

@@ -1,4 +1,4 @@
-"""Finds an interrupted search again after a variable or the machine has changed, and with it the journal's name."""
+"""Notes the machine and the variables of a search, to tell the user which change keeps it from being resumed."""
 
 import json
 import secrets
@@ -44,7 +44,7 @@ class UnfinishedSearch:
             write_file(path, json.dumps(encode(self)))
 
     def obstacle(self) -> str | None:
-        """What has changed since, in words."""
+        """What has changed since the search began, in words. None if nothing has."""
         now, reasons = self.here(self.journal, self.salt), []
         if fields := _differing(self.machine, now.machine):
             same = "; machines that are alike can share a name through TRAINBISECT_MACHINE" * (fields == ["name"])

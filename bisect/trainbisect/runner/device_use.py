@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from trainbisect.config.gpus import first_gpu
 from trainbisect.runner.nvml import GpuWatch
-from trainbisect.values.measurement import PEAK_GPU_MEMORY, Measurement
+from trainbisect.values.measurement import PEAK_GPU_MEMORY, Measurement, Observation
 from trainbisect.values.metric import Failure
 from trainbisect.values.probe_events import ProbeEvents
 
@@ -17,7 +17,7 @@ def with_device(run: Measurement, events: ProbeEvents, watch: GpuWatch, asked: s
     is_declared = bool(run.device)  # a benchmark has checked its own
     device = run.device or next(iter(trained_on), "cuda" if peaks else "cpu" if seen else "")
     used = [name for name, _ in peaks] or ([] if device in ("cpu", "xla-cpu", "") else watch.names)
-    memory = {PEAK_GPU_MEMORY: float(sum(peak for _, peak in peaks))} if peaks else {}
+    memory = {PEAK_GPU_MEMORY: Observation(float(sum(peak for _, peak in peaks)))} if peaks else {}
     disturbances = watch.disturbances(used, run.seconds)
     run = replace(run, device=device, metrics=memory | dict(run.metrics), disturbances=disturbances)
     gpu, why = first_gpu(), _why_unusable(seen)

@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from trainbisect.base.redaction import MASK, redact
 from trainbisect.base.redaction.known import learn_from, learn_variables
@@ -18,7 +17,6 @@ from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.records.redacted import redacted
 from trainbisect.values.workload import Watchers
 
-T = TypeVar("T")
 _SMALLEST_PIN = 1000  # four digits
 CREDENTIALS_WATCHER: Watchers = {"credentials": {"keyword": KEYWORD.pattern}}
 # Arguments are printed first, and errors last. A larger file than this is data.
@@ -94,21 +92,14 @@ def _without_keys(text: str) -> str:
 
 def without_secrets(measurement: Measurement, argv: Sequence[str], wanted: Collection[str]) -> Measurement:
     """A script that prints its options, such as `db_password = 123456`, seems to print a metric."""
-    secret = {name for name, value in measurement.metrics.items() if _is_secret(name, value, argv)} - set(wanted)
-
-    def kept(by_metric: Mapping[str, T]) -> dict[str, T]:
-        return {name: each for name, each in by_metric.items() if name not in secret}
-
-    return replace(
-        redacted(measurement, argv),
-        metrics=kept(measurement.metrics),
-        resolution=kept(measurement.resolution),
-        units=redacted(kept(measurement.units), argv),
-        origins={name: redact(origin, argv) for name, origin in kept(measurement.origins).items()},
-        meanings={name: whole for name, whole in kept(measurement.meanings).items() if whole not in secret},
-        aliases=tuple(name for name in measurement.aliases if name not in secret),
-        printed=measurement.printed and tuple(name for name in measurement.printed if name not in secret),
-    )
+    kept = {
+        name: each
+        for name, each in measurement.metrics.items()
+        if name in wanted or not _is_secret(name, each.value, argv)
+    }
+    secret = measurement.metrics.keys() - kept.keys()
+    kept = {name: replace(each, whole_name="") if each.whole_name in secret else each for name, each in kept.items()}
+    return redacted(replace(measurement, metrics=kept), argv)
 
 
 def _is_secret(name: str, value: float, argv: Sequence[str]) -> bool:

@@ -30,6 +30,7 @@ from trainbisect.values.measurement import (
     Measurement,
     WarmStart,
     needs_cold_start,
+    observed,
 )
 from trainbisect.values.metric import Failure, is_varying_cost
 from trainbisect.values.probe_events import ProbeEvents
@@ -109,7 +110,7 @@ class Runner:
             if measurement.failure is not None:
                 return measurement, events
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
-            metrics = _always_measured(ended, events) | dict(measurement.metrics)
+            metrics = observed(_always_measured(ended, events)) | dict(measurement.metrics)
             measurement = replace(measurement, metrics=metrics, notes=notes)
             if warm and blank.warm:
                 return _what_a_warm_run_gives(measurement, workload, warm), events
@@ -152,7 +153,7 @@ class Runner:
 
 def _what_a_warm_run_gives(run: Measurement, workload: Workload, start: WarmStart) -> Measurement:
     is_lost = needs_cold_start if start.timed else is_varying_cost
-    names = [name for name in run.metrics if not is_lost(workload.metric(name, run.units.get(name, "")))]
+    names = [name for name in run.metrics if not is_lost(workload.metric(name, run.unit(name)))]
     if start.steps:
         names = [name for name in names if name in workload.wanted]
         run = replace(run, notes=(f"Warm runs ended after {start.steps} steps. The cold runs were whole.",))

@@ -14,15 +14,13 @@ from trainbisect.values.environment import Runtime
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Watchers
 
-# These differ between two terminals or two CI jobs and cannot move a metric. Any other might.
+# These differ between two terminals, or two starts of a job, and cannot move a metric. Any other might.
+# A journal's name covers the others, so a change here needs a migration.
 _INCIDENTAL = re.compile(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOW\w*|STY|PS\d|PROMPT\w*|\w*COLORS?\w*|INVOCATION_ID|JOURNAL_STREAM"
     r"|(?:TERM|TMUX|SSH|XDG|DBUS|GPG|GNOME|KONSOLE|VTE|KITTY|ITERM|WT|WSL|VSCODE|HIST|GIT|GITHUB|ACTIONS|RUNNER)\w*"
     r"|SLURM_(?:JOB|STEP|TASK|LAUNCH|SRUN)\w*|PYTEST_\w+|TRAINBISECT_\w+|VIRTUAL_ENV\w*|UV_\w+"
-)
-# These change when a scheduler starts the same job again.
-_OF_THE_JOB = re.compile(
-    r"SLURM_(?:RESTART_COUNT|NODELIST|NODE_ALIASES|TOPOLOGY\w*|SUBMIT\w*|ARRAY_JOB_ID|PRIO_PROCESS|PTY\w*|UMASK)"
+    r"|SLURM_(?:RESTART_COUNT|NODELIST|NODE_ALIASES|TOPOLOGY\w*|SUBMIT\w*|ARRAY_JOB_ID|PRIO_PROCESS|PTY\w*|UMASK)"
     r"|(?:SLURMD|SRUN|CI_JOB|CI_PIPELINE|CI_RUNNER|CI_CONCURRENT)_\w+|PBS_(?:JOBID|JOBCOOKIE|NODEFILE)|LSB_JOB\w+"
     r"|HOSTNAME|TMPDIR|KRB5CCNAME"
 )
@@ -31,17 +29,8 @@ _PREPARE_DATA = {"datasets", "pyarrow", "pandas"}
 COMPILE_CACHES = {"TORCHINDUCTOR_CACHE_DIR": "inductor", "TRITON_CACHE_DIR": "triton"}
 
 
-def variables_fingerprint() -> str:
-    """Part of the journal's name, and so fixed for good."""
-    return digest({name: value for name, value in os.environ.items() if not _INCIDENTAL.fullmatch(name)})
-
-
 def variables_that_matter() -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not (_INCIDENTAL.fullmatch(name) or _OF_THE_JOB.fullmatch(name))
-    }
+    return {name: value for name, value in os.environ.items() if not _INCIDENTAL.fullmatch(name)}
 
 
 def compile_caches(revision: Revision, runtime: Runtime, cache: Path) -> dict[str, str]:

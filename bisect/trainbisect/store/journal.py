@@ -1,6 +1,6 @@
 """The append-only record of measurements, from which an interrupted search carries on.
 
-Each line is `{"version": 1, "checksum": ..., "record": ...}`. A record is a run, `{"context": ..., "search": ...,
+Each line is `{"version": 2, "checksum": ..., "record": ...}`. A record is a run, `{"context": ..., "search": ...,
 "measurement": {...}}`, or the state of a search, `{"state": {...}}`. The checksum is the CRC-32 of the record as
 compact JSON. Numbers that are not finite are the strings "nan", "inf" and "-inf".
 """
@@ -19,11 +19,11 @@ from typing import Any
 
 from trainbisect.base.codec import decode, encode
 from trainbisect.base.errors import SetupError
-from trainbisect.store.measurements import from_stored, to_stored
+from trainbisect.store.migrations import upgraded_journal_record
 from trainbisect.values.measurement import Measurement
 
 # Adding a field with a default does not change the version: readers skip the fields that they do not know.
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class SearchState:
     question: str  # a digest of its ends and options
     seed: str
     earlier: int  # it may reuse this many of the journal's first runs
-    reusable: str  # a digest of which of those were valid
+    reusable: str  # a digest of the positions of those runs that were still valid
     finished: bool = False
-    limit: int | None = None  # where it finished for want of measurements: how many it was allowed
+    limit: int | None = None  # the limit on measurements, if that is what ended it
 
 
 class Journal:
@@ -54,7 +54,7 @@ class Journal:
 
     def append(self, context: str, measurement: Measurement, search: str = "") -> None:
         """The measurement is on disk when this returns."""
-        self._append({"context": context, "search": search, "measurement": to_stored(measurement)})
+        self._append({"context": context, "search": search, "measurement": encode(measurement)})
 
     def append_state(self, state: SearchState) -> None:
         self._append({"state": encode(state)})
@@ -64,7 +64,7 @@ class Journal:
         return [(each.context, each.measurement) for each in self.records() if isinstance(each, JournalRun)]
 
     def records(self) -> list[JournalRun | SearchState]:
-        """Every sound line of this version, in the order written."""
+        """In the order written. Lines that are damaged, or of a newer version, are skipped."""
         with self._errors_explained("read"), suppress(FileNotFoundError), self.path.open("rb") as file:
             return [entry for line in file if (entry := _parse(line))]
         return []
@@ -105,11 +105,12 @@ def _parse(line: bytes) -> JournalRun | SearchState | None:
     try:
         entry = json.loads(line)
         record = entry["record"]
-        if entry["version"] != VERSION or entry["checksum"] != _checksum(record):
+        if entry["version"] not in range(1, VERSION + 1) or entry["checksum"] != _checksum(record):
             return None
+        record = upgraded_journal_record(record, entry["version"])
         if "state" in record:
             return decode(SearchState, record["state"])
-        measurement = decode(Measurement, from_stored(record["measurement"]))
+        measurement = decode(Measurement, record["measurement"])
         return JournalRun(record["context"], measurement, record.get("search", ""))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None

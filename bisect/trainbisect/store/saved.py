@@ -3,19 +3,14 @@
 A search's file is also a stored search of a results folder, and the other way round, so either can be copied over.
 """
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
 from trainbisect.base.errors import CorruptError
 from trainbisect.base.redaction import redact_source
-from trainbisect.store.json_files import read_versioned
-from trainbisect.store.searches import SCHEMA, SUFFIX, search_from_stored, search_to_stored, without_secrets
+from trainbisect.store.searches import SUFFIX, read_search_file, without_secrets, write_search_file
 from trainbisect.values.records.comparison import ComparisonRecord
 from trainbisect.values.records.redacted import without_output
 from trainbisect.values.records.saved import SavedSearch
@@ -30,13 +25,9 @@ class _Call:
 
 def write_saved(folder: Path, saved: SavedSearch) -> None:
     """No lock is needed: each call has an id, and so a file, of its own."""
-    document = {"schema": SCHEMA, **encode(_Call(saved.finished, saved.folder and redact_source(saved.folder)))}
-    if isinstance(saved.record, SearchRecord):
-        document["search"] = search_to_stored(saved.record)
-    else:
-        search = saved.search and search_to_stored(saved.search)
-        document["comparison"] = encode(without_output(replace(saved.record, search=None))) | {"search": search}
-    write_file(folder / f"{saved.id}{SUFFIX}", json.dumps(document, allow_nan=False) + "\n")
+    call = _Call(saved.finished, saved.folder and redact_source(saved.folder))
+    kind = "search" if isinstance(saved.record, SearchRecord) else "comparison"
+    write_search_file(folder / f"{saved.id}{SUFFIX}", {**encode(call), kind: encode(without_output(saved.record))})
 
 
 def saved_files(folder: Path) -> dict[str, Path]:
@@ -45,21 +36,19 @@ def saved_files(folder: Path) -> dict[str, Path]:
 
 
 def read_saved(path: Path, with_runs: bool = True) -> SavedSearch:
-    """Without secrets. A list has no use for each search's runs, and hiding theirs is most of the work."""
-    document = read_versioned(path, "schema", SCHEMA)
+    """Secrets are hidden. Most of that work is in the runs, so a caller that needs none can leave them out."""
+    document = read_search_file(path)
     call = decode(_Call, document)
     record: SearchRecord | ComparisonRecord
-    if isinstance(stored := document.get("comparison"), Mapping):
-        search = _search(stored["search"], with_runs) if stored.get("search") else None
-        record, finished = replace(decode(ComparisonRecord, {**stored, "search": None}), search=search), call.finished
+    if document.get("comparison"):
+        record, finished = decode(ComparisonRecord, document["comparison"]), call.finished
+        if record.search and not with_runs:
+            record = replace(record, search=replace(record.search, measurements=()))
     else:
-        record = _search(document.get("search"), with_runs)
+        record = decode(SearchRecord, document.get("search"))
         finished = call.finished or record.finished
+        if not with_runs:
+            record = replace(record, measurements=())
     if finished is None or finished.tzinfo is None:
         raise CorruptError("it does not say when it finished")
     return SavedSearch(path.stem, finished, call.folder, without_secrets(record))
-
-
-def _search(stored: Any, with_runs: bool) -> SearchRecord:
-    record = search_from_stored(stored)
-    return record if with_runs else replace(record, measurements=())

@@ -2,36 +2,33 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
-from trainbisect.base.errors import CorruptError, UnreadableError
+from trainbisect.base.errors import UnreadableError
 from trainbisect.base.redaction import MASK
 from trainbisect.store.json_files import read_versioned
-from trainbisect.store.measurements import from_stored, to_stored
+from trainbisect.store.migrations import upgraded_search_file
 from trainbisect.values.records.comparison import ComparisonRecord
 from trainbisect.values.records.redacted import redacted, without_output, words_of
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
 
-SCHEMA = 1
+SCHEMA = 2
 FOLDER = "searches"
 # The content is JSON, but asv warns about any .json file under results/ that is not its own.
 SUFFIX = ".search"
-_PARAMS_AS_FIELDS = ("device", "precision")  # format 1 has these two beside `params`
 _Record = TypeVar("_Record", bound=SearchRecord | ComparisonRecord)
 
 
 def save_search(results: Path, record: SearchRecord) -> Path:
     """Asking the same question again on the same machine replaces the earlier answer."""
     path = results / FOLDER / f"{_question(record)}{SUFFIX}"
-    write_file(path, json.dumps({"schema": SCHEMA, "search": search_to_stored(record)}, allow_nan=False) + "\n")
-    if MASK in record.workload:  # the first release may have stored it with the secret, and so under another name
+    write_search_file(path, {"search": encode(without_output(record))})
+    if MASK in record.workload:  # a release that did not know this secret stored it in full, under another name
         for other in set(path.parent.glob(f"*{SUFFIX}")) - {path}:
             with suppress(UnreadableError):
                 if _question(load_search(other)) == path.stem:
@@ -40,27 +37,20 @@ def save_search(results: Path, record: SearchRecord) -> Path:
 
 
 def load_search(path: Path) -> SearchRecord:
-    return without_secrets(without_output(search_from_stored(read_versioned(path, "schema", SCHEMA).get("search"))))
+    return without_secrets(without_output(decode(SearchRecord, read_search_file(path).get("search"))))
 
 
-def search_to_stored(record: SearchRecord) -> dict[str, Any]:
-    record = without_output(record)
-    search: dict[str, Any] = encode(replace(record, measurements=()))
-    search["measurements"] = list(map(to_stored, record.measurements))
-    return search | {name: record.params.get(name) for name in _PARAMS_AS_FIELDS}
+def write_search_file(path: Path, document: dict[str, Any]) -> None:
+    write_file(path, json.dumps({"schema": SCHEMA, **document}, allow_nan=False) + "\n")
 
 
-def search_from_stored(search: Any) -> SearchRecord:
-    try:
-        measurements = list(map(from_stored, search["measurements"]))
-        params = search["params"] if "params" in search else _described_params(search)
-    except (LookupError, TypeError, AttributeError) as error:
-        raise CorruptError(f"not a stored search ({type(error).__name__}: {error})") from error
-    return decode(SearchRecord, {**search, "measurements": measurements, "params": params})
+def read_search_file(path: Path) -> dict[str, Any]:
+    """The JSON in the newest version, whichever the file has."""
+    return upgraded_search_file(read_versioned(path, "schema", SCHEMA))
 
 
 def without_secrets(record: _Record) -> _Record:
-    """For what was read: the release that stored it may have known fewer of their spellings."""
+    """Hide secrets again after reading, since the release that wrote the file may have recognised fewer."""
     return redacted(record, [*words_of(record.command), *words_of(record.workload)])
 
 
@@ -79,16 +69,8 @@ def load_searches(results: Path) -> tuple[list[SearchRecord], list[Unreadable]]:
 
 
 def _question(record: SearchRecord) -> str:
+    """The name of its file: a digest of what was asked, and on which machine."""
     metrics = sorted(outcome.metric.name for outcome in record.outcomes)
     question = [record.history, record.workload, record.good.id, record.bad.id, record.machine.name, metrics]
     question += filter(None, [record.benchmark_version, record.env_name])
     return hashlib.sha256(json.dumps(question).encode()).hexdigest()[:12]
-
-
-def _described_params(search: Mapping[str, Any]) -> dict[str, str]:
-    """A file from before `params` has them only in words: "NAME, [MODEL, [RUNTIME,]] DEVICE, PRECISION, SIZE"."""
-    if search["benchmark"] is None:
-        return {}
-    words = search["workload"].split(", ")
-    described = dict(zip(("model", "runtime"), words[1:-3], strict=False), size=words[-1])
-    return described | {name: search[name] for name in _PARAMS_AS_FIELDS if search[name]}

@@ -1,7 +1,7 @@
 """One run of a workload at one revision, and where it ran."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trainbisect.base.formatting import listed
 from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_speed, is_varying_cost
@@ -89,40 +89,79 @@ class Hiding:
 
 
 @dataclass(frozen=True)
+class Observation:
+    """What one run gave for one metric."""
+
+    value: float
+    unit: str = ""  # as the run gave it; a unit that is only declared is in Metric
+    resolution: float | None = None  # what the last printed digit is worth: 0.01 for "1.50"
+    samples: tuple[float, ...] = ()  # the raw timings that the value sums up
+    by_name_only: bool = False  # judged only if the user names it: a setting, or a second name of another metric
+    whole_name: str = ""  # what a short name stands for in this run: "train loss" for "loss"
+    origin: str = ""  # the line, file or hook that it came from
+    printed: bool = False  # the script gave it as a result: not as a setting, and not worked out by us
+
+
+def observed(values: Mapping[str, float]) -> dict[str, Observation]:
+    """For metrics of which only the value is known."""
+    return {name: Observation(value) for name, value in values.items()}
+
+
+@dataclass(frozen=True)
 class Measurement:
+    """Its fields, and those of Observation, are the keys of stored data: renaming one needs a migration."""
+
     revision: str
     environment: str  # Environment.key; empty where none could be made
-    metrics: Mapping[str, float]
+    metrics: Mapping[str, Observation]
     failure: Failure | None = None
     seconds: float = 0.0
     timing_group: TimingGroup = TimingGroup()
     run: int = 0  # counts the runs of its timing group
     warm: bool = False  # forked from a process that had the dependencies imported
-    samples: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # the raw timings behind a metric
     facts: Mapping[str, str] = field(default_factory=dict)  # what is not a number, such as the matmul dtype
     notes: tuple[str, ...] = ()  # what a reader of these values must be told
-    ambiguous: Mapping[str, str] = field(default_factory=dict)  # metric name to why its text was not read
+    unread: Mapping[str, str] = field(default_factory=dict)  # names that were seen but have no value, and why
+    from_script: bool = False  # the metrics were read from a user's script, and not given by a benchmark
     inputs: Mapping[str, str] = field(default_factory=dict)  # the user's files that it read, with their digests
     written: tuple[str, ...] = ()  # the files that it replaced unread, and the text among its inputs that it changed
     remade: tuple[str, ...] = ()  # those that were hidden from it, and that it made
-    resolution: Mapping[str, float] = field(default_factory=dict)  # the unit of a printed metric's last digit
-    units: Mapping[str, str] = field(default_factory=dict)  # as printed after a metric's value
-    aliases: tuple[str, ...] = ()  # the metrics that are not judged unasked: second names, settings and the like
-    meanings: Mapping[str, str] = field(default_factory=dict)  # the whole name that a short one stands for
-    origins: Mapping[str, str] = field(default_factory=dict)  # the line, file or hook that each metric came from
-    # The metrics that a user's script gave itself, and their second names. None for a benchmark.
-    printed: tuple[str, ...] | None = None
     # Where a coin chose between two revisions for this run: the other one's id, and the key of its environment.
     drawn_against: tuple[str, str] | None = None
     device: str = ""  # where it was seen to compute; empty for a run without torch
     disturbances: tuple[str, ...] = ()  # what else happened on its GPU
 
+    def has(self, metric: str) -> bool:
+        return metric in self.metrics
+
     def value(self, metric: str) -> Value:
+        """The number, or the failure that explains why there is none."""
         if self.failure is not None:
             return self.failure
-        if metric not in self.metrics:
-            return Failure(FailureKind.NO_METRIC, f"no {metric}", self.ambiguous.get(metric, ""))
-        return self.metrics[metric]
+        if not self.has(metric):
+            return Failure(FailureKind.NO_METRIC, f"no {metric}", self.unread.get(metric, ""))
+        return self.metrics[metric].value
+
+    def samples(self, metric: str) -> tuple[float, ...]:
+        return self.metrics[metric].samples if self.has(metric) else ()
+
+    def unit(self, metric: str) -> str:
+        return self.metrics[metric].unit if self.has(metric) else ""
+
+    @property
+    def printed(self) -> list[str]:
+        """The names of the results that a user's script gave itself."""
+        return [name for name, each in self.metrics.items() if each.printed]
+
+    def with_unread(self, reasons: Mapping[str, str]) -> "Measurement":
+        """A copy in which these metrics have no value, for these reasons."""
+        metrics = {name: each for name, each in self.metrics.items() if name not in reasons}
+        return replace(self, metrics=metrics, unread={**self.unread, **reasons})
+
+    def without_origins(self) -> "Measurement":
+        """An origin quotes the run's output, so it is long and may hold a secret."""
+        metrics = {name: replace(each, origin="") if each.origin else each for name, each in self.metrics.items()}
+        return replace(self, metrics=metrics)
 
 
 def needs_cold_start(metric: Metric) -> bool:

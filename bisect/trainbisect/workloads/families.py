@@ -80,7 +80,8 @@ class _Declared(BenchmarkFamily):
 
     def tracked(self, configuration: Configuration, run: Measurement | None = None) -> tuple[Metric, ...]:
         """With no metrics declared, all that the run gave."""
-        given = [name for name in run.metrics if name not in run.aliases] if run else []
-        units = {WALL_SECONDS: "seconds", **(run.units if run else {})}
+        metrics = run.metrics if run else {}
+        given = [name for name, each in metrics.items() if not each.by_name_only]
+        units = {WALL_SECONDS: "seconds"} | {name: each.unit for name, each in metrics.items() if each.unit}
         workload, names = self.workload(configuration), self.declaration.metrics or given
         return (*(workload.metric(name, units.get(name, "")) for name in names if name != PEAK_MEMORY), HOST_MEMORY)

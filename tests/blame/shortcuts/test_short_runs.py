@@ -3,11 +3,11 @@ import statistics
 import pytest
 
 from trainbisect.blame.shortcuts.short_runs import steps_that_answer
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, Observation, observed
 
 
 def run(steps):
-    return Measurement("", "", {"step_seconds": statistics.median(steps)}, samples={"step_seconds": tuple(steps)})
+    return Measurement("", "", {"step_seconds": Observation(statistics.median(steps), samples=tuple(steps))})
 
 
 def test_a_threefold_step_needs_six_steps_after_the_warm_up():
@@ -24,5 +24,5 @@ def test_runs_stay_whole_unless_their_first_steps_tell_all(bad):
 
 
 def test_a_printed_time_has_no_steps_to_go_by():
-    ends = [Measurement("", "", {"step_ms": value}) for value in (1.0, 3.0)]
+    ends = [Measurement("", "", observed({"step_ms": value})) for value in (1.0, 3.0)]
     assert steps_that_answer(ends, "step_ms") is None

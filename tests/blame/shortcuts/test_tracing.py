@@ -53,7 +53,7 @@ def test_a_trace_tells_what_ran_in_every_thread_and_process(toy, desk, python):
     assert called == ["Model.forward", "in_thread", "in_fork", "in_child"]
     assert [result.reach("toy/__init__.py", at, at) for at in (2, 4, 8)] == [Reach.LOADED, Reach.IDLE, Reach.CALLED]
     assert (result.data, result.reach("toy/unused.py", 1, 1)) == ({"toy/table.txt"}, Reach.UNUSED)
-    assert result.measurement.metrics["loss"] == 1
+    assert result.measurement.value("loss") == 1
 
 
 @pytest.mark.parametrize("ending", ["raise ValueError", "os._exit(3)", "os.kill(os.getpid(), 9)"])

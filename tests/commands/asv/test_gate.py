@@ -8,7 +8,7 @@ import pytest
 from trainbisect.commands.asv import gate as asv_gate
 from trainbisect.search import comparison
 from trainbisect.search.types import Reading, Settings
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, observed
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
@@ -61,7 +61,9 @@ def further_comparisons(gate):
 
 
 def run_of(side, change):
-    return Measurement(side, side, {}, change) if change is CRASH else Measurement(side, side, HEALTHY | change)
+    return (
+        Measurement(side, side, {}, change) if change is CRASH else Measurement(side, side, observed(HEALTHY | change))
+    )
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from trainbisect.commands.sweep.run import sweep
 from trainbisect.config.machine import this_machine
 from trainbisect.report.sweep.terminal import sweep_summary
 from trainbisect.values.environment import EnvironmentSpec
+from trainbisect.values.measurement import observed
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.options import SweepRequest
 from trainbisect.values.progress import Observer
@@ -51,7 +52,7 @@ class StandIn(Benchmark):
             change = Failure.unavailable("no fp16 on this cpu")
         if isinstance(change, Failure):
             return replace(blank, failure=change)
-        return replace(blank, metrics=HEALTHY | {"loss_scale": 65536.0} | change)
+        return replace(blank, metrics=observed(HEALTHY | {"loss_scale": 65536.0} | change))
 
 
 class Trainings:

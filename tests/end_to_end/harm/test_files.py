@@ -65,7 +65,7 @@ def test_a_run_that_is_forked_warm_has_its_own_copy_too(machine, toy, desk, tmp_
     answer = find(*toy.range, *FEW_RUNS, *HERE, *LOSS, program=machine.program)
     runs = [json.loads(line) for file in (tmp_path / "journal").glob("*.jsonl") for line in file.open()]
     assert (only_change(answer)["revision"], contents(desk)) == (culprit, before)
-    assert '"forked": 1.0' in json.dumps(runs)
+    assert '"forked": {"value": 1.0' in json.dumps(runs)
 
 
 @on(KERNELS)

@@ -44,8 +44,8 @@ def test_every_shape_of_loop_is_stopped_and_gives_its_loss_and_its_batch_size(pr
 
 def _seen(run):
     batch_size = int(run.facts[BATCH_SIZE]) if BATCH_SIZE in run.facts else None
-    assert len(run.samples["step_seconds"]) == STEPS - 5
-    assert ("samples_per_second" in run.ambiguous) == (batch_size is None)
-    tokens = run.samples.get("tokens_per_second", [0])[0] / run.samples.get("samples_per_second", [1])[0]
-    is_exact = run.metrics["loss@3"] == run.metrics["expected"]
-    return run.metrics["last"], is_exact, batch_size, round(tokens), run.metrics["loss_scale"]
+    assert len(run.samples("step_seconds")) == STEPS - 5
+    assert ("samples_per_second" in run.unread) == (batch_size is None)
+    tokens = (run.samples("tokens_per_second") or [0])[0] / (run.samples("samples_per_second") or [1])[0]
+    is_exact = run.value("loss@3") == run.value("expected")
+    return run.value("last"), is_exact, batch_size, round(tokens), run.value("loss_scale")

@@ -38,10 +38,10 @@ def test_a_sleep_in_the_trainer_s_step_is_found_among_other_commits(tmp_path, ot
 
 def test_the_tiny_run_learns_and_repeats_exactly():
     first, second = measured("4.25.1", runs=2, precision="bf16")
-    assert first.metrics["eval_loss"] == second.metrics["eval_loss"] < 2.0  # it starts at 3.6
-    assert first.metrics["matmul_bits"] == 16
+    assert first.value("eval_loss") == second.value("eval_loss") < 2.0  # it starts at 3.6
+    assert first.value("matmul_bits") == 16
     assert {"samples_per_second", "train_loss", "perplexity", "peak_memory_bytes"} <= first.metrics.keys()
-    assert len(first.samples["samples_per_second"]) > 5
+    assert len(first.samples("samples_per_second")) > 5
 
 
 def test_a_precision_that_the_device_lacks_is_an_error():
@@ -52,21 +52,21 @@ def test_a_precision_that_the_device_lacks_is_an_error():
 @pytest.mark.parametrize("release", ["4.20.1", "4.36.2", "4.47.0", "latest"])
 def test_every_version_reaches_the_same_loss(release):
     (measurement,) = measured(release)
-    assert measurement.metrics["eval_loss"] == pytest.approx(1.8782, abs=1e-3)
+    assert measurement.value("eval_loss") == pytest.approx(1.8782, abs=1e-3)
 
 
 @pytest.mark.slow
 def test_the_full_size_trains_the_real_bert(shared_file):
     data = shared_file("data/wikitext/wiki.test.raw")
     (measurement,) = measured("4.25.1", size="full", data=data, max_steps=3)
-    assert 1.5 < measurement.metrics["eval_loss"] < 3.5  # random weights would give 10
+    assert 1.5 < measurement.value("eval_loss") < 3.5  # random weights would give 10
 
 
 @needs_gpu
 @pytest.mark.parametrize("device", ["cuda", "xla-gpu"])
 def test_fp16_on_a_gpu_is_scaled_and_really_half(device):
     (measurement,) = measured("4.25.1", device=device, precision="fp16")
-    assert (measurement.metrics["loss_scale"], measurement.metrics["matmul_bits"]) == (65536, 16)
+    assert (measurement.value("loss_scale"), measurement.value("matmul_bits")) == (65536, 16)
 
 
 @needs_gpu

@@ -20,12 +20,12 @@ def _script(project):
 def test_two_ranks_are_stopped_early_and_give_their_pace_scale_and_unrounded_loss():
     wanted = ("loss@8", "loss:mean", "loss_scale")
     run = measure_once(RELEASE, *TORCHRUN, "train.py", "{tmp}", metrics=wanted, stop_after_steps=8)
-    assert run.metrics["steps"] == 8
+    assert run.value("steps") == 8
     # This release divides such a model's loss by the two accumulation steps in its log, but not in the backward pass.
-    assert run.metrics["loss_scale"] == 2
-    assert round(run.metrics["loss@8"], 4) == run.metrics["loss"] != run.metrics["loss@8"]
-    assert run.metrics["loss:mean"] == pytest.approx(run.metrics["train_loss"])
-    assert len(run.samples["samples_per_second"]) == 3
+    assert run.value("loss_scale") == 2
+    assert round(run.value("loss@8"), 4) == run.value("loss") != run.value("loss@8")
+    assert run.value("loss:mean") == pytest.approx(run.value("train_loss"))
+    assert len(run.samples("samples_per_second")) == 3
     assert run.facts[BATCH_SIZE] == "8"
     assert "Imports were checked in each of the 2 ranks." in run.notes
 
@@ -33,14 +33,12 @@ def test_two_ranks_are_stopped_early_and_give_their_pace_scale_and_unrounded_los
 def test_a_nan_that_the_trainer_logs_as_zero_is_nan(monkeypatch):
     monkeypatch.setenv("NAN_FROM", "5")
     run = measure_once(RELEASE, "python", "train.py", metrics=("loss@2", "loss@3"), stop_after_steps=4)
-    assert [name for name in ("loss", "train_loss", "loss@2", "loss@3") if math.isfinite(run.metrics[name])] == [
-        "loss@2"
-    ]
+    assert [name for name in ("loss", "train_loss", "loss@2", "loss@3") if math.isfinite(run.value(name))] == ["loss@2"]
 
 
 def test_an_output_folder_that_the_script_gives_its_trainer_is_left_alone(project):
     before = snapshot(write_files(project, {"out/checkpoint-5/weights": "mine"}) / "out")
-    assert measure_once(RELEASE, "python", "train.py", "out", stop_after_steps=1).metrics["steps"] == 1
+    assert measure_once(RELEASE, "python", "train.py", "out", stop_after_steps=1).value("steps") == 1
     assert snapshot(project / "out") == before
 
 
@@ -65,10 +63,10 @@ print("passed =", Model.last, "steps =", trainer.state.global_step)
 def test_a_batch_that_had_to_shrink_is_counted_as_it_passed(project):
     write_files(project, {"shrink.py": SHRINKING})
     run = measure_once(RELEASE, "python", "shrink.py", "{tmp}", stop_after_steps=7)
-    assert (run.metrics["passed"], run.metrics["steps"], run.facts[BATCH_SIZE]) == (16, 7, "16")
-    seconds = run.samples["step_seconds"]
-    assert run.samples["samples_per_second"] == pytest.approx([16 / each for each in seconds])
-    assert run.samples["tokens_per_second"] == pytest.approx([80 / each for each in seconds])
+    assert (run.value("passed"), run.value("steps"), run.facts[BATCH_SIZE]) == (16, 7, "16")
+    seconds = run.samples("step_seconds")
+    assert run.samples("samples_per_second") == pytest.approx([16 / each for each in seconds])
+    assert run.samples("tokens_per_second") == pytest.approx([80 / each for each in seconds])
 
 
 OWN_TRAINER = """

@@ -18,7 +18,7 @@ from trainbisect.store import json_files
 from trainbisect.store.asv.reader import read_results
 from trainbisect.store.asv.writer import ResultWriter
 from trainbisect.store.searches import save_search
-from trainbisect.values.measurement import Environment, Machine, Measurement
+from trainbisect.values.measurement import Environment, Machine, Measurement, Observation
 from trainbisect.values.metric import Failure, FailureKind, Metric
 from trainbisect.values.results import BenchmarkGroup, Status
 from trainbisect.values.revision import Revision
@@ -28,6 +28,7 @@ ENVIRONMENT = Environment("key", "3.10.1", {"torch": "2.1.2", "torch-xla": "2.1.
 GROUP = BenchmarkGroup("mlm.Mlm", "v1", {"device": ("cpu", "xla-cpu"), "precision": ("fp32", "fp16")})
 METRICS = [Metric("samples_per_second", unit="samples/s"), Metric("eval_loss")]
 CPU, XLA = {"device": "cpu", "precision": "fp32"}, {"device": "xla-cpu", "precision": "fp16"}
+SAMPLES = tuple(97.0 + n for n in range(7))
 REVISION = Revision("a" * 40, datetime(2023, 1, 1, tzinfo=timezone.utc), subject="Subject", parents=("b" * 40,))
 LOSS, SPEED = "mlm.Mlm.track_eval_loss", "mlm.Mlm.track_samples_per_second"
 
@@ -36,9 +37,9 @@ def writer(folder, set_aside=None, machine=MACHINE):
     return ResultWriter(folder, machine, "existing-py3.10", "3.10", ([] if set_aside is None else set_aside).append)
 
 
-def add(folder, params=CPU, loss=1.5, revision=REVISION, group=GROUP, **changes):
-    samples = {"samples_per_second": tuple(97.0 + n for n in range(7))}
-    run = Measurement(revision.id, "key", {"samples_per_second": 100.0, "eval_loss": loss}, samples=samples)
+def add(folder, params=CPU, loss=1.5, revision=REVISION, group=GROUP, samples=SAMPLES, **changes):
+    metrics = {"samples_per_second": Observation(100.0, samples=samples), "eval_loss": Observation(loss)}
+    run = Measurement(revision.id, "key", metrics)
     return writer(folder).add(revision, group, params, METRICS, replace(run, **changes), ENVIRONMENT, "4.26.0")
 
 
@@ -68,7 +69,7 @@ def test_stock_asv_loads_values_samples_and_statistics(tmp_path):
 
 
 def test_samples_in_another_unit_give_no_statistics(tmp_path):
-    add(tmp_path, samples={"samples_per_second": (0.01, 0.02, 0.03)})
+    add(tmp_path, samples=(0.01, 0.02, 0.03))
     assert stored(tmp_path, SPEED).quartiles is None
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.observations import values_of
 from trainbisect.values.measurement import Measurement
 from trainbisect.workloads.alignment.meanings import FirstMeaning
 from trainbisect.workloads.command.metrics import read_run
@@ -24,4 +25,4 @@ def test_a_name_keeps_its_meaning_or_gets_a_message(tmp_path, first, second, val
     for text in (first, second):
         (tmp_path / "output").write_text(text)
         run = meanings.kept(read_run(Measurement("", "", {}), tmp_path / "output", None, ()))
-    assert (run.metrics.get("loss"), "loss" in run.ambiguous) == (value, value is None)
+    assert (values_of(run).get("loss"), "loss" in run.unread) == (value, value is None)

@@ -12,11 +12,8 @@ def aligned(name, *texts):
     precision = CoarserPrecision()
     printed = [read_metrics([f"{{'{name}': {text}}}".encode()]) for text in texts]
     facts = [{QUOTED_LOG: "yes"} if text.startswith("'") else {} for text in texts]
-    runs = [
-        Measurement("", "", each.metrics, resolution=each.resolution, facts=known)
-        for each, known in zip(printed, facts, strict=True)
-    ]
-    return [precision.aligned(run).metrics[name] for run in runs]
+    runs = [Measurement("", "", each.metrics, facts=known) for each, known in zip(printed, facts, strict=True)]
+    return [precision.aligned(run).value(name) for run in runs]
 
 
 def test_small_losses_of_one_format_stay_apart():

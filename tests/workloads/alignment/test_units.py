@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from tests.observations import values_of
 from trainbisect.values.measurement import Measurement
 from trainbisect.workloads.alignment.units import FirstUnit
 from trainbisect.workloads.logs.reader import read_metrics
@@ -12,7 +13,7 @@ def last_of(*texts):
     units = FirstUnit()
     for text in texts:
         printed = read_metrics([f"x: {text}".encode()])
-        run = units.converted(Measurement("", "", printed.metrics, resolution=printed.resolution, units=printed.units))
+        run = units.converted(Measurement("", "", printed.metrics))
     return run
 
 
@@ -35,7 +36,11 @@ def last_of(*texts):
 )
 def test_a_value_and_its_last_digit_are_given_in_the_first_unit(first, then, value, unit, resolution):
     run = last_of(first, then)
-    assert (run.metrics["x"], run.units.get("x"), run.resolution["x"]) == (value, unit, pytest.approx(resolution))
+    assert (run.value("x"), run.unit("x") or None, run.metrics["x"].resolution) == (
+        value,
+        unit,
+        pytest.approx(resolution),
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,9 +57,9 @@ def test_a_value_and_its_last_digit_are_given_in_the_first_unit(first, then, val
 )
 def test_units_that_take_a_guess_to_convert_get_a_message(first, then, message):
     run = last_of(first, then)
-    assert (run.metrics, run.ambiguous) == ({}, {"x": f"x is printed {message}"})
+    assert (run.metrics, run.unread) == ({}, {"x": f"x is printed {message}"})
 
 
 def test_nan_and_zero_need_no_unit():
-    assert math.isnan(last_of("5 ms", "nan").metrics["x"])
-    assert last_of("nan", "0", "5 ms").metrics == {"x": 5}
+    assert math.isnan(last_of("5 ms", "nan").value("x"))
+    assert values_of(last_of("nan", "0", "5 ms")) == {"x": 5}

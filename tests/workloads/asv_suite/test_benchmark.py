@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.observations import units_of
 from tests.repos import write_files
 from trainbisect.analysis.series import metric_of
 from trainbisect.base.errors import SetupError
@@ -90,27 +91,27 @@ def run(project, desk, toy_cache):
 
 def test_a_time_is_the_median_of_asvs_samples(run, benchmark):
     measurement = run(benchmark("time_sleep"))
-    _, middle, _ = sorted(measurement.samples["time_sleep"])
-    assert measurement.metrics["time_sleep"] == middle
+    _, middle, _ = sorted(measurement.samples("time_sleep"))
+    assert measurement.value("time_sleep") == middle
     assert not measurement.inputs
 
 
 def test_the_other_kinds_give_their_values(run, benchmark):
-    assert len(run(benchmark("timeraw_import")).samples["timeraw_import"]) == 2
-    assert 8000 <= run(benchmark("mem_list")).metrics["mem_list"] < 9000
-    assert run(benchmark("track_setting")).metrics["setting"] == 42
+    assert len(run(benchmark("timeraw_import")).samples("timeraw_import")) == 2
+    assert 8000 <= run(benchmark("mem_list")).value("mem_list") < 9000
+    assert run(benchmark("track_setting")).value("setting") == 42
 
 
 def test_a_peak_holds_the_memory_of_neither_the_tool_nor_setup_cache(run, benchmark):
     ballast = b"x" * 2**27
-    assert run(benchmark("peakmem_idle")).metrics["peakmem_idle"] < len(ballast)
+    assert run(benchmark("peakmem_idle")).value("peakmem_idle") < len(ballast)
 
 
 def test_nothing_of_setup_cache_or_of_an_edit_reaches_the_next_run(run, benchmark, project):
     workload = benchmark("track_cached")
-    assert run(workload).metrics["cached"] == 10
+    assert run(workload).value("cached") == 10
     write_files(project, {"toy.py": "SIZES = [7]", "bench/benchmarks/a.py": ""})
-    assert run(workload).metrics["cached"] == 7
+    assert run(workload).value("cached") == 7
 
 
 def test_the_value_picked_for_a_parameter_is_said_and_then_holds_for_every_revision(run, benchmark, project):
@@ -121,7 +122,7 @@ def test_the_value_picked_for_a_parameter_is_said_and_then_holds_for_every_revis
     assert workload.description == "a.Sized.track_edges, size=100, kind=a"
     write_files(project, {"toy.py": "SIZES = [100, 1000]"})
     second = run(workload)
-    assert (second.metrics["edges"], second.units) == (100, {"edges": "edges"})
+    assert (second.value("edges"), units_of(second)) == (100, {"edges": "edges"})
     assert second.notes[0].startswith("Only size=100 ")
     with pytest.raises(SetupError, match="the values of size differ"):
         workload.settled_by(run(unsettled))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.observations import values_of
 from tests.workloads.command.reports import reported
 from trainbisect.base.errors import SetupError
 from trainbisect.values.measurement import Measurement
@@ -16,7 +17,7 @@ def read(tmp_path, output, *wanted, ranks=()):
     entries = [reported(kind="training", rank=rank, world=len(ranks), **each) for rank, each in enumerate(ranks)]
     (tmp_path / "output").write_text(output)
     command = Command(("train",), tmp_path, wanted)
-    return command.read(Measurement("", "", {}), tmp_path, tmp_path / "output", ProbeEvents(tuple(entries))).metrics
+    return values_of(command.read(Measurement("", "", {}), tmp_path, tmp_path / "output", ProbeEvents(tuple(entries))))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.observations import units_of, values_of
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.explicit import metrics_file
 from trainbisect.workloads.explicit.documents import is_json, json_rows
@@ -58,13 +59,16 @@ def written(tmp_path):
 def test_every_form_gives_the_same_values(written, text):
     rows = written(text)
     assert summary(rows).series["loss"] == (2.5, 1.25)
-    assert summary(row for row in rows if row.step == 1).metrics["loss"] == 2.5
+    assert summary(row for row in rows if row.step == 1).metrics["loss"].value == 2.5
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("form", ["csv", "json lines"])
 def test_as_windows_saves_it(written, form, encoding):
-    assert summary(written(SAME_RUN[form].replace("\n", "\r\n").encode(encoding))).metrics == {"step": 2, "loss": 1.25}
+    assert values_of(summary(written(SAME_RUN[form].replace("\n", "\r\n").encode(encoding)))) == {
+        "step": 2,
+        "loss": 1.25,
+    }
 
 
 @pytest.mark.parametrize(
@@ -83,14 +87,14 @@ def test_as_windows_saves_it(written, form, encoding):
 )
 def test_names_and_units(written, text, metrics, units):
     printed = summary(written(text))
-    assert (printed.metrics, printed.units) == (metrics, units)
+    assert (values_of(printed), units_of(printed)) == (metrics, units)
 
 
 @pytest.mark.parametrize("last", ["#DIV/0!", "failed", '"1,234"'])
 def test_an_earlier_value_never_stands_in_for_an_unreadable_one(written, last):
     printed = summary(written(f"step,loss\n1,2\n2,{last}\n"))
     assert "loss" not in printed.metrics
-    assert "line 3" in printed.ambiguous["loss"]
+    assert "line 3" in printed.unread["loss"]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +141,7 @@ def test_whatever_python_writes_is_read_back(values, form):
     else:
         csv.writer(text, delimiter=form).writerows([("loss", "tokens"), *values])
         rows = table_rows(text.getvalue(), "m")
-    assert summary(rows).metrics == records[-1]
+    assert values_of(summary(rows)) == records[-1]
 
 
 @given(st.lists(st.sampled_from([*'{}[]":,;\t\r\n\0 1.e-%#', "loss", "step", "name", "value", "null", "(ms)"])))
@@ -148,4 +152,4 @@ def test_any_text_gives_values_or_a_message(pieces):
     except SetupError as error:
         assert error.next_step  # noqa: PT017
     else:
-        assert printed.metrics.keys().isdisjoint(printed.ambiguous)
+        assert printed.metrics.keys().isdisjoint(printed.unread)

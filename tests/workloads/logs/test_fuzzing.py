@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from tests.observations import second_names, units_of, values_of
 from tests.workloads.logs.test_trainers import LOGS, SENTENCES
 from trainbisect.values.metric import metric_from_name
 from trainbisect.workloads.logs.numbers import parse_value
@@ -34,10 +35,11 @@ def test_a_damaged_log_is_read_without_an_error_and_into_consistent_values(seed)
     for _ in range(250):
         text = damaged(chance)
         printed = read_metrics([text.encode(), chance.randbytes(20)])
-        assert printed.metrics.keys() == printed.series.keys() == printed.lines.keys(), text
-        assert printed.metrics.keys().isdisjoint(printed.ambiguous), text
-        for name, value in printed.metrics.items():
-            assert metric_from_name(name, printed.units.get(name, "")).direction_reason, text
+        assert printed.metrics.keys() == printed.series.keys(), text
+        assert printed.metrics.keys().isdisjoint(printed.unread), text
+        for name, value in values_of(printed).items():
+            assert printed.metrics[name].origin, text
+            assert metric_from_name(name, units_of(printed).get(name, "")).direction_reason, text
             assert not math.isfinite(value) or printed.series[name][-1] == pytest.approx(value), text
         parse_value("".join(chance.choices(PIECES, k=3)))
 
@@ -53,10 +55,12 @@ def test_a_step_line_reads_the_same_in_any_style(seed):
         start = chance.choice(["iter 10: ", "step 10 | ", "Epoch 1/3 ", "2025-03-01 09:10:11,120 INFO step 10, "])
         line = start + between.join(f"{name}{mark}{text}{units[name]}" for name, text in values.items())
         printed = read_metrics([line.encode()])
-        assert printed.metrics == {name: float(text) for name, text in values.items()} | {
-            alias: printed.metrics[name] for alias, name in printed.aliases.items() if alias != name
+        assert values_of(printed) == {name: float(text) for name, text in values.items()} | {
+            alias: printed.metrics[name].value for alias, name in second_names(printed).items()
         }, line
-        assert {name: printed.units.get(name, "") for name in values} == {name: units[name].strip() for name in values}
+        assert {name: units_of(printed).get(name, "") for name in values} == {
+            name: units[name].strip() for name in values
+        }
 
 
 def test_one_endless_line_gives_every_value():

@@ -1,20 +1,18 @@
 import json
 import math
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.observations import judged_values, second_names, units_of, values_of
 from trainbisect.workloads.logs.reader import LONGEST_SERIES, MOST_NAMES, read_metrics
 
 
 def read(text):
     return read_metrics([text.encode() if isinstance(text, str) else text])
-
-
-def own(printed):
-    return {name: value for name, value in printed.metrics.items() if name not in printed.aliases}
 
 
 @pytest.mark.parametrize(
@@ -58,14 +56,14 @@ def own(printed):
 @pytest.mark.parametrize("form", ["x = {}", "x: {}\r\n", "a=1 x={} b=2", "{{'x': {}, 'b': 2}}"])
 def test_numbers_are_read_as_people_print_them(form, text, value):
     printed = read(form.format(text))
-    assert printed.metrics["x"] == value
+    assert printed.metrics["x"].value == value
     assert set(printed.metrics) <= {"x", "a", "b"}
-    assert not printed.ambiguous
+    assert not printed.unread
 
 
 @pytest.mark.parametrize("text", ["nan", "NaN", "'nan'", "-nan", "tensor(nan, grad_fn=<X>)", "np.float64(nan)"])
 def test_nan_is_a_value(text):
-    assert math.isnan(read(f"loss: 1\nloss: {text}").metrics["loss"])
+    assert math.isnan(read(f"loss: 1\nloss: {text}").metrics["loss"].value)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +101,7 @@ def test_nan_is_a_value(text):
     ],
 )
 def test_pairs_are_found_among_the_rest_of_a_log(text, metrics):
-    assert own(read(text)) == metrics
+    assert judged_values(read(text)) == metrics
 
 
 @pytest.mark.parametrize(
@@ -134,45 +132,45 @@ def test_pairs_are_found_among_the_rest_of_a_log(text, metrics):
 )
 def test_the_rest_of_a_log_gives_no_metric(text):
     printed = read(text)
-    assert (printed.metrics, printed.ambiguous) == ({}, {})
+    assert (printed.metrics, printed.unread) == ({}, {})
 
 
 @pytest.mark.parametrize("text", ["1,234", "1,5", "0,123", "1 234", "1,2,3", "04:58", "12:30:45", "None", "1.2.3"])
 def test_an_unclear_last_value_gets_a_message_and_displaces_the_older_one(text):
     printed = read(f"time: 7\ntime: {text}\n")
-    assert (printed.metrics, printed.series, printed.resolution) == ({}, {}, {})
-    assert f'"{text}' in printed.ambiguous["time"]
+    assert (printed.metrics, printed.series) == ({}, {})
+    assert f'"{text}' in printed.unread["time"]
 
 
 def test_a_message_gives_both_readings():
-    assert "1.234 or 1234" in read("n = 1,234").ambiguous["n"]
+    assert "1.234 or 1234" in read("n = 1,234").unread["n"]
 
 
 def test_a_clear_last_value_ends_the_doubt():
     printed = read("n: 3\nn: 1,234\nn: 5")
-    assert (printed.series, printed.ambiguous) == ({"n": (5,)}, {})
+    assert (printed.series, printed.unread) == ({"n": (5,)}, {})
 
 
 def test_the_last_value_wins_and_the_series_keeps_all():
     printed = read("loss: 3\rloss: 2\nloss: 1.50")
-    assert (printed.metrics, printed.series) == ({"loss": 1.5}, {"loss": (3, 2, 1.5)})
+    assert (values_of(printed), printed.series) == ({"loss": 1.5}, {"loss": (3, 2, 1.5)})
 
 
 def test_resolution_is_the_unit_of_the_last_digit():
     printed = read("a=1.50 b=12 c=1.5e3 d=5e-05 e=0:04:58.00 f=nan")
-    assert printed.resolution == {"a": 0.01, "b": 1, "c": 100, "d": 1e-5, "e": 0.01}
+    assert [printed.metrics[name].resolution for name in "abcdef"] == [0.01, 1, 100, 1e-5, 0.01, None]
 
 
 def test_a_series_is_in_its_last_unit_and_goes_back_as_far_as_that_converts():
     printed = read("t: 5%\nt: 900 ms\nt: 1.2 s")
-    assert (printed.series, printed.units) == ({"t": (0.9, 1.2)}, {"t": "s"})
+    assert (printed.series, units_of(printed)) == ({"t": (0.9, 1.2)}, {"t": "s"})
 
 
 def test_a_last_word_names_a_metric_only_where_it_can_mean_no_other():
     printed = read("Final throughput: 12\ntrain loss: 1\neval loss: 2\nsamples per second: 3")
-    assert printed.aliases == {"throughput": "Final throughput"}
-    assert printed.metrics["throughput"] == 12
-    assert '"train loss" or "eval loss"' in printed.ambiguous["loss"]
+    assert second_names(printed) == {"throughput": "Final throughput"}
+    assert printed.metrics["throughput"].value == 12
+    assert '"train loss" or "eval loss"' in printed.unread["loss"]
 
 
 NAMES = st.from_regex(r"m_[a-z]{1,3}(/[a-z]{1,3})?", fullmatch=True).filter(
@@ -184,25 +182,29 @@ NAMES = st.from_regex(r"m_[a-z]{1,3}(/[a-z]{1,3})?", fullmatch=True).filter(
 def test_whatever_python_prints_is_read_back_exactly(values):
     pairs = " ".join(f"{name}={value}" for name, value in values.items())
     for text in (repr(values), json.dumps(values, separators=(",", ":")), json.dumps(values, indent=2), pairs):
-        assert read(text).metrics == values
+        assert values_of(read(text)) == values
+
+
+def unquoted(printed):
+    return replace(printed, metrics={name: replace(each, origin="") for name, each in printed.metrics.items()})
 
 
 def test_a_pair_reads_the_same_wherever_the_output_is_cut():
     tail = "\n{'é': {'l\x1b[1mo\x1b[0mss': 1,234.5}} https://h/?a=1 b: 1,5 t=0:00:01.5\n".encode()
-    expected = read(tail)
-    assert own(expected) == {"é.loss": 1234.5, "t": 1.5}
+    expected = unquoted(read(tail))
+    assert judged_values(read(tail)) == {"é.loss": 1234.5, "t": 1.5}
     for edge in (2**15 - 4096, 2**15):  # where an endless line is cut, and where a window ends
         for offset in range(len(tail)):
             output = b"." * (edge - offset) + tail + b"." * 5000
-            assert read(output) == expected
-    assert read_metrics(bytes([byte]) for byte in tail) == expected
+            assert unquoted(read(output)) == expected
+    assert unquoted(read_metrics(bytes([byte]) for byte in tail)) == expected
 
 
 @given(st.lists(st.sampled_from([*"a1 :=,.-e'\"{}()[]\n\r%/_", "nan", "tensor(", "\x1b[", "00:", "²", "k", "999"])))
 def test_no_output_makes_it_fail(pieces):
     printed = read("x: " + "".join(pieces))
     assert printed.metrics.keys() == printed.series.keys()
-    assert printed.metrics.keys().isdisjoint(printed.ambiguous)
+    assert printed.metrics.keys().isdisjoint(printed.unread)
 
 
 @pytest.mark.parametrize("filler", [b"a", b"1", b" ", b"a ", b"\x1b[", b"\xff"])
@@ -211,7 +213,7 @@ def test_an_endless_line_takes_bounded_memory(filler):
     printed = read_metrics([b"first: 1 | x=", *[filler * 100_000] * 30, b" | last: 2"])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (printed.metrics["first"], printed.metrics["last"]) == (1, 2)
+    assert (printed.metrics["first"].value, printed.metrics["last"].value) == (1, 2)
     assert peak < 2_000_000
 
 

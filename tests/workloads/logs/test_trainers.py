@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from tests.observations import judged_values
 from trainbisect.workloads.logs.reader import read_metrics
 from trainbisect.workloads.logs.steps import lines_of_step
 
@@ -142,9 +143,9 @@ SENTENCES = {
 def judged(text):
     printed = read_metrics([text.encode()])
     return {
-        name: (value, printed.units[name]) if name in printed.units else value
-        for name, value in printed.metrics.items()
-        if name not in printed.aliases
+        name: (each.value, each.unit) if each.unit else each.value
+        for name, each in printed.metrics.items()
+        if not each.by_name_only
     }
 
 
@@ -203,7 +204,7 @@ def test_a_number_in_a_sentence_is_no_metric(text):
 )
 def test_what_is_no_metric_is_not_judged_but_can_be_named(text, name, value):
     assert judged(text) == {}
-    assert read_metrics([text.encode()]).metrics[name] == value
+    assert read_metrics([text.encode()]).metrics[name].value == value
 
 
 @pytest.mark.parametrize(
@@ -217,17 +218,18 @@ def test_what_is_no_metric_is_not_judged_but_can_be_named(text, name, value):
 )
 def test_a_second_name_still_gives_its_value(text, name, value):
     printed = read_metrics([text.encode()])
-    assert (printed.metrics[name], name in printed.aliases) == (value, True)
+    assert (printed.metrics[name].value, printed.metrics[name].by_name_only) == (value, True)
 
 
 def test_an_initial_loss_does_not_stand_for_the_later_ones():
     printed = read_metrics([b"initial loss: 9.1\nstep 1: train loss 4.4"])
-    assert '"initial loss" or "train loss"' in printed.ambiguous["loss"]
+    assert '"initial loss" or "train loss"' in printed.unread["loss"]
 
 
 def test_a_value_keeps_its_line_or_its_part_of_a_long_one():
     printed = read_metrics([b"  iter 1: loss 4.4\n" + b"x" * 200 + b" | lm loss:    6.25 | secret"])
-    assert printed.lines == {"loss": "iter 1: loss 4.4", "lm loss": "... lm loss: 6.25 ..."}
+    origins = {name: each.origin for name, each in printed.metrics.items()}
+    assert origins == {"loss": "iter 1: loss 4.4", "lm loss": "... lm loss: 6.25 ..."}
 
 
 @pytest.mark.parametrize(
@@ -246,7 +248,7 @@ def test_a_value_keeps_its_line_or_its_part_of_a_long_one():
 def test_a_step_is_read_from_its_own_line(tmp_path, form):
     lines = [form.format(step, step + 0.5) for step in (1, 10, 100)]
     (tmp_path / "log").write_text("\n".join([*lines, "x: 7 ms/step: 10"]))
-    assert read_metrics(lines_of_step(tmp_path / "log", 10)).metrics["x"] == 10.5
+    assert read_metrics(lines_of_step(tmp_path / "log", 10)).metrics["x"].value == 10.5
 
 
 @pytest.mark.parametrize(
@@ -269,9 +271,8 @@ def test_a_step_is_read_from_its_own_line(tmp_path, form):
 )
 def test_no_value_is_hidden_behind_another(text, values):
     printed = read_metrics([text.encode()])
-    own = {name: value for name, value in printed.metrics.items() if name not in printed.aliases}
-    assert own == pytest.approx(values, nan_ok=True)
+    assert judged_values(printed) == pytest.approx(values, nan_ok=True)
 
 
 def test_an_initial_loss_is_never_the_loss():
-    assert "initial loss" in read_metrics([b"initial loss: 9.1\nEpoch 9 0.43"]).ambiguous["loss"]
+    assert "initial loss" in read_metrics([b"initial loss: 9.1\nEpoch 9 0.43"]).unread["loss"]

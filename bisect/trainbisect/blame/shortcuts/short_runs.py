@@ -20,7 +20,7 @@ def is_large(before: Value, after: Value) -> bool:
 
 def steps_that_answer(ends: Sequence[Measurement], metric: str) -> int | None:
     """None where the runs must be whole. Only a metric that the probe times has a value for each step."""
-    wholes, each_step = finite(end.value(metric) for end in ends), [end.samples.get(metric, ()) for end in ends]
+    wholes, each_step = finite(end.value(metric) for end in ends), [end.samples(metric) for end in ends]
     if len(wholes) < 2 or not is_large(*wholes[:2]) or min(map(len, each_step)) < 2 * _STEADY_STEPS:
         return None
     starts = [statistics.median(steps[:_STEADY_STEPS]) for steps in each_step]

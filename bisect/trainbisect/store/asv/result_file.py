@@ -1,6 +1,6 @@
 """asv's result file, format 2: a row for each benchmark, whose columns hold a cell for each combination of parameters.
 
-asv's own `Results` class trusts what it reads and does not write atomically, so it serves only to upgrade old files.
+asv's own `Results` class trusts what it reads and does not write atomically, so it is not used here.
 """
 
 import itertools
@@ -16,6 +16,7 @@ import msgspec
 from trainbisect.base.errors import CorruptError
 from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun
 from trainbisect.store.json_files import read_versioned
+from trainbisect.store.migrations import upgraded_asv_result
 from trainbisect.values.results import Result, ResultFile, Status
 from trainbisect.values.revision import Revision
 
@@ -32,16 +33,7 @@ Row = dict[str, Any]
 
 
 def load_document(path: Path) -> Document:
-    document = read_versioned(path, "version", VERSION)
-    if document["version"] == VERSION:
-        return document
-    from asv.results import Results
-    from asv.util import UserError
-
-    try:
-        return {**Results.update_to_2(document), "version": VERSION}
-    except (*_MALFORMED, UserError) as error:
-        raise CorruptError(f"not an asv result file ({error})") from error
+    return upgraded_asv_result(read_versioned(path, "version", VERSION))
 
 
 def rows(document: Document) -> dict[str, Row]:

@@ -13,15 +13,15 @@ def in_stored_units(
     group: BenchmarkGroup, metrics: Sequence[Metric], run: Measurement, stored: Mapping[str, AsvBenchmark]
 ) -> tuple[list[Metric], Measurement]:
     """A value that cannot be converted without a guess is left out."""
-    kept, values = [], dict(run.metrics)
+    kept, observations = [], dict(run.metrics)
     for metric in metrics:
         old = stored.get(group.benchmark(metric).name)
-        is_declared = metric.unit and metric.name not in run.units
+        is_declared = metric.unit and not run.unit(metric.name)
         if old is None or old.version != group.version or old.unit in (NO_UNIT, metric.unit) or is_declared:
             kept.append(metric)
             continue
         kept.append(replace(metric, unit=old.unit))
-        value = values.pop(metric.name, None)
-        if value is not None and (converted := convert(value, metric.unit, old.unit)) is not None:
-            values[metric.name] = converted
-    return kept, replace(run, metrics=values)
+        seen = observations.pop(metric.name, None)
+        if seen is not None and (converted := convert(seen.value, metric.unit, old.unit)) is not None:
+            observations[metric.name] = replace(seen, value=converted, unit=old.unit)
+    return kept, replace(run, metrics=observations)

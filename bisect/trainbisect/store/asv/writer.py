@@ -280,7 +280,7 @@ def _cell(measurement: Measurement, metric: str) -> tuple[Row, CellNote]:
         # Stock asv then reports a failure, which is nearer the truth than a skip.
         return {"result": None}, CellNote(json.dumps(None), non_finite=value)
     value = float(value)
-    samples = [sample for sample in measurement.samples.get(metric, ()) if math.isfinite(sample)]
+    samples = [sample for sample in measurement.samples(metric) if math.isfinite(sample)]
     short = tuple(map(_short, samples))
     if len(samples) < 2 or not min(samples) <= value <= max(samples):
         return {"result": value}, CellNote(json.dumps(value), raw=short or None)

@@ -1,13 +1,12 @@
 """Applies redaction to every text of a record, so that a new field or a new report cannot forget it."""
 
-import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from trainbisect.base.redaction import MASK, command_text, redact, redact_diff, redact_source
+from trainbisect.base.redaction import command_text, redact, redact_diff, redact_source
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.records.profile import Hunk
@@ -18,12 +17,10 @@ T = TypeVar("T")
 # These are looked up or applied, so they must stay exact. A patch is shown and stored as `shareable_patch`.
 _EXACT = frozenset(
     {"id", "parents", "revision", "environment", "key", "drawn_against", "timing_group", "inputs", "log", "patch"}
-    | {"metric", "aliases", "meanings", "printed", "benchmark", "params", "machine", "metrics", "samples"}
+    | {"metric", "benchmark", "params", "machine", "metrics"}
 )
 _SOURCE = frozenset({"subject", "author", "path", "code"})
 _COMMANDS = frozenset({"workload", "command", "next_command"})
-# The first release hid only the first word of a quoted value, and with it the opening quote.
-_HALF_HIDDEN = re.compile(rf"{re.escape(MASK)} (?:[^']|'\"'\"')*?'(?= |$)")
 
 
 def redacted(record: T, command: Sequence[str] = ()) -> T:
@@ -47,6 +44,11 @@ def redacted(record: T, command: Sequence[str] = ()) -> T:
         # A signature has N for each number, so a secret in it may no longer match its value.
         if isinstance(value, Failure) and new["message"] != value.message:
             new["signature"] = new["message"]
+        if isinstance(value, Measurement):
+            new["metrics"] = {
+                name: replace(each, unit=text_of("unit", each.unit), origin=text_of("origin", each.origin))
+                for name, each in value.metrics.items()
+            }
         return replace(value, **new)
 
     hidden: T = walk("", record)
@@ -57,7 +59,7 @@ def _text_of(command: Sequence[str], field: str, text: str) -> str:
     if field in _COMMANDS and (words := words_of(text)):
         hidden = command_text(words)
         # A benchmark's description is no command, and must not gain quotes.
-        text = text if words_of(hidden) == words and not _is_broken(text) else hidden
+        text = text if words_of(hidden) == words else hidden
         return redact_source(text, command)
     return redact_source(text, command) if field in _SOURCE else redact(text, command)
 
@@ -69,7 +71,7 @@ def without_output(record: T) -> T:
         if isinstance(value, Failure) and value.kind is not FailureKind.NO_METRIC:  # whose detail is our own words
             return replace(value, detail="")
         if isinstance(value, Measurement):
-            return replace(value, origins={}, ambiguous={})
+            return replace(value.without_origins(), unread={})
         return replace(value, patch=value.shareable_patch or "") if isinstance(value, Reversal) else value
 
     less: T = _each_part(record, lessened)
@@ -87,13 +89,7 @@ def _each_part(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def words_of(command: str) -> list[str]:
     """The words of a command in a record. Empty if it is not one."""
-    text = _HALF_HIDDEN.sub(MASK, command) if _is_broken(command) else command
-    return [] if _is_broken(text) or "\0" in text else shlex.split(text)
-
-
-def _is_broken(command: str) -> bool:
     try:
-        shlex.split(command)
+        return [] if "\0" in command else shlex.split(command)
     except ValueError:
-        return True
-    return False
+        return []

@@ -1,7 +1,5 @@
 """Keeps a metric to one kind of source throughout a search: what the script prints, or what the probe sees."""
 
-from dataclasses import replace
-
 from trainbisect.values.measurement import Measurement
 from trainbisect.workloads.command.step_metrics import HOOKS
 from trainbisect.workloads.command.training_run import STEP_LOSS
@@ -14,12 +12,9 @@ class FirstOrigin:
         self._is_seen: dict[str, bool] = {}
 
     def kept(self, measurement: Measurement) -> Measurement:
-        kinds = {name: origin in HOOKS for name, origin in measurement.origins.items() if name in measurement.metrics}
-        mixed = [name for name, kind in kinds.items() if self._is_seen.setdefault(name, kind) != kind]
-        if not mixed:
-            return measurement
-        metrics = {name: value for name, value in measurement.metrics.items() if name not in mixed}
-        return replace(measurement, metrics=metrics, ambiguous={**measurement.ambiguous, **{m: _why(m) for m in mixed}})
+        is_seen = {name: each.origin in HOOKS for name, each in measurement.metrics.items() if each.origin}
+        mixed = [name for name, seen in is_seen.items() if self._is_seen.setdefault(name, seen) != seen]
+        return measurement.with_unread({name: _why(name) for name in mixed})
 
 
 def _why(name: str) -> str:

@@ -43,12 +43,11 @@ class CoarserPrecision:
     def aligned(self, measurement: Measurement) -> Measurement:
         moved = {}
         self._quoting.add(QUOTED_LOG in measurement.facts)
-        for name, resolution in measurement.resolution.items():
-            value = measurement.metrics.get(name, math.nan)
-            if _LOGGED.search(name) and math.isfinite(value):
-                self._printed[name].append((value, resolution))
-                if (level := self._level(name, value)) != value:
-                    moved[name] = level
+        for name, each in measurement.metrics.items():
+            if each.resolution is not None and _LOGGED.search(name) and math.isfinite(each.value):
+                self._printed[name].append((each.value, each.resolution))
+                if (level := self._level(name, each.value)) != each.value:
+                    moved[name] = replace(each, value=level)
         if not moved:
             return measurement
         note = "Where revisions print a value with different precision, it was compared at the coarser one."

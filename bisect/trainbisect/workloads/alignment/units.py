@@ -12,25 +12,19 @@ class FirstUnit:
         self._units: dict[str, str] = {}  # "" for a metric that was first printed without one
 
     def converted(self, measurement: Measurement) -> Measurement:
-        metrics, ambiguous = dict(measurement.metrics), dict(measurement.ambiguous)
-        units, resolution = dict(measurement.units), dict(measurement.resolution)
-        for name, value in measurement.metrics.items():
-            unit = units.get(name, "")
+        metrics, unread = dict(measurement.metrics), {}
+        for name, each in measurement.metrics.items():
             # NaN is the same in every unit, and a bare 0 too. What was not printed cannot change its unit.
-            if not math.isfinite(value) or not (unit or (value and name in resolution)):
+            if not math.isfinite(each.value) or not (each.unit or (each.value and each.resolution is not None)):
                 continue
-            first = self._units.setdefault(name, unit)
-            if unit == first:
+            first = self._units.setdefault(name, each.unit)
+            if each.unit == first:
                 continue
-            number = Number(value, resolution.pop(name, None), units.pop(name, "")).in_unit(first)
-            if number is None:
-                del metrics[name]
-                ambiguous[name] = f"{name} is printed {_in(first)} in one run and {_in(unit)} in another"
-                continue
-            metrics[name] = number.value
-            units |= {name: first} if first else {}
-            resolution |= {name: number.resolution} if number.resolution else {}
-        return replace(measurement, metrics=metrics, ambiguous=ambiguous, units=units, resolution=resolution)
+            if number := Number(each.value, each.resolution, each.unit).in_unit(first):
+                metrics[name] = replace(each, value=number.value, unit=first, resolution=number.resolution)
+            else:
+                unread[name] = f"{name} is printed {_in(first)} in one run and {_in(each.unit)} in another"
+        return replace(measurement, metrics=metrics).with_unread(unread)
 
 
 def _in(unit: str) -> str:

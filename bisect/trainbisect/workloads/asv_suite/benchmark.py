@@ -14,7 +14,7 @@ from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.config.installed import PROBE
 from trainbisect.values.environment import EnvironmentSpec, Runtime
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, Observation
 from trainbisect.values.metric import Direction, Metric, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.results import NO_UNIT
@@ -160,11 +160,14 @@ class SuiteBenchmark(Workload):
         if failure := answer.failure(self.name.full, {**self.picked, **self.given}, self.nearest):
             return replace(blank, failure=failure)
         params = [(name, value, was_asked and name not in self.picked) for name, value, was_asked in answer.params]
+        observation = Observation(
+            statistics.median(answer.samples),  # as asv does
+            unit="" if answer.unit == NO_UNIT else answer.unit,
+            samples=answer.samples if len(answer.samples) > 1 else (),
+        )
         return replace(
             blank,
-            metrics={metric: statistics.median(answer.samples)},  # as asv does
-            samples={metric: answer.samples} if answer.samples[1:] else {},
-            units={} if answer.unit in ("", NO_UNIT) else {metric: answer.unit},
+            metrics={metric: observation},
             facts={_PARAMS: json.dumps(params)},
             notes=(*answer.notes(list(self.picked)), *self.config.notes),
         )

@@ -16,7 +16,7 @@ from trainbisect.config.installed import WORKLOADS
 from trainbisect.config.machine import this_machine
 from trainbisect.values.change import needs_caveat
 from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, EnvironmentSpec, Runtime
-from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement
+from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement, Observation
 from trainbisect.values.metric import Failure, FailureKind, Metric, is_speed, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.revision import Source
@@ -192,14 +192,13 @@ class Benchmark(Workload):
             # The answer's format, in protocol.py, has one field for both: "CAUSE; NEXT STEP".
             return replace(blank, failure=Failure.unavailable(*answer["unavailable"].rsplit("; ", 1)))
         meaningful = {metric.name for metric in self.metrics}
-        return replace(
-            blank,
-            metrics={name: float(value) for name, value in answer["metrics"].items() if name in meaningful},
-            samples={name: tuple(map(float, values)) for name, values in answer["samples"].items()},
-            facts=answer["facts"],
-            notes=tuple(answer["notes"]),
-            device=self.device,
-        )
+        metrics = {
+            name: Observation(float(value), samples=tuple(map(float, answer["samples"].get(name, ()))))
+            for name, value in answer["metrics"].items()
+            if name in meaningful
+        }
+        facts = {name: str(value) for name, value in answer["facts"].items()}  # a benchmark may answer with numbers
+        return replace(blank, metrics=metrics, facts=facts, notes=tuple(answer["notes"]), device=self.device)
 
     def _unknown(self, name: str, known: list[str]) -> SetupError:
         if declared := self.spec.metrics.get(name):

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from trainbisect.base.redaction import redact
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, Observation
 from trainbisect.workloads.command.step_metrics import FROM_STEPS, LOSS_SCALE, with_step_metrics
 from trainbisect.workloads.command.training_run import TrainingRun, mean
 from trainbisect.workloads.explicit.rows import FileRow, laid_over, summary
@@ -51,10 +51,7 @@ def read_run(
         file.seek(max(0, file.tell() - 2**20))
         facts = {QUOTED_LOG: "yes"} if re.search(rb"loss': '[-\d]", file.read()) else {}
     for name in _hidden_nans(printed, training):
-        printed.metrics[name] = math.nan
-        printed.resolution.pop(name, None)
-    proper = printed.metrics.keys() - printed.aliases.keys()
-    own = tuple(name for name in printed.metrics if printed.aliases.get(name, name) in proper)
+        printed.amend(name, value=math.nan, resolution=None)
     # A script may print such a name itself, as in recall@10.
     for name in [each for each in requested if _DERIVED.fullmatch(each) and each not in printed.metrics]:
         base = base_name(name)
@@ -66,18 +63,8 @@ def read_run(
             _derive(printed, name, lambda step: read_metrics(lines_of_step(output, step)), of_training=bool(series))
         if series and name not in printed.metrics:
             _derive_from_loop(printed, name, series)
-    measurement = replace(
-        blank,
-        metrics=printed.metrics,
-        ambiguous={name: redact(why) for name, why in printed.ambiguous.items() if name not in printed.metrics},
-        resolution=printed.resolution,
-        facts=facts,
-        units=printed.units,
-        aliases=tuple(printed.aliases),
-        meanings=printed.meanings,
-        origins=printed.lines,
-        printed=own,
-    )
+    unread = {name: redact(why) for name, why in printed.unread.items() if name not in printed.metrics}
+    measurement = replace(blank, metrics=printed.metrics, unread=unread, facts=facts, from_script=True)
     return with_step_metrics(measurement, training, requested) if training else measurement
 
 
@@ -90,28 +77,28 @@ def _hidden_nans(printed: Printed, training: TrainingRun | None) -> list[str]:
 
 def _is_filtered(printed: Printed) -> bool:
     """Whether the log shows a loss of 0 with a NaN gradient, which is how the Trainer prints a NaN loss."""
-    return printed.metrics.get("loss") == 0 and math.isnan(printed.metrics.get("grad_norm", 0))
+    loss, norm = printed.metrics.get("loss"), printed.metrics.get("grad_norm")
+    return loss is not None and norm is not None and loss.value == 0 and math.isnan(norm.value)
 
 
 def _derive(printed: Printed, metric: str, at_step: Callable[[int], Printed], of_training: bool = False) -> None:
-    """Add it to what was printed, if its values are there."""
+    """Add `NAME@STEP` or `NAME:mean` to `printed`, if the values that it needs were printed."""
     name, is_mean = base_name(metric), metric.endswith(":mean")
     source = printed if is_mean else at_step(step_of(metric))
-    meant = source.meanings.get(name, name)
-    if name not in source.metrics or (of_training and is_held_out(meant)):
+    base = source.metrics.get(name)
+    if base is None or (of_training and is_held_out(base.whole_name or name)):
         return
-    if meant != name:
-        printed.meanings[metric] = meant + metric.removeprefix(name)
+    whole_name = base.whole_name and base.whole_name + metric.removeprefix(name)
+    derived = replace(base, whole_name=whole_name, by_name_only=False, printed=False)
     if name in _hidden_nans(source, None):
-        printed.metrics[metric] = math.nan
-        return
-    printed.metrics[metric] = mean(source.series[name]) if is_mean else source.metrics[name]
-    printed.resolution.update({metric: source.resolution[name]} if name in source.resolution else {})
-    printed.units.update({metric: source.units[name]} if name in source.units else {})
-    printed.lines[metric] = f"{len(source.series[name]):,} values of {name}" if is_mean else source.lines.get(name, "")
+        derived = replace(derived, value=math.nan, resolution=None)
+    elif is_mean:
+        series = source.series[name]
+        derived = replace(derived, value=mean(series), origin=f"{len(series):,} values of {name}")
+    printed.metrics[metric] = derived
 
 
 def _derive_from_loop(printed: Printed, metric: str, series: Mapping[int, float]) -> None:
     value = mean(list(series.values())) if metric.endswith(":mean") else series.get(step_of(metric))
     if value is not None:
-        printed.metrics[metric], printed.lines[metric] = value, FROM_STEPS
+        printed.metrics[metric] = Observation(value, origin=FROM_STEPS)

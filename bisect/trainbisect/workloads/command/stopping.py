@@ -42,8 +42,8 @@ def require_steps(wanted: Iterable[str], given: Collection[str], training: Train
 def require_a_later_value(wanted: Iterable[str], run: Measurement, training: TrainingRun) -> None:
     """A script that logs every 100 steps has only printed its first loss, which most changes leave as it is."""
     last = training.last_step
-    for name in (each for each in wanted if base_name(each) == each and last > 2):
-        line = run.origins.get(name, "")
+    for name in (each for each in wanted if run.has(each) and base_name(each) == each and last > 2):
+        line = run.metrics[name].origin
         is_a_result = meaning_of(name).quantity in (Quantity.COST, Quantity.SCORE)
         if is_a_result and _FIRST_STEP.search(line) and not _LATER_EPOCH.search(line):
             raise SetupError(

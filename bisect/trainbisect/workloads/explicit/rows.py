@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from trainbisect.base.errors import SetupError
+from trainbisect.values.measurement import Observation
 from trainbisect.workloads.logs.numbers import Number, parse_value
 from trainbisect.workloads.logs.reader import LONGEST_SERIES, MOST_NAMES, Printed
 
@@ -66,7 +67,7 @@ def summary(rows: Iterable[FileRow]) -> Printed:
                 columns[name].add(text, row.origin)
         if len(columns) > MOST_NAMES:
             raise SetupError(f"{row.origin} brings the names to over {MOST_NAMES:,}", next_step="write fewer metrics")
-    printed = Printed({}, {}, {}, {})
+    printed = Printed()
     meanings: dict[str, list[str]] = {}  # `loss` for `log_history.loss`
     for name, column in columns.items():
         _enter(printed, name, column)
@@ -74,31 +75,30 @@ def summary(rows: Iterable[FileRow]) -> Printed:
             meanings.setdefault(short, []).append(name)
     for short, (name, *others) in meanings.items():
         if others:
-            printed.ambiguous[short] = f'"{short}" could be "{name}" or "{others[0]}": give the whole name'
+            printed.unread[short] = f'"{short}" could be "{name}" or "{others[0]}": give the whole name'
         else:
             _enter(printed, short, columns[name])
-            printed.aliases[short] = printed.meanings[short] = name
+            printed.mark_second_name(short, name)
     return printed
 
 
 def _enter(printed: Printed, name: str, column: _Column) -> None:
-    if column.number is None:
-        printed.ambiguous[name] = f'"{column.text[:_LONGEST_QUOTE]}" is not a plain number ({column.origin})'
+    number = column.number
+    if number is None:
+        printed.unread[name] = f'"{column.text[:_LONGEST_QUOTE]}" is not a plain number ({column.origin})'
         return
-    printed.metrics[name], printed.series[name] = column.number.value, tuple(column.values)
-    printed.lines[name] = column.origin
-    if column.number.resolution:
-        printed.resolution[name] = column.number.resolution
-    if column.number.unit:
-        printed.units[name] = column.number.unit
+    printed.metrics[name] = Observation(
+        number.value, number.unit, number.resolution, origin=column.origin, printed=True
+    )
+    printed.series[name] = tuple(column.values)
 
 
 def laid_over(below: Printed, above: Printed) -> Printed:
-    """Both, where a name that `above` has any word on is its alone."""
-    taken = {*above.metrics, *above.ambiguous}
-    taken |= {short for short, name in below.aliases.items() if name in taken}
-    kept = {
-        field: {name: each for name, each in by_name.items() if name not in taken}
-        for field, by_name in vars(below).items()
-    }
-    return Printed(**{field: getattr(above, field) | by_name for field, by_name in kept.items()})
+    """Merge the two. A name that occurs in `above`, read or not, is dropped from `below` with its second names."""
+    taken = {*above.metrics, *above.unread}
+    taken |= {name for name, each in below.metrics.items() if each.by_name_only and each.whole_name in taken}
+    return Printed(
+        above.metrics | {name: each for name, each in below.metrics.items() if name not in taken},
+        above.series | {name: values for name, values in below.series.items() if name not in taken},
+        above.unread | {name: why for name, why in below.unread.items() if name not in taken},
+    )

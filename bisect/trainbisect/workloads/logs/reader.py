@@ -5,7 +5,9 @@ import re
 from collections import OrderedDict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from trainbisect.values.measurement import Observation
 from trainbisect.values.metric import is_speed
 from trainbisect.values.units import convert
 from trainbisect.workloads.logs.names import short_name
@@ -25,17 +27,21 @@ _BEFORE_TRAINING = re.compile(r"(?i)(?:initial|starting|baseline) ")
 
 @dataclass(frozen=True)
 class Printed:
-    metrics: dict[str, float]  # the last value of each name
-    series: dict[str, tuple[float, ...]]  # in the last one's unit, back to a value that cannot be put in it
-    ambiguous: dict[str, str]  # why a name's last value was not read; such a name is not among the metrics
-    resolution: dict[str, float]  # the unit of the last digit printed; none for NaN and infinity
-    units: dict[str, str] = field(default_factory=dict)  # as printed after the last value, which is not converted
-    # Those of the metrics that are not judged unasked. A second name maps to the first: "loss" to "final loss", where
-    # it can mean no other. What is no result of the run, such as a setting, maps to itself.
-    aliases: dict[str, str] = field(default_factory=dict)
-    # The whole name of each second name; and of a bare "Acc" in a line that says "Test", though none prints it.
-    meanings: dict[str, str] = field(default_factory=dict, compare=False)
-    lines: dict[str, str] = field(default_factory=dict, compare=False)  # where each last value was printed
+    """What was read from a run's output or files."""
+
+    metrics: dict[str, Observation] = field(default_factory=dict)  # the last value of each name
+    # Every value of each metric in the last one's unit, back to a value that cannot be put in it.
+    series: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    unread: dict[str, str] = field(default_factory=dict)  # why a name's last value was not read
+
+    def mark_second_name(self, name: str, whole_name: str) -> None:
+        """Judging both "loss" and the "final loss" that it stands for would make two findings of one change."""
+        if name in self.metrics:
+            is_result = whole_name in self.metrics and not self.metrics[whole_name].by_name_only
+            self.amend(name, by_name_only=True, whole_name=whole_name, printed=is_result)
+
+    def amend(self, name: str, **changes: Any) -> None:
+        self.metrics[name] = replace(self.metrics[name], **changes)
 
 
 @dataclass
@@ -114,7 +120,7 @@ def _end_series(track: _Track | None, final: NamedNumber) -> None:
 
 
 def _summary(tracks: dict[str, _Track]) -> Printed:
-    printed = Printed({}, {}, {}, {})
+    printed = Printed()
     meanings: dict[str, list[str]] = {}
     for name, track in tracks.items():
         _enter(printed, name, track)
@@ -123,17 +129,18 @@ def _summary(tracks: dict[str, _Track]) -> Printed:
         for short in {short_name(track.last.name), track.last.name, other, other and short_name(other)}:
             if short and short not in tracks:
                 meanings.setdefault(short, []).append(name)
-    printed.aliases.update({name: name for name in _incidental(printed, tracks)})
+    for name in _incidental(printed, tracks):
+        printed.amend(name, by_name_only=True, printed=False)
     for short, names in sorted(meanings.items()):
         meant = _only_meaning(names, tracks)
         if meant and _BEFORE_TRAINING.match(meant) and not _BEFORE_TRAINING.match(short):
-            printed.ambiguous[short] = f'"{short}" was read only as "{meant}": give that name, if you mean it'
+            printed.unread[short] = f'"{short}" was read only as "{meant}": give that name, if you mean it'
         elif meant:
             _enter(printed, short, tracks[meant])
-            printed.aliases[short] = printed.meanings[short] = meant
+            printed.mark_second_name(short, meant)
         else:
             choices = " or ".join(f'"{name}"' for name in itertools.islice(names, 5))
-            printed.ambiguous[short] = f'"{short}" could be {choices}: give the whole name'
+            printed.unread[short] = f'"{short}" could be {choices}: give the whole name'
     return printed
 
 
@@ -144,15 +151,16 @@ def _enter_splits(printed: Printed, name: str, tracks: dict[str, _Track]) -> Non
     if parts and track.role is Role.METRIC and not parts.keys() & tracks.keys():
         for whole, part in parts.items():
             _enter(printed, whole, part)
-        printed.aliases[name] = printed.meanings[name] = _with_split(name, track)
-    elif track.last.split:
-        printed.meanings[name] = _with_split(name, track)
+        printed.mark_second_name(name, _with_split(name, track))
+    elif track.last.split and name in printed.metrics:
+        printed.amend(name, whole_name=_with_split(name, track))
 
 
 def _incidental(printed: Printed, tracks: dict[str, _Track]) -> list[str]:
+    """The names that are no result of the run, such as settings."""
     roles = {name: tracks[name].role for name in printed.metrics if name in tracks}
     has_a_speed = any(
-        role is Role.METRIC and is_speed(name, printed.units.get(name, "")) for name, role in roles.items()
+        role is Role.METRIC and is_speed(name, printed.metrics[name].unit) for name, role in roles.items()
     )
     judged = (Role.METRIC,) if has_a_speed else (Role.METRIC, Role.PROGRESS)
     return [name for name, role in roles.items() if role not in judged]
@@ -169,16 +177,11 @@ def _only_meaning(names: list[str], tracks: dict[str, _Track]) -> str | None:
 def _enter(printed: Printed, name: str, track: _Track) -> None:
     number = track.last.number
     if isinstance(number, Unclear):
-        printed.ambiguous[name] = f'{name} was printed as "{track.last.text}", which {number.reason}'
+        printed.unread[name] = f'{name} was printed as "{track.last.text}", which {number.reason}'
         return
     unit = number.unit if number.resolution else track.unit
-    printed.metrics[name] = number.value
+    printed.metrics[name] = Observation(number.value, unit, number.resolution, origin=track.last.line, printed=True)
     printed.series[name] = _series(track, unit)
-    printed.lines[name] = track.last.line
-    if number.resolution is not None:
-        printed.resolution[name] = number.resolution
-    if unit:
-        printed.units[name] = unit
 
 
 def _series(track: _Track, unit: str) -> tuple[float, ...]:
