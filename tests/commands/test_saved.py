@@ -74,9 +74,10 @@ def test_the_start_of_an_id_will_do_unless_another_shares_it():
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
-        ({"schema": 2}, "format 2 is newer"),
-        ({"comparison": []}, "not a stored search"),
-        ({"comparison": {"search": 3}}, "not a stored search"),
+        ({"schema": 3}, "format 3 is newer"),
+        ({"comparison": []}, "missing or wrong"),
+        ({"comparison": {"search": 3}}, "missing or wrong"),
+        ({"schema": 1, "comparison": {"search": 3}}, "not a stored search"),
         ({"comparison": {}}, "missing or wrong"),
         ({"finished": "2024-01-01T00:00:00"}, "when it finished"),
         ({"finished": None}, "when it finished"),
