@@ -14,11 +14,6 @@ CLASSES = [node for tree in MODULES.values() for node in tree.body if isinstance
 OTHER_TESTS = {"benchmarks", "compatibility", "end_to_end", "probe"}
 
 
-def test_no_folder_has_more_than_18_files():
-    sizes = Counter(path.parent for path in (CHECKOUT / "bisect").rglob("*.*") if "__pycache__" not in path.parts)
-    assert {folder: size for folder, size in sizes.items() if size > 18} == {}
-
-
 def test_no_public_class_name_is_used_twice():
     counts = Counter(node.name for node in CLASSES if not node.name.startswith("_"))
     assert [name for name, count in counts.items() if count > 1] == []

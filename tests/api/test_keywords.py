@@ -4,21 +4,23 @@ import numpy as np
 import pytest
 
 import trainbisect
-from trainbisect.api.keywords import flags_from
+from trainbisect.api.keywords import keywords_for
+from trainbisect.commands.requests.flags import FIND_FLAGS
 
 
 def test_values_are_taken_as_people_write_them(monkeypatch):
     monkeypatch.setenv("HOME", "/home/someone")
     given = {"metrics": "loss", "command": ("python", Path("a b.py"), 8, 0.5), "repo": "~/project", "jobs": np.int64(2)}
     given |= {"min_effect": "5%", "timeout": 60, "params": {"rank": [8, 64], "fused": True}, "bench": None}
-    assert flags_from(given) == {
+    flags = keywords_for(*FIND_FLAGS)(lambda **flags: flags)(**given)
+    assert {name: flags[name] for name in given} == {
         "metrics": ("loss",),
         "command": ("python", "a b.py", "8", "0.5"),
         "repo": "/home/someone/project",
         "jobs": 2,
         "min_effect": 0.05,
         "timeout": 60.0,
-        "param": ("rank=8", "rank=64", "fused=true"),
+        "params": ("rank=8", "rank=64", "fused=true"),
         "bench": None,
     }
 
@@ -58,6 +60,13 @@ def test_a_wrong_value_is_refused_with_its_cause(desk, keywords, cause):
     with pytest.raises(trainbisect.SetupError, match=cause) as refusal:
         trainbisect.find(**{"ends": "v1..v2", "repo": desk, "command": ["python", "bench.py"]} | keywords)
     assert "madeup" not in str(refusal.value)
+
+
+def test_an_unknown_or_missing_keyword_is_a_type_error_as_for_any_function():
+    with pytest.raises(TypeError, match="stop_after"):
+        trainbisect.find("v1..v2", stop_after=3)
+    with pytest.raises(TypeError, match="bench"):
+        trainbisect.run("v1..v2")
 
 
 @pytest.mark.parametrize("function", [trainbisect.compare, trainbisect.explain])

@@ -7,12 +7,11 @@ import sys
 import pytest
 
 import trainbisect
+from tests.repos import CHECKOUT
 from trainbisect.cli.main import trainbisect as command_line
 
 FUNCTIONS = ["compare", "explain", "find", "run"]
 RESULTS = ["CompareResult", "ExplainResult", "FindResult", "RunResult"]
-RENAMED = {"param": "params", "no_save": "save", "no_explain": "explain", "no_profile": "profile"}
-RENAMED |= {"benches": "bench", "devices": "device", "precisions": "precision", "models": "model"}
 OUTPUT_FORMS = {"as_json", "markdown", "html", "patch"}
 
 
@@ -20,7 +19,7 @@ def test_only_these_names_are_public():
     public = sorted([*FUNCTIONS, *RESULTS, "SetupError", "__version__"])
     assert sorted(trainbisect.__all__) == dir(trainbisect) == public
     assert all(callable(getattr(trainbisect, name)) for name in public if name != "__version__")
-    assert not hasattr(trainbisect, "flags_from")
+    assert not hasattr(trainbisect, "keywords_for")
 
 
 def test_importing_the_package_loads_no_other_module():
@@ -31,5 +30,11 @@ def test_importing_the_package_loads_no_other_module():
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_each_flag_has_a_keyword(name):
     taken = [each.name for each in command_line.commands[name].params if each.expose_value]  # The rest only refuse.
-    flags = {RENAMED.get(each, each) for each in taken} - OUTPUT_FORMS
+    flags = set(taken) - OUTPUT_FORMS
     assert set(inspect.signature(getattr(trainbisect, name)).parameters) == flags | {"progress"}
+
+
+def test_editors_see_the_keywords_that_the_functions_take():
+    stub = "bisect/trainbisect/api/__init__.pyi"
+    current = subprocess.check_output([sys.executable, CHECKOUT / "scripts/api_stub.py"], text=True)
+    assert (CHECKOUT / stub).read_text() == current, f"run: python scripts/api_stub.py > {stub}"

@@ -1,239 +1,123 @@
-"""One function for each command. The keywords are spelled out, so that editors and help() can show them."""
+"""One function for each command. Editors and type checkers read their keywords from __init__.pyi."""
 
-import os
-from collections.abc import Mapping, Sequence
+import logging
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
-from trainbisect.api.calling import calling, saved_id
-from trainbisect.api.keywords import flags_from, folder, texts
+from trainbisect.api.keywords import AnyPath, keywords_for, revision_or_file, text, texts
 from trainbisect.api.results import CompareResult, ExplainResult, FindResult, RunResult, result_of
+from trainbisect.base.errors import SetupError
+from trainbisect.base.redaction import secrets_of
+from trainbisect.commands.clean import cache_kept_small, cache_limit
 from trainbisect.commands.compare import compare as make_comparison
 from trainbisect.commands.explain import explain as make_explanation
 from trainbisect.commands.find import find as make_search
 from trainbisect.commands.requests.building import compare_request, explain_request, find_request, sweep_request
+from trainbisect.commands.requests.flags import COMPARE_FLAGS, EXPLAIN_FLAGS, FIND_FLAGS, RUN_FLAGS
 from trainbisect.commands.requests.paths import require_writable
+from trainbisect.commands.saved import save
 from trainbisect.commands.sweep.run import sweep
+from trainbisect.config.folders import close_caches
 from trainbisect.report.compare.json import comparison_json
 from trainbisect.report.compare.markdown import comparison_markdown
 from trainbisect.report.explain.json import explanation_json
 from trainbisect.report.explain.markdown import explanation_markdown
 from trainbisect.report.find.json import search_json
 from trainbisect.report.find.markdown import search_markdown
+from trainbisect.report.progress import ProgressDisplay
 from trainbisect.report.sweep.json import sweep_json
 from trainbisect.report.sweep.markdown import sweep_markdown
 from trainbisect.store.searches import save_search
-from trainbisect.values.options import FindRequest, SweepRequest, VerdictOptions
+from trainbisect.values.flags import Switch
+from trainbisect.values.progress import Observer
+from trainbisect.values.records.comparison import ComparisonRecord
 from trainbisect.values.records.redacted import redacted
+from trainbisect.values.records.search import SearchRecord
 
-AnyPath = str | os.PathLike[str]
-Word = AnyPath | float
-Texts = str | Sequence[str]
-Paths = AnyPath | Sequence[AnyPath]
+_PROGRESS = Switch("Show each run on stderr.", name="progress")
+# Two calls at once would disturb each other's timings, and a process has only one hold on the cache and on Ray.
+_TURN = threading.Lock()
 
 
-def find(
-    ends: str | None = None,
-    *,
-    repo: AnyPath | None = None,
-    package: str | None = None,
-    good_env: AnyPath | None = None,
-    bad_env: AnyPath | None = None,
-    command: Sequence[Word] = (),
-    bench: str | None = None,
-    asv: str | None = None,
-    params: Mapping[str, Word] | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    size: str | None = None,
-    model: str | None = None,
-    data: AnyPath | None = None,
-    runtime: str | None = None,
-    max_steps: int | None = None,
-    stop_after_steps: int | None = None,
-    allow_write: Paths = (),
-    allow_output_dir: bool = False,
-    allow_trackers: bool = False,
-    pattern: Texts = (),
-    metrics_file: AnyPath | None = None,
-    metrics: Texts = (),
-    higher_is_better: bool = False,
-    lower_is_better: bool = False,
-    python: AnyPath | None = None,
-    requirements: Texts = (),
-    index_url: str | None = None,
-    offline: bool = False,
-    timeout: float | None = None,
-    cold: bool = False,
-    jobs: int | None = None,
-    ray: str | None = None,
-    confidence: float | str = VerdictOptions.confidence,
-    min_effect: float | str | None = None,
-    max_measurements: int | None = None,
-    fresh: bool = False,
-    hunks: bool = False,
-    max_hunk_runs: int = FindRequest.max_hunk_runs,
-    explain: bool = True,
-    results: AnyPath | None = None,
-    save: bool = True,
-    progress: bool = False,
-) -> FindResult:
+@keywords_for(*FIND_FLAGS, _PROGRESS)
+def find(ends: str | None = None, **flags: Any) -> FindResult:
     """Find the commit or release in `ends`, which is "GOOD..BAD", that moved a metric.
 
     The keywords are the flags of `trainbisect find`; `requirements` is --with, and `command` the words after --.
     `progress` shows each run on stderr. Raises SetupError for bad input, never for a verdict.
     """
-    flags = flags_from(locals())
-    with calling(flags) as observer:
+    ends = None if ends is None else text("ends", ends)
+    with _calling(flags, ends or "") as observer:
         request = find_request(ends, flags)
         require_writable(flags["results"])
         record = redacted(make_search(request, observer))
-        name = saved_id(record, save)
+        name = _saved_id(record) if flags["save"] else None
         if flags["results"]:
             save_search(flags["results"], record)
         return result_of(FindResult, search_json(record), search_markdown(record), id=name)
 
 
-def compare(
-    base: str,
-    head: str,
-    *,
-    repo: AnyPath | None = None,
-    package: str | None = None,
-    command: Sequence[Word] = (),
-    bench: str | None = None,
-    asv: str | None = None,
-    params: Mapping[str, Word] | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    size: str | None = None,
-    model: str | None = None,
-    data: AnyPath | None = None,
-    runtime: str | None = None,
-    max_steps: int | None = None,
-    stop_after_steps: int | None = None,
-    allow_write: Paths = (),
-    allow_output_dir: bool = False,
-    allow_trackers: bool = False,
-    pattern: Texts = (),
-    metrics_file: AnyPath | None = None,
-    metrics: Texts = (),
-    higher_is_better: bool = False,
-    lower_is_better: bool = False,
-    python: AnyPath | None = None,
-    requirements: Texts = (),
-    index_url: str | None = None,
-    offline: bool = False,
-    timeout: float | None = None,
-    cold: bool = False,
-    jobs: int | None = None,
-    ray: str | None = None,
-    confidence: float | str = VerdictOptions.confidence,
-    min_effect: float | str | None = None,
-    max_measurements: int | None = None,
-    fresh: bool = False,
-    find: bool = False,
-    save: bool = True,
-    progress: bool = False,
-) -> CompareResult:
+@keywords_for(*COMPARE_FLAGS, _PROGRESS)
+def compare(base: str, head: str, **flags: Any) -> CompareResult:
     """Run `base` and `head` in turn until it is clear whether anything regressed.
 
     The keywords are the flags of `trainbisect compare`, as in `find`. Raises SetupError for bad input.
     """
-    flags = flags_from(locals())
-    with calling(flags) as observer:
+    base, head = text("base", base), text("head", head)
+    with _calling(flags, base, head) as observer:
         record = redacted(make_comparison(compare_request(base, head, flags), observer))
-        name = saved_id(record, save)
+        name = _saved_id(record) if flags["save"] else None
         return result_of(CompareResult, comparison_json(record), comparison_markdown(record), id=name)
 
 
-def run(
-    ranges: Texts,
-    *,
-    bench: Texts,
-    repo: AnyPath | None = None,
-    package: str | None = None,
-    device: Texts = (),
-    precision: Texts = (),
-    model: Texts = (),
-    params: Mapping[str, Word | Sequence[Word]] | None = None,
-    steps: int | None = None,
-    results: AnyPath = "results",
-    python: AnyPath | None = None,
-    requirements: Texts = (),
-    index_url: str | None = None,
-    offline: bool = False,
-    timeout: float | None = None,
-    cold: bool = False,
-    jobs: int | None = None,
-    ray: str | None = None,
-    find: bool = False,
-    max_searches: int = SweepRequest.max_searches,
-    confidence: float | str = VerdictOptions.confidence,
-    min_effect: float | str | None = None,
-    max_measurements: int | None = None,
-    fresh: bool = False,
-    progress: bool = False,
-) -> RunResult:
+@keywords_for(*RUN_FLAGS, _PROGRESS)
+def run(ranges: str | Sequence[str], **flags: Any) -> RunResult:
     """Measure each of `ranges`, which is "OLD..NEW" or one revision, into the folder `results`.
 
     The keywords are the flags of `trainbisect run`, as in `find`. Raises SetupError for bad input, and after the rest
     is stored, if a configuration could not be set up or a search could not run.
     """
-    flags = flags_from(locals(), bench=texts, device=texts, precision=texts, model=texts, results=folder)
-    with calling(flags) as observer:
-        lists = {
-            "bench": "benches",
-            "device": "devices",
-            "precision": "precisions",
-            "model": "models",
-            "param": "params",
-        }
-        request = sweep_request(flags["ranges"], {lists.get(name, name): value for name, value in flags.items()})
+    ranges = texts("ranges", ranges)
+    with _calling(flags, *ranges) as observer:
+        request = sweep_request(ranges, flags)
         require_writable(request.results)
         record = redacted(sweep(request, observer))
         record.require_all_set_up()
         return result_of(RunResult, sweep_json(record), sweep_markdown(record))
 
 
-def explain(
-    good: AnyPath,
-    bad: AnyPath,
-    *,
-    repo: AnyPath | None = None,
-    package: str | None = None,
-    command: Sequence[Word] = (),
-    bench: str | None = None,
-    asv: str | None = None,
-    params: Mapping[str, Word] | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    size: str | None = None,
-    model: str | None = None,
-    data: AnyPath | None = None,
-    runtime: str | None = None,
-    max_steps: int | None = None,
-    stop_after_steps: int | None = None,
-    allow_write: Paths = (),
-    allow_output_dir: bool = False,
-    allow_trackers: bool = False,
-    pattern: Texts = (),
-    metrics_file: AnyPath | None = None,
-    python: AnyPath | None = None,
-    requirements: Texts = (),
-    index_url: str | None = None,
-    offline: bool = False,
-    timeout: float | None = None,
-    cold: bool = False,
-    jobs: int | None = None,
-    ray: str | None = None,
-    profile: bool = True,
-    traces: bool = False,
-    progress: bool = False,
-) -> ExplainResult:
+@keywords_for(*EXPLAIN_FLAGS, _PROGRESS)
+def explain(good: AnyPath, bad: AnyPath, **flags: Any) -> ExplainResult:
     """Run `good` and `bad`, and say where they differ in time, memory and behaviour.
 
     The keywords are the flags of `trainbisect explain`, as in `find`. Raises SetupError for bad input.
     """
-    flags = flags_from(locals())
-    with calling(flags) as observer:
-        record = redacted(make_explanation(explain_request(flags["good"], flags["bad"], flags), observer))
+    good, bad = revision_or_file("good", good), revision_or_file("bad", bad)
+    with _calling(flags, good, bad) as observer:
+        record = redacted(make_explanation(explain_request(good, bad, flags), observer))
         return result_of(ExplainResult, explanation_json(record), explanation_markdown(record))
+
+
+@contextmanager
+def _calling(flags: Mapping[str, Any], *revisions: str) -> Iterator[Observer]:
+    """Sets up one call, and releases all that it held, since the user's process goes on afterwards."""
+    given = (each for value in flags.values() for each in (value if isinstance(value, tuple) else [value]))
+    words = [*revisions, *(each for each in given if isinstance(each, str))]
+    with _TURN, secrets_of(words), ExitStack() as stack:
+        stack.callback(close_caches)  # or an open notebook would keep `trainbisect clean` from ever running
+        try:
+            with cache_kept_small(cache_limit()):
+                yield stack.enter_context(ProgressDisplay()) if flags["progress"] else Observer()
+        except OSError as error:
+            raise SetupError.from_system(error) from None
+
+
+def _saved_id(record: SearchRecord | ComparisonRecord) -> str | None:
+    try:
+        return save(record)
+    except SetupError as error:
+        # Not warnings.warn, which a filter can turn into an exception that loses the result.
+        logging.getLogger("trainbisect").warning("%s", error)
+        return None

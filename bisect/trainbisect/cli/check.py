@@ -8,6 +8,7 @@ from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import progress_display
+from trainbisect.commands.requests.flags import CHECK_FLAGS
 from trainbisect.commands.requests.options import options_from
 
 SKIP = 125
@@ -18,12 +19,7 @@ ERROR_STATUS = 128
 @click.command(name="check", short_help="Judge the checked-out commit, for `git bisect run`.")
 @click.option("--like", required=True, metavar="GOOD", help="A good revision, or the metric's good value.")
 @click.option("--unlike", required=True, metavar="BAD", help="A bad revision, or the metric's bad value.")
-@click.option("--repo", metavar="PATH", help="The repository whose HEAD is judged.  [default: .]")
-@shared.workload_options
-@shared.metric_options
-@shared.environment_options
-@shared.stopping_options
-@shared.command_argument
+@shared.options_for(CHECK_FLAGS)
 def command(like: str, unlike: str, **flags: Any) -> int:
     """Judge HEAD, as it was committed, for `git bisect run`.
 

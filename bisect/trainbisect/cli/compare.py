@@ -8,31 +8,19 @@ import click
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, saving, write_output
 from trainbisect.commands.requests.building import compare_request
+from trainbisect.commands.requests.flags import COMPARE_FLAGS
 from trainbisect.values.records.comparison import ComparisonRecord, GateVerdict
 from trainbisect.values.records.redacted import redacted
 
 EXIT_CODES = {GateVerdict.NO_REGRESSION: 0, GateVerdict.REGRESSION: 1, GateVerdict.INCONCLUSIVE: 3}
-# The shared options whose defaults are not those of `find`.
-_HELP = {
-    "metrics": "Judge only this one; repeatable.  [default: the benchmark's gated ones, or all with a known direction]",
-    "min_effect": "The worsening that fails the gate, as 0.05 or 5%.  [default: each metric's own tolerance]",
-    "fresh": "With --find: ignore the journal. The comparison itself always does.",
-}
 
 
 @click.command(name="compare", short_help="Tell whether anything regressed between two revisions.")
 @click.argument("base")
 @click.argument("head")
-@shared.repo_option
-@shared.package_option
-@shared.workload_options
-@shared.metric_options
-@shared.environment_options
-@shared.stopping_options
-@click.option("--find", is_flag=True, help="After a regression, go on to its culprit.")
-@shared.output_options
-@shared.save_option
-@shared.command_argument
+@shared.options_for(COMPARE_FLAGS)
+@shared.json_option
+@shared.markdown_option
 def command(base: str, head: str, **flags: Any) -> int:
     """Run BASE and HEAD in turn until it is clear whether anything regressed.
 
@@ -48,7 +36,7 @@ def command(base: str, head: str, **flags: Any) -> int:
     require_writable(flags["markdown"])
     with progress_display() as progress:
         record = redacted(compare(replace(request, outlasts_interrupt=True), progress))
-    with saving(record, not flags["no_save"]):
+    with saving(record, flags["save"]):
         report_comparison(record, flags)
     if record.interrupted:
         raise KeyboardInterrupt
@@ -66,8 +54,3 @@ def report_comparison(record: ComparisonRecord, flags: dict[str, Any]) -> None:
         print_comparison(record)
     if flags["markdown"]:
         write_output(flags["markdown"], comparison_markdown(record))
-
-
-for _option in command.params:
-    if isinstance(_option, click.Option) and _option.name in _HELP:
-        _option.help = _HELP[_option.name]

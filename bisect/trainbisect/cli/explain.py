@@ -8,23 +8,17 @@ import click
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
 from trainbisect.commands.requests.building import explain_request
+from trainbisect.commands.requests.flags import EXPLAIN_FLAGS
 from trainbisect.values.records.redacted import redacted
 
 
 @click.command(name="explain", short_help="Say where two revisions differ in time, memory and behaviour.")
 @click.argument("good")
 @click.argument("bad")
-@shared.repo_option
-@shared.package_option
-@shared.workload_options
-@shared.environment_options
-@click.option("--no-profile", is_flag=True, help="Compare only behaviour, and leave out the runs for time and memory.")
-@click.option(
-    "--traces", is_flag=True, help="GOOD and BAD are traces of torch.profiler, gzipped or not. Nothing is run."
-)
-@shared.output_options
+@shared.options_for(EXPLAIN_FLAGS)
+@shared.json_option
+@shared.markdown_option
 @click.option("--html", type=shared.output_file, help="Also write the report to this file, with flame graphs.")
-@shared.command_argument
 def command(good: str, bad: str, **flags: Any) -> int:
     """Run GOOD and BAD, and say what differs.
 
@@ -44,7 +38,7 @@ def command(good: str, bad: str, **flags: Any) -> int:
     from trainbisect.report.explain.markdown import explanation_markdown
     from trainbisect.report.explain.terminal import print_explanation
 
-    request = explain_request(good, bad, flags | {"profile": not flags["no_profile"]})
+    request = explain_request(good, bad, flags)
     require_writable(flags["markdown"], flags["html"])
     with progress_display() as progress:
         explanation = redacted(explain(replace(request, outlasts_interrupt=True), progress))

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +9,7 @@ import click
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display, require_writable, saving, write_output
 from trainbisect.commands.requests.building import find_request
+from trainbisect.commands.requests.flags import FIND_FLAGS
 from trainbisect.values.options import FindRequest
 from trainbisect.values.records.redacted import redacted
 from trainbisect.values.records.search import SearchRecord, Verdict
@@ -19,34 +19,11 @@ EXIT_CODES = {Verdict.FOUND: 0, Verdict.NO_CHANGE: 1, Verdict.INCONCLUSIVE: 3}
 
 @click.command(name="find", short_help="Find the commit or release that moved a metric.")
 @click.argument("ends", metavar="GOOD..BAD", required=False)
-@shared.repo_option
-@shared.package_option
-@click.option(
-    "--good-env", metavar="PATH", help="In place of GOOD..BAD: a `pip freeze` file or a python that was good."
-)
-@click.option(
-    "--bad-env", metavar="PATH", help="The same, from after the upgrade. Finds the package, then its release."
-)
-@shared.workload_options
-@shared.metric_options
-@shared.environment_options
-@shared.stopping_options
-@click.option("--hunks", is_flag=True, help="Go on to the fewest hunks whose reversal restores the good value.")
-@click.option("--patch", type=shared.output_file, help="Write that reversal to this file. Implies --hunks.")
-@click.option(
-    "--max-hunk-runs",
-    type=shared.count_type("max_hunk_runs"),
-    default=FindRequest.max_hunk_runs,
-    show_default=True,
-    metavar="N",
-    help="Give up narrowing a change to its hunks after this many runs.",
-)
-@click.option("--no-explain", is_flag=True, help="Leave out the runs that say why the culprit made the change.")
-@shared.output_options
-@click.option("--html", type=shared.output_file, help="Also write the report to this file, as one page.")
-@click.option("--results", type=click.Path(file_okay=False, path_type=Path), help="Keep the search here, for the site.")
-@shared.save_option
-@shared.command_argument
+@shared.options_for(FIND_FLAGS)
+@shared.json_option
+@shared.markdown_option
+@shared.html_option
+@click.option("--patch", type=shared.output_file, help="Write the reversal of --hunks to this file. Implies --hunks.")
 def command(ends: str | None, **flags: Any) -> int:
     """Find the commit or release between GOOD and BAD that moved a metric.
 
@@ -65,7 +42,7 @@ def command(ends: str | None, **flags: Any) -> int:
     require_writable(flags["markdown"], flags["html"], flags["patch"], flags["results"])
     with progress_display() as progress:
         record = redacted(find(replace(request, outlasts_interrupt=True), progress))
-    with saving(record, not flags["no_save"]):
+    with saving(record, flags["save"]):
         report_search(record, flags)
         # A stored search counts as having looked into its range.
         if flags["results"] and (record.verdict is Verdict.FOUND or not record.interrupted):
@@ -81,9 +58,7 @@ def request_from(ends: str | None, flags: dict[str, Any]) -> FindRequest:
     # Without a range, the command's first word was parsed in its place.
     if has_environments and ends is not None and not re.search(r"[^/]\.\.[^/]", ends):
         ends, flags = None, {**flags, "command": (ends, *flags["command"])}
-    return find_request(
-        ends, flags | {"hunks": flags["hunks"] or bool(flags["patch"]), "explain": not flags["no_explain"]}
-    )
+    return find_request(ends, flags | {"hunks": flags["hunks"] or bool(flags["patch"])})
 
 
 def report_search(record: SearchRecord, flags: dict[str, Any]) -> None:

@@ -6,16 +6,14 @@ import click
 
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import progress_display
+from trainbisect.commands.requests.flags import INIT_FLAGS
 from trainbisect.commands.requests.options import options_from
 from trainbisect.values.records.redacted import redacted
 
 
 @click.command(name="init", short_help="Run a command once, and declare it in trainbisect.toml.")
 @click.option("--name", metavar="NAME", help="What --bench will call it.  [default: the script's name]")
-@shared.command_options
-@shared.metric_options
-@shared.dependency_options
-@shared.command_argument
+@shared.options_for(INIT_FLAGS)
 def command(name: str | None, **flags: Any) -> int:
     """Run COMMAND once, at HEAD, and declare it as a benchmark with the metrics that it gave.
 

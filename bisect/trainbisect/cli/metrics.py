@@ -7,6 +7,7 @@ import click
 from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
 from trainbisect.cli.output import print_json, progress_display
+from trainbisect.commands.requests.flags import METRICS_FLAGS
 from trainbisect.commands.requests.options import options_from
 from trainbisect.values.records.redacted import redacted
 
@@ -23,11 +24,7 @@ class _CommandAfterDashes(click.Command):
 
 @click.command(name="metrics", cls=_CommandAfterDashes, short_help="Run once, and list the metrics that were found.")
 @click.argument("revisions", metavar="[REVISION] [-- COMMAND...]", nargs=-1)
-@shared.repo_option
-@shared.package_option
-@shared.workload_options
-@shared.metric_options
-@shared.environment_options
+@shared.options_for(METRICS_FLAGS)
 @shared.json_option
 def command(revisions: tuple[str, ...], **flags: Any) -> int:
     """Run once, and list each metric with its value, unit and direction, and the line or hook that it came from.

@@ -17,8 +17,9 @@ from trainbisect.values.records.search import SearchRecord
 @click.command(name="show", short_help="Print a saved search or comparison again.")
 @click.argument("name", metavar="ID")
 @results_option
-@shared.output_options
-@click.option("--html", type=shared.output_file, help="Also write the report to this file, as one page.")
+@shared.json_option
+@shared.markdown_option
+@shared.html_option
 @click.option("--patch", type=shared.output_file, help="Write the reversal that --hunks proved to this file.")
 def command(name: str, **flags: Any) -> None:
     """Give the report of a saved `find` or `compare` again. Nothing is run or downloaded.

@@ -1,17 +1,18 @@
 """The command line that repeats a request, for its report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trainbisect.base.redaction import command_text
+from trainbisect.values.flags import flags_of
 from trainbisect.values.history import History
-from trainbisect.values.options import CompareRequest, FindRequest, Options, VerdictOptions, param_words
+from trainbisect.values.options import CompareRequest, FindRequest, param_words
 from trainbisect.values.revision import Revision
 
 
 def find_command(request: FindRequest) -> str:
     ends = [] if request.options.history.good_env else [f"{request.good}..{request.bad}"]
-    return _command(["find", *ends], request.options, hunks=request.hunks)
+    return _command(["find", *ends], request)
 
 
 def lasting_find_command(request: FindRequest, history: History, good: Revision, bad: Revision) -> str:
@@ -22,30 +23,23 @@ def lasting_find_command(request: FindRequest, history: History, good: Revision,
 
 def compare_command(request: CompareRequest, history: History, base: Revision, head: Revision) -> str:
     names = history.lasting_name(request.base, base), history.lasting_name(request.head, head)
-    return _command(["compare", *names], request.options)
+    return _command(["compare", *names], request)
 
 
-def _command(start: Sequence[str], options: Options, **further: object) -> str:
-    """It leaves out --fresh and --max-measurements, which bear on the effort and not on the answer."""
-    workload, verdict = dict(vars(options.workload)), options.verdict
-    command, params = workload.pop("command"), workload.pop("params")
-    flags = {**vars(options.history), "bench": workload.pop("bench"), "asv": workload.pop("asv")}
-    flags |= {"params": param_words(params), **workload, **vars(options.environment)}
-    flags |= {"with": flags.pop("requirements"), **vars(options.run), "fresh": None, "metric": verdict.metrics}
-    if verdict.direction is not None:
-        flags[f"{verdict.direction.value}-is-better"] = True
-    if verdict.confidence != VerdictOptions.confidence:
-        flags["confidence"] = str(verdict.confidence)
-    flags |= {"min_effect": verdict.min_effect and f"{verdict.min_effect * 100:g}%", **further}
-    words = [word for name, value in flags.items() for word in _words(f"--{name.replace('_', '-')}", value)]
-    return command_text(["trainbisect", *start, *words, *(["--", *command] if command else [])])
+def _command(start: Sequence[str], request: FindRequest | CompareRequest) -> str:
+    options = request.options
+    words = [word for group in (*vars(options).values(), request) for word in _words(group)]
+    command = ["--", *options.workload.command] if options.workload.command else []
+    return command_text(["trainbisect", *start, *words, *command])
 
 
-def _words(flag: str, value: object) -> list[str]:
-    if isinstance(value, list):  # already spelled
-        return value
-    if isinstance(value, tuple):
-        return [word for each in value for word in (flag, each)]
-    if value is None or isinstance(value, bool):
-        return [flag] if value else []
-    return [flag, f"{value:g}" if isinstance(value, float) else str(value)]
+def _words(group: object) -> Iterator[str]:
+    """The flags that give one of the dataclasses of values/options.py its values."""
+    flags = {flag.name: flag for flag in flags_of(type(group)) if flag.affects_answer}
+    for name, value in vars(group).items():
+        if name == "params":
+            yield from param_words(value)
+        elif name == "direction" and value is not None:
+            yield f"--{value.value}-is-better"
+        elif name in flags and name != "command" and value != flags[name].default:
+            yield from flags[name].words(value)

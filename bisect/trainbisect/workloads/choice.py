@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.values.flags import WorkloadKind, flags_of
 from trainbisect.values.options import WorkloadOptions, param_words
 from trainbisect.values.workload import Workload
 from trainbisect.workloads.asv_suite.choice import HeadTree, asv_benchmark
@@ -13,9 +14,6 @@ from trainbisect.workloads.command.command import Command
 from trainbisect.workloads.declared.choice import declaration_named, declarations_for, declared_benchmark
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.guards import paths_from
-
-_OF_A_COMMAND = ("stop_after_steps", "allow_output_dir", "pattern", "metrics_file")
-_OF_USERS_CODE = ("allow_write", "allow_trackers")  # an asv suite takes these too
 
 
 def workload_for(
@@ -29,8 +27,8 @@ def workload_for(
             next_step=f"either --bench {example}, or your own command: -- python train.py",
         )
     if options.asv:
-        for flag in _given(options, "data", "max_steps", *_OF_A_COMMAND):
-            raise SetupError(f"--{flag} means nothing to a benchmark of an asv suite", next_step="leave it out")
+        for flag in _unused_flags(options, WorkloadKind.ASV_SUITE):
+            raise SetupError(f"{flag} means nothing to a benchmark of an asv suite", next_step="leave it out")
         return asv_benchmark(options, tuple(metrics), repo, head_tree)
     if not options.bench:
         return _command(options, tuple(metrics))
@@ -40,9 +38,9 @@ def workload_for(
 
 
 def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) -> Benchmark:
-    for flag in _given(options, *_OF_A_COMMAND, *_OF_USERS_CODE):
+    for flag in _unused_flags(options, WorkloadKind.BUILT_IN):
         raise SetupError(
-            f"--{flag} belongs to a command of your own, not to --bench",
+            f"{flag} belongs to a command of your own, not to --bench",
             next_step="leave it out; --max-steps shortens a benchmark",
         )
     data = options.data and options.data.resolve()
@@ -54,7 +52,7 @@ def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) ->
 def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
     needs_gpu = options.params.get("device") == "cuda"  # it is checked, and not passed on
     params = {name: value for name, value in options.params.items() if not (needs_gpu and name == "device")}
-    for flag in (*param_words(params), *(f"--{name}" for name in _given(options, "data", "max_steps"))):
+    for flag in (*param_words(params), *_unused_flags(options, WorkloadKind.COMMAND)):
         raise SetupError(
             f"{flag} belongs to --bench, and your command would not see it",
             next_step="put your command's own options after the --",
@@ -75,5 +73,7 @@ def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
     return command
 
 
-def _given(options: WorkloadOptions, *names: str) -> list[str]:
-    return [name.replace("_", "-") for name in names if getattr(options, name)]
+def _unused_flags(options: WorkloadOptions, kind: WorkloadKind) -> list[str]:
+    """Those that were given, and are only for other kinds of workload."""
+    others = (flag for flag in flags_of(WorkloadOptions) if flag.only_for and kind not in flag.only_for)
+    return [flag.option for flag in others if getattr(options, flag.name)]

@@ -4,8 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trainbisect.base.errors import SetupError
-from trainbisect.commands.requests.options import options_from, split_param, split_range
-from trainbisect.values.options import CompareRequest, ExplainRequest, FindRequest, Options, SweepRequest
+from trainbisect.commands.requests.options import filled, options_from, split_param, split_range
+from trainbisect.values.flags import flags_of
+from trainbisect.values.options import (
+    PARAMS_WITH_FLAGS,
+    CompareRequest,
+    ExplainRequest,
+    FindRequest,
+    Options,
+    SweepRequest,
+)
 
 
 def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
@@ -17,18 +25,18 @@ def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
         good, bad = split_range(ends)
     elif ends is not None:
         raise SetupError(f"{ends} and --good-env name two different histories", next_step="keep one of them")
-    return FindRequest(good, bad, options_from(flags), flags["hunks"], flags["explain"], flags["max_hunk_runs"])
+    return filled(FindRequest, flags, good=good, bad=bad, options=options_from(flags))
 
 
 def compare_request(base: str, head: str, flags: Mapping[str, Any]) -> CompareRequest:
-    refuse_range(base, "compare", "BASE HEAD")
-    return CompareRequest(base, head, options_from(flags), flags["find"])
+    _refuse_range(base, "compare", "BASE HEAD")
+    return filled(CompareRequest, flags, base=base, head=head, options=options_from(flags))
 
 
 def explain_request(good: str, bad: str, flags: Mapping[str, Any]) -> ExplainRequest:
-    request = ExplainRequest(good, bad, options_from(flags), flags["profile"], flags["traces"])
+    request = filled(ExplainRequest, flags, good=good, bad=bad, options=options_from(flags))
     if not request.traces:
-        refuse_range(good, "explain", "GOOD BAD")
+        _refuse_range(good, "explain", "GOOD BAD")
     elif request.options != Options() or not request.profile:
         advice = "trainbisect explain --traces GOOD.json BAD.json, with only --json, --markdown or --html"
         raise SetupError("--traces runs nothing, so it takes no workload, history or environment", next_step=advice)
@@ -36,16 +44,18 @@ def explain_request(good: str, bad: str, flags: Mapping[str, Any]) -> ExplainReq
 
 
 def sweep_request(ranges: Sequence[str], flags: Mapping[str, Any]) -> SweepRequest:
-    if not (ranges and flags["benches"]):
+    if not (ranges and flags["bench"]):
         raise SetupError("there is nothing to measure", next_step="a range or a revision, and a benchmark")
     spans = tuple(split_range(text) if ".." in text else (text,) for text in ranges)
-    params = {name: flags[f"{name}s"] for name in ("device", "precision", "model")}
+    params = {name: flags[name] for name in PARAMS_WITH_FLAGS if name in flags}
     for name, value in map(split_param, flags["params"]):
         params[name] = (*params.get(name, ()), value)
-    benches, results, options = flags["benches"], flags["results"], options_from(flags)
-    return SweepRequest(spans, benches, results, options, params, flags["steps"], flags["find"], flags["max_searches"])
+    # Here --bench and the parameters take several values, which the shared options cannot hold.
+    own = {flag.name for flag in flags_of(SweepRequest)}
+    options = options_from({name: value for name, value in flags.items() if name not in own})
+    return filled(SweepRequest, flags, spans=spans, benches=flags["bench"], params=params, options=options)
 
 
-def refuse_range(revision: str, command: str, usage: str) -> None:
+def _refuse_range(revision: str, command: str, usage: str) -> None:
     if ".." in revision:
         raise SetupError(f"{command} takes two revisions, not a range", next_step=f"trainbisect {command} {usage}")

@@ -1,30 +1,32 @@
-"""The options that the measuring commands share."""
+"""Turns the values of flags, by their names, into the dataclasses of values/options.py."""
 
 from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from trainbisect.base.errors import SetupError
 from trainbisect.values.metric import Direction
 from trainbisect.values.options import PARAMS_WITH_FLAGS, Options
 
+T = TypeVar("T")
+
+
+def filled(kind: type[T], flags: Mapping[str, Any], **further: object) -> T:
+    """A dataclass whose fields take the values of the same names. The other fields keep their defaults."""
+    given = {**flags, **further}
+    return kind(**{name: given[name] for name in get_type_hints(kind) if name in given})
+
 
 def options_from(flags: Mapping[str, Any]) -> Options:
-    """Sorts a command's flags by subject. Those that it does not have keep their defaults."""
     higher, lower = flags.get("higher_is_better"), flags.get("lower_is_better")
     if higher and lower:
         raise SetupError("--higher-is-better and --lower-is-better contradict each other", next_step="keep one")
     direction = Direction.HIGHER_IS_BETTER if higher else Direction.LOWER_IS_BETTER if lower else None
     params = {name: flags[name] for name in PARAMS_WITH_FLAGS if flags.get(name)}
-    for name, value in map(split_param, flags.get("param") or ()):
+    for name, value in map(split_param, flags.get("params") or ()):
         if params.setdefault(name, value) != value:
             raise SetupError(f"{name} is given as both {params[name]} and {value}", next_step="keep one")
-    given = {**flags, "direction": direction, "params": params}
-
-    def group(kind: Any) -> Any:
-        return kind(**{each.name: given[each.name] for each in fields(kind) if each.name in given})
-
-    return Options(*map(group, get_type_hints(Options).values()))
+    groups = get_type_hints(Options).values()
+    return Options(*(filled(kind, flags, direction=direction, params=params) for kind in groups))
 
 
 def split_param(text: str) -> tuple[str, str]:
