@@ -2,21 +2,27 @@ import math
 import pickle
 from dataclasses import asdict, replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
 from tests.commands.test_saved import COMPARISON
 from tests.compatibility.fixtures import FIXTURES
 from tests.store.test_searches import BAD, GOOD, RECORD
-from trainbisect import CompareResult, ExplainResult, FindResult
+from trainbisect import CompareResult, ExplainResult, FindResult, RunResult
 from trainbisect.api.results import result_of
 from trainbisect.report.compare.json import comparison_json
 from trainbisect.report.explain.json import explanation_json
 from trainbisect.report.find.json import search_json
 from trainbisect.report.find.markdown import search_markdown
+from trainbisect.report.sweep.json import sweep_json
 from trainbisect.store.searches import load_searches
+from trainbisect.values.change import ChangeKind
+from trainbisect.values.metric import Metric
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation, Operator
 from trainbisect.values.records.search import FailureCounts
+from trainbisect.values.records.sweep import NewSeries, StoredStep, SweepRecord, TaskReport, TaskStatus, UnsearchedStep
+from trainbisect.values.workload import Configuration
 
 EXPLANATION = Explanation(
     GOOD,
@@ -30,12 +36,25 @@ FLAKY = replace(
     RECORD.changes[0], before=math.nan, failures=(FailureCounts(0, 9), FailureCounts(4, 9)), explanation=EXPLANATION
 )
 SEARCHES = [replace(RECORD, changes=(FLAKY,)), *load_searches(FIXTURES / "results")[0]]
+FIT = Configuration("fit", {"rank": "8"})
+STEP = StoredStep(FIT, Metric("loss"), ChangeKind.REGRESSION, 1.0, math.inf, GOOD, BAD)
+SWEEP = SweepRecord(
+    Path("results"),
+    "desk",
+    (TaskReport(BAD, FIT, TaskStatus.STORED),),
+    (),
+    1.0,
+    searches=(replace(RECORD, benchmark="fit"),),
+    unsearched=(UnsearchedStep(STEP, "no network"),),
+    still_open=(STEP,),
+    new_series=(NewSeries(FIT, (STEP,)),),
+)
 
 
 def plain(value):
-    """Without the fields that say how the JSON is made, or are not in it."""
+    """Without the attributes that are not in the JSON."""
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items() if key not in ("schema", "id", "_json", "_markdown")}
+        return {key: plain(item) for key, item in value.items() if key not in ("id", "_json", "_markdown")}
     return list(map(plain, value)) if isinstance(value, list | tuple) else value
 
 
@@ -44,6 +63,7 @@ def plain(value):
     [
         *((FindResult, search_json(each)) for each in SEARCHES),
         (CompareResult, comparison_json(replace(COMPARISON, search=RECORD))),
+        (RunResult, sweep_json(SWEEP)),
         (ExplainResult, explanation_json(EXPLANATION)),
     ],
 )

@@ -18,9 +18,8 @@ def listing_json(listing: MetricListing) -> dict[str, object]:
         "schema": SCHEMA,
         "metrics": [
             {
-                "metric": each.metric.name,
-                "value": to_json(each.value),
                 **about_metric(each.metric),
+                "value": to_json(each.value),
                 "origin": each.origin,
                 "by_name_only": each.by_name_only,
             }

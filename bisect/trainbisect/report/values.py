@@ -1,11 +1,16 @@
 """A metric's value, which may be a failure, as reports spell it."""
 
+from dataclasses import dataclass
+from typing import Any, Literal
+
 from trainbisect.base.codec import encode
 from trainbisect.base.formatting import number_text, scaled_unit
 from trainbisect.values.metric import Failure, Metric, Value, finite, is_number
 
+JsonNumber = float | str  # a string is "nan", "inf", "-inf" or "failed"
 
-def to_json(value: Value) -> object:
+
+def to_json(value: Value) -> JsonNumber:
     return "failed" if isinstance(value, Failure) else encode(float(value))
 
 
@@ -24,13 +29,18 @@ def with_unit(number: str, unit: str) -> str:
     return f"{number}{unit}" if unit in ("", "%") else f"{number} {unit}"
 
 
-def about_metric(metric: Metric) -> dict[str, object]:
+@dataclass(frozen=True)
+class MetricFields:
     """The fields that every JSON report has for a metric."""
-    return {
-        "unit": metric.unit or None,
-        "direction": metric.direction.value,
-        "direction_reason": metric.direction_reason or None,
-    }
+
+    metric: str
+    unit: str | None
+    direction: Literal["higher", "lower", "unknown"]
+    direction_reason: str | None
+
+
+def about_metric(metric: Metric) -> dict[str, Any]:
+    return vars(MetricFields(metric.name, metric.unit or None, metric.direction.value, metric.direction_reason or None))
 
 
 def told_apart(before: Value, after: Value) -> tuple[str, str]:
