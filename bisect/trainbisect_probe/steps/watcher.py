@@ -63,7 +63,7 @@ class _TrainerWatcher:
 
 def _first_step_of(trainer: Any) -> Any:
     try:
-        from trainbisect_probe.steps.first_step import FirstStep
+        from trainbisect_probe.training import FirstStep
     except ImportError:  # torch before 1.12
         return None
     # Counting matmuls would make torch.compile trace the user's model a second time.

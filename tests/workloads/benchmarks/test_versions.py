@@ -87,9 +87,19 @@ def test_a_module_in_a_subfolder_counts(noticed_in, tmp_path):
     assert noticed_in("workloads/masking.py") == {"half-parity", "mlm", "sft", "invariants"}
 
 
-def test_a_benchmark_that_declares_no_version_keeps_the_digest_that_it_was_released_with(noticed_in, tmp_path):
-    """This also fails after an edit to a module that every benchmark runs, which would orphan users' own results."""
+@pytest.mark.parametrize(
+    ("code", "released"),
+    [
+        ("from .protocol import Answer", "50c6588b6ca2d5926b2e"),
+        ("from .further_request import further_request", "d57f1078a613800e6195"),
+        ("from trainbisect_probe.step_clock import StepClock", "f0fc88c999e030a74c0c"),
+        ("from trainbisect_probe.training import FirstStep", "c4aba4d7c8e69540814e"),
+    ],
+)
+def test_a_benchmark_that_declares_no_version_keeps_its_released_digest(noticed_in, tmp_path, code, released):
+    """This fails after any edit to a module that docs/benchmarks.md offers, since that would end users' own series."""
     text = (tmp_path / "workloads/half-parity.toml").read_text()
-    own = {"own.toml": re.sub(r"# Results.*\nversion.*\n", "", text), "own.py": "from .protocol import Answer\n"}
+    own = {"own.toml": re.sub(r"# Results.*\nversion.*\n", "", text), "own.py": f"{code}\n"}
     write_files(tmp_path / "workloads", own)
-    assert version_of("own") == "50c6588b6ca2d5926b2e"
+    version_of.cache_clear()
+    assert version_of("own") == released

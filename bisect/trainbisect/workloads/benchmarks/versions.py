@@ -15,23 +15,37 @@ _ENTRY_MODULES = ("launch", "dispatch", "devices")
 
 @cache
 def version_of(name: str) -> str:
-    """The one that the benchmark declares. Without one, any edit to its code starts a new version."""
+    """The version that the benchmark declares, or else the digest of its code, which any edit changes."""
     return str(load_spec(name).version) or code_digest(name)
 
 
 def code_digest(name: str | None = None) -> str:
-    """Of a benchmark's TOML and every module that it imports; without a name, of all benchmarks and the probe."""
+    """Digest a benchmark's TOML file and every module that it imports. With no name, all benchmarks and the probe."""
     folders = (WORKLOADS, PROBE)
     everything = (path for folder in folders for suffix in ("py", "toml") for path in folder.rglob(f"*.{suffix}"))
     files = _files_of(name) if name else set(everything)
+    texts = {path: path.read_text(encoding="utf-8") for path in files}
     return digest(
         sorted(
-            (folder == PROBE, str(path.relative_to(folder)), path.read_text(encoding="utf-8"))
+            (folder == PROBE, str(path.relative_to(folder)), text)
             for folder in folders
-            for path in files
+            for path, text in _in_layout_of_first_release(texts).items()
             if path.is_relative_to(folder)
         )
     )
+
+
+def _in_layout_of_first_release(texts: dict[Path, str]) -> dict[Path, str]:
+    """Stored versions cover the files' paths, so a module that has only moved counts where it stood."""
+    moved = PROBE / "training.py"
+    if moved not in texts:
+        return texts
+    forwarder = (
+        '"""Users\' benchmarks import these under this name, so it must stay."""\n\n'
+        "from trainbisect_probe.steps.first_step import FirstBackward, FirstStep\n\n"
+        '__all__ = ["FirstBackward", "FirstStep"]\n'
+    )
+    return texts | {moved: forwarder, PROBE / "steps/first_step.py": texts[moved]}
 
 
 @cache
