@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from urllib.parse import unquote
@@ -128,14 +128,13 @@ class Resolver:
     def lock(self, needs: Requirements, day: date | None, near: Lock | None = None) -> Lock:
         """Resolve, staying as close to the lock `near` as the requirements allow."""
         # A day that is not over yet can still get new releases; such a lock lasts until the needs change.
-        # Spelled as in every release so far: a resumed search must get the versions that it began with.
-        spelled = "Needs(requirements={!r}, requires_python={!r}, provided={!r}, device={!r})".format(*astuple(needs))
-        where = (self._uv.indexes.key, platform.platform(), *self._preferred, *needs.without_wheels, *needs.undated)
-        name = digest(spelled, day or date.today(), near and near.text, *where)
-        path = self._folder / f"{name}.json"
+        machine = (self._uv.indexes.key, platform.platform(), *self._preferred)
+        conditions = (day or date.today(), near and near.text, *machine)
+        path = self._folder / f"{digest(encode(needs), *conditions)}.json"
         if lock := _read(path):
             return lock
-        lock = self._resolve(needs, day, near)
+        earlier = self._folder / _lock_name_in_first_release(needs, conditions)
+        lock = _read(earlier) or self._resolve(needs, day, near)
         # A branch of a repository (git+...) can move, so it is resolved each time.
         if not has_credentials(lock.text) and not re.search(r"@ \w+\+", lock.text):
             fields = {"schema": _SCHEMA, "python": str(lock.python), "minor": lock.minor, "text": lock.text}
@@ -192,6 +191,15 @@ class Resolver:
         if requirements is None:
             raise UvRefused(f"torch_xla {newest} has no CUDA build")
         return requirements
+
+
+def _lock_name_in_first_release(needs: Requirements, conditions: Sequence[object]) -> str:
+    """Resolving again can pick another Python or other versions, which a resumed search or a series must not get."""
+    spelled = (
+        f"Needs(requirements={needs.requirements!r}, requires_python={needs.requires_python!r}, "
+        f"provided={needs.provided!r}, device={needs.device!r})"
+    )
+    return f"{digest(spelled, *conditions, *needs.without_wheels, *needs.undated)}.json"
 
 
 def _read(path: Path) -> Lock | None:
