@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from trainbisect.cli import options as shared
-from trainbisect.cli.output import print_json, progress_display, require_writable, saving, write_output
+from trainbisect.cli.output import print_json, progress_display, saving, write_output
 from trainbisect.commands.requests.building import compare_request
 from trainbisect.commands.requests.flags import COMPARE_FLAGS
+from trainbisect.commands.requests.paths import require_writable
 from trainbisect.values.records.comparison import ComparisonRecord, GateVerdict
 from trainbisect.values.records.redacted import redacted
 

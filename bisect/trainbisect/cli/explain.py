@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from trainbisect.cli import options as shared
-from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
+from trainbisect.cli.output import print_json, progress_display, write_output
 from trainbisect.commands.requests.building import explain_request
 from trainbisect.commands.requests.flags import EXPLAIN_FLAGS
+from trainbisect.commands.requests.paths import require_writable
 from trainbisect.values.records.redacted import redacted
 
 

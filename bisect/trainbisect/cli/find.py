@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from trainbisect.cli import options as shared
-from trainbisect.cli.output import print_json, progress_display, require_writable, saving, write_output
+from trainbisect.cli.output import print_json, progress_display, saving, write_output
 from trainbisect.commands.requests.building import find_request
 from trainbisect.commands.requests.flags import FIND_FLAGS
+from trainbisect.commands.requests.paths import require_writable
 from trainbisect.values.options import FindRequest
 from trainbisect.values.records.redacted import redacted
 from trainbisect.values.records.search import SearchRecord, Verdict

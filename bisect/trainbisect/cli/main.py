@@ -87,7 +87,7 @@ def main() -> NoReturn:
             click.echo("If that option is your command's, put -- before the command.", err=True)
     except (click.Abort, KeyboardInterrupt):
         resumes = sys.argv[1:2] in (["find"], ["run"])
-        click.echo("interrupted" + "; the same command carries on from here" * resumes, err=True)
+        click.echo("interrupted; the same command carries on from here" if resumes else "interrupted", err=True)
         sys.exit(INTERRUPTED)
     except SetupError as error:
         _complain(str(error))

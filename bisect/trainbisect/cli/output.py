@@ -9,7 +9,6 @@ import click
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.text import printable
-from trainbisect.commands.requests.paths import require_writable as require_writable
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.comparison import ComparisonRecord
 from trainbisect.values.records.search import SearchRecord
@@ -27,7 +26,7 @@ def print_json(document: object) -> None:
 
 @contextmanager
 def saving(record: SearchRecord | ComparisonRecord, wanted: bool) -> Iterator[None]:
-    """Saves before the report, whose printing may fail, and says so after it, where it is seen."""
+    """Save the record first, since printing its report may fail. Say so last, where the user will see it."""
     from trainbisect.commands.saved import save
 
     message = ""

@@ -7,9 +7,10 @@ from click.core import ParameterSource
 
 from trainbisect.base.errors import SetupError
 from trainbisect.cli import options as shared
-from trainbisect.cli.output import print_json, progress_display, require_writable, write_output
+from trainbisect.cli.output import print_json, progress_display, write_output
 from trainbisect.commands.requests.building import sweep_request
 from trainbisect.commands.requests.flags import RUN_FLAGS, RUN_SEARCH_FLAGS
+from trainbisect.commands.requests.paths import require_writable
 from trainbisect.values.records.redacted import redacted
 
 

@@ -10,7 +10,8 @@ from trainbisect.cli import options as shared
 from trainbisect.cli.compare import report_comparison
 from trainbisect.cli.find import report_search, write_search_files
 from trainbisect.cli.list import results_option
-from trainbisect.cli.output import require_writable, write_output
+from trainbisect.cli.output import write_output
+from trainbisect.commands.requests.paths import require_writable
 from trainbisect.values.records.search import SearchRecord
 
 

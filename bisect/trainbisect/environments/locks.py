@@ -46,7 +46,7 @@ class Lock:
 
 
 def pins_in(text: str) -> dict[str, str]:
-    """A wheel that is named by its URL has its version in its name."""
+    """Each package's version. For a wheel that is given by its URL, it is read from the file's name."""
     found = re.findall(r"^([\w.-]+)(?:==(\S+)| @ \S*/[\w.]+-([^/-]+)-[^/\s]+\.whl)", text, re.MULTILINE)
     return {name: pinned or unquote(in_name) for name, pinned, in_name in found}
 
@@ -63,7 +63,7 @@ def compile_requirements(
     excluded: Iterable[str] = (),
     preferred: Mapping[str, str] | None = None,
 ) -> str:
-    """Its answer is kept, a refusal too, so that an offline search takes the course that `prepare` took."""
+    """Run `uv pip compile`. Its answer or refusal is cached, so that an offline search gets what `prepare` got."""
     uv.indexes.refuse_explicit(requirements := list(requirements))
     files = [
         "\n".join(requirements),
@@ -194,7 +194,10 @@ class Resolver:
 
 
 def _lock_name_in_first_release(needs: Requirements, conditions: Sequence[object]) -> str:
-    """Resolving again can pick another Python or other versions, which a resumed search or a series must not get."""
+    """The file in which the first release kept this lock.
+
+    Resolving again could pick another Python or other versions, and so change the environment of a series.
+    """
     spelled = (
         f"Needs(requirements={needs.requirements!r}, requires_python={needs.requires_python!r}, "
         f"provided={needs.provided!r}, device={needs.device!r})"

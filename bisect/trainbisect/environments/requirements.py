@@ -71,7 +71,7 @@ class Requirements:
 
 
 def _without_wheels(project: Project) -> list[int]:
-    """None where no Python has one: it must then be compiled for any."""
+    """The Python versions that lack a wheel. Empty if all do, since then none is better than another."""
     return [minor for minor in MINORS if project.wheel_minors and minor not in project.wheel_minors]
 
 

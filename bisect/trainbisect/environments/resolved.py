@@ -125,7 +125,7 @@ class ResolvedPool(EnvironmentPool):
 
     @property
     def notes(self) -> Sequence[str]:
-        return [_undated_note(self._undated)] * bool(self._undated)
+        return [_undated_note(self._undated)] if self._undated else []
 
     def _day(self, revision: Revision) -> date:
         # A day later, since a release and the dependency that it needs are often uploaded within hours.
@@ -136,7 +136,8 @@ class ResolvedPool(EnvironmentPool):
 
     def _days(self, revision: Revision, thorough: bool) -> list[date]:
         own = self._day(revision)
-        return list(dict.fromkeys([self._range_day or shared_day(own), shared_day(own), *[own] * thorough]))
+        shared = [self._range_day or shared_day(own), shared_day(own)]
+        return list(dict.fromkeys([*shared, own] if thorough else shared))
 
     def _make(self, needs: Requirements, day: date | None) -> Installation:
         if (needs, day) not in self._made:

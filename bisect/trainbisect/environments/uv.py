@@ -93,7 +93,7 @@ class Uv:
             "UV_INDEX_STRATEGY": "unsafe-best-match" if settings.merged else "first-index",
             "UV_FIND_LINKS": ",".join(settings.find_links),
             "UV_INSECURE_HOST": " ".join(settings.insecure_hosts),
-            "UV_OFFLINE": "1" * settings.offline,
+            "UV_OFFLINE": "1" if settings.offline else "",
             "SSL_CERT_FILE": str(trusted_bundle(settings.authorities, self.folder)),
             "SSL_CLIENT_CERT": settings.client_certificate,
             **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), settings.proxy),
