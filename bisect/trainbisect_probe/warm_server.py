@@ -1,7 +1,7 @@
-"""Imports a run's dependencies once, and forks a child for each script that it is sent.
+"""Imports a run's dependencies, and waits. It then forks a child for each script that it is sent, or runs one itself.
 
-Both ways, a line holds one JSON value. On stdin come the server's view, what to import, and then the requests. For each
-of those, stdout gets the child's pid and, once any line has answered that, its wait status.
+Both ways, a line holds one JSON value. On stdin comes first how to start, and then each request. stdout gets a 0 when
+the imports are over. For each fork it gets the child's pid and, once any line has answered that, its wait status.
 """
 
 from __future__ import annotations
@@ -49,14 +49,16 @@ def main(packages: Sequence[str]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     del sys.path[0]
-    enter(view := View(**json.loads(requests.readline())), is_server=True)
+    start = json.loads(requests.readline())
+    enter(view := View(**start["view"]), is_server=start["forks"])
     adapt_python(view)
-    set_here = _preload(json.loads(requests.readline()), packages)
+    set_here = _preload(start["imports"], packages)
+    os.write(replies, b"0\n")
     for line in requests:
-        pid = os.fork()
+        pid = os.fork() if start["forks"] else 0
         if pid == 0:
             os.close(replies)
-            _become(json.loads(line), set_here)
+            _become(json.loads(line), set_here, start["forks"])
         os.write(replies, b"%d\n" % pid)
         requests.readline()  # a quick child must not be reaped before the tool has found it
         os.write(replies, b"%d\n" % os.waitpid(pid, 0)[1])
@@ -104,11 +106,13 @@ def _forget(packages: Sequence[str]) -> None:
         del sys.modules[name]
 
 
-def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
+def _become(request: dict[str, Any], set_here: dict[str, str], is_fork: bool) -> NoReturn:
     code = 1
     try:
-        os.setsid()
-        _enter_or_give_up(View(**request["view"]))
+        if is_fork:
+            os.setsid()
+            _enter_or_give_up(View(**request["view"]))
+            _reseed()
         output = os.open(request["output"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         os.dup2(output, 1)
         os.dup2(output, 2)
@@ -121,7 +125,6 @@ def _become(request: dict[str, Any], set_here: dict[str, str]) -> NoReturn:
             vars(sys.modules["tempfile"])["tempdir"] = None
         if not request["timed"]:
             gc.freeze()  # a collection would touch, and so copy, every page. In a timed run it must cost what it does
-        _reseed()
         watch.start()
         code = _run(request["arguments"])
         for thread in threading.enumerate():

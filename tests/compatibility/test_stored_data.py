@@ -62,8 +62,8 @@ def in_format_1(fields):
         return {name: each[key] for name, each in metrics.items() if each[key]}
 
     place = [group["worker"]["host"], group["worker"]["device"]] if group["worker"]["host"] else []
-    assert group["warm"] == fields["warm"]
     return fields | {
+        "warm": {"cold": False, "forked": True}[group["launcher"]],
         "metrics": {name: each["value"] for name, each in metrics.items()},
         "samples": column("samples"),
         "resolution": column("resolution"),

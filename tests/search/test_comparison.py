@@ -156,5 +156,7 @@ def test_a_spent_budget_is_unclear(budget):
 
 
 def test_a_metric_that_the_runs_do_not_give_is_unclear():
-    (result,) = compare(lambda sides, _: [{LOSS.name: Reading(side, NO_EVAL_LOSS)} for side in sides], [LOSS], Settings())
+    (result,) = compare(
+        lambda sides, _: [{LOSS.name: Reading(side, NO_EVAL_LOSS)} for side in sides], [LOSS], Settings()
+    )
     assert (result.outcome, "no eval_loss" in result.reason) == (Outcome.UNCLEAR, True)

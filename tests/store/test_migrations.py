@@ -8,6 +8,7 @@ from tests.compatibility.fixtures import FIXTURES
 from trainbisect.base.errors import CorruptError
 from trainbisect.store.migrations import rename_journal
 from trainbisect.store.searches import load_search
+from trainbisect.values.launch import Launcher
 from trainbisect.values.measurement import Observation, TimingGroup, WorkerId
 
 
@@ -38,9 +39,9 @@ def test_the_model_of_a_search_is_read_from_its_description(load):
 @pytest.mark.parametrize(
     ("sitting", "group"),
     [
-        ("call", TimingGroup("call", warm=True)),
-        ("call/host/GPU 0", TimingGroup("call", WorkerId("host", "GPU 0"), warm=True)),
-        ("call/host//shared", TimingGroup("call", WorkerId("host"), crowded=True, warm=True)),
+        ("call", TimingGroup("call", launcher=Launcher.FORKED)),
+        ("call/host/GPU 0", TimingGroup("call", WorkerId("host", "GPU 0"), launcher=Launcher.FORKED)),
+        ("call/host//shared", TimingGroup("call", WorkerId("host"), crowded=True, launcher=Launcher.FORKED)),
     ],
 )
 def test_a_sitting_is_read_as_a_timing_group(load, sitting, group):

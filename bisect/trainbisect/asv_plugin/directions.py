@@ -8,7 +8,7 @@ from asv.commands import compare
 from asv.commands.find import Find
 from asv.console import log
 
-from trainbisect.search.equality import JITTER
+from trainbisect.search.thresholds import JITTER
 from trainbisect.values.metric import Direction, Metric
 from trainbisect.workloads.benchmarks.series import group_of, metric_named, tracked_metrics
 from trainbisect.workloads.benchmarks.spec import benchmark_names

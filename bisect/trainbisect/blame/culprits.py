@@ -56,6 +56,8 @@ class Blame:
             return []
         kind = change_kind(step.before, step.after, metric.direction)
         change = Change(metric.name, kind, *step.values, None, suspects, step.confidence, step.share, step.gradual)
+        if step.likeliest is not None and (likeliest := line.revisions[step.likeliest]) in suspects:
+            change = replace(change, likeliest=likeliest)
         if step.failures:
             note = "Only some runs fail: {} before this change, and {} after it.".format(*step.failures)
             change = replace(change, failures=step.failures, notes=(note,))
@@ -107,7 +109,7 @@ class Blame:
         if len(whole) < 2:
             return [found]
         self._place(whole, merge)
-        # A branch that merges the main line brings in commits that are no news. Only their joint effect matters.
+        # A branch that merges the main line brings in commits that the trunk has. Only their sum matters.
         own = 1 + line.inherited(self._history, whole[1:])
         revisions = [whole[0], *whole[max(1, own - 1) :]]
         branch = replace(line, revisions=revisions, bases=(*line.bases, trunk))
@@ -129,7 +131,7 @@ class Blame:
         bounds = pairwise([0, *merges, len(revisions)]) if merges else ()
         pieces = [(low, high) for low, high in bounds if high - low > 1][-_MOST_PIECES:]
         return [
-            replace(step, suspects=tuple(low + at for at in step.suspects))
+            step.moved_by(low)
             for low, high in pieces
             for step in self._bisector.locate(revisions[low:high], branch.metric).steps
         ]

@@ -1,32 +1,27 @@
 """Looks for the steps that halving passes over because they cancel: a revert, and the landing before or after it.
 
-The history says where a culprit's change may have been undone, single runs look there, and only a search decides.
+The history says where a culprit's change may have been undone, a glance looks there, and only a search decides.
 """
 
-import math
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.lines import PlacedChange, SearchedLine
 from trainbisect.blame.sizes import Move, backwards, part_of
+from trainbisect.search.glance import first_value, glance
+from trainbisect.search.pair_test import Answer
+from trainbisect.search.thresholds import LEAST_REVERT, MOST_REVERTS_TRIED, MOST_RUNS_OF_A_GLANCE, UNDONE_SHARE
 from trainbisect.search.types import Step
-from trainbisect.values.budget import OUT_OF_RUNS
 from trainbisect.values.change import same_way
 from trainbisect.values.history import Rewrite
 from trainbisect.values.metric import Failure, Value, finite, kind_of
+from trainbisect.values.progress import Phase
 from trainbisect.values.records.search import Verdict
 from trainbisect.values.revision import Revision
 
-# A large commit has its lines edited by hundreds of others. Those that look most like a revert come first.
-_MOST_LATER = 6
 _MOST_EARLIER = 2  # an earlier landing changes no verdict
-# Where the history cannot tell: a bad release is withdrawn by one of the next few.
-_NEXT_FEW = 3
-_LEAST_MOVE = 0.4  # of the culprit's step; anything smaller leaves most of its change in force
-_MOST_LOOKS = 4  # at one revision of a noisy metric, before a search takes over
-_SURE = 2.5  # standard errors, which noise passes once in 160 tries
+_NEXT_FEW = 3  # where the history cannot tell: a bad release is withdrawn by one of the next few
 
 
 class Unchecked(Exception):
@@ -49,7 +44,7 @@ class HiddenSteps:
         # The first link leads from a commit on a branch to its merge.
         rewrites = self._rewrites([*found.edit, *onward], first=3)
         positions = [found.position + each.index - 2 for each in rewrites]
-        return [step for at in self._unknown(positions)[:_MOST_LATER] for step in self._around(at, found, True)]
+        return [step for at in self._unknown(positions)[:MOST_REVERTS_TRIED] for step in self._around(at, found, True)]
 
     def before(self, found: PlacedChange) -> list[Step]:
         """The steps around the earlier revisions that had this change already."""
@@ -97,46 +92,31 @@ class HiddenSteps:
 
     def _place_that_differs(self, at: int, low: int, high: int, found: PlacedChange, later: bool) -> int | None:
         """This position, or its neighbour if it cannot be measured, unless it is level with its stretch."""
-        levels = [step.after for step in self._steps if step.suspects[-1] == low]
-        levels += [step.before for step in self._steps if step.suspects[0] - 1 == high]
-        level, undoing = levels[0 if later else -1], backwards(found.values) if later else found.values
+        levels = [(low, step.after) for step in self._steps if step.sides[1] == low]
+        levels += [(high, step.before) for step in self._steps if step.sides[0] == high]
+        (end, level), undoing = levels[0 if later else -1], backwards(found.values) if later else found.values
         for place in (at, at + 1 if later else at - 1):
-            if low < place < high and (differs := self._differs(place, level, undoing)) is not None:
+            if low < place < high and (differs := self._differs(place, end, level, undoing)) is not None:
                 return place if differs else None
         return None
 
-    def _differs(self, at: int, level: Value, undoing: Move) -> bool | None:
-        """None for a revision that fails in a way of its own."""
-        revision, noise = self._line.revisions[at], self._line.noise or 0.0
-        for looks in range(1, _MOST_LOOKS + 1):
-            values = self._values(revision, looks)
-            numbers = finite(values)
-            value = statistics.median(numbers) if numbers else values[-1]
-            if isinstance(value, Failure) and kind_of(value) not in map(kind_of, (level, *undoing)):
-                return None
-            if len(finite([level, value, *undoing])) < 4:
-                return same_way((level, value), undoing)
-            moved = part_of([(level, value)], undoing)
-            if not noise:
-                return abs(moved) >= _LEAST_MOVE
-            start, end = finite(undoing)
-            error = noise * max(abs(start), abs(end)) / abs(end - start) / math.sqrt(len(numbers))
-            if moved < _LEAST_MOVE and moved + _SURE * error < 1:
-                return False
-            if looks > 1 and moved >= _LEAST_MOVE and moved > _SURE * error:
-                break
-        return True
-
-    def _values(self, revision: Revision, count: int) -> list[Value]:
-        """From this call alone. Nothing checks a look that sees no revert, so it must not be a stale one."""
-        while True:
-            fresh = filter(self._experiment.is_fresh, self._experiment.measurements)
-            runs = [each for each in fresh if each.revision == revision.id and not each.warm]
-            if len(runs) >= count:
-                return [each.value(self._line.metric.name) for each in runs]
-            if not self._experiment.budget.left:
-                raise _NoAnswer(OUT_OF_RUNS)
-            self._experiment.measure_afresh(revision)
+    def _differs(self, at: int, end: int, level: Value, undoing: Move) -> bool | None:
+        """Whether it may differ from an end of its stretch. None for a revision that fails in a way of its own."""
+        line = self._line
+        metric = replace(line.metric, noisy=line.noise != 0)
+        # Use only this call's runs: a negative result is never checked again.
+        runs = self._bisector.runs_of(line.revisions[end], line.revisions[at], metric, fresh=True)
+        if (value := first_value(runs, 1, Phase.CHECKING_FOR_A_REVERT)) is None:
+            raise _NoAnswer(runs.stopped)
+        if isinstance(value, Failure) and kind_of(value) not in map(kind_of, (level, *undoing)):
+            return None
+        if len(numbers := finite([level, value, *undoing])) < 4:
+            return same_way((level, value), undoing)
+        # Nothing tells whether effects add or multiply, so the smaller is looked for.
+        size = (numbers[3] - numbers[2]) / max(abs(numbers[0]), abs(numbers[2]) or abs(numbers[3]))
+        effects = (UNDONE_SHARE * size,) if line.noise else (LEAST_REVERT * size, -LEAST_REVERT * size)
+        seen = glance(runs, (0, 1), effects, MOST_RUNS_OF_A_GLANCE, line.noise, phase=Phase.CHECKING_FOR_A_REVERT)
+        return seen.answer is not Answer.SAME
 
     def _search(self, low: int, high: int, found: PlacedChange) -> list[Step]:
         revisions, bisector = self._line.revisions, self._bisector
@@ -146,17 +126,13 @@ class HiddenSteps:
         )
         if self._line.noise and len(ends := finite(found.values)) == 2:
             size = abs(ends[1] - ends[0]) / max(map(abs, ends))
-            bisector = bisector.with_min_effect(_LEAST_MOVE * size)
+            bisector = bisector.with_min_effect(LEAST_REVERT * size)
         result = bisector.locate(revisions[low : high + 1], self._line.metric)
         if result.verdict is Verdict.INCONCLUSIVE and not (result.steps and all(each.settled for each in result.steps)):
             raise _NoAnswer(result.reason)
         share = found.change.share
         return [
-            replace(
-                step,
-                suspects=tuple(low + at for at in step.suspects),
-                share=share and share * part_of([step.values], found.values),
-            )
+            replace(step.moved_by(low), share=share and share * part_of([step.values], found.values))
             for step in result.steps
         ]
 

@@ -17,16 +17,16 @@ class SearchedLine:
     revisions: Sequence[Revision]
     metric: Metric
     noise: float | None  # as in MetricOutcome
-    # What these contain is no news on this line: the good end, and the other parent of each merge that led here.
+    # What these contain is not blamed on this line: the good end, and the other parent of each merge that led here.
     bases: tuple[Revision, ...]
 
     def inherited(self, history: History, revisions: Sequence[Revision]) -> int:
-        """How many of these, each a parent of the next, are no news. They are always the first ones."""
+        """Count the leading commits that one of the bases already contains. Each is a parent of the next."""
 
-        def is_news(revision: Revision) -> bool:
+        def is_new(revision: Revision) -> bool:
             return not any(history.contains(base, revision) for base in self.bases)
 
-        return 0 if not revisions or is_news(revisions[0]) else bisect_left(revisions, True, lo=1, key=is_news)
+        return 0 if not revisions or is_new(revisions[0]) else bisect_left(revisions, True, lo=1, key=is_new)
 
 
 @dataclass(frozen=True)
@@ -61,4 +61,4 @@ class PlacedChange:
     def among(self, suspects: Sequence[Revision], why: str) -> "PlacedChange":
         """With suspects in place of its culprit."""
         unique = tuple({each.id: each for each in suspects}.values())
-        return replace(self, change=replace(self.change, culprit=None, suspects=unique)).noted(why)
+        return replace(self, change=replace(self.change, culprit=None, suspects=unique, likeliest=None)).noted(why)

@@ -9,15 +9,12 @@ from trainbisect.blame.lines import PlacedChange, SearchedLine
 from trainbisect.blame.sizes import Move, add_up_to, part_of, readings_of
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.search.equality import same
+from trainbisect.search.thresholds import BRANCH_TOLERANCE, MOST_COMBINED
 from trainbisect.search.types import MetricResult
 from trainbisect.values.change import change_kind, same_way
 from trainbisect.values.metric import finite
 from trainbisect.values.records.search import Verdict
 from trainbisect.values.revision import Revision
-
-# A branch is blamed for its merge's step only if it shows about that step by itself: between these shares of it.
-_LEAST_SHARE, _MOST_SHARE = 0.5, 1.5
-_MOST_COMBINED = 8  # among more changes, some choice of them would fit by chance
 
 
 class MergeStep:
@@ -51,10 +48,10 @@ class MergeStep:
         if chosen is None:
             chosen = [each for each in arrived if same_way(each.values, self._found.values)]
             shares = readings_of([*(each.values for each in arrived), *inherited], self._found.values)
-            if max(shares) < _LEAST_SHARE:
+            if max(shares) < 1 - BRANCH_TOLERANCE:
                 return None
             ends_alike = bool(arrived) and same(arrived[-1].change.after, self._found.change.after)
-            if not (ends_alike or any(_LEAST_SHARE <= share <= _MOST_SHARE for share in shares)):
+            if not (ends_alike or any(abs(share - 1) <= BRANCH_TOLERANCE for share in shares)):
                 suspects = [suspect for each in chosen for suspect in each.change.suspects]
                 why = "The changes on the merged branch do not add up to the merge's, so some may not have arrived."
                 return [self._found.among([*suspects, self._merge], why)]
@@ -115,7 +112,7 @@ class MergeStep:
 
         if fit(changes):
             return changes
-        sizes = range(len(changes) if len(changes) <= _MOST_COMBINED else 0)
+        sizes = range(len(changes) if len(changes) <= MOST_COMBINED else 0)
         fitting = [some for size in sizes for some in combinations(changes, size) if fit(some)]
         return fitting[0] if len(fitting) == 1 else None
 
@@ -134,4 +131,4 @@ class MergeStep:
         tip, metric = self._branch.revisions[-1], self._branch.metric.name
         values = [each.value(metric) for each in self._experiment.measurements if each.revision == tip.id]
         value = statistics.median(numbers) if (numbers := finite(values)) else values[-1]
-        return part_of([(self._found.change.before, value)], self._found.values) >= _LEAST_SHARE
+        return part_of([(self._found.change.before, value)], self._found.values) >= 1 - BRANCH_TOLERANCE

@@ -1,22 +1,19 @@
 """Runs the pure comparison of two revisions on an experiment's measurements."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 
-from trainbisect.blame.shortcuts.comparison import WarmComparison
-from trainbisect.blame.shortcuts.warm_runs import GoCold, OutOfRuns
 from trainbisect.experiment.experiment import Experiment, RunRequest
+from trainbisect.experiment.launching import Launching, gives
 from trainbisect.experiment.pairs import Pair
 from trainbisect.search.comparison import Run, compare
 from trainbisect.search.types import Reading, Settings
-from trainbisect.values.budget import INTERRUPTED, OUT_OF_RUNS
-from trainbisect.values.change import Outcome
+from trainbisect.values.evidence import Evidence
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.options import VerdictOptions
 from trainbisect.values.records.comparison import Comparison
+
+_RUNS_AHEAD = 8  # a gate does not know how many it will need, so no more than these are prepared
 
 
 class _HostLost(Exception):
@@ -31,8 +28,6 @@ def judge_pair(
     *ready: Sequence[Measurement],
 ) -> tuple[Comparison, ...]:
     """`ready` holds earlier runs of both sides. They are used if one worker made them in these environments."""
-    warm = WarmComparison.of(experiment, pair, metrics)
-    settings = Settings(options.confidence, options.min_effect)
     keys = [side.choice.environment.key for side in pair]
     ready = tuple(
         runs
@@ -41,54 +36,41 @@ def judge_pair(
     )
     while True:
         try:
-            return _judged(experiment, pair, metrics, settings, ready, warm)
+            return _judged(experiment, pair, metrics, options, ready)
         except _HostLost:
             experiment.observer.say("values from two hosts are never compared, so the comparison starts again")
             ready = ()
-        except GoCold as why:
-            experiment.observer.say(f"{why}; going on cold")
-            warm, settings = None, replace(settings, lost_bets=1)
 
 
 def _judged(
     experiment: Experiment,
     pair: Pair,
     metrics: Sequence[Metric],
-    settings: Settings,
+    options: VerdictOptions,
     ready: Sequence[Sequence[Measurement]],
-    warm: WarmComparison | None,
 ) -> tuple[Comparison, ...]:
     host, workers = experiment.executor.lead.id.host, experiment.executor.on_one_host(timed=True)
-    budget = experiment.budget
 
     def read(sides: Sequence[int], runs: Sequence[Measurement]) -> list[Run]:
-        made = zip(sides, runs, strict=True)
-        return [{metric.name: Reading.of(run, metric.name, side) for metric in metrics} for side, run in made]
+        return [
+            {
+                each.name: Reading(side, run.value(each.name), run.timing_group, run.run)
+                for each in metrics
+                if gives(run, each)
+            }
+            for side, run in zip(sides, runs, strict=True)
+        ]
 
-    def measure(sides: Sequence[int], may_be_warm: bool = False) -> list[Run]:
-        start = warm.start if warm and may_be_warm else None
+    def measure(sides: Sequence[int], awaited: Sequence[Metric]) -> list[Run]:
         turns = zip(workers, (pair[side] for side in sides), strict=False)
-        with budget.until_interrupted(), suppress(OutOfRuns):
-            if len(sides) <= budget.left:
-                runs = experiment.measure_at_once(
-                    [RunRequest(each, to.revision, to.choice, start) for each, to in turns]
-                )
-                if any(run.timing_group.call and run.timing_group.worker.host != host for run in runs):
-                    raise _HostLost
-                return measure(sides) if warm and start and not warm.keeps(runs) else read(sides, runs)
+        requests = [RunRequest(worker, side.revision, side.choice) for worker, side in turns]
+        with experiment.budget.until_interrupted():
+            runs = Launching(experiment, awaited, metrics).measure(requests, Evidence.FULL, _RUNS_AHEAD)
+            if any(run.timing_group.call and run.timing_group.worker.host != host for run in runs):
+                raise _HostLost
+            return read(sides, runs) if len(runs) == len(sides) else []
         return []
 
     seed = f"{experiment.replay.seed} {len(experiment.measurements)}"
-    settings = replace(settings, max_measurements=budget.left, seed=seed)
-    known = [read((0, 1), runs) for runs in ready]
-    comparisons = compare(measure, metrics, settings, known, len(workers), partial(measure, may_be_warm=True))
-    if warm is None:
-        return comparisons
-    with budget.until_interrupted(), suppress(OutOfRuns):
-        warm.check(comparisons)
-        return comparisons
-    reason = f"{INTERRUPTED if budget.interrupted else OUT_OF_RUNS} before cold runs had checked the warm ones"
-    return tuple(
-        replace(each, outcome=Outcome.UNCLEAR, reason=reason) if each.metric in warm.metrics else each
-        for each in comparisons
-    )
+    settings = Settings(options.confidence, options.min_effect, experiment.budget.left, seed=seed)
+    return compare(measure, metrics, settings, [read((0, 1), runs) for runs in ready], len(workers))

@@ -1,7 +1,7 @@
 """Searches a range for each metric that differs between its ends, and gives the verdict."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from trainbisect.blame.batch_sizes import batch_size_note
@@ -10,7 +10,7 @@ from trainbisect.blame.culprits import Blame
 from trainbisect.blame.doubts import in_doubt, spoiled_ends, working_tree_doubt
 from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_note
 from trainbisect.blame.rounding import rounded_outcomes
-from trainbisect.blame.screening import screen
+from trainbisect.blame.screening import Screening
 from trainbisect.experiment.ends import measure_ends, metrics_at
 from trainbisect.experiment.leftovers import leftovers_doubt
 from trainbisect.search.types import Step
@@ -46,13 +46,18 @@ def _from_ends(bisector: Bisector, revisions: Sequence[Revision], ends: Sequence
     concluded = experiment.budget.despite_interrupt
     names = dict.fromkeys(options.metrics or experiment.workload.wanted or metrics_at(ends))
     metrics = [options.directed(experiment.metric(name)) for name in names]
-    is_named = options.metrics or len(experiment.workload.wanted) == 1
-    metrics, screened_out = (
-        (metrics, []) if is_named else concluded(partial(screen, bisector, revisions, ends, metrics))
-    )
-    blame = Blame(bisector, revisions)
-    searches = [concluded(partial(_search, bisector, blame, revisions, metric)) for metric in metrics]
-    changes = [change for _, found, _ in searches for change in found]
+    blame, screened_out = Blame(bisector, revisions), []
+    if options.metrics or len(experiment.workload.wanted) == 1:
+        bisector, searched_for = replace(bisector, others=metrics), iter(metrics)
+    else:
+        screening = Screening(bisector, revisions[0], revisions[-1], ends, metrics)
+        bisector, searched_for = replace(bisector, others=screening.seem_to_differ), screening.differing()
+        screened_out = screening.others
+    found = {}
+    while metric := concluded(lambda: next(searched_for, None)):
+        found[metric] = concluded(partial(_search, bisector, blame, revisions, metric))
+    searches = [found[metric] for metric in metrics if metric in found]
+    changes = [change for _, its, _ in searches for change in its]
     changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
     notes = [note for _, _, more in searches for note in more]
     doubt = working_tree_doubt(experiment, revisions[0], revisions[-1])
@@ -80,6 +85,7 @@ def _search(
     changes = blame.changes(result, metric)
     for change in changes:
         if change.culprit:
+            bisector.culprits.add((change.merge or change.culprit).id)
             bisector.experiment.observer.confirmed(change)
     notes = [f"{metric.name}: {note}." for note in result.notes]
     if any(_is_detour(step, revisions) for step in result.steps):

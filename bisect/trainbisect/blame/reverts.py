@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from trainbisect.blame.lines import PlacedChange, SearchedLine
 from trainbisect.blame.sizes import add_up_to, backwards, part_of
 from trainbisect.search.equality import same
+from trainbisect.search.thresholds import UNDONE_SHARE
 from trainbisect.values.change import ChangeKind, same_way
 from trainbisect.values.history import History, Rewrite
 from trainbisect.values.metric import is_number
 from trainbisect.values.revision import Revision
-
-_MOST = 0.75  # of a change: with this much taken back it counts as undone, as a revert need not be exact
 
 
 def in_force(history: History, line: SearchedLine, changes: Sequence[PlacedChange]) -> list[PlacedChange]:
@@ -64,14 +63,14 @@ class _Reverts:
         if rewrites is None or any(each.overlaps for each in rewrites):
             return
         taken_back = self._taken_back(first, later)
-        if 0 < taken_back < _MOST:
+        if 0 < taken_back < UNDONE_SHARE:
             why = f"{other.label} takes out the lines of {one.label}, but only a part of the change goes with them."
             self._suspect(first, later, why)
         else:
             self._drop(first, later, both=self._is_spent(first, later))
 
     def _landed_again(self, first: int, later: int) -> None:
-        if self._taken_back(first, later) < _MOST or not self._recurs(first, later):
+        if self._taken_back(first, later) < UNDONE_SHARE or not self._recurs(first, later):
             return
         one, other = self._all[first].change, self._all[later].change
         # A change can be switched off from elsewhere, and then only the return of the old value shows it.
@@ -123,7 +122,7 @@ class _Reverts:
         """Whether the later change is no more than the way back between two landings."""
         if self._all[later].change.kind is ChangeKind.REGRESSION:
             return self._cancels(first, later)  # any rest of it is what the user is looking for
-        return self._recurs(first, later) and _MOST <= self._taken_back(first, later) <= 1 / _MOST
+        return self._recurs(first, later) and UNDONE_SHARE <= self._taken_back(first, later) <= 1 / UNDONE_SHARE
 
     def _rewrites(self, first: int, later: int) -> bool:
         edit = self._edit(first, later)

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from trainbisect.base.formatting import listed, percent
+from trainbisect.search.thresholds import FINEST_ROUNDING
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import is_number
 from trainbisect.values.records.comparison import Comparison
 from trainbisect.values.records.search import MetricOutcome, Verdict
-
-_FINE = 1e-3  # four significant digits or more count as exact
 
 
 def rounded_comparisons(comparisons: Sequence[Comparison], runs: Sequence[Measurement]) -> tuple[list[Comparison], str]:
@@ -46,7 +45,7 @@ def _rounding(metric: str, runs: Sequence[Measurement]) -> float:
         if each.resolution != 1 or each.unit  # a bare whole number is a count
     ]
     # Python drops trailing zeros, so the longest value shows how many digits there are.
-    return share if (share := min(shares, default=0.0)) > _FINE else 0.0
+    return share if (share := min(shares, default=0.0)) > FINEST_ROUNDING else 0.0
 
 
 def _note(hiding: Mapping[str, float]) -> str:

@@ -1,13 +1,17 @@
 """Without --metric: a short look at the two ends decides which metrics are worth a search."""
 
-import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trainbisect.blame.bisector import Bisector
+from trainbisect.search.ends import run_the_ends
 from trainbisect.search.equality import same
-from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement
-from trainbisect.values.metric import Metric, finite
+from trainbisect.search.glance import glance
+from trainbisect.search.pair_test import Answer
+from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_RUNS_OF_A_GLANCE
+from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement, needs_cold_start
+from trainbisect.values.metric import Metric
+from trainbisect.values.progress import Phase
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
 
@@ -17,41 +21,90 @@ _SECONDS = 120
 _FEWEST_RUNS, _MOST_RUNS = 20, 120
 
 
-def screen(
-    bisector: Bisector, revisions: Sequence[Revision], ends: Sequence[Measurement], metrics: Sequence[Metric]
-) -> tuple[list[Metric], list[MetricOutcome]]:
-    """The metrics that differ, and what is known of the others."""
-    if any(end.failure for end in ends):
-        return list(metrics[:1]), []  # each would find the same failure
-    experiment = bisector.experiment
-    runs = min(_MOST_RUNS, max(_FEWEST_RUNS, int(_SECONDS / max(end.seconds for end in ends))))
-    runs = min(runs, experiment.budget.limit // 3)  # the rest is for the searches themselves
-    # All the metrics share these runs, and some are given only by cold ones.
-    look = replace(bisector, allowance=runs, cold=True)
-    for_a_jump = look.with_min_effect(max(PROCESS_TOLERANCE, bisector.options.min_effect or 0))
-    has_its_own = any(metric.name not in ALWAYS_MEASURED for metric in metrics)
-    differing: list[Metric] = []
-    others = []
-    for metric in metrics:
-        incidental = has_its_own and metric.name in ALWAYS_MEASURED
-        if incidental and differing and not _hints_at_a_jump(experiment.measurements, ends, metric):
-            continue
-        result = (for_a_jump if incidental else look).locate([revisions[0], revisions[-1]], metric)
-        if result.steps and (result.verdict is Verdict.FOUND or not incidental):
-            differing.append(metric)
-        elif result.verdict is Verdict.NO_CHANGE:
-            others.append(MetricOutcome(metric, result.verdict, result.ruled_out, result.noise))
-        elif not incidental:
+class Screening:
+    def __init__(
+        self, bisector: Bisector, good: Revision, bad: Revision, ends: Sequence[Measurement], metrics: Sequence[Metric]
+    ) -> None:
+        self._experiment, self._revisions, self._ends, self._metrics = bisector.experiment, (good, bad), ends, metrics
+        self._min_effect = bisector.options.min_effect or 0.0
+        self._has_its_own = any(metric.name not in ALWAYS_MEASURED for metric in metrics)
+        self.seem_to_differ = [metric for metric in metrics if self._first_runs_differ(metric)]
+        self._bisector = replace(bisector, others=metrics)
+        self._allowance: int | None = None
+        self.others: list[MetricOutcome] = []  # what is known of the metrics that were passed over
+
+    def differing(self) -> Iterator[Metric]:
+        """Each as soon as it is known to differ. A search of it in between saves runs for the others."""
+        if any(end.failure for end in self._ends):
+            yield from self._metrics[:1]  # each would find the same failure
+            return
+        has_one = False
+        for metric in sorted(self._metrics, key=self._cost_of_a_search):
+            if self._differs(metric, has_one):
+                self._experiment.observer.say(f"the ends differ in {metric.name}")
+                has_one = True
+                yield metric
+        if not has_one:
+            self._experiment.observer.say("the ends differ in nothing")
+        first, last = self._ends
+        for name in sorted(name for name, each in first.metrics.items() if not (each.by_name_only or last.has(name))):
+            good, bad = (revision.label for revision in self._revisions)
+            reason = last.unread.get(name, f"{good} gives it, and {bad} does not")
+            self.others.append(MetricOutcome(self._experiment.metric(name), Verdict.INCONCLUSIVE, reason=reason))
+
+    def _differs(self, metric: Metric, has_one: bool) -> bool:
+        """Once another metric differs there is no "no change" to prove, and so few runs are spent without a sign."""
+        is_incidental, has_a_sign = self._is_incidental(metric), metric in self.seem_to_differ
+        if has_one and is_incidental and not has_a_sign:
+            return False
+        if has_one or has_a_sign:
+            runs = self._bisector.runs_of(*self._revisions, metric)
+            is_worth_runs = has_a_sign or (metric.noisy and not needs_cold_start(metric))
+            if is_worth_runs:
+                run_the_ends(runs)
+            size = max(self._smallest(metric), DEFAULT_MIN_EFFECT * runs.is_noisy)
+            most_runs = MOST_RUNS_OF_A_GLANCE if is_worth_runs else 0
+            seen = glance(runs, (0, 1), (size, -size), most_runs, phase=Phase.COMPARING_ENDS)
+            if seen.answer is Answer.DIFFERENT:
+                return True
+            if has_one and not seen.is_likely:
+                reason = f"a short look showed no change; to rule one out, ask for it with --metric {metric.name}"
+                unproved = MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=reason)
+                outcome = unproved if runs.is_noisy else MetricOutcome(metric, Verdict.NO_CHANGE, size, 0.0)
+                self.others += [] if is_incidental else [outcome]
+                return False
+        return self._is_proved_to_differ(metric)
+
+    def _is_proved_to_differ(self, metric: Metric) -> bool:
+        budget, is_incidental = self._experiment.budget, self._is_incidental(metric)
+        if self._allowance is None:
+            runs = min(_MOST_RUNS, max(_FEWEST_RUNS, int(_SECONDS / max(end.seconds for end in self._ends))))
+            self._allowance = budget.used + min(runs, budget.limit // 3) - len(self._ends)  # the rest is for searches
+        # All the metrics share these runs, so they are full evidence from the start.
+        look = replace(self._bisector, allowance=self._allowance, misled={metric.name})
+        result = (look.with_min_effect(self._smallest(metric)) if is_incidental else look).locate(
+            self._revisions, metric
+        )
+        if result.steps and (result.verdict is Verdict.FOUND or not is_incidental):
+            return True
+        if result.verdict is Verdict.NO_CHANGE:
+            self.others.append(MetricOutcome(metric, result.verdict, result.ruled_out, result.noise))
+        elif not is_incidental:
             reason = f"too noisy to judge in a short look; ask for it with --metric {metric.name}"
-            others.append(MetricOutcome(metric, Verdict.INCONCLUSIVE, noise=result.noise, reason=reason))
-    for name in sorted(name for name, each in ends[0].metrics.items() if not (each.by_name_only or ends[1].has(name))):
-        reason = ends[1].unread.get(name, f"{revisions[0].label} gives it, and {revisions[-1].label} does not")
-        others.append(MetricOutcome(experiment.metric(name), Verdict.INCONCLUSIVE, reason=reason))
-    experiment.observer.say("the ends differ in: " + (", ".join(metric.name for metric in differing) or "nothing"))
-    return differing, others
+            reason = budget.why_no_more if budget.interrupted else reason
+            self.others.append(MetricOutcome(metric, Verdict.INCONCLUSIVE, noise=result.noise, reason=reason))
+        return False
 
+    def _cost_of_a_search(self, metric: Metric) -> tuple[bool, ...]:
+        return self._is_incidental(metric), metric not in self.seem_to_differ, bool(metric.noisy)
 
-def _hints_at_a_jump(runs: Sequence[Measurement], ends: Sequence[Measurement], metric: Metric) -> bool:
-    """Once something else has changed, there is no "no change" to prove, and so no runs are spent without a hint."""
-    sides = [finite(run.value(metric.name) for run in runs if run.revision == end.revision) for end in ends]
-    return not all(sides) or not same(statistics.median(sides[0]), statistics.median(sides[1]), PROCESS_TOLERANCE)
+    def _first_runs_differ(self, metric: Metric) -> bool:
+        good, bad = (end.value(metric.name) for end in self._ends)
+        return not same(good, bad, max(self._smallest(metric), DEFAULT_MIN_EFFECT * bool(metric.noisy)))
+
+    def _smallest(self, metric: Metric) -> float:
+        return max(self._min_effect, PROCESS_TOLERANCE * self._is_incidental(metric))
+
+    def _is_incidental(self, metric: Metric) -> bool:
+        """Whether it is one that every process has, beside the workload's own."""
+        return self._has_its_own and metric.name in ALWAYS_MEASURED

@@ -4,13 +4,11 @@ import math
 from collections.abc import Sequence
 
 from trainbisect.search.equality import same
+from trainbisect.search.thresholds import EXACT_SIZE_TOLERANCE, NOISY_SIZE_TOLERANCE
 from trainbisect.values.change import same_way
 from trainbisect.values.metric import Value, finite
 
 Move = tuple[Value, Value]  # before and after
-
-# How far the sizes of one change, measured twice, may differ. A noisy step is measured only until it is certain.
-_EXACT_TOLERANCE, _NOISY_TOLERANCE = 0.001, 0.3
 
 
 def backwards(move: Move) -> Move:
@@ -32,5 +30,5 @@ def part_of(parts: Sequence[Move], whole: Move) -> float:
 
 
 def add_up_to(parts: Sequence[Move], whole: Move, noise: float | None) -> bool:
-    tolerance = _NOISY_TOLERANCE if noise else _EXACT_TOLERANCE
+    tolerance = NOISY_SIZE_TOLERANCE if noise else EXACT_SIZE_TOLERANCE
     return any(abs(part - 1) <= tolerance for part in readings_of(parts, whole))

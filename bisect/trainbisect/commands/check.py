@@ -6,7 +6,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.doubts import files_read, own_copy_advice
-from trainbisect.blame.screening import screen
+from trainbisect.blame.screening import Screening
 from trainbisect.experiment.ends import measure_ends, metrics_at
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.leftovers import refuse_leftovers, refuse_uneven_leftovers
@@ -93,7 +93,7 @@ def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: 
     _require_own_files(experiment, good, head, bad)
     candidates = [experiment.metric(name) for name in experiment.workload.wanted or metrics_at(ends)]
     if not metrics:
-        differing, _ = screen(bisector, [good, bad], ends, candidates)
+        differing = list(Screening(bisector, good, bad, ends, candidates).differing())
         candidates = [metric for metric in differing if metric.name not in ALWAYS_MEASURED] or differing
     if len(candidates) != 1:
         if not candidates:

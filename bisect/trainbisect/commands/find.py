@@ -6,7 +6,7 @@ from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.commands.find_in_range import find_in_range
 from trainbisect.commands.upgrade.packages import find_in_upgrade
 from trainbisect.search.types import Settings
-from trainbisect.values.budget import INTERRUPTED, OUT_OF_RUNS, Budget
+from trainbisect.values.budget import Budget
 from trainbisect.values.options import FindRequest
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import SearchRecord
@@ -20,19 +20,7 @@ def find(request: FindRequest, observer: Observer) -> SearchRecord:
     )
     is_range = options.history.good_env is None and options.history.bad_env is None
     record = (find_in_range if is_range else find_in_upgrade)(request, budget, observer)
-    return _as_interrupted(record) if budget.interrupted else record
-
-
-def _as_interrupted(record: SearchRecord) -> SearchRecord:
-    """The search took the interrupt for the end of its budget."""
-
-    def true(text: str) -> str:
-        return text.replace(OUT_OF_RUNS, INTERRUPTED)
-
-    return replace(
-        record,
-        interrupted=True,
-        outcomes=tuple(replace(each, reason=true(each.reason)) for each in record.outcomes),
-        changes=tuple(replace(each, notes=tuple(map(true, each.notes))) for each in record.changes),
-        notes=(*map(true, record.notes), "The search was interrupted, and this is what it knew by then."),
-    )
+    if not budget.interrupted:
+        return record
+    note = "The search was interrupted, and this is what it knew by then."
+    return replace(record, interrupted=True, notes=(*record.notes, note))

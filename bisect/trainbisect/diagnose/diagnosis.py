@@ -48,7 +48,7 @@ def diagnose(
                 if not budget.interrupted:
                     with budget.until_interrupted():
                         changes[at] = narrowing.with_hunks(changes[at])
-                if budget.interrupted and not changes[at].reversal:
+                if budget.interrupted and not (changes[at].reversal or changes[at].unproved_hunks):
                     changes[at] = narrowing.unproved(changes[at], INTERRUPTED)
     return changes
 

@@ -16,7 +16,7 @@ from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.worker import RunSpec, TurnLock, Worker
 from trainbisect.runner.devices import DeviceShare, divide, visible_cores
 from trainbisect.runner.runner import Runner
-from trainbisect.runner.warm import WarmStarts
+from trainbisect.runner.warm.starts import WarmStarts
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Machine, Measurement, WorkerId
 from trainbisect.values.options import RunOptions

@@ -10,7 +10,8 @@ from trainbisect.base.formatting import counted
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.runner.process import Stopped
-from trainbisect.values.measurement import Hiding, Machine, Measurement, WarmStart, WorkerId
+from trainbisect.values.launch import WarmStart
+from trainbisect.values.measurement import Hiding, Machine, Measurement, WorkerId
 from trainbisect.values.revision import Revision, Source
 from trainbisect.values.workload import Workload
 

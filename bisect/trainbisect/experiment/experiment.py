@@ -17,15 +17,17 @@ from trainbisect.experiment.recorder import Recorder
 from trainbisect.experiment.replay import Replay, context_of
 from trainbisect.experiment.selector import EnvironmentSelector, Side
 from trainbisect.runner.failures import lacked_resources
-from trainbisect.runner.warm import CannotStartWarm
+from trainbisect.runner.warm.interpreter import CannotStartWarm
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
-from trainbisect.values.measurement import Hiding, Measurement, TimingGroup, WarmStart
+from trainbisect.values.launch import WarmStart
+from trainbisect.values.measurement import Hiding, Measurement, TimingGroup
 from trainbisect.values.metric import Failure, FailureKind, Metric
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.progress import Observer
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Watchers, Workload
+from trainbisect.workloads.alignment.origins import with_short_origins
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Experiment:
         self.measurements = self.recorder.measurements
         self._call = uuid.uuid4().hex[:12]
         self._runs_in: Counter[TimingGroup] = Counter()
+        self.ends: Sequence[Revision] = ()  # of the range, once it is planned
         self._packages_at_ends: dict[str, tuple[str, ...]] = {}  # by revision, the good end first
         # No two runs share a seed, even at different revisions. Otherwise a harmless reshuffle would look like a step.
         self._seed = self.replay.unused_seed() if self.workload.is_seeded else 0
@@ -75,6 +78,7 @@ class Experiment:
         sources = [(end, self.history.source(end)) for end in ends]
         for _, source in sources:
             self.workload.refuse_source(source)
+        self.ends = ends
         self._packages_at_ends = {end.id: source.packages for end, source in sources}
         self.selector.plan([(end, source.project) for end, source in sources])
 
@@ -90,9 +94,6 @@ class Experiment:
 
     def measure(self, revision: Revision, choice: EnvironmentChoice | None = None) -> Measurement:
         return self.measure_at_once([RunRequest(self.executor.lead, revision, choice)])[0]
-
-    def measure_afresh(self, revision: Revision) -> Measurement:
-        return self.measure_at_once([RunRequest(self.executor.lead, revision, fresh=True)])[0]
 
     def is_fresh(self, measurement: Measurement) -> bool:
         """Whether this call made it, or found that the revision cannot be run."""
@@ -119,7 +120,12 @@ class Experiment:
             with suppress(CannotStartWarm, RevisionSetupError):
                 likely = choice or next(selector.candidates(revision, request.worker.source))
                 if not self._has_a_cold_run(request, likely):
-                    return self._measure_in(request, likely)
+                    measurement = self._measure_in(request, likely)
+                    # Only cold runs try other environments.
+                    if choice or not (measurement.failure and measurement.failure.dependency_involved):
+                        if choice is None:
+                            selector.chosen.setdefault(revision.id, likely)
+                        return measurement
             request = replace(request, warm=None)
         if choice is not None:
             return self._measure_in(request, choice)
@@ -155,10 +161,13 @@ class Experiment:
     def _has_a_cold_run(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
         """A cold run in the journal is both quicker and better than a new warm one.
 
-        For a drawn request, that can only be the run which answered it before the search was interrupted.
+        For a randomised request, that can only be the run which answered it before the search was interrupted.
         """
         warm, cold = (context_of(choice, request.worker, warm, request.crowded) for warm in (request.warm, None))
-        return self.replay.next_context(request.revision, (warm, cold), request.drawn_against) == cold
+        return (
+            not request.fresh
+            and self.replay.next_context(request.revision, (warm, cold), request.drawn_against) == cold
+        )
 
     def _was_made_alone(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
         """Whether the journal's next run for a crowded request is one that had its device to itself."""
@@ -191,11 +200,11 @@ class Experiment:
         measurement = worker.measure(spec, self.pool)
         if request.crowded and measurement.failure and lacked_resources(measurement.failure):
             raise Contention
-        group = TimingGroup(self._call, worker.id, request.crowded, measurement.warm)
+        group = TimingGroup(self._call, worker.id, request.crowded, measurement.timing_group.launcher)
         self._runs_in[group] += 1
         notes = (*measurement.notes, *worker.notes)
         run = self._runs_in[group]
-        measurement = measurement.without_origins()  # of use only to `observe`
+        measurement = with_short_origins(measurement)
         return replace(measurement, timing_group=group, run=run, notes=notes, drawn_against=request.drawn_against)
 
     def _spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:

@@ -25,7 +25,8 @@ from trainbisect.runner.variables import variables_that_matter
 from trainbisect.store import migrations
 from trainbisect.store.journal import Journal, JournalRun, SearchState
 from trainbisect.values.history import History
-from trainbisect.values.measurement import SEED, Measurement, WarmStart
+from trainbisect.values.launch import Launcher, WarmStart
+from trainbisect.values.measurement import SEED, Measurement
 from trainbisect.values.options import Options
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Workload
@@ -48,14 +49,16 @@ def _journal_for(history: History, workload: Workload, options: Options, variabl
 
 def context_of(choice: EnvironmentChoice, worker: Worker, warm: WarmStart | None, crowded: bool) -> str:
     """Stands for everything about a run but its revision and its workload."""
-    start = (warm.steps or "timed") if warm and warm.timed else warm is not None
+    start: object = (warm.steps or "timed") if warm and warm.timed else warm is not None
+    if warm and warm.launcher is Launcher.PRELOADED:
+        start = warm.launcher.value, start
     return digest(choice.environment.key, choice.waived, start, *worker.replay_key(crowded))
 
 
 class Replay:
     """Hands out each of the journal's measurements that is still valid, once.
 
-    Verdicts rest on drawn runs, so those come only from the search that is being resumed. Any other run only steers.
+    Verdicts rest on randomised runs, so those come only from the search that is being resumed. Others only steer.
     """
 
     def __init__(self, history: History, workload: Workload, options: Options) -> None:
@@ -135,7 +138,7 @@ class Replay:
         if state is None:
             return obstacle
         earlier, own = self._reusable.among_first(state.earlier), self._reusable.of_search(state.id)
-        # With other answers it would take another course, which its drawn runs were not made for.
+        # With other answers it would take another course, which its randomised runs were not made for.
         if own is None or digest(earlier) != state.reusable:
             return obstacle or "a file that it read has changed"
         self.seed, self._state = state.seed, replace(state, finished=False, limit=None)

@@ -77,7 +77,8 @@ class ProgressDisplay(Observer):
             if not self._metrics and (others := len(measurement.metrics) - len(names)):
                 result += f"  and {others} more"
         line = Text(f"{len(self._seconds):>4}  {revision.label:<9}  {printable(result)}")
-        line.append("  (journal)" if reused else f"  ({measurement.seconds:.1f} s{', warm' * measurement.warm})", "dim")
+        start = f", {measurement.timing_group.launcher.value}" if measurement.warm else ""
+        line.append("  (journal)" if reused else f"  ({measurement.seconds:.1f} s{start})", "dim")
         if self._stage and not self._console.is_terminal:
             line.append(f"  [{self._stage}]")
         self._console.print(line)

@@ -3,6 +3,8 @@
 import os
 import threading
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,15 +22,17 @@ from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.runner.redacting import CREDENTIALS_WATCHER, failure_without_secrets, learn_secrets, without_secrets
 from trainbisect.runner.run_files import RunFiles
 from trainbisect.runner.variables import OFFLINE, compile_caches, data_sharing, variables_for
-from trainbisect.runner.warm import WarmStarts
+from trainbisect.runner.warm.interpreter import CannotStartWarm
+from trainbisect.runner.warm.starts import Start, WarmStarts
 from trainbisect.values.environment import Runtime
+from trainbisect.values.launch import Launcher, WarmStart
 from trainbisect.values.measurement import (
     PEAK_GPU_MEMORY,
     PEAK_MEMORY,
     WALL_SECONDS,
     Hiding,
     Measurement,
-    WarmStart,
+    TimingGroup,
     needs_cold_start,
     observed,
 )
@@ -62,7 +66,7 @@ class Runner:
         hiding: Hiding | None = None,
     ) -> tuple[Measurement, ProbeEvents]:
         """`watchers` are added to the workload's own, and slow the run. `warm` may raise CannotStartWarm."""
-        with scratch_folder(self.cache) as scratch:
+        with self._launcher(workload, runtime, warm) as (scratch, start):
             running = workload.cut_short(warm.steps) if warm and warm.steps else workload
             launch = running.launch(runtime, scratch)
             if self.warm_starts is not None and launch.may_be_warm and not (warm or watchers or hiding):
@@ -81,9 +85,10 @@ class Runner:
             gpus = GpuWatch(own_gpu)
             memory_of = gpus.memory_of if PEAK_GPU_MEMORY in workload.wanted else None
             spec = process.ProcessSpec(launch.argv, variables, view, output, self.timeout, cores, self.stop, memory_of)
-            blank = Measurement(revision.id, runtime.environment.key, {}, warm=bool(warm and self.warm_starts))
+            group = TimingGroup(launcher=warm.launcher if warm else Launcher.COLD)
+            blank = Measurement(revision.id, runtime.environment.key, {}, timing_group=group)
             try:
-                ended = self._started(spec, workload, runtime, warm)
+                ended = start(spec)
             finally:
                 isolation.keep_new(view, allowed)
             events = learn_secrets(ProbeEvents.read(scratch), output, (folder, runtime.source.tree))
@@ -112,7 +117,7 @@ class Runner:
             notes = (*measurement.notes, *probe.prove(events, runtime, launch))
             metrics = observed(_always_measured(ended, events)) | dict(measurement.metrics)
             measurement = replace(measurement, metrics=metrics, notes=notes)
-            if warm and blank.warm:
+            if warm:
                 return _what_a_warm_run_gives(measurement, workload, warm), events
             if self.warm_starts is not None:
                 self.warm_starts.remember(workload, revision, events)
@@ -135,14 +140,18 @@ class Runner:
         variables |= launch.variables | probe.request(runtime, launch, view, scratch, self.cache)
         return variables | (OFFLINE if self.offline else {}) | (self.device.variables if self.device else {})
 
-    def _started(
-        self, spec: process.ProcessSpec, workload: Workload, runtime: Runtime, warm: WarmStart | None
-    ) -> process.ProcessExit:
-        if warm and self.warm_starts:
-            return self.warm_starts.run(spec, workload, runtime, warm)
-        if self.warm_starts:  # its libraries may hold a lock, a port or memory that this run needs
+    @contextmanager
+    def _launcher(self, workload: Workload, runtime: Runtime, warm: WarmStart | None) -> Iterator[tuple[Path, Start]]:
+        if warm:
+            if self.warm_starts is None:
+                raise CannotStartWarm
+            with self.warm_starts.launcher(workload, runtime, warm) as launcher:
+                yield launcher
+            return
+        if self.warm_starts:  # their libraries may hold a lock, a port or memory that this run needs
             self.warm_starts.close()
-        return process.run(spec)
+        with scratch_folder(self.cache) as scratch:
+            yield scratch, process.run
 
     def _logged(self, failure: Failure, revision: Revision, tail: str) -> Failure:
         log = self.cache / "logs" / f"{revision.label.replace(os.sep, '_')}-{uuid.uuid4().hex[:8]}.log"
@@ -156,7 +165,7 @@ def _what_a_warm_run_gives(run: Measurement, workload: Workload, start: WarmStar
     names = [name for name in run.metrics if not is_lost(workload.metric(name, run.unit(name)))]
     if start.steps:
         names = [name for name in names if name in workload.wanted]
-        run = replace(run, notes=(f"Warm runs ended after {start.steps} steps. The cold runs were whole.",))
+        run = replace(run, notes=(f"Runs that only steered ended after {start.steps} steps. The others were whole.",))
     return replace(run, metrics={name: run.metrics[name] for name in names})
 
 

@@ -16,7 +16,7 @@ from trainbisect.search.table import Table
 from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, GATE_BET_ODDS, GATE_MODEL_ODDS, TRIES_OF_AN_END
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
-from trainbisect.values.metric import Failure, FailureKind, Metric, Value, deciding, finite, is_number
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value, deciding, is_number
 from trainbisect.values.records.comparison import Comparison
 
 BASE, HEAD = 0, 1

@@ -9,6 +9,7 @@ from trainbisect.search.table import Table
 from trainbisect.search.thresholds import LOOSE_RISK
 from trainbisect.search.types import Positions
 from trainbisect.values.evidence import Evidence
+from trainbisect.values.metric import Value
 from trainbisect.values.progress import Phase, Progress
 
 
@@ -16,6 +17,13 @@ from trainbisect.values.progress import Phase, Progress
 class Glance:
     answer: Answer = Answer.MORE_RUNS
     is_likely: bool = False  # whether one of the changes is more likely than not
+
+
+def first_value(runs: Runs, position: int, phase: Phase) -> Value | None:
+    """What the revision usually gives, after one run if it has had none. None if no run can be made."""
+    if not runs.table.at(position):
+        runs.make(runs.at([position], Evidence.HINT), Progress(phase, 1, 1))
+    return runs.table.usual_at(position) if runs.table.at(position) else None
 
 
 def glance(

@@ -56,7 +56,7 @@ TRIES_OF_AN_END = 3
 # A revision that worked and then fails this often in a row is broken: a 50% flake does so once in 4,000 tries. A
 # failure that strikes less than once in so many runs is too rare to follow.
 RUNS_PER_FAILURE = 12
-# Where both ends fail at times, "no change" rules out this difference of their rates. A gate's runs suffice for no less.
+# Where both ends fail at times, "no change" rules out this difference of their rates. A gate has runs for no less.
 FAILURE_RATE_RULED_OUT = 0.4
 # After this many broken revisions in one stretch, the untried ones between them are taken to be broken too.
 MOST_BROKEN = 24
@@ -80,3 +80,5 @@ MOST_REVERTS_TRIED = 6
 RESTORED_WITHIN, RESTORED_FROM_FAILURE_WITHIN = 0.01, 0.05
 # It restores a noisy value when a remainder of this share of the step is ruled out. Less takes too many runs.
 NOISY_REMAINDER = 1 / 3
+# Where the step is clear of the noise, it is enough to win this share of it back.
+RESTORED_SHARE_OF_A_CLEAR_STEP = 0.8

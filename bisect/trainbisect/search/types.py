@@ -1,11 +1,11 @@
 """What a search is given and what it returns. Revisions are positions: 0 is the good end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from trainbisect.values.evidence import Evidence
-from trainbisect.values.measurement import TimingGroup, WorkerId
+from trainbisect.values.measurement import Measurement, TimingGroup, WorkerId
 from trainbisect.values.metric import Value
 from trainbisect.values.options import VerdictOptions
 from trainbisect.values.progress import Progress
@@ -20,7 +20,7 @@ class Reading:
     position: int
     value: Value
     # A machine's speed wanders with the distance between runs, and is unknown again in another group.
-    group: TimingGroup = TimingGroup()
+    group: TimingGroup = Measurement.timing_group
     run: int = 0
     drawn_against: int | None = None  # in a randomised run, the other position between which a coin chose
     evidence: Evidence = Evidence.FULL
@@ -93,6 +93,11 @@ class Step:
     @property
     def sides(self) -> Positions:
         return self.suspects[0] - 1, self.suspects[-1]
+
+    def moved_by(self, offset: int) -> "Step":
+        """In the positions of a longer range, of which the searched one is a part."""
+        likeliest = None if self.likeliest is None else self.likeliest + offset
+        return replace(self, suspects=tuple(at + offset for at in self.suspects), likeliest=likeliest)
 
 
 @dataclass(frozen=True)

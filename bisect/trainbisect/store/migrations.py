@@ -136,4 +136,9 @@ def _timing_group_2(run: Document) -> Document:
     sitting: str = run.get("sitting", "")
     call, host, device, shared, *_ = [*sitting.split("/"), "", "", ""]
     worker = {"host": host, "device": device}
-    return {"call": call, "worker": worker, "crowded": bool(shared), "warm": bool(run.get("warm"))}
+    return {
+        "call": call,
+        "worker": worker,
+        "crowded": bool(shared),
+        "launcher": "forked" if run.get("warm") else "cold",
+    }

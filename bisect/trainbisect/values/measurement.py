@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from trainbisect.base.formatting import listed
+from trainbisect.values.launch import Launcher
 from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_speed, is_varying_cost
 
 WALL_SECONDS = "wall_seconds"
@@ -66,17 +67,7 @@ class TimingGroup:
     call: str = ""  # a random name; empty for a revision that could not be run at all
     worker: WorkerId = WorkerId()
     crowded: bool = False  # other runs used the device meanwhile, so times and memory mean nothing
-    warm: bool = False  # as in Measurement; such runs may all be a little quicker or slower than cold ones
-
-
-@dataclass(frozen=True)
-class WarmStart:
-    """Asks for a run to be forked from a process that has the libraries imported."""
-
-    like: tuple[str, ...]  # revisions that have run cold: the libraries are those that all of them imported alike
-    timeout: float
-    timed: bool  # without it, the run is made quicker in ways that falsify its speeds, and gives none
-    steps: int | None = None  # the run ends after so many, and gives only the wanted metrics
+    launcher: Launcher = Launcher.COLD  # the runs of one may all be a little quicker than those of another
 
 
 @dataclass(frozen=True)
@@ -118,7 +109,6 @@ class Measurement:
     seconds: float = 0.0
     timing_group: TimingGroup = TimingGroup()
     run: int = 0  # counts the runs of its timing group
-    warm: bool = False  # forked from a process that had the dependencies imported
     facts: Mapping[str, str] = field(default_factory=dict)  # what is not a number, such as the matmul dtype
     notes: tuple[str, ...] = ()  # what a reader of these values must be told
     unread: Mapping[str, str] = field(default_factory=dict)  # names that were seen but have no value, and why
@@ -130,6 +120,10 @@ class Measurement:
     drawn_against: tuple[str, str] | None = None
     device: str = ""  # where it was seen to compute; empty for a run without torch
     disturbances: tuple[str, ...] = ()  # what else happened on its GPU
+
+    @property
+    def warm(self) -> bool:
+        return self.timing_group.launcher is not Launcher.COLD
 
     def has(self, metric: str) -> bool:
         return metric in self.metrics
@@ -165,5 +159,5 @@ class Measurement:
 
 
 def needs_cold_start(metric: Metric) -> bool:
-    """Whether a warm run cannot give it: a forked process has neither the memory nor the age of a new one."""
+    """Whether a warm run cannot give it: its process has neither the memory nor the age of a cold one."""
     return metric.name == WALL_SECONDS or (is_varying_cost(metric) and not is_speed(metric.name, metric.unit))

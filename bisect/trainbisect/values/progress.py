@@ -17,6 +17,7 @@ class Phase(Enum):
     CONFIRMING = "confirming the culprit"
     CHECKING_NO_CHANGE = "checking that nothing changed"
     CHECKING_THE_REST = "checking for a further change"
+    CHECKING_FOR_A_REVERT = "checking for a revert"
     NARROWING_TO_HUNKS = "narrowing to hunks"
 
 

@@ -7,7 +7,8 @@ from tests.end_to_end.loops.shapes import SCRIPT, SHAPES
 from tests.experiments import experiment_with
 from tests.repos import Repo, write_files
 from trainbisect.experiment.selector import Side
-from trainbisect.values.measurement import BATCH_SIZE, WarmStart
+from trainbisect.values.launch import Launcher, WarmStart
+from trainbisect.values.measurement import BATCH_SIZE
 
 pytestmark = pytest.mark.torch
 
@@ -32,7 +33,7 @@ def test_every_shape_of_loop_is_stopped_and_gives_its_loss_and_its_batch_size(pr
         experiment.plan(first)
         experiment.measure(first)
         choice = experiment.selector.chosen[first.id]
-        start = WarmStart((first.id,), timeout=60, timed=True)
+        start = WarmStart(Launcher.FORKED, (first.id,), timeout=60, timed=True)
         runs = {name: experiment.observe(Side(each, choice), {}, warm=start)[0] for name, each in revisions.items()}
     assert {name: run.failure.detail for name, run in runs.items() if run.failure} == {}
     assert all(run.warm for run in runs.values())

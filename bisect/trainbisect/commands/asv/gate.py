@@ -64,7 +64,7 @@ def _first_look(runs: Sequence[Measurement], metrics: Sequence[Metric]) -> tuple
     """What the two runs would show if they repeated exactly. Timings never do, so theirs is left open."""
     readings = [{each.name: Reading(side, run.value(each.name)) for each in metrics} for side, run in enumerate(runs)]
 
-    def repeat(sides: Sequence[int]) -> list[comparison.Run]:
+    def repeat(sides: Sequence[int], awaited: Sequence[Metric]) -> list[comparison.Run]:
         return [readings[side] for side in sides]
 
     comparisons = []

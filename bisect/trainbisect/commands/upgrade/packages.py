@@ -19,7 +19,7 @@ from trainbisect.commands.upgrade.two_environments import two_interpreters
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.experiment.replay import Replay
 from trainbisect.metadata.versions import parse_version
-from trainbisect.values.budget import OUT_OF_RUNS, Budget
+from trainbisect.values.budget import Budget
 from trainbisect.values.change import same_way
 from trainbisect.values.history import History
 from trainbisect.values.options import EnvironmentOptions, FindRequest, HistoryOptions, Options
@@ -151,7 +151,7 @@ class _Search:
             command = shlex.join([f"{new.public}..{old.public}", "--package", package])
             return [], f"{package} was downgraded; to search its releases: {command}"
         if not self._can_search:
-            raise _Unfinished(OUT_OF_RUNS)
+            raise _Unfinished(self._budget.why_no_more)
         options = self._request.options
         environment = EnvironmentOptions(options.environment.index_url, python=str(self._upgrade.python(base)))
         options = replace(options, history=HistoryOptions(package=package), environment=environment)
@@ -170,6 +170,7 @@ class _Search:
             replace(
                 each,
                 culprit=each.culprit and _titled(each.culprit),
+                likeliest=each.likeliest and _titled(each.likeliest),
                 suspects=tuple(map(_titled, each.suspects)),
                 share=change.share and each.share and change.share * each.share,
                 confidence=min(change.confidence, each.confidence),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
 from trainbisect.blame.bisector import Bisector
-from trainbisect.blame.shortcuts.tracing import Reach, trace
+from trainbisect.blame.tracing import Reach, trace
 from trainbisect.diagnose.hunks.diff import DiffHunk
 from trainbisect.diagnose.hunks.needs import Needs
 from trainbisect.diagnose.hunks.outline import Outlines

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from trainbisect.blame.shortcuts.tracing import Reach, Trace
+from trainbisect.blame.tracing import Reach, Trace
 from trainbisect.diagnose.hunks.diff import DiffHunk
 from trainbisect.diagnose.hunks.outline import Outlines
 from trainbisect.values.records.explanation import Aspect, Explanation

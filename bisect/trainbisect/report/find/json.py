@@ -25,6 +25,7 @@ class ChangeFields:
     after: JsonNumber
     revision: str | None
     suspects: list[str]
+    likeliest: str | None
     confidence: float
     failures: dict[str, FailureCounts] | None
     hunks: list[Hunk]
@@ -55,6 +56,7 @@ def _change(change: Change) -> ChangeFields:
         after=to_json(change.after),
         revision=culprit.id if culprit else None,
         suspects=[suspect.id for suspect in change.suspects],
+        likeliest=change.likeliest.id if change.likeliest else None,
         confidence=change.confidence,
         failures=dict(zip(("before", "after"), change.failures, strict=True)) if change.failures else None,
         hunks=list(reversal.hunks) if reversal else [],

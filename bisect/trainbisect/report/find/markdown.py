@@ -1,5 +1,7 @@
 """The report of a search in Markdown, ready to paste into a bug report."""
 
+from collections.abc import Sequence
+
 from trainbisect.base.formatting import confidence_text
 from trainbisect.report.find import wording
 from trainbisect.report.markdown import block, code, escaped, link, revision_markdown
@@ -9,7 +11,7 @@ from trainbisect.values.records.search import Change, SearchRecord
 
 def search_markdown(record: SearchRecord) -> str:
     regressions_first = sorted(record.changes, key=lambda change: change.kind is not ChangeKind.REGRESSION)
-    lines = [line for change in regressions_first for line in _change(record, change)]
+    lines = [line for group in wording.by_culprit(regressions_first) for line in _finding(record, group)]
     lines += [f"{escaped(text)}\n" for text in map(wording.conclusion, record.outcomes) if text]
     span = f"{code(f'{record.good.label}..{record.bad.label}')} of {code(record.history)}"
     lines += [
@@ -41,8 +43,10 @@ def _packages(record: SearchRecord) -> list[str]:
     return ["\n<details><summary>All the packages</summary>\n", said, block(pins, "text"), "\n</details>"]
 
 
-def _change(record: SearchRecord, change: Change) -> list[str]:
+def _finding(record: SearchRecord, group: Sequence[Change]) -> list[str]:
+    change, *others = group
     lines = [f"### {wording.heading(change)}: {escaped(wording.movement(record, change))}\n"]
+    lines += [f"- Also: {escaped(wording.movement(record, each))}, {each.kind.value}" for each in others]
     if culprit := change.culprit:
         lines += [
             f"- Culprit: {revision_markdown(culprit)}",
@@ -50,27 +54,23 @@ def _change(record: SearchRecord, change: Change) -> list[str]:
             *([] if culprit.is_environment else [f"- Date: {culprit.date:%Y-%m-%d}"]),
             *([f"- {link('Pull request', culprit.pull_request_url)}"] if culprit.pull_request_url else []),
             *([f"- Merged by: {revision_markdown(change.merge)}"] if change.merge else []),
-            f"- Confidence: {confidence_text(change.confidence)}",
+            f"- Confidence: {confidence_text(min(each.confidence for each in group))}",
         ]
     elif len(change.suspects) > wording.MOST_SUSPECTS_LISTED:
         first, last = code(change.suspects[0].label), code(change.suspects[-1].label)
         lines.append(f"- Suspects: {wording.noun(record, len(change.suspects))}, from {first} to {last}")
     else:
         lines += [f"- Suspect: {revision_markdown(suspect)}" for suspect in change.suspects]
-    if share := wording.share(record, change):
-        lines.append(f"- Share: {share}")
-    if direction := wording.direction(record, change):
-        lines.append(f"- Direction: {escaped(direction)}")
-    lines += [f"- {escaped(note)}" for note in change.notes]
-    if change.explanation:
-        lines += ["- Why:", *(f"  - {escaped(text)}" for text in wording.why(record, change))]
-    if change.reversal:
-        lines.append(f"- Cause: {escaped(wording.undoing(record, change, change.reversal))}")
-    if change.unproved_hunks:
-        lines.append(f"- Unproved: {wording.UNPROVED}")
-    for hunk in change.reversal.hunks if change.reversal else change.unproved_hunks:
-        diff = "\n".join(wording.hunk_lines(hunk.diff))
-        lines += ["", code(f"{hunk.path}:{hunk.line}"), "", block(diff, "diff")]
+    if change.likeliest:
+        lines.append(f"- Likeliest: {revision_markdown(change.likeliest)} ({wording.LIKELIEST})")
+    lines += [f"- {label.capitalize()}: {escaped(text)}" for label, text in wording.details(record, group)]
+    lines += [f"- {escaped(note)}" for note in wording.notes(group)]
+    if why := wording.why(group):
+        lines += ["- Why:", *(f"  - {escaped(text)}" for text in why)]
+    for label, texts, hunks in wording.causes(record, group):
+        lines += [f"- {label.capitalize()}: {escaped(text)}" for text in texts]
+        for hunk in hunks:
+            lines += ["", code(f"{hunk.path}:{hunk.line}"), "", block("\n".join(wording.hunk_lines(hunk.diff)), "diff")]
     if output := wording.output(change):
         lines += ["\nThe failed run's output ends with:\n", block("\n".join(output), "text")]
     return [*lines, ""]

@@ -1,5 +1,7 @@
 """The report of a search, for a terminal."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 
 from trainbisect.base.formatting import confidence_text
@@ -16,7 +18,7 @@ _DIFF_COLOURS = {"-": "red", "+": "green", "@": "dim"}
 
 
 def print_search(record: SearchRecord) -> None:
-    lines = [line for change in record.changes for line in _change(record, change)]
+    lines = [line for group in wording.by_culprit(record.changes) for line in _finding(record, group)]
     conclusions = [text for text in map(wording.conclusion, record.outcomes) if text]
     lines += [Text(printable(text), "bold" if not record.changes else "") for text in conclusions]
     lines += [Text()] if conclusions else []
@@ -28,9 +30,12 @@ def print_search(record: SearchRecord) -> None:
     print_lines(lines)
 
 
-def _change(record: SearchRecord, change: Change) -> list[Text]:
-    title = f"{wording.heading(change)}: {printable(wording.movement(record, change))}"
-    lines = [Text(title, f"bold {_COLOURS[change.kind]}")]
+def _finding(record: SearchRecord, group: Sequence[Change]) -> list[Text]:
+    lines = [
+        Text(f"{wording.heading(each)}: {printable(wording.movement(record, each))}", f"bold {_COLOURS[each.kind]}")
+        for each in group
+    ]
+    change = group[0]
     if culprit := change.culprit:
         lines += [
             labelled("culprit", revision_name(culprit), "bold"),
@@ -38,7 +43,7 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
             *([] if culprit.is_environment else [labelled("date", f"{culprit.date:%Y-%m-%d}")]),
             *([labelled("link", link)] if (link := culprit.pull_request_url or culprit.url) else []),
             *([labelled("merged by", revision_name(change.merge))] if change.merge else []),
-            labelled("confidence", confidence_text(change.confidence)),
+            labelled("confidence", confidence_text(min(each.confidence for each in group))),
         ]
     elif len(change.suspects) > wording.MOST_SUSPECTS_LISTED:
         first, last = change.suspects[0], change.suspects[-1]
@@ -46,19 +51,14 @@ def _change(record: SearchRecord, change: Change) -> list[Text]:
         lines.append(labelled("suspects", f"{count}, from {first.label} to {last.label}"))
     else:
         lines += [labelled("suspect", revision_name(suspect)) for suspect in change.suspects]
-    if share := wording.share(record, change):
-        lines.append(labelled("share", share))
-    if direction := wording.direction(record, change):
-        lines.append(labelled("direction", direction))
+    if change.likeliest:
+        lines += [labelled("likeliest", revision_name(change.likeliest)), labelled("", wording.LIKELIEST)]
+    lines += [labelled(*each) for each in wording.details(record, group)]
     lines += [labelled("" if index else "output", line) for index, line in enumerate(wording.output(change))]
-    lines += [labelled("note", note) for note in change.notes]
-    lines += [labelled("" if index else "why", text) for index, text in enumerate(wording.why(record, change))]
-    if change.reversal:
-        lines.append(labelled("cause", wording.undoing(record, change, change.reversal)))
-        lines += [line for hunk in change.reversal.hunks for line in _hunk(hunk)]
-    if change.unproved_hunks:
-        lines.append(labelled("unproved", wording.UNPROVED))
-        lines += [line for hunk in change.unproved_hunks for line in _hunk(hunk)]
+    lines += [labelled("note", note) for note in wording.notes(group)]
+    lines += [labelled("" if index else "why", text) for index, text in enumerate(wording.why(group))]
+    for label, texts, hunks in wording.causes(record, group):
+        lines += [*(labelled(label, text) for text in texts), *(line for hunk in hunks for line in _hunk(hunk))]
     return [*lines, Text()]
 
 

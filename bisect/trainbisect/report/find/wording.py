@@ -1,16 +1,20 @@
 """Phrases that the reports of a search share."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from trainbisect.base.formatting import counted, duration_text, percent, scaled_unit
 from trainbisect.report.explain.wording import explanation_lines
 from trainbisect.report.values import pair_with_unit, to_text, with_unit
 from trainbisect.report.wording import device_facts, direction_text, environment_summary, last_output, machine_summary
+from trainbisect.values.change import ChangeKind
 from trainbisect.values.metric import Failure, Metric, finite, is_number
+from trainbisect.values.records.profile import Hunk
 from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
 UNPROVED = "these hunks are the likeliest cause, but no run has shown it"
+LIKELIEST = "unproved: the search stopped before it could confirm this"
 MOST_HUNK_LINES = 40  # a hunk can be a whole new file; the JSON and the patch have it all
 
 
@@ -18,14 +22,41 @@ def noun(record: SearchRecord, count: int) -> str:
     return counted(count, record.noun or record.bad.noun)
 
 
-def why(record: SearchRecord, change: Change) -> list[str]:
-    """Several metrics may move at one culprit, and its explanation is given once."""
-    if change.explanation is None:
-        return []
-    first = next(
-        each for each in record.changes if (each.culprit, each.explanation) == (change.culprit, change.explanation)
-    )
-    return explanation_lines(change.explanation) if first is change else [f"As for {first.metric}."]
+def by_culprit(changes: Iterable[Change]) -> list[list[Change]]:
+    """A culprit is reported once, with all that it moved. In each group a regression comes first."""
+    groups: dict[object, list[Change]] = {}
+    for at, change in enumerate(changes):
+        groups.setdefault(change.culprit or at, []).append(change)
+    return [sorted(group, key=lambda each: each.kind is not ChangeKind.REGRESSION) for group in groups.values()]
+
+
+def details(record: SearchRecord, group: Sequence[Change]) -> list[tuple[str, str]]:
+    """Labelled lines on each metric's share and direction."""
+    lines = []
+    for change in group:
+        metric = f"{change.metric}: " if len(group) > 1 else ""
+        texts = (("share", _share(record, change)), ("direction", _direction(record, change)))
+        lines += [(label, metric + text) for label, text in texts if text]
+    return lines
+
+
+def notes(group: Sequence[Change]) -> list[str]:
+    return list(dict.fromkeys(note for change in group for note in change.notes))
+
+
+def why(group: Sequence[Change]) -> list[str]:
+    return next((explanation_lines(change.explanation) for change in group if change.explanation), [])
+
+
+def causes(record: SearchRecord, group: Sequence[Change]) -> list[tuple[str, list[str], tuple[Hunk, ...]]]:
+    """Each set of hunks once, with its label and what is known of it."""
+    texts: dict[tuple[str, tuple[Hunk, ...]], list[str]] = {}
+    for change in group:
+        if change.reversal:
+            texts.setdefault(("cause", change.reversal.hunks), []).append(undoing(record, change, change.reversal))
+        elif change.unproved_hunks:
+            texts["unproved", change.unproved_hunks] = [UNPROVED]
+    return [(label, lines, hunks) for (label, hunks), lines in texts.items()]
 
 
 def movement(record: SearchRecord, change: Change) -> str:
@@ -57,7 +88,7 @@ def output(change: Change) -> list[str]:
     return last_output(failure) if failure else []
 
 
-def direction(record: SearchRecord, change: Change) -> str:
+def _direction(record: SearchRecord, change: Change) -> str:
     """Why the change is called what it is. Empty where the direction was declared, or has no part in that."""
     metric = _metric_of(record, change)
     return direction_text(metric) if metric.direction_reason and all(map(is_number, change.values)) else ""
@@ -67,7 +98,7 @@ def _metric_of(record: SearchRecord, change: Change) -> Metric:
     return next((each.metric for each in record.outcomes if each.metric.name == change.metric), Metric(change.metric))
 
 
-def share(record: SearchRecord, change: Change) -> str | None:
+def _share(record: SearchRecord, change: Change) -> str | None:
     """Its part of the whole gap, which is worth saying only where a metric has several steps."""
     if change.share is None or sum(other.metric == change.metric for other in record.changes) < 2:
         return None

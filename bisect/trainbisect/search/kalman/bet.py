@@ -13,7 +13,7 @@ from trainbisect.search.table import Table
 from trainbisect.search.thresholds import LARGEST_STAKE, PROVED_MULTIPLE
 from trainbisect.search.types import Positions
 from trainbisect.values.evidence import Evidence
-from trainbisect.values.metric import is_number
+from trainbisect.values.metric import finite, is_number
 
 
 class NoisyBet:
@@ -38,7 +38,9 @@ class NoisyBet:
         """
         side, residual, _, variance = self._columns()[:, self._is_full]
         steps = [self._bettor.scale.step_for(PROVED_MULTIPLE * effect) for effect in effects]
-        odds = (_winnings((step / 2 - side * residual) * step / (2 * variance)) for step in steps if math.isfinite(step))
+        odds = (
+            _winnings((step / 2 - side * residual) * step / (2 * variance)) for step in steps if math.isfinite(step)
+        )
         return min(odds, default=math.inf)
 
     @cached_property
@@ -52,12 +54,13 @@ class NoisyBet:
     def _columns(self) -> Floats:
         bettor = self._bettor
         for reading in self._table.readings[self._seen :]:
-            value, is_bet_on = reading.value, reading.randomised_between == self._pair
-            if is_bet_on and is_number(value) and bettor.scale.holds(value):
-                if forecast := bettor.forecast(reading.group, reading.run):
-                    side = 1.0 if reading.position == bettor.high else -1.0
-                    self._runs.append((side, bettor.scale.of(value) - forecast.midpoint, forecast.step, forecast.variance))
-                    self._is_full.append(reading.evidence is Evidence.FULL)
+            value = reading.value
+            is_bet_on = reading.randomised_between == self._pair and is_number(value) and bettor.scale.holds(value)
+            if is_bet_on and (forecast := bettor.forecast(reading.group, reading.run)):
+                side = 1.0 if reading.position == bettor.high else -1.0
+                residual = bettor.scale.of(finite([value])[0]) - forecast.midpoint
+                self._runs.append((side, residual, forecast.step, forecast.variance))
+                self._is_full.append(reading.evidence is Evidence.FULL)
             bettor.add(reading)
         self._seen = len(self._table.readings)
         return np.array(self._runs).reshape(-1, 4).T

@@ -12,7 +12,7 @@ from trainbisect.values.metric import finite
 
 # In multiples of the later runs' spread. Both are high, since believing it doubles the cost of a new revision.
 _LEAST_GAP, _LEAST_PROOF = 3.0, 7.0
-_FEWEST_REPEATS = 5  # to know that spread by
+_FEWEST_REPEATS = 2  # to know that spread by
 
 
 def first_runs_differ(readings: Sequence[Reading]) -> bool:

@@ -124,7 +124,7 @@ class Posterior:
 
     @property
     def machine(self) -> Floats:
-        """The noise and drift learned so far, as a prior for another posterior. A floor lets that one learn otherwise."""
+        """The noise and drift learned so far, as a prior for another model. A floor lets that one learn otherwise."""
         learned = 0.98 * self._posterior[0].sum(axis=0) + 0.02 * MACHINE_PRIOR
         return np.where(self._least_noise > SPREAD, 1e-100, learned)
 

@@ -100,7 +100,9 @@ class ExactBelief(Belief):
 
     def sides(self, step: Step) -> Sequence[Belief]:
         sides = zip((self.low, step.sides[1]), (step.sides[0], self.high), strict=True)
-        return [ExactBelief(self.table, self.settings, low, high, self._likelihood) for low, high in sides if low < high]
+        return [
+            ExactBelief(self.table, self.settings, low, high, self._likelihood) for low, high in sides if low < high
+        ]
 
     def proved(self, pair: Positions, confidence: float) -> Step:
         return self._span(*pair).step(confidence, settled=True)
@@ -211,6 +213,6 @@ class _RepeatBet:
 
     @staticmethod
     def _doubled(runs: Sequence[Reading]) -> float:
-        """The runs count once one call of the tool has made both revisions', since the machine may since have changed."""
+        """The runs count once one call of the tool has run both revisions: between calls the machine may change."""
         sides = {(run.group.call, run.position) for run in runs}
         return 2.0 ** min(len(runs), _MOST_DOUBLINGS) if len({call for call, _ in sides}) < len(sides) else 1.0

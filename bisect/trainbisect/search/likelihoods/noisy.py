@@ -47,7 +47,7 @@ class NoisyBelief(Belief):
         least_effect: float = 0.0,
         gap: float | None = None,
     ) -> None:
-        """A part of the range has the `least_effect` that is worth finding in it, and the `gap` that it is a part of."""
+        """For a part of the range: `least_effect` is the smallest worth finding, and `gap` the change around it."""
         super().__init__(table, settings, low, high)
         self._machine, self._least_effect, self._gap = machine, least_effect, gap
         self._seen, self._skips_first_runs = len(table.readings), first_runs_differ(table.readings)
@@ -158,7 +158,11 @@ class NoisyBelief(Belief):
         # Each side may have its own noise: a wait that slows every step also steadies it.
         machine = 0.9 * self.posterior.machine + 0.1 * MACHINE_PRIOR
         found = abs(self.posterior.step)
-        return [_Side(self.table, self.settings, *part, machine, self._least_beside, found) for part in parts if part[0] < part[1]]
+        return [
+            _Side(self.table, self.settings, *part, machine, self._least_beside, found)
+            for part in parts
+            if part[0] < part[1]
+        ]
 
     def proved(self, pair: Positions, confidence: float) -> Step:
         self._noise = self.posterior.noise
@@ -216,7 +220,10 @@ class NoisyBelief(Belief):
         """Stalls among the first runs can lock the filters on to a wrong step, so they start again without those."""
         posterior = self._posterior
         if posterior.chance_of_change < 1 - _SURE and posterior.chance_of(self.effects) > _SURE:
-            later, weights = posterior.readings[len(posterior.readings) // 4 :], self.table.weights[self.low : self.high]
+            later, weights = (
+                posterior.readings[len(posterior.readings) // 4 :],
+                self.table.weights[self.low : self.high],
+            )
             self._posterior = Posterior(self.low, self.high, later, weights, self._machine)
 
     def _share_between(self, pair: Positions) -> float:

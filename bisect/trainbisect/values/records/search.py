@@ -66,6 +66,7 @@ class Change:
     failures: tuple[FailureCounts, FailureCounts] | None = None  # before and after, where only some runs fail
     reverted: tuple[Revision, ...] = ()  # others that moved the metric, but whose change did not last; see the notes
     unproved_hunks: tuple[Hunk, ...] = ()  # where no reversal was proved: the likeliest first
+    likeliest: Revision | None = None  # of the suspects, where the search stopped before it had proved one
 
     @property
     def values(self) -> tuple[Value, Value]:

@@ -1,8 +1,18 @@
 """Keeps a metric to one kind of source throughout a search: what the script prints, or what the probe sees."""
 
+from dataclasses import replace
+
 from trainbisect.values.measurement import Measurement
 from trainbisect.workloads.command.step_metrics import HOOKS
 from trainbisect.workloads.command.training_run import STEP_LOSS
+
+_PRINTED = "printed"
+
+
+def with_short_origins(run: Measurement) -> Measurement:
+    """An origin that quotes the run's output is long and may hold a secret. Only its kind is kept."""
+    quoting = {name: each for name, each in run.metrics.items() if each.origin and each.origin not in HOOKS}
+    return replace(run, metrics={**run.metrics, **{name: replace(quoting[name], origin=_PRINTED) for name in quoting}})
 
 
 class FirstOrigin:

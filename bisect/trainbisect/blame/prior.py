@@ -1,26 +1,46 @@
-"""Weighs the commits of a range by whether they edit code that the workload runs. It only steers the search."""
+"""Weighs the commits of a range as suspects. It only steers the search."""
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from trainbisect.base.atomic import write_file
 from trainbisect.base.digest import digest
-from trainbisect.blame.shortcuts.tracing import trace
+from trainbisect.blame.tracing import trace
 from trainbisect.config.folders import cache_folder
-from trainbisect.experiment.experiment import Experiment
-from trainbisect.values.measurement import WarmStart
+from trainbisect.experiment.launching import Launching
+from trainbisect.search.equality import same
+from trainbisect.search.types import Prior
+from trainbisect.values.evidence import Evidence
 from trainbisect.values.revision import Revision
 
 _SCHEMA = 1
 # Most commits that touch an imported file only add to it; one that edits a function that runs is far likelier.
 _UNUSED, _LOADED, _CALLED = 1.0, 10.0, 200.0
+_SHORTEST_FOR_TRACING = 64  # in a shorter range, a traced run costs more than it saves
+_USUAL_PROOF = 7  # runs
 
 
-def prior_for(
-    experiment: Experiment, revisions: Sequence[Revision], ends: Sequence[Revision], warm: WarmStart | None
-) -> list[float] | None:
+def prior_for(launching: Launching, revisions: Sequence[Revision], culprits: Collection[str]) -> Prior:
+    """The culprits of other metrics come first. Without one, the commits that edit code that the workload runs do."""
+    if any(revision.id in culprits for revision in revisions[1:]):
+        return [float(revision.id in culprits) for revision in revisions[1:]]
+    experiment, by_id = launching.experiment, {end.id: end for end in (revisions[0], revisions[-1])}
+    runs = {run.revision: run for run in reversed(experiment.measurements) if run.revision in by_id and not run.warm}
+    is_long = revisions[-1].is_commit and len(revisions) > _SHORTEST_FOR_TRACING
+    if not (is_long and len(runs) == 2 and experiment.executor.local.takes_shortcuts):
+        return None
+    good, bad = (runs[end].value(launching.needed[0].name) for end in by_id)
+    if same(good, bad):
+        return None
+    # One that works shows more, and the quicker costs less.
+    by_merit = sorted(runs.values(), key=lambda run: (run.failure is not None, run.seconds))
+    return _by_code_that_runs(launching, revisions, [by_id[run.revision] for run in by_merit])
+
+
+def _by_code_that_runs(launching: Launching, revisions: Sequence[Revision], ends: Sequence[Revision]) -> Prior:
     """`ends` are tried in turn, until one gives a trace."""
+    experiment, warm = launching.experiment, launching.start_for(Evidence.HINT, _USUAL_PROOF)
     # Kept, so that a search that is resumed takes the same path and finds its runs in the journal.
     name = digest(experiment.workload.fingerprint, revisions[0].id, revisions[-1].id)
     path = cache_folder() / "priors" / f"{name}.json"
@@ -29,7 +49,7 @@ def prior_for(
         if kept["schema"] == _SCHEMA and len(kept["weights"]) == len(revisions) - 1:
             return [weight if weight in (_LOADED, _CALLED) else _UNUSED for weight in kept["weights"]]
     # One end is enough: a commit that adds or removes a call also edits the caller, which runs at both.
-    for end in ends:
+    for end in ends if experiment.budget.left else ():
         experiment.observer.say(f"tracing {end.label}, to see which code runs")
         if (traced := trace(experiment, experiment.selector.side(end), warm)).files:
             break

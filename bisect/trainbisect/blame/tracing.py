@@ -10,7 +10,8 @@ from pathlib import Path
 from trainbisect.base.python_source import functions_in, parsed
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.selector import Side
-from trainbisect.values.measurement import Measurement, WarmStart
+from trainbisect.values.launch import WarmStart
+from trainbisect.values.measurement import Measurement
 
 
 class Reach(IntEnum):

@@ -1,1 +1,0 @@
-"""Ways to reach a verdict sooner. None of them counts unless cold runs bear it out."""

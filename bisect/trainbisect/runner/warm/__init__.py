@@ -1,0 +1,1 @@
+"""Warm starts: runs in an interpreter that has already imported the libraries."""
