@@ -5,25 +5,33 @@ import fnmatch
 import json
 import math
 import random
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
 from accuracy_rows import ROWS, Row
 from peers import asv_find, git_bisect
 from simulation import CRASH, Bench
 
-from trainbisect.base.codec import encode
-from trainbisect.commands.compare import MOST_MEASUREMENTS
-from trainbisect.search.comparison import compare
-from trainbisect.search.locate import locate
-from trainbisect.search.types import Settings
-from trainbisect.values.change import Outcome
-from trainbisect.values.metric import finite
-from trainbisect.values.records.search import Verdict
+sys.path.append(str(Path(__file__).parents[2]))  # for the tests' in-process launcher
 
+from tests.in_process import InProcess, culprits
+from trainbisect.base.codec import encode
+from trainbisect.base.errors import SetupError
+from trainbisect.commands.compare import MOST_MEASUREMENTS
+from trainbisect.values.change import Outcome
+from trainbisect.values.launch import Launcher
+from trainbisect.values.metric import Failure, Value, finite
+from trainbisect.values.records.search import Verdict
+from trainbisect.values.revision import Revision
+
+T = TypeVar("T")
 TRACED = 58  # commits that a misleading prior favours: as many as touch the training code in such a range
 
 
@@ -51,7 +59,7 @@ class Result:
 def simulate(row: Row, searches: int) -> Result:
     cases = [_Case(row, seed) for seed in range(searches)]
     started = time.process_time()
-    ours = [case.by_compare() if row.gate else case.by_find() for case in cases]
+    ours = [case.by_compare() if row.is_gate else case.by_find() for case in cases]
     seconds = time.process_time() - started
     score = _score(cases, ours)
     verdicts = [answer.blamed == case.guilty for case, answer in zip(cases, ours, strict=True) if answer.is_verdict]
@@ -61,7 +69,7 @@ def simulate(row: Row, searches: int) -> Result:
     met = score.right >= row.least_right and score.wrong <= row.most_wrong and score.missed <= row.most_missed
     met = met and calibrated and (row.most_runs is None or score.mean_runs <= row.most_runs)
     asv, git = (
-        None if row.gate or any(row.crashes) else _score(cases, [case.by_peer(rule) for case in cases])
+        None if row.is_gate or any(row.crashes) else _score(cases, [case.by_peer(rule) for case in cases])
         for rule in (asv_find, git_bisect)
     )
     return Result(row, searches, score, asv, git, verdicts_right, 1000 * seconds / searches / score.mean_runs, met)
@@ -82,44 +90,59 @@ class _Case:
     def __init__(self, row: Row, seed: int) -> None:
         self._row, self._seed = row, f"{row.name} {seed}"
         commits = random.Random(f"history {self._seed}").sample(range(1, row.commits + 1), TRACED + 1)
-        self._culprit, *self._traced = [1, *commits[1:]] if row.gate else commits
+        self._culprit, *self._traced = [1, *commits[1:]] if row.is_gate else commits
         drops = {self._culprit: row.drop, self._traced[0]: row.second_drop}
         self._drops = {commit: drop for commit, drop in drops.items() if drop}
         self._begins_to_crash = row.crashes[0] != row.crashes[1]
         self.guilty = frozenset([self._culprit] if self._begins_to_crash else self._drops)
 
     def by_find(self) -> _Answer:
-        row, bench, traced = self._row, self._bench(), set(self._traced)
-        prior = [1000.0 if at in traced else 1.0 for at in range(1, row.commits + 1)] if row.misled else None
-        finding = locate(row.commits, bench, Settings(row.confidence, seed=self._seed), prior=prior)
-        blamed = frozenset(step.suspects[0] for step in finding.steps if step.settled and len(step.suspects) == 1)
+        row, bench = self._row, self._bench()
+        found = self._call(bench, lambda call: call.find(row.commits, first_suspects=self._traced * row.misled))
+        blamed = frozenset(culprits(found))
         # An innocent commit that is named counts against the search whatever its verdict.
-        abstains = finding.verdict is Verdict.INCONCLUSIVE and blamed <= self.guilty
+        abstains = found.verdict is Verdict.INCONCLUSIVE and blamed <= self.guilty
         return self._answer(None if abstains else blamed, bench)
 
     def by_compare(self) -> _Answer:
-        bench, metric = self._bench(), self._row.gate
-        settings = Settings(self._row.confidence, max_measurements=MOST_MEASUREMENTS, seed=self._seed)
-        (result,) = compare(lambda sides: [{metric.name: bench(side)} for side in sides], [metric], settings)
+        bench, metric = self._bench(), self._row.metric
+        # Only a built-in benchmark's gate has warm starts.
+        options = {"max_measurements": MOST_MEASUREMENTS, "built_in": self._row.conditions.by_interpreter}
+        (result,) = self._call(bench, lambda call: call.compare(metric), **options)
         # To report an improvement that is not there is a false alarm too: it blames something that is no culprit.
         blamed = {Outcome.SAME: [], Outcome.WORSE: [1], Outcome.BROKEN: [1]}.get(result.outcome, [-1])
         return self._answer(None if result.outcome is Outcome.UNCLEAR else frozenset(blamed), bench)
 
+    def _call(self, bench: Bench, command: Callable[[InProcess], T], **options: object) -> T:
+        """A command that stops because its first run of both ends crashed is given again, as a user would."""
+        name = self._row.metric.name
+
+        def run(revision: Revision, launcher: Launcher) -> dict[str, Value] | Failure:
+            value = bench(int(revision.id), launcher)
+            return value if isinstance(value, Failure) else {name: value}
+
+        while True:
+            with suppress(SetupError):
+                return command(InProcess(run, name, seed=self._seed, confidence=self._row.confidence, **options))
+
     def by_peer(self, rule: Callable[[int, Callable[[int], float]], int]) -> _Answer:
         bench = self._bench()
-        blamed = rule(self._row.commits, lambda position: finite([bench(position).value])[0])
+        blamed = rule(self._row.commits, lambda position: finite([bench(position)])[0])
         return self._answer(frozenset([blamed]), bench)
 
     def _answer(self, blamed: frozenset[int] | None, bench: Bench) -> _Answer:
-        unseen = self._begins_to_crash and all(reading.value != CRASH for reading in bench.readings)
-        return _Answer(blamed, len(bench.readings), unseen)
+        unseen = self._begins_to_crash and CRASH not in bench.values
+        return _Answer(blamed, len(bench.values), unseen)
 
     def _bench(self) -> Bench:
         def value(position: int) -> float:
             return 100.0 * math.prod(1 - drop for commit, drop in self._drops.items() if position >= commit)
 
         row = self._row
-        return Bench(value, lambda position: row.crashes[position >= self._culprit], row.conditions, self._seed)
+        renamed_at = 1 if row.is_gate else self._traced[1]
+        return Bench(
+            value, lambda position: row.crashes[position >= self._culprit], row.conditions, self._seed, renamed_at
+        )
 
 
 def _score(cases: list[_Case], answers: list[_Answer]) -> Score:

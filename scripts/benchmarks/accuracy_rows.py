@@ -24,7 +24,8 @@ class Row:
     crashes: tuple[float, float] = (0.0, 0.0)  # the share of runs that fail, before the culprit and from it on
     most_missed: float = 1.0  # real changes that are called "no change"
     commits: int = 829  # from the loss of gradient scaling on XLA to its repair
-    gate: Metric | None = None  # given for `compare`, which judges two revisions by this metric
+    metric: Metric = SPEED
+    is_gate: bool = False  # `compare` judges two revisions, in place of `find`
 
 
 _UNSTEADY = Conditions(0.03, drift=0.08, stalls=0.05)
@@ -34,7 +35,7 @@ _DROPS = [
     Row("drop-10", Conditions(0.10), 0.1, 0.98, 0.01, 222.9),
     Row("drop-drift", _UNSTEADY, 0.1, 0.99, 0.005, 54.9),
 ]
-_EXACT = Row("exact", Conditions(), 0.1, 1.0, 0.0, 20.8)
+_EXACT = Row("exact", Conditions(), 0.1, 1.0, 0.0, 20.8, metric=LOSS)
 _MISLED_RUNS = (29.3, 68.6, 233.1, 59.7, 21.4)
 _RUNS_AT_90 = (27.7, 59.7, 188.4, 48.9)
 _ORDINARY = [
@@ -63,8 +64,8 @@ _ORDINARY = [
 def _hard(name: str, conditions: Conditions, metric: Metric = SPEED, least_right: float = 0.95) -> list[Row]:
     """A machine that the model does not describe: with a change and without, for `find` and for `compare`."""
     worse = 1 if metric.direction is Direction.HIGHER_IS_BETTER else -1
-    row = Row(name, conditions, 0.1 * worse, least_right, 0.01, None, most_missed=0.02, commits=300)
-    gate = replace(row, name=f"{name}-compare", drop=2 * metric.tolerance * worse, gate=metric)
+    row = Row(name, conditions, 0.1 * worse, least_right, 0.01, None, most_missed=0.02, commits=300, metric=metric)
+    gate = replace(row, name=f"{name}-compare", drop=2 * metric.tolerance * worse, is_gate=True)
     return [each for one in (row, gate) for each in (one, replace(one, name=f"{one.name}-flat", drop=0.0))]
 
 
@@ -87,6 +88,8 @@ _HARD = [
     *_hard("first-run", Conditions(0.02, first_run=0.8)),
     *_hard("periodic", Conditions(0.02, schedule=("periodic", 0))),
     *_hard("spells", Conditions(0.02, schedule=("in_spells", 0))),
+    *_hard("fork-server", Conditions(schedule=("at_random", 0.5), slow=1.05, by_interpreter=True), LOSS),
+    *_hard("fork-server-timed", Conditions(0.02, schedule=("at_random", 0.5), slow=0.92, by_interpreter=True)),
     *_hard("threefold", Conditions(0.02, schedule=("at_random", 0.5), slow=1 / 3), least_right=0.0),
 ]
 ROWS = [*_ORDINARY, *_HARD]

@@ -1,7 +1,7 @@
 import random
 
 from tests.blame.graphs import Graph
-from tests.blame.known_values import KnownValues
+from tests.in_process import InProcess
 from tests.repos import Repo
 from trainbisect.history.git.commits import GitHistory
 from trainbisect.values.change import ChangeKind
@@ -19,7 +19,7 @@ def test_the_culprits_in_drawn_graphs_are_those_that_brute_force_finds(tmp_path)
         if not (better := [each for each in sorted(graph.ancestors(graph.bad)) if values[each] < values[graph.bad]]):
             continue
         good, hashes = draw.choice(better), graph.write(repo)
-        changes = KnownValues(history, dict(zip(hashes, values, strict=True))).changes(hashes[good], hashes[graph.bad])
+        changes = _search(history, dict(zip(hashes, values, strict=True)), hashes[good], hashes[graph.bad])
 
         in_range = graph.ancestors(graph.bad) - graph.ancestors(good)
         assert {hashes.index(suspect.id) for change in changes for suspect in change.suspects} <= in_range, seed
@@ -29,6 +29,10 @@ def test_the_culprits_in_drawn_graphs_are_those_that_brute_force_finds(tmp_path)
         settled.append(all(change.culprit for change in changes))
         assert blamed or not settled[-1], seed
     assert sum(settled) >= 0.8 * GRAPHS
+
+
+def _search(history, values, good, bad):
+    return InProcess(lambda at, _: {"loss": values[at.id]}, "loss", seed="", history=history).find(bad, good).changes
 
 
 def _guilty(graph, in_range):

@@ -1,9 +1,8 @@
 import pytest
 
-from tests.blame.known_values import KnownValues
+from tests.in_process import InProcess
 from tests.repos import Repo
 from trainbisect.history.git.commits import GitHistory
-from trainbisect.values.budget import Budget
 
 
 @pytest.fixture
@@ -15,14 +14,17 @@ def searched(tmp_path):
         for text, value, more in edits:
             commits = [repo.commit("Edit", {"code.py": text}), *(repo.filler(more) if more else ())]
             values |= dict.fromkeys(commits, value)
-        known = KnownValues(GitHistory(str(repo), tmp_path / "cache"), values, Budget(limit))
-        return known.changes(next(iter(values)), repo.head), len(known.measurements), list(values)
+        history = GitHistory(str(repo), tmp_path / "cache")
+        call = InProcess(
+            lambda at, _: {"loss": values[at.id]}, "loss", seed="", history=history, max_measurements=limit
+        )
+        return call.find(repo.head, next(iter(values))).changes, len(call.measurements), list(values)
 
     return search
 
 
 GOOD, BAD = ("x = 1\n\n\ny = 1\n", 1.0, 2), ("x = 2\n\n\ny = 1\n", 2.0, 12)
-HALVINGS = 6  # both ends, and four runs between them
+HALVINGS = 14  # both ends, a repeat of one, four runs between them, and the proof
 
 
 def test_only_an_edit_of_the_culprit_s_own_lines_costs_a_run(searched):

@@ -2,7 +2,7 @@ import statistics
 
 import pytest
 
-from trainbisect.blame.shortcuts.short_runs import steps_that_answer
+from trainbisect.experiment.short_runs import steps_that_answer
 from trainbisect.values.measurement import Measurement, Observation, observed
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.experiments import experiment_with
-from trainbisect.blame.shortcuts.tracing import Reach, trace
+from trainbisect.blame.tracing import Reach, trace
 
 CODE = """\
 import functools, os
