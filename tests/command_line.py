@@ -9,10 +9,8 @@ import time
 import psutil
 
 PROGRAM = (sys.executable, "-m", "trainbisect")
-# For a test of something else, whose runs are slow: three drawn runs then confirm an exact metric, in place of seven.
+# For a test of something else, whose runs are slow: three runs then prove an exact change, in place of seven.
 FEW_RUNS = ("--confidence", "0.8")
-# For a test that counts runs. Shortcuts change the count, and a busy machine makes any script slow enough for them.
-COUNTED = ("--cold",)
 
 
 def trainbisect(*arguments, cwd=None, variables=None, program=PROGRAM):

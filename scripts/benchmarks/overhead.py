@@ -14,10 +14,14 @@ from pathlib import Path
 
 from trainbisect.commands.find import find
 from trainbisect.commands.requests.options import options_from
-from trainbisect.search.locate import locate
-from trainbisect.search.types import Reading, Settings
+
+sys.path.append(str(Path(__file__).parents[2]))  # for the tests' in-process launcher
+
+from tests.in_process import InProcess
+from trainbisect.values.launch import Launcher
 from trainbisect.values.options import FindRequest
 from trainbisect.values.progress import Observer
+from trainbisect.values.revision import Revision
 
 LIMITS = {
     "ms_per_measurement_small": 50,
@@ -76,12 +80,11 @@ def slowest_choice_ms() -> float:
     noise = random.Random(0)
     moments = []
 
-    def measure(position: int, drawn_against: int | None) -> Reading:
+    def run(revision: Revision, launcher: Launcher) -> dict[str, float]:
         moments.append(time.perf_counter())
-        value = (100 if position < 13_000 else 90) * noise.gauss(1, 0.05)
-        return Reading(position, value, run=len(moments), drawn_against=drawn_against)
+        return {"speed": (100 if int(revision.id) < 13_000 else 90) * noise.gauss(1, 0.05)}
 
-    locate(20_000, measure, Settings(noisy=True))
+    InProcess(run, "speed", seed="").find(20_000)
     return 1000 * max(later - earlier for earlier, later in pairwise(moments))
 
 

@@ -19,8 +19,8 @@ from trainbisect.commands.requests.options import options_from
 from trainbisect.commands.sweep import run as sweep
 from trainbisect.executors.local import SHARE_DEVICES
 from trainbisect.search.locate import locate
-from trainbisect.search.parallel.search import ParallelSearch, Request
-from trainbisect.search.types import Reading, Settings
+from trainbisect.search.types import Reading, Request, Settings
+from trainbisect.values.budget import OUT_OF_RUNS
 from trainbisect.values.measurement import TimingGroup, WorkerId
 from trainbisect.values.options import SweepRequest
 from trainbisect.values.progress import Observer, Progress
@@ -77,6 +77,8 @@ def time_sweep(jobs: int) -> float:
 class Cluster:
     """Simulated workers. For a noisy metric each is on its own host, and hosts differ in speed by up to 30%."""
 
+    why_no_more = OUT_OF_RUNS
+
     def __init__(self, workers: int, noise: float, trial: int) -> None:
         self._random = random.Random(trial)
         self._noise = noise
@@ -94,7 +96,7 @@ class Cluster:
         self.runs.update(request.worker for request in requests)
         return [
             Reading(at, self._value(worker, at), TimingGroup("call", worker), self.runs[worker], against)
-            for worker, at, against in requests
+            for worker, at, against, _ in requests
         ]
 
     def tell(self, progress: Progress) -> None:
@@ -103,14 +105,14 @@ class Cluster:
     def say(self, message: str) -> None:
         pass
 
+    drop_hints = say
+
     def search(self) -> list[int]:
         settings = Settings(noisy=True if self._noise else None, max_measurements=2000, seed=str(self._random.random()))
-        if len(self._workers) == 1:
-            finding = locate(COMMITS, lambda *run: self.measure([Request(self._workers[0], *run)])[0], settings)
-        else:  # it opens as the experiment does, with the ends on the lead's host
-            near = [worker for worker in self._workers if worker.host == self._workers[0].host]
-            ends = self.measure([Request(*run) for run in zip(near, (0, COMMITS, COMMITS, 0), strict=False)])
-            finding = ParallelSearch(COMMITS, self, settings, ends, None).locate()
+        # It opens as the experiment does, with the ends on the lead's host.
+        near = [worker for worker in self._workers if worker.host == self._workers[0].host]
+        ends = self.measure([Request(*run) for run in zip(near, (0, COMMITS, COMMITS, 0), strict=False)])
+        finding = locate(COMMITS, self, settings, ends)
         return [step.suspects[0] for step in finding.steps if step.settled and len(step.suspects) == 1]
 
     def _value(self, worker: WorkerId, position: int) -> float:

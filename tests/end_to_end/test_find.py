@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from tests.command_line import COUNTED, find, only_change, trainbisect
+from tests.command_line import find, only_change, trainbisect
 from tests.toys import LOSS, SEEDED
 
 
@@ -10,7 +10,7 @@ from tests.toys import LOSS, SEEDED
 def test_an_exact_step_among_829_commits_takes_at_most_20_runs(toy, desk):
     culprit = toy.step(before=500, after=328)
     (desk / "bench.py").write_text("import toy\nopen('runs', 'a').write('.')\nprint('loss =', toy.VALUE)")
-    answer = find(*toy.range, *COUNTED, *LOSS)
+    answer = find(*toy.range, *LOSS)
     change = only_change(answer)
     assert (answer["schema"], answer["verdict"], answer["reused"]) == (1, "found", 0)
     assert (change["revision"], change["suspects"], change["hunks"]) == (culprit, [culprit], [])

@@ -4,7 +4,7 @@ from io import BytesIO
 
 import pytest
 
-from tests.command_line import COUNTED, find, only_change, trainbisect
+from tests.command_line import find, only_change, trainbisect
 from tests.indexes import serve_index, wheel
 from tests.toys import LOSS, SEEDED
 from trainbisect.store.searches import load_searches
@@ -139,7 +139,7 @@ def test_a_cause_beside_a_rename_and_a_changed_signature_is_found_alone(toy):
             )
         }
 
-    answer, change = narrowed(toy, code("old", "", 1.5), code("new", ", 2", 2.5), *COUNTED)
+    answer, change = narrowed(toy, code("old", "", 1.5), code("new", ", 2", 2.5))
     assert changed_lines(change) == ["-VALUE = 1.5", "+VALUE = 2.5"]
     assert answer["measurements"] <= (3 + 7) + (10 + 7)
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from tests.command_line import (
-    COUNTED,
     FEW_RUNS,
     PROGRAM,
     assert_refused,
@@ -45,10 +44,10 @@ os.makedirs(f'started/{os.getpid()}')
 while len(os.listdir('started')) < 2 and time.time() < start + 30: time.sleep(0.01)
 time.sleep(0.1)""",
 )
-# Of the first four runs, only the repeat of the good end is too quick for shortcuts. The journal gives it last.
+# Of the first four runs, the last that is asked for ends first.
 LAST_ASKED_ENDS_FIRST = """
 is_repeat = toy.VALUE == 1 and not os.environ['TRAINBISECT_SOURCE'].endswith('-0/tree')
-if len(os.listdir('started')) <= 4 and not is_repeat: time.sleep(0.7)
+if len(os.listdir('started')) <= 4 and not is_repeat: time.sleep(0.3)
 """
 
 pytestmark = [
@@ -101,7 +100,7 @@ def test_the_end_that_is_over_first_does_not_choose_the_environment_of_the_middl
     (desk / "bench.py").write_text(SCRIPT + "import dep, time\ntime.sleep(dep.PAUSE)")
     releases = (wheel("dep", version, {"dep.py": f"PAUSE = {pause}"}) for version, pause in (("1", 0.3), ("2", 0)))
     with serve_index(*releases) as index:
-        search = (*toy.range, "--index-url", index.url, "--jobs", 2, *COUNTED, *FEW_RUNS, *LOSS)
+        search = (*toy.range, "--index-url", index.url, "--jobs", 2, *FEW_RUNS, *LOSS)
         first, again = find(*search), find(*search)
     assert only_change(first)["revision"] == only_change(again)["revision"] == culprit
     assert again["measurements"] + again["reused"] == first["measurements"]

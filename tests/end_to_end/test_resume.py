@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.command_line import COUNTED, PROGRAM, find, is_running, only_change, trainbisect, wait_until
+from tests.command_line import PROGRAM, find, is_running, only_change, trainbisect, wait_until
 from tests.toys import LOSS, SCRIPT
 
 # Its fifth run waits, with a child that has left its process group.
@@ -28,7 +28,7 @@ def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy
     culprit = toy.step(before=40, after=23)
     (desk / "bench.py").write_text(STALLS)
     search = subprocess.Popen(
-        [*PROGRAM, "find", *toy.range, *COUNTED, *LOSS],
+        [*PROGRAM, "find", *toy.range, *LOSS],
         stderr=subprocess.PIPE,
         text=True,
     )
@@ -41,9 +41,9 @@ def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy
     (journal,) = Path(os.environ["TRAINBISECT_JOURNAL"]).glob("*.jsonl")
     with journal.open("a") as file:
         file.write('{"schema": 1, "torn')
-    answer = find(*toy.range, *COUNTED, *LOSS)
+    answer = find(*toy.range, *LOSS)
     assert (only_change(answer)["revision"], answer["reused"]) == (culprit, 4)
-    unbroken = find(*toy.range, "--fresh", *COUNTED, *LOSS)
+    unbroken = find(*toy.range, "--fresh", *LOSS)
     assert answer["measurements"] + answer["reused"] == unbroken["measurements"]
 
 

@@ -9,6 +9,7 @@ from trainbisect.search.conclusion import combined
 from trainbisect.search.ends import run_the_ends
 from trainbisect.search.equality import same
 from trainbisect.search.glance import glance
+from trainbisect.search.kalman.posterior import Posterior
 from trainbisect.search.kalman.scale import typical_values
 from trainbisect.search.likelihoods.choice import likelihoods_for
 from trainbisect.search.loop import Loop
@@ -83,12 +84,16 @@ def _hints_missed_a_change(runs: Runs, result: MetricResult) -> bool:
         expected = good * math.prod(after / before for before, after in moves)
     else:
         expected = good + sum(after - before for before, after in moves)
-    if same(expected, bad, max(runs.settings.min_effect or DEFAULT_MIN_EFFECT, GAP_IN_NOISE * result.noise)):
-        return False
-    half_the_rest = (bad - expected) / (abs(expected) or abs(bad)) / 2
     bounds = [0, *(side for step in steps for side in step.sides), runs.table.length]
-    level = [(low, high) for low, high in zip(bounds[::2], bounds[1::2], strict=True) if low < high]
-    return any(
-        glance(runs, pair, (half_the_rest,), MOST_RUNS_OF_A_GLANCE, result.noise, Evidence.FULL).is_likely
-        for pair in level
+    # Each level stretch has its own noise: a wait that slows every step also steadies it.
+    noises = {
+        (low, high): Posterior(low, high, runs.table.readings, runs.table.weights[low:high]).noise
+        for low, high in zip(bounds[::2], bounds[1::2], strict=True)
+        if low < high
+    }
+    least = max(runs.settings.min_effect or DEFAULT_MIN_EFFECT, GAP_IN_NOISE * max([result.noise, *noises.values()]))
+    half_the_rest = (bad - expected) / (abs(expected) or abs(bad)) / 2
+    return not same(expected, bad, least) and any(
+        glance(runs, pair, (half_the_rest,), MOST_RUNS_OF_A_GLANCE, noise, Evidence.FULL).is_likely
+        for pair, noise in noises.items()
     )

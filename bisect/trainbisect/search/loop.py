@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trainbisect.search.belief import Belief, Likelihood
 from trainbisect.search.likelihoods.choice import likelihoods_for
@@ -56,30 +57,31 @@ class Loop:
 
     def _ends_differ(self, belief: Belief, odds_if_different: float = 0.0) -> Answer:
         """Run the two ends until the pair test answers, or until further runs are not worth making."""
-        runs, is_whole = self._runs, belief.ends == self._table.ends
+        runs, is_whole, bet = self._runs, belief.ends == self._table.ends, self._bet(belief, belief.ends)
         while True:
             # "No change" must be proved, unless hints show it: those are then dropped, and the question is asked anew.
             is_verdict = is_whole and not runs.has_hints
             risk = 1 - self._confidence if is_verdict else _MAY_MATTER if is_whole else LOOSE_RISK
             odds_if_same = 1 / risk if is_verdict else 0.0
             question = Question(belief.effects, risk, _LIKELY, _MAY_MATTER, odds_if_different, odds_if_same)
-            if (answer := differ(belief, self._bet(belief, belief.ends), question)) is not Answer.MORE_RUNS:
+            if (answer := differ(belief, bet, question)) is not Answer.MORE_RUNS:
                 return answer
             self._looks[belief] += 1
-            is_hopeless = belief.why_hopeless(runs.budget.left)
-            if is_hopeless or (not is_verdict and self._looks[belief] > MOST_RUNS_OF_A_PART):
-                if is_whole:  # a part with no sign of a change must not cost the steps found elsewhere
-                    self._stopped = self._stopped or is_hopeless or "the ends could not be told apart"
+            if why := belief.why_hopeless(runs.budget.left):
+                # A part with no sign of a change must not cost the steps found elsewhere.
+                self._stopped = self._stopped or (why if is_whole else "")
                 return answer
-            count = belief.runs_for(1 / min(risk, LOOSE_RISK))
-            phase = Phase.COMPARING_ENDS if is_whole else Phase.CHECKING_THE_REST
+            if not is_whole and self._looks[belief] > MOST_RUNS_OF_A_PART:
+                return answer
+            doubt = belief.chance_of(question.effects) / risk
+            count = belief.runs_for(max(doubt, odds_if_same and odds_if_same / bet.odds_against(question.effects)))
             if is_verdict or odds_if_different:
-                phase = Phase.CHECKING_NO_CHANGE if belief.chance_of(question.effects) <= risk else phase
                 requests = runs.randomised(belief.ends, count)
             else:
-                requests = runs.in_turn(belief.ends, Evidence.HINT, count if is_whole else 1)
-            progress = Progress(phase, belief.high - belief.low, count, proof_runs=count)
-            if not self._make(belief, requests, progress):
+                requests = runs.in_turn(belief.ends, Evidence.HINT, runs.width if is_whole else 1)
+            phase = Phase.COMPARING_ENDS if doubt > 1 or not is_verdict else Phase.CHECKING_NO_CHANGE
+            progress = Progress(phase if is_whole else Phase.CHECKING_THE_REST, belief.high - belief.low, count)
+            if not self._make(belief, requests, replace(progress, proof_runs=count if is_verdict else 0)):
                 return answer
 
     def _narrow(self, belief: Belief) -> bool:
@@ -92,7 +94,8 @@ class Loop:
 
     def _work_on_proof(self, belief: Belief, pair: Positions) -> bool:
         stake, bet = self._bet_on(belief, pair)
-        count = belief.runs_for(stake.odds_needed / bet.odds_of_change)
+        doubt = (1 - belief.chance_between(pair)) / (1 - self._confidence)
+        count = belief.runs_for(max(doubt, stake.odds_needed / bet.odds_of_change))
         # A revision's first run may be unlike its others, so it is never one that is bet on.
         others = [at for at in pair if not self._table.at(at)]
         if not others and self._differs(belief, pair):  # so only a rival for the place is left to rule out

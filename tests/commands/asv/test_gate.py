@@ -34,7 +34,9 @@ def gate(monkeypatch):
             made.append([metric.name for metric in metrics])
             runs = [run_of("base", {}), run_of("head", again or {})]
             seen = comparison.compare(
-                lambda sides: [{each.name: Reading.of(runs[at], each.name, at) for each in metrics} for at in sides],
+                lambda sides, _: [
+                    {each.name: Reading(at, runs[at].value(each.name)) for each in metrics} for at in sides
+                ],
                 metrics,
                 Settings(),
             )

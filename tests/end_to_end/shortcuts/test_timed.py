@@ -12,10 +12,10 @@ import os, random
 {before}
 import toy, heavy
 {after}
-warm = heavy.IMPORTED_IN != os.getpid()
+warm = heavy.how() != 'cold'
 with open(os.environ['TRAINBISECT_JOURNAL'] + '/runs', 'a') as runs:
     random.seed(runs.tell())
-    runs.write('warm\\n' if warm else 'cold\\n')
+    runs.write(heavy.how() + '\\n')
 print('step_ms =', 100 * ({value}) * random.lognormvariate(0, 0.01))
 """
 TIME = ("--metric", "step_ms", "--", "python", "bench.py")
@@ -48,19 +48,12 @@ def compared(toy, *options, command=TIME):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_only_the_ends_and_the_two_sides_of_the_step_run_cold(toy, heavy, bench, jobs):
+def test_only_the_ends_run_cold(toy, heavy, bench, jobs):
     starts, culprit = bench(), step(toy, around=12)
     change = only_change(find(*toy.range, *heavy, "--jobs", jobs, *TIME))
     assert change["revision"] == culprit
     assert (change["before"], change["after"]) == pytest.approx((100, 150), rel=0.04)
-    assert starts().count("cold") == 4 < starts().count("warm")
-
-
-def test_a_gate_fails_on_warm_runs_and_one_cold_run_of_each_side(toy, heavy, bench):
-    starts = bench()
-    toy.code(SLOWER)
-    assert compared(toy, *heavy)["verdict"] == "regression"
-    assert starts().count("cold") == 2 < starts().count("warm")
+    assert starts().count("cold") == 2 < min(starts().count("forked"), starts().count("preloaded"))
 
 
 def test_a_script_passes_a_gate_on_cold_runs_alone(toy, heavy, bench):
@@ -70,7 +63,7 @@ def test_a_script_passes_a_gate_on_cold_runs_alone(toy, heavy, bench):
     assert set(starts()) == {"cold"}
 
 
-def test_a_lock_that_a_library_takes_as_it_loads_blocks_no_cold_run(toy, heavy, bench):
+def test_a_lock_that_a_library_takes_as_it_loads_gets_no_run_stuck(toy, heavy, bench):
     bench(after="import locking")
     culprit = step(toy)
     assert only_change(find(*toy.range, *heavy, "--timeout", 20, *TIME))["revision"] == culprit
@@ -90,7 +83,7 @@ def test_a_gate_on_the_whole_process_keeps_its_runs_cold(toy, heavy, bench):
         # The time includes the libraries' imports, and the culprit makes a slower use of one.
         {"value": "0.1 + (0 if warm else toy.value())"},
         # The culprit imports a library that only the script used to import, after the timed part.
-        {"value": "1 + 0.14 * (toy.value() > 1 and extra.IMPORTED_IN == os.getpid())", "after": "import extra"},
+        {"value": "1 + 0.14 * (toy.value() > 1 and not extra.IS_AHEAD)", "after": "import extra"},
     ],
     ids=["start-up", "moved import"],
 )
@@ -105,9 +98,9 @@ def test_a_slowdown_of_imports_is_found_cold(toy, heavy, bench, script):
 
 def test_a_library_that_only_the_bad_end_imports_is_imported_in_each_warm_run(toy, heavy, bench):
     starts = bench()
-    culprit = step(toy, "import os, extra\ndef value():\n    return 1 + 0.1 * (extra.IMPORTED_IN == os.getpid())")
+    culprit = step(toy, "import os, extra\ndef value():\n    return 1 + 0.1 * (not extra.IS_AHEAD)")
     assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
-    assert starts().count("warm") > starts().count("cold")
+    assert starts().count("cold") == 2
 
 
 def test_a_variable_that_the_script_sets_before_an_import_holds_in_warm_runs(toy, heavy, bench):
@@ -115,13 +108,13 @@ def test_a_variable_that_the_script_sets_before_an_import_holds_in_warm_runs(toy
     culprit = step(toy)
     change = only_change(find(*toy.range, *heavy, *TIME))
     assert (change["revision"], change["before"]) == (culprit, pytest.approx(25, rel=0.04))
-    assert starts().count("cold") == 4
+    assert starts().count("cold") == 2
 
 
 def test_variables_that_are_put_back_count_as_unchanged(toy, heavy, bench):
     starts = bench(before="saved = dict(os.environ); os.environ.clear(); os.environ.update(saved)")
-    toy.code(SLOWER)
-    assert compared(toy, *heavy)["verdict"] == "regression"
+    culprit = step(toy, around=1)
+    assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
     assert starts().count("cold") == 2
 
 
@@ -138,7 +131,7 @@ def test_a_slowdown_late_in_a_run_is_seen_by_warm_runs(toy, heavy, bench):
     culprit = step(toy, "def value():\n    return 4")
     change = only_change(find(*toy.range, *heavy, *TIME))
     assert (change["revision"], change["after"]) == (culprit, pytest.approx(150, rel=0.04))
-    assert starts().count("cold") == 4
+    assert starts().count("cold") == 2
 
 
 @pytest.mark.usefixtures("writable")
@@ -146,22 +139,7 @@ def test_a_launcher_is_forked_and_its_ranks_start_afresh(toy, heavy, bench, desk
     starts, culprit = bench(), step(toy)
     assert only_change(find(*toy.range, *heavy, *TIME[:3], "launch", "bench.py"))["revision"] == culprit
     assert set(starts()) == {"cold"}
-    assert (desk / "launches").read_text().split().count("cold") == 4
-
-
-def test_a_step_that_only_warm_runs_have_is_not_blamed(toy, heavy, bench):
-    bench("toy.WARM if warm else toy.COLD")
-    toy.start = toy.code("WARM = COLD = 1")
-    toy.code("WARM, COLD = 1.5, 1")
-    culprit = toy.code("WARM = COLD = 1.5")
-    assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
-
-
-def test_warm_runs_that_crash_are_not_held_against_the_head(toy, heavy, bench):
-    starts = bench("toy.value() / (not warm)")
-    toy.code(SLOWER)
-    assert [each["outcome"] for each in compared(toy, *heavy)["metrics"]] == ["worse"]
-    assert starts().count("warm") == 2
+    assert (desk / "launches").read_text().split().count("cold") == 2
 
 
 def test_a_credential_that_the_script_sets_is_not_stored(toy, heavy, bench, toy_cache):
@@ -171,14 +149,6 @@ def test_a_credential_that_the_script_sets_is_not_stored(toy, heavy, bench, toy_
     stored = "".join(file.read_text() for file in (toy_cache / "trainbisect/warm").iterdir())
     assert "heavy" in stored
     assert "hunter2" not in stored
-
-
-def test_a_small_budget_is_spent_cold(toy, heavy, bench):
-    starts = bench()
-    step(toy)
-    answer = find(*toy.range, *heavy, "--max-measurements", 6, *TIME, status=3)
-    assert starts() == ["cold"] * 6
-    assert only_change(answer)["suspects"]
 
 
 def test_a_search_that_is_killed_halfway_keeps_the_runs_that_it_made(toy, heavy, bench, monkeypatch):

@@ -31,7 +31,7 @@ def journal_text():
 def interrupt(toy, desk, variables):
     culprit = toy.step(before=1, after=1)
     (desk / "bench.py").write_text(INTERRUPTS + SCRIPT)
-    assert trainbisect("find", *toy.range, "--cold", *LOSS, variables=variables).returncode == 130
+    assert trainbisect("find", *toy.range, *LOSS, variables=variables).returncode == 130
     return culprit
 
 
@@ -56,7 +56,7 @@ def test_two_indexes_have_two_journals(desk):
 def test_a_requeued_job_resumes_with_its_seed(toy, desk):
     culprit = interrupt(toy, desk, {"SLURM_JOB_ID": "7", "SLURMD_NODENAME": "one", "TRAINBISECT_SEED": "first"})
     requeued = {"SLURM_JOB_ID": "7", "SLURMD_NODENAME": "two", "SLURM_RESTART_COUNT": "1"}
-    answer = find(*toy.range, "--cold", *LOSS, variables=requeued)
+    answer = find(*toy.range, *LOSS, variables=requeued)
     assert (only_change(answer)["revision"], answer["reused"]) == (culprit, 2)
     records = [json.loads(line)["record"] for line in journal_text().splitlines() if '"state"' in line]
     assert {record["state"]["seed"] for record in records} == {"first"}
@@ -65,7 +65,7 @@ def test_a_requeued_job_resumes_with_its_seed(toy, desk):
 def test_a_search_that_cannot_be_resumed_says_which_variable_stopped_it(toy, desk):
     interrupt(toy, desk, {"SOME_SETTING": "never-in-clear"})
     assert "never-in-clear" not in journal_text()
-    answer = find(*toy.range, "--cold", *LOSS, variables={"UNRELATED": "1", "TRAINBISECT_MACHINE": "other"})
+    answer = find(*toy.range, *LOSS, variables={"UNRELATED": "1", "TRAINBISECT_MACHINE": "other"})
     assert answer["reused"] == 0
     (note,) = (note for note in answer["notes"] if "not resumed" in note)
     assert "SOME_SETTING, UNRELATED" in note

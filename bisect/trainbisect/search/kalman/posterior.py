@@ -23,7 +23,7 @@ _FLAT_VARIANCE = 100.0
 _USUAL_STEP = 0.15
 # A value that flips its last digit is as noisy as a coin with those two faces, however many readings agree.
 _ROUNDING_NOISE = 0.4
-_CACHED = ("_posterior", "_rows", "culprits")
+_CACHED = ("_posterior", "_rows", "culprits", "noise", "step")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Posterior:
         done = self._rows[: len(self._slopes)] @ self._slopes + np.concatenate([[0.0], np.cumsum(self.culprits)])
         return self.low + int(np.searchsorted(done, 0.5))
 
-    @property
+    @cached_property
     def step(self) -> float:
         return float(np.vdot(self._posterior[0], self._filters.step[1:]))
 
@@ -128,7 +128,7 @@ class Posterior:
         learned = 0.98 * self._posterior[0].sum(axis=0) + 0.02 * MACHINE_PRIOR
         return np.where(self._least_noise > SPREAD, 1e-100, learned)
 
-    @property
+    @cached_property
     def noise(self) -> float:
         return math.exp(self._posterior[0].sum(axis=0) @ np.log(SPREAD))
 

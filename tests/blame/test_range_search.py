@@ -1,0 +1,127 @@
+"""Whole searches on the default path: of several metrics, and ones that are interrupted and resumed."""
+
+import itertools
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.in_process import InProcess, culprits
+from trainbisect.base.errors import SetupError
+from trainbisect.values.budget import INTERRUPTED
+from trainbisect.values.measurement import Observation
+from trainbisect.values.progress import Observer
+from trainbisect.values.records.search import Verdict
+from trainbisect.workloads.command.step_metrics import FROM_STEPS
+
+
+def training(loss_at=None, speed_at=None, noise=0.02, seed=0):
+    """Two losses move at one commit, and a speed at another. An accuracy never does."""
+    chance = random.Random(seed)
+
+    def run(revision, launcher):
+        has = [at is not None and int(revision.id) >= at for at in (loss_at, speed_at)]
+        speed = (100 - 40 * has[1]) * chance.lognormvariate(0, noise)
+        return {"samples_per_second": speed, "accuracy": 0.5, "loss": 1.5 + has[0], "eval_loss": 2.5 + has[0]}
+
+    return run
+
+
+def interrupted_at(number, run):
+    count = itertools.count(1)
+
+    def interrupted(revision, launcher):
+        if next(count) == number:
+            raise KeyboardInterrupt
+        return run(revision, launcher)
+
+    return interrupted
+
+
+class Estimates(Observer):
+    def __init__(self):
+        self.told = []
+
+    def searching(self, metric, progress):
+        self.told.append((metric, progress.runs_left))
+
+
+def test_a_second_metric_of_the_same_culprit_costs_no_run():
+    alone, both = InProcess(training(333), "loss", seed=""), InProcess(training(333), "loss", "eval_loss", seed="")
+    assert (culprits(alone.find(829)), culprits(both.find(829))) == ([333], [333, 333])
+    assert len(both.measurements) == len(alone.measurements)
+
+
+def test_a_noisy_metric_of_the_same_culprit_shares_its_narrowing_and_its_proof():
+    call = InProcess(training(333, 333), seed="")
+    result = call.find(829)
+    assert [(each.metric, each.culprit.id) for each in result.changes] == [
+        ("samples_per_second", "333"),
+        ("loss", "333"),
+        ("eval_loss", "333"),
+    ]
+    assert len(call.measurements) <= 30
+
+
+def test_an_exact_metric_that_differs_is_searched_before_any_runs_go_on_the_others():
+    call = InProcess(training(333), seed="")
+    result = call.find(829)
+    assert (result.verdict, culprits(result)) == (Verdict.FOUND, [333, 333])
+    assert [run.revision in ("0", "829") for run in call.measurements[:4]] == [True, True, True, False]
+    assert len(call.measurements) <= 20 + 9
+    verdicts = {outcome.metric.name: outcome.verdict for outcome in result.outcomes}
+    assert (verdicts["accuracy"], verdicts["samples_per_second"]) == (Verdict.NO_CHANGE, Verdict.INCONCLUSIVE)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slowdown_at_another_commit_is_found_too(seed):
+    assert culprits(InProcess(training(333, 700, 0.05, seed), seed=str(seed)).find(829)) == [333, 333, 700]
+
+
+def test_no_change_in_any_metric_is_proved_by_runs_that_they_share():
+    call = InProcess(training(), seed="")
+    assert {outcome.verdict for outcome in call.find(829).outcomes} == {Verdict.NO_CHANGE}
+    assert len(call.measurements) <= 20
+
+
+@pytest.mark.parametrize("run", [training(333), training(333, 333, 0.1), training(noise=0.05)], ids=range(3))
+def test_the_estimate_does_not_stay_at_one_run(run):
+    estimates = Estimates()
+    InProcess(run, seed="", observer=estimates).find(829)
+    assert max(len(list(same)) for (_, left), same in itertools.groupby(estimates.told) if left == 1) <= 3
+
+
+@given(st.integers(4, 20), st.integers(1, 829))
+def test_an_interrupted_search_gives_the_narrowest_range_that_its_runs_show(number, culprit):
+    call = InProcess(interrupted_at(number, training(culprit)), "loss", seed="")
+    result = call.find(829)
+    if result.verdict is Verdict.FOUND:  # it needed fewer runs
+        return
+    (change,), ran = result.changes, [int(run.revision) for run in call.measurements]
+    first, last = max(at for at in ran if at < culprit) + 1, min(at for at in ran if at >= culprit)
+    assert [int(each.id) for each in change.suspects] == list(range(first, last + 1))
+    assert (change.culprit, change.likeliest in change.suspects, result.outcomes[0].reason) == (None, True, INTERRUPTED)
+
+
+def test_a_timed_search_that_is_interrupted_in_its_proof_names_the_likeliest_suspect():
+    (change,) = InProcess(interrupted_at(19, training(speed_at=333)), "samples_per_second", seed="").find(829).changes
+    assert (change.culprit, change.likeliest.id) == (None, "333")
+    assert len(change.suspects) <= 3
+
+
+@pytest.mark.parametrize("number", [2, 3, 8, 14, 19])
+def test_a_resumed_exact_search_makes_no_run_twice(number):
+    assert not culprits(InProcess(interrupted_at(number, training(333)), "loss").find(829))
+    resumed = InProcess(training(333), "loss")
+    assert culprits(resumed.find(829)) == [333]
+    assert (len(resumed.measurements), resumed.experiment.recorder.reused) == (20, number - 1)
+
+
+def test_the_commit_that_begins_to_print_a_metric_which_the_probe_saw_is_not_blamed():
+    def run(revision, launcher):
+        is_printed = int(revision.id) >= 5
+        return {"loss@3": Observation(1.5 + is_printed, origin="step 3 loss 2.5" if is_printed else FROM_STEPS)}
+
+    with pytest.raises(SetupError, match="loss@3"):
+        InProcess(run, "loss@3", seed="").find(9)
