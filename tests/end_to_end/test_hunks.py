@@ -44,8 +44,7 @@ def test_the_one_guilty_hunk_is_named_and_its_patch_restores_the_value(toy, desk
     (hunk,) = change["hunks"]
     assert (hunk["path"], hunk["line"], change["patched"]) == (INIT, 56, 1.5)
     assert changed_lines(change) == ["-    return 1", "+    return 2"]
-    # The trace left one hunk to try, and to confirm. On a busy machine, each search may add a run for its shortcuts.
-    assert answer["measurements"] - (3 + 7) - (1 + 7) in (0, 1, 2)
+    assert answer["measurements"] == (3 + 7) + (1 + 7)  # the trace left one hunk to try, and to confirm
     assert "```diff\n@@" in (desk / "report.md").read_text()
     assert load_searches(desk / "results")[0][0].changes[0].reversal.patch == change["patch"]
     assert toy.git("status", "--porcelain") == ""
