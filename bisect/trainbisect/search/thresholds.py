@@ -34,8 +34,9 @@ DEFAULT_MIN_EFFECT = 0.05
 CLEAR_OF_NOISE = 6
 # Beside a large noisy step, one of less than this share of it need not be ruled out.
 SHARE_BESIDE_A_STEP = 0.25
-# A second step of this many times the noise is ruled out even where no run hints at one. That takes a few runs.
-OBVIOUS_SECOND_STEP = 4
+# Even where no run hints at a second step, one is ruled out that is this many times the noise, or this share of the
+# first. A step that was found tends to measure larger than it is.
+OBVIOUS_SECOND_STEP, SECOND_STEP_SHARE = 4, 0.8
 # A printed value with four significant digits or more counts as exact.
 FINEST_ROUNDING = 1e-3
 

@@ -17,7 +17,13 @@ from trainbisect.search.kalman.posterior import Posterior
 from trainbisect.search.kalman.scale import smallest_effect, typical_values
 from trainbisect.search.pair_test import Bet, Effects
 from trainbisect.search.table import Table
-from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, OBVIOUS_SECOND_STEP, SHARE_BESIDE_A_STEP, SLOPE_SHARE
+from trainbisect.search.thresholds import (
+    DEFAULT_MIN_EFFECT,
+    OBVIOUS_SECOND_STEP,
+    SECOND_STEP_SHARE,
+    SHARE_BESIDE_A_STEP,
+    SLOPE_SHARE,
+)
 from trainbisect.search.types import MetricResult, Positions, Settings, Step
 from trainbisect.values.metric import Value, finite, is_number
 from trainbisect.values.records.search import Verdict
@@ -157,7 +163,8 @@ class NoisyBelief(Belief):
         parts = zip((self.low, step.sides[1]), (step.sides[0], self.high), strict=True)
         # Each side may have its own noise: a wait that slows every step also steadies it.
         machine = 0.9 * self.posterior.machine + 0.1 * MACHINE_PRIOR
-        found = abs(self.posterior.step)
+        before, after = map(self.posterior.scale.of, finite(step.values))
+        found = abs(after - before)
         return [
             _Side(self.table, self.settings, *part, machine, self._least_beside, found)
             for part in parts
@@ -260,8 +267,8 @@ class _Side(NoisyBelief):
     def effects(self) -> Effects:
         posterior, size = self.posterior, self._min_effect
         if abs(posterior.step) < max(posterior.scale.step_for(size), 2 * math.sqrt(posterior.step_variance)):
-            size = max(2 * size, min(self._gap or 0.0, OBVIOUS_SECOND_STEP * posterior.noise))
-            size = size if size >= _CHEAP_TO_RULE_OUT * posterior.noise else math.inf
+            obvious = min(SECOND_STEP_SHARE * (self._gap or 0.0), OBVIOUS_SECOND_STEP * posterior.noise)
+            size = max(size, obvious, _CHEAP_TO_RULE_OUT * posterior.noise)
         return math.expm1(size), math.expm1(-size)
 
 
