@@ -13,18 +13,28 @@ TRAINER = "src/transformers/trainer.py"
 
 
 def release_repo(path, version="4.25.1", name="transformers"):
-    """A history whose one commit is that PyPI release, with the release's own date and requirements."""
+    """A history whose one commit is that PyPI release."""
+    repo = Repo(path)
+    commit_release(repo, version, name)
+    return repo
+
+
+def commit_release(repo, version, name="transformers"):
+    """Commit the files of a PyPI release in place of those before, with its own date and requirements."""
     with closing(ReleaseHistory(name, cache_folder(), index_settings())) as releases:
         release = releases.resolve(version)
         source = releases.source(release)
-        repo = Repo(path, release.date)
+        shutil.rmtree(repo.path / "src", ignore_errors=True)
         for package in source.packages:
+            # Not with their old times: git would miss an edit that leaves a file's size and time as they were.
             shutil.copytree(
-                source.tree / package, repo.path / "src" / package, ignore=shutil.ignore_patterns("__pycache__")
+                source.tree / package,
+                repo.path / "src" / package,
+                ignore=shutil.ignore_patterns("__pycache__"),
+                copy_function=shutil.copy,
             )
     repo.git("config", "core.compression", "1")
-    repo.commit(f"Release {version}", {"pyproject.toml": _pyproject(source.project)}, date=release.date)
-    return repo
+    return repo.commit(f"Release {version}", {"pyproject.toml": _pyproject(source.project)}, date=release.date)
 
 
 def plant(repo, subject, file, old, new):

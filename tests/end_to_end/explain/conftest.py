@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.command_line import trainbisect
+from tests.end_to_end.loops.environments import TORCH_ALONE, TORCH_ALONE_DAY, flags
 from tests.repos import Repo
 
 MODEL = """\
@@ -47,7 +48,7 @@ while True:
 @pytest.fixture
 def explain(tmp_path, monkeypatch):
     """Explains the commit that turns one edited MODEL into another. An edit maps old text to new."""
-    repo = Repo(tmp_path / "toy", "2023-12-01")
+    repo = Repo(tmp_path / "toy", TORCH_ALONE_DAY)
     (desk := tmp_path / "desk").mkdir()
     monkeypatch.chdir(desk)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
@@ -60,7 +61,7 @@ def explain(tmp_path, monkeypatch):
                 assert old in code
                 code = code.replace(old, new)
             repo.commit("Change the model", {"toy/__init__.py": code})
-        needs = ("--with", "torch", "--with", "numpy", "--with", "setuptools", "--timeout", 300, *["--json"] * parsed)
+        needs = (*flags(TORCH_ALONE), "--timeout", 300, *["--json"] * parsed)
         options = options if profile else (*options, "--no-profile")
         done = trainbisect("explain", "HEAD~1", "HEAD", "--repo", repo, *needs, *options, "--", "python", "train.py")
         if not parsed:

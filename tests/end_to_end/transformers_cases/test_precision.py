@@ -9,6 +9,8 @@ import subprocess
 import pytest
 
 from tests.command_line import find, only_change
+from tests.planted import commit_release
+from tests.repos import Repo
 
 pytestmark = pytest.mark.torch
 slow = pytest.mark.slow
@@ -32,12 +34,19 @@ def what_changed(change):
     return change["kind"], change["before"], change["after"]
 
 
+def test_among_commits_that_hold_real_releases_the_one_that_made_the_loss_nan_is_named(tmp_path):
+    repo = Repo(tmp_path / "repo")
+    commits = {version: commit_release(repo, version) for version in ("4.20.0", "4.20.1", "4.21.0", "4.21.1")}
+    change = only_change(search(f"{commits['4.20.0']}..main", MASK, "--repo", repo))
+    assert (change["revision"], what_changed(change)) == (commits["4.21.0"], LOSS_BECOMES_NAN)
+
+
+@slow
 @pytest.mark.parametrize(
     ("span", "flags", "release", "expected"),
     [
-        pytest.param("4.20.0..4.21.1", MASK, "4.21.0", LOSS_BECOMES_NAN, id="mask"),
-        pytest.param("4.30.1..4.32.0", OVERFLOW, "4.31.0", OVERFLOW_IS_FIXED, id="overflow", marks=slow),
-        pytest.param("3.0.2..3.1.0", XLNET, "3.1.0", CRASH_IS_FIXED, id="xlnet", marks=slow),
+        pytest.param("4.30.1..4.32.0", OVERFLOW, "4.31.0", OVERFLOW_IS_FIXED, id="overflow"),
+        pytest.param("3.0.2..3.1.0", XLNET, "3.1.0", CRASH_IS_FIXED, id="xlnet"),
     ],
 )
 def test_the_release_is_named(span, flags, release, expected):
