@@ -9,9 +9,9 @@ from tests.browser import browser, page
 from tests.repos import CHECKOUT
 from tests.results import swept
 from tests.stock_asv import asv
-from tests.toys import desk, toy, toy_cache, writable
+from tests.toys import desk, own_cache, primed_cache, toy, toy_cache, writable
 
-__all__ = ["asv", "browser", "desk", "page", "swept", "toy", "toy_cache", "writable"]
+__all__ = ["asv", "browser", "desk", "own_cache", "page", "primed_cache", "swept", "toy", "toy_cache", "writable"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

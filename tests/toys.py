@@ -1,9 +1,12 @@
 """A small project whose `toy.VALUE` a script prints, for tests that need no torch."""
 
 import os
+import shutil
+import sys
 
 import pytest
 
+from tests.command_line import trainbisect
 from tests.repos import Repo
 
 SCRIPT = "import toy\nprint('loss =', toy.VALUE)\n"
@@ -53,6 +56,30 @@ def desk(tmp_path, toy_cache, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("TRAINBISECT_CACHE", str(toy_cache))
     return folder
+
+
+@pytest.fixture(scope="session")
+def primed_cache(tmp_path_factory):
+    """Only what every first command works out: the bytecode of Python and of the probe, and which Pythons there are."""
+    folder = tmp_path_factory.mktemp("primed")
+    variables = {"TRAINBISECT_CACHE": str(folder / "cache"), "TRAINBISECT_JOURNAL": str(folder / "journal")}
+    toy = Toy(folder / "toy")
+    for environment in ((), ("--python", sys.executable)):
+        arguments = ("metrics", "main", "--repo", toy, *environment, "--", "python", "-c", SCRIPT)
+        done = trainbisect(*arguments, cwd=folder, variables=variables)
+        assert done.returncode == 0, done.stderr
+    for entry in (folder / "cache/trainbisect").iterdir():
+        if entry.is_dir() and entry.name not in ("bytecode", "uv"):
+            shutil.rmtree(entry)
+    return folder / "cache"
+
+
+@pytest.fixture
+def own_cache(desk, tmp_path, primed_cache, monkeypatch):
+    """A cache that no other test uses. It has no environment, download, source or log yet."""
+    shutil.copytree(primed_cache, tmp_path / "cache", symlinks=True)
+    monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache/trainbisect"
 
 
 @pytest.fixture

@@ -26,12 +26,6 @@ def capped(*arguments, before=(), file_bytes=resource.RLIM_INFINITY):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, preexec_fn=limit)
 
 
-@pytest.fixture
-def own_cache(desk, tmp_path, monkeypatch):
-    monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache/trainbisect"
-
-
 @pytest.mark.parametrize(
     ("code", "words", "timeout"),
     [

@@ -18,12 +18,12 @@ NO_INTERNET = {"HTTPS_PROXY": "http://127.0.0.1:9", "NO_PROXY": "127.0.0.1"}
 
 
 @pytest.fixture
-def home(desk, tmp_path, monkeypatch):
+def home(desk, own_cache, tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.upper().startswith(("PIP_", "UV_", "SSL_", "XDG_")) or name.upper().endswith(("_PROXY", "_CA_BUNDLE")):
             monkeypatch.delenv(name)
     home = tmp_path / "home"
-    variables = {"XDG_CONFIG_HOME": home, "XDG_CONFIG_DIRS": home / "system", "TRAINBISECT_CACHE": tmp_path / "cache"}
+    variables = {"XDG_CONFIG_HOME": home, "XDG_CONFIG_DIRS": home / "system"}
     (home / "pip").mkdir(parents=True)
     (home / "pip/pip.conf").write_text("[global]\nextra-index-url =\nfind-links =\n")
     for name, value in (variables | NO_INTERNET).items():

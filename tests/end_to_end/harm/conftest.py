@@ -41,7 +41,7 @@ class Machine:
 
 
 @pytest.fixture
-def machine(request, tmp_path, desk, monkeypatch):
+def machine(request, tmp_path, own_cache, monkeypatch):
     protection, user = request.param
     if sys.platform != "linux":
         pytest.skip("it needs Linux")
@@ -52,7 +52,7 @@ def machine(request, tmp_path, desk, monkeypatch):
     needs_mounts = protection == "mounts" or (user == "ordinary" and os.geteuid() == 0)
     if needs_mounts and subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode:
         pytest.skip("this machine forbids mounts")
-    for name, folder in (("HOME", "home"), ("TMPDIR", "tmp"), ("TRAINBISECT_CACHE", "cache")):
+    for name, folder in (("HOME", "home"), ("TMPDIR", "tmp")):
         (tmp_path / folder).mkdir()
         monkeypatch.setenv(name, str(tmp_path / folder))
     monkeypatch.setenv("TRAINBISECT_JOURNAL", str(tmp_path / "journal"))

@@ -1,6 +1,7 @@
 """Whatever a run writes or deletes, the user's files stay as they were."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -39,7 +40,8 @@ def values(done):
 
 
 @on(ALL)
-def test_a_script_that_replaces_its_checkpoints_is_bisected_unedited(machine, toy, desk, tmp_path):
+def test_a_script_that_replaces_its_checkpoints_is_bisected_unedited(machine, toy, desk, own_cache, tmp_path):
+    shutil.rmtree(own_cache)  # as on a first use, when the protection must let the cache be filled
     culprit = toy.step(before=1, after=1)
     write_files(desk, {"bench.py": ROTATES, **CHECKPOINTS, "../home/notes": "mine"})
     before = contents(desk)

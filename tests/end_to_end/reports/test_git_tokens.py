@@ -39,8 +39,7 @@ class GitServer(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server(toy, tmp_path, monkeypatch):
-    monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / "cache"))
+def server(toy, own_cache, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     (tmp_path / "gitconfig").write_text(f"[credential]\nhelper = store --file={tmp_path}/stored\n")

@@ -24,11 +24,10 @@ FAILS = f"import sys\nprint(sys.argv, *sys.argv)\nraise ValueError('refused: ' +
 
 
 @pytest.fixture
-def cache(desk, tmp_path, monkeypatch):
+def cache(own_cache, monkeypatch):
     """One of its own, since its logs are searched."""
-    monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("SERVICE_TOKEN", "madeup-in-a-variable")
-    return tmp_path / "cache/trainbisect"
+    return own_cache
 
 
 def assert_no_secret(*calls, folders=()):

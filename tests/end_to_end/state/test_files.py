@@ -118,8 +118,7 @@ open('best.pt', 'rb').read()
         assert find(*toy.range, *LOSS, "best.pt", status=1)["verdict"] == "no-change"
 
 
-def test_each_revision_has_its_own_compile_caches_which_clean_frees(toy, desk, tmp_path, monkeypatch):
-    monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / "cache"))
+def test_each_revision_has_its_own_compile_caches_which_clean_frees(toy, desk, own_cache, tmp_path):
     culprit = toy.step(before=1, after=1)
     (desk / "bench.py").write_text("""
 import os, pathlib, toy
