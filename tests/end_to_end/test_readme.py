@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.end_to_end.installing import installed_copy
+from tests.end_to_end.transformers_cases.test_gradient_scaling import assert_loss_scaling_was_lost
 from tests.indexes import serve_index, wheel
 from tests.repos import CHECKOUT, Repo
 
@@ -17,6 +19,7 @@ README = (CHECKOUT / "README.md").read_text()
 FIRST, *RESULT = re.search(r"```console\n\$ (.*?)```", README, re.DOTALL)[1].splitlines()
 EXAMPLES = re.findall(r"^trainbisect .*", README, re.MULTILINE)
 ON_TRANSFORMERS = [line for line in EXAMPLES if "--bench invariants" in line]
+PROGRAMS = Path(sys.executable).parent
 PROJECT = {
     "pyproject.toml": '[project]\nname = "toy"\nversion = "1.0"\n',
     "src/toy/__init__.py": "LOSS = 1.5\n",
@@ -26,18 +29,21 @@ PROJECT = {
 }
 
 
-def typed(line, folder, **variables):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+def typed(line, folder, programs=PROGRAMS, **variables):
+    path = f"{programs}{os.pathsep}{os.environ['PATH']}"
     variables = os.environ | {"PATH": path} | variables
     return subprocess.run(["bash", "-c", line], cwd=folder, env=variables, capture_output=True, text=True)
 
 
 @pytest.mark.torch
 @pytest.mark.skipif((platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="no torch_xla wheel")
-def test_the_first_search_prints_what_is_shown(tmp_path):
-    done = typed(FIRST, tmp_path)
+def test_the_first_search_of_an_installed_wheel_prints_what_is_shown(tmp_path):
+    programs = installed_copy(tmp_path)
+    done = typed(FIRST, tmp_path, programs)
     assert done.returncode == 0, done.stderr
     assert [line for line in RESULT if line not in done.stdout.splitlines()] == []
+    (saved,) = json.loads(typed("trainbisect list --json", tmp_path, programs).stdout)
+    assert_loss_scaling_was_lost(json.loads(typed(f"trainbisect show {saved['id']} --json", tmp_path, programs).stdout))
 
 
 @pytest.mark.torch

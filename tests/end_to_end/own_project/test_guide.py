@@ -4,11 +4,10 @@ import json
 import os
 import re
 import subprocess
-import sys
 
 import pytest
-from uv import find_uv_bin
 
+from tests.end_to_end.installing import installed_copy
 from tests.repos import CHECKOUT, Repo, write_files
 
 GUIDE = (CHECKOUT / "docs/own-project.md").read_text()
@@ -23,13 +22,7 @@ def blocks(language):
 def test_a_planted_regression_fails_the_gate_and_is_named_on_the_site(tmp_path):
     if "PEFT_REPO" not in os.environ:
         pytest.skip("set PEFT_REPO to a clone of huggingface/peft")
-    for arguments in (
-        ["build", "--wheel", "--out-dir", "dist", CHECKOUT],
-        ["venv", "--python", sys.executable, "tool"],
-    ):
-        subprocess.run([find_uv_bin(), "--quiet", *arguments], cwd=tmp_path, check=True)
-    (wheel,) = tmp_path.glob("dist/*.whl")
-    subprocess.run([find_uv_bin(), "--quiet", "pip", "install", "--python", "tool", wheel], cwd=tmp_path, check=True)
+    programs = installed_copy(tmp_path)
     subprocess.run(["git", "clone", "--quiet", os.environ["PEFT_REPO"], "peft"], cwd=tmp_path, check=True)
     peft, (script,), (declaration,) = Repo(tmp_path / "peft"), blocks("python"), blocks("toml")
     assert len(declaration.splitlines()) < 15
@@ -37,7 +30,7 @@ def test_a_planted_regression_fails_the_gate_and_is_named_on_the_site(tmp_path):
     peft.git("config", "user.name", "Test Author")
     peft.git("config", "user.email", "test@example.com")
 
-    variables = os.environ | {"PATH": f"{tmp_path / 'tool/bin'}{os.pathsep}{os.environ['PATH']}"}
+    variables = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
     sweep, gate, night, publish = steps = [
         subprocess.run(["bash", "-ec", step], cwd=peft, env=variables, capture_output=True, text=True)
         for step in blocks("sh")

@@ -1,13 +1,11 @@
 """The founding case: in December 2022 one line turned off loss scaling on XLA GPUs."""
 
 import platform
-import subprocess
-import sys
 
 import pytest
-from uv import find_uv_bin
 
 from tests.command_line import FEW_RUNS, find, only_change
+from tests.end_to_end.installing import installed_copy
 from tests.repos import CHECKOUT
 
 pytestmark = [
@@ -18,21 +16,18 @@ pytestmark = [
 LOSS_SCALE = ("--bench", "mlm", "--device", "xla-cpu", "--precision", "fp16", "--metric", "loss_scale", "--no-explain")
 
 
-@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
-def test_an_installed_copy_names_the_release(tmp_path, origin):
-    def uv(*arguments):
-        subprocess.run([find_uv_bin(), "--quiet", *map(str, arguments)], cwd=tmp_path, check=True)
-
-    if origin == "wheel":
-        uv("build", "--wheel", "--out-dir", "dist", CHECKOUT)
-    uv("venv", "--python", sys.executable, "tool")
-    uv("pip", "install", "--python", "tool", next(tmp_path.glob("dist/*.whl"), f"git+{CHECKOUT.as_uri()}"))
-    answer = find("4.24.0..4.27.4", *LOSS_SCALE, *FEW_RUNS, program=[tmp_path / "tool/bin/trainbisect"], cwd=tmp_path)
+def assert_loss_scaling_was_lost(answer):
     change = only_change(answer)
     assert (change["revision"], change["kind"], change["before"], change["after"]) == ("4.26.0", "regression", 65536, 1)
     assert any("get_xla_device_type" in note for note in answer["notes"])
     (environment,) = answer["environments"]
     assert not {"transformers", "libtpu", "libtpu-nightly"} & environment["packages"].keys()
+
+
+@pytest.mark.slow
+def test_a_copy_that_is_installed_from_git_names_the_release(tmp_path):
+    program = installed_copy(tmp_path, f"git+{CHECKOUT.as_uri()}") / "trainbisect"
+    assert_loss_scaling_was_lost(find("4.24.0..4.27.4", *LOSS_SCALE, *FEW_RUNS, program=[program], cwd=tmp_path))
 
 
 @pytest.mark.slow

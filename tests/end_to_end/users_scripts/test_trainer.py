@@ -108,19 +108,14 @@ def own_trainer(find, tmp_path, monkeypatch):
     return run
 
 
-def test_the_users_saved_model_is_not_replaced(own_trainer, project):
+def test_a_subclass_is_stopped_pushes_nothing_and_replaces_no_saved_model_also_in_a_warm_start(own_trainer, project):
     before = snapshot(write_files(project, {"final/model.safetensors": "mine"}) / "final")
-    saving = "trainer.save_model('final'); model.save_pretrained('final')"
-    finished, commits = own_trainer(saving, "--metric", "steps", *FEW_RUNS)
-    assert finished.culprits == [commits[1]]
-    assert snapshot(project / "final") == before
-
-
-def test_a_subclass_is_stopped_and_pushes_nothing_also_in_a_warm_start(own_trainer):
-    versions = [f"A = {1 + (index > 5)}  # {index}" for index in range(10)]
+    saves = "trainer.save_model('final'); model.save_pretrained('final')"
     pushes = "model.push_to_hub('me/a'); model.config.push_to_hub('me/a'); trainer.push_to_hub()"
-    finished, commits = own_trainer(pushes, "--metric", "steps", *FEW_RUNS, versions=versions)
-    assert finished.culprits == [commits[6]]
+    versions = [f"A = {1 + (index > 1)}  # {index}" for index in range(4)]
+    finished, commits = own_trainer(f"{saves}; {pushes}", "--metric", "steps", *FEW_RUNS, versions=versions)
+    assert finished.culprits == [commits[2]]
+    assert snapshot(project / "final") == before
     warm = re.findall(r"  (\S.*?)  \([\d.]+ s, warm\)", finished.stderr)
     assert {text.rpartition("  ")[2] for text in warm} == {"steps = 4", "steps = 8"}
 
