@@ -68,7 +68,7 @@ def test_explain_takes_it_and_find_explains_its_culprit(project):
     good = project.commit("Add a model", files | {"toy/__init__.py": MODEL})
     project.code(MODEL.replace("enabled=False", "enabled=True"))
     explained = json.loads(trainbisect("explain", good, "main", *FIT, "--json").stdout)
-    for explanation in (explained, only_change(find(f"{good}..main", *FIT, *FEW_RUNS))["explanation"]):
+    for explanation in (explained, only_change(find(f"{good}..main", *FIT, *FEW_RUNS, explained=True))["explanation"]):
         assert "autocast" in [each["aspect"] for each in explanation["differences"]]
 
 

@@ -15,6 +15,7 @@ import trainbisect
 from tests import command_line
 from tests.end_to_end.explain.conftest import MODEL
 from tests.end_to_end.explain.conftest import SCRIPT as TRAINING
+from tests.end_to_end.loops.environments import TORCH_ALONE, TORCH_ALONE_DAY
 from tests.repos import CHECKOUT, Repo
 from tests.toys import SCRIPT
 
@@ -117,13 +118,13 @@ assert process_state() == before, [each for each, was in zip(process_state(), be
 @pytest.mark.slow
 @pytest.mark.torch
 def test_an_explanation_says_what_differs(tmp_path, monkeypatch):
-    repo = Repo(tmp_path / "toy", "2023-12-01")
+    repo = Repo(tmp_path / "toy", TORCH_ALONE_DAY)
     for code in (MODEL, MODEL.replace("enabled=False", "enabled=True")):
         repo.commit("Change the model", {"toy/__init__.py": code})
     (desk := tmp_path / "desk").mkdir()
     (desk / "train.py").write_text(TRAINING)
     monkeypatch.chdir(desk)
-    needs = ["torch", "numpy"]
+    needs = list(TORCH_ALONE)
     result = trainbisect.explain("main~1", "main", repo=repo.path, command=["python", "train.py"], requirements=needs)
     assert "autocast" in [each.aspect for each in result.differences]
     assert "<table>" in result._repr_html_()
