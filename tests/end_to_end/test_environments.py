@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.command_line import assert_refused, find, only_change, trainbisect
+from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
 from tests.indexes import serve_index, wheel
 from tests.repos import write_files
 from tests.toys import LOSS
@@ -49,7 +49,7 @@ def test_releases_are_searched_and_the_report_goes_on_into_the_commits(desk):
     values = {"1.0": 1.0, "1.2": 1.0, "1.9": 1.0, "1.10": 2.5, "2.0": 2.5}
     releases = [wheel("toy", v, {"toy/__init__.py": f"VALUE = {x}"}, metadata=source) for v, x in values.items()]
     with serve_index(*releases) as index:
-        answer = find("1.0..2.0", "--package", "toy", "--index-url", index.url, *LOSS)
+        answer = find("1.0..2.0", "--package", "toy", "--index-url", index.url, *FEW_RUNS, *LOSS)
     assert only_change(answer)["revision"] == "1.10"
     assert answer["next_command"].startswith("trainbisect find 1.9..1.10 --repo https://github.com/example/toy ")
 
@@ -59,14 +59,16 @@ def test_one_environment_of_the_range_s_day_serves_all_of_it(toy):
     toy.commit("Need more", project("dep>=2"))
     toy.step(before=2, after=2)
     with serve_index(dep("1", 0), dep("2", 0), dep("3", 0, uploaded="2025-01-01")) as index:
-        (environment,) = find(*toy.range, "--index-url", index.url, *LOSS)["environments"]
+        (environment,) = find(*toy.range, "--index-url", index.url, *FEW_RUNS, *LOSS)["environments"]
     assert environment["packages"] == {"dep": "2"}
 
 
 def test_a_pin_that_is_newer_than_the_range_is_honoured(toy):
     toy.value(2.5)
     with serve_index(dep("1", 0), dep("3", 0, uploaded="2025-01-01")) as index:
-        (environment,) = find(*toy.range, "--index-url", index.url, "--with", "dep==3", *LOSS)["environments"]
+        (environment,) = find(*toy.range, "--index-url", index.url, "--with", "dep==3", *FEW_RUNS, *LOSS)[
+            "environments"
+        ]
     assert environment["packages"] == {"dep": "3"}
 
 
@@ -75,7 +77,7 @@ def test_a_change_made_by_a_dependency_blames_no_commit(toy):
     toy.filler(2)
     bump = pinned(toy, "2", "dep.VALUE")
     with serve_index(dep("1", 1.0), dep("2", 2.5)) as index:
-        change = only_change(find(*toy.range, "--index-url", index.url, *LOSS, status=3))
+        change = only_change(find(*toy.range, "--index-url", index.url, *FEW_RUNS, *LOSS, status=3))
     assert (change["revision"], change["suspects"]) == (None, [bump])
     assert "dep 1 → 2" in change["notes"][0]
 
@@ -85,7 +87,7 @@ def test_a_culprit_that_also_moves_a_pin_is_confirmed_in_one_environment(toy):
     toy.filler(2)
     culprit = pinned(toy, "2", "2.5 + dep.VALUE")
     with serve_index(dep("1", 0), dep("2", 10)) as index:
-        change = only_change(find(*toy.range, "--index-url", index.url, *LOSS))
+        change = only_change(find(*toy.range, "--index-url", index.url, *FEW_RUNS, *LOSS))
     assert (change["revision"], change["before"], change["after"]) == (culprit, 11.0, 12.5)
 
 
@@ -95,7 +97,7 @@ def test_a_revision_that_a_later_dependency_breaks_gets_the_one_of_its_own_day(t
     toy.code("VALUE = 1.0", "Stop using it", date="2025-02-01")
     culprit = toy.value(2.5)
     with serve_index(dep("1", 1.0), wheel("dep", "2", {"dep.py": ""}, uploaded="2025-01-01")) as index:
-        assert only_change(find(*toy.range, "--index-url", index.url, *LOSS))["revision"] == culprit
+        assert only_change(find(*toy.range, "--index-url", index.url, *FEW_RUNS, *LOSS))["revision"] == culprit
 
 
 def test_the_python_that_is_needed_is_named_when_it_cannot_be_had(toy, tmp_path):
@@ -126,10 +128,10 @@ def test_compiled_code_is_built_once_for_each_revision(toy):
     )
     toy.start = toy.commit("Compile", {"setup.py": setup, "f.c": module % 1, "toy/__init__.py": "from .fast import *"})
     culprit = toy.commit("Change the C", {"f.c": module % 7})
-    done = trainbisect("find", *toy.range, *LOSS)
+    done = trainbisect("find", *toy.range, *FEW_RUNS, *LOSS)
     assert f"culprit      {culprit[:9]}" in done.stdout
     assert done.stderr.count("building") == 2
-    assert "building" not in trainbisect("find", *toy.range, "--fresh", *LOSS).stderr
+    assert "building" not in trainbisect("find", *toy.range, "--fresh", *FEW_RUNS, *LOSS).stderr
 
 
 def test_xla_gpu_takes_the_makers_cuda_build_with_its_own_torch_and_no_libtpu(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.command_line import PROGRAM, assert_refused, find, is_running, only_change, trainbisect, wait_until
+from tests.command_line import FEW_RUNS, PROGRAM, assert_refused, find, is_running, only_change, trainbisect, wait_until
 from tests.indexes import serve_index, wheel
 from tests.toys import LOSS, SCRIPT
 
@@ -41,7 +41,7 @@ def test_a_fault_in_one_commit_is_contained_and_reported_with_its_log(toy, code,
     toy.code(f"print('about to fail')\n{code}")  # in the middle, where the search looks first
     toy.value(1.0)
     culprit = toy.value(2.5)
-    done = capped("find", *toy.range, "--timeout", timeout, *LOSS)
+    done = capped("find", *toy.range, "--timeout", timeout, "--no-explain", *FEW_RUNS, *LOSS)
     assert f"culprit      {culprit[:9]}" in done.stdout
     (line,) = [line for line in done.stdout.splitlines() if line.startswith("  failed")]
     assert words in line
@@ -56,7 +56,7 @@ def test_children_that_a_run_leaves_behind_are_ended(toy, desk):
         "print(child.pid, file=open('pids', 'a'))"
     )
     (desk / "bench.py").write_text(SCRIPT + daemon)
-    assert capped("find", *toy.range, *LOSS).returncode == 0
+    assert capped("find", *toy.range, *FEW_RUNS, *LOSS).returncode == 0
     wait_until(lambda: not any(is_running(int(pid)) for pid in (desk / "pids").read_text().split()))
 
 
@@ -96,7 +96,7 @@ def test_an_interrupted_install_is_made_again(toy, own_cache):
             return answer(path, accept)
 
         index.answer = stalling
-        arguments = (*toy.range, "--index-url", index.url, "--with", "dep", *LOSS)
+        arguments = (*toy.range, "--index-url", index.url, "--with", "dep", *FEW_RUNS, *LOSS)
         search = subprocess.Popen([*PROGRAM, "find", *arguments], start_new_session=True)
         assert installing.wait(60)
         os.killpg(search.pid, signal.SIGKILL)
@@ -112,7 +112,7 @@ def test_a_damaged_cache_entry_is_made_again(toy, desk, own_cache, pattern):
     culprit = toy.value(2.5)
     (desk / "bench.py").write_text("import dep\ndep.VALUE\n" + SCRIPT)
     with serve_index(wheel("dep", "1.0", {"dep.py": "VALUE = 'a long enough value'"})) as index:
-        arguments = (*toy.range, "--index-url", index.url, "--with", "dep", "--fresh", *LOSS)
+        arguments = (*toy.range, "--index-url", index.url, "--with", "dep", "--fresh", *FEW_RUNS, *LOSS)
         find(*arguments)
         damaged = [path for path in own_cache.glob(pattern) if path.is_file()]
         assert damaged
@@ -127,7 +127,7 @@ def test_two_searches_share_a_cache_a_journal_and_a_results_folder(toy, desk, ow
     second = toy.step(7.5)
     searches = [
         subprocess.Popen(
-            [*PROGRAM, "find", ends, "--repo", toy.path, "--json", "--results", "results", *LOSS],
+            [*PROGRAM, "find", ends, "--repo", toy.path, "--json", "--results", "results", *FEW_RUNS, *LOSS],
             stdout=subprocess.PIPE,
         )
         for ends in (f"{toy.start}..{middle}", f"{middle}..main")
@@ -152,7 +152,7 @@ def test_credentials_reach_no_journal_log_report_or_page(toy, desk, own_cache, t
     variables = {"HF_TOKEN": "variable-secret", "GIT_CONFIG_COUNT": "1"}
     variables |= {"GIT_CONFIG_KEY_0": f"url.{toy.path}.insteadOf", "GIT_CONFIG_VALUE_0": url}
     outputs = ("--markdown", "report.md", "--html", "page.html", "--results", "results")
-    arguments = (f"{toy.start}..main", "--repo", url, *outputs, *LOSS, "--hub_token", "argument-secret")
+    arguments = (f"{toy.start}..main", "--repo", url, *outputs, *FEW_RUNS, *LOSS, "--hub_token", "argument-secret")
     done = trainbisect("find", *arguments, variables=variables)
     assert "ValueError: ***" in done.stdout
     folders = (desk, own_cache / "logs", own_cache / "repositories", Path(os.environ["TRAINBISECT_JOURNAL"]))

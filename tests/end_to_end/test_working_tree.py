@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.command_line import assert_refused, find, only_change, trainbisect
+from tests.command_line import FEW_RUNS, assert_refused, find, only_change, trainbisect
 from tests.toys import SCRIPT
 
 
@@ -14,7 +14,7 @@ def here(toy, monkeypatch):
 
 
 def train(script="train.py"):
-    return ("--metric", "loss", "--", "python", script)
+    return (*FEW_RUNS, "--metric", "loss", "--", "python", script)
 
 
 def test_a_module_that_a_revision_lacks_is_not_taken_from_the_working_tree(here):
@@ -40,7 +40,10 @@ def test_an_edit_to_the_script_itself_is_never_called_no_change(here):
 def test_a_shell_script_that_replaces_pythonpath_still_gets_the_revision(here):
     here.start = here.commit("Add a launcher", {"run.sh": "PYTHONPATH=. python train.py"})
     culprit = here.value(2.5)
-    assert only_change(find(*here.range, "--metric", "loss", "--", "sh", "{source}/run.sh"))["revision"] == culprit
+    assert (
+        only_change(find(*here.range, *FEW_RUNS, "--metric", "loss", "--", "sh", "{source}/run.sh"))["revision"]
+        == culprit
+    )
 
 
 def test_an_edit_to_a_file_that_a_shell_script_sources_ends_the_reuse(here):
@@ -48,11 +51,16 @@ def test_an_edit_to_a_file_that_a_shell_script_sources_ends_the_reuse(here):
     (here.path / "run.sh").write_text(". ./settings.sh\npython train.py\n")
     for setting in "01":
         (here.path / "settings.sh").write_text(f"export SETTING={setting}\n")
-        assert find(*here.range, "--metric", "loss", "--", "sh", "run.sh")["reused"] == 0
+        assert find(*here.range, *FEW_RUNS, "--metric", "loss", "--", "sh", "run.sh")["reused"] == 0
 
 
 def test_a_metric_that_the_bad_end_stops_giving_is_reported(here):
     here.value(None)
     answer = find(*here.range, "--max-measurements", "12", "--", "python", "train.py", status=3)
     assert "does not" in next(each["reason"] for each in answer["metrics"] if each["metric"] == "loss")
-    assert trainbisect("check", "--like", "1.5", "--unlike", "2.5", *train()).returncode == 125
+    assert (
+        trainbisect(
+            "check", "--like", "1.5", "--unlike", "2.5", "--metric", "loss", "--", "python", "train.py"
+        ).returncode
+        == 125
+    )

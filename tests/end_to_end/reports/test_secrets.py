@@ -42,8 +42,8 @@ def assert_no_secret(*calls, folders=()):
 def test_a_search_shows_and_stores_no_secret_even_where_the_script_repeats_it(toy, desk, cache):
     toy.code(FAILS)
     files = ("--markdown", "report.md", "--html", "report.html", "--results", "results")
-    terminal = trainbisect("find", *toy.range, *files, *LOSS, *WORDS, *KEPT)
-    as_json = trainbisect("find", *toy.range, "--json", *LOSS, *WORDS, *KEPT)
+    terminal = trainbisect("find", *toy.range, *files, *FEW_RUNS, *LOSS, *WORDS, *KEPT)
+    as_json = trainbisect("find", *toy.range, "--json", *FEW_RUNS, *LOSS, *WORDS, *KEPT)
     published = trainbisect("publish")
     assert (terminal.returncode, as_json.returncode, published.returncode) == (0, 0, 0), terminal.stderr
     assert "ValueError: refused: *** ***" in terminal.stdout
@@ -133,7 +133,7 @@ def test_a_patch_that_puts_a_key_back_goes_only_to_its_file(toy, desk):
 def test_the_other_commands_and_their_errors_show_no_secret(toy, desk):
     toy.code(FAILS)
     repo = ("--repo", toy.path)
-    compared = trainbisect("compare", toy.start, "main", *repo, "--markdown", "report.md", *LOSS, *WORDS)
+    compared = trainbisect("compare", toy.start, "main", *repo, "--markdown", "report.md", *FEW_RUNS, *LOSS, *WORDS)
     checked = trainbisect("check", "--like", 1, "--unlike", 2, *repo, *LOSS, *WORDS)
     both_fail = trainbisect("compare", "main", "main", *repo, *LOSS, *WORDS)
     misplaced = trainbisect("publish", "hub.token=madeup")

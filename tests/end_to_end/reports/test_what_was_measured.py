@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.command_line import assert_refused, find, trainbisect
+from tests.command_line import FEW_RUNS, assert_refused, find, trainbisect
 from tests.repos import write_files
 from tests.toys import LOSS, SCRIPT
 from trainbisect.config.installed import WORKLOADS
@@ -84,7 +84,7 @@ def test_edits_are_no_news_where_neither_side_is_checked_out(toy):
     toy.git("tag", "nightly")
     toy.filler(1)
     write_files(toy.path, {"toy/__init__.py": "VALUE = 9"})
-    answer = json.loads(trainbisect("compare", "1.0", "nightly", "--repo", toy.path, "--json", *LOSS).stdout)
+    answer = json.loads(trainbisect("compare", "1.0", "nightly", "--repo", toy.path, "--json", *FEW_RUNS, *LOSS).stdout)
     assert (answer["uncommitted"], answer["notes"]) == ([], [])
     assert answer["command"].startswith(f"trainbisect compare 1.0 {changed} ")
 
@@ -92,5 +92,5 @@ def test_edits_are_no_news_where_neither_side_is_checked_out(toy):
 def test_a_search_is_repeated_by_hashes(toy):
     changed = toy.value(2.5)
     toy.git("branch", "2.0")
-    answer = find("HEAD~1..2.0", "--repo", toy.path, *LOSS)
+    answer = find("HEAD~1..2.0", "--repo", toy.path, *FEW_RUNS, *LOSS)
     assert answer["command"].startswith(f"trainbisect find {toy.start}..{changed} ")

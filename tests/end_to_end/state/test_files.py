@@ -86,7 +86,7 @@ def test_a_change_beside_a_cache_is_found_and_the_cache_can_be_declared_harmless
     run_by_the_user(toy)
     (before,) = toy.filler(1)
     culprit = toy.code("VALUE = 1.0\nSCALE = 2")
-    answer = find(*toy.range, "--metric", "accuracy", *LOSS, status=3)
+    answer = find(*toy.range, "--metric", "accuracy", *FEW_RUNS, *LOSS, status=3)
     assert only_change(answer)["revision"] == culprit
     assert "features.pkl" in " ".join(answer["notes"])
     find(
@@ -132,7 +132,7 @@ for name in ('TORCHINDUCTOR_CACHE_DIR', 'TRITON_CACHE_DIR'):
 print('loss =', loss)
 """)
     shared = dict.fromkeys(("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"), str(tmp_path / "shared"))
-    change = only_change(find(*toy.range, *LOSS, variables=shared))
+    change = only_change(find(*toy.range, *FEW_RUNS, *LOSS, variables=shared))
     assert (change["revision"], change["after"]) == (culprit, 5)
     assert list(tmp_path.rglob("kernel"))
     assert "compiled" in trainbisect("clean", "--dry-run").stdout

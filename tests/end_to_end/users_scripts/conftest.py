@@ -35,6 +35,12 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def small_cache(toy_cache, monkeypatch):
+    """The tool weighs its cache after each new repository or environment. With torch in it, that takes seconds."""
+    monkeypatch.setenv("TRAINBISECT_CACHE", str(toy_cache))
+
+
+@pytest.fixture
 def find(project):
     """Runs the real command line, after writing `files` to the user's folder."""
 

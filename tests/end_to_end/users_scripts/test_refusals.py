@@ -1,9 +1,12 @@
 import pytest
 
+from tests.command_line import FEW_RUNS
 from tests.end_to_end.users_scripts.toys import toy_history
 from tests.repos import write_files
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.command.checks import check_command
+
+pytestmark = pytest.mark.usefixtures("small_cache")
 
 
 def check(project, command, files=None):
@@ -52,7 +55,7 @@ def test_every_rank_must_be_seen_to_run_the_revision(find, tmp_path, flag, compl
         "run.sh": f"export WORLD_SIZE=2\nRANK=0 LOCAL_RANK=0 python rank.py\nRANK=1 LOCAL_RANK=1 python {flag} -c 1\n",
         "rank.py": "import toy\nprint('loss =', toy.A)",
     }
-    finished = find(*arguments, "--metric", "loss", "--", "sh", "run.sh", files=files)
+    finished = find(*arguments, *FEW_RUNS, "--metric", "loss", "--", "sh", "run.sh", files=files)
     if complaint:
         assert (finished.code, complaint in finished.stderr) == (2, True)
     else:
@@ -71,5 +74,5 @@ def test_trackers_are_off_unless_allowed(find, tmp_path, monkeypatch, flags, onl
     monkeypatch.setenv("WANDB_MODE", "online")
     arguments, _ = toy_history(tmp_path / "repo", "A = 0", "A = 10")
     script = "import os, toy; print('count =', toy.A + (os.environ['WANDB_MODE'] == 'online'))"
-    report = find(*arguments, *flags, "--metric", "count", "--", "python", "-c", script).report
+    report = find(*arguments, *flags, *FEW_RUNS, "--metric", "count", "--", "python", "-c", script).report
     assert report["changes"][0]["before"] == online

@@ -2,7 +2,7 @@ import pytest
 
 from tests.end_to_end.users_scripts.toys import toy_history
 
-pytestmark = pytest.mark.usefixtures("writable")
+pytestmark = pytest.mark.usefixtures("small_cache", "writable")
 
 SCRIPT = """
 import random, sys, toy

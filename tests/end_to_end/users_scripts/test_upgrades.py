@@ -6,9 +6,12 @@ import pytest
 from uv import find_uv_bin
 
 from tests import command_line
+from tests.command_line import FEW_RUNS
 from tests.end_to_end.users_scripts.toys import snapshot
 from tests.indexes import serve_index, wheel
 from tests.repos import write_files
+
+pytestmark = pytest.mark.usefixtures("small_cache")
 
 SCRIPT = {"train.py": "import lib, zed\nprint('loss =', lib.loss() + zed.EXTRA)"}
 TRAIN = ("--metric", "loss", "--", "python", "train.py")
@@ -64,9 +67,10 @@ def environment(folder, index, pins):
 
 @pytest.fixture
 def between(find, index):
-    def run(old, new, *arguments):
+    def run(old, new, *arguments, confidence=FEW_RUNS):
         environments = ("--good-env", "old.txt", "--bad-env", "new.txt", "--index-url", index.url)
-        return find(*environments, *(arguments or TRAIN), files={**SCRIPT, "old.txt": old, "new.txt": new})
+        files = {**SCRIPT, "old.txt": old, "new.txt": new}
+        return find(*environments, *confidence, *(arguments or TRAIN), files=files)
 
     return run
 
@@ -93,7 +97,7 @@ def test_two_interpreters_are_mixed_with_their_launchers_and_left_as_they_were(f
     before = snapshot(tmp_path / "good"), snapshot(tmp_path / "bad")
     arguments = ("--good-env", good, "--bad-env", tmp_path / "bad", "--index-url", index.url, "--metric", "loss")
     files = {**SCRIPT, "run.sh": "PYTHONPATH=$PYTHONPATH:. launch"}
-    assert find(*arguments, "--", "sh", "run.sh", files=files).culprits == ["1.3"]
+    assert find(*arguments, *FEW_RUNS, "--", "sh", "run.sh", files=files).culprits == ["1.3"]
     assert (snapshot(tmp_path / "good"), snapshot(tmp_path / "bad")) == before
     pinned = find(*arguments, "--", bad, "train.py")
     assert (pinned.code, "not the environment under test" in pinned.stderr) == (2, True)
@@ -142,7 +146,7 @@ def test_the_report_leads_with_the_regression_and_has_what_a_maintainer_needs(be
 
 @pytest.mark.parametrize("budget", range(12, 36, 4))
 def test_a_search_that_runs_out_of_measurements_blames_no_later_release(between, budget):
-    finished = between(freeze(OLD), freeze(NEW), "--max-measurements", budget, *TRAIN)
+    finished = between(freeze(OLD), freeze(NEW), "--max-measurements", budget, *TRAIN, confidence=())
     assert (finished.code, finished.culprits) in [(0, ["1.3"]), (3, [None])]
     assert finished.report["measurements"] + finished.report["reused"] <= budget
 
@@ -174,7 +178,7 @@ def two_pythons(index, tmp_path):
     pins = {"good": {"yank": "1.0", "bit": "1.0"}, "bad": {"yank": "1.0", "bit": "2.0"}}
     good, bad = (environment(tmp_path / name, index, pins[name]) for name in pins)
     sites = [next(python.parent.parent.glob("lib/*/site-packages")) for python in (good, bad)]
-    return ("--good-env", good, "--bad-env", bad, "--index-url", index.url), *sites
+    return ("--good-env", good, "--bad-env", bad, "--index-url", index.url, *FEW_RUNS), *sites
 
 
 def test_a_file_edited_by_hand_is_blamed_on_no_package(find, two_pythons):
@@ -227,7 +231,8 @@ def test_bad_input_is_a_set_up_error(between, new, arguments, cause):
 def test_with_python_only_what_a_release_refuses_is_laid_over_it(find, index, tmp_path):
     python = environment(tmp_path / "own", index, OLD)
     before = snapshot(tmp_path / "own")
-    finished = find("1.0..1.4", "--package", "lib", "--python", python, "--index-url", index.url, *TRAIN, files=SCRIPT)
+    options = ("--package", "lib", "--python", python, "--index-url", index.url, *FEW_RUNS)
+    finished = find("1.0..1.4", *options, *TRAIN, files=SCRIPT)
     assert finished.culprits == ["1.3"]
     assert [each["laid_over"] for each in finished.report["environments"]] == [[], ["core"]]
     assert {each["packages"]["aid"] for each in finished.report["environments"]} == {"1.0"}
@@ -244,7 +249,7 @@ def test_what_is_laid_over_also_suits_the_packages_that_are_held(find, tmp_path)
     with serve_index(*files) as index:
         python = environment(tmp_path / "own", index, {"addon": "1.0", "hub": "3.0"})
         options = ("--package", "old", "--python", python, "--index-url", index.url, "--metric", "loss")
-        report = find("1.0..1.1", *options, "--", "python", "-c", script).report
+        report = find("1.0..1.1", *options, *FEW_RUNS, "--", "python", "-c", script).report
     assert [each["packages"]["hub"] for each in report["environments"]] == ["2.0"]
 
 
@@ -259,4 +264,4 @@ def test_a_release_is_not_blamed_for_a_crash_of_a_newer_package_that_was_laid_ov
     subprocess.run([find_uv_bin(), "venv", "--quiet", "--no-project", "--python", sys.executable, "own"], check=True)
     with serve_index(*files) as index:
         search = ("1.0..1.1", "--package", "lib", "--python", "own/bin/python", "--index-url", index.url)
-        assert command_line.find(*search, *TRAIN, status=1)["verdict"] == "no-change"
+        assert command_line.find(*search, *FEW_RUNS, *TRAIN, status=1)["verdict"] == "no-change"
