@@ -125,3 +125,10 @@ def test_the_commit_that_begins_to_print_a_metric_which_the_probe_saw_is_not_bla
 
     with pytest.raises(SetupError, match="loss@3"):
         InProcess(run, "loss@3", seed="").find(9)
+
+
+def test_a_false_sign_in_one_metric_does_not_spare_another_its_proof():
+    losses = itertools.chain([1.5, 1.6, 1.6], itertools.repeat(1.5))
+    call = InProcess(lambda *_: {"loss": next(losses), "accuracy": 0.5}, seed="", max_measurements=200)
+    assert not call.find(9).changes
+    assert sum(run.drawn_against is not None and not run.warm for run in call.measurements) >= 7

@@ -47,13 +47,13 @@ def _from_ends(bisector: Bisector, revisions: Sequence[Revision], ends: Sequence
     names = dict.fromkeys(options.metrics or experiment.workload.wanted or metrics_at(ends))
     metrics = [options.directed(experiment.metric(name)) for name in names]
     blame, screened_out = Blame(bisector, revisions), []
+    found: dict[Metric, tuple[MetricOutcome, list[Change], list[str]]] = {}
     if options.metrics or len(experiment.workload.wanted) == 1:
         bisector, searched_for = replace(bisector, others=metrics), iter(metrics)
     else:
         screening = Screening(bisector, revisions[0], revisions[-1], ends, metrics)
-        bisector, searched_for = replace(bisector, others=screening.seem_to_differ), screening.differing()
-        screened_out = screening.others
-    found = {}
+        bisector, screened_out = replace(bisector, others=screening.seem_to_differ), screening.others
+        searched_for = screening.differing(lambda: any(changes for _, changes, _ in found.values()))
     while metric := concluded(lambda: next(searched_for, None)):
         found[metric] = concluded(partial(_search, bisector, blame, revisions, metric))
     searches = [found[metric] for metric in metrics if metric in found]

@@ -1,6 +1,6 @@
 """Without --metric: a short look at the two ends decides which metrics are worth a search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from trainbisect.blame.bisector import Bisector
@@ -33,18 +33,18 @@ class Screening:
         self._allowance: int | None = None
         self.others: list[MetricOutcome] = []  # what is known of the metrics that were passed over
 
-    def differing(self) -> Iterator[Metric]:
-        """Each as soon as it is known to differ. A search of it in between saves runs for the others."""
+    def differing(self, has_changed: Callable[[], bool]) -> Iterator[Metric]:
+        """Each as soon as it seems to differ. `has_changed` tells whether a search of an earlier one found a change."""
         if any(end.failure for end in self._ends):
             yield from self._metrics[:1]  # each would find the same failure
             return
-        has_one = False
+        is_any = False
         for metric in sorted(self._metrics, key=self._cost_of_a_search):
-            if self._differs(metric, has_one):
+            if self._differs(metric, has_changed()):
                 self._experiment.observer.say(f"the ends differ in {metric.name}")
-                has_one = True
+                is_any = True
                 yield metric
-        if not has_one:
+        if not is_any:
             self._experiment.observer.say("the ends differ in nothing")
         first, last = self._ends
         for name in sorted(name for name, each in first.metrics.items() if not (each.by_name_only or last.has(name))):
@@ -52,12 +52,12 @@ class Screening:
             reason = last.unread.get(name, f"{good} gives it, and {bad} does not")
             self.others.append(MetricOutcome(self._experiment.metric(name), Verdict.INCONCLUSIVE, reason=reason))
 
-    def _differs(self, metric: Metric, has_one: bool) -> bool:
-        """Once another metric differs there is no "no change" to prove, and so few runs are spent without a sign."""
+    def _differs(self, metric: Metric, is_beside_a_change: bool) -> bool:
+        """Beside another metric's change there is no "no change" to prove, and so few runs are spent without a sign."""
         is_incidental, has_a_sign = self._is_incidental(metric), metric in self.seem_to_differ
-        if has_one and is_incidental and not has_a_sign:
+        if is_beside_a_change and is_incidental and not has_a_sign:
             return False
-        if has_one or has_a_sign:
+        if is_beside_a_change or has_a_sign:
             runs = self._bisector.runs_of(*self._revisions, metric)
             is_worth_runs = has_a_sign or (metric.noisy and not needs_cold_start(metric))
             if is_worth_runs:
@@ -67,7 +67,7 @@ class Screening:
             seen = glance(runs, (0, 1), (size, -size), most_runs, phase=Phase.COMPARING_ENDS)
             if seen.answer is Answer.DIFFERENT:
                 return True
-            if has_one and not seen.is_likely:
+            if is_beside_a_change and not seen.is_likely:
                 reason = f"a short look showed no change; to rule one out, ask for it with --metric {metric.name}"
                 unproved = MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=reason)
                 outcome = unproved if runs.is_noisy else MetricOutcome(metric, Verdict.NO_CHANGE, size, 0.0)

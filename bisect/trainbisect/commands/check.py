@@ -16,7 +16,7 @@ from trainbisect.search.types import Settings
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.measurement import ALWAYS_MEASURED
-from trainbisect.values.metric import Value
+from trainbisect.values.metric import Metric, Value
 from trainbisect.values.options import HistoryOptions, Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import Verdict
@@ -93,7 +93,9 @@ def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: 
     _require_own_files(experiment, good, head, bad)
     candidates = [experiment.metric(name) for name in experiment.workload.wanted or metrics_at(ends)]
     if not metrics:
-        differing = list(Screening(bisector, good, bad, ends, candidates).differing())
+        differing: list[Metric] = []
+        for metric in Screening(bisector, good, bad, ends, candidates).differing(lambda: bool(differing)):
+            differing.append(metric)
         candidates = [metric for metric in differing if metric.name not in ALWAYS_MEASURED] or differing
     if len(candidates) != 1:
         if not candidates:

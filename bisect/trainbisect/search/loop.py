@@ -112,9 +112,8 @@ class Loop:
 
     def _differs(self, belief: Belief, pair: Positions) -> bool:
         stake, bet = self._bet_on(belief, pair)
-        return (
-            differ(belief, bet, Question(belief.effects, 0.0, odds_if_different=stake.odds_needed)) is Answer.DIFFERENT
-        )
+        question = Question(belief.effects, risk_of_missing=0.0, odds_if_different=stake.odds_needed)
+        return differ(belief, bet, question) is Answer.DIFFERENT
 
     def _is_refuted(self, belief: Belief, pair: Positions) -> bool:
         """Whether the suspect's bet has lost so much that the range is better split."""

@@ -57,17 +57,17 @@ def test_a_script_that_replaces_its_checkpoints_is_bisected_unedited(machine, to
 
 
 @on(ALL)
-def test_a_run_that_is_forked_warm_has_its_own_copy_too(machine, toy, desk, tmp_path, monkeypatch):
+def test_a_forked_run_and_a_preloaded_one_have_their_own_copies_too(machine, toy, desk, tmp_path, monkeypatch):
     culprit = toy.step(before=3, after=3)
     library = LIBRARIES["heavy.py"] + "open('imported.log', 'w').close()\n"
     monkeypatch.setenv("PYTHONPATH", str(write_files(tmp_path / "site-packages", {"heavy.py": library})))
-    tell = "import heavy\nprint('forked =', int(heavy.IMPORTED_IN != os.getpid()))\n"
+    tell = "import heavy\nprint(heavy.how(), '= 1')\n"
     write_files(desk, {"bench.py": ROTATES + tell, **CHECKPOINTS, "imported.log": "mine"})
     before = contents(desk)
     answer = find(*toy.range, *FEW_RUNS, *HERE, *LOSS, program=machine.program)
     runs = [json.loads(line) for file in (tmp_path / "journal").glob("*.jsonl") for line in file.open()]
     assert (only_change(answer)["revision"], contents(desk)) == (culprit, before)
-    assert '"forked": {"value": 1.0' in json.dumps(runs)
+    assert all(f'"{how}": {{"value": 1.0' in json.dumps(runs) for how in ("forked", "preloaded"))
 
 
 @on(KERNELS)

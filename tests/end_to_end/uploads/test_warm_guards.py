@@ -1,4 +1,4 @@
-"""A run that is forked warm has its libraries before the probe starts, and is guarded all the same."""
+"""A warm run has its libraries before the probe starts, and is guarded all the same."""
 
 import re
 
@@ -15,8 +15,7 @@ class TCPStore:
         self.listens_on = master_listen_fd and socket.socket(fileno=master_listen_fd).getsockname()[0]
 ''',
     "wandb.py": "def init(project=None, mode=None):\n    return mode\n",
-    # Warm starts are only for runs of half a second or more.
-    "framework.py": "import tempfile, time\nfrom wandb import init\ntempfile.gettempdir()\ntime.sleep(0.5)\n",
+    "framework.py": "import tempfile\nfrom wandb import init\ntempfile.gettempdir()\n",
 }
 TRAIN = """
 import os, tempfile, framework, torch.distributed, toy
@@ -37,5 +36,5 @@ def test_a_warm_run_keeps_its_store_on_loopback_and_its_tracker_off(toy, tmp_pat
         search = ("find", f"{commits[0]}..{commits[-1]}", "--no-explain", *options)
         done = trainbisect(*search, "--", "python", "guarded.py", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    warm = re.findall(r"  (\S.*?)  \([\d.]+ s, warm\)", done.stderr)
-    assert {text.rpartition("  ")[2] for text in warm} == {"loss = 1", "loss = 2"}
+    warm = set(re.findall(r"loss = (\d)  \([\d.]+ s, (\w+)\)", done.stderr))
+    assert warm == {(loss, how) for loss in "12" for how in ("forked", "preloaded")}

@@ -116,8 +116,8 @@ def test_a_subclass_is_stopped_pushes_nothing_and_replaces_no_saved_model_also_i
     finished, commits = own_trainer(f"{saves}; {pushes}", "--metric", "steps", *FEW_RUNS, versions=versions)
     assert finished.culprits == [commits[2]]
     assert snapshot(project / "final") == before
-    warm = re.findall(r"  (\S.*?)  \([\d.]+ s, warm\)", finished.stderr)
-    assert {text.rpartition("  ")[2] for text in warm} == {"steps = 4", "steps = 8"}
+    warm = set(re.findall(r"steps = (\d)  \([\d.]+ s, (\w+)\)", finished.stderr))
+    assert warm == {(steps, how) for steps in "48" for how in ("forked", "preloaded")}
 
 
 @pytest.mark.slow
