@@ -15,7 +15,7 @@ def test_an_exact_step_among_829_commits_takes_at_most_20_runs(toy, desk):
     assert (answer["schema"], answer["verdict"], answer["reused"]) == (1, "found", 0)
     assert (change["revision"], change["suspects"], change["hunks"]) == (culprit, [culprit], [])
     assert (change["metric"], change["kind"], change["before"], change["after"]) == ("loss", "regression", 1.0, 2.5)
-    assert answer["measurements"] == len((desk / "runs").read_text()) <= 20
+    assert answer["measurements"] + 1 == len((desk / "runs").read_text()) <= 20  # one is traced
 
 
 def test_the_report_names_the_culprit_and_its_command_repeats_the_search(toy, desk):

@@ -42,7 +42,7 @@ def test_a_stopped_search_leaves_no_process_and_loses_only_the_run_in_flight(toy
     with journal.open("a") as file:
         file.write('{"schema": 1, "torn')
     answer = find(*toy.range, *LOSS)
-    assert (only_change(answer)["revision"], answer["reused"]) == (culprit, 4)
+    assert (only_change(answer)["revision"], answer["reused"]) == (culprit, 3)  # the third run was only traced
     unbroken = find(*toy.range, "--fresh", *LOSS)
     assert answer["measurements"] + answer["reused"] == unbroken["measurements"]
 

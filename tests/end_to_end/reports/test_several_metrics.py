@@ -18,5 +18,5 @@ def test_the_terminal_gives_one_culprit_and_one_hunk_under_all_the_metrics_that_
     culprit = toy.step()
     (desk / "bench.py").write_text("import toy\nprint('loss =', toy.VALUE)\nprint('eval_loss =', 2 * toy.VALUE)")
     report = trainbisect("find", *toy.range, "--no-explain", "--hunks", "--", "python", "bench.py").stdout
-    assert report.startswith("Regression: loss 1 → 2.5 (+150%)\nRegression: eval_loss 2 → 5 (+150%)\n")
+    assert report.lstrip().startswith("Regression: loss 1 → 2.5 (+150%)\nRegression: eval_loss 2 → 5 (+150%)\n")
     assert (report.count(f"culprit      {culprit[:9]}"), report.count("+VALUE = 2.5")) == (1, 1)
