@@ -24,7 +24,7 @@ def searched(tmp_path):
 
 
 GOOD, BAD = ("x = 1\n\n\ny = 1\n", 1.0, 2), ("x = 2\n\n\ny = 1\n", 2.0, 12)
-HALVINGS = 14  # both ends, a repeat of one, four runs between them, and the proof
+HALVINGS = 16  # both ends, a repeat of one, four runs between them, the proof and its two cold runs
 
 
 def test_only_an_edit_of_the_culprit_s_own_lines_costs_a_run(searched):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.in_process import InProcess, culprits
+from tests.search.benches import CRASH
 from trainbisect.base.errors import SetupError
 from trainbisect.values.budget import INTERRUPTED
 from trainbisect.values.measurement import Observation
@@ -69,7 +70,7 @@ def test_an_exact_metric_that_differs_is_searched_before_any_runs_go_on_the_othe
     result = call.find(829)
     assert (result.verdict, culprits(result)) == (Verdict.FOUND, [333, 333])
     assert [run.revision in ("0", "829") for run in call.measurements[:4]] == [True, True, True, False]
-    assert len(call.measurements) <= 20 + 9
+    assert len(call.measurements) <= 22 + 9
     verdicts = {outcome.metric.name: outcome.verdict for outcome in result.outcomes}
     assert (verdicts["accuracy"], verdicts["samples_per_second"]) == (Verdict.NO_CHANGE, Verdict.INCONCLUSIVE)
 
@@ -92,7 +93,7 @@ def test_the_estimate_does_not_stay_at_one_run(run):
     assert max(len(list(same)) for (_, left), same in itertools.groupby(estimates.told) if left == 1) <= 3
 
 
-@given(st.integers(4, 20), st.integers(1, 829))
+@given(st.integers(4, 22), st.integers(1, 829))
 def test_an_interrupted_search_gives_the_narrowest_range_that_its_runs_show(number, culprit):
     call = InProcess(interrupted_at(number, training(culprit)), "loss", seed="")
     result = call.find(829)
@@ -115,7 +116,7 @@ def test_a_resumed_exact_search_makes_no_run_twice(number):
     assert not culprits(InProcess(interrupted_at(number, training(333)), "loss").find(829))
     resumed = InProcess(training(333), "loss")
     assert culprits(resumed.find(829)) == [333]
-    assert (len(resumed.measurements), resumed.experiment.recorder.reused) == (20, number - 1)
+    assert (len(resumed.measurements), resumed.experiment.recorder.reused) == (22, number - 1)
 
 
 def test_the_commit_that_begins_to_print_a_metric_which_the_probe_saw_is_not_blamed():
@@ -132,3 +133,28 @@ def test_a_false_sign_in_one_metric_does_not_spare_another_its_proof():
     call = InProcess(lambda *_: {"loss": next(losses), "accuracy": 0.5}, seed="", max_measurements=200)
     assert not call.find(9).changes
     assert sum(run.drawn_against is not None and not run.warm for run in call.measurements) >= 7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_chance_crash_of_an_end_hides_no_change_in_a_later_metric(seed):
+    chance, count = random.Random(seed), itertools.count()
+
+    def run(revision, launcher):
+        if next(count) == 0 or chance.random() < 0.2:
+            return CRASH if len(call.measurements) != 1 else {"loss": 1.5, "step_ms": 200.0}
+        return {"loss": 1.5, "step_ms": (100 + 100 * (int(revision.id) >= 20)) * chance.lognormvariate(0, 0.02)}
+
+    call = InProcess(run, seed=str(seed))
+    assert culprits(call.find(40)) == [20]
+
+
+def test_a_wild_metric_that_nobody_asked_for_gets_only_a_short_look():
+    def runs(seed):
+        chance = random.Random(seed)
+        call = InProcess(
+            lambda at, _: {"loss": 1.5 + (int(at.id) >= 20), "step_ms": chance.lognormvariate(3, 1)}, seed=""
+        )
+        call.find(40)
+        return len(call.measurements)
+
+    assert sorted(map(runs, range(10)))[6] <= 30

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import tomli
 
-from tests.command_line import COUNTED, find, only_change, trainbisect
+from tests.command_line import find, only_change, trainbisect
 from tests.compatibility.fixtures import (
     COMMIT,
     FIXTURES,
@@ -198,8 +198,8 @@ def test_the_runs_of_a_search_that_a_released_version_began_are_reused(toy, prog
     monkeypatch.setenv("HOSTNAME", "node-1")  # which those versions made part of the journal's name
     culprit = toy.step(before=30, after=20)
     old = request.getfixturevalue(program)
-    begun = find(*toy.range, "--max-measurements", 6, *COUNTED, *LOSS, program=old, status=3)
-    resumed = find(*toy.range, *COUNTED, *LOSS)
+    begun = find(*toy.range, "--max-measurements", 6, *LOSS, program=old, status=3)
+    resumed = find(*toy.range, *LOSS)
     assert only_change(resumed)["revision"] == culprit
     assert 2 <= resumed["reused"] <= begun["measurements"]  # the ends, at least: the search chooses the rest
 
@@ -207,8 +207,8 @@ def test_the_runs_of_a_search_that_a_released_version_began_are_reused(toy, prog
 def test_a_search_that_1ebce67_began_in_another_job_is_resumed(toy, later_program):
     toy.step(before=30, after=20)
     one, another = ({"SLURMD_NODENAME": node} for node in ("one", "another"))
-    find(*toy.range, "--max-measurements", 6, *COUNTED, *LOSS, program=later_program, status=3, variables=one)
-    resumed = find(*toy.range, *COUNTED, *LOSS, variables=another)
+    find(*toy.range, "--max-measurements", 6, *LOSS, program=later_program, status=3, variables=one)
+    resumed = find(*toy.range, *LOSS, variables=another)
     assert resumed["reused"] >= 2
     assert not resumed["notes"]
 

@@ -36,10 +36,10 @@ def launchers(runs):
 
 
 @pytest.mark.parametrize(("metric", "noise"), [("loss", 0), ("step_ms", 0.01)])
-def test_only_the_ends_run_cold_and_no_fork_is_part_of_the_proof(metric, noise):
-    search = call(metric, lambda at, _: 100 + 50 * (at >= 333), noise)
+def test_only_the_ends_and_the_two_sides_run_cold_and_no_fork_is_part_of_the_proof(metric, noise):
+    search = call(metric, lambda at, _: 100 + 80 * (at >= 333), noise)
     assert culprits(search.find(829)) == [333]
-    assert launchers(search.measurements)[COLD] == 2
+    assert launchers(search.measurements)[COLD] == 4
     randomised = launchers(run for run in search.measurements if run.drawn_against)
     assert randomised.keys() == {PRELOADED}
     assert randomised[PRELOADED] >= 7
@@ -60,6 +60,18 @@ def test_forks_that_lie_cannot_change_an_exact_verdict(culprit, false_culprit, l
 def test_a_step_that_only_forks_have_is_not_blamed(false_culprit):
     search = call("step_ms", lambda at, how: 100 + 50 * (at >= (false_culprit if how is FORKED else 20)), 0.01)
     assert culprits(search.find(40)) == [20]
+
+
+@pytest.mark.parametrize(("metric", "noise", "size"), [("loss", 0, 50), ("step_ms", 0.01, 80), ("step_ms", 0.02, 10)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_that_warm_runs_show_at_a_later_commit_is_blamed_where_cold_runs_have_it(metric, noise, size, seed):
+    """One commit sets a variable before an import, and a later one replaces that with a call to the same effect."""
+    search = call(metric, lambda at, how: 100 + size * (at >= (10 if how is COLD else 30)), noise, seed)
+    assert culprits(search.find(40)) == [10]
+
+
+def test_a_time_that_falls_to_zero_is_found():
+    assert culprits(call("wait_seconds", lambda at, _: 512.0 * (at < 20)).find(40)) == [20]
 
 
 def test_a_value_that_all_forks_share_by_chance_gets_no_commit_blamed():

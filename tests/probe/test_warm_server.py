@@ -31,7 +31,8 @@ def test_a_child_that_ends_at_once_can_still_be_found_and_gives_its_status(tmp_p
             print(*map(json.dumps, lines), sep="\n", file=server.stdin, flush=True)
             return int(server.stdout.readline())
 
-        pid = ask(vars(views[0]), {"blocked": [], "stages": []}, request)
+        assert ask({"view": vars(views[0]), "forks": True, "imports": {"blocked": [], "stages": []}}) == 0
+        pid = ask(request)
         wait_until(lambda: not is_running(pid))
         assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
         assert os.waitstatus_to_exitcode(ask("found")) == 3

@@ -10,7 +10,7 @@ from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.lines import PlacedChange, SearchedLine
 from trainbisect.blame.sizes import Move, backwards, part_of
 from trainbisect.search.glance import first_value, glance
-from trainbisect.search.pair_test import Answer
+from trainbisect.search.pair_test import PairAnswer
 from trainbisect.search.thresholds import LEAST_REVERT, MOST_REVERTS_TRIED, MOST_RUNS_OF_A_GLANCE, UNDONE_SHARE
 from trainbisect.search.types import Step
 from trainbisect.values.change import same_way
@@ -116,7 +116,7 @@ class HiddenSteps:
         size = (numbers[3] - numbers[2]) / max(abs(numbers[0]), abs(numbers[2]) or abs(numbers[3]))
         effects = (UNDONE_SHARE * size,) if line.noise else (LEAST_REVERT * size, -LEAST_REVERT * size)
         seen = glance(runs, (0, 1), effects, MOST_RUNS_OF_A_GLANCE, line.noise, phase=Phase.CHECKING_FOR_A_REVERT)
-        return seen.answer is not Answer.SAME
+        return seen.answer is not PairAnswer.SAME
 
     def _search(self, low: int, high: int, found: PlacedChange) -> list[Step]:
         revisions, bisector = self._line.revisions, self._bisector

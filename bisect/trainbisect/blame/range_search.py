@@ -96,7 +96,8 @@ def _search(
         )
     verdict, reason = result.verdict, result.reason
     if verdict is Verdict.FOUND and not (changes and all(change.culprit for change in changes)):
-        verdict, reason = Verdict.INCONCLUSIVE, "no single revision in the range can be blamed"
+        budget, verdict = bisector.experiment.budget, Verdict.INCONCLUSIVE
+        reason = "no single revision in the range can be blamed" if budget.left else budget.why_no_more
     return MetricOutcome(metric, verdict, result.ruled_out, result.noise, reason), changes, notes
 
 

@@ -17,7 +17,7 @@ from trainbisect.values.revision import Revision
 
 @dataclass
 class Readings:
-    """The search's `Source`."""
+    """The search's `ReadingSource`."""
 
     launching: Launching
     revisions: Sequence[Revision]

@@ -7,7 +7,7 @@ from trainbisect.blame.bisector import Bisector
 from trainbisect.search.ends import run_the_ends
 from trainbisect.search.equality import same
 from trainbisect.search.glance import glance
-from trainbisect.search.pair_test import Answer
+from trainbisect.search.pair_test import PairAnswer
 from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_RUNS_OF_A_GLANCE
 from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement, needs_cold_start
 from trainbisect.values.metric import Metric
@@ -28,18 +28,26 @@ class Screening:
         self._experiment, self._revisions, self._ends, self._metrics = bisector.experiment, (good, bad), ends, metrics
         self._min_effect = bisector.options.min_effect or 0.0
         self._has_its_own = any(metric.name not in ALWAYS_MEASURED for metric in metrics)
-        self.seem_to_differ = [metric for metric in metrics if self._first_runs_differ(metric)]
         self._bisector = replace(bisector, others=metrics)
         self._allowance: int | None = None
         self.others: list[MetricOutcome] = []  # what is known of the metrics that were passed over
 
+    @property
+    def seem_to_differ(self) -> list[Metric]:
+        return [metric for metric in self._metrics if self._first_runs_differ(metric)]
+
     def differing(self, has_changed: Callable[[], bool]) -> Iterator[Metric]:
         """Each as soon as it seems to differ. `has_changed` tells whether a search of an earlier one found a change."""
+        waiting, is_any = list(self._metrics), False
         if any(end.failure for end in self._ends):
-            yield from self._metrics[:1]  # each would find the same failure
-            return
-        is_any = False
-        for metric in sorted(self._metrics, key=self._cost_of_a_search):
+            is_any = True
+            yield waiting.pop(0)  # each would find the same failure
+            worked = [run for run in reversed(self._experiment.measurements) if not (run.failure or run.warm)]
+            firsts = {run.revision: run for run in worked}
+            if not all(end.id in firsts for end in self._revisions):
+                return
+            self._ends = [firsts[end.id] for end in self._revisions]  # it failed only by chance
+        for metric in sorted(waiting, key=self._cost_of_a_search):
             if self._differs(metric, has_changed()):
                 self._experiment.observer.say(f"the ends differ in {metric.name}")
                 is_any = True
@@ -54,7 +62,7 @@ class Screening:
 
     def _differs(self, metric: Metric, is_beside_a_change: bool) -> bool:
         """Beside another metric's change there is no "no change" to prove, and so few runs are spent without a sign."""
-        is_incidental, has_a_sign = self._is_incidental(metric), metric in self.seem_to_differ
+        is_incidental, has_a_sign = self._is_incidental(metric), self._first_runs_differ(metric)
         if is_beside_a_change and is_incidental and not has_a_sign:
             return False
         if is_beside_a_change or has_a_sign:
@@ -65,11 +73,11 @@ class Screening:
             size = max(self._smallest(metric), DEFAULT_MIN_EFFECT * runs.is_noisy)
             most_runs = MOST_RUNS_OF_A_GLANCE if is_worth_runs else 0
             seen = glance(runs, (0, 1), (size, -size), most_runs, phase=Phase.COMPARING_ENDS)
-            if seen.answer is Answer.DIFFERENT:
+            if seen.answer is PairAnswer.DIFFERENT:
                 return True
             if is_beside_a_change and not seen.is_likely:
                 reason = f"a short look showed no change; to rule one out, ask for it with --metric {metric.name}"
-                unproved = MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=reason)
+                unproved = MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=runs.stopped or reason)
                 outcome = unproved if runs.is_noisy else MetricOutcome(metric, Verdict.NO_CHANGE, size, 0.0)
                 self.others += [] if is_incidental else [outcome]
                 return False
@@ -90,13 +98,14 @@ class Screening:
         if result.verdict is Verdict.NO_CHANGE:
             self.others.append(MetricOutcome(metric, result.verdict, result.ruled_out, result.noise))
         elif not is_incidental:
-            reason = f"too noisy to judge in a short look; ask for it with --metric {metric.name}"
+            why = "too noisy to judge" if result.noise else "not settled"
+            reason = f"{why} in a short look; ask for it with --metric {metric.name}"
             reason = budget.why_no_more if budget.interrupted else reason
             self.others.append(MetricOutcome(metric, Verdict.INCONCLUSIVE, noise=result.noise, reason=reason))
         return False
 
     def _cost_of_a_search(self, metric: Metric) -> tuple[bool, ...]:
-        return self._is_incidental(metric), metric not in self.seem_to_differ, bool(metric.noisy)
+        return self._is_incidental(metric), not self._first_runs_differ(metric), bool(metric.noisy)
 
     def _first_runs_differ(self, metric: Metric) -> bool:
         good, bad = (end.value(metric.name) for end in self._ends)

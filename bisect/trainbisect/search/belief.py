@@ -85,6 +85,16 @@ class Belief(ABC):
         """What one run tells about which side of the change it is on."""
         return 1.0
 
+    @property
+    def shows_in_every_run(self) -> bool:
+        """Whether a single run of each side would show the change."""
+        return False
+
+    @property
+    def noise(self) -> float | None:
+        """The relative spread of one run, for a noisy value."""
+        return None
+
     def runs_for(self, odds: float) -> int:
         """About how many runs it takes to win these odds, or to narrow down so many suspects."""
         return max(1, math.ceil(math.log2(max(odds, 1)) / self.bits_per_run))

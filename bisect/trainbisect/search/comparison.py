@@ -10,7 +10,7 @@ from trainbisect.search.likelihoods.choice import likelihoods_for
 from trainbisect.search.likelihoods.exact import Exact
 from trainbisect.search.likelihoods.failures import FailureBelief
 from trainbisect.search.likelihoods.noisy import NoisyBelief
-from trainbisect.search.pair_test import Answer, Bet, Effects, Question, differ
+from trainbisect.search.pair_test import Bet, Effects, PairAnswer, Question, differ
 from trainbisect.search.risk import odds_needed, toss
 from trainbisect.search.table import Table
 from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, GATE_BET_ODDS, GATE_MODEL_ODDS, TRIES_OF_AN_END
@@ -160,11 +160,11 @@ class _Judge:
         moves = {rises: (tolerance if rises else -tolerance,) for rises in (True, False)}
         sure = GATE_MODEL_ODDS / (GATE_MODEL_ODDS + risk)
         for rises, effects in moves.items():
-            if differ(belief, bet, Question(effects, 0.0, sure, 0.5, odds_for_alarm)) is Answer.DIFFERENT:
+            if differ(belief, bet, Question(effects, 0.0, sure, 0.5, odds_for_alarm)) is PairAnswer.DIFFERENT:
                 are_numbers = is_number(base) and is_number(head)
                 return outcome_of_move(rises, direction) if are_numbers else outcome_of(base, head, direction), True
         worse: Effects = tuple(moves[up][0] for up in moves if outcome_of_move(up, direction) is not Outcome.BETTER)
-        if differ(belief, bet, Question(worse, risk, chance_of_effect=1, odds_if_same=1 / risk)) is not Answer.SAME:
+        if differ(belief, bet, Question(worse, risk, chance_of_effect=1, odds_if_same=1 / risk)) is not PairAnswer.SAME:
             return Outcome.UNCLEAR, False
         # What looks like an improvement gets a little longer to prove itself.
         looks_better = any(belief.chance_of(effects) > 0.5 for effects in moves.values())
@@ -179,11 +179,11 @@ class _Judge:
         effects = (max(belief.effects) if side == HEAD else min(belief.effects),)
         odds = self._odds_for_alarm(is_second=True) if counts[side].rate > counts[1 - side].rate else float("inf")
         answer = differ(belief, bet, Question(effects, 1 - self._settings.confidence, odds_if_different=odds))
-        if answer is Answer.SAME:
+        if answer is PairAnswer.SAME:
             return None
         what = failure.signature if isinstance(failure, Failure) else failure
         self._reason = f"{counts[HEAD]} runs of the head failed, and {counts[BASE]} of the base ({what})"
-        if answer is Answer.MORE_RUNS:
+        if answer is PairAnswer.MORE_RUNS:
             return Outcome.UNCLEAR, bool(belief.why_hopeless(0))
         if isinstance(failure, Failure) and not failure.is_evidence:
             return Outcome.UNCLEAR, True  # it ended well, so it may only have stopped printing the metric

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from trainbisect.search.likelihoods.choice import likelihoods_for
-from trainbisect.search.pair_test import Answer, Effects, Question, differ
+from trainbisect.search.pair_test import Effects, PairAnswer, Question, differ
 from trainbisect.search.runs import Runs
 from trainbisect.search.table import Table
-from trainbisect.search.thresholds import LOOSE_RISK
+from trainbisect.search.thresholds import LIKELY, LOOSE_RISK
 from trainbisect.search.types import Positions
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.metric import Value
@@ -15,7 +15,7 @@ from trainbisect.values.progress import Phase, Progress
 
 @dataclass(frozen=True)
 class Glance:
-    answer: Answer = Answer.MORE_RUNS
+    answer: PairAnswer = PairAnswer.MORE_RUNS
     is_likely: bool = False  # whether one of the changes is more likely than not
 
 
@@ -36,7 +36,7 @@ def glance(
     phase: Phase = Phase.CHECKING_THE_REST,
 ) -> Glance:
     """Whether the second revision differs from the first by one of the effects. `noise` is as in `Settings`."""
-    question, seen = Question(effects, LOOSE_RISK, chance_of_effect=1 - LOOSE_RISK), Glance()
+    question, seen = Question(effects, LOOSE_RISK, LIKELY, 1 - LOOSE_RISK), Glance()
     for runs_left in reversed(range(most_runs + 1)):
         usable = (each for each in runs.table.readings if each.position in pair and each.evidence >= evidence)
         table = Table(1, (replace(each, position=pair.index(each.position)) for each in usable))
@@ -44,7 +44,7 @@ def glance(
             belief = likelihood.belief(table, replace(runs.settings, noise=noise))
             is_likely = belief.chance_of_change > 0.5 and belief.chance_of(effects) > 0.5
             seen = Glance(differ(belief, belief.bet(table.ends, 0), question), is_likely)
-        if seen.answer is not Answer.MORE_RUNS or not runs_left:
+        if seen.answer is not PairAnswer.MORE_RUNS or not runs_left:
             break
         # The latest runs show how fast the machine is now, so a revision that lacks one of those goes first.
         latest = {each.position for each in table.readings if each.group == table.readings[-1].group}

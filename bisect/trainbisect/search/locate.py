@@ -17,14 +17,15 @@ from trainbisect.search.risk import Risk
 from trainbisect.search.runs import Runs
 from trainbisect.search.table import Table
 from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, GAP_IN_NOISE, MOST_RUNS_OF_A_GLANCE
-from trainbisect.search.types import MetricResult, Positions, Prior, Reading, Settings, Source
+from trainbisect.search.types import MetricResult, Positions, Prior, Reading, ReadingSource, Settings
+from trainbisect.values.change import relative_change
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.metric import finite
 from trainbisect.values.records.search import Verdict
 
 
 def locate(
-    length: int, source: Source, settings: Settings, known: Sequence[Reading] = (), prior: Prior = None
+    length: int, source: ReadingSource, settings: Settings, known: Sequence[Reading] = (), prior: Prior = None
 ) -> MetricResult:
     """Search positions 0..length. The same seed and readings always lead to the same requests and the same result.
 
@@ -92,7 +93,7 @@ def _hints_missed_a_change(runs: Runs, result: MetricResult) -> bool:
         if low < high
     }
     least = max(runs.settings.min_effect or DEFAULT_MIN_EFFECT, GAP_IN_NOISE * max([result.noise, *noises.values()]))
-    half_the_rest = (bad - expected) / (abs(expected) or abs(bad)) / 2
+    half_the_rest = relative_change(expected, bad) / 2
     return not same(expected, bad, least) and any(
         glance(runs, pair, (half_the_rest,), MOST_RUNS_OF_A_GLANCE, noise, Evidence.FULL).is_likely
         for pair, noise in noises.items()

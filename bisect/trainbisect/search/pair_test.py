@@ -13,7 +13,7 @@ from typing import Protocol
 Effects = tuple[float, ...]  # relative changes; each stands for itself and any larger one with its sign
 
 
-class Answer(Enum):
+class PairAnswer(Enum):
     DIFFERENT = auto()
     SAME = auto()
     MORE_RUNS = auto()
@@ -51,7 +51,7 @@ class Question:
     odds_if_same: float = 0.0
 
 
-def differ(estimate: Estimate, bet: Bet, question: Question) -> Answer:
+def differ(estimate: Estimate, bet: Bet, question: Question) -> PairAnswer:
     """It may be asked again after every run, at no further risk."""
     chance_of_effect = estimate.chance_of(question.effects)
     if (
@@ -59,9 +59,9 @@ def differ(estimate: Estimate, bet: Bet, question: Question) -> Answer:
         and chance_of_effect >= question.chance_of_effect
         and (not question.odds_if_different or bet.odds_of_change >= question.odds_if_different)
     ):
-        return Answer.DIFFERENT
+        return PairAnswer.DIFFERENT
     if chance_of_effect <= question.risk_of_missing and (
         not question.odds_if_same or bet.odds_against(question.effects) >= question.odds_if_same
     ):
-        return Answer.SAME
-    return Answer.MORE_RUNS
+        return PairAnswer.SAME
+    return PairAnswer.MORE_RUNS

@@ -8,7 +8,7 @@ from trainbisect.search.equality import same
 from trainbisect.search.hosts import calibration, disagreeing_hosts
 from trainbisect.search.risk import shuffled, toss
 from trainbisect.search.table import Table
-from trainbisect.search.types import Positions, Prior, Reading, Request, Settings, Source
+from trainbisect.search.types import Positions, Prior, Reading, ReadingSource, Request, Settings
 from trainbisect.values.budget import Budget
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.measurement import WorkerId
@@ -21,7 +21,9 @@ _SHORTEST_FOR_MANY_HOSTS = 4  # in a shorter range, checking that hosts agree co
 class Runs:
     """`table` is replaced whenever readings are left out of it."""
 
-    def __init__(self, length: int, source: Source, settings: Settings, known: Sequence[Reading], prior: Prior) -> None:
+    def __init__(
+        self, length: int, source: ReadingSource, settings: Settings, known: Sequence[Reading], prior: Prior
+    ) -> None:
         self.settings, self.budget = settings, Budget(settings.max_measurements)
         self.table = Table(length, (), prior)
         self.has_hints = False  # whether the table holds any reading that is less than full evidence
@@ -54,10 +56,8 @@ class Runs:
         self._turns.update((pair, worker) for worker in workers)
         return self.at([shuffled(seed, *pair, turn) for seed, turn in turns], evidence)
 
-    def randomised(self, pair: Positions, count: int) -> list[Request]:
+    def randomised(self, pair: Positions, evidence: Evidence, count: int) -> list[Request]:
         """A coin chooses between the two for each run. Nothing else about the run depends on the coin."""
-        # Runs that skip some work are of use only for a change that hints, which skip it too, have shown.
-        evidence = Evidence.OF_CHANGE if self.has_hints else Evidence.FULL
         tosses = (toss(self.settings.seed, *pair, self._turns[pair, None] + ahead) for ahead in range(count))
         return [Request(each, at, sum(pair) - at, evidence) for each, at in zip(self._workers(), tosses, strict=False)]
 

@@ -14,6 +14,8 @@ LARGEST_STAKE = 0.95
 PROVED_MULTIPLE = 2.0
 # The risk of a check that only steers, such as a look for a revert or for a second change.
 LOOSE_RISK = 0.025
+# The model's chance of a change from which such a check sees one, and a search turns from the ends to the middle.
+LIKELY = 0.9
 # Such a check gives up after so many runs: of two revisions, and of the two ends of a part of the range.
 MOST_RUNS_OF_A_GLANCE, MOST_RUNS_OF_A_PART = 8, 32
 # The steps must add up to the gap between one whole run of each end to within this many times the noise of a run. That
@@ -32,6 +34,8 @@ ZERO = 1e-12
 DEFAULT_MIN_EFFECT = 0.05
 # A change of this many times the noise shows in every run. It is looked for even if it is below the default.
 CLEAR_OF_NOISE = 6
+# A single run can stall by tens of percent, so it takes a change by this factor to show in every run for certain.
+CLEAR_OF_STALLS = 1.5
 # Beside a large noisy step, one of less than this share of it need not be ruled out.
 SHARE_BESIDE_A_STEP = 0.25
 # Even where no run hints at a second step, one is ruled out that is this many times the noise, or this share of the

@@ -40,7 +40,7 @@ class Request(NamedTuple):
     evidence: Evidence = Evidence.FULL  # the least that will do
 
 
-class Source(Protocol):
+class ReadingSource(Protocol):
     """Where a search gets its readings."""
 
     def workers(self, timed: bool) -> Sequence[WorkerId]:

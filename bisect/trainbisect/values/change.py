@@ -63,6 +63,11 @@ def sign_of(before: Value, after: Value) -> int:
     return (1 if after > before else -1) if is_number(before) and is_number(after) else 0
 
 
+def relative_change(before: Value, after: Value) -> float:
+    """As a share of the first, or of the second where the first is 0. It is 0 unless both are finite numbers."""
+    return (after - before) / (abs(before) or abs(after) or 1) if is_number(before) and is_number(after) else 0.0
+
+
 def size_of(before: Value, after: Value) -> float:
     """The logarithm of the factor, so that halving and doubling are equal. Infinite where there is no factor."""
     if is_number(before) and is_number(after) and before * after > 0:

@@ -35,7 +35,7 @@ def test_forks_steer_and_each_run_of_the_proof_has_an_interpreter_of_its_own(toy
     assert f"culprit      {culprit[:9]}" in done.stdout
     assert "1 of 251 commits edit code that runs" in done.stderr
     hashes = {how: [seed for its, _, seed in runs(desk) if its == how] for how in ("cold", "forked", "preloaded")}
-    assert (len(hashes["cold"]), len(set(hashes["forked"]))) == (2, 1)
+    assert (len(hashes["cold"]), len(set(hashes["forked"]))) == (4, 1)
     assert len({*hashes["preloaded"], *hashes["forked"]}) - 1 == len(hashes["preloaded"]) >= 3
 
 

@@ -19,7 +19,7 @@ with open(os.environ['TRAINBISECT_JOURNAL'] + '/runs', 'a') as runs:
 print('step_ms =', 100 * ({value}) * random.lognormvariate(0, 0.01))
 """
 TIME = ("--metric", "step_ms", "--", "python", "bench.py")
-SLOWER = "def value():\n    return 1.5"
+SLOWER = "def value():\n    return 2"
 
 
 @pytest.fixture
@@ -48,12 +48,13 @@ def compared(toy, *options, command=TIME):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_only_the_ends_run_cold(toy, heavy, bench, jobs):
+def test_only_the_ends_and_the_two_sides_of_a_large_step_run_cold(toy, heavy, bench, jobs):
     starts, culprit = bench(), step(toy, around=12)
     change = only_change(find(*toy.range, *heavy, "--jobs", jobs, *TIME))
     assert change["revision"] == culprit
-    assert (change["before"], change["after"]) == pytest.approx((100, 150), rel=0.04)
-    assert starts().count("cold") == 2 < min(starts().count("forked"), starts().count("preloaded"))
+    assert (change["before"], change["after"]) == pytest.approx((100, 200), rel=0.04)
+    assert starts().count("cold") == 4 < starts().count("forked")
+    assert starts().count("preloaded") >= 3
 
 
 def test_a_script_passes_a_gate_on_cold_runs_alone(toy, heavy, bench):
@@ -98,9 +99,9 @@ def test_a_slowdown_of_imports_is_found_cold(toy, heavy, bench, script):
 
 def test_a_library_that_only_the_bad_end_imports_is_imported_in_each_warm_run(toy, heavy, bench):
     starts = bench()
-    culprit = step(toy, "import os, extra\ndef value():\n    return 1 + 0.1 * (not extra.IS_AHEAD)")
+    culprit = step(toy, "import os, extra\ndef value():\n    return 1 + (not extra.IS_AHEAD)")
     assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
-    assert starts().count("cold") == 2
+    assert starts().count("cold") == 4
 
 
 def test_a_variable_that_the_script_sets_before_an_import_holds_in_warm_runs(toy, heavy, bench):
@@ -108,14 +109,14 @@ def test_a_variable_that_the_script_sets_before_an_import_holds_in_warm_runs(toy
     culprit = step(toy)
     change = only_change(find(*toy.range, *heavy, *TIME))
     assert (change["revision"], change["before"]) == (culprit, pytest.approx(25, rel=0.04))
-    assert starts().count("cold") == 2
+    assert starts().count("cold") == 4
 
 
 def test_variables_that_are_put_back_count_as_unchanged(toy, heavy, bench):
     starts = bench(before="saved = dict(os.environ); os.environ.clear(); os.environ.update(saved)")
     culprit = step(toy, around=1)
     assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
-    assert starts().count("cold") == 2
+    assert starts().count("cold") == 4
 
 
 def test_a_commit_that_sets_a_variable_before_an_import_is_blamed(toy, heavy, bench):
@@ -128,10 +129,10 @@ def test_a_commit_that_sets_a_variable_before_an_import_is_blamed(toy, heavy, be
 def test_a_slowdown_late_in_a_run_is_seen_by_warm_runs(toy, heavy, bench):
     steps = "times = [toy.value() if step >= 25 else 1 for step in range(30)]"
     starts = bench("sum(times) / 30", after=f"{steps}\nfor each in times: print('step_ms =', 100 * each)")
-    culprit = step(toy, "def value():\n    return 4")
+    culprit = step(toy, "def value():\n    return 7")
     change = only_change(find(*toy.range, *heavy, *TIME))
-    assert (change["revision"], change["after"]) == (culprit, pytest.approx(150, rel=0.04))
-    assert starts().count("cold") == 2
+    assert (change["revision"], change["after"]) == (culprit, pytest.approx(200, rel=0.04))
+    assert starts().count("cold") == 4
 
 
 @pytest.mark.usefixtures("writable")
@@ -139,7 +140,15 @@ def test_a_launcher_is_forked_and_its_ranks_start_afresh(toy, heavy, bench, desk
     starts, culprit = bench(), step(toy)
     assert only_change(find(*toy.range, *heavy, *TIME[:3], "launch", "bench.py"))["revision"] == culprit
     assert set(starts()) == {"cold"}
-    assert (desk / "launches").read_text().split().count("cold") == 2
+    assert (desk / "launches").read_text().split().count("cold") == 4
+
+
+def test_a_variable_that_only_commits_in_the_middle_set_before_an_import_gets_no_later_one_blamed(toy, heavy, bench):
+    bench("max(heavy.THREADS, toy.THREADS)")
+    toy.start = toy.code("THREADS = 1")
+    culprit = step(toy, "import os\nos.environ['THREADS'] = '3'\nTHREADS = 1", around=1)
+    toy.code("THREADS = 3")
+    assert only_change(find(*toy.range, *heavy, *TIME))["revision"] == culprit
 
 
 def test_a_credential_that_the_script_sets_is_not_stored(toy, heavy, bench, toy_cache):

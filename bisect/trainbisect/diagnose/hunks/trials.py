@@ -15,6 +15,7 @@ from trainbisect.search.thresholds import (
     RESTORED_SHARE_OF_A_CLEAR_STEP,
     RESTORED_WITHIN,
 )
+from trainbisect.values.change import relative_change
 from trainbisect.values.metric import Failure, Metric, Value, finite, is_number, kind_of
 from trainbisect.values.progress import Phase
 from trainbisect.values.records.search import Change, Verdict
@@ -51,8 +52,7 @@ class Trials:
             return value
         if not (self.by_statistics and is_number(value)):
             return self._is_back(value)
-        good, bad = finite(self.change.values)
-        effect = self.demand * (good - bad) / (abs(bad) or abs(good))
+        effect = self.demand * relative_change(self.change.after, self.change.before)
         seen = glance(runs, (0, 1), (effect,), MOST_RUNS_OF_A_GLANCE, self.noise, phase=Phase.NARROWING_TO_HUNKS)
         if runs.stopped:
             raise self._out_of_runs

@@ -95,6 +95,10 @@ class ExactBelief(Belief):
         return sum(span.high - span.low for span in self._steps) or self.high - self.low
 
     @property
+    def shows_in_every_run(self) -> bool:
+        return True
+
+    @property
     def is_spread(self) -> bool:
         return not self._steps
 

@@ -18,6 +18,8 @@ from trainbisect.search.kalman.scale import smallest_effect, typical_values
 from trainbisect.search.pair_test import Bet, Effects
 from trainbisect.search.table import Table
 from trainbisect.search.thresholds import (
+    CLEAR_OF_NOISE,
+    CLEAR_OF_STALLS,
     DEFAULT_MIN_EFFECT,
     OBVIOUS_SECOND_STEP,
     SECOND_STEP_SHARE,
@@ -141,6 +143,14 @@ class NoisyBelief(Belief):
     @property
     def bits_per_run(self) -> float:
         return self._bits_per_run(max(abs(self.posterior.step), self._min_effect))
+
+    @property
+    def shows_in_every_run(self) -> bool:
+        return abs(self.posterior.step) >= max(math.log(CLEAR_OF_STALLS), CLEAR_OF_NOISE * self.posterior.noise)
+
+    @property
+    def noise(self) -> float:
+        return self.posterior.noise
 
     @property
     def is_spread(self) -> bool:
