@@ -30,26 +30,26 @@ class Row:
 
 _UNSTEADY = Conditions(0.03, drift=0.08, stalls=0.05)
 _DROPS = [
-    Row("drop-2", Conditions(0.02), 0.1, 0.99, 0.005, 28.6),
-    Row("drop-5", Conditions(0.05), 0.1, 0.99, 0.005, 66.2),
-    Row("drop-10", Conditions(0.10), 0.1, 0.98, 0.01, 222.9),
-    Row("drop-drift", _UNSTEADY, 0.1, 0.99, 0.005, 54.9),
+    Row("drop-2", Conditions(0.02), 0.1, 0.99, 0.005, 31.4),
+    Row("drop-5", Conditions(0.05), 0.1, 0.99, 0.005, 70.8),
+    Row("drop-10", Conditions(0.10), 0.1, 0.98, 0.01, 235.6),
+    Row("drop-drift", _UNSTEADY, 0.1, 0.99, 0.005, 62.6),
 ]
-_EXACT = Row("exact", Conditions(), 0.1, 1.0, 0.0, 20.8, metric=LOSS)
-_MISLED_RUNS = (29.3, 68.6, 233.1, 59.7, 21.4)
-_RUNS_AT_90 = (27.7, 59.7, 188.4, 48.9)
+_EXACT = Row("exact", Conditions(), 0.1, 1.0, 0.0, 23.8, metric=LOSS)
+_MISLED_RUNS = (32.2, 74.3, 241.0, 67.0, 24.5)
+_RUNS_AT_90 = (27.2, 63.2, 201.8, 53.3)
 _ORDINARY = [
     *_DROPS,
-    Row("flat-2", Conditions(0.02), 0.0, 0.95, 0.005, 17.2),
-    Row("flat-5", Conditions(0.05), 0.0, 0.95, 0.005, 51.3),
-    Row("flat-10", Conditions(0.10), 0.0, 0.95, 0.005, 203.6),
-    Row("flat-drift", _UNSTEADY, 0.0, 0.95, 0.005, 29.1),
+    Row("flat-2", Conditions(0.02), 0.0, 0.95, 0.005, 16.0),
+    Row("flat-5", Conditions(0.05), 0.0, 0.95, 0.005, 53.0),
+    Row("flat-10", Conditions(0.10), 0.0, 0.95, 0.005, 214.2),
+    Row("flat-drift", _UNSTEADY, 0.0, 0.95, 0.005, 33.7),
     _EXACT,
-    Row("uneven-large", Conditions(0.2, later_noise=0.01), 0.95, 0.99, 0.005, 29.0),
-    Row("uneven-small", Conditions(0.1, later_noise=0.01), 0.2, 0.99, 0.005, 42.6),
-    Row("two-3", Conditions(0.03), 0.1, 0.95, 0.01, 67.6, second_drop=0.1),
-    Row("two-5", Conditions(0.05), 0.1, 0.8, 0.01, 115.6, second_drop=0.1),
-    Row("two-unequal", Conditions(0.03), 0.5, 0.95, 0.01, 45.2, second_drop=0.12),
+    Row("uneven-large", Conditions(0.2, later_noise=0.01), 0.95, 0.99, 0.005, 31.0),
+    Row("uneven-small", Conditions(0.1, later_noise=0.01), 0.2, 0.99, 0.005, 49.4),
+    Row("two-3", Conditions(0.03), 0.1, 0.95, 0.01, 73.1, second_drop=0.1),
+    Row("two-5", Conditions(0.05), 0.1, 0.8, 0.01, 123.0, second_drop=0.1),
+    Row("two-unequal", Conditions(0.03), 0.5, 0.95, 0.01, 52.7, second_drop=0.12),
     *(
         replace(row, name=f"{row.name}-misled", misled=True, most_runs=runs)
         for row, runs in zip((*_DROPS, _EXACT), _MISLED_RUNS, strict=True)

@@ -10,7 +10,7 @@ import pytest
 SCRIPT = Path(__file__).parents[2] / "scripts" / "benchmarks" / "accuracy.py"
 NOISY = ["drop-2", "drop-5", "drop-drift", "flat-2", "flat-5", "flat-drift"]
 ORDINARY = [*NOISY, "exact", "uneven-large", "two-unequal", "drop-5-misled", "exact-misled", "drop-5-at-0.9"]
-MACHINES = ["two-of-four", "two-values", "crash", "first-run", "spells"]
+MACHINES = ["two-of-four", "two-values", "crash", "first-run", "spells", "fork-server"]
 HARD = ["jitter-0.5", *(name + kind for name in MACHINES for kind in ("", "-flat", "-compare", "-compare-flat"))]
 
 
