@@ -104,7 +104,7 @@ def test_the_end_that_is_over_first_does_not_choose_the_environment_of_the_middl
         first, again = find(*search), find(*search)
     assert only_change(first)["revision"] == only_change(again)["revision"] == culprit
     assert again["measurements"] + again["reused"] == first["measurements"]
-    assert again["measurements"] <= 5  # the drawn runs
+    assert again["measurements"] <= 5  # the proof
 
 
 def test_timed_runs_never_share_a_core_even_with_more_jobs_than_cores(toy, desk, runs):

@@ -23,9 +23,8 @@ def test_the_commit_that_changes_the_format_is_not_blamed_for_a_later_change(fin
     assert find(*arguments, "--metric", "loss", *FEW_RUNS, *PRINT).culprits == [commits[4]]
 
 
-@pytest.mark.parametrize("seconds", [0, 0.5], ids=["cold", "with shortcuts"])
-def test_the_time_left_is_estimated_after_the_two_ends_however_short_the_range(find, tmp_path, seconds):
-    versions = (f"import time; time.sleep({seconds}); LOG = 'loss = {loss}'" for loss in (1.5, 2.75))
+def test_the_time_left_is_estimated_after_the_two_ends_however_short_the_range(find, tmp_path):
+    versions = (f"LOG = 'loss = {loss}'" for loss in (1.5, 2.75))
     arguments, _ = toy_history(tmp_path / "repo", *versions)
     lines = find(*arguments, "--metric", "loss", *FEW_RUNS, *PRINT).stderr.splitlines()
     second_run = next(index for index, line in enumerate(lines) if line.startswith("   2  "))

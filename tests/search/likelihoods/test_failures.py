@@ -69,8 +69,8 @@ def test_a_spent_budget_blames_nobody():
 
 @pytest.mark.parametrize(("before", "after"), [(0.1, 0.55), (0.2, 0.65)])
 def test_a_failure_that_the_good_end_has_too_is_rarely_no_change_once_it_is_far_more_frequent(before, after):
-    findings = [search(failing(levels(before, {40: after}), seed), seed, max_measurements=90) for seed in range(30)]
-    assert sum(finding.verdict is Verdict.NO_CHANGE and bool(finding.notes) for finding in findings) <= 1
+    findings = [search(failing(levels(before, {40: after}), seed), seed, max_measurements=90) for seed in range(150)]
+    assert sum(finding.verdict is Verdict.NO_CHANGE and bool(finding.notes) for finding in findings) <= 5
 
 
 def test_runs_that_end_well_without_the_metric_count_as_failures():

@@ -1,6 +1,7 @@
 """A value that varies from run to run. The Kalman filters say where its step probably lies."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -21,7 +22,9 @@ from trainbisect.search.thresholds import (
     CLEAR_OF_NOISE,
     CLEAR_OF_STALLS,
     DEFAULT_MIN_EFFECT,
+    GAP_IN_NOISE,
     OBVIOUS_SECOND_STEP,
+    PROVED_MULTIPLE,
     SECOND_STEP_SHARE,
     SHARE_BESIDE_A_STEP,
     SLOPE_SHARE,
@@ -170,6 +173,8 @@ class NoisyBelief(Belief):
         return [NoisyBelief(self.table, self.settings, *part, least_effect=least, gap=gap) for part in parts]
 
     def sides(self, step: Step) -> Sequence[Belief]:
+        if self._accounts_for_the_gap(step):
+            return ()
         parts = zip((self.low, step.sides[1]), (step.sides[0], self.high), strict=True)
         # Each side may have its own noise: a wait that slows every step also steadies it.
         machine = 0.9 * self.posterior.machine + 0.1 * MACHINE_PRIOR
@@ -228,6 +233,18 @@ class NoisyBelief(Belief):
         """Until each end has two runs, or the noise is known from elsewhere, the model's word is worth nothing."""
         fewest = 1 if self._machine is not MACHINE_PRIOR else 2
         return all(len(finite(self.table.at(end))) >= fewest for end in self.ends)
+
+    def _accounts_for_the_gap(self, step: Step) -> bool:
+        """Whether a plain step is all that lies between the ends, by two timing groups that each ran both."""
+        if not self.shows_in_every_run or GAP_IN_NOISE * self.noise > PROVED_MULTIPLE * self._least_beside:
+            return False
+        scale, by_group = self.posterior.scale, defaultdict(list)
+        for reading in self.posterior.readings:
+            by_group[reading.group].append(reading)
+        with_both = [each for each in by_group.values() if {*self.ends} <= {reading.position for reading in each}]
+        moves = [finite(step.values), *(typical_values(readings, *self.ends) for readings in with_both)]
+        found, *gaps = (scale.of(after) - scale.of(before) for before, after in moves)
+        return len(gaps) > 1 and all(abs(gap - found) < self._least_beside for gap in gaps)
 
     def _posterior_after(self, count: int) -> Posterior:
         weights = self.table.weights[self.low : self.high]
