@@ -158,3 +158,17 @@ def test_a_wild_metric_that_nobody_asked_for_gets_only_a_short_look():
         return len(call.measurements)
 
     assert sorted(map(runs, range(10)))[6] <= 30
+
+
+@pytest.mark.parametrize(("later", "expected"), [(1.0, [20]), (3.0, [20, 30])])
+def test_the_time_of_the_whole_process_is_searched_only_if_its_jump_lasts(later, expected):
+    chance, count = random.Random(0), itertools.count()
+
+    def run(revision, launcher):
+        at, is_early = int(revision.id), next(count) < 24  # so long, the machine is busy whenever the bad end runs
+        seconds = (3.0 if is_early else later) if at >= 30 else 1.0
+        return {"loss": 1.5 + (at >= 20), "wall_seconds": seconds * chance.lognormvariate(0, 0.1)}
+
+    call = InProcess(run, seed="")
+    result = call.find(40)
+    assert (result.verdict, culprits(result)) == (Verdict.FOUND, expected)

@@ -73,9 +73,11 @@ class Screening:
             size = max(self._smallest(metric), DEFAULT_MIN_EFFECT * runs.is_noisy)
             most_runs = MOST_RUNS_OF_A_GLANCE if is_worth_runs else 0
             seen = glance(runs, (0, 1), (size, -size), most_runs, phase=Phase.COMPARING_ENDS)
-            if seen.answer is PairAnswer.DIFFERENT:
+            is_plain = seen.answer is PairAnswer.DIFFERENT
+            if is_plain and not is_incidental:
                 return True
-            if is_beside_a_change and not seen.is_likely:
+            # A busy machine moves the time of a whole process, so that takes a plain sign, and then a proof.
+            if is_beside_a_change and not (is_plain if is_incidental else seen.is_likely):
                 reason = f"a short look showed no change; to rule one out, ask for it with --metric {metric.name}"
                 unproved = MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=runs.stopped or reason)
                 outcome = unproved if runs.is_noisy else MetricOutcome(metric, Verdict.NO_CHANGE, size, 0.0)
