@@ -18,7 +18,7 @@ inputs:
     description: What a gate compares HEAD with. By default, the base of the pull request, merge group or push.
     default: ""
   fail-if-inconclusive:
-    description: Whether a gate that cannot tell fails, in place of passing with a warning.
+    description: Whether a gate that noise left unsettled fails too. One that compared nothing always does.
     default: "false"
   commits:
     description: How many of the newest commits a nightly job measures, where they have no results yet.
@@ -60,7 +60,7 @@ runs:
       env:
         PYTHON: ${{ inputs.python }}
         USE: ${{ inputs.working-directory }} ${{ inputs.bench }} ${{ inputs.arguments }}
-        FILES: ${{ hashFiles('**/trainbisect.toml', '**/pyproject.toml', '**/setup.py', '**/setup.cfg') }}
+        FILES: ${{ hashFiles('**/trainbisect.toml', '**/pyproject.toml', '**/setup.py', '**/setup.cfg', '**/*.lock', '**/pylock.toml', '**/requirements.txt') }}
       run: |
         tool="$RUNNER_TEMP/trainbisect"
         if [ ! -x "$tool/bin/trainbisect" ]; then

@@ -76,13 +76,22 @@ def gate(inputs: Mapping[str, str], repository: str, arguments: Sequence[str]) -
     if inputs["fail-if-inconclusive"] not in ("true", "false"):
         refuse("the input `fail-if-inconclusive` is neither true nor false", "write one of them")
     base = commit_of(inputs["base"] or base_of_event())
-    status = trainbisect("compare", base, "HEAD", "--repo", repository, *arguments)
+    status, only_noise = compare(base, "HEAD", "--repo", repository, *arguments)
     if status in VERDICTS:
         append("GITHUB_OUTPUT", f"verdict={VERDICTS[status]}")
-    if VERDICTS.get(status) == "inconclusive" and inputs["fail-if-inconclusive"] == "false":
-        print("::warning::The comparison was inconclusive; the job summary says why.")
+    if only_noise and inputs["fail-if-inconclusive"] == "false":
+        print("::warning::Noise left the comparison inconclusive; the job summary has the figures.")
         return 0
     return status
+
+
+def compare(*arguments: str) -> tuple[int, bool]:
+    """Its exit status, and whether that is "inconclusive" because of noise alone. The log gets the report."""
+    command = [Path(sys.executable).with_name("trainbisect"), "compare", "--json", *arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE)
+    report = Path(arguments[arguments.index("--markdown") + 1])
+    print(report.read_text(encoding="utf-8") if report.exists() else "", flush=True)
+    return done.returncode, VERDICTS.get(done.returncode) == "inconclusive" and json.loads(done.stdout)["only_noise"]
 
 
 def base_of_event() -> str:

@@ -19,6 +19,9 @@ settings.load_profile("seeded")
 # Tests run side by side, and torch's threads spin while they wait for a core: a 5 s run then takes two minutes.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Users' machines write bytecode, and without it a stale .pyc could never show.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # A shell's background job ignores SIGINT, and would pass that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -40,8 +40,10 @@ class FileWatcher:
         if event == "open" and isinstance(arguments[2], int):
             if not arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
                 self._note(arguments[0], "read")
-        elif event == "sqlite3.connect":
+        elif event in ("sqlite3.connect", "ctypes.dlopen"):
             self._note(arguments[0], "read")
+        elif event == "import" and arguments[1]:  # only a compiled module comes with its file
+            self._note(arguments[1], "read")
         elif event == "socket.connect" and not self._has_connected and isinstance(arguments[1], tuple):
             self._has_connected = True
             self._report("connection")
@@ -96,6 +98,21 @@ def watch(folders: list[str], ignored: list[str], system: list[str], copy: str, 
     for name in ("exists", "isfile", "isdir"):
         watcher.watch_test([os.path, genericpath], name)  # pickle looks for them in the second
     once_imported("pathlib", watcher.watch_pathlib)
+
+
+def watch_for(paths: list[str], copy: str, report: Callable[..., None]) -> None:
+    """Report these few files when they are opened, wherever they lie."""
+    left = set(paths)
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(arguments[0], (str, bytes, os.PathLike)):
+            with contextlib.suppress(OSError, ValueError):
+                path = os.path.abspath(os.fsdecode(arguments[0])).replace(copy, "", 1)
+                if (path := source_from_cache(path) if path.endswith(".pyc") else path) in left:
+                    left.remove(path)
+                    report("uncommitted", path=path)
+
+    sys.addaudithook(audit)
 
 
 def _prefixes(folders: list[str]) -> tuple[str, ...]:

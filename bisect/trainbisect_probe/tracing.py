@@ -22,8 +22,9 @@ _FREE_TOOL_IDS = (4, 3)
 
 
 class _Tracer:
-    def __init__(self, tree: str, report: Callable[..., None]) -> None:
+    def __init__(self, tree: str, working_trees: list[str], report: Callable[..., None]) -> None:
         self._folders = tuple({os.path.join(folder, "") for folder in (tree, os.path.realpath(tree))})
+        self._working_trees = [os.path.join(folder, "") for folder in working_trees]
         self._report = report
         self._seen: set[tuple[object, ...]] = set()
         self._foreign: set[object] = set()
@@ -99,9 +100,13 @@ class _Tracer:
             path = os.path.abspath(file)
         except OSError:  # the working folder is gone
             return None
-        return next((path[len(folder) :] for folder in self._folders if path.startswith(folder)), None)
+        if folder := next(filter(path.startswith, self._folders), None):
+            return path[len(folder) :]
+        # Without mounts, a working tree's path follows that of the run's copy. It may also hold an environment.
+        names = (path.partition(folder)[2] for folder in self._working_trees if "-packages/" not in path)
+        return next(filter(None, names), None)
 
 
-def start(options: Mapping[str, object], report: Callable[..., None]) -> None:
+def start(options: Mapping[str, list[str]], report: Callable[..., None]) -> None:
     if tree := os.environ.get("TRAINBISECT_SOURCE"):
-        _Tracer(tree, report).start()
+        _Tracer(tree, options.get("working_trees", []), report).start()

@@ -24,6 +24,7 @@ from typing import Any, NoReturn
 
 from trainbisect_probe import watch
 from trainbisect_probe.isolation.entering import adapt_python, enter
+from trainbisect_probe.isolation.laying import in_view
 from trainbisect_probe.isolation.view import View
 
 
@@ -50,7 +51,7 @@ def main(packages: Sequence[str]) -> None:
     os.dup2(2, 1)
     del sys.path[0]
     start = json.loads(requests.readline())
-    enter(view := View(**start["view"]), is_server=start["forks"])
+    enter(view := View(**start["view"]), is_server=True)
     adapt_python(view)
     set_here = _preload(start["imports"], packages)
     os.write(replies, b"0\n")
@@ -107,12 +108,14 @@ def _forget(packages: Sequence[str]) -> None:
 
 
 def _become(request: dict[str, Any], set_here: dict[str, str], is_fork: bool) -> NoReturn:
-    code = 1
+    code, view = 1, View(**request["view"])
     try:
         if is_fork:
             os.setsid()
-            _enter_or_give_up(View(**request["view"]))
+            _enter_or_give_up(view)
             _reseed()
+        else:
+            enter(view)  # the old one would go on showing the files that it has seen, which were another revision's
         output = os.open(request["output"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         os.dup2(output, 1)
         os.dup2(output, 2)
@@ -126,7 +129,7 @@ def _become(request: dict[str, Any], set_here: dict[str, str], is_fork: bool) ->
         if not request["timed"]:
             gc.freeze()  # a collection would touch, and so copy, every page. In a timed run it must cost what it does
         watch.start()
-        code = _run(request["arguments"])
+        code = _run(in_view(request["arguments"], view))
         for thread in threading.enumerate():
             if thread is not threading.current_thread() and not thread.daemon:
                 thread.join()

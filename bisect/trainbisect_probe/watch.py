@@ -11,6 +11,7 @@ from functools import partial
 
 from trainbisect_probe import imports, inputs, memory
 from trainbisect_probe.isolation.entering import adapt_python
+from trainbisect_probe.isolation.laying import redirect_imports
 from trainbisect_probe.isolation.view import MOUNTS, View
 
 SCHEMA = 1
@@ -26,11 +27,14 @@ def start() -> None:
     report = partial(_report, request["events"])
     if view.protection != MOUNTS:
         importlib.import_module("trainbisect_probe.isolation.stale_reads").start(report)
+        redirect_imports(view)
     memory.watch(report)
     imports.pin(request["packages"], request["roots"], request["bytecode"], report)
     imports.withhold(request["absent"])
     if request["user_folders"]:
         inputs.watch(request["user_folders"], request["ignored_folders"], request["system_folders"], view.copy, report)
+    if request["uncommitted"]:
+        inputs.watch_for(request["uncommitted"], view.copy, report)
     for name, options in request["watchers"].items():
         importlib.import_module(f"trainbisect_probe.{name}").start(options, report)
 

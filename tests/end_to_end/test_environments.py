@@ -72,23 +72,24 @@ def test_a_pin_that_is_newer_than_the_range_is_honoured(toy):
     assert environment["packages"] == {"dep": "3"}
 
 
-def test_a_change_made_by_a_dependency_blames_no_commit(toy):
+def test_a_commit_that_moves_a_pin_answers_for_what_the_package_does(toy):
     toy.start = pinned(toy, "1", "dep.VALUE")
     toy.filler(2)
     bump = pinned(toy, "2", "dep.VALUE")
     with serve_index(dep("1", 1.0), dep("2", 2.5)) as index:
-        change = only_change(find(*toy.range, "--index-url", index.url, *FEW_RUNS, *LOSS, status=3))
-    assert (change["revision"], change["suspects"]) == (None, [bump])
-    assert "dep 1 → 2" in change["notes"][0]
+        change = only_change(find(*toy.range, "--index-url", index.url, *FEW_RUNS, *LOSS))
+    assert change["revision"] == bump
+    assert "dep 1 → 2 takes loss from 1 to 2.5" in change["notes"][0]
 
 
-def test_a_culprit_that_also_moves_a_pin_is_confirmed_in_one_environment(toy):
+def test_a_package_that_the_culprit_moves_is_cleared_where_the_code_did_it(toy):
     toy.start = pinned(toy, "1", "1.0 + dep.VALUE")
     toy.filler(2)
     culprit = pinned(toy, "2", "2.5 + dep.VALUE")
-    with serve_index(dep("1", 0), dep("2", 10)) as index:
+    with serve_index(dep("1", 0), dep("2", 0)) as index:
         change = only_change(find(*toy.range, "--index-url", index.url, *FEW_RUNS, *LOSS))
-    assert (change["revision"], change["before"], change["after"]) == (culprit, 11.0, 12.5)
+    assert (change["revision"], change["before"], change["after"]) == (culprit, 1.0, 2.5)
+    assert "(dep 1 → 2), but they do not make this change" in change["notes"][0]
 
 
 def test_a_revision_that_a_later_dependency_breaks_gets_the_one_of_its_own_day(toy):

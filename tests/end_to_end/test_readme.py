@@ -19,6 +19,7 @@ README = (CHECKOUT / "README.md").read_text()
 FIRST, *RESULT = re.search(r"```console\n\$ (.*?)```", README, re.DOTALL)[1].splitlines()
 EXAMPLES = re.findall(r"^trainbisect .*", README, re.MULTILINE)
 ON_TRANSFORMERS = [line for line in EXAMPLES if "--bench invariants" in line]
+ON_PEFT = [line for line in EXAMPLES if "--package peft" in line]
 PROGRAMS = Path(sys.executable).parent
 PROJECT = {
     "pyproject.toml": '[project]\nname = "toy"\nversion = "1.0"\n',
@@ -56,6 +57,14 @@ def test_the_invariants_tell_a_fix_from_a_break(tmp_path):
     assert (found[0], found[-1]) == (("Improvement", "4.46.0"), ("Regression", "4.47.0"))
 
 
+def test_the_example_for_a_library_s_releases(desk):
+    (desk / "train.py").write_text("import peft\nprint('loss =', peft.LOSS)")
+    releases = [wheel("peft", f"0.{n}.0", {"peft.py": f"LOSS = {1.5 + (n >= 15)}"}) for n in range(13, 18)]
+    with serve_index(*releases) as index:
+        done = typed(*ON_PEFT, desk, UV_DEFAULT_INDEX=index.url)
+    assert "culprit      release 0.15.0" in done.stdout, done.stderr
+
+
 def test_the_examples_for_a_project_of_ones_own(desk):
     repo = Repo(desk / "project")
     repo.commit("Start", PROJECT)
@@ -64,7 +73,7 @@ def test_the_examples_for_a_project_of_ones_own(desk):
     culprit = repo.commit("Raise the loss", {"src/toy/__init__.py": "LOSS = 2.5\n"})
     repo.filler(8)
     releases = [wheel("toy", f"1.{n}", {"toy.py": f"LOSS = {loss}"}) for n, loss in enumerate((1.5, 2.5, 2.5))]
-    look, *others = (line for line in EXAMPLES if line not in ON_TRANSFORMERS)
+    look, *others = (line for line in EXAMPLES if line not in (*ON_TRANSFORMERS, *ON_PEFT))
     with serve_index(*releases) as index:
         steps = [
             typed(look, repo, PYTHONPATH="src"),

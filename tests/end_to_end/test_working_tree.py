@@ -30,13 +30,6 @@ def test_a_head_that_deletes_a_module_in_use_is_broken(here):
     assert trainbisect("compare", base, "main", "--repo", ".", *train()).returncode == 1
 
 
-def test_an_edit_to_the_script_itself_is_never_called_no_change(here):
-    culprit = here.commit("Edit the script", {"train.py": SCRIPT.replace("toy.VALUE", "toy.VALUE * 7")})
-    assert "{source}/train.py" in find(*here.range, *train(), status=3)["metrics"][0]["reason"]
-    assert trainbisect("compare", here.start, "main", "--repo", ".", *train()).returncode == 3
-    assert only_change(find(*here.range, *train("{source}/train.py")))["revision"] == culprit
-
-
 def test_a_shell_script_that_replaces_pythonpath_still_gets_the_revision(here):
     here.start = here.commit("Add a launcher", {"run.sh": "PYTHONPATH=. python train.py"})
     culprit = here.value(2.5)

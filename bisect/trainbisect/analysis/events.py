@@ -113,7 +113,8 @@ def _named_by(entry: Expected, event: Event, timeline: Timeline) -> tuple[MovedS
 
     def holds(step: SeriesChange) -> bool:
         if step.culprit:
-            return is_meant(step.culprit.id) or is_meant(step.bad.id)
+            merge = step.found and step.found.merge
+            return any(is_meant(each.id) for each in (step.culprit, step.bad, merge) if each)
         inside = [timeline.revisions[place + 1] for place in _places_of(step, timeline)]
         return any(is_meant(each.id) for each in (*inside, *timeline.suspects(step.good, step.bad)))
 

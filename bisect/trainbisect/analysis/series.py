@@ -96,6 +96,8 @@ def _difference(before: Conditions, after: Conditions) -> str:
     old, new = facts(before), facts(after)
     if before.cpu and after.cpu:  # a record may lack it
         old["CPU"], new["CPU"] = before.cpu, after.cpu
+    if before.data and after.data:
+        old["data"], new["data"] = before.data, after.data
     moved = [name for name in old | new if old.get(name) != new.get(name)]
     if not moved and before.environment != after.environment:
         return "indirect dependencies"

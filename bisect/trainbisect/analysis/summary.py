@@ -17,13 +17,18 @@ from trainbisect.values.timeline import RepositoryInfo
 
 
 def analyse_results(
-    results: ResultSet, searches: Sequence[SearchRecord], repository: RepositoryInfo, expected: Sequence[Expected] = ()
+    results: ResultSet,
+    searches: Sequence[SearchRecord],
+    repository: RepositoryInfo,
+    expected: Sequence[Expected] = (),
+    accepted: Sequence[Expected] = (),
 ) -> ResultsAnalysis:
+    """The `accepted` entries come from commits, and need not name any event."""
     timeline = build_timeline(results.files, repository)
     all_series = build_series(results, timeline)
     analyses = without_side_effects(analyse_together(all_series, timeline, searches), timeline)
     retired = retired_among(all_series, timeline, results)
-    events = tuple(marked(regression_events(analyses, retired, timeline), expected, timeline))
+    events = tuple(marked(regression_events(analyses, retired, timeline), [*expected, *accepted], timeline))
     judged = [each for each in analyses if each.series not in retired and not each.series.has_caveat]
     neutral = [
         MovedSeries(change, EventState.OPEN, command=change.command)

@@ -37,6 +37,7 @@ def find(
     max_steps: int | None = None,
     command: Sequence[Word] = (),
     stop_after_steps: int | None = None,
+    hold: AnyPath | Sequence[AnyPath] = (),
     allow_write: AnyPath | Sequence[AnyPath] = (),
     allow_output_dir: bool = False,
     allow_trackers: bool = False,
@@ -67,11 +68,13 @@ def find(
     """Find the commit or release in `ends`, which is "GOOD..BAD", that moved a metric."""
 
 def compare(
-    base: str,
-    head: str,
+    base: str | None = None,
+    head: str | None = None,
     *,
     repo: AnyPath | None = None,
     package: str | None = None,
+    good_env: AnyPath | None = None,
+    bad_env: AnyPath | None = None,
     bench: str | None = None,
     asv: str | None = None,
     params: Mapping[str, Word | Sequence[Word]] | None = None,
@@ -84,6 +87,7 @@ def compare(
     max_steps: int | None = None,
     command: Sequence[Word] = (),
     stop_after_steps: int | None = None,
+    hold: AnyPath | Sequence[AnyPath] = (),
     allow_write: AnyPath | Sequence[AnyPath] = (),
     allow_output_dir: bool = False,
     allow_trackers: bool = False,
@@ -105,6 +109,7 @@ def compare(
     fresh: bool = False,
     offline: bool = False,
     find: bool = False,
+    accept: str | Sequence[str] = (),
     save: bool = True,
     progress: bool = False,
 ) -> CompareResult:
@@ -141,11 +146,13 @@ def run(
     """Measure each of `ranges`, which is "OLD..NEW" or one revision, into the folder `results`."""
 
 def explain(
-    good: str | os.PathLike[str],
-    bad: str | os.PathLike[str],
+    good: str | os.PathLike[str] | None = None,
+    bad: str | os.PathLike[str] | None = None,
     *,
     repo: AnyPath | None = None,
     package: str | None = None,
+    good_env: AnyPath | None = None,
+    bad_env: AnyPath | None = None,
     bench: str | None = None,
     asv: str | None = None,
     params: Mapping[str, Word | Sequence[Word]] | None = None,
@@ -158,6 +165,7 @@ def explain(
     max_steps: int | None = None,
     command: Sequence[Word] = (),
     stop_after_steps: int | None = None,
+    hold: AnyPath | Sequence[AnyPath] = (),
     allow_write: AnyPath | Sequence[AnyPath] = (),
     allow_output_dir: bool = False,
     allow_trackers: bool = False,

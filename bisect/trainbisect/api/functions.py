@@ -60,12 +60,12 @@ def find(ends: str | None = None, **flags: Any) -> FindResult:
 
 
 @keywords_for(*COMPARE_FLAGS, _PROGRESS)
-def compare(base: str, head: str, **flags: Any) -> CompareResult:
+def compare(base: str | None = None, head: str | None = None, **flags: Any) -> CompareResult:
     """Run `base` and `head` in turn until it is clear whether anything regressed.
 
     The keywords are the flags of `trainbisect compare`, as in `find`. Raises SetupError for bad input.
     """
-    base, head = text("base", base), text("head", head)
+    base, head = ("" if value is None else text(name, value) for name, value in (("base", base), ("head", head)))
     with _calling(flags, base, head) as observer:
         record = redacted(make_comparison(compare_request(base, head, flags), observer))
         name = _saved_id(record) if flags["save"] else None
@@ -89,12 +89,14 @@ def run(ranges: str | Sequence[str], **flags: Any) -> RunResult:
 
 
 @keywords_for(*EXPLAIN_FLAGS, _PROGRESS)
-def explain(good: AnyPath, bad: AnyPath, **flags: Any) -> ExplainResult:
+def explain(good: AnyPath | None = None, bad: AnyPath | None = None, **flags: Any) -> ExplainResult:
     """Run `good` and `bad`, and say where they differ in time, memory and behaviour.
 
     The keywords are the flags of `trainbisect explain`, as in `find`. Raises SetupError for bad input.
     """
-    good, bad = revision_or_file("good", good), revision_or_file("bad", bad)
+    good, bad = (
+        "" if value is None else revision_or_file(name, value) for name, value in (("good", good), ("bad", bad))
+    )
     with _calling(flags, good, bad) as observer:
         record = redacted(make_explanation(explain_request(good, bad, flags), observer))
         return result_of(ExplainResult, explanation_json(record), explanation_markdown(record))

@@ -13,7 +13,7 @@ from trainbisect.commands.asv.state import AsvState
 from trainbisect.report.compare.terminal import print_comparison, print_table
 from trainbisect.report.progress import ProgressDisplay
 from trainbisect.search.types import Settings
-from trainbisect.values.records.comparison import is_improvement, is_open, is_regression
+from trainbisect.values.records.comparison import GateVerdict, is_improvement, is_open, is_regression
 
 _COULD_NOT_RUN = 2  # asv's own status for benchmarks that fail
 
@@ -43,10 +43,16 @@ class _Gate:
         comparisons = [each for verdict in verdicts for each in verdict.comparisons]
         if not comparisons:
             _stop("Nothing was compared: every selected benchmark was skipped.")
+        has_regression = any(map(is_regression, comparisons))
+        unsettled = (
+            each.record for each in verdicts if each.record and each.record.verdict is GateVerdict.INCONCLUSIVE
+        )
+        if not has_regression and not all(record.is_only_noise for record in unsettled):
+            _stop("A comparison was inconclusive, and not because of noise. Its report above says why.")
         if unclear := dict.fromkeys(each.metric.name for each in comparisons if is_open(each)):
-            log.warning(f"No verdict on {', '.join(unclear)}. Only a proven regression fails this command.")
+            log.warning(f"No verdict on {', '.join(unclear)}. Noise alone does not fail this command.")
         log.flush()
-        return any(map(is_regression, comparisons)), any(map(is_improvement, comparisons))
+        return has_regression, any(map(is_improvement, comparisons))
 
 
 def _verdicts(base: str, head: str, factor: float) -> list[AsvVerdict]:

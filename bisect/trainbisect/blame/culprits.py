@@ -9,8 +9,9 @@ from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.hidden_steps import HiddenSteps, Unchecked
 from trainbisect.blame.lines import PlacedChange, SearchedLine
 from trainbisect.blame.merges import MergeStep
+from trainbisect.blame.packages import packages_note
 from trainbisect.blame.reverts import in_force
-from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
+from trainbisect.experiment.pairs import Pair, aligned, as_measured, is_aligned, is_confounded
 from trainbisect.search.types import MetricResult, Step
 from trainbisect.values.change import change_kind, same_way
 from trainbisect.values.metric import Metric
@@ -62,17 +63,22 @@ class Blame:
             note = "Only some runs fail: {} before this change, and {} after it.".format(*step.failures)
             change = replace(change, failures=step.failures, notes=(note,))
         if step.settled and not step.gradual and len(step.suspects) == 1:
-            change = self._in_one_environment(replace(change, culprit=suspects[0]), parent, suspects[0], metric)
+            change = self._despite_environments(replace(change, culprit=suspects[0]), parent, suspects[0], metric)
         found = PlacedChange(change, step.suspects[-1], parent)
         if change.culprit is None or len(change.culprit.parents) < 2:
             return [found]
         earlier = in_force(self._history, line, [each for each in others if each.position < found.position])
         return self._within_merge(line, found, earlier)
 
-    def _in_one_environment(self, change: Change, parent: Revision, culprit: Revision, metric: Metric) -> Change:
+    def _despite_environments(self, change: Change, parent: Revision, culprit: Revision, metric: Metric) -> Change:
         own = as_measured(self._experiment, parent, culprit)
-        if not own.is_apart:
-            return change
+
+        def with_packages(found: Change, pair: Pair) -> Change:
+            notes = [packages_note(self._bisector, pair, metric, found.values)] if pair.is_apart else []
+            return replace(found, notes=(*found.notes, *notes))
+
+        if is_aligned(self._experiment, own):
+            return with_packages(change, own)
         moved = own.differences
         self._experiment.observer.say(f"the environment changes at {culprit.label} ({moved}); trying both sides in one")
 
@@ -88,12 +94,11 @@ class Blame:
                 note = (
                     f"The environment also changes here ({moved}). The values shown were measured in one environment."
                 )
-                return replace(
-                    change, before=result.steps[0].before, after=result.steps[0].after, notes=(*change.notes, note)
-                )
+                before, after = result.steps[0].values
+                return with_packages(replace(change, before=before, after=after, notes=(*change.notes, note)), pair)
             return None
 
-        if settled := in_one_environment(self._experiment, own, judged)[1]:
+        if settled := aligned(self._experiment, own, judged)[1]:
             return settled
         note = f"The environment also changes here ({moved}), and the two sides could not be compared in one."
         if is_confounded(self._experiment, own):

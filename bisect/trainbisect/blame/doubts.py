@@ -1,14 +1,22 @@
 """Where two ends that agree prove nothing, the answer is "inconclusive" and not "no change"."""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from trainbisect.base.formatting import listed
+from trainbisect.config.project.file import repository_holding
 from trainbisect.experiment.experiment import Experiment
+from trainbisect.experiment.working_files import is_under
+from trainbisect.metadata.checkout import COMPILED_SOURCES
 from trainbisect.values.measurement import FAILED_METRICS, NAN_STEP, Measurement
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
+
+_COMPILED_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # on Linux, and on macOS
 
 
 def in_doubt(outcome: MetricOutcome, reason: str | None) -> MetricOutcome:
@@ -31,13 +39,32 @@ def spoiled_ends(ends: Sequence[Measurement], metric: str) -> str | None:
     )
 
 
-def working_tree_doubt(experiment: Experiment, old: Revision, new: Revision) -> str | None:
-    """The command may read files that ought to follow the revision, from the user's folders, where they do not."""
-    names = experiment.history.edited_among(old, new, files_read(experiment))
-    if not names:
-        return None
-    edited = f"the range edits {listed(names, most=3)}, but every run used your working tree's copy"
-    return f"{edited}; {own_copy_advice(names)}"
+def working_tree_doubt(
+    experiment: Experiment, old: Revision, new: Revision, accepted: Collection[str] = ()
+) -> str | None:
+    """The runs may have used something of the user's in place of what the range changes."""
+    read, files = files_read(experiment), experiment.working_files
+    edited = files.unasked(experiment.history.edited_among(old, new, read))
+    if names := [name for name in edited if not is_under(name, accepted)]:
+        edits = f"the range edits {listed(names, most=3)}, but every run used your working tree's copy"
+        return f"{edits}; {own_copy_advice(names)}"
+    sources = [name for name in files.unasked(files.changed) if name.endswith(COMPILED_SOURCES)]
+    sources = [name for name in sources if not is_under(name, accepted)]
+    if sources and (built := sorted(filter(_is_compiled, read))):
+        return (
+            f"the range edits {listed(sources, most=3)}, but every run loaded {os.path.relpath(built[0])} as it was "
+            "built beforehand; have the command build it, as in: sh -c 'make && python train.py'"
+        )
+    return None
+
+
+def _is_compiled(path: str) -> bool:
+    """A library or a program, in a working tree."""
+    if repository_holding(Path(path).parent) is None or "-packages/" in path or "/bin/python" in path:
+        return False
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(4) in _COMPILED_STARTS
+    return False
 
 
 def files_read(experiment: Experiment) -> set[str]:
@@ -45,4 +72,4 @@ def files_read(experiment: Experiment) -> set[str]:
 
 
 def own_copy_advice(names: Sequence[str]) -> str:
-    return f"name each revision's own as {{source}}/{names[0]}, or copy it out of the repository to hold it fixed"
+    return f"name each revision's own as {{source}}/{names[0]}, or add --hold {names[0]} if that is meant"

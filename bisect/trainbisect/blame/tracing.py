@@ -64,7 +64,8 @@ _WHOLE_FILE = TracedFile(called=(Span(1, sys.maxsize, ""),))
 
 def trace(experiment: Experiment, side: Side, warm: WarmStart | None = None) -> Trace:
     """A compiled project's trace has no files."""
-    measurement, events = experiment.observe(side, {"tracing": {}}, warm=warm)
+    watchers = {"tracing": {"working_trees": experiment.working_files.tops}}
+    measurement, events = experiment.observe(side, watchers, warm=warm)
     started: dict[str, set[tuple[int, str]]] = defaultdict(set)
     for entry in events.of_kind("ran"):
         started[entry["file"]].add((entry["line"], entry["name"]))

@@ -17,23 +17,24 @@ EXIT_CODES = {GateVerdict.NO_REGRESSION: 0, GateVerdict.REGRESSION: 1, GateVerdi
 
 
 @click.command(name="compare", short_help="Tell whether anything regressed between two revisions.")
-@click.argument("base")
-@click.argument("head")
+@click.argument("base", metavar="BASE", required=False)
+@click.argument("head", metavar="HEAD", required=False)
 @shared.options_for(COMPARE_FLAGS)
 @shared.json_option
 @shared.markdown_option
-def command(base: str, head: str, **flags: Any) -> int:
+def command(base: str | None, head: str | None, **flags: Any) -> int:
     """Run BASE and HEAD in turn until it is clear whether anything regressed.
 
     \b
       trainbisect compare 4.25.1 4.26.0 --bench mlm --device xla-cpu --precision fp16
-      trainbisect compare main HEAD --repo . --markdown report.md -- python {source}/train.py --output_dir out
+      trainbisect compare main HEAD --repo . --markdown report.md -- python train.py --output_dir out
+      trainbisect compare --good-env old.txt --bad-env new.txt -- python train.py --output_dir out
 
     Exits with 0 (no regression), 1 (regression), 2 (usage or set-up error) or 3 (inconclusive).
     """
     from trainbisect.commands.compare import compare
 
-    request = compare_request(base, head, flags)
+    request = compare_request(*shared.two_sides(base, head, flags), flags)
     require_writable(flags["markdown"])
     with progress_display() as progress:
         record = redacted(compare(replace(request, outlasts_interrupt=True), progress))

@@ -14,13 +14,13 @@ from trainbisect.values.records.redacted import redacted
 
 
 @click.command(name="explain", short_help="Say where two revisions differ in time, memory and behaviour.")
-@click.argument("good")
-@click.argument("bad")
+@click.argument("good", metavar="GOOD", required=False)
+@click.argument("bad", metavar="BAD", required=False)
 @shared.options_for(EXPLAIN_FLAGS)
 @shared.json_option
 @shared.markdown_option
 @click.option("--html", type=shared.output_file, help="Also write the report to this file, with flame graphs.")
-def command(good: str, bad: str, **flags: Any) -> int:
+def command(good: str | None, bad: str | None, **flags: Any) -> int:
     """Run GOOD and BAD, and say what differs.
 
     It names the functions, operators and GPU kernels that take more or less time, and the lines that allocate more or
@@ -30,6 +30,7 @@ def command(good: str, bad: str, **flags: Any) -> int:
     \b
       trainbisect explain 4.25.1 4.26.0 --bench mlm --device xla-cpu --precision fp16
       trainbisect explain HEAD~1 HEAD --repo . -- python train.py --output_dir out
+      trainbisect explain --good-env old.txt --bad-env new.txt -- python train.py --output_dir out
       trainbisect explain --traces before.json.gz after.json.gz
 
     Exits with 0, whether or not anything differs, or with 2 (usage or set-up error).
@@ -39,7 +40,7 @@ def command(good: str, bad: str, **flags: Any) -> int:
     from trainbisect.report.explain.markdown import explanation_markdown
     from trainbisect.report.explain.terminal import print_explanation
 
-    request = explain_request(good, bad, flags)
+    request = explain_request(*shared.two_sides(good, bad, flags), flags)
     require_writable(flags["markdown"], flags["html"])
     with progress_display() as progress:
         explanation = redacted(explain(replace(request, outlasts_interrupt=True), progress))

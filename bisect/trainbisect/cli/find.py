@@ -30,7 +30,7 @@ def command(ends: str | None, **flags: Any) -> int:
 
     \b
       trainbisect find 4.24.0..4.27.4 --bench mlm --device xla-cpu --precision fp16 --metric loss_scale
-      trainbisect find v1.0..main --repo . --metric loss -- python {source}/train.py --output_dir out
+      trainbisect find v1.0..main --repo . --metric loss -- python train.py --output_dir out
       trainbisect find --good-env old.txt --bad-env new.txt --stop-after-steps 30 -- python train.py --output_dir out
 
     Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, it

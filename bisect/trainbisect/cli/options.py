@@ -25,6 +25,14 @@ def options_for(flags: Sequence[Flag]) -> Callable[[Function], Function]:
     return decorate
 
 
+def two_sides(first: str | None, second: str | None, flags: dict[str, Any]) -> tuple[str | None, str | None]:
+    """Two environments take the place of revisions, so the command's first words were parsed as those."""
+    if flags["good_env"] is None and flags["bad_env"] is None:
+        return first, second
+    flags["command"] = (*(word for word in (first, second) if word is not None), *flags["command"])
+    return None, None
+
+
 def _option(flag: Flag) -> Callable[[Function], Function]:
     if isinstance(flag, CommandWords):
         return click.argument(flag.name, nargs=-1, metavar=flag.metavar)

@@ -76,7 +76,7 @@ def _against_values(experiment: Experiment, head: Revision, good: float, bad: fl
         measurement = experiment.measure(head)
         if not values:
             refuse_leftovers(experiment, [head])
-        _refuse_fixed(experiment.history.from_another_revision(head, measurement.inputs))
+        _refuse_fixed(experiment, experiment.history.from_another_revision(head, measurement.inputs))
         if measurement.failure is not None:
             return CheckResult(head, Classification.NEITHER, measurement.failure.text)
         if metrics[0] not in measurement.metrics:
@@ -122,12 +122,12 @@ def _against_revisions(bisector: Bisector, good: Revision, head: Revision, bad: 
 
 def _require_own_files(experiment: Experiment, good: Revision, head: Revision, bad: Revision) -> None:
     history, read = experiment.history, files_read(experiment)
-    _refuse_fixed(history.edited_among(good, bad, read) or history.edited_among(good, head, read))
+    _refuse_fixed(experiment, history.edited_among(good, bad, read) or history.edited_among(good, head, read))
 
 
-def _refuse_fixed(names: list[str]) -> None:
+def _refuse_fixed(experiment: Experiment, edited: list[str]) -> None:
     """git bisect reads only the exit status, so a warning would not keep it from naming the wrong commit."""
-    if names:
+    if names := experiment.working_files.unasked(edited):
         raise SetupError(
             f"{listed(names, most=3)} differs between the revisions, but every run used your working tree's copy",
             next_step=own_copy_advice(names),

@@ -8,27 +8,31 @@ from dataclasses import replace
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
 from trainbisect.blame.batch_sizes import batch_size_note
-from trainbisect.blame.doubts import files_read, working_tree_doubt
+from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.doubts import files_read
+from trainbisect.blame.packages import packages_note
 from trainbisect.blame.pair_comparison import judge_pair
 from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_note
 from trainbisect.blame.rounding import rounded_comparisons
-from trainbisect.commands.compare_metrics import chosen_metrics
 from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.commands.find import find
+from trainbisect.commands.gate.accepting import Acceptance
+from trainbisect.commands.gate.metrics import chosen_metrics
+from trainbisect.commands.gate.untried import why_untried
 from trainbisect.commands.repeat import compare_command
+from trainbisect.commands.upgrade.pair import open_pair
 from trainbisect.config.machine import this_machine
 from trainbisect.experiment.devices import device_notes, device_of
 from trainbisect.experiment.ends import measure_ends
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.leftovers import refuse_leftovers, refuse_uneven_leftovers
-from trainbisect.experiment.opening import open_experiment
-from trainbisect.experiment.pairs import Pair, as_measured, in_one_environment, is_confounded
+from trainbisect.experiment.pairs import Pair, aligned, as_measured, is_aligned, is_confounded
 from trainbisect.values.budget import Budget
 from trainbisect.values.change import Outcome
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, Metric
-from trainbisect.values.options import CompareRequest, FindRequest
+from trainbisect.values.options import CompareRequest, FindRequest, VerdictOptions
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
 from trainbisect.values.revision import Revision
@@ -46,21 +50,24 @@ def compare(
     # Always fresh: timings from another day say nothing about this one.
     options = replace(request.options, run=replace(request.options.run, fresh=True))
     budget = Budget(verdict.max_measurements or MOST_MEASUREMENTS, outlasts_interrupt=request.outlasts_interrupt)
-    with open_experiment(options, budget, observer) as experiment:
+    with open_pair((request.base, request.head), options, budget, observer) as opened:
+        experiment, (base, head) = opened.experiment, opened.revisions
         history, workload = experiment.history, experiment.workload
         workload.refuse_as_gate()
         observer.watching(workload.wanted or [m.name for m in metrics or workload.metrics if m.tolerance is not None])
-        base, head = history.resolve(request.base), history.resolve(request.head)
         if base.id == head.id:
             observer.say(f"both sides are {base.label}")
+        experiment.uncommitted = history.uncommitted((base, head), ())
         ends = measure_ends(experiment, base, head)
         pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
         metrics = metrics or chosen_metrics(experiment, ends, verdict)
-        runs = experiment.measurements
-        comparisons, rounding = rounded_comparisons(
-            judge_pair(experiment, pair, metrics, verdict, first_runs, earlier), runs
+        runs, acceptance = experiment.measurements, Acceptance(experiment, base, head, request.accept, metrics)
+        found, rounding = rounded_comparisons(
+            judge_pair(experiment, pair, acceptance.to_judge, verdict, first_runs, earlier), runs
         )
+        comparisons = _with_doubts(experiment, pair, list(map(acceptance.applied, found)))
         uncommitted = history.uncommitted((base, head), files_read(experiment))
+        untried = (*why_untried(experiment, pair, options, uncommitted, acceptance.files), *opened.untried)
         judged = [metric.name for metric in metrics if metric.tolerance is not None]
         unjudged = None if workload.wanted else passed_over(ends, judged)
         notes = [
@@ -70,20 +77,22 @@ def compare(
             batch_size_note(base, head, runs),
             _one_revision(base, head),
             _left_out(uncommitted),
-            note,
+            *acceptance.notes(),
+            *opened.notes,
             *(_failed_at_times(experiment, end) for end in (base, head)),
             _divergence(history, base, head),
             *(note for each in runs for note in each.notes),
             *experiment.notes,
             *device_notes(runs, any(metric.noisy for metric in metrics)),
-            "The comparison was interrupted, and this is what it knew by then." * budget.interrupted,
         ]
+        notes.insert(0, _guilty_package(experiment, pair, comparisons, verdict) or note)
+        notes.append("The comparison was interrupted, and this is what it knew by then." * budget.interrupted)
         record = ComparisonRecord(
             history=history.name,
             workload=experiment.workload.description,
             base=base,
             head=head,
-            comparisons=_with_doubts(experiment, pair, comparisons),
+            comparisons=comparisons,
             confidence=verdict.confidence,
             measurements=len(runs),
             seconds=time.monotonic() - started,
@@ -95,6 +104,7 @@ def compare(
             passed_over=unjudged,
             chosen_params=tuple(f"{name}={value}" for name, value in workload.chosen_params.items()),
             device=device_of(runs),
+            untried=untried,
         )
     if request.find and not budget.interrupted:
         with budget.until_interrupted():
@@ -106,8 +116,8 @@ def _shared_environment(
     experiment: Experiment, own: Pair, ends: Sequence[Measurement]
 ) -> tuple[Pair, Sequence[Measurement], str]:
     """Where the two sides run, a first run of each there, and a note on it."""
-    if not own.is_apart:
-        return own, ends, ""
+    if is_aligned(experiment, own):
+        return own, ends, _as_asked(own)
 
     def both_work(pair: Pair) -> list[Measurement] | None:
         if experiment.budget.left < len(pair):
@@ -119,22 +129,38 @@ def _shared_environment(
     # A revision that fails with the dependencies it asks for is broken, however well it runs with others.
     if not any(end.failure for end in ends):
         experiment.observer.say(f"the two sides got different environments ({moved}); trying both in one")
-        pair, runs = in_one_environment(experiment, own, both_work)
+        pair, runs = aligned(experiment, own, both_work)
+        if runs and pair.after.revision.is_commit:
+            return pair, runs, _as_asked(pair)
         if runs:
             note = f"The dependencies differ ({moved}). Both sides ran in one environment, so only code is judged."
             return pair, runs, note
     return own, ends, f"The two sides ran in different environments ({moved}), which may be the cause."
 
 
+def _as_asked(pair: Pair) -> str:
+    return f"Each side ran with the dependencies that it asks for ({pair.differences})." if pair.is_apart else ""
+
+
+def _guilty_package(
+    experiment: Experiment, pair: Pair, comparisons: Sequence[Comparison], options: VerdictOptions
+) -> str:
+    """For one regression, since each takes further runs. An exact metric takes the fewest."""
+    regressed = sorted(filter(is_regression, comparisons), key=lambda each: bool(each.metric.noisy))
+    if not (regressed and pair.is_apart and is_aligned(experiment, pair)):
+        return ""
+    return packages_note(
+        Bisector(experiment, options), pair, regressed[0].metric, (regressed[0].base, regressed[0].head)
+    )
+
+
 def _with_doubts(experiment: Experiment, pair: Pair, comparisons: Sequence[Comparison]) -> tuple[Comparison, ...]:
     if not experiment.budget.interrupted:
         refuse = refuse_uneven_leftovers if any(map(is_regression, comparisons)) else refuse_leftovers
         refuse(experiment, [side.revision for side in pair])
-    doubts = {Outcome.SAME: working_tree_doubt(experiment, pair.before.revision, pair.after.revision)}
-    if is_confounded(experiment, pair):
-        doubts[Outcome.WORSE] = "it is worse, but the two sides ran in different environments"
+    doubt, is_apart = "it is worse, but the two sides ran in different environments", is_confounded(experiment, pair)
     return tuple(
-        replace(each, outcome=Outcome.UNCLEAR, reason=doubt) if (doubt := doubts.get(each.outcome)) else each
+        replace(each, outcome=Outcome.UNCLEAR, reason=doubt) if is_apart and each.outcome is Outcome.WORSE else each
         for each in comparisons
     )
 

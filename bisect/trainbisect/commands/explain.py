@@ -1,12 +1,13 @@
 """`explain`: how do two revisions differ?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from trainbisect.commands.default_repository import with_default_repository
+from trainbisect.commands.upgrade.pair import open_pair
 from trainbisect.diagnose.explanation import explain_in_full
 from trainbisect.diagnose.profile.recorded import explain_traces
-from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.selector import Side
 from trainbisect.values.budget import Budget
 from trainbisect.values.options import ExplainRequest
@@ -21,13 +22,14 @@ def explain(request: ExplainRequest, observer: Observer) -> Explanation:
     options = request.options
     options.run.require_one_worker("explain")
     budget = Budget(outlasts_interrupt=request.outlasts_interrupt)
-    with open_experiment(with_default_repository(options), budget, observer) as experiment:
-        revisions = [experiment.history.resolve(name) for name in (request.good, request.bad)]
+    with open_pair((request.good, request.bad), with_default_repository(options), budget, observer) as opened:
+        experiment, revisions = opened.experiment, opened.revisions
         experiment.plan(*revisions)
 
         def ways_to_run(revision: Revision) -> Iterator[Side]:
-            choices = experiment.selector.candidates(revision, experiment.history.source)
+            choices = experiment.selector.candidates(revision, experiment.source_of)
             return (Side(revision, choice) for choice in choices)
 
         good, bad = map(ways_to_run, revisions)
-        return explain_in_full(experiment, good, bad, request.profile)
+        found = explain_in_full(experiment, good, bad, request.profile)
+        return replace(found, notes=(*opened.notes, *experiment.working_files.notes, *found.notes))

@@ -18,8 +18,7 @@ def find(request: FindRequest, observer: Observer) -> SearchRecord:
     budget = Budget(
         options.verdict.max_measurements or Settings.max_measurements, outlasts_interrupt=request.outlasts_interrupt
     )
-    is_range = options.history.good_env is None and options.history.bad_env is None
-    record = (find_in_range if is_range else find_in_upgrade)(request, budget, observer)
+    record = (find_in_upgrade if options.history.is_upgrade else find_in_range)(request, budget, observer)
     if not budget.interrupted:
         return record
     note = "The search was interrupted, and this is what it knew by then."

@@ -11,7 +11,7 @@ from trainbisect.base.atomic import write_file
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import command_text
 from trainbisect.base.spelling import nearest_name
-from trainbisect.commands.compare_metrics import default_tolerance
+from trainbisect.commands.gate.metrics import default_tolerance
 from trainbisect.commands.metrics import list_metrics
 from trainbisect.config.project.declarations import read_declarations
 from trainbisect.config.project.file import FILE_NAME, find_file, repository_holding, shown
@@ -22,6 +22,7 @@ from trainbisect.values.options import HistoryOptions, Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.listing import MetricListing, NewBenchmark
 from trainbisect.values.results import BenchmarkGroup
+from trainbisect.workloads.command.step_metrics import HOOKS, MEAN_LOSS
 
 _MOST_METRICS = 12  # of each kind; a first file is there to be read and edited
 
@@ -36,7 +37,10 @@ def init(name: str | None, options: Options, observer: Observer) -> NewBenchmark
     with_benchmark(path, name, options)  # any mistake shows before the run
     repository = repository_holding(path.parent)
     history = HistoryOptions(os.path.relpath(repository) if repository else None)
-    listing = list_metrics(None, replace(options, history=history), observer)
+    asked = replace(options.verdict, metrics=options.verdict.metrics or (MEAN_LOSS,))
+    listing = list_metrics(None, replace(options, history=history, verdict=asked), observer)
+    if not options.verdict.metrics:
+        listing = replace(listing, unread={name: why for name, why in listing.unread.items() if name != MEAN_LOSS})
     judged, others = _metrics(listing, options.verdict.metrics)
     write_file(path.resolve(), with_benchmark(path, name, options, judged, others))
     return NewBenchmark(name, shown(path), tuple(each.name for each in judged), listing)
@@ -82,6 +86,18 @@ def _metrics(listing: MetricListing, named: Sequence[str]) -> tuple[list[Metric]
         advice = "--higher-is-better or --lower-is-better"
         raise SetupError(f"nothing tells which way {name} is better", next_step=advice)
     directed = [name for name in usual if given[name].metric.direction is not Direction.UNKNOWN]
+    # What a script prints last is often one step's time, or a figure that is 0 on a short run.
+    watched = [name for name in directed if given[name].origin in HOOKS]
+    if watched and MEAN_LOSS in given:
+        directed = [*watched, MEAN_LOSS]
+    else:
+        is_timed = any(given[name].metric.noisy for name in watched)
+        usual = [name for name in usual if name != MEAN_LOSS or name in named]
+        directed = [
+            name
+            for name in directed
+            if name in watched or (name in usual and not (is_timed and given[name].metric.noisy))
+        ]
     # A process's time and memory are mostly those of its imports, so they count only where there is nothing else.
     judged = named or ([name for name in directed if name not in ALWAYS_MEASURED] or directed)[:_MOST_METRICS]
     others = [name for name in usual if name not in judged][:_MOST_METRICS]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from trainbisect.experiment.ends import require_usable
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.opening import open_experiment, warn_if_unprotected
 from trainbisect.experiment.selector import Side
+from trainbisect.experiment.working_files import unused_edits
 from trainbisect.runner.runner import Runner
 from trainbisect.values.budget import Budget
 from trainbisect.values.environment import Runtime
@@ -47,11 +49,12 @@ def list_metrics(name: str | None, options: Options, observer: Observer) -> Metr
         revision = experiment.history.resolve(name or ("HEAD" if options.history.repo else "latest"))
         experiment.plan(revision)
         observer.say(f"running it once, at {revision.label}")
-        candidates = experiment.selector.candidates(revision, experiment.history.source)
+        candidates = experiment.selector.candidates(revision, experiment.source_of)
         _, run = experiment.selector.first_to_work(candidates, partial(_run_at, experiment, revision))
     require_usable(revision, run)
     if run.failure is not None:
         raise _failed(run.failure)
+    run = replace(run, notes=(*run.notes, *([unused_edits(run.uncommitted)] if run.uncommitted else [])))
     return _listing(experiment.workload, revision, run, options)
 
 

@@ -94,7 +94,7 @@ def _install(experiment: Experiment, projects: Sequence[tuple[Revision, Project]
     ends = (projects[0][0], projects[-1][0])
     for revision, _ in (projects[0], projects[-1], *projects[1:-1]):
         with suppress(RevisionSetupError), RevisionSetupError.from_errors():
-            for choice in selector.candidates(revision, experiment.history.source):
+            for choice in selector.candidates(revision, experiment.source_of):
                 _complete(experiment, revision, choice, revision.is_release or revision in ends)
     for (_, before), (_, after) in pairwise(projects):
         if pool.requirements(before) != pool.requirements(after):

@@ -1,5 +1,6 @@
 """`publish`: reads the stored results and searches, analyses them, and writes the site."""
 
+import glob
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,15 +15,16 @@ from asv.util import UserError, load_json
 from trainbisect.analysis.summary import analyse_results
 from trainbisect.base.errors import SetupError
 from trainbisect.base.text import read_text
-from trainbisect.history.git.outline import with_outline
+from trainbisect.history.git.outline import accepted_on, with_outline
 from trainbisect.report.site.build import write_site
 from trainbisect.report.site.folder import ENTRIES
 from trainbisect.store.asv.reader import read_results
 from trainbisect.store.expected import load_expected
 from trainbisect.store.searches import load_searches
-from trainbisect.values.events import EventState
+from trainbisect.values.events import EventState, Expected
+from trainbisect.values.metric import metric_from_name
 from trainbisect.values.records.redacted import redacted
-from trainbisect.values.results import Result, ResultSet, Unreadable
+from trainbisect.values.results import BenchmarkGroup, Result, ResultSet, Unreadable
 from trainbisect.values.timeline import RepositoryInfo
 
 
@@ -48,7 +50,8 @@ def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummar
         repository = with_outline(repository, repo, {file.revision.id for file in found.files})
     expected, mistaken = load_expected(results)
     found = replace(found, unreadable=redacted((*found.unreadable, *skipped, *unusable, *mistaken)))
-    analysis = analyse_results(found, searches, repository, redacted(tuple(expected)))
+    accepted = [_accepted(*each) for each in accepted_on(repo, repository)] if repo is not None else []
+    analysis = analyse_results(found, searches, repository, redacted(tuple(expected)), accepted)
     write_site(output, found, searches, analysis)
     return SiteSummary(
         index=output / "index.html",
@@ -60,6 +63,11 @@ def publish(results: Path, output: Path, repo: Path | None = None) -> SiteSummar
         unreadable=found.unreadable,
         unmatched=tuple(each.commit for each in analysis.unmatched),
     )
+
+
+def _accepted(commit: str, metric: str) -> Expected:
+    ending = BenchmarkGroup("", "", {}).benchmark(metric_from_name(metric)).name
+    return Expected(commit, "Its commit says that this change is intended.", benchmark=f"*{glob.escape(ending)}")
 
 
 def _without_secrets(found: ResultSet) -> ResultSet:

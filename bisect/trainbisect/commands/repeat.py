@@ -23,7 +23,7 @@ def lasting_find_command(request: FindRequest, history: History, good: Revision,
 
 def compare_command(request: CompareRequest, history: History, base: Revision, head: Revision) -> str:
     names = history.lasting_name(request.base, base), history.lasting_name(request.head, head)
-    return _command(["compare", *names], request)
+    return _command(["compare", *(() if request.options.history.is_upgrade else names)], request)
 
 
 def _command(start: Sequence[str], request: FindRequest | CompareRequest) -> str:

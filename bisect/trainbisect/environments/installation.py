@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +39,7 @@ class Installation:
     environment: Environment
     lock: Lock | None = None  # None for the user's own
     overlay: Path | None = None
+    day: date | None = field(default=None, compare=False)  # no later release was considered for it
 
 
 @dataclass(frozen=True)

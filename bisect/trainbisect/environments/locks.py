@@ -5,7 +5,7 @@ import platform
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -21,6 +21,7 @@ from trainbisect.environments import xla
 from trainbisect.environments.interpreters import Interpreters, minors_for, no_such_python
 from trainbisect.environments.requirements import Requirements
 from trainbisect.environments.uv import Uv, UvRefused
+from trainbisect.indexes.uv_config import with_absolute_paths
 from trainbisect.values.environment import XLA_DEVICES
 
 _SCHEMA = 1
@@ -44,6 +45,11 @@ class Lock:
     def pins(self) -> dict[str, str]:
         return pins_in(self.text)
 
+    def without(self, names: Collection[str]) -> "Lock":
+        """To stay near, while these packages are free to move."""
+        kept = (f"{name}=={version}" for name, version in self.pins.items() if name not in names)
+        return self if self.pins.keys().isdisjoint(names) else replace(self, text="\n".join(kept))
+
 
 def pins_in(text: str) -> dict[str, str]:
     """Each package's version. For a wheel that is given by its URL, it is read from the file's name."""
@@ -62,6 +68,7 @@ def compile_requirements(
     *options: str | Path,
     excluded: Iterable[str] = (),
     preferred: Mapping[str, str] | None = None,
+    constraints: Sequence[str] = (),
 ) -> str:
     """Run `uv pip compile`. Its answer or refusal is cached, so that an offline search gets what `prepare` got."""
     uv.indexes.refuse_explicit(requirements := list(requirements))
@@ -70,6 +77,7 @@ def compile_requirements(
         "\n".join(excluded),
         # uv keeps the versions in an existing output file wherever it can.
         "\n".join(f"{name}=={version.partition('+')[0]}" for name, version in (preferred or {}).items()),
+        *["\n".join(constraints)] * bool(constraints),
     ]
     question = (files, day, [each for each in options if each != sys.executable], uv.indexes.key)
     kept = uv.folder / "locks" / f"{digest(question, platform.system(), platform.machine())}.answer"
@@ -102,16 +110,27 @@ def _compiled(uv: Uv, files: Sequence[str], day: date | None, options: Sequence[
     if day and uv.indexes.default and not any(str(each).endswith("=false") for each in options):
         uv = replace(uv, indexes=replace(uv.indexes, find_links=()))
     with tempfile.TemporaryDirectory(prefix="trainbisect-") as scratch:
-        wanted, left_out, output = paths = [Path(scratch, name) for name in ("wanted.in", "excluded.in", "lock.txt")]
-        for path, text in zip(paths, files, strict=True):
+        names = ("wanted.in", "excluded.in", "lock.txt", "constraints.in")
+        wanted, left_out, output, constraints = paths = [Path(scratch, name) for name in names]
+        for path, text in zip(paths, files, strict=False):
             path.write_text(text)
-        limit = [f"--exclude-newer={day.isoformat()}T23:59:59Z"] if day else []
+        limit = [f"--exclude-newer={latest}"] if (latest := _latest_upload(day, uv.indexes.exclude_newer)) else []
+        # The flag takes the place of the user's variable.
+        theirs = with_absolute_paths().get("UV_CONSTRAINT", "").split()
+        limit += [f"--constraints={each}" for each in (constraints, *theirs) if constraints.exists()]
         plain = ("--no-header", "--no-annotate", "--generate-hashes")
         try:
             uv.run("pip", "compile", wanted, "--excludes", left_out, "-o", output, *plain, *limit, *options)
         except UvRefused as refusal:
             return _Answer(str(refusal), is_refusal=True)
         return _Answer(output.read_text())
+
+
+def _latest_upload(day: date | None, users_limit: str) -> str:
+    """The earlier of the two. The user's may be a span of time such as "7 days", which ends before today."""
+    ours = f"{day.isoformat()}T23:59:59Z" if day else ""
+    ends = users_limit if re.match(r"\d{4}-\d\d-\d\d", users_limit) else date.today().isoformat()
+    return users_limit if users_limit and (not ours or ends < ours) else ours
 
 
 def without_a_limit(needs: Requirements) -> list[str]:
@@ -134,7 +153,7 @@ class Resolver:
         if lock := _read(path):
             return lock
         earlier = self._folder / _lock_name_in_first_release(needs, conditions)
-        lock = _read(earlier) or self._resolve(needs, day, near)
+        lock = (None if needs.locked else _read(earlier)) or self._resolve(needs, day, near)
         # A branch of a repository (git+...) can move, so it is resolved each time.
         if not has_credentials(lock.text) and not re.search(r"@ \w+\+", lock.text):
             fields = {"schema": _SCHEMA, "python": str(lock.python), "minor": lock.minor, "text": lock.text}
@@ -175,7 +194,9 @@ class Resolver:
     def _compile(self, needs: Requirements, day: date | None, near: Lock | None, minor: int, options: list[str]) -> str:
         wanted = [*needs.requirements, *self._framework(needs, day, minor, options)]
         excluded, preferred = [*needs.provided, *xla.NEVER_INSTALLED], near.pins if near else None
-        return compile_requirements(self._uv, wanted, day, *options, excluded=excluded, preferred=preferred)
+        return compile_requirements(
+            self._uv, wanted, day, *options, excluded=excluded, preferred=preferred, constraints=needs.locked
+        )
 
     def _framework(self, needs: Requirements, day: date | None, minor: int, options: list[str]) -> tuple[str, ...]:
         if needs.device not in XLA_DEVICES:

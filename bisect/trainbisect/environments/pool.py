@@ -27,6 +27,18 @@ class EnvironmentPool(ABC):
         """One environment for all of these, if there is one."""
         return None
 
+    def differ_as_asked(self, first: Installation, second: Installation) -> bool:
+        """Whether two revisions' environments differ only where the revisions themselves ask for other things."""
+        return False
+
+    def beside(self, project: Project, other: Installation) -> Installation | None:
+        """This commit's environment from the same day as the other one, if there is one."""
+        return None
+
+    def with_packages_of(self, old: Installation, new: Installation, names: Sequence[str]) -> Installation:
+        """The old environment with these packages of the new one, and those that they force."""
+        raise SetupError("these environments cannot be mixed", next_step="find --good-env old.txt --bad-env new.txt")
+
     def keep(self, installation: Installation) -> None:
         """Offer this environment to the other revisions."""
 

@@ -1,8 +1,9 @@
 """What a run needs from an environment, and whether a given one provides it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -18,34 +19,63 @@ from trainbisect.values.revision import Project
 class Requirements:
     requirements: tuple[str, ...] = ()
     requires_python: str = ""
-    provided: tuple[str, ...] = ()  # the project under test, which must never come from the index
+    provided: tuple[str, ...] = ()  # the projects under test, which must never come from the index
     device: str = "cpu"
     without_wheels: tuple[int, ...] = ()  # the versions of Python 3 for which a release would have to be compiled
     undated: tuple[str, ...] = ()  # the packages that no day can limit, since their index gives no upload times
+    locked: tuple[str, ...] = ()  # the versions to take of those packages that are needed
+    indexes: tuple[tuple[str, str], ...] = ()  # each package that must come from one index, with its URL
 
     def including(self, project: Project, extras: Iterable[str] = ()) -> "Requirements":
-        """These requirements and a revision's own."""
-        name = canonicalize_name(project.name or "")
-        pending = [*project.requirements, *(line for extra in extras for line in project.extras.get(extra, ()))]
+        """These requirements and a revision's own, with those of the siblings that either names."""
+        in_tree = {each.canonical_name: each for each in (*project.siblings, project)}
+        given = [each for each in map(parse_requirement, self.requirements) if each.url or each.specifier]
+        pending = [line for line in self.requirements if _name(line) in in_tree]
+        pending += [*project.requirements, *(line for extra in extras for line in project.extras.get(extra, ()))]
         seen: set[str] = set()
-        requirements = set(self.requirements)
+        requirements, provided = set(self.requirements), {*self.provided, project.canonical_name} - {""}
         while pending:
             line = pending.pop()
             if line in seen:
                 continue
             seen.add(line)
             requirement = parse_requirement(line)
-            if canonicalize_name(requirement.name) == name:  # an extra that is made of other extras
-                pending += [line for extra in requirement.extras for line in project.extras.get(extra, ())]
+            if own := in_tree.get(_name(line)):
+                provided.add(own.canonical_name)
+                pending += own.requirements
+                pending += [line for extra in requirement.extras for line in own.extras.get(extra, ())]
             else:
                 requirements.add(str(requirement))
+        elsewhere = {_name(str(each)) for each in given if each.url}
+        overridden = {_name(str(each)) for each in given} | provided
         return replace(
             self,
             requirements=tuple(sorted(requirements)),
             requires_python=",".join(sorted({self.requires_python, project.requires_python} - {""})),
-            provided=tuple(sorted({*self.provided, name} - {""})),
+            provided=tuple(sorted(provided | ({*project.local} - elsewhere))),
             without_wheels=tuple(sorted({*self.without_wheels, *_without_wheels(project)})),
+            locked=(*self.locked, *(line for line in project.locked if _name(line) not in overridden)),
+            indexes=tuple(sorted({*self.indexes, *project.indexes.items()})),
         )
+
+    def moved_since(self, other: "Requirements") -> set[str]:
+        """The packages with another pin, cap or address. A lower limit cannot keep the newest version away."""
+        return set() if self == other else {name for name, _ in self._limits() ^ other._limits()}
+
+    def _limits(self) -> set[tuple[str, str]]:
+        return {
+            (canonicalize_name(each.name), limit)
+            for each in map(parse_requirement, (*self.requirements, *self.locked))
+            for limit in (each.url, *(str(clause) for clause in each.specifier if not clause.operator.startswith(">")))
+            if limit
+        }
+
+    def about(self, names: Collection[str]) -> "Requirements":
+        """Only the requirements and pins of these packages."""
+        requirements, locked = (
+            tuple(line for line in lines if _name(line) in names) for lines in (self.requirements, self.locked)
+        )
+        return replace(self, requirements=requirements, locked=locked)
 
     def accepts_python(self, version: str) -> bool:
         try:
@@ -68,6 +98,11 @@ class Requirements:
 
     def has_wheels_for(self, environment: Environment) -> bool:
         return int(environment.python_version.split(".")[1]) not in self.without_wheels
+
+
+@cache
+def _name(line: str) -> str:
+    return canonicalize_name(parse_requirement(line).name)
 
 
 def _without_wheels(project: Project) -> list[int]:

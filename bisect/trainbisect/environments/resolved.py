@@ -1,4 +1,8 @@
-"""Resolves the environments of one search: one for the whole range if possible, and otherwise as few as it takes."""
+"""Resolves the environments of one search.
+
+A commit gets what it asks for, and whatever it leaves open is held at one version for the whole range. Releases share
+one environment if possible, and otherwise as few as it takes.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,12 +14,13 @@ from typing import TypeVar
 
 from packaging.utils import canonicalize_name
 
+from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import listed
 from trainbisect.config.gpus import first_gpu
 from trainbisect.environments.download_sizes import missing_files
 from trainbisect.environments.installation import EnvironmentChoice, Installation, install, users_own
 from trainbisect.environments.locks import Lock, Resolver, Unresolvable
-from trainbisect.environments.overlay import lay_over
+from trainbisect.environments.overlay import lay_moved, lay_over
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.environments.profilers import memray_for
 from trainbisect.environments.requirements import Requirements, shared_day
@@ -31,6 +36,7 @@ from trainbisect.values.revision import Project, Revision, Source
 T = TypeVar("T")
 # Training scripts import these without declaring them.
 _IMPLIED = {"transformers": (("torch",), ("datasets",))}
+_LOOSENED = "The lock file's versions could not all be installed together with the rest, so some packages have others."
 
 
 class ResolvedPool(EnvironmentPool):
@@ -47,17 +53,33 @@ class ResolvedPool(EnvironmentPool):
         self._made: dict[tuple[Requirements, date | None], Installation] = {}
         self._in_use: list[Installation] = []
         self._range_day: date | None = None
+        self._commit_ends: Sequence[Requirements] = ()  # what the ends of a range of commits ask for
+        self._is_lock_loosened = False
 
     def plan(self, ends: Sequence[tuple[Revision, Project]]) -> None:
-        self._range_day = self._day_of_range(ends)
-        if joint := self.joint([project for _, project in ends]):
-            self.keep(joint)
+        with suppress(Unresolvable):
+            self.keep(self._make(self._begin(ends), self._range_day))
 
     def joint(self, projects: Sequence[Project]) -> Installation | None:
-        try:
-            return self._make(self.requirements(*projects), self._range_day)
-        except Unresolvable:
-            return None
+        with suppress(Unresolvable):
+            return None if self._commit_ends else self._make(self.requirements(*projects), self._range_day)
+        return None
+
+    def differ_as_asked(self, first: Installation, second: Installation) -> bool:
+        return bool(self._commit_ends) and first.day == second.day
+
+    def beside(self, project: Project, other: Installation) -> Installation | None:
+        with suppress(SetupError):
+            return self._make(self.requirements(project), other.day)
+        return None
+
+    def with_packages_of(self, old: Installation, new: Installation, names: Sequence[str]) -> Installation:
+        kept = {name: old.environment.packages[name] for name in old.environment.laid_over}
+        wanted = kept | {name: new.environment.packages[name] for name in names}
+        forced = {name: version for name, version in new.environment.packages.items() if name not in wanted}
+        lines, locked = (tuple(f"{name}=={version}" for name, version in each.items()) for each in (wanted, forced))
+        needs = Requirements(lines, provided=self._commit_ends[0].provided, locked=locked)
+        return lay_over(self._uv, self._cache / "overlays", self._own or old, needs, None, self._announce)
 
     def candidates(self, revision: Revision, project: Project, thorough: bool) -> Iterator[Installation]:
         """Dependencies that are newer than a revision can break it, so the candidates move back towards its own day.
@@ -66,14 +88,15 @@ class ResolvedPool(EnvironmentPool):
         """
         needs = self.requirements(project)
         offered: set[str] = set()
-        for installation in list(self._in_use):
+        for installation in () if revision.is_commit else list(self._in_use):
             if needs.met_by(installation.environment) and (self._own or needs.has_wheels_for(installation.environment)):
                 offered.add(installation.environment.key)
                 yield installation
         refusals = []
-        for day in (*self._days(revision, thorough), None):
+        in_use = [each.day for each in self._in_use if revision.is_commit]
+        for day in dict.fromkeys([*in_use, *self._days(revision, thorough), None]):
             if day is None and offered:  # no limit is for pins that are newer than the revision, and undated indexes
-                return
+                continue
             try:
                 installation = self._make(needs, day)
             except Unresolvable as refusal:
@@ -111,28 +134,34 @@ class ResolvedPool(EnvironmentPool):
         if self._own is not None:
             return {}
         ends = (revisions[0], revisions[-1])
-        self._range_day = self._day_of_range(ends)
-        joint = self._lock_if_any(self.requirements(*(project for _, project in ends)), self._range_day, None)
-        locks = [joint] if joint else []
+        first = self._begin(ends)
+        locks = list(filter(None, [self._lock_if_any(first, self._range_day, None)]))
         questions = (
             (self.requirements(each[1]), day)
             for each in (*ends, *revisions)
             for day in self._days(each[0], each in ends)
         )
         for needs, day in dict.fromkeys(questions):
-            locks += filter(None, [self._lock_if_any(needs, day, next(iter(locks), None))])
+            locks += filter(None, [self._lock_if_any(needs, day, self._near(locks[:1], needs))])
         return missing_files(locks, self._cache / "environments", self._client)
 
     @property
     def notes(self) -> Sequence[str]:
-        return [_undated_note(self._undated)] if self._undated else []
+        return [*([_undated_note(self._undated)] if self._undated else []), *[_LOOSENED] * self._is_lock_loosened]
+
+    def _begin(self, ends: Sequence[tuple[Revision, Project]]) -> Requirements:
+        """Returns what the first environment must provide. All others stay near that one."""
+        self._range_day = shared_day(max(self._day(revision) for revision, _ in ends))
+        self._commit_ends = [self.requirements(project) for revision, project in ends if revision.is_commit]
+        return self._commit_ends[0] if self._commit_ends else self.requirements(*(project for _, project in ends))
+
+    def _near(self, first: Iterable[Lock | None], needs: Requirements) -> Lock | None:
+        moved = needs.moved_since(self._commit_ends[0]) if self._commit_ends else set()
+        return next((lock.without(moved) for lock in first if lock), None)
 
     def _day(self, revision: Revision) -> date:
         # A day later, since a release and the dependency that it needs are often uploaded within hours.
         return max(self._spec.not_before, revision.date.date() + timedelta(days=1))
-
-    def _day_of_range(self, ends: Sequence[tuple[Revision, Project]]) -> date:
-        return shared_day(max(self._day(revision) for revision, _ in ends))
 
     def _days(self, revision: Revision, thorough: bool) -> list[date]:
         own = self._day(revision)
@@ -141,18 +170,35 @@ class ResolvedPool(EnvironmentPool):
 
     def _make(self, needs: Requirements, day: date | None) -> Installation:
         if (needs, day) not in self._made:
-            if self._own is None:
+            if self._own is None and all(day != earlier for _, earlier in self._made):
                 self._announce(f"resolving the dependencies of {day or 'today'}")
-            self._made[needs, day] = self._despite_missing_dates(partial(self._install, day=day), needs, day)
+            made = self._despite_missing_dates(partial(self._install_despite_the_lock, day=day), needs, day)
+            self._made[needs, day] = replace(made, day=day)
         return self._made[needs, day]
 
+    def _install_despite_the_lock(self, needs: Requirements, day: date | None) -> Installation:
+        """What the user or a benchmark adds may not go with the lock file. The pins that the range moves must hold."""
+        try:
+            return self._install(needs, day)
+        except Unresolvable:
+            moved = needs.about({name for end in self._commit_ends for name in needs.moved_since(end)}).locked
+            if moved == needs.locked:
+                raise
+        installation = self._install(replace(needs, locked=moved), day)
+        self._is_lock_loosened = True
+        return installation
+
     def _install(self, needs: Requirements, day: date | None) -> Installation:
+        asked = map(str, needs.refused_in(self._own.environment)) if self._own else needs.requirements
+        if needs.indexes:
+            self._uv.indexes.keeping(needs.indexes).refuse_explicit(asked)
         if self._own is not None:
-            return lay_over(self._uv, self._cache / "overlays", self._own, needs, day, self._announce)
-        lock = self._resolver.lock(needs, day, self._in_use[0].lock if self._in_use else None)
+            folder = self._cache / "overlays"
+            return lay_moved(self._uv, folder, self._own, needs, self._commit_ends, day, self._announce)
+        lock = self._resolver.lock(needs, day, self._near((each.lock for each in self._in_use), needs))
         return install(self._uv, self._cache / "environments", lock, self._announce)
 
-    def _lock_if_any(self, needs: Requirements, day: date, near: Lock | None) -> Lock | None:
+    def _lock_if_any(self, needs: Requirements, day: date | None, near: Lock | None) -> Lock | None:
         with suppress(Unresolvable):
             return self._despite_missing_dates(partial(self._resolver.lock, day=day, near=near), needs, day)
         return None

@@ -20,10 +20,13 @@ from trainbisect.indexes.uv_config import with_absolute_paths
 DOWNLOADS = "uv"  # uv's cache lies inside ours, so that our limit covers it, unless UV_CACHE_DIR names another
 
 _UNREACHABLE = re.compile(r"Failed to fetch|Failed to download `|error sending request|dns error|Request failed after")
-# These would aim uv at the user's own environment, or change a resolution without changing its name in the cache.
-_MISLEADING = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_EXCLUDE_NEWER", "PYTHONPATH")
+# These would aim uv at the user's own environment.
+_MISLEADING = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "PYTHONPATH")
 # The index settings have taken these into account.
-_REPLACED = ("UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_TORCH_BACKEND", "SSL_CERT_DIR")
+_REPLACED = (
+    *("UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_TORCH_BACKEND", "UV_EXCLUDE_NEWER"),
+    "SSL_CERT_DIR",
+)
 _REFUSED_CREDENTIALS = re.compile(r"401 Unauthorized|403 Forbidden|lack of valid authentication|Missing credentials")
 _UNTRUSTED = re.compile(r"invalid peer certificate")
 _NOT_CACHED = re.compile(r"Network connectivity is disabled|network was disabled")

@@ -16,6 +16,7 @@ from trainbisect.executors.worker import RunSpec, Worker
 from trainbisect.experiment.recorder import Recorder
 from trainbisect.experiment.replay import Replay, context_of
 from trainbisect.experiment.selector import EnvironmentSelector, Side
+from trainbisect.experiment.working_files import WorkingFiles, unused_edits
 from trainbisect.runner.failures import lacked_resources
 from trainbisect.runner.warm.interpreter import CannotStartWarm
 from trainbisect.values.budget import Budget
@@ -25,7 +26,7 @@ from trainbisect.values.measurement import Hiding, Measurement, TimingGroup
 from trainbisect.values.metric import Failure, FailureKind, Metric
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.progress import Observer
-from trainbisect.values.revision import Revision
+from trainbisect.values.revision import Revision, Source
 from trainbisect.values.workload import Watchers, Workload
 from trainbisect.workloads.alignment.origins import with_short_origins
 
@@ -58,11 +59,13 @@ class Experiment:
 
     def __post_init__(self) -> None:
         self.selector = EnvironmentSelector(self.pool)
+        self.working_files = WorkingFiles(self.history, self.workload, self.observer)
         self.recorder = Recorder(self.budget, self.observer)
         self.measurements = self.recorder.measurements
         self._call = uuid.uuid4().hex[:12]
         self._runs_in: Counter[TimingGroup] = Counter()
         self.ends: Sequence[Revision] = ()  # of the range, once it is planned
+        self.uncommitted: Sequence[str] = ()  # further files of which runs must tell whether they read them
         self._packages_at_ends: dict[str, tuple[str, ...]] = {}  # by revision, the good end first
         # No two runs share a seed, even at different revisions. Otherwise a harmless reshuffle would look like a step.
         self._seed = self.replay.unused_seed() if self.workload.is_seeded else 0
@@ -75,12 +78,19 @@ class Experiment:
 
     def plan(self, *ends: Revision) -> None:
         """Prepare for a range. Trouble in setting up an end is an error; elsewhere it only rules a revision out."""
-        sources = [(end, self.history.source(end)) for end in ends]
+        self.working_files = WorkingFiles(self.history, self.workload, self.observer, ends)
+        sources = [(end, self.working_files.with_held(self.history.source(end))) for end in ends]
         for _, source in sources:
             self.workload.refuse_source(source)
+        self.working_files.plan([source for _, source in sources])
         self.ends = ends
         self._packages_at_ends = {end.id: source.packages for end, source in sources}
         self.selector.plan([(end, source.project) for end, source in sources])
+
+    def source_of(self, revision: Revision, worker: Worker | None = None) -> Source:
+        """Put it on disk as a run sees it."""
+        source = worker.source(revision) if worker else self.history.source(revision)
+        return self.working_files.followed_by(self.working_files.with_held(source), self.uncommitted)
 
     def metric(self, name: str) -> Metric:
         """With the unit in which the runs so far gave it, which may tell its direction."""
@@ -89,8 +99,10 @@ class Experiment:
 
     @property
     def notes(self) -> list[str]:
-        """Those on the revisions and their environments."""
-        return [*self.history.notes, *self.pool.notes]
+        """Those on the revisions, their files and their environments."""
+        unused = sorted({name for run in self.measurements if self.is_fresh(run) for name in run.uncommitted})
+        edits = [unused_edits(unused)] if unused else []
+        return [*self.history.notes, *self.working_files.notes, *edits, *self.pool.notes]
 
     def measure(self, revision: Revision, choice: EnvironmentChoice | None = None) -> Measurement:
         return self.measure_at_once([RunRequest(self.executor.lead, revision, choice)])[0]
@@ -115,10 +127,13 @@ class Experiment:
     def measure_in_turn(self, request: RunRequest) -> Measurement:
         """For a caller that is itself inside `Executor.at_once`."""
         revision, selector = request.revision, self.selector
-        choice = request.choice or selector.chosen.get(revision.id)
+        choice, source_of = (
+            request.choice or selector.chosen.get(revision.id),
+            partial(self.source_of, worker=request.worker),
+        )
         if request.warm is not None:
             with suppress(CannotStartWarm, RevisionSetupError):
-                likely = choice or next(selector.candidates(revision, request.worker.source))
+                likely = choice or next(selector.candidates(revision, source_of))
                 if not self._has_a_cold_run(request, likely):
                     measurement = self._measure_in(request, likely)
                     # Only cold runs try other environments.
@@ -130,7 +145,7 @@ class Experiment:
         if choice is not None:
             return self._measure_in(request, choice)
         try:
-            candidates = selector.candidates(revision, request.worker.source)
+            candidates = selector.candidates(revision, source_of)
             choice, measurement = selector.first_to_work(candidates, partial(self._measure_in, request))
         except RevisionSetupError as error:
             return self._rule_out(request, "", error)
@@ -158,12 +173,15 @@ class Experiment:
 
         return self.executor.at_once([run])[0]
 
+    def _context(self, request: RunRequest, choice: EnvironmentChoice) -> str:
+        return context_of(choice, request.worker, request.warm, request.crowded, *self.working_files.key)
+
     def _has_a_cold_run(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
         """A cold run in the journal is both quicker and better than a new warm one.
 
         For a randomised request, that can only be the run which answered it before the search was interrupted.
         """
-        warm, cold = (context_of(choice, request.worker, warm, request.crowded) for warm in (request.warm, None))
+        warm, cold = (self._context(replace(request, warm=warm), choice) for warm in (request.warm, None))
         return (
             not request.fresh
             and self.replay.next_context(request.revision, (warm, cold), request.drawn_against) == cold
@@ -171,7 +189,7 @@ class Experiment:
 
     def _was_made_alone(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
         """Whether the journal's next run for a crowded request is one that had its device to itself."""
-        crowded, alone = (context_of(choice, request.worker, request.warm, each) for each in (True, False))
+        crowded, alone = (self._context(replace(request, crowded=each), choice) for each in (True, False))
         context = self.replay.next_context(request.revision, (crowded, alone), request.drawn_against)
         return context not in (None, crowded)
 
@@ -180,7 +198,7 @@ class Experiment:
         if request.crowded and self._was_made_alone(request, choice):
             raise Contention
         self.recorder.environments[choice.environment.key] = choice.environment
-        context = context_of(choice, worker, request.warm, request.crowded)
+        context = self._context(request, choice)
         if not request.fresh and (recalled := self.replay.take(revision, context, request.drawn_against)):
             worker.resume_on(recalled.timing_group.worker)
             self.workload = self.workload.settled_by(recalled)
@@ -209,7 +227,11 @@ class Experiment:
 
     def _spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:
         with RevisionSetupError.from_errors():
-            source = request.worker.source(request.revision)
+            source = self.source_of(request.revision, request.worker)
+        if source.siblings:  # those that it needs, and those that would otherwise be imported as they were installed
+            source = source.with_siblings(
+                {*self.pool.requirements(source.project).provided, *choice.environment.packages}
+            )
         oldest, *later = [set(each) - set(source.packages) for each in self._packages_at_ends.values()] or [set()]
         source = replace(source, dropped=tuple(sorted(oldest)), not_yet=tuple(sorted(set().union(*later) - oldest)))
         seeded = (workload or self.workload).with_seed(self._seed)

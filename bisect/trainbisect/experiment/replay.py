@@ -47,12 +47,14 @@ def _journal_for(history: History, workload: Workload, options: Options, variabl
     return Journal(journal_folder(), name)
 
 
-def context_of(choice: EnvironmentChoice, worker: Worker, warm: WarmStart | None, crowded: bool) -> str:
+def context_of(
+    choice: EnvironmentChoice, worker: Worker, warm: WarmStart | None, crowded: bool, *further: object
+) -> str:
     """Stands for everything about a run but its revision and its workload."""
     start: object = (warm.steps or "timed") if warm and warm.timed else warm is not None
     if warm and warm.launcher is Launcher.PRELOADED:
         start = warm.launcher.value, start
-    return digest(choice.environment.key, choice.waived, start, *worker.replay_key(crowded))
+    return digest(choice.environment.key, choice.waived, start, *worker.replay_key(crowded), *further)
 
 
 class Replay:

@@ -73,17 +73,29 @@ class EnvironmentSelector:
     def require_the_same(self, first: Revision, second: Revision) -> bool:
         return self._pool.requirements(self.projects[first.id]) == self._pool.requirements(self.projects[second.id])
 
+    def differ_as_asked(self, first: EnvironmentChoice, second: EnvironmentChoice) -> bool:
+        return self._pool.differ_as_asked(first.installation, second.installation)
+
     def in_common(self, first: Revision, second: Revision) -> Iterator[tuple[EnvironmentChoice, EnvironmentChoice]]:
-        """Ways to run two measured revisions in one environment. Those that waive a requirement come last."""
+        """Ways to run two measured revisions so that no release of another day comes between them.
+
+        Commits each keep what they ask for. Releases get one environment, and those that waive a requirement come last.
+        """
         own = [self.chosen[revision.id].installation for revision in (second, first)]
-        pairs = [(self._moved(first, there), self._moved(second, there)) for there in own]
+        if second.is_commit:
+            for there in own:
+                old, new = (self._pool.beside(self.projects[revision.id], there) for revision in (first, second))
+                yield from [(EnvironmentChoice(old), EnvironmentChoice(new))] if old and new else []
+            return
+        pairs = [(self.moved(first, there), self.moved(second, there)) for there in own]
         yield from (pair for pair in pairs if not any(choice.waived for choice in pair))
         joint = self._pool.joint([self.projects[first.id], self.projects[second.id]])
         if joint is not None and joint not in own:
             yield EnvironmentChoice(joint), EnvironmentChoice(joint)
         yield from (pair for pair in pairs if any(choice.waived for choice in pair))
 
-    def _moved(self, revision: Revision, there: Installation) -> EnvironmentChoice:
+    def moved(self, revision: Revision, there: Installation) -> EnvironmentChoice:
+        """A measured revision in another environment, which it is made to accept."""
         accepted = self.chosen[revision.id].environment.packages
         refused = self._pool.requirements(self.projects[revision.id]).refused_in(there.environment)
         names = {str(canonicalize_name(requirement.name)) for requirement in refused}

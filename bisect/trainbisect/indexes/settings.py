@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -14,7 +14,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import without_credentials
 from trainbisect.indexes.configured import Configured
 from trainbisect.indexes.pip_config import pip_config
-from trainbisect.indexes.uv_config import resolution_settings, uv_files, uv_variables
+from trainbisect.indexes.uv_config import exclude_newer, resolution_settings, uv_files, uv_variables
 from trainbisect.values.options import Options
 
 PYPI = "https://pypi.org/simple"
@@ -40,6 +40,7 @@ class IndexSettings:
     client_certificate: str | None = None
     insecure_hosts: tuple[str, ...] = ()
     resolution: str = ""  # a digest of whatever else makes uv resolve differently
+    exclude_newer: str = ""
     offline: bool = False
 
     @property
@@ -53,13 +54,22 @@ class IndexSettings:
         further = (url for _, url in (*self.torch_indexes, *self.explicit))
         return (*self.in_order, *self.find_links, *further, *filter(None, [self.torch_root]))
 
+    def keeping(self, sources: Iterable[tuple[str, str]]) -> "IndexSettings":
+        """With the packages that a revision keeps to an index, unless that is asked first anyway, or has only torch."""
+        first = () if self.merged else (*self.extra, self.default or "")
+        safe = {PYPI, *(without_credentials(url).rstrip("/") for url in first)}
+        foreign = (each for each in sources if without_credentials(each[1]).rstrip("/") not in safe)
+        return replace(
+            self, explicit=(*self.explicit, *(each for each in foreign if not _ONE_TORCH_BUILD.search(each[1])))
+        )
+
     def refuse_explicit(self, requirements: Iterable[str]) -> None:
         """uv keeps a package to its own index only within a project. Here it would ask the others for that name."""
         names = (re.match(r"[\w.-]*", line) for line in requirements if "@" not in line)
         for name in sorted({canonicalize_name(each[0]) for each in names if each} & dict(self.explicit).keys()):
             raise SetupError(
-                f"{name} is kept to an explicit index in uv's settings, and cannot be installed from there",
-                next_step="--python with an environment that has it, or take `explicit` off that index",
+                f"{name} is kept to an explicit index in uv's or Poetry's settings, and cannot be installed from there",
+                next_step="--python with an environment that has it, or name that index in UV_INDEX without `explicit`",
             )
 
     @property
@@ -106,6 +116,7 @@ def index_settings(given: str | None = None, offline: bool = False) -> IndexSett
         client_certificate=_first(each.client_certificate for each in layers),
         insecure_hosts=tuple(host for each in layers for host in each.insecure_hosts),
         resolution=resolution_settings(),
+        exclude_newer=exclude_newer(),
         offline=offline or any(each.offline for each in layers),
     )
 

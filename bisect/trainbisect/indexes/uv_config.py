@@ -76,8 +76,15 @@ def resolution_settings() -> str:
         *(path.read_bytes() if os.path.isfile(path) else path for path in files),
         *((name, os.environ[name]) for name in _RESOLUTION_VARIABLES if name in os.environ),
         *((key, table[key]) for _, table in _tables(with_project=False) for key in _RESOLUTION_KEYS if key in table),
+        *filter(None, [exclude_newer()]),
     ]
     return digest(found) if found else ""
+
+
+def exclude_newer() -> str:
+    """The user's limit on upload times, as they wrote it. Empty where there is none."""
+    in_files = (table.get("exclude-newer") for _, table in _tables(with_project=True))
+    return str(next(filter(None, [os.environ.get("UV_EXCLUDE_NEWER"), *in_files]), ""))
 
 
 def with_absolute_paths() -> dict[str, str]:

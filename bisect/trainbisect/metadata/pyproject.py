@@ -24,19 +24,25 @@ def read_pyproject(tree: Path) -> tuple[ProjectMetadata, bool]:
     if not path.is_file():
         return ProjectMetadata(), True
     document = tomli.loads(read_text(path))
-    backend = _table(document, "build-system").get("build-backend", "").partition(".")[0]
-    tool = _table(document, "tool")
+    backend = table_in(document, "build-system").get("build-backend", "").partition(".")[0]
+    tool = table_in(document, "tool")
     metadata = (
-        _standard(_table(document, "project"))
-        .over(read_poetry(_table(tool, "poetry")))
-        .over(_setuptools(_table(tool, "setuptools"), tree))
+        _standard(table_in(document, "project"))
+        .over(read_poetry(table_in(tool, "poetry")))
+        .over(_setuptools(table_in(tool, "setuptools"), tree))
         .over(_other_tools(tool))
         .over(ProjectMetadata(compiled=backend in _COMPILING_BACKENDS))
     )
     return metadata, backend not in _OWN_BACKENDS
 
 
-def _table(table: Table, *keys: str) -> Table:
+def build_requirements(tree: Path) -> tuple[str, ...]:
+    path = tree / "pyproject.toml"
+    document = tomli.loads(read_text(path)) if path.is_file() else {}
+    return requirement_lines(table_in(document, "build-system").get("requires", ()))
+
+
+def table_in(table: Table, *keys: str) -> Table:
     for key in keys:
         value = table.get(key)
         table = value if isinstance(value, dict) else {}
@@ -44,7 +50,7 @@ def _table(table: Table, *keys: str) -> Table:
 
 
 def _standard(project: Table) -> ProjectMetadata:
-    extras = _table(project, "optional-dependencies")
+    extras = table_in(project, "optional-dependencies")
     return ProjectMetadata(
         name=project.get("name"),
         version=project.get("version"),
@@ -59,14 +65,14 @@ def _setuptools(table: Table, tree: Path) -> ProjectMetadata:
         names = [entry["file"]] if isinstance(entry["file"], str) else entry["file"]
         return tuple(line for name in names for line in read_requirements(tree / name))
 
-    folders = dict(_table(table, "package-dir"))
+    folders = dict(table_in(table, "package-dir"))
     listed = table["packages"] if isinstance(table.get("packages"), list) else []
-    dependencies = _table(table, "dynamic", "dependencies")
-    extras = _table(table, "dynamic", "optional-dependencies")
+    dependencies = table_in(table, "dynamic", "dependencies")
+    extras = table_in(table, "dynamic", "optional-dependencies")
     return ProjectMetadata(
         requirements=from_files(dependencies) if dependencies else None,
         extras={canonicalize_name(name): from_files(entry) for name, entry in extras.items()},
-        roots=(folders.pop(""),) if "" in folders else tuple(_table(table, "packages", "find").get("where", ())),
+        roots=(folders.pop(""),) if "" in folders else tuple(table_in(table, "packages", "find").get("where", ())),
         packages=top_level([*listed, *table.get("py-modules", ())]),
         folders=folders,
         compiled=bool(table.get("ext-modules")),
@@ -74,19 +80,19 @@ def _setuptools(table: Table, tree: Path) -> ProjectMetadata:
 
 
 def _other_tools(tool: Table) -> ProjectMetadata:
-    hatch = {**_table(tool, "hatch", "build"), **_table(tool, "hatch", "build", "targets", "wheel")}
+    hatch = {**table_in(tool, "hatch", "build"), **table_in(tool, "hatch", "build", "targets", "wheel")}
     roots = (
         *(source for source in hatch.get("sources", ()) if isinstance(hatch["sources"], list)),
-        *(source for source, target in _table(hatch, "sources").items() if not target),
-        _table(tool, "maturin").get("python-source"),
-        _table(tool, "pdm", "build").get("package-dir"),
-        _table(tool, "uv", "build-backend").get("module-root"),
+        *(source for source, target in table_in(hatch, "sources").items() if not target),
+        table_in(tool, "maturin").get("python-source"),
+        table_in(tool, "pdm", "build").get("package-dir"),
+        table_in(tool, "uv", "build-backend").get("module-root"),
     )
-    flit = _table(tool, "flit", "metadata")
+    flit = table_in(tool, "flit", "metadata")
     return ProjectMetadata(
         name=flit.get("dist-name") or flit.get("module"),
         requirements=requirement_lines(flit["requires"]) if "requires" in flit else None,
         roots=tuple(root for root in roots if root),
         folders={PurePosixPath(folder).name: folder for folder in hatch.get("packages", ())},
-        compiled=bool(_table(tool, "setuptools-rust")),
+        compiled=bool(table_in(tool, "setuptools-rust")),
     )

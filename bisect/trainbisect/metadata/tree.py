@@ -41,18 +41,18 @@ def describe(tree: Path, cache: Path) -> Source:
 
 
 def _project_metadata(tree: Path, cache: Path) -> ProjectMetadata:
-    with _reading("pyproject.toml"):
+    with reading("pyproject.toml"):
         metadata, uses_setuptools = read_pyproject(tree)
     if uses_setuptools:
-        with _reading("setup.py"):
+        with reading("setup.py"):
             metadata = metadata.over(read_setup_py(tree, cache))
-        with _reading("setup.cfg"):
+        with reading("setup.cfg"):
             metadata = metadata.over(read_setup_cfg(tree))
     return metadata
 
 
 @contextmanager
-def _reading(file: str) -> Iterator[None]:
+def reading(file: str) -> Iterator[None]:
     try:
         yield
     # The last three come from a file that parses but holds, say, a number where a table belongs.

@@ -28,7 +28,7 @@ def with_device(run: Measurement, events: ProbeEvents, watch: GpuWatch, asked: s
         return replace(run, metrics={}, failure=Failure.unavailable(cause, advice))
     if gpu and why and device == "cpu" and not is_declared:
         note = f"The runs computed on the CPU, and not on the {gpu.name}: {why}. --device cuda makes that an error."
-        return replace(run, notes=(*run.notes, note))
+        return replace(run, notes=(*run.notes, note), missed_gpu=True)
     return run
 
 

@@ -10,7 +10,7 @@ from trainbisect.runner.unwatched import download_folders, system_folders
 from trainbisect.values.environment import Runtime
 from trainbisect.values.probe_events import EVENTS_FILE, ProbeEvents
 from trainbisect.values.workload import Launch
-from trainbisect_probe.isolation.view import View
+from trainbisect_probe.isolation.view import MOUNTS, View
 
 _SCHEMA = 1
 # The system's own tools, such as lsb_release, may be written in Python too.
@@ -19,17 +19,20 @@ _SYSTEM_PROGRAMS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/snap/")
 
 def request(runtime: Runtime, launch: Launch, view: View, scratch: Path, cache: Path) -> dict[str, str]:
     """Write the probe's request. Returns the variable that points to it."""
+    source = runtime.source
+    places = [source.tree, *(each.top for each in source.followed)]
     fields = {
         "schema": _SCHEMA,
-        "packages": runtime.source.packages,
-        "absent": [*runtime.source.dropped, *runtime.source.not_yet],
-        "roots": runtime.source.import_roots,
+        "packages": source.packages,
+        "absent": [*source.dropped, *source.not_yet],
+        "roots": source.import_roots,
         "bytecode": cache / "bytecode",
         "events": scratch / EVENTS_FILE,
         "user_folders": launch.user_folders,
-        "ignored_folders": [cache, scratch.parent, PROBE, runtime.source.tree, *download_folders()],
+        "ignored_folders": [cache, scratch.parent, PROBE, source.tree, *download_folders()],
         "system_folders": system_folders(),
-        "view": vars(view),
+        "uncommitted": [place / name for name in source.uncommitted for place in places],
+        "view": vars(view.replaced(laid=()) if view.protection == MOUNTS else view),  # every process reads this
         "watchers": launch.watchers,
     }
     (scratch / "probe.json").write_text(json.dumps(fields, default=str))

@@ -18,6 +18,7 @@ from trainbisect.runner.failures import failure_of
 from trainbisect.runner.nvml import GpuWatch
 from trainbisect.runner.protection import isolation
 from trainbisect.runner.protection.denials import denials, raise_denial
+from trainbisect.runner.protection.revision_files import noting_originals, with_revision
 from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.runner.redacting import CREDENTIALS_WATCHER, failure_without_secrets, learn_secrets, without_secrets
 from trainbisect.runner.run_files import RunFiles
@@ -77,9 +78,9 @@ class Runner:
             launch = replace(launch, watchers={**always, **launch.watchers, **watchers})
             folder = workload.working_folder or self.folder
             allowed = [] if hiding else [*launch.allow_write, *isolation.allowed_by_variable()]
-            view = self._view(launch, folder, runtime, scratch, allowed, hiding)
+            view, source = with_revision(self._view(launch, folder, runtime, scratch, allowed, hiding), runtime.source)
             variables = self._variables(launch, revision, runtime, view, scratch)
-            files = RunFiles(launch, view, started=(scratch / "probe.json").stat().st_mtime)
+            files = RunFiles(launch, view, source, started=(scratch / "probe.json").stat().st_mtime)
             cores = self.device.cores if self.device else ()
             output = scratch / "output.log"
             gpus = GpuWatch(own_gpu)
@@ -88,11 +89,12 @@ class Runner:
             group = TimingGroup(launcher=warm.launcher if warm else Launcher.COLD)
             blank = Measurement(revision.id, runtime.environment.key, {}, timing_group=group)
             try:
-                ended = start(spec)
+                with noting_originals(view, is_alone=not (warm or self.device)) as originals:
+                    ended = start(spec)
             finally:
                 isolation.keep_new(view, allowed)
             events = learn_secrets(ProbeEvents.read(scratch), output, (folder, runtime.source.tree))
-            blank = files.described(replace(blank, seconds=ended.seconds), events)
+            blank = files.described(replace(blank, seconds=ended.seconds), events, originals)
             probe.raise_refusal(events)
             tail = _tail(spec.output).replace(view.copy, "")
             if hiding:
@@ -129,7 +131,8 @@ class Runner:
         # Without mounts, a shell could not build in the revision's tree. That is ours, and is restored for each run.
         has_mounts = isolation.protection(self.cache, folder) == MOUNTS
         tree = [runtime.source.tree] if runtime.source.tree.is_relative_to(self.cache) and not has_mounts else []
-        view = isolation.view_for(self.cache, folder, scratch, [*allowed, *tree], launch.named_paths)
+        named = [path for path in launch.named_paths if not path.is_relative_to(self.cache)]
+        view = isolation.view_for(self.cache, folder, scratch, [*allowed, *tree], named)
         hidden = (Path(path).parent.resolve() / Path(path).name for path in (hiding.hidden if hiding else ()))
         return view.replaced(hidden=sorted(set(map(str, hidden))))
 

@@ -107,6 +107,7 @@ class _Judge:
             change = 0.0 if same(base, head) else (head - base) / abs(base) if base else None
             return replace(result, change=change, interval=None if change is None else (change, change))
         before, after = typical_values(self._table.readings, BASE, HEAD)
+        result = replace(result, for_noise=self.outcome is Outcome.UNCLEAR and not self._reason)
         if before == 0:
             return replace(result, base=before, head=after)
         posterior, tail = self._value.posterior, (1 - self._settings.confidence) / 2

@@ -14,6 +14,7 @@ class Outcome(Enum):
     CHANGED = "changed"  # the metric has no known direction
     BROKEN = "broken"  # the head began to fail, or to give a value that is not finite
     FIXED = "fixed"
+    ACCEPTED = "accepted"  # it changed, or may have, and the user said that this is intended
     UNCLEAR = "unclear"
 
 

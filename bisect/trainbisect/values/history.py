@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.values.revision import Revision, Source
@@ -18,6 +19,15 @@ class Rewrite:
     index: int  # in the path that was followed
     overlaps: bool = True  # False if it only edits next to them
     likeness: float = 0.0  # to an exact reversal, from 0 to 1
+
+
+@dataclass(frozen=True)
+class WorkingTree:
+    """A checkout of the project on the user's machine, as it is now."""
+
+    top: Path  # with no symbolic link in it
+    files: Mapping[str, str]  # as in Source, for the commit that is checked out
+    uncommitted: frozenset[str]  # those of them that have been edited or deleted since
 
 
 class History(ABC):
@@ -61,6 +71,18 @@ class History(ABC):
 
     def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> Edits:
         """What the commits after `good`, up to `bad`, do to these files."""
+        return {}
+
+    def working_trees(self, paths: Collection[Path], ends: Sequence[Revision]) -> Sequence[WorkingTree]:
+        """The user's checkouts of this project in which any of these paths lie."""
+        return ()
+
+    def with_held(self, source: Source, held: Mapping[str, Path]) -> Source:
+        """Copy these files and folders into the revision's tree, each under its name."""
+        return source
+
+    def accepted(self, base: Revision, head: Revision) -> Mapping[str, Revision]:
+        """The metrics and files whose change a revision after `base`, up to `head`, declares to be intended."""
         return {}
 
     def edited_among(self, old: Revision, new: Revision, files: Collection[str]) -> list[str]:

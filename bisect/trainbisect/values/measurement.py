@@ -114,11 +114,13 @@ class Measurement:
     unread: Mapping[str, str] = field(default_factory=dict)  # names that were seen but have no value, and why
     from_script: bool = False  # the metrics were read from a user's script, and not given by a benchmark
     inputs: Mapping[str, str] = field(default_factory=dict)  # the user's files that it read, with their digests
+    uncommitted: tuple[str, ...] = ()  # the revision's files that it read, where the user's own copy has edits
     written: tuple[str, ...] = ()  # the files that it replaced unread, and the text among its inputs that it changed
     remade: tuple[str, ...] = ()  # those that were hidden from it, and that it made
     # Where a coin chose between two revisions for this run: the other one's id, and the key of its environment.
     drawn_against: tuple[str, str] | None = None
     device: str = ""  # where it was seen to compute; empty for a run without torch
+    missed_gpu: bool = False  # the machine has one, which its torch cannot use
     disturbances: tuple[str, ...] = ()  # what else happened on its GPU
 
     @property

@@ -36,7 +36,8 @@ _ANY_PARAM = Parameters(
 )
 _USUAL_PARAMS = (
     Text(
-        "cpu, cuda, xla-cpu or xla-gpu. For a command, cuda checks that it uses a GPU.  [default: cpu]",
+        "cpu, cuda, xla-cpu or xla-gpu. For a command, cuda checks that it uses a GPU, and cpu lets a gate pass "
+        "without one.  [default: cpu]",
         "DEVICE",
         name="device",
     ),
@@ -72,11 +73,13 @@ class HistoryOptions:
     repo: Annotated[str | None, PathText("Use the commits of this git repository.", "PATH_OR_URL")] = None
     package: Annotated[str | None, Text("Use this package's PyPI releases.  [default: transformers]", "NAME")] = None
     good_env: Annotated[
-        str | None, PathText("In place of GOOD..BAD: a `pip freeze` file or a python that was good.", "PATH")
+        str | None, PathText("In place of revisions: a `pip freeze` file or a python that was good.", "PATH")
     ] = None
-    bad_env: Annotated[
-        str | None, PathText("The same, from after the upgrade. Finds the package, then its release.", "PATH")
-    ] = None
+    bad_env: Annotated[str | None, PathText("The same, from after the upgrade.", "PATH")] = None
+
+    @property
+    def is_upgrade(self) -> bool:
+        return self.good_env is not None or self.bad_env is not None
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,10 @@ class WorkloadOptions:
     stop_after_steps: Annotated[int | None, Count("End your command's training after N steps.", only_for=_COMMAND)] = (
         None
     )
+    hold: Annotated[
+        tuple[str, ...],
+        PathText("Take this file or folder from the working tree at every revision.", "PATH", only_for=_COMMAND),
+    ] = ()
     allow_write: Annotated[
         tuple[str, ...], PathText("Let runs really write there. Repeatable.", "PATH", only_for=_USERS_CODE)
     ] = ()
@@ -196,10 +203,13 @@ class FindRequest:
 
 @dataclass(frozen=True)
 class CompareRequest:
-    base: str
+    base: str  # as in FindRequest
     head: str
     options: Options
     find: Annotated[bool, Switch("After a regression, go on to its culprit.", affects_answer=False)] = False
+    accept: Annotated[
+        tuple[str, ...], Text("A change in this metric, or to this held file, is intended. Repeatable.", "METRIC")
+    ] = ()
     outlasts_interrupt: bool = False  # as in FindRequest
 
 

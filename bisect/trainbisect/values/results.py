@@ -70,11 +70,12 @@ class Conditions:
     gpu_driver: str | None = None
     notes: tuple[str, ...] = ()
     cpu: str | None = None  # its model, since CI runners of several kinds share one machine name
+    data: str | None = None  # a digest of the files that the run read, other than the revision's own
 
     @property
     def setting(self) -> tuple[object, ...]:
         """All that could move a value apart from the revision."""
-        return self.environment, self.cpu, self.gpu, self.gpu_driver
+        return self.environment, self.cpu, self.gpu, self.gpu_driver, self.data
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,13 @@
 """A revision, and its source on disk."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 
@@ -62,6 +64,23 @@ class Project:
     extras: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     requires_python: str = ""
     wheel_minors: tuple[int, ...] = ()  # for a compiled release: the versions of Python 3 that need no compiler
+    locked: tuple[str, ...] = ()  # its lock file's pins, as requirements
+    siblings: tuple["Project", ...] = ()  # the other projects in its tree
+    local: tuple[str, ...] = ()  # the packages that it takes from a folder, and never from an index
+    indexes: Mapping[str, str] = field(default_factory=dict)  # those that it takes from one index, with its URL
+
+    @property
+    def canonical_name(self) -> str:
+        return canonicalize_name(self.name or "")
+
+
+@dataclass(frozen=True)
+class FollowedTree:
+    """A working tree of the user's. A run sees the revision's files in place of those that git tracks there."""
+
+    top: Path
+    names: frozenset[str]  # the files that follow the revision, those that it lacks included
+    differing: tuple[str, ...]  # those of them that the working tree has in another state
 
 
 @dataclass(frozen=True)
@@ -75,3 +94,25 @@ class Source:
     # Top-level packages of the range's ends that this revision lacks. An installed copy must not be imported instead.
     dropped: tuple[str, ...] = ()  # the good end has them
     not_yet: tuple[str, ...] = ()  # only the bad end has them
+    siblings: tuple["Source", ...] = ()  # the other projects in its tree
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)  # of a commit: each name, with its content's id
+    missing: Mapping[str, str] = field(default_factory=dict)  # likewise, the submodules and LFS files that are not here
+    followed: tuple[FollowedTree, ...] = ()
+    uncommitted: tuple[str, ...] = ()  # those of its files whose copy in a working tree has edits, which no run sees
+
+    def with_siblings(self, names: Collection[str]) -> "Source":
+        """The siblings of these names can be imported too, and the others are left out."""
+        used = tuple(each for each in self.siblings if each.project.canonical_name in names)
+        roots = dict.fromkeys(root for each in (self, *used) for root in each.import_roots)
+        packages = dict.fromkeys(name for each in (self, *used) for name in each.packages)
+        return replace(self, import_roots=tuple(roots), packages=tuple(packages), siblings=used)
+
+    def name_of(self, path: str | Path) -> str | None:
+        """The commit's name for a file that a run sees as the commit has it: in its tree, or in a working tree."""
+        if not self.files:
+            return None
+        if Path(path).is_relative_to(self.tree):
+            return str(Path(path).relative_to(self.tree))
+        real = Path(os.path.realpath(path))
+        inside = ((each, str(real.relative_to(each.top))) for each in self.followed if real.is_relative_to(each.top))
+        return next((name for each, name in inside if name in each.names), None)

@@ -104,6 +104,20 @@ class Workload(ABC):
         """None for the current one."""
         return None
 
+    def named_paths(self) -> Sequence[Path]:
+        """For a user's command: its folder, and what its words and shell scripts name. Tracked files there follow."""
+        return ()
+
+    @property
+    def held(self) -> Sequence[Path]:
+        """The files and folders that the user wants from the working tree at every revision."""
+        return ()
+
+    @property
+    def held_by_default(self) -> Collection[Path]:
+        """Further files that do not follow the revision, though the user never said so."""
+        return ()
+
     @property
     def uses_gpu(self) -> bool | None:
         """None where only a run can tell."""

@@ -10,7 +10,7 @@ from trainbisect.values.workload import Workload
 from trainbisect.workloads.asv_suite.choice import HeadTree, asv_benchmark
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.spec import load_spec
-from trainbisect.workloads.command.command import Command
+from trainbisect.workloads.command.command import DEVICES_OF_A_COMMAND, Command
 from trainbisect.workloads.declared.choice import declaration_named, declarations_for, declared_benchmark
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.guards import paths_from
@@ -50,8 +50,7 @@ def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) ->
 
 
 def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
-    needs_gpu = options.params.get("device") == "cuda"  # it is checked, and not passed on
-    params = {name: value for name, value in options.params.items() if not (needs_gpu and name == "device")}
+    params = {name: value for name, value in options.params.items() if (name, value) not in DEVICES_OF_A_COMMAND}
     for flag in (*param_words(params), *_unused_flags(options, WorkloadKind.COMMAND)):
         raise SetupError(
             f"{flag} belongs to --bench, and your command would not see it",
@@ -66,8 +65,9 @@ def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
         options.allow_trackers,
         patterns=options.pattern,
         metrics_file=MetricsFile(options.metrics_file, Path.cwd()) if options.metrics_file else None,
-        needs_gpu=needs_gpu,
+        needs_gpu=options.params.get("device") == "cuda",
         allow_write=paths_from(Path.cwd(), options.allow_write),
+        hold=paths_from(Path.cwd(), options.hold),
     )
     command.validate()
     return command

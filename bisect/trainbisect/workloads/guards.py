@@ -29,7 +29,7 @@ def guard_watchers(scratch: Path, allow_trackers: bool) -> Watchers:
 
 
 def paths_from(folder: Path, names: Iterable[str]) -> tuple[Path, ...]:
-    """For --allow-write, which is given from the working folder."""
+    """For --allow-write and --hold, which are given from the working folder."""
     return tuple(Path(os.path.abspath(folder / os.path.expanduser(name))) for name in names)
 
 

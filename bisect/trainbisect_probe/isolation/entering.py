@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from trainbisect_probe.isolation import laying
 from trainbisect_probe.isolation.view import KERNEL_FOLDERS, LANDLOCK, MOUNTS, PYTHON, View
 
 # Each protection imports only its own modules: this is on the way to every run, and the kernel's need Linux.
@@ -12,7 +13,7 @@ _is_adapted = False  # whether Python's file functions have been replaced in thi
 
 
 def enter(view: View, is_server: bool = False) -> None:
-    """It holds for every program that this process starts. A warm server's children enter views of their own."""
+    """It holds for every program that this process starts. A warm server leaves it for each run's own."""
     if view.protection == MOUNTS:
         from trainbisect_probe.isolation import mounts
 
@@ -21,6 +22,7 @@ def enter(view: View, is_server: bool = False) -> None:
         if not is_server:
             os.close(host)
             mounts.drop_privileges()
+            laying.lay(view)
         else:
             _uncovered.append(host)
         return

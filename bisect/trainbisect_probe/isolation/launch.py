@@ -13,6 +13,7 @@ import sys
 def main(errors: int) -> None:
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
     from trainbisect_probe.isolation.entering import enter
+    from trainbisect_probe.isolation.laying import in_view
     from trainbisect_probe.isolation.view import View
 
     os.set_inheritable(errors, False)
@@ -21,7 +22,7 @@ def main(errors: int) -> None:
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         enter(View(**view))
-        has_view = True
+        argv, has_view = in_view(argv, View(**view)), True
         for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
             _signal.signal(ignored_by_python, _signal.SIG_DFL)
         os.execvpe(argv[0], argv, variables)

@@ -20,6 +20,7 @@ from collections import deque
 from collections.abc import Iterator
 from io import FileIO
 
+from trainbisect_probe.isolation import laying
 from trainbisect_probe.isolation.view import KERNEL_FOLDERS, View, is_within, lineage
 
 _PLACEHOLDER = "/./."  # begins the target of a placeholder, and of no link that anybody else would make
@@ -49,6 +50,7 @@ class LinkMirror:
         for path in view.hidden:
             self._expand_above(path)
             posix.unlink(self.root + path)
+        laying.lay(view, self._expand_above)
         listed = (folder for folder in lineage(view.folder) if f"{folder}/" not in self._unlisted)
         entries = sum(_count(folder, _MOST_ENTRIES_ABOVE) for folder in listed)
         if entries < _MOST_ENTRIES_ABOVE and not self.is_shared(view.folder):

@@ -16,7 +16,7 @@ from trainbisect_probe.isolation.kernel import call
 from trainbisect_probe.isolation.view import KERNEL_FOLDERS, View, is_within, lineage
 
 # From linux/sched.h, linux/mount.h, linux/fcntl.h and linux/capability.h.
-_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
+_NEW_MOUNTS, _NEW_USERS, _OWN_ROOT = 0x20000, 0x10000000, 0x200
 _BIND, _RECURSIVE, _UNBINDABLE, _SLAVE = 0x1000, 0x4000, 1 << 17, 1 << 19
 _AT_CWD, _AT_RECURSIVE, _READ_ONLY = -100, 0x8000, 1
 _CAPABILITY_VERSION = 0x20080522
@@ -48,6 +48,7 @@ def drop_privileges() -> None:
 
 def enter(view: View, host: int) -> None:
     """`host` is what `leave_host` gave, to this process or to one that it was forked from."""
+    call("unshare", _OWN_ROOT)  # threads that a library has started stay in the view that they have
     call("setns", host, _NEW_MOUNTS)
     call("unshare", _NEW_MOUNTS)
     os.chroot(_NewRoot(view).build())

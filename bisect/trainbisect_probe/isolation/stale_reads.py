@@ -20,7 +20,7 @@ _IN_OPEN = 0x20  # from linux/inotify.h
 _MOST_FILES = 1000
 
 
-class _Watches:
+class OriginalWatches:
     def __init__(self, report: Callable[..., None]) -> None:
         self.moved: set[str] = set()
         self._report, self._owner = report, os.getpid()
@@ -43,6 +43,10 @@ class _Watches:
                     if kind == _IN_OPEN and watch in self._files:
                         self._report("stale_read", path=self._files[watch])
 
+    def close(self) -> None:
+        if self._events is not None:
+            os.close(self._events)
+
 
 def _has_one_name(file: str) -> bool:
     """A file that is reached through a link may rightly be read by its other name."""
@@ -50,13 +54,13 @@ def _has_one_name(file: str) -> bool:
     return stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and all(stat.S_ISDIR(each.st_mode) for each in folders)
 
 
-_watches: _Watches | None = None
+_watches: OriginalWatches | None = None
 
 
 def start(report: Callable[..., None]) -> None:
     global _watches
     if sys.platform == "linux":
-        _watches = _Watches(report)
+        _watches = OriginalWatches(report)
         at_end(_watches.tell)
 
 

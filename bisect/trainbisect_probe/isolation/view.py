@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 
 # The three protections, the strongest first.
@@ -21,6 +21,11 @@ class View(SimpleNamespace):  # a dataclass or a NamedTuple would add 20 ms of i
     named: list[str]  # the places that the command names, where it is most likely to write
     in_memory: list[str]  # the user's folders in /dev/shm, where runs must otherwise be free to write
     hidden: list[str]  # the run does not see these
+    # For each working tree: its top, the revision's tree, the names to remove, and those to copy from there.
+    laid: Sequence[tuple[str, str, list[str], list[str]]] = ()
+
+    def writes_for_real(self, path: str) -> bool:
+        return is_within(path, self.shared) or (is_within(path, KERNEL_FOLDERS) and not is_within(path, self.in_memory))
 
     def replaced(self, **fields: object) -> View:
         return View(**{**vars(self), **fields})

@@ -100,11 +100,15 @@ def test_github_s_cache_gets_no_log_no_source_and_no_private_package(project, ru
     assert "installing" not in gate("cache").stderr
 
 
-@pytest.mark.parametrize(("strict", "status"), [("false", 0), pytest.param("true", 3, marks=pytest.mark.slow)])
-def test_a_gate_that_cannot_tell_warns_or_fails(project, runner, strict, status):
-    project.value(2.5)
+@pytest.mark.parametrize(
+    ("metric", "strict", "status"),
+    [("step_ms", "false", 0), ("loss", "false", 3), pytest.param("step_ms", "true", 3, marks=pytest.mark.slow)],
+)
+def test_a_gate_that_cannot_tell_passes_only_if_noise_is_the_cause(project, runner, metric, strict, status):
+    project.start = project.code("import random\nVALUE = 1.0\nprint('step_ms =', random.gauss(100, 1))")
+    project.code("import random\nVALUE = 2.5\nprint('step_ms =', random.gauss(100, 1))")
     check_out(project, runner.workspace)
-    inputs = {"bench": "lora", "arguments": "--max-measurements 2", "fail-if-inconclusive": strict}
+    inputs = {"bench": "lora", "arguments": f"--max-measurements 4 --metric {metric}", "fail-if-inconclusive": strict}
     done = runner.run(inputs, "push", {"before": project.start})
     assert (done.returncode, runner.outputs["verdict"]) == (status, "inconclusive"), done.stderr
     assert ("::warning::" in done.stdout) == (status == 0)

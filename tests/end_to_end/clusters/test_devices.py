@@ -35,6 +35,13 @@ def test_a_torch_that_cannot_use_the_gpu_is_a_warning_and_if_one_was_asked_for_a
     assert_refused(done, "a GPU was asked for, but the run computed on cpu", why)
 
 
+@pytest.mark.parametrize(("device", "status"), [((), 3), (("--device", "cpu"), 0)])
+def test_a_gate_passes_without_the_machine_s_gpu_only_if_that_is_asked_for(toy, desk, gpu, device, status):
+    (desk / "torch.py").write_text(torch_module(cuda=None, works=False))
+    done = trainbisect("compare", toy.start, "main~1", "--repo", toy, *FEW_RUNS, *device, *LOSS, variables=gpu)
+    assert (done.returncode, "add --device cpu" in done.stdout) == (status, bool(status))
+
+
 def test_a_revision_that_leaves_the_gpu_is_pointed_out(toy, desk, gpu):
     (desk / "bench.py").write_text(TRAINS.replace("torch.cuda.is_available()", "toy.VALUE < 2") + PRINTS)
     answer = find(*toy.range, *FEW_RUNS, *LOSS, variables=gpu)

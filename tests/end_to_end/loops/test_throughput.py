@@ -1,8 +1,9 @@
 """A search by the real speed of a real training, which only the probe measures."""
 
 import pytest
+import tomli
 
-from tests.command_line import FEW_RUNS, find, only_change
+from tests.command_line import FEW_RUNS, find, only_change, trainbisect
 from tests.end_to_end.loops.environments import TORCH_ALONE, TORCH_ALONE_DAY, flags
 from tests.repos import Repo, write_files
 
@@ -37,3 +38,12 @@ def test_the_commit_that_slowed_a_training_is_found_by_its_throughput(project, t
     change = only_change(find(f"{start}..main", *options, "--", "python", "train.py"))
     assert (change["revision"], change["kind"]) == (culprit, "regression")
     assert change["after"] < change["before"] / 2
+
+
+def test_init_gates_on_the_loop_s_speed_and_loss_and_not_on_what_is_printed_last(tmp_path):
+    repo = Repo(tmp_path / "toy", TORCH_ALONE_DAY)
+    repo.commit("Start", {"train.py": f"{TRAINING}\ntrain()\nprint('loss 2.5, time 31.2ms, mfu 0.00%')"})
+    done = trainbisect("init", *flags(TORCH_ALONE), "--", "python", "train.py", cwd=repo.path)
+    assert done.returncode == 0, done.stderr
+    declared = tomli.loads((repo.path / "trainbisect.toml").read_text())["benchmarks"]["train"]
+    assert list(declared["metrics"]) == ["samples_per_second", "loss:mean"]

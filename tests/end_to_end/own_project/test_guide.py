@@ -1,4 +1,4 @@
-"""The guide "Track your own project", as it is printed, in a clone of peft and with the installed wheel."""
+"""The worked example of docs/ci.md, as it is printed, in a clone of peft and with the installed wheel."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import pytest
 from tests.end_to_end.installing import installed_copy
 from tests.repos import CHECKOUT, Repo, write_files
 
-GUIDE = (CHECKOUT / "docs/own-project.md").read_text()
+GUIDE = (CHECKOUT / "docs/ci.md").read_text().partition("## A worked example")[2].partition("\n## ")[0]
 
 
 def blocks(language):

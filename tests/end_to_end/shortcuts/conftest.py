@@ -13,6 +13,7 @@ def how():
 LIBRARIES = {
     "heavy.py": "import os, sys\nIMPORTED_IN, THREADS = os.getpid(), int(os.getenv('THREADS', 1))\n" + HOW,
     "extra.py": "import os, sys\nIMPORTED_IN = os.getpid()\n" + HOW,
+    "peeking.py": "import threading, toy\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n",
     "locking.py": "import fcntl\nFILE = open(__file__)\nfcntl.flock(FILE, fcntl.LOCK_EX)\n",
     "heavy-1.0.dist-info/entry_points.txt": "[console_scripts]\nlaunch = launcher:main\n",
     "launcher.py": """

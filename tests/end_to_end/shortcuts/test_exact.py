@@ -39,6 +39,16 @@ def test_forks_steer_and_each_run_of_the_proof_has_an_interpreter_of_its_own(toy
     assert len({*hashes["preloaded"], *hashes["forked"]}) - 1 == len(hashes["preloaded"]) >= 3
 
 
+def test_an_interpreter_that_started_at_another_revision_runs_the_right_one(toy, desk, heavy):
+    (desk / "bench.py").write_text("import peeking\n" + SCRIPT % "toy.value()")
+    toy.filler(6)
+    toy.code("def value():\n    return 2.5")
+    toy.filler(6)
+    done = trainbisect("find", *toy.range, *heavy[:4], "--no-explain", *LOSS)
+    assert "going on cold" not in done.stderr
+    assert {value for how, value, _ in runs(desk) if how == "preloaded"} == {"1.0", "2.5"}
+
+
 def test_with_several_workers_warm_runs_steer_too(toy, desk, heavy):
     toy.filler(30)
     culprit = toy.code("def value():\n    return 2.5")

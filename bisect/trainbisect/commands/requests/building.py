@@ -28,16 +28,17 @@ def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
     return filled(FindRequest, flags, good=good, bad=bad, options=options_from(flags))
 
 
-def compare_request(base: str, head: str, flags: Mapping[str, Any]) -> CompareRequest:
-    _refuse_range(base, "compare", "BASE HEAD")
-    return filled(CompareRequest, flags, base=base, head=head, options=options_from(flags))
+def compare_request(base: str | None, head: str | None, flags: Mapping[str, Any]) -> CompareRequest:
+    request = filled(CompareRequest, flags, base=base or "", head=head or "", options=options_from(flags))
+    _require_two_sides((base, head), request.options, "compare", "BASE HEAD")
+    return request
 
 
-def explain_request(good: str, bad: str, flags: Mapping[str, Any]) -> ExplainRequest:
-    request = filled(ExplainRequest, flags, good=good, bad=bad, options=options_from(flags))
-    if not request.traces:
-        _refuse_range(good, "explain", "GOOD BAD")
-    elif request.options != Options() or not request.profile:
+def explain_request(good: str | None, bad: str | None, flags: Mapping[str, Any]) -> ExplainRequest:
+    request = filled(ExplainRequest, flags, good=good or "", bad=bad or "", options=options_from(flags))
+    if not (request.traces and good and bad):
+        _require_two_sides((good, bad), request.options, "explain", "GOOD BAD")
+    if request.traces and (request.options != Options() or not request.profile):
         advice = "trainbisect explain --traces GOOD.json BAD.json, with only --json, --markdown or --html"
         raise SetupError("--traces runs nothing, so it takes no workload, history or environment", next_step=advice)
     return request
@@ -56,6 +57,12 @@ def sweep_request(ranges: Sequence[str], flags: Mapping[str, Any]) -> SweepReque
     return filled(SweepRequest, flags, spans=spans, benches=flags["bench"], params=params, options=options)
 
 
-def _refuse_range(revision: str, command: str, usage: str) -> None:
-    if ".." in revision:
+def _require_two_sides(names: tuple[str | None, str | None], options: Options, command: str, usage: str) -> None:
+    if options.history.is_upgrade:
+        if any(names):
+            raise SetupError(f"{names[0]} and --good-env name two different histories", next_step="keep one of them")
+    elif ".." in (names[0] or ""):
         raise SetupError(f"{command} takes two revisions, not a range", next_step=f"trainbisect {command} {usage}")
+    elif not all(names):
+        advice = f"trainbisect {command} {usage}, or --good-env old.txt --bad-env new.txt"
+        raise SetupError(f"{command} needs two revisions", next_step=advice)

@@ -42,12 +42,12 @@ _RESULTS = OutputFolder("Keep the search here, for the site.", name="results")
 
 FIND_FLAGS = (*flags_of(HistoryOptions), *_WORKLOAD, *_VERDICT, *_RUNNING, *flags_of(FindRequest), _RESULTS, _SAVE)
 COMPARE_FLAGS = _with_help(
-    (_REPO, _PACKAGE, *_WORKLOAD, *_VERDICT, *_RUNNING, *flags_of(CompareRequest), _SAVE),
+    (*flags_of(HistoryOptions), *_WORKLOAD, *_VERDICT, *_RUNNING, *flags_of(CompareRequest), _SAVE),
     metrics="Judge only this one; repeatable.  [default: the benchmark's gated ones, or all with a known direction]",
     min_effect="The worsening that fails the gate, as 0.05 or 5%.  [default: each metric's own tolerance]",
     fresh="With --find: ignore the journal. The comparison itself always does.",
 )
-EXPLAIN_FLAGS = (_REPO, _PACKAGE, *_WORKLOAD, *_without(_RUNNING, "fresh"), *flags_of(ExplainRequest))
+EXPLAIN_FLAGS = (*flags_of(HistoryOptions), *_WORKLOAD, *_without(_RUNNING, "fresh"), *flags_of(ExplainRequest))
 RUN_FLAGS = _with_help(
     (_REPO, _PACKAGE, *flags_of(SweepRequest), *_STOPPING, *_RUNNING),
     repo="[default: that of trainbisect.toml, or huggingface/transformers]",

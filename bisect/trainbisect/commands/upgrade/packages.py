@@ -1,6 +1,5 @@
 """`find --good-env --bad-env`: which package of an upgrade moved the metric, and which of its releases?"""
 
-import os
 import shlex
 import time
 from collections.abc import Sequence
@@ -14,7 +13,8 @@ from trainbisect.blame.doubts import in_doubt
 from trainbisect.commands.find_in_range import finish_searches, search_part
 from trainbisect.commands.next_search import most_important
 from trainbisect.commands.repeat import find_command
-from trainbisect.commands.upgrade.mixes import Upgrade
+from trainbisect.commands.upgrade.imported import packages_imported
+from trainbisect.commands.upgrade.mixes import Upgrade, for_mixes
 from trainbisect.commands.upgrade.two_environments import two_interpreters
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.experiment.replay import Replay
@@ -26,7 +26,6 @@ from trainbisect.values.options import EnvironmentOptions, FindRequest, HistoryO
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import Change, SearchRecord, Verdict
 from trainbisect.values.revision import Revision
-from trainbisect.workloads.choice import workload_for
 
 _NOT_THE_PACKAGES = (
     "An environment differs here from a copy that was made of its packages, so no version makes this change. "
@@ -36,21 +35,18 @@ _NOT_THE_PACKAGES = (
 
 def find_in_upgrade(request: FindRequest, budget: Budget, observer: Observer) -> SearchRecord:
     started, options = time.monotonic(), request.options
-    _check(options)
-    workload_for(options.workload, options.verdict.metrics)  # refuses a bad command before anything is installed
     sides = two_interpreters(options, observer)
     search = _Search(request, (str(sides.good), str(sides.bad)), budget, observer)
     record = search.run()
     finish_searches(search.replays, request, budget, record)
-    names = [os.path.basename(str(path)) for path in (options.history.good_env, options.history.bad_env)]
-    titles = names if all(names) and names[0] != names[1] else ["good", "bad"]
+    good, bad = sides.titled(record.good, record.bad)
     return replace(
         record,
         verdict=Verdict.INCONCLUSIVE if sides.doubt and record.verdict is Verdict.NO_CHANGE else record.verdict,
-        outcomes=tuple(in_doubt(outcome, sides.doubt) for outcome in record.outcomes),
+        outcomes=tuple(in_doubt(outcome, sides.doubt and f"but {sides.doubt}") for outcome in record.outcomes),
         noun="environment",
-        good=replace(record.good, title=titles[0]),
-        bad=replace(record.bad, title=titles[1]),
+        good=good,
+        bad=bad,
         seconds=time.monotonic() - started,
         finished=datetime.now(timezone.utc),
         command=find_command(request),
@@ -66,13 +62,14 @@ class _Search:
     def __init__(self, request: FindRequest, pythons: tuple[str, str], budget: Budget, observer: Observer) -> None:
         self._request, self._pythons, self._budget, self._observer = request, pythons, budget, observer
         self.replays: list[Replay] = []
-        self._upgrade = Upgrade(*pythons)
+        self._imported = packages_imported(Upgrade(*pythons), request.options, budget, observer)
+        self._upgrade = Upgrade(*pythons, self._imported)
         self._parts: list[tuple[SearchRecord, float]] = []  # each further search, with its place among the mixes
         self._next_commands: dict[Revision, str | None] = {}  # by each suspect of a search over releases
 
     def run(self) -> SearchRecord:
         revisions = self._upgrade.revisions
-        differences = f"The environments differ in: {listed(map(self._upgrade.movement, self._upgrade.top_down))}."
+        differences = self._upgrade.differences
         self._observer.say(differences)
         self._observer.say("searching for the package; its releases come next, in about as many runs again")
         record = self._among_mixes(revisions[0], revisions[-1], self._request.options.verdict.metrics)
@@ -124,7 +121,8 @@ class _Search:
         """Try the move without the earlier ones. Returns the environment in which it makes the change, and a note."""
         upgrade, group = self._upgrade, self._upgrade.groups[move.id]
         parent, (without, alone) = upgrade.revisions[upgrade.revisions.index(move) - 1], upgrade.alone[move.id]
-        moves = listed(map(upgrade.movement, group.names)) + (", which only work together" * (len(group.names) > 1))
+        why = ", which no run was seen to import" if group.is_idle else ", which only work together"
+        moves = listed(map(upgrade.movement, group.names)) + why * (len(group.names) > 1)
         if without != parent and (doubt := self._doubt_alone(change, move, without, alone)):
             others = listed(map(upgrade.movement, sorted({*(upgrade.moved(parent) or ())} - group.after)))
             return parent, f"Moving {moves} makes the change after {others}. Alone, it {doubt}."
@@ -185,10 +183,8 @@ class _Search:
         return self._budget.left >= 2  # every search starts with its two ends
 
     def _among_mixes(self, good: Revision, bad: Revision, metrics: Sequence[str]) -> SearchRecord:
-        options = _of_metrics(self._request.options, metrics)
-        # A warm process would keep the packages of the mix that it started in, and mixes have no checkout to copy.
-        options = replace(options, run=replace(options.run, cold=True, jobs=None))
-        upgrade = Upgrade(*self._pythons)  # read again, so that a change to an environment is noticed
+        options = for_mixes(_of_metrics(self._request.options, metrics))
+        upgrade = Upgrade(*self._pythons, self._imported)  # read again, so that a change to an environment is noticed
         request = FindRequest(good.id, bad.id, options, explain=False)
         return self._search(request, (upgrade, upgrade.pool))
 
@@ -200,20 +196,6 @@ class _Search:
 
 def _of_metrics(options: Options, metrics: Sequence[str]) -> Options:
     return replace(options, verdict=replace(options.verdict, metrics=tuple(metrics)))
-
-
-def _check(options: Options) -> None:
-    if options.history.good_env is None or options.history.bad_env is None:
-        raise SetupError("--good-env and --bad-env go together", next_step="--good-env old.txt --bad-env new.txt")
-    given = {**vars(options.history), **vars(options.environment), **vars(options.workload), **vars(options.run)}
-    for flag in ("repo", "package", "python", "bench", "ray"):
-        if given[flag] is not None:
-            raise SetupError(
-                f"--{flag} cannot be used with --good-env and --bad-env",
-                next_step="--good-env old.txt --bad-env new.txt -- python train.py",
-            )
-    if any("{source}" in word for word in options.workload.command):
-        raise SetupError("{source} is a revision's tree, and an environment has none", next_step="copy the script")
 
 
 def _titled(revision: Revision) -> Revision:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
@@ -22,6 +22,8 @@ from trainbisect.metadata.freezes import Freeze, UnusableLine, parse_freeze, rea
 from trainbisect.metadata.versions import parse_version
 from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
+from trainbisect.values.revision import Revision
+from trainbisect.workloads.choice import workload_for
 
 
 @dataclass
@@ -48,15 +50,22 @@ class TwoEnvironments:
     bad: Path
     notes: tuple[str, ...]  # all that was not taken as it was written
     unsearched: tuple[str, ...]  # the differences between the environments that these two do not have
+    names: tuple[str, ...]  # of the two files or folders
+
+    def titled(self, good: Revision, bad: Revision) -> tuple[Revision, Revision]:
+        titles = self.names if all(self.names) and len(set(self.names)) > 1 else ("good", "bad")
+        return replace(good, title=titles[0]), replace(bad, title=titles[1])
 
     @property
     def doubt(self) -> str | None:
         what = listed(self.unsearched)
-        doubt = f"but the environments also differ in {what}, which could not be searched (see the notes)"
+        doubt = f"the environments also differ in {what}, which could not be searched (see the notes)"
         return doubt if what else None
 
 
 def two_interpreters(options: Options, observer: Observer) -> TwoEnvironments:
+    _check(options)
+    workload_for(options.workload, options.verdict.metrics)  # refuses a bad command before anything is installed
     notes: list[str] = []
 
     def note(text: str) -> None:
@@ -90,7 +99,22 @@ def two_interpreters(options: Options, observer: Observer) -> TwoEnvironments:
                     note(f"Added to {side.name}, since its packages need them: {listed(added)}.")
     assert good.installation is not None
     assert bad.installation is not None
-    return TwoEnvironments(good.installation.python, bad.installation.python, tuple(notes), tuple(sorted(unsearched)))
+    pythons, names = (good.installation.python, bad.installation.python), (os.path.basename(each) for _, each in given)
+    return TwoEnvironments(*pythons, tuple(notes), tuple(sorted(unsearched)), tuple(names))
+
+
+def _check(options: Options) -> None:
+    if options.history.good_env is None or options.history.bad_env is None:
+        raise SetupError("--good-env and --bad-env go together", next_step="--good-env old.txt --bad-env new.txt")
+    given = {**vars(options.history), **vars(options.environment), **vars(options.workload), **vars(options.run)}
+    for flag in ("repo", "package", "python", "bench", "ray"):
+        if given[flag] is not None:
+            raise SetupError(
+                f"--{flag} cannot be used with --good-env and --bad-env",
+                next_step="--good-env old.txt --bad-env new.txt -- python train.py",
+            )
+    if any("{source}" in word for word in options.workload.command):
+        raise SetupError("{source} is a revision's tree, and an environment has none", next_step="copy the script")
 
 
 def _read(flag: str, name: str, added: tuple[str, ...]) -> tuple[_Side, list[str]]:

@@ -19,7 +19,7 @@ from trainbisect.values.metric import Direction
 from trainbisect.values.options import WorkloadOptions
 from trainbisect.values.results import BenchmarkGroup
 
-FORMAT = 1
+FORMAT = 2
 MOST_COMBINATIONS = 1000
 BENCHMARK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_][\w-]*)\}")
@@ -27,7 +27,7 @@ _OUR_PLACEHOLDERS = ("tmp", "source", "seed")
 _SHELL_WORDS = {"|", "||", "&&", "&", ";", ">", ">>", "<", "2>&1"}
 _BENCHMARK_KEYS = (
     *("command", "params", "metrics", "with", "python", "stop-after-steps", "pattern", "metrics-file"),
-    *("allow-write", "allow-output-dir", "allow-trackers", "version", "description"),
+    *("hold", "allow-write", "allow-output-dir", "allow-trackers", "version", "description"),
 )
 _METRIC_KEYS = ("better", "tolerance", "unit", "noisy")
 # What people write for a key, where the spelling would not lead to it.
@@ -59,6 +59,7 @@ class Declaration:
     requirements: tuple[str, ...] = ()
     python: str | None = None
     version: str = ""
+    predates_hold: bool = False  # it has no `hold`, and its file has format 1, in which its scripts were always held
 
 
 def read_declarations(path: Path) -> list[Declaration]:
@@ -74,11 +75,15 @@ def top_table(document: dict[str, Any], path: Path) -> TomlEntry:
     return tools.table("[tool.trainbisect]").get("trainbisect") or tools.child("trainbisect", {})
 
 
+def format_of(top: TomlEntry) -> str:
+    return str(top.value.get("format", 1) if isinstance(top.value, dict) else 1)
+
+
 def declarations_in(document: dict[str, Any], path: Path) -> list[Declaration]:
     top = top_table(document, path)
     heading = f"[{top.child('benchmarks', None).place}.NAME]"
-    if isinstance(top.value, dict) and str(top.value.get("format", FORMAT)) != str(FORMAT):
-        problem = f"{shown(path)} has format {top.value['format']}, and this trainbisect reads format {FORMAT}"
+    if format_of(top) not in ("1", str(FORMAT)):
+        problem = f"{shown(path)} has format {format_of(top)}, and this trainbisect reads formats 1 and {FORMAT}"
         raise SetupError(problem, next_step="upgrade trainbisect")
     fields = top.fields(
         ("benchmarks", "format"), heading, dict.fromkeys(("bench", *_BENCHMARK_KEYS), f"it under {heading}")
@@ -89,11 +94,11 @@ def declarations_in(document: dict[str, Any], path: Path) -> list[Declaration]:
             raise entry.mistake("cannot name a benchmark", "a letter, and then up to 63 letters, digits, - and _")
         if other := declared.get(BenchmarkGroup.name_for(name)):
             raise entry.mistake(f"would share its results with {other.name}", "rename one")
-        declared[BenchmarkGroup.name_for(name)] = _benchmark(name, entry, heading)
+        declared[BenchmarkGroup.name_for(name)] = _benchmark(name, entry, heading, format_of(top) == "1")
     return list(declared.values())
 
 
-def _benchmark(name: str, entry: TomlEntry, heading: str) -> Declaration:
+def _benchmark(name: str, entry: TomlEntry, heading: str, has_format_1: bool) -> Declaration:
     fields = entry.fields(_BENCHMARK_KEYS, f"put it under a heading with the benchmark's name: {heading}", _SYNONYMS)
     if "command" not in fields:
         raise entry.mistake("has no command", _COMMAND)
@@ -104,6 +109,7 @@ def _benchmark(name: str, entry: TomlEntry, heading: str) -> Declaration:
     options = WorkloadOptions(
         command=_command(fields["command"]),
         stop_after_steps=fields["stop-after-steps"].count() if "stop-after-steps" in fields else None,
+        hold=given("hold", []).texts(),
         allow_write=given("allow-write", []).texts(),
         allow_output_dir=given("allow-output-dir", False).truth(),
         allow_trackers=given("allow-trackers", False).truth(),
@@ -120,6 +126,7 @@ def _benchmark(name: str, entry: TomlEntry, heading: str) -> Declaration:
         requirements=_requirements(given("with", [])),
         python=given("python", "").text() or None,
         version=given("version", "").text(),
+        predates_hold=has_format_1 and "hold" not in fields,
     )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import percent
-from trainbisect.config.project.declarations import FORMAT, declarations_in, top_table
+from trainbisect.config.project.declarations import FORMAT, declarations_in, format_of, top_table
 from trainbisect.config.project.entry import key_text, value_text
 from trainbisect.config.project.file import UNDECODED, parse_document, read_document, read_source, shown
 from trainbisect.values.metric import Direction, Metric
@@ -21,7 +21,9 @@ def with_benchmark(
         raise SetupError(f"{shown(path)} is not UTF-8", next_step="save it as UTF-8")
     top = top_table(read_document(path) if path.exists() else {}, path)
     place = top.child("benchmarks", None).child(name, None).place
-    lines = ["", f"[{place}]", *_keys(options), "", f"[{place}.metrics]"]
+    # In format 1, a benchmark without this key holds its scripts.
+    hold = ["hold = []"] * (path.exists() and format_of(top) == "1" and not options.workload.hold)
+    lines = ["", f"[{place}]", *_keys(options), *hold, "", f"[{place}.metrics]"]
     lines += [*map(_metric, judged), *(f"# {_metric(each)}" for each in others)]
     newline = "\r\n" if "\r\n" in old else "\n"
     text = old + newline * (not old.endswith("\n")) + newline.join([*lines, ""])
@@ -38,6 +40,7 @@ def _keys(options: Options) -> Iterator[str]:
         "stop-after-steps": workload.stop_after_steps,
         "pattern": workload.pattern,
         "metrics-file": workload.metrics_file,
+        "hold": workload.hold,
         "allow-write": workload.allow_write,
         "allow-output-dir": workload.allow_output_dir,
         "allow-trackers": workload.allow_trackers,

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trainbisect.base.digest import digest
@@ -29,7 +29,8 @@ class _EditedRevision(Revision):
                 _write(source.tree, path, content)
         except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
             raise SetupError("these hunks cannot be undone alone", str(error), next_step="undo more") from None
-        return source
+        files = {**source.files, **dict.fromkeys(self.files, self.id)}
+        return replace(source, files={path: about for path, about in files.items() if self.files.get(path, True)})
 
 
 class CulpritDiff:

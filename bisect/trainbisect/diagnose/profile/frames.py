@@ -32,7 +32,7 @@ class FrameNames:
 
     def __init__(self, source: Source, events: ProbeEvents, folder: Path) -> None:
         """`folder` is where the workload ran."""
-        self._folder, self._copy = folder, events.copy
+        self._source, self._folder, self._copy = source, folder, events.copy
         # A compiled project is imported from where it was built.
         packages = {Path(each["file"]) for each in events.of_kind("import")}
         built = {file.parent if file.stem == "__init__" else file for file in packages}
@@ -79,6 +79,8 @@ class FrameNames:
             if found is None:
                 return None, name
             file = found
+        if in_tree := self._source.name_of(file):
+            return self._source.tree / in_tree, in_tree
         for top, base in self._own:
             for real, start in ((top, base), (top.resolve(), base.resolve())):
                 if file.is_relative_to(real):

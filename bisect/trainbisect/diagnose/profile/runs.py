@@ -142,5 +142,5 @@ def _observed(
             raise _Failed(f"a run at {side.revision.label} failed: {measurement.failure.text}")
         yield (
             events,
-            FrameNames(experiment.history.source(side.revision), events, workload.working_folder or Path.cwd()),
+            FrameNames(experiment.source_of(side.revision), events, workload.working_folder or Path.cwd()),
         )

@@ -108,7 +108,7 @@ class Cluster:
             files, archive = uploads.user_files(workload, workload.working_folder or Path.cwd())
             self._files[workload.fingerprint] = files, ray.put(archive)
         files, reference = self._files[workload.fingerprint]
-        references = {"files": reference, "tree": self._sent(spec.revision.id, spec.source.tree)}
+        references = {"files": reference, "tree": self._sent(f"{spec.revision.id} {workload.held}", spec.source.tree)}
         if installation.overlay is not None:
             references["overlay"] = self._sent(str(installation.overlay), installation.overlay)
         timeout, offline = self._options.timeout, self._options.offline

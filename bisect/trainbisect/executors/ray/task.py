@@ -85,10 +85,11 @@ def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, devic
     installation = _installation(spec.choice.installation, uv)
     if "overlay" in archives:
         installation = replace(installation, overlay=unpack(archives["overlay"], place / "overlay"))
-    source = _moved(spec.source, unpack(archives["tree"], place / "tree"))
+    root = unpack(archives["files"], place / "files")
+    source = _moved(spec.source, spec.source.tree, unpack(archives["tree"], place / "tree"))
+    source = replace(source, followed=tuple(replace(each, top=below(root, each.top)) for each in source.followed))
     with RevisionSetupError.from_errors():
         runtime = runtime_for(uv, replace(spec.choice, installation=installation), spec.revision, source, _SILENT)
-    root = unpack(archives["files"], place / "files")
     folder = below(root, task.files.folder)
     folder.mkdir(parents=True, exist_ok=True)
     runner = Runner(cache_folder(), folder, task.timeout, device=device, offline=task.offline)
@@ -127,13 +128,16 @@ def _installed(uv: Uv, minor: int, text: str, shared_library: bool) -> Installat
     return install(uv, cache_folder() / "environments", Lock(python, minor, text), _SILENT)
 
 
-def _moved(source: Source, tree: Path) -> Source:
+def _moved(source: Source, old: Path, new: Path) -> Source:
     def there(path: Path) -> Path:
-        return tree / path.relative_to(source.tree)
+        return new / path.relative_to(old)
 
     is_folder = source.install is not None and Path(source.install).is_absolute()
     install = str(there(Path(str(source.install)))) if is_folder else source.install
-    return replace(source, tree=tree, import_roots=tuple(map(there, source.import_roots)), install=install)
+    roots, siblings = map(there, source.import_roots), (_moved(each, old, new) for each in source.siblings)
+    return replace(
+        source, tree=there(source.tree), import_roots=tuple(roots), install=install, siblings=tuple(siblings)
+    )
 
 
 @contextmanager

@@ -58,7 +58,8 @@ class Git:
         except ImportError:
             raise SetupError("git is not installed", next_step="install git, and put it on PATH") from None
         # GitPython can add variables but not remove them.
-        unset = [word for name in os.environ if _MISDIRECTING.fullmatch(name) for word in ("-u", name)]
+        inherited = os.environ.keys() - self.variables.keys()
+        unset = [word for name in inherited if _MISDIRECTING.fullmatch(name) for word in ("-u", name)]
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         command = ["git", "-C", str(self.folder), *settings, *self.options, *arguments]
         lazy_fetch = {"GIT_NO_LAZY_FETCH": "0" if self.may_download else "1"}
@@ -72,8 +73,8 @@ class Git:
             )
         return GitResult(status == 0, output, redact(errors).strip())
 
-    def run(self, *arguments: str) -> str:
-        result = self.attempt(*arguments)
+    def run(self, *arguments: str, stdin: str | None = None) -> str:
+        result = self.attempt(*arguments, stdin=stdin)
         if not result.ok:
             raise SetupError(
                 f"git {arguments[0]} failed in {self.folder}",
@@ -90,6 +91,6 @@ def _holding(text: str | None) -> Iterator[BinaryIO | None]:
         yield None
         return
     with tempfile.TemporaryFile() as file:
-        file.write(text.encode())
+        file.write(os.fsencode(text))
         file.seek(0)
         yield file

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,13 @@ from trainbisect.history.git.edits import edits
 from trainbisect.history.git.names import RevisionNames, release_number
 from trainbisect.history.git.repository import open_repository
 from trainbisect.history.git.rewrites import rewrites
+from trainbisect.history.git.trailers import accepted_in
 from trainbisect.history.git.uncommitted import uncommitted
 from trainbisect.history.git.working_files import edited_among, from_another_commit
-from trainbisect.metadata.tree import describe
+from trainbisect.history.git.working_trees import WorkingTrees, copy_into
+from trainbisect.metadata.checkout import describe_checkout
 from trainbisect.metadata.urls import Forge, forge_of
-from trainbisect.values.history import Edits, History, Rewrite, empty_range, reversed_range
+from trainbisect.values.history import Edits, History, Rewrite, WorkingTree, empty_range, reversed_range
 from trainbisect.values.revision import Revision, Source
 
 # NUL is the only character that a name or a subject cannot hold.
@@ -35,6 +38,7 @@ class GitHistory(History):
         self._names = RevisionNames(self._repository)
         self._log = partial(read_log, self._git, forge_of(self._repository.origin))
         self._checkout: Checkout | None = None
+        self._working_trees = WorkingTrees(self._git)
         # For each merge on the last range, the parent by which the range reaches it.
         self._reached_from: dict[str, str] = {}
 
@@ -92,6 +96,18 @@ class GitHistory(History):
     def edits(self, good: Revision, bad: Revision, paths: Collection[str]) -> Edits:
         return edits(self._git, self._cache, good.id, bad.id, paths)
 
+    def working_trees(self, paths: Collection[Path], ends: Sequence[Revision]) -> Sequence[WorkingTree]:
+        return self._working_trees.holding(paths, tuple(end.id for end in ends))
+
+    def with_held(self, source: Source, held: Mapping[str, Path]) -> Source:
+        for name, original in held.items():
+            copy_into(source.tree, name, original)
+        return replace(describe_checkout(source.tree, self._cache), files=source.files, missing=source.missing)
+
+    def accepted(self, base: Revision, head: Revision) -> Mapping[str, Revision]:
+        found = accepted_in(self._git, head.id, f"^{base.id}")
+        return {name: self._revision(commit) for commit, names in found.items() for name in names}
+
     def edited_among(self, old: Revision, new: Revision, files: Collection[str]) -> list[str]:
         return edited_among(self._git, old.id, new.id, files)
 
@@ -107,7 +123,8 @@ class GitHistory(History):
     def source(self, revision: Revision) -> Source:
         if self._checkout is None:
             self._checkout = Checkout(self._repository, self._cache)
-        return describe(self._checkout.switch_to(revision.id), self._cache)
+        files, missing = self._checkout.switch_to(revision.id)
+        return replace(describe_checkout(self._checkout.tree, self._cache), files=files, missing=missing)
 
     def close(self) -> None:
         if self._checkout is not None:

@@ -1,4 +1,4 @@
-"""Reads from a clone what the site needs: the order of the measured commits, their subjects and the tags."""
+"""Reads from a clone what the site needs: the order of the measured commits, their subjects, tags and trailers."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -7,6 +7,7 @@ from pathlib import Path
 from trainbisect.base.errors import SetupError
 from trainbisect.history.git.command import Git
 from trainbisect.history.git.commits import read_log
+from trainbisect.history.git.trailers import accepted_in
 from trainbisect.values.timeline import RepositoryInfo
 
 # A clone may have any branch checked out. Of these, the one that holds the most measured commits is the main line.
@@ -36,3 +37,14 @@ def with_outline(known: RepositoryInfo, clone: Path, measured: Collection[str]) 
         commits=commits,
         tags={name: commits[commit] for name, commit in tagged.items() if commit in commits},
     )
+
+
+def accepted_on(clone: Path, repository: RepositoryInfo) -> list[tuple[str, str]]:
+    """Each commit that accepts a change, and the one that brought it to the main line, with the metric's name."""
+    git, main, found = Git(clone), repository.main_branch, []
+    for tip in list(main)[-1:]:
+        for commit, names in accepted_in(git, tip).items():
+            later = [commit] if commit in main else git.run("rev-list", "--ancestry-path", f"{commit}..{tip}").split()
+            merge = min((each for each in later if each in main), key=main.__getitem__)
+            found += [(each, name) for each in dict.fromkeys((commit, merge)) for name in names]
+    return found

@@ -51,13 +51,14 @@ def _working_trees(git: Git, commits: Collection[str], files: Collection[str]) -
         for path in {file, file.parent.resolve() / file.name, file.resolve()}:
             for top in filter(is_top, path.parents):
                 names[top].add(path.relative_to(top).as_posix())
-    return ((Git(top), inside) for top, inside in names.items() if _is_same_project(git, commits, Git(top)))
+    return ((Git(top), inside) for top, inside in names.items() if is_same_project(git, commits, Git(top)))
 
 
-def _is_same_project(git: Git, commits: Collection[str], tree: Git) -> bool:
+def is_same_project(git: Git, commits: Collection[str], tree: Git) -> bool:
     if any(_has(tree, commit) for commit in commits):
         return True
-    return any(_has(git, root) for root in tree.attempt("rev-list", "--max-parents=0", "HEAD", "--").output.split())
+    roots = tree.attempt("rev-list", "--max-parents=0", "HEAD", "--").output.split()
+    return any(_has(git, root) for root in roots)
 
 
 def _has(git: Git, commit: str) -> bool:

@@ -1,10 +1,11 @@
 """An upgrade as a history: each revision is the good environment with one more group of packages moved."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import listed
 from trainbisect.history.upgrade.package_order import PackageGroup, Packages, groups_of
 from trainbisect.values.history import History
 from trainbisect.values.revision import Project, Revision, Source
@@ -16,7 +17,13 @@ class MixHistory(History):
     name = "the installed packages"
 
     def __init__(
-        self, changed: Sequence[str], good: Packages, bad: Packages, python_version: str, own: Sequence[bool]
+        self,
+        changed: Sequence[str],
+        good: Packages,
+        bad: Packages,
+        python_version: str,
+        own: Sequence[bool],
+        imported: Collection[str] | None = None,
     ) -> None:
         """An end that is the user's `own` environment is measured too, next to the mix with the same packages.
 
@@ -28,7 +35,7 @@ class MixHistory(History):
         self.groups: dict[str, PackageGroup] = {}  # what each revision moves, by its id
         moved: frozenset[str] = frozenset()
         self.revisions = [self._revision(moved, "a copy of good" if own[0] else "good")]
-        for group in groups_of(changed, good, bad, python_version):
+        for group in groups_of(changed, good, bad, python_version, imported):
             moved = moved.union(group.names)
             self.revisions.append(self._revision(moved, self._title(group)))
             self.groups[self.revisions[-1].id] = group
@@ -43,9 +50,11 @@ class MixHistory(History):
         }
 
     @property
-    def top_down(self) -> list[str]:
-        """The changed packages, each before those that it needs."""
-        return [name for group in reversed(self.groups.values()) for name in group.names]
+    def differences(self) -> str:
+        """Each package comes before those that it needs, and those that no run imported come last."""
+        groups = sorted(self.groups.values(), key=lambda group: not group.is_idle)
+        names = (name for group in reversed(groups) for name in group.names)
+        return f"The environments differ in: {listed(map(self.movement, names))}."
 
     def moved(self, revision: Revision) -> frozenset[str] | None:
         """The packages that come from the bad environment. None for an end that is the user's own, and no mix."""

@@ -1,6 +1,6 @@
 """Orders the packages that an upgrade changed so that, moved one group at a time, every stage works."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
@@ -19,9 +19,13 @@ class PackageGroup:
 
     names: tuple[str, ...]  # one that needs the others comes first
     after: frozenset[str]  # the packages that must have moved before them
+    is_idle: bool = False  # they are together only since no run imported any of them
 
 
-def groups_of(changed: Sequence[str], good: Packages, bad: Packages, python_version: str) -> list[PackageGroup]:
+def groups_of(
+    changed: Sequence[str], good: Packages, bad: Packages, python_version: str, imported: Collection[str] | None = None
+) -> list[PackageGroup]:
+    """Those that were not `imported` move last, as one. They can still matter, as a plug-in or a compiled library."""
     before = {name: {name} for name in changed}
 
     def put(first: str, second: str) -> None:
@@ -45,8 +49,35 @@ def groups_of(changed: Sequence[str], good: Packages, bad: Packages, python_vers
         needed = [other for name in members for other, _, _ in _needs(bad.get(name), python_version)]
         members.sort(key=lambda name: (needed.count(name), name))
         groups.append(PackageGroup(tuple(members), earlier - {*members}))
-    # A group comes after all that it waits for, since it also waits for whatever they do.
-    return sorted(groups, key=lambda group: (len(group.after), group.names))
+    used = [group for group in groups if imported is None or any(name in imported for name in group.names)]
+    in_use = {name for group in used for name in (*group.names, *group.after)}
+    ordered = _dependencies_first([group for group in groups if group.names[0] in in_use], bad, python_version)
+    idle = [group for group in groups if group.names[0] not in in_use]
+    names = tuple(sorted(name for group in idle for name in group.names))
+    after = frozenset(name for group in idle for name in group.after if name not in names)
+    return [*ordered, *[PackageGroup(names, after, is_idle=True)] * bool(idle)]
+
+
+def _dependencies_first(groups: Sequence[PackageGroup], bad: Packages, python_version: str) -> list[PackageGroup]:
+    """A new release often needs newer dependencies than it says, so each waits for all of its own."""
+    direct = {name: {other for other, _, required in _needs(bad[name], python_version) if required} for name in bad}
+    waiting = {group: _reached(group.names, direct) for group in groups}
+    ordered: list[PackageGroup] = []
+    while waiting:
+        left = {name for group in waiting for name in group.names}
+        ready = (group for group in waiting if group.after.isdisjoint(left))
+        ordered.append(min(ready, key=lambda group: (len(waiting[group] & left), len(group.after), group.names)))
+        del waiting[ordered[-1]]
+    return ordered
+
+
+def _reached(names: Sequence[str], direct: Mapping[str, set[str]]) -> set[str]:
+    found, pending = set(names), list(names)
+    while pending:
+        further = direct.get(pending.pop(), set()) - found
+        found |= further
+        pending += further
+    return found - {*names}
 
 
 def _conflicts(

@@ -61,6 +61,8 @@ class ComparisonFields:
     environments: list[Environment] = field(repr=False)
     notes: list[str]
     uncommitted: list[str]
+    untried: list[str]
+    only_noise: bool
     command: str
     interrupted: bool
     find: SearchFields | None
@@ -82,6 +84,8 @@ def comparison_json(record: ComparisonRecord) -> dict[str, Any]:
         environments=list(record.environments),
         notes=list(record.notes),
         uncommitted=list(record.uncommitted),
+        untried=list(record.untried),
+        only_noise=record.is_only_noise,
         command=record.command,
         interrupted=record.interrupted,
         find=search_fields(record.search) if record.search else None,

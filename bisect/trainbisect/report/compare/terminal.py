@@ -43,7 +43,7 @@ def _table(comparisons: Sequence[Comparison], confidence: float) -> list[Text]:
 def _style(comparison: Comparison) -> str:
     if is_regression(comparison):
         return "red"
-    if is_open(comparison):
+    if is_open(comparison) or comparison.outcome is Outcome.ACCEPTED:
         return "yellow"
     if comparison.metric.tolerance is None:
         return "dim"

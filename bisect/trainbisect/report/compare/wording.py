@@ -30,7 +30,7 @@ def row(comparison: Comparison) -> tuple[str, ...]:
 
 def verdict(comparison: Comparison) -> str:
     metric, outcome = comparison.metric, comparison.outcome
-    if metric.tolerance is None and outcome not in (Outcome.BROKEN, Outcome.FIXED):
+    if metric.tolerance is None and outcome not in (Outcome.BROKEN, Outcome.FIXED, Outcome.ACCEPTED):
         return ""
     if outcome is Outcome.SAME:
         return "same" if not comparison.change else "within tolerance"
@@ -45,7 +45,8 @@ def headline(record: ComparisonRecord) -> str:
     unread = _unread(record) and f"; {_unread(record)}"
     if record.verdict is GateVerdict.INCONCLUSIVE:
         names = ", ".join(each.metric.name for each in record.comparisons if is_open(each))
-        return (f"Inconclusive for {names}" if names else f"Inconclusive: {INTERRUPTED}") + unread
+        why = INTERRUPTED if record.interrupted else "the change was not really tried"
+        return (f"Inconclusive for {names}" if names and not record.untried else f"Inconclusive: {why}") + unread
     regressed = [each for each in record.comparisons if is_regression(each)]
     if failure := _head_failure(regressed):
         return f"Regression: the head is broken ({failure.text})"
@@ -60,7 +61,9 @@ def _unread(record: ComparisonRecord) -> str:
 
 def _caveat(record: ComparisonRecord) -> str:
     """A pass is often all that gets read, so it says itself when it may not be about the change that was meant."""
+    accepted = [each.metric.name for each in record.comparisons if each.outcome is Outcome.ACCEPTED]
     caveats = {
+        f"a change in {listed(accepted)} was accepted": bool(accepted),
         f"both sides are one {record.base.noun}": record.base.id == record.head.id,
         "uncommitted edits were not compared": bool(record.uncommitted),
         f"only {', '.join(record.chosen_params)} was compared": bool(record.chosen_params),
@@ -99,7 +102,7 @@ def _directions(record: ComparisonRecord) -> list[str]:
 def _doubts(record: ComparisonRecord) -> list[str]:
     if record.verdict is not GateVerdict.INCONCLUSIVE:
         return []
-    return [f"{each.metric.name}: {_doubt(each)}" for each in record.comparisons if is_open(each)]
+    return [*record.untried, *(f"{each.metric.name}: {_doubt(each)}" for each in record.comparisons if is_open(each))]
 
 
 def _doubt(comparison: Comparison) -> str:

@@ -52,7 +52,7 @@ def notes(record: SweepRecord) -> list[str]:
     if names := record.fixed_files:
         edits.append(
             f"These commits edit {listed(names, most=3)}, but every run used the working tree's copy, so no step can "
-            f"show that edit. To run each commit's own, name it as {{source}}/{names[0]}."
+            f"show that edit. To run each commit's own, give the benchmark a `hold` that leaves it out, as hold = []."
         )
     return [*edits, *record.notes]
 

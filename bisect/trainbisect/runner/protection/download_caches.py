@@ -15,21 +15,16 @@ _ANY = ".*"
 _HUB = r"(?:models|datasets|spaces|kernels)--.+|\.locks|version\w*\.txt|CACHEDIR\.TAG|tmp\w{8}|[0-9a-f]{64}.*"
 _DATASETS = r"downloads|.+\.lock|CACHEDIR\.TAG"
 _MODULES = r"__init__\.py|__pycache__|\w+_modules"
-_EXTENSIONS = r"py3\d+_\w+"
 # A variable, the cache's place under the folder that it names, and the names of the library's entries there.
 _CHOSEN = (
     *((name, "", _HUB) for name in ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "TRANSFORMERS_CACHE")),
     *(("HF_HOME", "hub", _HUB), ("HF_HOME", "datasets", _DATASETS), ("HF_HOME", "modules", _MODULES)),
     *(("HF_HOME", "xet", _ANY), ("HF_DATASETS_CACHE", "", _DATASETS), ("HF_MODULES_CACHE", "", _MODULES)),
-    *(
-        ("TORCH_HOME", "hub", _ANY),
-        ("TORCH_EXTENSIONS_DIR", "", _EXTENSIONS),
-        ("TIKTOKEN_CACHE_DIR", "", "[0-9a-f]{40}"),
-    ),
+    *(("TORCH_HOME", "hub", _ANY), ("TIKTOKEN_CACHE_DIR", "", "[0-9a-f]{40}")),
 )
 _HOMES = {"HF_HOME": "huggingface", "TORCH_HOME": "torch"}  # in ~/.cache, where the variable is not set
 # These are shared only once they exist, so that no folder is made for a library that the user does not have.
-_OTHERS = ("huggingface/transformers", "torch/kernels", "torch_extensions", "matplotlib", "fontconfig", "pip", "uv")
+_OTHERS = ("huggingface/transformers", "torch/kernels", "matplotlib", "fontconfig", "pip", "uv")
 _MOST_ENTRIES, _MOST_ENTRIES_BELOW = 2000, 8
 
 
@@ -47,16 +42,16 @@ def shared_caches() -> list[Path]:
 
 def _of_the_library(folder: Path, names: str) -> list[Path]:
     entries = list(_entries(folder, _MOST_ENTRIES))
-    own = [entry for entry in entries if re.fullmatch(names, entry.name) or _is_marked(entry, names)]
+    own = [
+        entry for entry in entries if re.fullmatch(names, entry.name) or (names == _DATASETS and _is_data_set(entry))
+    ]
     if len(own) == len(entries) < _MOST_ENTRIES:
         return [folder]
     return [entry for entry in own if entry.is_dir() and entry.name != "downloads"]  # which may be the user's
 
 
-def _is_marked(folder: Path, names: str) -> bool:
-    """Two caches have entries with a name of any kind: built extensions, and data sets in NAME/CONFIG/VERSION/HASH."""
-    if names != _DATASETS:
-        return names == _EXTENSIONS and os.path.exists(folder / "build.ninja")
+def _is_data_set(folder: Path) -> bool:
+    """It may have any name, and lies in NAME/CONFIG/VERSION/HASH."""
     configs = _entries(folder, _MOST_ENTRIES_BELOW)
     below = (each for config in configs for each in _entries(config, _MOST_ENTRIES_BELOW))
     versions = (each for each in below if re.fullmatch(r"\d+\.\d+\.\d+", each.name))

@@ -40,7 +40,7 @@ class Preload:
 
 class WaitingInterpreter:
     def __init__(self, preload: Preload, scratch: Path, forks: bool) -> None:
-        """Its view of the files is made at once, in `scratch`, since a library may write as it is imported."""
+        """It has a view of its own in `scratch`, since a library may write as it is imported."""
         spec, self.scratch, self._forks = preload.like, scratch, forks
         self._is_ready = False
         self._private = {name: str((scratch / "tmp").resolve() / name) for name in _PRIVATE}
@@ -57,7 +57,8 @@ class WaitingInterpreter:
             )
         assert self._process.stdout is not None
         self._replies = self._process.stdout
-        view = spec.view.replaced(copy=str((scratch / "copy").resolve()))
+        (copy := (scratch / "copy").resolve().with_name("imports")).mkdir()
+        view = spec.view.replaced(copy=str(copy), laid=())
         with contextlib.suppress(OSError):  # the first run will find that it has died
             self._send({"view": vars(view), "forks": forks, "imports": encode(preload.imports)})
 

@@ -17,6 +17,7 @@ from asv_runner.statistics import compute_stats
 from filelock import FileLock
 
 from trainbisect.base.atomic import write_file
+from trainbisect.base.digest import digest
 from trainbisect.base.errors import CorruptError, SetupError, UnreadableError
 from trainbisect.store.asv import result_file
 from trainbisect.store.asv.reader import read_benchmarks
@@ -187,7 +188,9 @@ class ResultWriter:
             main = {name: version for name, version in environment.packages.items() if MAIN_LIBRARIES.fullmatch(name)}
             environment = replace(environment, packages=main)
         machine = self._machine
-        return Conditions(environment, machine.gpu, machine.gpu_driver, measurement.notes, machine.cpu)
+        contents = sorted(each for path, each in measurement.inputs.items() if path not in measurement.written)
+        data = digest(contents)[:8] if contents else None
+        return Conditions(environment, machine.gpu, machine.gpu_driver, measurement.notes, machine.cpu, data)
 
     def _machine_index(self) -> dict[str, Any]:
         return _read_index(self._folder / self._machine.name / "machine.json", _checked_machine)

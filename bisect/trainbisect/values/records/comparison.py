@@ -20,6 +20,7 @@ class Comparison:
     outcome: Outcome
     runs: int  # of both sides together
     reason: str = ""  # why it is unclear, in a user's words
+    for_noise: bool = False  # it is unclear only because its values scatter
 
 
 class GateVerdict(Enum):
@@ -49,13 +50,20 @@ class ComparisonRecord:
     chosen_params: tuple[str, ...] = ()  # as NAME=VALUE: those whose other values were left out, unasked
     interrupted: bool = False  # it, or its search, holds what was known by then
     device: str | None = None  # as in SearchRecord
+    untried: tuple[str, ...] = ()  # why the runs cannot show that the change is harmless, in a user's words
 
     @property
     def verdict(self) -> GateVerdict:
         if any(map(is_regression, self.comparisons)):
             return GateVerdict.REGRESSION
-        is_unsettled = self.interrupted or any(map(is_open, self.comparisons))
+        is_unsettled = self.interrupted or self.untried or any(map(is_open, self.comparisons))
         return GateVerdict.INCONCLUSIVE if is_unsettled else GateVerdict.NO_REGRESSION
+
+    @property
+    def is_only_noise(self) -> bool:
+        """Whether it is inconclusive, and for no other reason. Only such a gate may be let through."""
+        has_other_cause = self.interrupted or self.untried or any(map(is_uncompared, self.comparisons))
+        return self.verdict is GateVerdict.INCONCLUSIVE and not has_other_cause
 
 
 def is_regression(comparison: Comparison) -> bool:
@@ -70,3 +78,7 @@ def is_improvement(comparison: Comparison) -> bool:
 
 def is_open(comparison: Comparison) -> bool:
     return comparison.metric.tolerance is not None and comparison.outcome in (Outcome.UNCLEAR, Outcome.CHANGED)
+
+
+def is_uncompared(comparison: Comparison) -> bool:
+    return is_open(comparison) and not comparison.for_noise

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from trainbisect.base.digest import digest
@@ -15,6 +16,7 @@ from trainbisect.values.metric import Failure, Metric, metric_from_name
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
+from trainbisect.workloads.command.held import state_of
 from trainbisect.workloads.command.metrics import base_name, on_request, read_run
 from trainbisect.workloads.command.outputs import output_folders, tracker_stores
 from trainbisect.workloads.command.ranks import proved_ranks
@@ -27,6 +29,7 @@ from trainbisect.workloads.explicit.pattern import compiled, matching_rows
 from trainbisect.workloads.explicit.rows import FileRow
 from trainbisect.workloads.guards import guard_variables, guard_watchers, paths_from
 
+DEVICES_OF_A_COMMAND = (("device", "cuda"), ("device", "cpu"))  # these say what is expected, and are not passed on
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
 _HIDES_REVISION = re.compile(r"\bPYTHONPATH=(?!\S*(?:PYTHONPATH|TRAINBISECT_SOURCE))")
@@ -45,6 +48,7 @@ class Command(Workload):
     metrics_file: MetricsFile | None = None
     needs_gpu: bool = False
     allow_write: tuple[Path, ...] = ()
+    hold: tuple[Path, ...] = ()
 
     @property
     def description(self) -> str:
@@ -56,7 +60,20 @@ class Command(Workload):
         options = (self.stop_after_steps, self.allow_output_dir, self.allow_trackers, on_request(self.wanted))
         explicit = [(self.patterns, self.metrics_file and self.metrics_file.path)]
         further = [*explicit * bool(self.patterns or self.metrics_file), *["cuda"] * self.needs_gpu]
-        return digest(self.argv, self.folder, options, *further, *self.allow_write)
+        return digest(
+            self.argv, self.folder, options, *further, *self.allow_write, *[self._held_state] * bool(self.hold)
+        )
+
+    @cached_property
+    def _held_state(self) -> str:
+        return state_of(self.hold)
+
+    @property
+    def held(self) -> tuple[Path, ...]:
+        return self.hold
+
+    def named_paths(self) -> tuple[Path, ...]:
+        return (self.folder, *self._files_named_deeply(self.argv))
 
     @property
     def working_folder(self) -> Path:
@@ -97,7 +114,7 @@ class Command(Workload):
                 return f"{flag}{equals}{copies[value]}"
             return re.sub(r"\S+", lambda word: str(copies.get(word[0], word[0])), argument)
 
-        return replace(self, argv=tuple(map(moved, self.argv)), folder=folder)
+        return replace(self, argv=tuple(map(moved, self.argv)), folder=folder, hold=())
 
     def validate(self) -> None:
         check_command(self.argv, self.folder)
@@ -119,11 +136,6 @@ class Command(Workload):
     def launch(self, runtime: Runtime, scratch: Path) -> Launch:
         if self.metrics_file:
             self.metrics_file.prepare(scratch)
-        named = self._files_named_in(self.argv)
-        # No probe sees what a shell reads, so the files that its scripts name stand in for that.
-        for _ in range(_DEEPEST_SHELL_SCRIPT):
-            named = tuple(dict.fromkeys([*named, *self._files_named_in(map(script_text, named))]))
-        scripts = [path for path in named if path.suffix == ".py"]
         argv = self.argv
         for name, value in (
             ("{seed}", self.seed),
@@ -131,14 +143,18 @@ class Command(Workload):
             ("{source}", runtime.source.tree),
         ):
             argv = tuple(argument.replace(name, str(value)) for argument in argv)
+        named = self._files_named_deeply(argv)
+        scripts = [path for path in named if path.suffix == ".py"]
+        # Where the project is installed too, a script that never showed its imports may have used that copy.
+        follows = not runtime.environment.replaced and any(map(runtime.source.name_of, named))
         return Launch(
             argv=argv,
             variables=guard_variables(scratch, self.allow_trackers),
             named_paths=tuple(dict.fromkeys([*named, *self._paths_in([*self.argv, *map(script_text, named)])])),
             allow_write=self._allowed(),
             user_folders=tuple(dict.fromkeys([self.folder, *(script.parent for script in scripts)])),
-            uses_tree=any(map(_mentions_tree, [*self.argv, *map(start_of, named)]))
-            and not any(map(_HIDES_REVISION.search, [*argv, *map(script_text, [*named, *self._files_named_in(argv)])])),
+            uses_tree=(follows or any(map(_mentions_tree, [*self.argv, *map(start_of, named)])))
+            and not any(map(_HIDES_REVISION.search, [*argv, *map(script_text, named)])),
             watchers=self._watchers(scratch),
         )
 
@@ -173,6 +189,13 @@ class Command(Workload):
             yield from self.metrics_file.rows(scratch)
         for pattern in self.patterns:
             yield from matching_rows(pattern, output)
+
+    def _files_named_deeply(self, argv: Iterable[str]) -> tuple[Path, ...]:
+        """No probe sees what a shell reads, so the files that its scripts name stand in for that."""
+        named = self._files_named_in(argv)
+        for _ in range(_DEEPEST_SHELL_SCRIPT):
+            named = tuple(dict.fromkeys([*named, *self._files_named_in(map(script_text, named))]))
+        return named
 
     def _files_named_in(self, texts: Iterable[str]) -> tuple[Path, ...]:
         return tuple(path for path in self._paths_in(texts) if os.path.isfile(path))

@@ -14,6 +14,7 @@ from trainbisect.values.metric import Direction, Metric
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.workload import Configuration
 from trainbisect.workloads.command.command import Command
+from trainbisect.workloads.declared.versions import held_in_format_1
 
 
 def command_with(declaration: Declaration, params: Mapping[str, str]) -> tuple[str, ...]:
@@ -43,6 +44,10 @@ class DeclaredBenchmark(Command):
     @property
     def chosen_params(self) -> Mapping[str, str]:
         return {name: self.params[name] for name in self.defaulted}
+
+    @property
+    def held_by_default(self) -> set[Path]:
+        return held_in_format_1(self.declaration, [self.argv])
 
     @property
     def pins(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from trainbisect.config.project.file import find_file, shown
 from trainbisect.values.options import WorkloadOptions
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.workloads.benchmarks.spec import benchmark_names
+from trainbisect.workloads.command.command import DEVICES_OF_A_COMMAND
 from trainbisect.workloads.declared.benchmark import DeclaredBenchmark, command_with
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.guards import paths_from
@@ -57,6 +58,7 @@ def declared_benchmark(declaration: Declaration, flags: WorkloadOptions, metrics
         metrics_file=MetricsFile(metrics_file, Path.cwd() if flags.metrics_file else folder) if metrics_file else None,
         needs_gpu={**flags.params, **params}.get("device") == "cuda",
         allow_write=(*paths_from(Path.cwd(), flags.allow_write), *paths_from(folder, file.allow_write)),
+        hold=(*paths_from(Path.cwd(), flags.hold), *paths_from(folder, file.hold)),
         declaration=declaration,
         params=params,
         defaulted=tuple(name for name, values in declaration.params.items() if values[1:] and name not in flags.params),
@@ -75,7 +77,7 @@ def _refuse_unknown(declaration: Declaration, flags: WorkloadOptions) -> None:
         flag = "--data" if flags.data else "--max-steps"
         raise SetupError(f"{bench} takes no {flag}", next_step="leave it out; --stop-after-steps shortens a run")
     for name, value in flags.params.items():
-        if name not in known and (name, value) == ("device", "cuda"):
+        if name not in known and (name, value) in DEVICES_OF_A_COMMAND:
             continue
         if name not in known:
             advice = f"--param {nearest_name(name, list(known))}=VALUE" if known else "leave it out"

@@ -1,4 +1,4 @@
-"""A declared benchmark's version, which an edit to its command or its script changes."""
+"""A declared benchmark's version, which an edit to its command or to a held file changes."""
 
 import ast
 import os
@@ -10,7 +10,9 @@ from trainbisect.base.digest import digest
 from trainbisect.base.text import read_text
 from trainbisect.config.project.declarations import Declaration
 from trainbisect.metadata.layout import USUAL_ROOTS
+from trainbisect.workloads.command.held import files_under
 from trainbisect.workloads.command.shell import script_text
+from trainbisect.workloads.guards import paths_from
 
 _CODE_AND_SETTINGS = (".py", ".sh", ".bash", ".json", ".yaml", ".yml", ".toml", ".cfg", ".ini")
 _MOST_BYTES = 2**22  # of each file, since a .json may be a data set
@@ -27,7 +29,15 @@ def declared_version(declaration: Declaration, files: Iterable[Path]) -> str:
 
 
 def fixed_files(declaration: Declaration, commands: Iterable[tuple[str, ...]]) -> set[Path]:
-    """The code and settings of which every revision runs the working tree's copy, as far as reading them tells."""
+    """The code and settings of which every revision runs the working tree's copy."""
+    held = files_under(paths_from(declaration.file.parent, declaration.options.hold))
+    return {path for path in held if path.name.endswith(_CODE_AND_SETTINGS)} | held_in_format_1(declaration, commands)
+
+
+def held_in_format_1(declaration: Declaration, commands: Iterable[tuple[str, ...]]) -> set[Path]:
+    """What `hold` means for a benchmark from before that key: the files that it names, and what those import."""
+    if not declaration.predates_hold:
+        return set()
     folder = declaration.file.parent
     files: set[Path] = set()
     pending = [(path, path.parent) for path in _named_in({word for each in commands for word in each}, folder)]

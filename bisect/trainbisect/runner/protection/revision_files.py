@@ -1,0 +1,60 @@
+"""The tool's side of laying a revision's files over a working tree, in one run's view."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cache
+
+from trainbisect.values.revision import FollowedTree, Source
+from trainbisect_probe.isolation.stale_reads import OriginalWatches
+from trainbisect_probe.isolation.view import MOUNTS, View
+
+
+def with_revision(view: View, source: Source) -> tuple[View, Source]:
+    """The view that shows the revision's files, and the source less those that cannot follow it there."""
+    followed = tuple(_where_possible(each, view) for each in source.followed)
+    laid = [
+        (
+            str(each.top),
+            str(source.tree),
+            [name for name in each.differing if name not in source.files],
+            [name for name in each.differing if name in source.files],
+        )
+        for each in followed
+        if each.differing
+    ]
+    return view.replaced(laid=laid), replace(source, followed=followed)
+
+
+def _where_possible(tree: FollowedTree, view: View) -> FollowedTree:
+    """Not where writes are real, behind a link of the user's, or in a folder that they cannot write to."""
+    differing = set(tree.differing)
+
+    @cache
+    def is_open(folder: str) -> bool:
+        path = os.path.join(tree.top, folder).rstrip("/")
+        if folder and not is_open(os.path.dirname(folder)):
+            return False
+        if folder in differing or not os.path.lexists(path):
+            return True
+        return os.path.isdir(path) and not os.path.islink(path) and os.access(path, os.W_OK)
+
+    left = {
+        name for name in differing if view.writes_for_real(f"{tree.top}/{name}") or not is_open(os.path.dirname(name))
+    }
+    return FollowedTree(tree.top, tree.names - left, tuple(sorted(differing - left))) if left else tree
+
+
+@contextmanager
+def noting_originals(view: View, is_alone: bool) -> Iterator[list[str]]:
+    """Without mounts, a shell that uses an absolute path reads the user's file. The list gets each of those."""
+    read: list[str] = []
+    with closing(OriginalWatches(lambda kind, path: read.append(path))) as watches:
+        if is_alone and view.protection != MOUNTS and sys.platform == "linux":
+            for top, _, removed, written in view.laid:
+                for name in (*written, *removed):
+                    watches.add(f"{top}/{name}")
+        yield read
+        watches.tell()
