@@ -1,5 +1,6 @@
 # For .github/workflows/ in a project that has a trainbisect.toml. Before the first run:
-#   - replace OWNER/trainbisect@COMMIT with where trainbisect is, and lora with your benchmark's name
+#   - replace OWNER/trainbisect@COMMIT with where trainbisect is
+#   - if your benchmark is not named train, as `init` names one for train.py, replace that too
 #   - make an empty branch named benchmark-results
 #   - under Settings, Pages, choose GitHub Actions as the source
 name: Training benchmarks
@@ -22,10 +23,6 @@ jobs:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     timeout-minutes: 60
-    strategy: # a gate compares one value of each parameter
-      fail-fast: false
-      matrix:
-        rank: [8, 64]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -33,8 +30,7 @@ jobs:
           persist-credentials: false
       - uses: OWNER/trainbisect@COMMIT
         with:
-          bench: lora
-          arguments: --param rank=${{ matrix.rank }}
+          bench: train
 
   nightly:
     if: github.event_name != 'pull_request'
@@ -56,7 +52,7 @@ jobs:
         timeout-minutes: 170 # leaves time to keep what was measured
         with:
           mode: nightly
-          bench: lora
+          bench: train
           working-directory: source
       - name: Keep the results, also those of a sweep that stopped early
         if: ${{ !cancelled() }}

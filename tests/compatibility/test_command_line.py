@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 
@@ -16,6 +17,8 @@ VARIABLES = "CACHE CACHE_LIMIT JOURNAL MACHINE REPO SEND_FILES SEND_VARIABLES SH
 
 def test_every_released_flag_is_given_as_before_and_no_new_one_is_required():
     flags, old = scenarios.flags(), released("flags.json")
+    for command, place in product(("compare", "explain"), (1, 2)):  # two environments can now take their place
+        old[command][f"argument {place}"]["required"] = False
     assert_holds(flags, old)
     assert not [flag for name in old for flag, how in flags[name].items() if how["required"] and flag not in old[name]]
 

@@ -126,18 +126,18 @@ def test_a_base_that_has_moved_on_is_pointed_out(toy):
     assert toy.start[:9] in " ".join(compare(toy, *LOSS, status=0, base=moved)[0]["notes"])
 
 
-def test_a_dependency_that_differs_is_held_fixed_and_named(toy, desk):
+def test_a_dependency_that_the_head_moves_is_judged_and_named(toy, desk):
     (desk / "bench.py").write_text("import dep, toy\nprint('loss =', dep.FACTOR * toy.VALUE)\n")
     base = requiring(toy, "dep<2")
     requiring(toy, "dep>=2")
     wheels = [wheel("dep", f"{number}.0", {"dep.py": f"FACTOR = {number}.25"}) for number in (1, 2)]
     with serve_index(*wheels) as index:
-        answer, _ = compare(toy, "--index-url", index.url, *LOSS, status=0, base=base)
-    assert len(answer["environments"]) == 1
-    assert "dep 1.0 → 2.0" in answer["notes"][0]
+        answer, _ = compare(toy, "--index-url", index.url, *LOSS, status=1, base=base)
+    assert len(answer["environments"]) == 2
+    assert "dep 1.0 → 2.0 takes loss from 1.25 to 2.25" in answer["notes"][0]
 
 
-def test_sides_that_cannot_share_an_environment_are_compared_apart_and_say_so(toy):
+def test_a_package_is_only_suspected_where_the_base_cannot_run_with_it(toy):
     toy.code("from dep import OLD as VALUE")
     base = requiring(toy, "dep<2")
     toy.code("from dep import NEW as VALUE")
@@ -146,7 +146,7 @@ def test_sides_that_cannot_share_an_environment_are_compared_apart_and_say_so(to
     with serve_index(*wheels) as index:
         answer, _ = compare(toy, "--index-url", index.url, *LOSS, status=1, base=base)
     assert len(answer["environments"]) == 2
-    assert "different environments" in answer["notes"][0]
+    assert "(dep 1.0 → 2.0), which may be the cause" in answer["notes"][0]
 
 
 @pytest.mark.parametrize(

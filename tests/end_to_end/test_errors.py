@@ -33,7 +33,7 @@ def test_a_shallow_clone_is_refused(toy, tmp_path):
         (["--bench", "mlm", "--precision", "bf16", "--metric", "loss_scale"], "--precision fp16"),
         ([], "nothing to measure"),
         (["--bench", "mlm", "--", "python"], "two things"),
-        (["--device", "cpu", "--", "python"], "belongs to --bench"),
+        (["--device", "xla-cpu", "--", "python"], "belongs to --bench"),
         (["--with", "not a requirement", "--", "python"], "not a requirement"),
         (["--python", "/nowhere/python", "--", "python"], "/nowhere/python"),
         (["--markdown", "bench.py/report.md", "--", "python"], "cannot be written"),

@@ -3,14 +3,13 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from trainbisect.indexes.wheels import MINORS
-from trainbisect.metadata.requirements import applies, is_met, parse_requirement
+from trainbisect.metadata.requirements import applies, is_met, parse_requirement, requirement_name
 from trainbisect.values.measurement import Environment
 from trainbisect.values.revision import Project
 
@@ -30,7 +29,7 @@ class Requirements:
         """These requirements and a revision's own, with those of the siblings that either names."""
         in_tree = {each.canonical_name: each for each in (*project.siblings, project)}
         given = [each for each in map(parse_requirement, self.requirements) if each.url or each.specifier]
-        pending = [line for line in self.requirements if _name(line) in in_tree]
+        pending = [line for line in self.requirements if requirement_name(line) in in_tree]
         pending += [*project.requirements, *(line for extra in extras for line in project.extras.get(extra, ()))]
         seen: set[str] = set()
         requirements, provided = set(self.requirements), {*self.provided, project.canonical_name} - {""}
@@ -40,21 +39,21 @@ class Requirements:
                 continue
             seen.add(line)
             requirement = parse_requirement(line)
-            if own := in_tree.get(_name(line)):
+            if own := in_tree.get(requirement_name(line)):
                 provided.add(own.canonical_name)
                 pending += own.requirements
                 pending += [line for extra in requirement.extras for line in own.extras.get(extra, ())]
             else:
                 requirements.add(str(requirement))
-        elsewhere = {_name(str(each)) for each in given if each.url}
-        overridden = {_name(str(each)) for each in given} | provided
+        elsewhere = {requirement_name(str(each)) for each in given if each.url}
+        overridden = {requirement_name(str(each)) for each in given} | provided
         return replace(
             self,
             requirements=tuple(sorted(requirements)),
             requires_python=",".join(sorted({self.requires_python, project.requires_python} - {""})),
             provided=tuple(sorted(provided | ({*project.local} - elsewhere))),
             without_wheels=tuple(sorted({*self.without_wheels, *_without_wheels(project)})),
-            locked=(*self.locked, *(line for line in project.locked if _name(line) not in overridden)),
+            locked=(*self.locked, *(line for line in project.locked if requirement_name(line) not in overridden)),
             indexes=tuple(sorted({*self.indexes, *project.indexes.items()})),
         )
 
@@ -73,7 +72,8 @@ class Requirements:
     def about(self, names: Collection[str]) -> "Requirements":
         """Only the requirements and pins of these packages."""
         requirements, locked = (
-            tuple(line for line in lines if _name(line) in names) for lines in (self.requirements, self.locked)
+            tuple(line for line in lines if requirement_name(line) in names)
+            for lines in (self.requirements, self.locked)
         )
         return replace(self, requirements=requirements, locked=locked)
 
@@ -98,11 +98,6 @@ class Requirements:
 
     def has_wheels_for(self, environment: Environment) -> bool:
         return int(environment.python_version.split(".")[1]) not in self.without_wheels
-
-
-@cache
-def _name(line: str) -> str:
-    return canonicalize_name(parse_requirement(line).name)
 
 
 def _without_wheels(project: Project) -> list[int]:

@@ -95,7 +95,7 @@ class WorkingFiles:
         if names := self.unasked(sorted({name for name, _ in usual.items() ^ source.missing.items()})):
             raise SetupError(
                 f"the range changes {listed(names, most=3)}, a submodule or LFS file that the clone lacks in part",
-                next_step="`git submodule update --init --recursive` and a fetch in the submodule, or "
+                next_step="in your clone, `git submodule update --init --recursive` and a fetch in the submodule, or "
                 f"`git lfs fetch --all`; if no run needs it, --hold {names[0]}",
             )
 

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from trainbisect.base.errors import SetupError
 from trainbisect.metadata.lock_files import LOCK_FILES, lock_file_in, read_pins
+from trainbisect.metadata.requirements import is_met, requirement_name
 from trainbisect.metadata.sources import DependencySources, read_sources
 from trainbisect.metadata.tree import describe, reading
 from trainbisect.values.revision import Source
@@ -44,12 +45,19 @@ def describe_checkout(tree: Path, cache: Path) -> Source:
     source = _with_sources(source, urls, [*sources.required, *(() if source.project.name else members)])
     project = replace(
         source.project,
-        locked=locked,
+        locked=tuple(line for line in locked if not _is_outdated(Requirement(line), source.project.requirements)),
         siblings=tuple(each.project for each in siblings),
         local=tuple(sorted({*members, *(name for each in every for name in each.folders)})),
         indexes={name: url for each in every for name, url in each.indexes.items()},
     )
     return replace(source, project=project, siblings=tuple(siblings))
+
+
+def _is_outdated(pin: Requirement, requirements: Iterable[str]) -> bool:
+    """Whether the project has since asked for another version, and not locked again."""
+    name = canonicalize_name(pin.name)
+    own = (Requirement(line) for line in requirements if requirement_name(line) == name)
+    return not all(each.marker or is_met(each, clause.version) for each in own for clause in pin.specifier)
 
 
 def _sources_of(folder: Path) -> DependencySources:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
 from trainbisect.base.errors import SetupError
@@ -14,6 +16,11 @@ def parse_requirement(line: str) -> Requirement:
         return Requirement(line)
     except InvalidRequirement:
         raise SetupError(f"{line!r} is not a requirement", next_step="write it like 'peft' or 'torch==2.3.1'") from None
+
+
+@cache
+def requirement_name(line: str) -> str:
+    return canonicalize_name(parse_requirement(line).name)
 
 
 def valid_requirements(lines: Iterable[str]) -> Iterator[Requirement]:

@@ -66,6 +66,7 @@ SAME = {
     "copied from pyproject.toml": edited("[benchmarks", "[tool.trainbisect.benchmarks"),
     "a format in quotes": f'format = "1"\n{CLEAN}',
     "a format": f"format = 1\n{CLEAN}",
+    "the newer format": "format = 2\n" + edited("hold = []\n", ""),
 }
 
 
@@ -86,7 +87,7 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ('"{rank}"', '"8"', ["params.rank is not in the command"]),
         ("[8, 64]", "[]", ["has no value"]),
         ("[8, 64]", str(list(range(1001))), ["1,000 combinations"]),
-        ('"10%"', "10%", ["line 8", "in quotes"]),
+        ('"10%"', "10%", ["line 9", "in quotes"]),
         ('"10%"', "10", ["is 10,", '"10%"']),
         ('"10%"', '"0,5%"', ["0,5%", '"0.5%"']),
         ('"higher"', "“higher”", ["straight quotes"]),
@@ -103,7 +104,7 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("= 30", "= 0", ["whole number above 0"]),
         ("= 30", "= 30\nstop_after_steps = 5", ["repeats"]),
         ("[benchmarks.lora]\n", "```toml\n[benchmarks.lora]\n", ["Markdown fence"]),
-        ("[benchmarks.lora]\n", "format = 2\n[benchmarks.lora]\n", ["upgrade trainbisect"]),
+        ("[benchmarks.lora]\n", "format = 3\n[benchmarks.lora]\n", ["upgrade trainbisect"]),
     ],
     ids=lambda each: str(each)[:20],
 )

@@ -12,7 +12,7 @@ from tests.end_to_end.action.runner import WORKFLOW, Runner, shell
 from tests.indexes import wheel
 from tests.toys import SCRIPT
 
-DECLARATION = '[benchmarks.lora]\ncommand = "python benchmarks/lora.py"\nmetrics = "loss"\n'
+DECLARATION = '[benchmarks.train]\ncommand = "python benchmarks/train.py"\nmetrics = "loss"\n'
 FEW_RUNS = "--confidence 0.8 --min-effect '30%'"
 HOSTILE = "$(touch${IFS}pwned)`touch${IFS}pwned`'\";"
 
@@ -20,7 +20,7 @@ HOSTILE = "$(touch${IFS}pwned)`touch${IFS}pwned`'\";"
 @pytest.fixture
 def project(toy):
     toy.git("checkout", "--quiet", "--orphan", "fresh")
-    toy.start = toy.commit("Start with a benchmark", {"trainbisect.toml": DECLARATION, "benchmarks/lora.py": SCRIPT})
+    toy.start = toy.commit("Start with a benchmark", {"trainbisect.toml": DECLARATION, "benchmarks/train.py": SCRIPT})
     toy.git("branch", "-M", "main")
     return toy
 
@@ -82,7 +82,9 @@ def test_the_example_s_nightly_job_names_the_commit_on_the_site_and_pushes_its_r
 def test_github_s_cache_gets_no_log_no_source_and_no_private_package(project, runner, tmp_path, monkeypatch):
     def gate(cache, *arguments):
         monkeypatch.setenv("TRAINBISECT_CACHE", str(tmp_path / cache))
-        done = runner.run({"bench": "lora", "arguments": " ".join([FEW_RUNS, *arguments])}, "push", {"before": "HEAD~"})
+        done = runner.run(
+            {"bench": "train", "arguments": " ".join([FEW_RUNS, *arguments])}, "push", {"before": "HEAD~"}
+        )
         assert done.returncode == 1, done.stderr
         return done
 
@@ -108,7 +110,7 @@ def test_a_gate_that_cannot_tell_passes_only_if_noise_is_the_cause(project, runn
     project.start = project.code("import random\nVALUE = 1.0\nprint('step_ms =', random.gauss(100, 1))")
     project.code("import random\nVALUE = 2.5\nprint('step_ms =', random.gauss(100, 1))")
     check_out(project, runner.workspace)
-    inputs = {"bench": "lora", "arguments": f"--max-measurements 4 --metric {metric}", "fail-if-inconclusive": strict}
+    inputs = {"bench": "train", "arguments": f"--max-measurements 4 --metric {metric}", "fail-if-inconclusive": strict}
     done = runner.run(inputs, "push", {"before": project.start})
     assert (done.returncode, runner.outputs["verdict"]) == (status, "inconclusive"), done.stderr
     assert ("::warning::" in done.stdout) == (status == 0)

@@ -75,6 +75,12 @@ def test_a_bad_upgrade_fails_the_gate_and_is_named(here, index, tmp_path, way, h
     assert "dep 1 → 2 takes loss from 2.5 to 4.5" in answer["notes"][0]
 
 
+def test_a_pin_counts_where_the_lock_file_was_not_brought_up_to_date(here, index):
+    here.start = here.commit("Depend", USES | project("dep") | {"requirements.txt": "dep==1"})
+    here.commit("Upgrade", project("dep>=2"))
+    assert values(gate(here, *index, status=1)) == (2.5, 4.5)
+
+
 def test_one_package_of_several_is_named(here, index):
     names = ("aaa", "ccc", "dep", "zzz")
     here.start = here.commit("Depend", USES | project(*(f"{name}=={1}" for name in names)))

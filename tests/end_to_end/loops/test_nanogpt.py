@@ -30,7 +30,7 @@ def test_the_commit_that_changed_the_warm_up_is_found(find, tmp_path, options, l
     tokens = array("H", ((index + noise.randrange(2)) % 32 for index in range(4000))).tobytes()
     files = {"train.bin": tokens, "val.bin": tokens, "meta.pkl": pickle.dumps({"vocab_size": 32})}
     data = write_files(tmp_path / "data", files)
-    # It opens configurator.py in the folder where it runs.
+    # It opens configurator.py in the folder where it runs, and this test runs outside the clone.
     command = f"cd {{source}} && python train.py --dataset={data} --out_dir={{tmp}} {TINY} {length}"
     where = ("--repo", os.environ["NANOGPT_REPO"], *flags(["torch==2.5.1", "numpy"]))
     finished = find("eba36e84..master", *where, *options, "--", "sh", "-c", command)

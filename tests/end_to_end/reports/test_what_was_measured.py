@@ -68,12 +68,13 @@ def test_a_command_that_only_looks_for_the_project_is_refused(toy, desk):
 
 
 def test_a_pass_says_that_both_sides_are_one_commit_and_that_edits_were_left_out(toy, desk):
-    write_files(toy.path, {"toy/__init__.py": "VALUE = 9", "toy/new.py": "", "bench.py": SCRIPT, "notes.txt": ""})
+    toy.start = toy.commit("Add a module", {"toy/idle.py": ""})
+    write_files(toy.path, {"toy/idle.py": "VALUE = 9", "toy/new.py": "", "bench.py": SCRIPT, "notes.txt": ""})
     done = trainbisect("compare", "main", "HEAD", "--repo", ".", "--markdown", desk / "report.md", *LOSS, cwd=toy.path)
     assert done.returncode == 0, done.stderr
     for report in (done.stdout, (desk / "report.md").read_text().replace("\\", "")):
         assert "No regression, but both sides are one commit and uncommitted edits were not compared" in report
-        assert "toy/__init__.py" in report
+        assert "toy/idle.py" in report
         assert "toy/new.py were not compared" in report
         assert f"trainbisect compare {toy.start} {toy.start} " in report
 
