@@ -10,7 +10,7 @@ from trainbisect.environments.locks import Lock, Resolver
 from trainbisect.environments.requirements import Requirements
 from trainbisect.environments.uv import Uv
 
-IN_FIRST_RELEASE, NOW = "b66120b4d4802e0161de.json", "c131986fd8b03d9193cb.json"
+IN_FIRST_RELEASE, NOW = "b66120b4d4802e0161de.json", "60e9ff08f598caed976c.json"
 
 
 @pytest.mark.parametrize("name", [IN_FIRST_RELEASE, NOW])

@@ -47,7 +47,8 @@ def test_each_pull_request_gets_the_right_exit_status(tmp_path):
     (step,) = (each for each in WORKFLOW["jobs"]["gate"]["steps"] if "trainbisect" in each.get("uses", ""))
     for name, ((file, old, new), trailer, _) in PULL_REQUESTS.items():
         repo.branch(name, base)
-        assert old in (text := (repo.path / file).read_text())
+        text = (repo.path / file).read_text()
+        assert old in text
         repo.commit(f"Edit {file}\n\n{trailer}", {file: text.replace(old, new)})
         repo.git("checkout", "--detach", base)
         done = runner.run(step["with"], "pull_request", {}, repo.merge(name))
