@@ -11,7 +11,7 @@ from trainbisect.base.formatting import listed
 from trainbisect.config.project.file import repository_holding
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.working_files import is_under
-from trainbisect.metadata.checkout import COMPILED_SOURCES
+from trainbisect.metadata.workspace import COMPILED_SOURCES
 from trainbisect.values.measurement import FAILED_METRICS, NAN_STEP, Measurement
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
@@ -53,7 +53,7 @@ def working_tree_doubt(
     if sources and (built := sorted(filter(_is_compiled, read))):
         return (
             f"the range edits {listed(sources, most=3)}, but every run loaded {os.path.relpath(built[0])} as it was "
-            "built beforehand; have the command build it, as in: sh -c 'make && python train.py'"
+            "built beforehand; have the command build it, as in: sh -c 'make -B && python train.py'"
         )
     return None
 

@@ -1,10 +1,12 @@
 """Where a commit moves its dependencies: which of them, if any, made the change?"""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
-from trainbisect.base.formatting import number_text
+from trainbisect.base.formatting import counted, number_text
 from trainbisect.blame.bisector import Bisector
+from trainbisect.environments.installation import Installation
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
 from trainbisect.values.change import same_way
@@ -38,10 +40,15 @@ def _closest(bisector: Bisector, pair: Pair, metric: Metric, values: tuple[Value
     has = old.environment.packages
     names = [name for name, version in sorted(new.environment.packages.items()) if has.get(name, version) != version]
     names += sorted(new.environment.packages.keys() - has.keys())
-    sides = {0: pair.before, (high := len(names) or 1): Side(revision, experiment.selector.moved(revision, new))}
+
+    def side_in(mix: Installation, count: int) -> Side:
+        title = f"{revision.label} with {counted(count, 'new package')}"
+        return Side(replace(revision, title=title), experiment.selector.moved(revision, mix))
+
+    sides = {0: pair.before, (high := len(names) or 1): side_in(new, len(names))}
 
     def shows_it(side: Side) -> bool:
-        value = experiment.measure(revision, side.choice).value(metric.name)
+        value = experiment.measure(side.revision, side.choice).value(metric.name)
         if is_number(value) and is_number(values[0]) and is_number(values[1]):
             return abs(value - values[1]) < abs(value - values[0])
         return same_way((values[0], value), values)
@@ -50,7 +57,6 @@ def _closest(bisector: Bisector, pair: Pair, metric: Metric, values: tuple[Value
     if high > 1 and experiment.budget.left and shows_it(sides[high]):
         while high - low > 1 and experiment.budget.left:
             middle = (low + high) // 2
-            mix = experiment.pool.with_packages_of(old, new, names[:middle])
-            sides[middle] = Side(revision, experiment.selector.moved(revision, mix))
+            sides[middle] = side_in(experiment.pool.with_packages_of(old, new, names[:middle]), middle)
             low, high = (low, middle) if shows_it(sides[middle]) else (middle, high)
     return Pair(sides[low], sides[high])

@@ -9,7 +9,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from trainbisect.indexes.wheels import MINORS
-from trainbisect.metadata.requirements import applies, is_met, parse_requirement, requirement_name
+from trainbisect.metadata.requirements import applies, contradicts, is_met, parse_requirement, requirement_name
 from trainbisect.values.measurement import Environment
 from trainbisect.values.revision import Project
 
@@ -28,7 +28,7 @@ class Requirements:
     def including(self, project: Project, extras: Iterable[str] = ()) -> "Requirements":
         """These requirements and a revision's own, with those of the siblings that either names."""
         in_tree = {each.canonical_name: each for each in (*project.siblings, project)}
-        given = [each for each in map(parse_requirement, self.requirements) if each.url or each.specifier]
+        given = [each for each in map(parse_requirement, self.requirements) if each.url]
         pending = [line for line in self.requirements if requirement_name(line) in in_tree]
         pending += [*project.requirements, *(line for extra in extras for line in project.extras.get(extra, ()))]
         seen: set[str] = set()
@@ -45,15 +45,15 @@ class Requirements:
                 pending += [line for extra in requirement.extras for line in own.extras.get(extra, ())]
             else:
                 requirements.add(str(requirement))
-        elsewhere = {requirement_name(str(each)) for each in given if each.url}
-        overridden = {requirement_name(str(each)) for each in given} | provided
+        elsewhere = {requirement_name(str(each)) for each in given}
+        locked = (line for line in project.locked if requirement_name(line) not in provided | elsewhere)
         return replace(
             self,
             requirements=tuple(sorted(requirements)),
             requires_python=",".join(sorted({self.requires_python, project.requires_python} - {""})),
             provided=tuple(sorted(provided | ({*project.local} - elsewhere))),
             without_wheels=tuple(sorted({*self.without_wheels, *_without_wheels(project)})),
-            locked=(*self.locked, *(line for line in project.locked if requirement_name(line) not in overridden)),
+            locked=(*self.locked, *(line for line in locked if not contradicts(line, self.requirements))),
             indexes=tuple(sorted({*self.indexes, *project.indexes.items()})),
         )
 

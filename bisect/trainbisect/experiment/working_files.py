@@ -30,7 +30,7 @@ class WorkingFiles:
         for source in at_ends:
             self._refuse_missing(source)
         tracked = {name for tree in self._trees for name in tree.files}
-        lacking = {name for name in tracked if any(name not in source.files for source in at_ends)}
+        lacking = {name for name in tracked if any(name not in source.commit.files for source in at_ends)}
         added = sorted(name for name in self._named.keys() & lacking if not self._is_asked_for(name))
         self._lacking = lacking if any(name.endswith(_SCRIPTS) for name in added) else set(added)
         untracked = [name for name in self._untracked if name.endswith(_SCRIPTS)]
@@ -60,7 +60,7 @@ class WorkingFiles:
     @property
     def changed(self) -> list[str]:
         """The files that differ between the two ends."""
-        ends = [{**each.files, **each.missing}.items() for each in self._at_ends]
+        ends = [{**each.commit.files, **each.commit.missing}.items() for each in self._at_ends]
         return sorted({name for name, _ in ends[0] ^ ends[-1]}) if ends else []
 
     @property
@@ -80,19 +80,23 @@ class WorkingFiles:
         """The working trees are read anew for each run, since the user may go on working in them."""
         self._refuse_missing(source)
         trees = self._history.working_trees(self.tops, self._ends) if self._trees else ()
-        edited = {*also_uncommitted, *(name for tree in trees for name in tree.uncommitted)} & source.files.keys()
+        edited = {
+            *also_uncommitted,
+            *(name for tree in trees for name in tree.uncommitted),
+        } & source.commit.files.keys()
         uncommitted = tuple(sorted(name for name in edited if not self._is_held(name)))
         return replace(source, followed=tuple(self._followed(tree, source) for tree in trees), uncommitted=uncommitted)
 
     def _followed(self, tree: WorkingTree, source: Source) -> FollowedTree:
-        names = frozenset(name for name in tree.files.keys() | source.files.keys() if not self._is_held(name))
-        differing = {name for name, _ in tree.files.items() ^ source.files.items()} | tree.uncommitted
-        return FollowedTree(tree.top, names, tuple(sorted(differing & names)))
+        tracked = (tree.files.keys() | source.commit.files.keys()) - tree.converted
+        names = frozenset(name for name in tracked if not self._is_held(name))
+        differing = {name for name, _ in tree.files.items() ^ source.commit.files.items()} | tree.uncommitted
+        return FollowedTree(tree.top, names, tuple(sorted(differing & names)), tree.git_files)
 
     def _refuse_missing(self, source: Source) -> None:
         """What is missing alike at every revision is missing in the user's clone too, and changes nothing."""
-        usual = self._at_ends[0].missing if self._at_ends else source.missing
-        if names := self.unasked(sorted({name for name, _ in usual.items() ^ source.missing.items()})):
+        usual = self._at_ends[0].commit.missing if self._at_ends else source.commit.missing
+        if names := self.unasked(sorted({name for name, _ in usual.items() ^ source.commit.missing.items()})):
             raise SetupError(
                 f"the range changes {listed(names, most=3)}, a submodule or LFS file that the clone lacks in part",
                 next_step="in your clone, `git submodule update --init --recursive` and a fetch in the submodule, or "
@@ -117,21 +121,21 @@ class WorkingFiles:
         ]:
             cause = f"to hold {os.path.relpath(whole[0])} is to hold the whole project, so nothing would be compared"
             raise SetupError(cause, next_step="hold only the script, or its folder")
-        return self._names_of(self._workload.held)
+        return self.names_of(self._workload.held)
 
     @cached_property
     def _named(self) -> Mapping[str, Path]:
-        return self._names_of(filter(os.path.isfile, self._workload.named_paths()))
+        return self.names_of(filter(os.path.isfile, self._workload.named_paths()))
 
     @cached_property
     def _by_default(self) -> set[str]:
-        return set(self._names_of(self._workload.held_by_default))
+        return set(self.names_of(self._workload.held_by_default))
 
     @cached_property
     def _untracked(self) -> list[str]:
         return sorted(name for name in self._named if not any(name in tree.files for tree in self._trees))
 
-    def _names_of(self, paths: Iterable[Path]) -> dict[str, Path]:
+    def names_of(self, paths: Iterable[Path]) -> dict[str, Path]:
         """A path in a checkout that lies within another belongs to the inner one."""
         names = {}
         for path in (each.parent.resolve() / each.name for each in paths):

@@ -1,7 +1,10 @@
 """The versions that a project's lock file pins."""
 
+import re
 import subprocess
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import tomli
@@ -13,6 +16,7 @@ from trainbisect.base.redaction import redact
 from trainbisect.base.text import read_text
 from trainbisect.metadata.project import read_requirements, requirement_lines
 from trainbisect.metadata.pyproject import Table
+from trainbisect.metadata.requirements import requirement_name
 from trainbisect.metadata.sources import url_of
 
 LOCK_FILES = ("uv.lock", "pylock.toml", "poetry.lock", "requirements.lock", "requirements.txt")  # the first counts
@@ -28,7 +32,8 @@ def read_pins(path: Path) -> tuple[str, ...]:
     if path.name == "uv.lock":
         lines = _from_uv(path)
     elif path.name.startswith("requirements"):
-        lines = read_requirements(path)
+        constraints = re.findall(r"(?m)^\s*(?:-c|--constraint)[\s=]*(\S+)", read_text(path))
+        lines = tuple(line for name in (path.name, *constraints) for line in read_requirements(path.parent / name))
     else:
         document = tomli.loads(read_text(path))
         packages = document.get("packages" if path.name == "pylock.toml" else "package", ())
@@ -38,18 +43,24 @@ def read_pins(path: Path) -> tuple[str, ...]:
 
 
 def _from_uv(lock: Path) -> tuple[str, ...]:
+    """Extras that exclude each other, as for a CPU and a GPU, pin several versions of a package. None then counts."""
     if (key := digest(read_text(lock))) not in _exported:
-        export = [find_uv_bin(), "export", "--frozen", "--offline", "--no-config", "--no-cache", "--no-hashes"]
-        # uv refuses to export extras that conflict with each other.
-        for wider in (["--all-extras", "--all-groups"], []):
-            command = [*export, "--all-packages", "--color=never", *wider]
-            done = subprocess.run(command, cwd=lock.parent, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-            if done.returncode == 0:
-                break
-        else:
-            raise ValueError(redact(done.stderr.strip()))
-        _exported[key] = requirement_lines(done.stdout)
+        usual = _export(lock.parent)
+        wider: tuple[str, ...] = ()
+        with suppress(ValueError):  # older versions of uv refuse such extras
+            wider = _export(lock.parent, "--all-extras", "--all-groups")
+        counts = Counter(map(requirement_name, (*usual, *wider)))
+        _exported[key] = (*usual, *(line for line in wider if counts[requirement_name(line)] == 1))
     return _exported[key]
+
+
+def _export(folder: Path, *options: str) -> tuple[str, ...]:
+    alone = ("--frozen", "--offline", "--no-config", "--no-cache", "--color=never")
+    command = [find_uv_bin(), "export", *alone, "--no-hashes", "--all-packages", *options]
+    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise ValueError(redact(done.stderr.strip()))
+    return requirement_lines(done.stdout)
 
 
 def _marker(package: Table) -> str:

@@ -36,6 +36,13 @@ def applies(requirement: Requirement, python_version: str) -> bool:
     return requirement.marker is None or requirement.marker.evaluate(facts)
 
 
+def contradicts(pin: str, requirements: Iterable[str]) -> bool:
+    """Whether one of them refuses the version that is pinned."""
+    own = [parse_requirement(line) for line in requirements if requirement_name(line) == requirement_name(pin)]
+    versions = [clause.version for clause in parse_requirement(pin).specifier] if own else []
+    return not all(each.marker or is_met(each, version) for each in own for version in versions)
+
+
 def is_met(requirement: Requirement, version: str | None) -> bool:
     try:
         return version is not None and requirement.specifier.contains(version, prereleases=True)

@@ -10,6 +10,7 @@ from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
 from trainbisect.base.text import read_text
+from trainbisect.metadata.project import requirement_lines
 from trainbisect.metadata.pyproject import Table, table_in
 
 
@@ -22,6 +23,7 @@ class DependencySources:
     urls: Mapping[str, str] = field(default_factory=dict)
     indexes: Mapping[str, str] = field(default_factory=dict)
     required: tuple[str, ...] = ()  # Poetry's folders, which are not among the project's requirements
+    overrides: tuple[str, ...] = ()  # these take the place of its requirements of the same names
 
 
 def read_sources(folder: Path) -> DependencySources:
@@ -45,6 +47,7 @@ def read_sources(folder: Path) -> DependencySources:
         urls={name: url for name, each in entries.items() if (url := url_of(each))},
         indexes={name: url for name, each in entries.items() if (url := indexes.get(_index_of(each)))},
         required=tuple(name for name, each in of_poetry.items() if "path" in each and not each.get("optional")),
+        overrides=requirement_lines(uv.get("override-dependencies", ())),
     )
 
 

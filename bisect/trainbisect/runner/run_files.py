@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from trainbisect.metadata.checkout import COMPILED_SOURCES, PACKAGING_FILES
+from trainbisect.metadata.workspace import COMPILED_SOURCES, PACKAGING_FILES
 from trainbisect.runner.inputs import ABSENT, digests, file_digest
 from trainbisect.runner.unwatched import is_declared_harmless
 from trainbisect.values.measurement import Measurement

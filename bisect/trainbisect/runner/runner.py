@@ -78,7 +78,8 @@ class Runner:
             launch = replace(launch, watchers={**always, **launch.watchers, **watchers})
             folder = workload.working_folder or self.folder
             allowed = [] if hiding else [*launch.allow_write, *isolation.allowed_by_variable()]
-            view, source = with_revision(self._view(launch, folder, runtime, scratch, allowed, hiding), runtime.source)
+            view = self._view(launch, folder, runtime, scratch, allowed, hiding)
+            view, source = with_revision(view, runtime.source, scratch)
             variables = self._variables(launch, revision, runtime, view, scratch)
             files = RunFiles(launch, view, source, started=(scratch / "probe.json").stat().st_mtime)
             cores = self.device.cores if self.device else ()
@@ -89,7 +90,7 @@ class Runner:
             group = TimingGroup(launcher=warm.launcher if warm else Launcher.COLD)
             blank = Measurement(revision.id, runtime.environment.key, {}, timing_group=group)
             try:
-                with noting_originals(view, is_alone=not (warm or self.device)) as originals:
+                with noting_originals(view, source, is_alone=not (warm or self.device)) as originals:
                     ended = start(spec)
             finally:
                 isolation.keep_new(view, allowed)

@@ -26,8 +26,10 @@ class WorkingTree:
     """A checkout of the project on the user's machine, as it is now."""
 
     top: Path  # with no symbolic link in it
-    files: Mapping[str, str]  # as in Source, for the commit that is checked out
+    files: Mapping[str, str]  # as in CommitFiles, for the commit that is checked out
     uncommitted: frozenset[str]  # those of them that have been edited or deleted since
+    converted: frozenset[str] = frozenset()  # those that git passes through a filter, as git-crypt's, or re-encodes
+    git_files: tuple[Path, ...] = ()  # the file that names its commit, and its index
 
 
 class History(ABC):
@@ -80,6 +82,10 @@ class History(ABC):
     def with_held(self, source: Source, held: Mapping[str, Path]) -> Source:
         """Copy these files and folders into the revision's tree, each under its name."""
         return source
+
+    def text_of(self, revision: Revision, name: str) -> str:
+        """Of one of a commit's files. Empty if it has no such file."""
+        return ""
 
     def accepted(self, base: Revision, head: Revision) -> Mapping[str, Revision]:
         """The metrics and files whose change a revision after `base`, up to `head`, declares to be intended."""

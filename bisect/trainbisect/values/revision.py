@@ -81,6 +81,17 @@ class FollowedTree:
     top: Path
     names: frozenset[str]  # the files that follow the revision, those that it lacks included
     differing: tuple[str, ...]  # those of them that the working tree has in another state
+    git_files: tuple[Path, ...] = ()  # as in WorkingTree
+
+
+@dataclass(frozen=True)
+class CommitFiles:
+    """What a commit's tree holds. It is empty for any other revision."""
+
+    files: Mapping[str, str] = field(default_factory=dict, repr=False)  # each name, with an id of its content
+    missing: Mapping[str, str] = field(default_factory=dict)  # likewise, the submodules and LFS files that are not here
+    linked: tuple[str, ...] = ()  # the LFS files, which are links into the user's store
+    git_files: tuple[Path, ...] = ()  # what a working tree's would hold, were the commit checked out there
 
 
 @dataclass(frozen=True)
@@ -95,8 +106,7 @@ class Source:
     dropped: tuple[str, ...] = ()  # the good end has them
     not_yet: tuple[str, ...] = ()  # only the bad end has them
     siblings: tuple["Source", ...] = ()  # the other projects in its tree
-    files: Mapping[str, str] = field(default_factory=dict, repr=False)  # of a commit: each name, with its content's id
-    missing: Mapping[str, str] = field(default_factory=dict)  # likewise, the submodules and LFS files that are not here
+    commit: CommitFiles = field(default_factory=CommitFiles)
     followed: tuple[FollowedTree, ...] = ()
     uncommitted: tuple[str, ...] = ()  # those of its files whose copy in a working tree has edits, which no run sees
 
@@ -109,7 +119,7 @@ class Source:
 
     def name_of(self, path: str | Path) -> str | None:
         """The commit's name for a file that a run sees as the commit has it: in its tree, or in a working tree."""
-        if not self.files:
+        if not self.commit.files:
             return None
         if Path(path).is_relative_to(self.tree):
             return str(Path(path).relative_to(self.tree))

@@ -119,6 +119,15 @@ class Workload(ABC):
         return ()
 
     @property
+    def declared_in(self) -> Path | None:
+        """The user's file that says what it runs and how that is judged."""
+        return None
+
+    def is_redeclared(self, old: str, new: str) -> bool:
+        """Whether these two texts of that file both declare it, and not alike."""
+        return False
+
+    @property
     def uses_gpu(self) -> bool | None:
         """None where only a run can tell."""
         return None

@@ -144,6 +144,5 @@ def test_the_command_that_the_site_prints_for_stock_asvs_results_puts_the_culpri
     assert steps() == {"1": None, "2": None}
     pages = html.unescape("".join(page.read_text() for page in site.rglob("*.html")))
     printed = re.search(r"trainbisect (find [^<]* --size 1 [^<]*)", re.sub("</?span>", "", pages))[1]
-    words = shlex.split(printed.replace("PATH_TO_CLONE", str(project.path)))
-    assert trainbisect(*words, "--results", folder / "results").returncode == 0
+    assert trainbisect(*shlex.split(printed), "--results", folder / "results", cwd=project.path).returncode == 0
     assert steps() == {"1": culprit, "2": None}

@@ -81,6 +81,37 @@ def test_a_pin_counts_where_the_lock_file_was_not_brought_up_to_date(here, index
     assert values(gate(here, *index, status=1)) == (2.5, 4.5)
 
 
+@pytest.mark.parametrize(
+    ("file", "text", "status"),
+    [
+        ("environment.yml", "dependencies:\n  - dep=%s", 3),
+        ("ml/pdm.lock", '[[package]]\nname = "dep"\nversion = "%s"', 3),
+        ("Pipfile.lock", '{"default": {"dep": {"hashes": [], "version": "==%s"}}}', 3),
+        (".python-version", "3.%s", 3),
+        ("docs/requirements.txt", "dep==%s", 0),
+        ("requirements-dev.txt", "aaa==%s", 0),
+    ],
+)
+def test_a_moved_pin_that_was_not_applied_stops_a_pass(here, index, file, text, status):
+    here.start = here.commit("Depend", USES | project("dep") | {file: text % 1})
+    here.commit("Upgrade", {file: text % 2})
+    assert [file in each for each in gate(here, *index, status=status)["untried"]] == [True] * bool(status)
+
+
+def test_a_constraint_counts_also_beside_a_looser_requirement_of_the_user_s(here, index):
+    here.start = here.commit("Depend", USES | {"requirements.txt": "-c pins.txt\ndep", "pins.txt": "dep==1"})
+    here.commit("Upgrade", {"pins.txt": "dep==2"})
+    assert values(gate(here, *index, "--with", "dep>=1", status=1)) == (2.5, 4.5)
+
+
+def test_a_project_that_is_not_needed_has_no_say_in_the_dependencies(here, index):
+    here.start = here.commit("Depend", USES | project("dep==1"))
+    here.commit(
+        "Add a demo", {"demo/pyproject.toml": pyproject("dep", name="demo", more="[tool.uv.sources]\ndep.path = 'x'")}
+    )
+    assert values(gate(here, *index, status=0)) == (2.5, 2.5)
+
+
 def test_one_package_of_several_is_named(here, index):
     names = ("aaa", "ccc", "dep", "zzz")
     here.start = here.commit("Depend", USES | project(*(f"{name}=={1}" for name in names)))

@@ -149,3 +149,34 @@ print("loss =", built.read_text())
     here.start = here.commit("Build it", {"train.py": built_once})
     here.value(2.5)
     assert values(gate(here, status=1, variables={"TORCH_EXTENSIONS_DIR": str(tmp_path / "built")})) == (1, 2.5)
+
+
+@pytest.mark.parametrize("hidden_by", ["--skip-worktree", "--assume-unchanged", "a sparse checkout"])
+def test_a_file_that_git_does_not_look_at_follows_too(here, hidden_by):
+    here.start = here.commit("Read it", {"train.py": "print('loss =', open('conf/rate').read())", "conf/rate": "1.5"})
+    here.commit("Ruin it", {"conf/rate": "4.5"})
+    if hidden_by.startswith("--"):
+        here.git("update-index", hidden_by, "conf/rate")
+        (here.path / "conf/rate").write_text("1.5")
+    else:
+        here.git("sparse-checkout", "set", "toy")
+    assert values(gate(here, status=1)) == (1.5, 4.5)
+
+
+def test_a_file_that_git_passes_through_a_filter_is_never_run_raw(here):
+    here.git("config", "filter.coded.clean", "base64")
+    files = {".gitattributes": "rate filter=coded", "train.py": "print('loss =', open('rate').read())", "rate": "1.5"}
+    here.start = here.commit("Read it", files)
+    here.commit("Reformat it", {"rate": "1.50"})
+    assert "the range edits rate" in gate(here, status=3)["untried"][0]
+
+
+@pytest.mark.parametrize("checked_out", ["main", "main~0"])
+def test_a_run_that_asks_git_finds_its_own_commit_and_no_edits(here, checked_out):
+    asks = "test -z $(git status --porcelain) && echo loss = $(git rev-list --count HEAD)"
+    here.start = here.commit("Ask git", {"run.sh": asks})
+    here.filler(1)
+    here.git("checkout", checked_out)
+    before = contents(here.path)
+    assert values(gate(here, "--", "sh", "run.sh", status=1)) == (3, 4)
+    assert contents(here.path) == before

@@ -70,6 +70,15 @@ def test_init_declares_a_benchmark_that_follows_the_revision(here, existing):
     assert values(gate(here, "--bench", "train", status=1)) == (1, 7)
 
 
+def test_a_head_that_edits_the_benchmark_must_say_so_and_one_that_adds_another_need_not(here):
+    declared = "format = 2\n" + DECLARED % ""
+    here.start = here.commit("Declare it", {"trainbisect.toml": declared})
+    here.commit("Add another", {"trainbisect.toml": declared + '[benchmarks.other]\ncommand = "true"'})
+    gate(here, "--bench", "t", status=0)
+    here.commit("Loosen it", {"trainbisect.toml": declared.replace("{}", '{ tolerance = "90%" }')})
+    assert "Trainbisect-Accept: trainbisect.toml" in gate(here, "--bench", "t", status=3)["untried"][0]
+
+
 @pytest.mark.parametrize("how", ["--accept", "trailer"])
 def test_an_accepted_change_passes_and_is_still_shown(here, how):
     here.value(2.5, "Rescale\n\ntrainbisect-accept: other, loss\r\n\nMore words." if how == "trailer" else "Rescale")

@@ -59,6 +59,13 @@ def test_a_move_to_lfs_is_no_change_and_an_edit_there_is_one(here):
     assert stored.read_text() == "2.5"
 
 
+def test_a_write_that_is_allowed_never_reaches_the_lfs_store(here):
+    here.commit("Write it", {"train.py": "import sys\nopen(sys.argv[1], 'w').write('0')\nprint('loss = 1')"})
+    stored, here.start = in_lfs(here, "2.5"), here.head
+    gate(here, "--allow-write", ".", *TRAIN, "{source}/corpus.txt", status=0)
+    assert stored.read_text() == "2.5"
+
+
 def test_an_lfs_file_that_the_clone_lacks_is_refused(here):
     here.start = here.commit("Read it", {"train.py": READS % "corpus.txt", "corpus.txt": "2.5"})
     in_lfs(here, "2.5").unlink()

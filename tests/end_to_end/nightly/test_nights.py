@@ -32,6 +32,7 @@ def test_one_search_names_the_commit_that_moved_a_loss_and_a_time_since_last_nig
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_cache")  # with no bytecode, the first run would take more memory than the rest
 def test_an_edit_to_the_script_is_told_once_with_what_it_moved(project):
     project.night(f"{project.start}^..main")
     project.commit("Edit it", {"benchmarks/fit.py": SCRIPT.replace("value * float", "2 * value * float")})

@@ -8,6 +8,8 @@ from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair, is_confounded
 from trainbisect.experiment.working_files import is_under
 from trainbisect.history.git.trailers import ACCEPT
+from trainbisect.metadata.loose_pins import is_dependency_file, versions_named
+from trainbisect.metadata.requirements import parse_requirement, requirement_name
 from trainbisect.values.options import Options
 
 
@@ -15,7 +17,7 @@ def why_untried(
     experiment: Experiment, pair: Pair, options: Options, uncommitted: Collection[str], accepted: Collection[str]
 ) -> Iterator[str]:
     """`uncommitted` are the files that the user has edited on top of one side, and `accepted` files too."""
-    runs, held = experiment.measurements, experiment.working_files.held_edits
+    runs, held = experiment.measurements, [*experiment.working_files.held_edits, *_redeclared(experiment, pair)]
     if names := [name for name in held if not is_under(name, accepted)]:
         yield (
             f"the head edits {listed(names, most=3)}, which is held, so both sides ran one copy of it; "
@@ -23,6 +25,12 @@ def why_untried(
         )
     if doubt := working_tree_doubt(experiment, pair.before.revision, pair.after.revision, [*held, *accepted]):
         yield doubt
+    for file, package in _pins_not_applied(experiment, pair, options):
+        if not is_under(file, accepted):
+            yield (
+                f"the head moves {package} in {file}, but both sides ran with one version of it; compare the two "
+                f'environments with --good-env and --bad-env, and then add the line "{ACCEPT}: {file}" to a commit'
+            )
     if names := sorted({name for run in runs for name in run.uncommitted if is_under(name, uncommitted)}):
         yield f"the runs read {listed(names, most=3)} without your uncommitted edits; commit them, or stash them"
     configuration = experiment.workload.configuration
@@ -31,3 +39,30 @@ def why_untried(
         yield "their torch cannot use this machine's GPU; install one that can, or add --device cpu"
     if pair.after.revision.is_commit and is_confounded(experiment, pair):
         yield f"the two sides ran with releases of different days ({pair.differences}); pin those with --with"
+
+
+def _redeclared(experiment: Experiment, pair: Pair) -> Iterator[str]:
+    """Both sides run the benchmark as the working tree declares it."""
+    workload, files = experiment.workload, experiment.working_files
+    for name in files.names_of(filter(None, [workload.declared_in])):
+        if name in files.changed and workload.is_redeclared(
+            *(experiment.history.text_of(side.revision, name) for side in pair)
+        ):
+            yield name
+
+
+def _pins_not_applied(experiment: Experiment, pair: Pair, options: Options) -> Iterator[tuple[str, str]]:
+    """Each file, with a package that it moves. One that the user pins for the runs is meant to stay."""
+    given = (*options.environment.requirements, *experiment.workload.pins)
+    pinned = {requirement_name(line) for line in given if "==" in str(parse_requirement(line).specifier)}
+    before, after = (
+        {**side.choice.environment.packages, "python": side.choice.environment.python_version} for side in pair
+    )
+    unmoved = {name: version for name, version in before.items() if after.get(name) == version and name not in pinned}
+    for file in experiment.working_files.unasked(filter(is_dependency_file, experiment.working_files.changed)):
+        old, new = (versions_named(file, experiment.history.text_of(side.revision, file)) for side in pair)
+        for name in sorted(unmoved.keys() & old.keys() & new.keys() - {*pair.after.choice.environment.replaced}):
+            # A lock file may move only the version that is for another Python or platform.
+            if old[name] != new[name] and unmoved[name].partition("+")[0] not in old[name] & new[name]:
+                yield file, name
+                break

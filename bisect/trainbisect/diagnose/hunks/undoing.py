@@ -29,8 +29,9 @@ class _EditedRevision(Revision):
                 _write(source.tree, path, content)
         except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
             raise SetupError("these hunks cannot be undone alone", str(error), next_step="undo more") from None
-        files = {**source.files, **dict.fromkeys(self.files, self.id)}
-        return replace(source, files={path: about for path, about in files.items() if self.files.get(path, True)})
+        files = {**source.commit.files, **dict.fromkeys(self.files, self.id)} if self.is_commit else {}
+        kept = {path: about for path, about in files.items() if self.files.get(path, True)}
+        return replace(source, commit=replace(source.commit, files=kept))
 
 
 class CulpritDiff:

@@ -87,7 +87,9 @@ def _measure(task: RemoteTask, archives: Mapping[str, bytes], place: Path, devic
         installation = replace(installation, overlay=unpack(archives["overlay"], place / "overlay"))
     root = unpack(archives["files"], place / "files")
     source = _moved(spec.source, spec.source.tree, unpack(archives["tree"], place / "tree"))
-    source = replace(source, followed=tuple(replace(each, top=below(root, each.top)) for each in source.followed))
+    source = replace(
+        source, followed=tuple(replace(each, top=below(root, each.top), git_files=()) for each in source.followed)
+    )
     with RevisionSetupError.from_errors():
         runtime = runtime_for(uv, replace(spec.choice, installation=installation), spec.revision, source, _SILENT)
     folder = below(root, task.files.folder)

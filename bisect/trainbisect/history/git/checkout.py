@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from trainbisect.history.git.contents import Contents, contents_of, git_folders,
 from trainbisect.history.git.remotes import remote_at
 from trainbisect.history.git.repository import Repository
 from trainbisect.history.locked_folders import lock_folder
+from trainbisect.values.revision import CommitFiles
 
 # Whatever the user's own configuration says, every file is written and every edit is noticed.
 _SETTINGS = (
@@ -47,8 +47,7 @@ class Checkout:
         options = (f"--git-dir={self._git_folder}", "--work-tree=.", *(w for s in settings for w in ("-c", s)))
         self._git = Git(self.tree, options, may_download=True, variables=remote.variables if remote else {})
 
-    def switch_to(self, commit: str) -> tuple[Mapping[str, str], Mapping[str, str]]:
-        """Returns the `files` and `missing` of a Source."""
+    def switch_to(self, commit: str) -> CommitFiles:
         try:
             contents = self._write(commit)
         except (SetupError, OSError):
@@ -57,8 +56,11 @@ class Checkout:
             contents = self._write(commit)
         self._locked.mark_used()
         linked, missing = link_large_files(self.tree, contents.files, self._large_files)
-        # With an id of its own, such a file is laid also over a working tree that has only its pointer.
-        return {**contents.files, **linked}, {**contents.missing, **missing}
+        (self._git_folder / "commit").write_text(f"{commit}\n")
+        # With submodules, the index is not that of the commit.
+        git_files = () if contents.has_submodules else (self._git_folder / "commit", self._git_folder / "index")
+        # With an id of its own, an LFS file is laid also over a working tree that has only its pointer.
+        return CommitFiles({**contents.files, **linked}, {**contents.missing, **missing}, tuple(linked), git_files)
 
     def close(self) -> None:
         self._locked.lock.release()

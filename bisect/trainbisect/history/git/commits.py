@@ -18,8 +18,8 @@ from trainbisect.history.git.trailers import accepted_in
 from trainbisect.history.git.uncommitted import uncommitted
 from trainbisect.history.git.working_files import edited_among, from_another_commit
 from trainbisect.history.git.working_trees import WorkingTrees, copy_into
-from trainbisect.metadata.checkout import describe_checkout
 from trainbisect.metadata.urls import Forge, forge_of
+from trainbisect.metadata.workspace import describe_checkout
 from trainbisect.values.history import Edits, History, Rewrite, WorkingTree, empty_range, reversed_range
 from trainbisect.values.revision import Revision, Source
 
@@ -38,7 +38,7 @@ class GitHistory(History):
         self._names = RevisionNames(self._repository)
         self._log = partial(read_log, self._git, forge_of(self._repository.origin))
         self._checkout: Checkout | None = None
-        self._working_trees = WorkingTrees(self._git)
+        self._working_trees = WorkingTrees(self._repository)
         # For each merge on the last range, the parent by which the range reaches it.
         self._reached_from: dict[str, str] = {}
 
@@ -102,7 +102,10 @@ class GitHistory(History):
     def with_held(self, source: Source, held: Mapping[str, Path]) -> Source:
         for name, original in held.items():
             copy_into(source.tree, name, original)
-        return replace(describe_checkout(source.tree, self._cache), files=source.files, missing=source.missing)
+        return replace(describe_checkout(source.tree, self._cache), commit=source.commit)
+
+    def text_of(self, revision: Revision, name: str) -> str:
+        return self._git.attempt("cat-file", "blob", f"{revision.id}:{name}").output
 
     def accepted(self, base: Revision, head: Revision) -> Mapping[str, Revision]:
         found = accepted_in(self._git, head.id, f"^{base.id}")
@@ -123,8 +126,8 @@ class GitHistory(History):
     def source(self, revision: Revision) -> Source:
         if self._checkout is None:
             self._checkout = Checkout(self._repository, self._cache)
-        files, missing = self._checkout.switch_to(revision.id)
-        return replace(describe_checkout(self._checkout.tree, self._cache), files=files, missing=missing)
+        commit = self._checkout.switch_to(revision.id)
+        return replace(describe_checkout(self._checkout.tree, self._cache), commit=commit)
 
     def close(self) -> None:
         if self._checkout is not None:

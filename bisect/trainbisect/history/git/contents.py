@@ -15,15 +15,19 @@ _MOST_POINTER_BYTES = 1024  # by the specification of LFS
 
 
 class Contents(NamedTuple):
-    files: Mapping[str, str]  # each name, with its mode and the id of its content
+    files: Mapping[str, str]  # as `entries_of` gives them
     missing: Mapping[str, str]  # each submodule whose commit is not here, with that commit
     has_submodules: bool
 
 
+def entries_of(listing: str) -> dict[str, str]:
+    """From `ls-tree -r -z`: each name, with its mode, its kind and the id of its content."""
+    return {name: about for about, _, name in (each.partition("\t") for each in listing.split("\0")) if name}
+
+
 def contents_of(git: Git, commit: str) -> Contents:
     """`git` must be able to read the objects of the submodules too."""
-    listed = (each.partition("\t") for each in git.run("ls-tree", "-r", "-z", "--full-tree", commit).split("\0"))
-    files = {name: about for about, _, name in listed if name}
+    files = entries_of(git.run("ls-tree", "-r", "-z", "--full-tree", commit))
     submodules = {name: about.split()[2] for name, about in files.items() if about.startswith(_SUBMODULE)}
     missing: dict[str, str] = {}
     for name, its_commit in submodules.items():

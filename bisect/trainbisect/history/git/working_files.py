@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from trainbisect.history.git.command import Git
+from trainbisect.history.git.contents import entries_of
 
 Listing = Mapping[str, str]  # each path of a commit, with the id of its content; a submodule's is a commit
 
@@ -87,5 +88,5 @@ def _differing(old_git: Git, old: str, new_git: Git, new: str, tree: Git, names:
 
 
 def _listing(git: Git, commit: str) -> Listing:
-    entries = git.attempt("ls-tree", "-r", "-z", "--full-tree", commit).output.split("\0")
-    return {path: about.split()[2] for about, _, path in (entry.partition("\t") for entry in entries) if path}
+    entries = entries_of(git.attempt("ls-tree", "-r", "-z", "--full-tree", commit).output)
+    return {path: about.split()[2] for path, about in entries.items()}

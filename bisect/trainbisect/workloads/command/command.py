@@ -146,7 +146,8 @@ class Command(Workload):
         named = self._files_named_deeply(argv)
         scripts = [path for path in named if path.suffix == ".py"]
         # Where the project is installed too, a script that never showed its imports may have used that copy.
-        follows = not runtime.environment.replaced and any(map(runtime.source.name_of, named))
+        own = [Path(name).stem for name in map(runtime.source.name_of, named) if name]
+        follows = any(not runtime.environment.replaced or name in runtime.source.packages for name in own)
         return Launch(
             argv=argv,
             variables=guard_variables(scratch, self.allow_trackers),

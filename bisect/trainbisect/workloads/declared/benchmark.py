@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from trainbisect.base.errors import SetupError
 from trainbisect.base.spelling import likely_meant
-from trainbisect.config.project.declarations import PLACEHOLDER, Declaration, DeclaredMetric
-from trainbisect.config.project.file import shown
+from trainbisect.config.project.declarations import PLACEHOLDER, Declaration, DeclaredMetric, declarations_in
+from trainbisect.config.project.file import parse_document, shown
 from trainbisect.values.environment import EnvironmentSpec
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Direction, Metric
@@ -48,6 +50,18 @@ class DeclaredBenchmark(Command):
     @property
     def held_by_default(self) -> set[Path]:
         return held_in_format_1(self.declaration, [self.argv])
+
+    @property
+    def declared_in(self) -> Path:
+        return self.declaration.file
+
+    def is_redeclared(self, old: str, new: str) -> bool:
+        found: list[Declaration] = []
+        for text in (old, new):
+            with suppress(SetupError):
+                declared = declarations_in(parse_document(text.lstrip("\ufeff"), self.declared_in), self.declared_in)
+                found += (replace(each, version="") for each in declared if each.name == self.declaration.name)
+        return len(found) == 2 and found[0] != found[1]
 
     @property
     def pins(self) -> tuple[str, ...]:

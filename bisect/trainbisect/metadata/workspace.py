@@ -12,10 +12,10 @@ from packaging.utils import canonicalize_name
 
 from trainbisect.base.errors import SetupError
 from trainbisect.metadata.lock_files import LOCK_FILES, lock_file_in, read_pins
-from trainbisect.metadata.requirements import is_met, requirement_name
+from trainbisect.metadata.requirements import contradicts, requirement_name
 from trainbisect.metadata.sources import DependencySources, read_sources
 from trainbisect.metadata.tree import describe, reading
-from trainbisect.values.revision import Source
+from trainbisect.values.revision import Project, Source
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 PACKAGING_FILES = (*_PROJECT_FILES, *LOCK_FILES)
@@ -36,28 +36,38 @@ def describe_checkout(tree: Path, cache: Path) -> Source:
         with reading(lock.name):
             locked = read_pins(lock)
     pinned = {str(canonicalize_name(each.name)): each.url for each in map(Requirement, locked) if each.url}
-    siblings = _siblings(source, sources, cache)
-    every = [sources, *(_sources_of(each.tree) for each in siblings)]
-    urls = {name: url for each in reversed(every) for name, url in each.urls.items()} | pinned
-    members = [each.project.canonical_name for each in siblings if each.tree in sources.members]
-    siblings = [_with_sources(each, urls, its.required) for each, its in zip(siblings, every[1:], strict=True)]
+    siblings = {each.project.canonical_name: each for each in _siblings(source, sources, cache)}
+    theirs = {name: _sources_of(each.tree) for name, each in siblings.items()}
+    members = [name for name, each in siblings.items() if each.tree in sources.members]
+    projects = {
+        name: _with_sources(each.project, {**theirs[name].urls, **sources.urls, **pinned}, theirs[name].required)
+        for name, each in siblings.items()
+    }
     # A workspace that is no project itself installs all of its members.
-    source = _with_sources(source, urls, [*sources.required, *(() if source.project.name else members)])
+    required = [*sources.required, *(() if source.project.name else members)]
+    overrides = {requirement_name(line): line for line in sources.overrides}
+    kept = tuple(overrides.get(requirement_name(line), line) for line in source.project.requirements)
+    project = _with_sources(replace(source.project, requirements=kept), {**sources.urls, **pinned}, required)
+    in_use = [sources, *(theirs[name] for name in _needed(project, projects))]
     project = replace(
-        source.project,
-        locked=tuple(line for line in locked if not _is_outdated(Requirement(line), source.project.requirements)),
-        siblings=tuple(each.project for each in siblings),
-        local=tuple(sorted({*members, *(name for each in every for name in each.folders)})),
-        indexes={name: url for each in every for name, url in each.indexes.items()},
+        project,
+        locked=tuple(line for line in locked if not contradicts(line, project.requirements)),  # not locked again
+        siblings=tuple(projects.values()),
+        local=tuple(sorted({*members, *(name for each in in_use for name in each.folders)})),
+        indexes={name: url for each in in_use for name, url in each.indexes.items()},
     )
-    return replace(source, project=project, siblings=tuple(siblings))
+    laid = tuple(replace(each, project=projects[name]) for name, each in siblings.items())
+    return replace(source, project=project, siblings=laid)
 
 
-def _is_outdated(pin: Requirement, requirements: Iterable[str]) -> bool:
-    """Whether the project has since asked for another version, and not locked again."""
-    name = canonicalize_name(pin.name)
-    own = (Requirement(line) for line in requirements if requirement_name(line) == name)
-    return not all(each.marker or is_met(each, clause.version) for each in own for clause in pin.specifier)
+def _needed(project: Project, siblings: Mapping[str, Project]) -> list[str]:
+    """The siblings that it needs, directly or through another."""
+    needed, pending = [], list(project.requirements)
+    while pending:
+        if (name := requirement_name(pending.pop())) in siblings and name not in needed:
+            needed.append(name)
+            pending += siblings[name].requirements
+    return needed
 
 
 def _sources_of(folder: Path) -> DependencySources:
@@ -88,15 +98,12 @@ def _projects_below(folder: Path, depth: int) -> Iterator[Path]:
             yield from _projects_below(path, depth - 1)
 
 
-def _with_sources(source: Source, urls: Mapping[str, str], required: Iterable[str]) -> Source:
+def _with_sources(project: Project, urls: Mapping[str, str], required: Iterable[str]) -> Project:
     def rewritten(lines: Iterable[str]) -> tuple[str, ...]:
         return tuple(_from_url(line, urls) for line in lines) if urls else tuple(lines)
 
-    project = source.project
     extras = {name: rewritten(lines) for name, lines in project.extras.items()}
-    return replace(
-        source, project=replace(project, requirements=rewritten((*project.requirements, *required)), extras=extras)
-    )
+    return replace(project, requirements=rewritten((*project.requirements, *required)), extras=extras)
 
 
 def _from_url(line: str, urls: Mapping[str, str]) -> str:
