@@ -46,4 +46,4 @@ def test_init_gates_on_the_loop_s_speed_and_loss_and_not_on_what_is_printed_last
     done = trainbisect("init", *flags(TORCH_ALONE), "--", "python", "train.py", cwd=repo.path)
     assert done.returncode == 0, done.stderr
     declared = tomli.loads((repo.path / "trainbisect.toml").read_text())["benchmarks"]["train"]
-    assert list(declared["metrics"]) == ["samples_per_second", "loss:mean"]
+    assert declared["metrics"].keys() == {"samples_per_second", "loss:mean"}
