@@ -1,6 +1,7 @@
 """A class for each declared workload, with a `track_` method for each of its metrics."""
 
 import math
+import statistics
 import sys
 from collections.abc import Callable
 
@@ -31,7 +32,7 @@ def _result(configuration: Configuration, metric: str) -> object:
         # After a non-zero status `asv continuous` compares nothing, and so would also stop the commit that mends it.
         return None if state.is_gate else sys.exit(1)
     samples = [sample for sample in measurement.samples(metric) if math.isfinite(sample)]
-    if len(samples) >= _FEWEST_SAMPLES and min(samples) <= value <= max(samples):
+    if len(samples) >= _FEWEST_SAMPLES and statistics.median(samples) == value:  # which is what asv makes of them
         return {"samples": samples, "number": 1}
     return value
 
@@ -54,6 +55,8 @@ def _track(bench: str, metric: Metric) -> Callable[..., object]:
         unit=benchmark.unit,
         better=benchmark.better.value,
         noisy=benchmark.noisy,
+        # asv would hash only this method, which stays the same when a workload is edited.
+        version=benchmark.version,
     )
     return track
 
@@ -61,8 +64,6 @@ def _track(bench: str, metric: Metric) -> Callable[..., object]:
 def _class(bench: str) -> type:
     group = group_of(bench)
     attributes = {
-        # asv would hash only the methods above, which stay the same when a workload is edited.
-        "version": group.version,
         "param_names": list(group.params),
         "params": [list(values) for values in group.params.values()],
         "timeout": _TIMEOUT_SECONDS,

@@ -64,8 +64,8 @@ def _trained(request: Request, prepare: Callable[[Request], Training]) -> Answer
         samples["samples_per_second"] = clock.steady_rates()
         if training.tokens_per_sample is not None:
             samples["tokens_per_second"] = [rate * training.tokens_per_sample for rate in clock.steady_rates()]
-        # The median, since a busy neighbour makes some steps much slower and none faster.
-        metrics.update({name: statistics.median(rates) for name, rates in samples.items()})
+        # All the work over all the time, so that a rare pause counts for as much as it costs.
+        metrics.update({name: statistics.harmonic_mean(rates) for name, rates in samples.items()})
         if not clock.warmed_up and request.wants(*samples):
             notes.append("Too few steps to leave out all the warm-up: samples_per_second may be low.")
         metrics.update(_training_counters(request.device))

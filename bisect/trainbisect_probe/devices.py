@@ -11,13 +11,16 @@ from typing import Any
 from trainbisect_probe.ending import at_end
 from trainbisect_probe.guards.refusals import Refusal, refuse
 from trainbisect_probe.import_hooks import once_imported
+from trainbisect_probe.wrapping import wrap
+
+_RESETS = ("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_max_memory_cached")
 
 
 def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
     _require_own_gpu(options["own_gpu"], report)
     peaks: dict[int, int] = {}
     if options["has_gpu"]:
-        once_imported("torch", lambda torch: _outlast_resets(torch.get("cuda"), peaks))
+        once_imported("torch", lambda torch: _outlast_resets(torch, peaks))
 
     def tell() -> None:
         with contextlib.suppress(Exception):  # a torch that failed to import, or a package of that name
@@ -49,16 +52,18 @@ def _note_peaks(cuda: Any, peaks: dict[int, int]) -> None:
             peaks[index] = max(peak, peaks.get(index, 0))
 
 
-def _outlast_resets(cuda: Any, peaks: dict[int, int]) -> None:
+def _outlast_resets(torch: dict[str, Any], peaks: dict[int, int]) -> None:
     """The Trainer's memory report, and many scripts, start torch's count again."""
-    reset = getattr(cuda, "reset_peak_memory_stats", None)
+    cuda = torch.get("cuda")
 
-    def noting(*args: Any, **kwargs: Any) -> Any:
+    def noting(reset: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         _note_peaks(cuda, peaks)
-        return reset and reset(*args, **kwargs)
+        return reset(*args, **kwargs)
 
-    if reset:
-        cuda.reset_peak_memory_stats = noting
+    # Each module offers the functions of its `memory`, which call each other there.
+    for module in (cuda, torch.get("accelerator")):
+        for name in _RESETS:
+            wrap([module, getattr(module, "memory", None)], name, noting)
 
 
 def _require_own_gpu(own: str | None, report: Callable[..., None]) -> None:

@@ -29,6 +29,7 @@ class Bisector:
     others: Sequence[Metric] = ()  # further metrics that its runs should serve
     culprits: set[str] = field(default_factory=set)  # the ids of those found so far, which are the first suspects
     misled: set[str] = field(default_factory=set)  # as in Readings
+    lost_bets: int = 0  # as in Settings
 
     def locate(self, revisions: Sequence[Revision], metric: Metric, choices: _Choices = None) -> MetricResult:
         """Where the metric changes."""
@@ -58,6 +59,7 @@ class Bisector:
             self.options.min_effect,
             self.experiment.budget.left_of(self.allowance),
             readings.metric.noisy,
+            lost_bets=self.lost_bets,
             # Positions mean other revisions in another range, which must not get the same tosses.
-            seed=digest(self.experiment.replay.seed, [revision.id for revision in readings.revisions]),
+            seed=digest(self.experiment.coin_seed, [revision.id for revision in readings.revisions]),
         )

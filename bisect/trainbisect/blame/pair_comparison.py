@@ -71,6 +71,6 @@ def _judged(
             return read(sides, runs) if len(runs) == len(sides) else []
         return []
 
-    seed = f"{experiment.replay.seed} {len(experiment.measurements)}"
+    seed = f"{experiment.coin_seed} {len(experiment.measurements)}"
     settings = Settings(options.confidence, options.min_effect, experiment.budget.left, seed=seed)
     return compare(measure, metrics, settings, [read((0, 1), runs) for runs in ready], len(workers))

@@ -1,116 +1,120 @@
-"""Searches a range for each metric that differs between its ends, and gives the verdict."""
+"""Searches a range with the shortest runs in which its ends plainly differ. Only whole runs can show "no change"."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 
-from trainbisect.blame.batch_sizes import batch_size_note
+from trainbisect.base.formatting import counted, listed
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
-from trainbisect.blame.doubts import in_doubt, spoiled_ends, working_tree_doubt
-from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_note
-from trainbisect.blame.rounding import rounded_outcomes
-from trainbisect.blame.screening import Screening
-from trainbisect.experiment.ends import measure_ends, metrics_at
-from trainbisect.experiment.leftovers import leftovers_doubt
-from trainbisect.search.types import Step
+from trainbisect.blame.doubts import in_doubt
+from trainbisect.blame.metric_searches import RangeResult, search_metrics
+from trainbisect.blame.short_looks import ShortLook
+from trainbisect.experiment.lengths import Lengths
+from trainbisect.search.equality import same
 from trainbisect.values.budget import INTERRUPTED
-from trainbisect.values.measurement import Measurement
-from trainbisect.values.metric import Metric
+from trainbisect.values.measurement import MEAN_LOSS
+from trainbisect.values.metric import Metric, is_number, is_varying_cost
 from trainbisect.values.records.search import Change, MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
 
-
-@dataclass(frozen=True)
-class RangeResult:
-    verdict: Verdict
-    outcomes: tuple[MetricOutcome, ...]
-    changes: tuple[Change, ...]  # in history order
-    places: Mapping[str, tuple[float, Revision]]  # as in `Blame`
-    notes: tuple[str, ...]
+# A stand-in leaves four whole runs to make. Up to this share of a training, a search of the metric itself is sooner.
+_SHARE_WORTH_WAITING_FOR = 1 / 32
 
 
 def search_range(bisector: Bisector, revisions: Sequence[Revision]) -> RangeResult:
-    experiment, ends = bisector.experiment, None
-    with experiment.budget.until_interrupted():
-        ends = measure_ends(experiment, revisions[0], revisions[-1])
-    if ends is not None:
-        return _from_ends(bisector, revisions, ends)
-    metrics = map(experiment.metric, bisector.options.metrics or experiment.workload.wanted)
-    outcomes = tuple(MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=INTERRUPTED) for metric in metrics)
-    return RangeResult(Verdict.INCONCLUSIVE, outcomes, (), Blame(bisector, revisions).places, ())
+    search = _RangeSearch(bisector, revisions)
+    result = None
+    with bisector.experiment.budget.until_interrupted():
+        result = search.with_short_runs() or search.with_whole_runs()
+    result = result or search.without_an_answer(INTERRUPTED)
+    return replace(result, notes=(*search.notes, *result.notes))
 
 
-def _from_ends(bisector: Bisector, revisions: Sequence[Revision], ends: Sequence[Measurement]) -> RangeResult:
-    experiment, options = bisector.experiment, bisector.options
-    concluded = experiment.budget.despite_interrupt
-    names = dict.fromkeys(options.metrics or experiment.workload.wanted or metrics_at(ends))
-    metrics = [options.directed(experiment.metric(name)) for name in names]
-    blame, screened_out = Blame(bisector, revisions), []
-    found: dict[Metric, tuple[MetricOutcome, list[Change], list[str]]] = {}
-    if options.metrics or len(experiment.workload.wanted) == 1:
-        bisector, searched_for = replace(bisector, others=metrics), iter(metrics)
-    else:
-        screening = Screening(bisector, revisions[0], revisions[-1], ends, metrics)
-        bisector, screened_out = replace(bisector, others=screening.seem_to_differ), screening.others
-        searched_for = screening.differing(lambda: any(changes for _, changes, _ in found.values()))
-    while metric := concluded(lambda: next(searched_for, None)):
-        found[metric] = concluded(partial(_search, bisector, blame, revisions, metric))
-    searches = [found[metric] for metric in metrics if metric in found]
-    changes = [change for _, its, _ in searches for change in its]
-    changes.sort(key=lambda change: blame.places[change.suspects[0].id][0] if change.suspects else 0.0)
-    notes = [note for _, _, more in searches for note in more]
-    doubt = working_tree_doubt(experiment, revisions[0], revisions[-1])
-    is_partly_unchanged = changes and any(outcome.verdict is Verdict.NO_CHANGE for outcome, _, _ in searches)
-    if is_partly_unchanged and not experiment.budget.interrupted:
-        doubt = doubt or leftovers_doubt(experiment, (revisions[0], revisions[-1]))
-    if doubt and changes:
-        notes.append(f"{doubt[0].upper()}{doubt[1:]}.")
-    searched, screened_out = (
-        [in_doubt(each, doubt or spoiled_ends(ends, each.metric.name)) for each in group]
-        for group in ([outcome for outcome, _, _ in searches], screened_out)
-    )
-    verdict = _verdict(searched, screened_out)
-    outcomes, rounding = rounded_outcomes([*searched, *screened_out], experiment.measurements)
-    notes += [rounding, batch_size_note(revisions[0], revisions[-1], experiment.measurements)]
-    if not (experiment.workload.wanted or changes):
-        notes += [passed_over_note(passed_over(ends, names)), unread_note(ends[0])]
-    return RangeResult(verdict, tuple(outcomes), tuple(changes), blame.places, tuple(filter(None, notes)))
+class _RangeSearch:
+    def __init__(self, bisector: Bisector, revisions: Sequence[Revision]) -> None:
+        self._bisector, self._experiment, self._revisions = bisector, bisector.experiment, revisions
+        self._lengths = Lengths(self._experiment, revisions[0], revisions[-1])
+        self._leads: Sequence[Change] = ()  # proved on short runs, in a value that repeats exactly
+        self.notes: list[str] = []
 
+    def with_short_runs(self) -> RangeResult | None:
+        for ends in self._lengths.short():
+            look = ShortLook(self._bisector, (self._revisions[0], self._revisions[-1]), ends)
+            if not look.compares_like_with_like:
+                return None
+            if differing := look.differing():
+                result = self._search(look, differing)
+                if any(map(self._is_only_how_it_prints, result.changes)):
+                    self._experiment.observer.say("but its losses are the same, so short runs may have misled")
+                    return None
+                if result.changes or not self._experiment.budget.left:
+                    return _of_first_steps(result, look)
+            elif self._needs_a_stand_in(look) and (stand_in := look.stand_in()) and self._follow(look, stand_in):
+                return None
+        return None
 
-def _search(
-    bisector: Bisector, blame: Blame, revisions: Sequence[Revision], metric: Metric
-) -> tuple[MetricOutcome, list[Change], list[str]]:
-    result = bisector.locate(revisions, metric)
-    changes = blame.changes(result, metric)
-    for change in changes:
-        if change.culprit:
-            bisector.culprits.add((change.merge or change.culprit).id)
-            bisector.experiment.observer.confirmed(change)
-    notes = [f"{metric.name}: {note}." for note in result.notes]
-    if any(_is_detour(step, revisions) for step in result.steps):
-        good, fork = revisions[0].label, revisions[1].label
-        notes.append(
-            f"{metric.name} also differs between {good} and {fork}, where its branch left this line. "
-            f"That comes from commits on its branch: search {fork}..{good} for them."
+    def with_whole_runs(self) -> RangeResult:
+        if self._experiment.steps and self._experiment.budget.left < 2:
+            return self.without_an_answer(self._experiment.budget.why_no_more)
+        return search_metrics(self._bisector, self._revisions, self._lengths.whole(), leads=self._leads)
+
+    def without_an_answer(self, reason: str) -> RangeResult:
+        metrics = map(self._experiment.metric, self._bisector.options.metrics or self._experiment.workload.wanted)
+        outcomes = tuple(MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=reason) for metric in metrics)
+        return RangeResult(Verdict.INCONCLUSIVE, outcomes, (), Blame(self._bisector, self._revisions).places, ())
+
+    def _search(self, look: ShortLook, metrics: Sequence[Metric]) -> RangeResult:
+        """The length is fixed here, before any randomised run."""
+        experiment, ends = self._experiment, look.ends
+        enough = max(look.steps_that_show(metrics), self._lengths.fewest_steps)
+        if 2 * enough <= (experiment.steps or 0) and experiment.budget.left >= len(ends):
+            ends = self._lengths.at(enough)
+        names = listed(metric.name for metric in metrics)
+        experiment.observer.say(
+            f"the ends differ in {names}, so runs end after {counted(experiment.steps or 0, 'step')}"
         )
-    verdict, reason = result.verdict, result.reason
-    if verdict is Verdict.FOUND and not (changes and all(change.culprit for change in changes)):
-        budget, verdict = bisector.experiment.budget, Verdict.INCONCLUSIVE
-        reason = "no single revision in the range can be blamed" if budget.left else budget.why_no_more
-    return MetricOutcome(metric, verdict, result.ruled_out, result.noise, reason), changes, notes
+        result = search_metrics(self._bisector, self._revisions, ends, metrics)
+        if not any(change.culprit for change in result.changes):
+            pairs = {
+                frozenset((run.revision, run.drawn_against[0])) for run in experiment.measurements if run.drawn_against
+            }
+            pairs -= {frozenset(end.revision for end in ends)} if len(self._revisions) > 2 else set()
+            self._bisector = replace(self._bisector, lost_bets=self._bisector.lost_bets + len(pairs))
+        return result
+
+    def _needs_a_stand_in(self, look: ShortLook) -> bool:
+        """A training loss may well be printed a little later. An evaluation comes at the end."""
+        share = self._lengths.share_of(self._experiment.steps or 0)
+        return not (look.awaits_a_training_loss and 0 < share <= _SHARE_WORTH_WAITING_FOR)
+
+    def _follow(self, look: ShortLook, stand_in: Metric) -> bool:
+        """Its culprits become the first suspects of the whole runs. Returns whether it changes anywhere."""
+        result = self._search(look, [stand_in])
+        if culprits := [change.culprit.label for change in result.changes if change.culprit]:
+            steps = counted(self._experiment.steps or 0, "step")
+            self.notes.append(f"Runs of the first {steps} proved that {listed(culprits)} changes {stand_in.name}.")
+        if result.verdict is Verdict.FOUND and result.outcomes[0].noise == 0:
+            self._leads = result.changes
+        return bool(result.changes)
+
+    def _is_only_how_it_prints(self, change: Change) -> bool:
+        """A commit that logs at other steps moves the last value of a short run, and perhaps not of a whole one."""
+        runs = [run for run in self._experiment.measurements if run.has(change.metric) and run.has(MEAN_LOSS)]
+        if is_varying_cost(self._experiment.metric(change.metric)) or not all(map(is_number, change.values)):
+            return False
+        if not (change.culprit and any(run.metrics[change.metric].lines for run in runs)):
+            return False
+        at = self._revisions.index(change.culprit) if change.culprit in self._revisions else 0
+        parent, culprit = self._revisions[at - 1].id if at else change.culprit.parents[0], change.culprit.id
+        losses = {run.revision: run.value(MEAN_LOSS) for run in runs}
+        return parent in losses and culprit in losses and same(losses[parent], losses[culprit])
 
 
-def _is_detour(step: Step, revisions: Sequence[Revision]) -> bool:
-    """Whether the step only leads from a good end on a release branch to its fork point, which is older."""
-    return step.suspects == (1,) and revisions[1].is_commit and revisions[0].id not in revisions[1].parents
-
-
-def _verdict(searched: Sequence[MetricOutcome], screened_out: Sequence[MetricOutcome]) -> Verdict:
-    verdicts = {outcome.verdict for outcome in searched}
-    if Verdict.INCONCLUSIVE in verdicts:
-        return Verdict.INCONCLUSIVE
-    if Verdict.FOUND in verdicts:
-        return Verdict.FOUND
-    unclear = any(outcome.verdict is Verdict.INCONCLUSIVE for outcome in screened_out)
-    return Verdict.INCONCLUSIVE if unclear else Verdict.NO_CHANGE
+def _of_first_steps(result: RangeResult, look: ShortLook) -> RangeResult:
+    reason = "later steps were not examined; to rule out a change, ask for it alone with --metric"
+    outcomes = [in_doubt(each, f"{reason} {each.metric.name}") for each in result.outcomes]
+    searched = {each.metric.name for each in outcomes}
+    others = (metric for metric in look.candidates if metric.name not in searched)
+    outcomes += [MetricOutcome(each, Verdict.INCONCLUSIVE, reason=f"{reason} {each.name}") for each in others]
+    verdict = result.verdict if result.changes else Verdict.INCONCLUSIVE
+    return replace(result, verdict=verdict, outcomes=tuple(outcomes))

@@ -16,7 +16,7 @@ def rounded_comparisons(comparisons: Sequence[Comparison], runs: Sequence[Measur
     """Each with an interval that allows for the rounding, and a note on those where it could hide a regression."""
     widened, hiding = [], {}
     for each in comparisons:
-        share = _rounding(each.metric.name, runs)
+        share = rounding_of(each.metric.name, runs)
         if each.change is None or each.interval != (each.change, each.change) or each.outcome is Outcome.UNCLEAR:
             widened.append(each)
             continue
@@ -31,12 +31,14 @@ def rounded_outcomes(outcomes: Sequence[MetricOutcome], runs: Sequence[Measureme
     """Each with no more ruled out than its digits can show, and a note on those."""
     same = [each for each in outcomes if each.verdict is Verdict.NO_CHANGE and not each.noise]
     hiding = {
-        each.metric.name: share for each in same if (share := _rounding(each.metric.name, runs)) > (each.ruled_out or 0)
+        each.metric.name: share
+        for each in same
+        if (share := rounding_of(each.metric.name, runs)) > (each.ruled_out or 0)
     }
     return [replace(each, ruled_out=hiding.get(each.metric.name, each.ruled_out)) for each in outcomes], _note(hiding)
 
 
-def _rounding(metric: str, runs: Sequence[Measurement]) -> float:
+def rounding_of(metric: str, runs: Sequence[Measurement]) -> float:
     """The relative change that can hide behind the last printed digit. 0 where that is too small to matter."""
     shares = [
         each.resolution / abs(each.value)

@@ -17,24 +17,25 @@ from trainbisect.blame.rounding import rounded_comparisons
 from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.commands.find import find
 from trainbisect.commands.gate.accepting import Acceptance
-from trainbisect.commands.gate.metrics import chosen_metrics
-from trainbisect.commands.gate.untried import why_untried
+from trainbisect.commands.gate.metrics import broken_metric, chosen_metrics
+from trainbisect.commands.gate.untried import unproved_lapses, why_untried
 from trainbisect.commands.repeat import compare_command
-from trainbisect.commands.upgrade.pair import open_pair
+from trainbisect.commands.upgrade.pair import OpenedPair, open_pair
 from trainbisect.config.machine import this_machine
 from trainbisect.experiment.devices import device_notes, device_of
-from trainbisect.experiment.ends import measure_ends
+from trainbisect.experiment.ends import Ends
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.leftovers import refuse_leftovers, refuse_uneven_leftovers
+from trainbisect.experiment.lengths import Lengths
 from trainbisect.experiment.pairs import Pair, aligned, as_measured, is_aligned, is_confounded
 from trainbisect.values.budget import Budget
 from trainbisect.values.change import Outcome
 from trainbisect.values.history import History
-from trainbisect.values.measurement import Measurement
+from trainbisect.values.measurement import Measurement, steps_of
 from trainbisect.values.metric import Failure, Metric
 from trainbisect.values.options import CompareRequest, FindRequest, VerdictOptions
 from trainbisect.values.progress import Observer
-from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
+from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_regression
 from trainbisect.values.revision import Revision
 
 # Somebody is waiting for a gate, so it gives up much sooner than a search.
@@ -58,58 +59,79 @@ def compare(
         if base.id == head.id:
             observer.say(f"both sides are {base.label}")
         experiment.uncommitted = history.uncommitted((base, head), ())
-        ends = measure_ends(experiment, base, head)
-        pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
-        metrics = metrics or chosen_metrics(experiment, ends, verdict)
-        runs, acceptance = experiment.measurements, Acceptance(experiment, base, head, request.accept, metrics)
-        found, rounding = rounded_comparisons(
-            judge_pair(experiment, pair, acceptance.to_judge, verdict, first_runs, earlier), runs
-        )
-        comparisons = _with_doubts(experiment, pair, list(map(acceptance.applied, found)))
-        uncommitted = history.uncommitted((base, head), files_read(experiment))
-        untried = (*why_untried(experiment, pair, options, uncommitted, acceptance.files), *opened.untried)
-        judged = [metric.name for metric in metrics if metric.tolerance is not None]
-        unjudged = None if workload.wanted else passed_over(ends, judged)
-        notes = [
-            passed_over_note(unjudged),
-            "" if workload.wanted else unread_note(ends[0]),
-            rounding,
-            batch_size_note(base, head, runs),
-            _one_revision(base, head),
-            _left_out(uncommitted),
-            *acceptance.notes(),
-            *opened.notes,
-            *(_failed_at_times(experiment, end) for end in (base, head)),
-            _divergence(history, base, head),
-            *(note for each in runs for note in each.notes),
-            *experiment.notes,
-            *device_notes(runs, any(metric.noisy for metric in metrics)),
-        ]
-        notes.insert(0, _guilty_package(experiment, pair, comparisons, verdict) or note)
-        notes.append("The comparison was interrupted, and this is what it knew by then." * budget.interrupted)
-        record = ComparisonRecord(
-            history=history.name,
-            workload=experiment.workload.description,
-            base=base,
-            head=head,
-            comparisons=comparisons,
-            confidence=verdict.confidence,
-            measurements=len(runs),
-            seconds=time.monotonic() - started,
-            machine=this_machine(),
-            environments=tuple({side.choice.environment.key: side.choice.environment for side in pair}.values()),
-            command=compare_command(request, history, base, head),
-            notes=tuple(dict.fromkeys(filter(None, notes))),
-            uncommitted=tuple(uncommitted),
-            passed_over=unjudged,
-            chosen_params=tuple(f"{name}={value}" for name, value in workload.chosen_params.items()),
-            device=device_of(runs),
-            untried=untried,
-        )
+        lengths = Lengths(experiment, base, head)
+        for ends in lengths.short():
+            if broken := broken_metric(experiment, ends):
+                record = _judged(replace(request, accept=()), opened, ends, [broken])
+                if record.verdict is GateVerdict.REGRESSION or budget.left < len(ends):
+                    break
+        else:
+            record = _judged(request, opened, lengths.whole(), metrics, earlier)
+        record = replace(record, seconds=time.monotonic() - started)
     if request.find and not budget.interrupted:
         with budget.until_interrupted():
             return _with_search(record, request, observer)
     return replace(record, interrupted=budget.interrupted)
+
+
+def _judged(
+    request: CompareRequest,
+    opened: OpenedPair,
+    ends: Ends,
+    metrics: Sequence[Metric],
+    earlier: Sequence[Measurement] = (),
+) -> ComparisonRecord:
+    experiment, (base, head), options = opened.experiment, opened.revisions, request.options
+    history, workload, budget, verdict = experiment.history, experiment.workload, experiment.budget, options.verdict
+    pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
+    metrics = metrics or chosen_metrics(experiment, ends, verdict)
+    runs, acceptance = experiment.measurements, Acceptance(experiment, base, head, request.accept, metrics)
+    found, rounding = rounded_comparisons(
+        judge_pair(experiment, pair, acceptance.to_judge, verdict, first_runs, earlier), runs
+    )
+    comparisons = _with_doubts(experiment, pair, list(map(acceptance.applied, found)))
+    uncommitted = history.uncommitted((base, head), files_read(experiment))
+    untried = (*why_untried(experiment, pair, options, uncommitted, acceptance.files), *opened.untried)
+    untried += tuple(unproved_lapses(experiment, pair, comparisons, acceptance.accepts_fewer_steps))
+    judged = [metric.name for metric in metrics if metric.tolerance is not None]
+    unjudged = None if workload.wanted or experiment.steps else passed_over(ends, judged)
+    notes = [
+        passed_over_note(unjudged),
+        "" if workload.wanted else unread_note(ends[0]),
+        rounding,
+        batch_size_note(base, head, runs),
+        _one_revision(base, head),
+        _left_out(uncommitted),
+        *(() if experiment.steps else acceptance.notes()),
+        *opened.notes,
+        *(_failed_at_times(experiment, end) for end in (base, head)),
+        _divergence(history, base, head),
+        *(note for each in runs for note in each.notes),
+        *experiment.notes,
+        *device_notes(runs, any(metric.noisy for metric in metrics)),
+    ]
+    notes.insert(0, _guilty_package(experiment, pair, comparisons, verdict) or note)
+    notes.append("The comparison was interrupted, and this is what it knew by then." * budget.interrupted)
+    return ComparisonRecord(
+        history=history.name,
+        workload=experiment.workload.description,
+        base=base,
+        head=head,
+        comparisons=comparisons,
+        confidence=verdict.confidence,
+        measurements=experiment.recorder.count,
+        seconds=0.0,
+        machine=this_machine(),
+        environments=tuple({side.choice.environment.key: side.choice.environment for side in pair}.values()),
+        command=compare_command(request, history, base, head),
+        notes=tuple(dict.fromkeys(filter(None, notes))),
+        uncommitted=tuple(uncommitted),
+        passed_over=unjudged,
+        chosen_params=tuple(f"{name}={value}" for name, value in workload.chosen_params.items()),
+        device=device_of(runs),
+        untried=untried,
+        steps=steps_of(runs),
+    )
 
 
 def _shared_environment(

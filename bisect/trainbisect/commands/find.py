@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.commands.find_in_range import find_in_range
+from trainbisect.commands.look_back import look_back
 from trainbisect.commands.upgrade.packages import find_in_upgrade
 from trainbisect.search.types import Settings
 from trainbisect.values.budget import Budget
@@ -18,7 +19,12 @@ def find(request: FindRequest, observer: Observer) -> SearchRecord:
     budget = Budget(
         options.verdict.max_measurements or Settings.max_measurements, outlasts_interrupt=request.outlasts_interrupt
     )
-    record = (find_in_upgrade if options.history.is_upgrade else find_in_range)(request, budget, observer)
+    if options.history.is_upgrade:
+        record = find_in_upgrade(request, budget, observer)
+    elif request.good:
+        record = find_in_range(request, budget, observer)
+    else:
+        record = look_back(request, budget, observer)
     if not budget.interrupted:
         return record
     note = "The search was interrupted, and this is what it knew by then."

@@ -19,6 +19,7 @@ from trainbisect.experiment.opening import open_experiment
 from trainbisect.experiment.replay import Replay
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
+from trainbisect.values.measurement import steps_of
 from trainbisect.values.options import FindRequest
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import SearchRecord, Verdict
@@ -87,8 +88,9 @@ def search_part(
             command=lasting_find_command(request, history, good, bad),
             next_command=next_command,
             notes=tuple(dict.fromkeys(filter(None, notes))),
-            hunk_runs=len(recorder.measurements) - len(measurements),
+            hunk_runs=recorder.count - len(measurements),
             hunk_runs_reused=recorder.reused - reused,
             device=device_of(measurements),
+            steps=steps_of(measurements),
         )
     return record, experiment.replay

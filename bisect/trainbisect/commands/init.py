@@ -16,13 +16,13 @@ from trainbisect.commands.metrics import list_metrics
 from trainbisect.config.project.declarations import read_declarations
 from trainbisect.config.project.file import FILE_NAME, find_file, repository_holding, shown
 from trainbisect.config.project.writer import with_benchmark
-from trainbisect.values.measurement import ALWAYS_MEASURED
+from trainbisect.values.measurement import ALWAYS_MEASURED, MEAN_LOSS
 from trainbisect.values.metric import Direction, Metric
 from trainbisect.values.options import HistoryOptions, Options
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.listing import MetricListing, NewBenchmark
 from trainbisect.values.results import BenchmarkGroup
-from trainbisect.workloads.command.step_metrics import HOOKS, MEAN_LOSS
+from trainbisect.workloads.command.step_metrics import HOOKS
 
 _MOST_METRICS = 12  # of each kind; a first file is there to be read and edited
 

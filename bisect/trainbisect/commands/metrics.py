@@ -73,9 +73,8 @@ def _run_as_it_is(workload: Workload, options: Options, observer: Observer) -> M
     nothing = Source(Path(os.devnull), (), (), Project(None))
     runtime = Runtime(own.python, own.environment, nothing, read_only=True, has_revision=False)
     here = Revision("here", datetime.now(timezone.utc), is_commit=False, title="this run")
-    run, _ = Runner(cache_folder(), Path.cwd(), options.run.timeout, offline=options.run.offline).run(
-        workload, here, runtime, {}
-    )
+    runner = Runner(cache_folder(), Path.cwd(), options.run.timeout, offline=options.run.offline)
+    run, _ = replace(runner, on_progress=observer.training).run(workload, here, runtime, {})
     if run.failure is not None:
         raise _failed(run.failure)
     return run

@@ -7,7 +7,7 @@ from functools import cache
 
 from trainbisect.base.errors import SetupError
 from trainbisect.blame.bisector import Bisector
-from trainbisect.blame.range_search import RangeResult
+from trainbisect.blame.metric_searches import RangeResult
 from trainbisect.diagnose.explanation import explain_culprit
 from trainbisect.diagnose.hunks.narrowing import HunkNarrowing
 from trainbisect.experiment.pairs import Pair, as_confirmed

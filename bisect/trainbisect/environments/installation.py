@@ -65,7 +65,7 @@ def install(uv: Uv, folder: Path, lock: Lock, announce: Announce) -> Installatio
         with refusal_means("the dependencies cannot be installed", advice):
             uv.run("venv", "--no-project", "--allow-existing", "--python", lock.python, venv)
             if lock.text.strip():
-                install_locked(uv, lock.text, venv, "--python", venv / "bin" / "python", *options)
+                install_locked(uv, lock.text, venv, announce, "--python", venv / "bin" / "python", *options)
         _is_whole(venv)
         mark_if_public(venv, lock.text, uv.indexes)
 
@@ -109,12 +109,12 @@ def _is_whole(venv: Path) -> bool:
     return set(odd) <= set(as_installed.read_text(encoding="utf-8").splitlines())
 
 
-def install_locked(uv: Uv, text: str, scratch: Path, *options: str | Path) -> None:
+def install_locked(uv: Uv, text: str, scratch: Path, announce: Announce, *options: str | Path) -> None:
     requirements = scratch / "requirements.txt"
     # == would also admit another index's 2.5.1+cpu, which the lock's hashes are not for.
     requirements.write_text(re.sub(r"(?m)^([\w.-]+)==", r"\1===", text))
     try:
-        uv.run("pip", "install", "--no-deps", "--requirements", requirements, *options)
+        uv.run("pip", "install", "--no-deps", "--requirements", requirements, *options, announce=announce)
     finally:
         requirements.unlink()
 

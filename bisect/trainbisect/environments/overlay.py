@@ -50,7 +50,7 @@ def lay_over(
     def fill(text: str, target: Path) -> None:
         new = [f"{name} {pin}" for name, pin in pins_in(text).items() if current.environment.packages.get(name) != pin]
         announce(f"laying over your environment: {', '.join(new)}")
-        install_locked(uv, text, target, "--python", base.python, "--target", target)
+        install_locked(uv, text, target, announce, "--python", base.python, "--target", target)
 
     names = set(by_address)
     for _ in range(_ROUNDS):

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from uv import find_uv_bin
 
 from trainbisect.base.errors import DownloadError, SetupError
 from trainbisect.base.redaction import redact
+from trainbisect.environments.downloads import DownloadProgress
 from trainbisect.indexes.certificates import trusted_bundle
 from trainbisect.indexes.session import CERTIFICATE_ADVICE, CREDENTIALS_ADVICE, NETWORK_ADVICE
 from trainbisect.indexes.settings import IndexSettings, login_variable
@@ -51,7 +53,9 @@ class Uv:
     folder: Path  # the cache. uv runs there, so that the settings of the user's project do not apply
     indexes: IndexSettings = field(default_factory=IndexSettings)
 
-    def run(self, *arguments: str | Path, variables: dict[str, str] | None = None) -> str:
+    def run(
+        self, *arguments: str | Path, variables: dict[str, str] | None = None, announce: Announce | None = None
+    ) -> str:
         self.folder.mkdir(parents=True, exist_ok=True)
         inherited = {name: value for name, value in os.environ.items() if name not in (*_MISLEADING, *_REPLACED)}
         inherited.setdefault("UV_CACHE_DIR", str(self.folder / DOWNLOADS))
@@ -59,15 +63,9 @@ class Uv:
         inherited |= with_absolute_paths() | ({} if arguments[0] == "cache" else self._index_variables())
         if arguments[0] == "pip" and self.indexes.default is None:
             arguments += ("--no-index",)
-        done = subprocess.run(
-            [find_uv_bin(), "--color=never", "--no-progress", *map(str, arguments)],
-            cwd=self.folder,
-            env=inherited | {"UV_NO_WRAP": "1", "UV_PYTHON_DOWNLOADS": "manual"} | (variables or {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
+        command = [find_uv_bin(), "--color=never", *([] if announce else ["--no-progress"]), *map(str, arguments)]
+        own = {"UV_NO_WRAP": "1", "UV_PYTHON_DOWNLOADS": "manual"}
+        done = _run(command, self.folder, inherited | own | (variables or {}), announce)
         if done.returncode == 0:
             return done.stdout
         explanation = _shortened(done.stderr)
@@ -102,6 +100,33 @@ class Uv:
             **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), settings.proxy),
         }
         return {name: value for name, value in (*variables.items(), *map(login_variable, settings.all_urls)) if value}
+
+
+def _run(
+    command: list[str], folder: Path, variables: dict[str, str], announce: Announce | None
+) -> subprocess.CompletedProcess[str]:
+    downloads = DownloadProgress(announce or (lambda _message: None))
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as output,
+        subprocess.Popen(
+            command,
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        ) as process,
+    ):
+        try:
+            errors = "".join(line for line in process.stderr or () if not downloads.takes(line))
+        except BaseException:
+            process.kill()
+            raise
+        code = process.wait()
+        output.seek(0)
+        return subprocess.CompletedProcess(command, code, output.read(), errors)
 
 
 def _shortened(output: str) -> str:

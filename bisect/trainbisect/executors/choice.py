@@ -32,7 +32,7 @@ def open_executor(options: Options, history: History, on_gpus: bool | None, obse
             from trainbisect.executors.ray.cluster import Cluster  # Ray is an extra
 
             remote = Cluster(options, on_gpus, history, turn, observer).start_workers()
-            yield Executor(remote, len(remote), turn, WholeMachine(replace(run, cold=True), history, turn))
+            yield Executor(remote, len(remote), turn, WholeMachine(replace(run, cold=True), history, turn, observer))
         elif jobs > 1:
             copies = [cache(lambda: stack.enter_context(closing(open_history(options)))) for _ in range(jobs - 1)]
             workers, devices = divide_machine(run, on_gpus is not False, [lambda: history, *copies], turn, observer)
@@ -40,6 +40,6 @@ def open_executor(options: Options, history: History, on_gpus: bool | None, obse
                 stack.callback(each.stop_warm_processes)
             yield Executor(workers, devices, turn, workers[0])
         else:
-            worker = WholeMachine(run, history, turn)
+            worker = WholeMachine(run, history, turn, observer)
             stack.callback(worker.stop_warm_processes)
             yield Executor([worker], 1, turn, worker)

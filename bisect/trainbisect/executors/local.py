@@ -67,8 +67,8 @@ class LocalWorker(Worker):
 class WholeMachine(LocalWorker):
     """The only worker of a command that has neither --jobs nor --ray."""
 
-    def __init__(self, options: RunOptions, history: History, turn: TurnLock) -> None:
-        super().__init__(WorkerId(), this_machine(), _runner(options), lambda: history, turn)
+    def __init__(self, options: RunOptions, history: History, turn: TurnLock, observer: Observer) -> None:
+        super().__init__(WorkerId(), this_machine(), _runner(options, observer), lambda: history, turn)
 
     def replay_key(self, crowded: bool) -> tuple[object, ...]:
         return ()
@@ -95,7 +95,7 @@ def divide_machine(
         where = WorkerId(
             this_machine().name.replace("/", "_"), device.label + f" #{place}" * (trusted or is_nameless), number
         )
-        workers.append(LocalWorker(where, machine, _runner(options, device), history, turn))
+        workers.append(LocalWorker(where, machine, _runner(options, observer, device), history, turn))
     return workers, jobs if trusted else len(devices)
 
 
@@ -106,9 +106,10 @@ def share_of(machine: Machine, cores: int) -> Machine:
     return replace(machine, name=f"{machine.name}-{cores}core{'s' * (cores != 1)}", cores=cores)
 
 
-def _runner(options: RunOptions, device: DeviceShare | None = None) -> Runner:
+def _runner(options: RunOptions, observer: Observer, device: DeviceShare | None = None) -> Runner:
     warm_starts = None if options.cold else WarmStarts(cache_folder())
-    return Runner(cache_folder(), Path.cwd(), options.timeout, warm_starts, device, offline=options.offline)
+    runner = Runner(cache_folder(), Path.cwd(), options.timeout, warm_starts, device)
+    return replace(runner, offline=options.offline, on_progress=observer.training)
 
 
 def _description(jobs: int, devices: list[DeviceShare], trusted: bool) -> str:

@@ -14,21 +14,37 @@ _MOST_NAMES_SHOWN = 20
 _SHOW_METRICS = "`trainbisect metrics -- COMMAND` lists what a run gives, and --pattern reads the rest"
 
 
-def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple[Measurement, Measurement]:
-    """One of them may fail, since that can be the change. Anything else that is wrong is an error."""
+Ends = tuple[Measurement, Measurement]  # the first runs of the good and of the bad revision
+
+
+def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> Ends:
+    """With whole runs. Whatever is wrong with them is an error, but for the failure of one."""
     experiment.plan(good, bad)
+    first, last = run_ends(experiment, good, bad)
+    require_one_to_work((first, last))
+    return first, last
+
+
+def run_ends(experiment: Experiment, good: Revision, bad: Revision) -> list[Measurement]:
+    """The bad end's run is left out once a pilot has shown the training to be long."""
     workload = experiment.workload
     timed = not workload.wanted or any(workload.metric(name).noisy for name in workload.wanted)
     workers = experiment.executor.on_one_host(timed)
     # Spare workers make the repeats of the ends, which every search goes on to ask for.
-    waiting = [good, bad, bad, good][: max(2, experiment.budget.left_of(len(workers)))]
+    waiting = [good, bad, bad, good][: max(2, experiment.budget.left_of(experiment.budget.used + len(workers)))]
     runs: list[Measurement] = []
-    while len(runs) < len(waiting):
+    while len(runs) < len(waiting) and not (experiment.is_piloting and any(run.stopped_after for run in runs)):
         turns = zip(workers, waiting[len(runs) :], strict=False)
         runs += experiment.measure_at_once([RunRequest(worker, end) for worker, end in turns])
         for end, run in zip((good, bad), runs, strict=False):
-            require_usable(end, run, workload)
-    first, last = runs[:2]
+            is_cut = run.stopped_after and (experiment.is_piloting or experiment.steps)
+            require_usable(end, run, None if is_cut else workload)
+    return runs[:2]
+
+
+def require_one_to_work(ends: Ends) -> None:
+    """One of them may fail, since that can be the change."""
+    first, last = ends
     if first.failure is not None and last.failure is not None:
         timed_out = last.failure.kind is FailureKind.TIMEOUT
         raise SetupError(
@@ -36,7 +52,6 @@ def measure_ends(experiment: Experiment, good: Revision, bad: Revision) -> tuple
             *last.failure.details,
             next_step="raise --timeout" if timed_out else "make it run at one end at least; the error is above",
         )
-    return first, last
 
 
 def metrics_at(ends: Sequence[Measurement]) -> list[str]:

@@ -2,11 +2,12 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from trainbisect.base.digest import digest
 from trainbisect.base.errors import RevisionSetupError, SetupError
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.environments.pool import EnvironmentPool
@@ -56,6 +57,7 @@ class Experiment:
     replay: Replay
     budget: Budget
     observer: Observer
+    shortens: bool = True  # whether a long training may be searched with shorter runs
 
     def __post_init__(self) -> None:
         self.selector = EnvironmentSelector(self.pool)
@@ -65,6 +67,8 @@ class Experiment:
         self._call = uuid.uuid4().hex[:12]
         self._runs_in: Counter[TimingGroup] = Counter()
         self.ends: Sequence[Revision] = ()  # of the range, once it is planned
+        self.steps: int | None = None  # after which every run is ended, as experiment/lengths.py chooses
+        self.is_piloting = False
         self.uncommitted: Sequence[str] = ()  # further files of which runs must tell whether they read them
         self._packages_at_ends: dict[str, tuple[str, ...]] = {}  # by revision, the good end first
         # No two runs share a seed, even at different revisions. Otherwise a harmless reshuffle would look like a step.
@@ -86,6 +90,26 @@ class Experiment:
         self.ends = ends
         self._packages_at_ends = {end.id: source.packages for end, source in sources}
         self.selector.plan([(end, source.project) for end, source in sources])
+
+    def cut_to(self, steps: int | None) -> None:
+        """Runs of two lengths are never compared, so `measurements` begins again."""
+        self.steps = steps
+        self.recorder.set_aside()
+
+    @contextmanager
+    def piloting(self) -> Iterator[None]:
+        """Meanwhile a run is ended if its training proves to be long. Otherwise it is a whole run like any other."""
+        self.is_piloting = True
+        try:
+            yield
+        finally:
+            self.is_piloting = False
+
+    @property
+    def coin_seed(self) -> str:
+        """Each length has tosses of its own, since the earlier ones are known by the time that it is chosen."""
+        set_aside = self.recorder.count - len(self.measurements)
+        return f"{self.replay.seed} {set_aside}" if set_aside else self.replay.seed
 
     def source_of(self, revision: Revision, worker: Worker | None = None) -> Source:
         """Put it on disk as a run sees it."""
@@ -174,7 +198,8 @@ class Experiment:
         return self.executor.at_once([run])[0]
 
     def _context(self, request: RunRequest, choice: EnvironmentChoice) -> str:
-        return context_of(choice, request.worker, request.warm, request.crowded, *self.working_files.key)
+        length = (f"{self.steps} steps",) if self.steps else ()
+        return context_of(choice, request.worker, request.warm, request.crowded, *self.working_files.key, *length)
 
     def _has_a_cold_run(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
         """A cold run in the journal is both quicker and better than a new warm one.
@@ -199,7 +224,9 @@ class Experiment:
             raise Contention
         self.recorder.environments[choice.environment.key] = choice.environment
         context = self._context(request, choice)
-        if not request.fresh and (recalled := self.replay.take(revision, context, request.drawn_against)):
+        of_a_pilot = digest(context, "pilot")
+        asked = self.replay.next_context(revision, (of_a_pilot, context), None) if self.is_piloting else None
+        if not request.fresh and (recalled := self.replay.take(revision, asked or context, request.drawn_against)):
             worker.resume_on(recalled.timing_group.worker)
             self.workload = self.workload.settled_by(recalled)
             return self._record(request, recalled, reused=True)
@@ -209,7 +236,7 @@ class Experiment:
         except RevisionSetupError as error:
             return self._rule_out(request, choice.environment.key, error)
         self.workload = self.workload.settled_by(measurement)
-        self.replay.record(context, measurement)
+        self.replay.record(of_a_pilot if self.is_piloting and measurement.stopped_after else context, measurement)
         return self._record(request, measurement)
 
     def _make(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
@@ -235,6 +262,7 @@ class Experiment:
         oldest, *later = [set(each) - set(source.packages) for each in self._packages_at_ends.values()] or [set()]
         source = replace(source, dropped=tuple(sorted(oldest)), not_yet=tuple(sorted(set().union(*later) - oldest)))
         seeded = (workload or self.workload).with_seed(self._seed)
+        seeded = seeded.as_pilot() if self.is_piloting else seeded.cut_short(self.steps) if self.steps else seeded
         return RunSpec(seeded, request.revision, source, choice, request.warm)
 
     def _rule_out(self, request: RunRequest, environment: str, error: SetupError) -> Measurement:

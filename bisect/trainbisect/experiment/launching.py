@@ -36,7 +36,7 @@ class Launching:
             return WarmStart(Launcher.PRELOADED, like, timeout, timed, proof_runs=proof_runs)
         # A run that is cut short serves no other metric.
         is_only_speed = timed and experiment.workload.wanted == tuple(metric.name for metric in self.needed)
-        steps = steps_that_answer(ends, self.needed[0].name) if is_only_speed else None
+        steps = steps_that_answer(ends, self.needed[0].name) if is_only_speed and not experiment.steps else None
         return WarmStart(Launcher.FORKED, like, timeout, timed, steps, proof_runs)
 
     def measure(self, requests: Sequence[RunRequest], evidence: Evidence, proof_runs: int = 0) -> list[Measurement]:

@@ -44,7 +44,8 @@ def open_experiment(
         pool = given[1] if given else pool_for(workload, options, observer)
         replay = Replay(history, workload, options)
         with open_executor(options, history, workload.uses_gpu, observer) as executor:
-            yield Experiment(history, workload, pool, executor, replay, budget, observer)
+            shortens = not options.run.cold or options.run.shortens_cold_runs
+            yield Experiment(history, workload, pool, executor, replay, budget, observer, shortens)
 
 
 def warn_if_unprotected(workload: Workload, observer: Observer) -> None:

@@ -2,30 +2,49 @@
 
 from trainbisect.base.errors import SetupError
 from trainbisect.values.budget import Budget
-from trainbisect.values.measurement import Environment, Measurement
+from trainbisect.values.measurement import ALWAYS_MEASURED, Environment, Measurement
 from trainbisect.values.progress import Observer
 from trainbisect.values.revision import Revision
+from trainbisect.workloads.alignment.lines import FirstLines
 from trainbisect.workloads.alignment.meanings import FirstMeaning
 from trainbisect.workloads.alignment.origins import FirstOrigin
 from trainbisect.workloads.alignment.precision import CoarserPrecision
 from trainbisect.workloads.alignment.units import FirstUnit
 
+_NO_NUMBER = (
+    "no number was read from that run, so only its time and memory can be judged; "
+    "`trainbisect metrics -- COMMAND` shows what a run gives, and --pattern reads the rest"
+)
+
+
+def _gave_no_number(run: Measurement) -> bool:
+    judged = {name for name, each in run.metrics.items() if not each.by_name_only}
+    return run.from_script and not run.failure and judged.issubset(ALWAYS_MEASURED)
+
 
 class Recorder:
     def __init__(self, budget: Budget, observer: Observer) -> None:
-        self.measurements: list[Measurement] = []
+        self.measurements: list[Measurement] = []  # of the present length
+        self.count = 0  # of any length
         self.reused = 0  # how many of them came from the journal
         self.environments: dict[str, Environment] = {}  # by key
         self._budget = budget
         self._observer = observer
         self._inputs: dict[str, str] = {}
         self._disturbances: set[str] = set()
-        self._meanings, self._origins = FirstMeaning(), FirstOrigin()
+        self._align_anew()
+
+    def set_aside(self) -> None:
+        self.measurements.clear()
+        self._align_anew()
+
+    def _align_anew(self) -> None:
+        self._meanings, self._origins, self._lines = FirstMeaning(), FirstOrigin(), FirstLines()
         self._units, self._precision = FirstUnit(), CoarserPrecision()
 
     def add(self, revision: Revision, measurement: Measurement, reused: bool = False) -> Measurement:
         """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""
-        measurement = self._origins.kept(self._meanings.kept(measurement))
+        measurement = self._lines.kept(self._origins.kept(self._meanings.kept(measurement)))
         measurement = self._precision.aligned(self._units.converted(measurement))
         for path, content in measurement.inputs.items():
             if self._inputs.setdefault(path, content) != content:
@@ -38,7 +57,9 @@ class Recorder:
                 self._disturbances.add(text)
                 self._observer.say(f"during a run, {text}; timings may need many more runs")
         self.measurements.append(measurement)
-        self.reused += reused
+        self.count, self.reused = self.count + 1, self.reused + reused
         self._budget.spend()
         self._observer.measured(revision, measurement, reused)
+        if self.count == 1 and _gave_no_number(measurement):
+            self._observer.say(_NO_NUMBER)
         return measurement

@@ -1,5 +1,6 @@
 """Phrases that the reports of every command share."""
 
+from trainbisect.base.formatting import counted
 from trainbisect.values.measurement import Environment, Machine
 from trainbisect.values.metric import Direction, Failure, Metric
 from trainbisect.values.revision import Revision
@@ -52,3 +53,7 @@ def machine_summary(machine: Machine) -> str:
 
 def device_facts(device: str | None) -> list[tuple[str, str]]:
     return [("device", f"computed on {'several' if device == 'mixed' else device}")] if device else []
+
+
+def length_facts(steps: int | None) -> list[tuple[str, str]]:
+    return [("steps", f"each run ended after {counted(steps, 'step')}; later ones were not examined")] if steps else []

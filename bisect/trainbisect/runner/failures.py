@@ -30,7 +30,11 @@ _REFUSED = re.compile(
     r"|requires the \S+ library|requires `?accelerate|cannot open shared object file|undefined symbol"
 )
 _MACHINE_TROUBLE = re.compile("|".join(re.escape(os.strerror(code)) for code in (errno.ENOSPC, errno.EDQUOT)))
+_NO_MEMORY = re.compile(r"(?i)out of memory|can't allocate memory|Unable to allocate [\d.]+ \w+B|^MemoryError")
+_SIZE = r"\d+(?:\.\d+)? ?(?:[KMGT]i?B|bytes)\b"
 _DETAIL_LINES = 12
+# Whatever its figures, and whichever class this version of the library raises.
+OUT_OF_MEMORY = "out of memory"
 
 
 def failure_of(ended: ProcessExit, output_tail: str, source: Source, timeout: float | None) -> Failure | None:
@@ -71,6 +75,8 @@ def _raised(error: re.Match[str], text: str, source: Source) -> Failure:
     printed = f"{error[1]}: {error[2] or ''}".rstrip(": ")[:300]
     if _MACHINE_TROUBLE.search(message):
         return Failure(FailureKind.SETUP, "the disk is full", detail)
+    if _NO_MEMORY.search(printed):
+        signature = OUT_OF_MEMORY
     if (missing := _MISSING_MODULE.search(message)) and (top := missing[1].partition(".")[0]) not in packages:
         if top in source.not_yet:  # no dependency would help
             advice = "copy that module out of the repository under another name, or start the range where it exists"
@@ -107,7 +113,7 @@ def _signal_of(code: int) -> str | None:
 def _without_particulars(message: str) -> str:
     """Blank out paths, addresses and sizes, which differ between two runs that fail in the same way."""
     message = re.sub(r"(?<![\w.])/[^\s'\"),]+", "PATH", message)
-    return re.sub(r"\b0x[0-9a-f]+\b|\b\d+(?:\.\d+)?\b", "N", message)[:200].strip()
+    return re.sub(rf"\b0x[0-9a-f]+\b|\b{_SIZE}|\b\d+(?:\.\d+)?\b", "N", message)[:200].strip()
 
 
 def _last_lines(text: str) -> str:

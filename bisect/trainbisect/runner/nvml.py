@@ -3,26 +3,27 @@
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import pynvml
 
-from trainbisect.config.gpus import visible_gpus
+from trainbisect.config.gpus import uuid_of, visible_gpus
 
 SHARED = "another job was using the GPU"
 _HOT, _CAPPED = "the GPU slowed its clock because of heat", "the GPU slowed its clock at its power limit"
 # A container may not see other jobs' processes, but does see their memory. A driver or a desktop holds less than this.
-_IDLE_BYTES = 2**30
-# nvmlClocksThrottleReasons: SwPowerCap and HwPowerBrakeSlowdown; SwThermalSlowdown and HwThermalSlowdown.
+IDLE_BYTES = 2**30
+# nvmlClocksEventReasons: SwPowerCap and HwPowerBrakeSlowdown; SwThermalSlowdown and HwThermalSlowdown.
 _REASONS = {_CAPPED: 0x04 | 0x80, _HOT: 0x20 | 0x40}
-_POLICIES = {_CAPPED: pynvml.NVML_PERF_POLICY_POWER, _HOT: pynvml.NVML_PERF_POLICY_THERMAL}
+_COUNTERS = {_CAPPED: 74, _HOT: 75}  # NVML_FI_DEV_PERF_POLICY_POWER and _THERMAL
 _LEAST_SHARE_THROTTLED = 0.02  # of a run's time
 
 
 @dataclass(frozen=True)
 class _State:
-    is_shared: bool
+    used_bytes: int
+    has_processes: bool
     reasons: int
     throttled_ns: dict[str, int]  # since the driver started
 
@@ -41,11 +42,16 @@ class GpuWatch:
         found = set()
         for name in self._handles.keys() & set(used):
             before, after = self._before[name], _state(self._handles[name])
-            found |= {SHARED} if before.is_shared else set()
+            found |= {SHARED} if before.has_processes or before.used_bytes > IDLE_BYTES else set()
             for text, mask in _REASONS.items():
                 throttled = (after.throttled_ns[text] - before.throttled_ns[text]) / 1e9
                 found |= {text} if after.reasons & mask or throttled > _LEAST_SHARE_THROTTLED * seconds else set()
         return tuple(sorted(found))
+
+    def held_by_others(self, index: int) -> int:
+        """The bytes in use before or after the run, on the GPU that it knew by this number."""
+        name = next(iter(self.names[index:]), None)
+        return max(self._before[name].used_bytes, _state(self._handles[name]).used_bytes) if name else 0
 
     def memory_of(self, pids: Collection[int]) -> int:
         """Nothing in a container, where NVML gives the host's process ids."""
@@ -59,20 +65,20 @@ def _is_ready() -> bool:
 
 
 def _handle(name: str) -> Any:
-    by_index, by_uuid = pynvml.nvmlDeviceGetHandleByIndex, pynvml.nvmlDeviceGetHandleByUUID
-    return _asked(lambda: by_index(int(name)) if name.isdecimal() else by_uuid(name))
+    uuid = uuid_of(name)
+    return uuid and _asked(lambda: pynvml.nvmlDeviceGetHandleByUUID(uuid))
 
 
 def _state(handle: Any) -> _State:
-    memory = _asked(lambda: pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2).used) or 0
-
-    def throttled(policy: int) -> int:
-        return _asked(lambda: pynvml.nvmlDeviceGetViolationStatus(handle, policy).violationTime) or 0
+    def throttled(counter: int) -> int:
+        (field,) = pynvml.nvmlDeviceGetFieldValues(handle, [counter])
+        return 0 if field.nvmlReturn else int(field.value.ullVal)
 
     return _State(
-        bool(_processes(handle)) or memory > _IDLE_BYTES,
-        _asked(lambda: pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(handle)) or 0,
-        {text: throttled(policy) for text, policy in _POLICIES.items()},
+        _asked(lambda: pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2).used) or 0,
+        bool(_processes(handle)),
+        _asked(lambda: pynvml.nvmlDeviceGetCurrentClocksEventReasons(handle)) or 0,
+        {text: _asked(partial(throttled, counter)) or 0 for text, counter in _COUNTERS.items()},
     )
 
 
@@ -81,7 +87,7 @@ def _processes(handle: Any) -> list[Any]:
 
 
 def _asked(question: Callable[[], Any]) -> Any:
-    """None where this card, driver or container does not answer it."""
-    with suppress(pynvml.NVMLError):
+    """None where this card, driver or container does not answer it, or this release of the bindings lacks it."""
+    with suppress(pynvml.NVMLError, AttributeError):
         return question()
     return None

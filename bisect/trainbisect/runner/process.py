@@ -4,7 +4,6 @@ import contextlib
 import errno
 import marshal
 import os
-import re
 import resource
 import subprocess
 import sys
@@ -21,6 +20,8 @@ from trainbisect.base.errors import SetupError
 from trainbisect.config.installed import PROBE
 from trainbisect.runner import descendants
 from trainbisect.runner.devices import held_to
+from trainbisect.runner.memory import PeakMemory
+from trainbisect.values.probe_events import StepProgress
 from trainbisect_probe.isolation.view import View
 
 # Far above any training log, and small enough not to fill a disk.
@@ -40,6 +41,7 @@ class ProcessSpec:
     cores: tuple[int, ...] = ()  # any, if empty
     stop: threading.Event | None = None  # an interrupt reaches only the main thread, which passes it on with this
     gpu_memory_of: Callable[[Collection[int]], int] | None = None  # for a run that the probe may not see into
+    on_progress: Callable[[StepProgress], None] | None = None
 
 
 class CannotRun(SetupError):
@@ -58,6 +60,7 @@ class ProcessExit:
     peak_gpu_memory_bytes: int = 0
     timed_out: bool = False
     flooded: bool = False
+    lost_output: str = ""  # why some of what it printed may not have been written
 
 
 def run(spec: ProcessSpec) -> ProcessExit:
@@ -107,7 +110,7 @@ def _cannot_start(program: str, has_view: bool, code: int, text: str) -> SetupEr
 
 
 class ProcessMonitor(threading.Thread):
-    """Looks at a run's process tree now and then, and kills the run when it passes a limit."""
+    """Looks at a run's process tree now and then, and kills the run when it passes a limit or is over."""
 
     def __init__(self, spec: ProcessSpec, pid: int) -> None:
         super().__init__(daemon=True)
@@ -116,8 +119,8 @@ class ProcessMonitor(threading.Thread):
         self._root = psutil.Process(pid)
         self._tree = [self._root]
         self._done = threading.Event()
-        self._memory = self._gpu_memory = 0
-        self._timed_out = self._flooded = False
+        self._memory, self._gpu_memory = PeakMemory(), 0
+        self._timed_out = self._flooded = self._disk_was_full = False
 
     def run(self) -> None:
         start = time.monotonic()
@@ -128,8 +131,13 @@ class ProcessMonitor(threading.Thread):
             self._timed_out = self._spec.timeout is not None and time.monotonic() - start > self._spec.timeout
             with contextlib.suppress(psutil.Error, OSError):
                 self._flooded = self._spec.output.stat().st_size > MOST_OUTPUT_BYTES
+                disk = os.statvfs(self._spec.output)
+                self._disk_was_full |= disk.f_blocks > 0 and disk.f_bfree == 0
+            if (progress := StepProgress.read(self._spec.output.parent)) and self._spec.on_progress:
+                self._spec.on_progress(progress)
+            is_over = (progress and progress.is_over) or (self._spec.stop is not None and self._spec.stop.is_set())
             with contextlib.suppress(psutil.Error, OSError):
-                if self._timed_out or self._flooded or (self._spec.stop is not None and self._spec.stop.is_set()):
+                if self._timed_out or self._flooded or is_over:
                     self._root.kill()
                     return
                 self._look(looks)
@@ -149,26 +157,23 @@ class ProcessMonitor(threading.Thread):
             descendants.guard(None)
 
     def exit(self, code: int, seconds: float, known_memory: int) -> ProcessExit:
-        killed = code != 0  # it may have ended by itself just as the limit passed
-        memory = max(self._memory, known_memory)
-        return ProcessExit(code, seconds, memory, self._gpu_memory, self._timed_out and killed, self._flooded)
+        timed_out = self._timed_out and code != 0  # it may have ended by itself just as the limit passed
+        memory = max(self._memory.bytes, known_memory)
+        return ProcessExit(code, seconds, memory, self._gpu_memory, timed_out, self._flooded, self._lost_output())
+
+    def _lost_output(self) -> str:
+        """`logging` swallows the error of a write, so one more is tried."""
+        try:
+            with self._spec.output.open("ab", buffering=0) as output:
+                output.write(b"\n")
+        except OSError as error:
+            return error.strerror or str(error)
+        return os.strerror(errno.ENOSPC) if self._disk_was_full else ""
 
     def _look(self, looks: int) -> None:
         if looks <= _EARLY_LOOKS or looks % _LOOKS_FOR_EACH_LISTING == 0:
             self._tree = [self._root, *self._root.children(recursive=True)]
             self._seen.update(self._tree[1:])
-        now, peaks = zip(*map(_memory, self._tree), strict=True)
-        self._memory = max(self._memory, sum(now), *peaks)
+        self._memory.look(self._tree)
         if self._spec.gpu_memory_of:
             self._gpu_memory = max(self._gpu_memory, self._spec.gpu_memory_of({each.pid for each in self._tree}))
-
-
-def _memory(process: psutil.Process) -> tuple[int, int]:
-    """Its resident bytes now and, where the system keeps count, at their highest."""
-    try:
-        now = process.memory_info().rss
-        status = Path(f"/proc/{process.pid}/status").read_bytes() if sys.platform == "linux" else b""
-    except (psutil.Error, OSError):
-        return 0, 0
-    peak = re.search(rb"VmHWM:\s*(\d+) kB", status)
-    return now, int(peak[1]) * 1024 if peak else now

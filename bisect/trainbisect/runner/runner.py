@@ -3,18 +3,21 @@
 import os
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.config.gpus import first_gpu
 from trainbisect.runner import probe, process
 from trainbisect.runner.device_use import with_device
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
+from trainbisect.runner.gpu_faults import unless_the_gpus_fault
+from trainbisect.runner.lost_exits import lost_exit
 from trainbisect.runner.nvml import GpuWatch
 from trainbisect.runner.protection import isolation
 from trainbisect.runner.protection.denials import denials, raise_denial
@@ -38,7 +41,7 @@ from trainbisect.values.measurement import (
     observed,
 )
 from trainbisect.values.metric import Failure, is_varying_cost
-from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.probe_events import ProbeEvents, StepProgress
 from trainbisect.values.revision import Revision
 from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect_probe.isolation.view import MOUNTS, View
@@ -56,6 +59,7 @@ class Runner:
     device: DeviceShare | None = None  # None for the whole machine
     stop: threading.Event | None = None
     offline: bool = False
+    on_progress: Callable[[StepProgress], None] | None = None
 
     def run(
         self,
@@ -86,7 +90,9 @@ class Runner:
             output = scratch / "output.log"
             gpus = GpuWatch(own_gpu)
             memory_of = gpus.memory_of if PEAK_GPU_MEMORY in workload.wanted else None
-            spec = process.ProcessSpec(launch.argv, variables, view, output, self.timeout, cores, self.stop, memory_of)
+            spec = process.ProcessSpec(
+                launch.argv, variables, view, output, self.timeout, cores, self.stop, memory_of, self.on_progress
+            )
             group = TimingGroup(launcher=warm.launcher if warm else Launcher.COLD)
             blank = Measurement(revision.id, runtime.environment.key, {}, timing_group=group)
             try:
@@ -97,7 +103,8 @@ class Runner:
             events = learn_secrets(ProbeEvents.read(scratch), output, (folder, runtime.source.tree))
             blank = files.described(replace(blank, seconds=ended.seconds), events, originals)
             probe.raise_refusal(events)
-            tail = _tail(spec.output).replace(view.copy, "")
+            ended, tail = _as_it_really_ended(ended, events, output)
+            tail = tail.replace(view.copy, "")
             if hiding:
                 refused = [path for path, _ in denials(view, tail, ended.code) if path in hiding.loaded]
                 blank = replace(blank, remade=(*files.remade(hiding.loaded, events), *refused))
@@ -110,6 +117,9 @@ class Runner:
                 raise_denial(view, stale, tail, ended.code)
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
+                failure = unless_the_gpus_fault(failure, tail, {entry["pid"] for entry in events.entries}, gpus)
+                stopped = (len(set(each["steps"])) for each in events.of_kind("training") if each["stopped"])
+                blank = replace(blank, stopped_after=next(stopped, None))
                 return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events
             measurement = running.read(blank, scratch, spec.output, events)
             measurement = without_secrets(measurement, launch.argv, workload.wanted)
@@ -162,6 +172,23 @@ class Runner:
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_text(tail, encoding="utf-8")
         return replace(failure, log=str(log))
+
+
+def _as_it_really_ended(
+    ended: process.ProcessExit, events: ProbeEvents, output: Path
+) -> tuple[process.ProcessExit, str]:
+    """With the end of its output."""
+    if ended.lost_output:
+        raise SetupError(
+            f"a run's output could not be written: {ended.lost_output}",
+            next_step="free some of the disk (`trainbisect clean`), raise `ulimit -f`, or set TRAINBISECT_CACHE",
+        )
+    progress, tail = StepProgress.read(output.parent), _tail(output)
+    if progress and progress.is_over:
+        return replace(ended, code=0, timed_out=False), tail
+    if ended.code == 0 and (lost := lost_exit(events, progress.pid if progress else None)):
+        return replace(ended, code=lost.code), tail if lost.traceback in tail else tail + lost.traceback
+    return ended, tail
 
 
 def _what_a_warm_run_gives(run: Measurement, workload: Workload, start: WarmStart) -> Measurement:

@@ -59,7 +59,7 @@ def locate(
 
 def _risk_left(runs: Runs) -> Risk:
     """Each suspect that has had randomised runs, as in the search of another metric, has used some of the risk."""
-    risk, table, earlier = Risk(runs.settings.confidence), runs.table, Table(runs.table.length)
+    risk, table, earlier = Risk(runs.settings.confidence, runs.settings.lost_bets), runs.table, Table(runs.table.length)
     tried: set[Positions | None] = {None, table.ends if table.length > 1 else None}
     for reading in table.readings:
         if (pair := reading.randomised_between) and pair not in tried:

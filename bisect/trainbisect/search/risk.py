@@ -16,14 +16,14 @@ class Stake:
 
 
 class Risk:
-    def __init__(self, confidence: float) -> None:
-        self._confidence = confidence
+    def __init__(self, confidence: float, lost_bets: int = 0) -> None:
+        self._confidence, self._lost_bets = confidence, lost_bets
         self._stakes: dict[tuple[Positions, Hashable], Stake] = {}
 
     def stake(self, pair: Positions, model: Hashable, now: int) -> Stake:
         """A bet gets its share when it is first named. A second bet on one pair counts only the runs from `now` on."""
         if (pair, model) not in self._stakes:
-            spent = sum(not stake.is_won for stake in self._stakes.values())
+            spent = self._lost_bets + sum(not stake.is_won for stake in self._stakes.values())
             is_second = any(pair == earlier for earlier, _ in self._stakes)
             self._stakes[pair, model] = Stake(odds_needed(self._confidence, spent), now if is_second else 0)
         return self._stakes[pair, model]

@@ -32,6 +32,9 @@ JITTER = 1e-5
 ZERO = 1e-12
 # In a noisy metric, a smaller change takes hundreds of runs on a shared machine.
 DEFAULT_MIN_EFFECT = 0.05
+# A long training is searched with short runs once a value differs by this much there. Less may be rounding, which
+# would end the search before the user's own change has shown.
+PLAIN_CHANGE = 1e-3
 # A change of this many times the noise shows in every run. It is looked for even if it is below the default.
 CLEAR_OF_NOISE = 6
 # A single run can stall by tens of percent, so it takes a change by this factor to show in every run for certain.

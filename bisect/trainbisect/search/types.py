@@ -69,6 +69,7 @@ class Settings:
     max_measurements: int = 600
     noisy: bool | None = None  # as in Metric
     noise: float | None = None  # the relative spread of one run, where an earlier search has shown it
+    lost_bets: int = 0  # on suspects of the same search, with runs of another length
     seed: str = ""  # of the coin that orders the runs
 
 

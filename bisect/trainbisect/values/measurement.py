@@ -1,6 +1,6 @@
 """One run of a workload at one revision, and where it ran."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from trainbisect.base.formatting import listed
@@ -10,6 +10,11 @@ from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_sp
 WALL_SECONDS = "wall_seconds"
 PEAK_MEMORY = "peak_memory_bytes"
 PEAK_GPU_MEMORY = "peak_gpu_memory_bytes"
+STEPS_TRAINED = "steps_trained"
+NONFINITE_LOSSES = "nonfinite_losses"  # how many steps had one. Its samples are the first of those steps
+STEP_SECONDS = "step_seconds"
+RATE = "samples_per_second"
+MEAN_LOSS = "loss:mean"  # in a run that the tool cut short, its samples are the loss of each step
 ALWAYS_MEASURED = (WALL_SECONDS, PEAK_MEMORY)
 # Those two creep up with every module that is added. Beside a workload's own metrics, only a jump this large is news.
 PROCESS_TOLERANCE = 0.25
@@ -80,6 +85,15 @@ class Hiding:
 
 
 @dataclass(frozen=True)
+class PrintedLine:
+    """One kind of line on which a log gives a name."""
+
+    wording: int  # a checksum of its words
+    count: int
+    value: float  # that the metric would have if the log ended with such a line
+
+
+@dataclass(frozen=True)
 class Observation:
     """What one run gave for one metric."""
 
@@ -91,6 +105,7 @@ class Observation:
     whole_name: str = ""  # what a short name stands for in this run: "train loss" for "loss"
     origin: str = ""  # the line, file or hook that it came from
     printed: bool = False  # the script gave it as a result: not as a setting, and not worked out by us
+    lines: tuple[PrintedLine, ...] = ()  # the kind that was printed last comes last
 
 
 def observed(values: Mapping[str, float]) -> dict[str, Observation]:
@@ -122,6 +137,8 @@ class Measurement:
     device: str = ""  # where it was seen to compute; empty for a run without torch
     missed_gpu: bool = False  # the machine has one, which its torch cannot use
     disturbances: tuple[str, ...] = ()  # what else happened on its GPU
+    stopped_after: int | None = None  # the training steps after which it was ended, where it would have gone on
+    planned_steps: int | None = None  # of the whole training, where that says so
 
     @property
     def warm(self) -> bool:
@@ -158,6 +175,12 @@ class Measurement:
         """An origin quotes the run's output, so it is long and may hold a secret."""
         metrics = {name: replace(each, origin="") if each.origin else each for name, each in self.metrics.items()}
         return replace(self, metrics=metrics)
+
+
+def steps_of(runs: Iterable[Measurement]) -> int | None:
+    """After how many steps the runs that could decide were ended. None if they were whole."""
+    deciding = (run for run in runs if run.timing_group.launcher is not Launcher.FORKED)
+    return max(filter(None, (run.stopped_after for run in deciding)), default=None)
 
 
 def needs_cold_start(metric: Metric) -> bool:

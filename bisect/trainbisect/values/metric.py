@@ -25,6 +25,8 @@ class Metric:
     # The relative worsening that fails a gate; None for a metric that no gate judges.
     tolerance: float | None = None
     direction_reason: str = field(default="", compare=False)  # such as 'its name has "loss"'
+    # Counts the releases of the tool that changed what it means. Each starts a new series in the stored results.
+    version: int = field(default=1, compare=False)
 
 
 class FailureKind(Enum):

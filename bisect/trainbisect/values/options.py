@@ -134,12 +134,15 @@ class EnvironmentOptions:
 
 @dataclass(frozen=True)
 class RunOptions:
-    cold: Annotated[bool, Switch("Take no shortcut: start every run afresh, and trace nothing.")] = False
+    cold: Annotated[bool, Switch("Take no shortcut: start every run afresh, run it to its end, and trace nothing.")] = (
+        False
+    )
     timeout: Annotated[float | None, Amount("The limit for one measurement.", "SECONDS")] = None
     jobs: Annotated[int | None, Count("Measure this many revisions at once, each on its own GPU or cores.")] = None
     ray: Annotated[str | None, Text("Measure on a Ray cluster; `local` starts one on loopback.", "ADDRESS")] = None
     fresh: Annotated[bool, Switch("Ignore the measurements in the journal.", affects_answer=False)] = False
     offline: Annotated[bool, Switch("Use only the cache, which `trainbisect prepare` fills.")] = False
+    shortens_cold_runs: bool = False  # where `cold` is the tool's own choice, and not the user's
 
     @property
     def has_several_workers(self) -> bool:
@@ -188,7 +191,7 @@ class Options:
 
 @dataclass(frozen=True)
 class FindRequest:
-    good: str  # these two are not used where the options name two environments
+    good: str  # empty if none is known. These two are not used where the options name two environments
     bad: str
     options: Options
     hunks: Annotated[bool, Switch("Go on to the fewest hunks whose reversal restores the good value.")] = False

@@ -7,6 +7,29 @@ from pathlib import Path
 from typing import Any
 
 EVENTS_FILE = "events.jsonl"
+PROGRESS_FILE = "progress.json"
+
+
+@dataclass(frozen=True)
+class StepProgress:
+    """How far a run's training has come."""
+
+    steps: int
+    total: int | None  # that it is to make, where it says so
+    limit: int | None  # after which it will be ended
+    seconds: float  # since its first step ended
+    is_over: bool  # the probe has ended it, and nothing else of the command is to be run
+    pid: int
+
+    @classmethod
+    def read(cls, scratch: Path) -> "StepProgress | None":
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            return cls(**json.loads((scratch / PROGRESS_FILE).read_bytes()))
+        return None
+
+    @property
+    def step_seconds(self) -> float | None:
+        return self.seconds / (self.steps - 1) if self.steps > 1 else None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from trainbisect.values.measurement import Measurement
+from trainbisect.values.probe_events import StepProgress
 from trainbisect.values.records.search import Change
 from trainbisect.values.revision import Revision
 
@@ -45,5 +46,8 @@ class Observer:
         """It has a culprit. The report may still be long in coming."""
 
     def measuring(self, revision: Revision) -> None: ...
+
+    def training(self, progress: StepProgress) -> None:
+        """Of a run in flight on this machine. It is called often, and from another thread."""
 
     def measured(self, revision: Revision, measurement: Measurement, reused: bool) -> None: ...

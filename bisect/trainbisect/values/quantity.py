@@ -84,6 +84,16 @@ def is_setting(name: str) -> bool:
     return _SETTING.fullmatch(spaced) is not None and not _is_measured_for_a_setting(spaced)
 
 
+@functools.lru_cache(maxsize=1024)
+def is_loss(name: str) -> bool:
+    return meaning_of(name) == Meaning(Quantity.COST, 'its name has "loss"')
+
+
+@functools.lru_cache(maxsize=1024)
+def is_gradient_norm(name: str) -> bool:
+    return re.search(r"(?<!\S)g(?:rad(?:ient)?)? ?norm(?!\S)", _spaced(name)) is not None
+
+
 def _is_measured_for_a_setting(spaced: str) -> bool:
     """As in "time per interval", "loss at threshold" and `warmup_seconds`."""
     preposition = _PREPOSITION.search(spaced)

@@ -52,7 +52,13 @@ class BenchmarkGroup:
         # asv reads dots and brackets as structure, and makes a file name of the rest. `unquote` undoes this.
         name = f"{self.name}.track_" + re.sub(r"[.()%/]", lambda mark: f"%{ord(mark[0]):X}", metric.name)
         unit = metric.unit or NO_UNIT
-        return AsvBenchmark(name, self.version, tuple(self.params), unit, "track", metric.direction, metric.noisy)
+        version = self.version if metric.version == 1 else f"{self.version}/{metric.version}"
+        return AsvBenchmark(name, version, tuple(self.params), unit, "track", metric.direction, metric.noisy)
+
+    def metric_version(self, series_version: str | None) -> int | None:
+        """As in Metric. None for a series of another version of the benchmark."""
+        match = re.fullmatch(rf"{re.escape(self.version)}(?:/(\d+))?", series_version or "")
+        return int(match[1] or 1) if match else None
 
 
 class Status(Enum):

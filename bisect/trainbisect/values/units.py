@@ -69,8 +69,8 @@ def _simple(word: str) -> Unit:
     for spelling, seconds in _SECONDS.items():
         if re.fullmatch(spelling, word):
             return Unit(SECOND, seconds)
-    if match := re.fullmatch(r"(?i)([kmgtp])ib|(?-i:B)|bytes?", word):
-        return Unit(BYTE, 1024.0 ** _POWERS[(match[1] or "").lower()])
+    if match := re.fullmatch(r"(?i)([kmgtp])ib|(?-i:B|([KMGTP])i)|bytes?", word):
+        return Unit(BYTE, 1024.0 ** _POWERS[(match[1] or match[2] or "").lower()])
     if re.fullmatch(r"(?i)[kmgtp]b", word):
         return Unit(BYTE, unsure_prefix=word[0].lower())
     if match := re.fullmatch(r"(?i)([kmgtp]?)flops?|(?-i:([GT])F)", word):

@@ -158,6 +158,15 @@ class Workload(ABC):
         """The same workload, if it would otherwise stop as soon as it has the wanted metrics."""
         return self
 
+    @property
+    def may_be_shortened(self) -> bool:
+        """Whether `cut_short` leaves the steps before the cut as they were, so that such runs can decide a search."""
+        return False
+
+    def as_pilot(self) -> "Workload":
+        """The same workload, ended as soon as its training proves to be long. It then gives only its pace."""
+        return self
+
     def cut_short(self, steps: int) -> "Workload":
         """The same workload, ended after so many training steps if it can be."""
         return self

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trainbisect.config.project.declarations import Declaration
@@ -84,4 +84,5 @@ class _Declared(BenchmarkFamily):
         given = [name for name, each in metrics.items() if not each.by_name_only]
         units = {WALL_SECONDS: "seconds"} | {name: each.unit for name, each in metrics.items() if each.unit}
         workload, names = self.workload(configuration), self.declaration.metrics or given
-        return (*(workload.metric(name, units.get(name, "")) for name in names if name != PEAK_MEMORY), HOST_MEMORY)
+        memory = replace(HOST_MEMORY, version=workload.metric(PEAK_MEMORY).version)
+        return (*(workload.metric(name, units.get(name, "")) for name in names if name != PEAK_MEMORY), memory)

@@ -23,6 +23,7 @@ class LoopFeed(UpdateListener):
         self._scale: Any = None  # of the first update
         self._fed: list[Batch] = []  # for each update, what the model was called with
         self._skipped: list[int] = []  # the steps
+        self._eager_steps: int | None = None  # those before the first that a CUDA graph replayed
 
     def optimizer_made(self) -> None:
         self._updated.clear()
@@ -34,6 +35,14 @@ class LoopFeed(UpdateListener):
         # Reading a DTensor would make this rank wait for the others.
         self._record.events.loss_computed(getattr(loss, "_local_tensor", loss))
         self._inputs.take_one()
+
+    def loss_scaled(self, factor: Any) -> None:
+        self._scale = factor if self._scale is None else self._scale
+
+    def graph_replayed(self) -> None:
+        if self._eager_steps is None:
+            self._eager_steps = self._number
+        self._inputs.repeat()
 
     def update_began(self, optimizer: Any, parameter: Any) -> None:
         if not self._has_begun:
@@ -70,6 +79,7 @@ class LoopFeed(UpdateListener):
             **self._record.fields(),
             "fed": self._fed,
             "skipped": self._skipped,
+            "eager_steps": self._eager_steps or 0,
             "sequence_first": self._inputs.sequence_first,
             "loss_scale": 1.0 if self._scale is None else float(self._scale),
             "fp16": self._scale is not None,

@@ -21,6 +21,7 @@ class ModelInputs:
         self._depth = 0
         self._waiting: Batch | None = None
         self._taken: list[Batch] = []
+        self._latest = NO_BATCH  # of the last step in which the model was called
 
     def start(self) -> None:
         if self._started:
@@ -47,11 +48,16 @@ class ModelInputs:
             self._taken.append(self._waiting)
             self._waiting = None
 
+    def repeat(self) -> None:
+        """A CUDA graph calls no module, and its batches are those of the steps that warmed it up."""
+        self._waiting, self._taken = None, [self._latest]
+
     def end_step(self) -> Batch:
         if not self._started:
             return NO_BATCH
         self.take_one()
         taken, self._taken = self._taken, []
+        self._latest = total(taken) if taken else self._latest
         return NO_BATCH if self.sequence_first else total(taken)
 
     def _listen_to(self, owner: Any) -> None:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import dataclass, field
 from typing import Any
 
 from trainbisect_probe.import_hooks import once_imported
 from trainbisect_probe.loops.calls import RAISED, Calls
+from trainbisect_probe.loops.scaling import OwnScale
+
+_RECORDING = "_trainbisect_recording"  # an attribute of a CUDA graph
 
 
 class UpdateListener:
@@ -21,6 +25,20 @@ class UpdateListener:
     def update_ended(self, scale: Any, skipped: bool) -> None:
         """`scale` is a tensor with the factor of a GradScaler, which may have skipped the update; or None."""
 
+    def loss_scaled(self, factor: Any) -> None:
+        """By the loop itself, with no GradScaler. `backward_ended` gets the loss without that tensor."""
+
+    def graph_replayed(self) -> None:
+        """The update that begins next is replayed from a CUDA graph."""
+
+
+@dataclass
+class _Recording:
+    """What a CUDA graph holds of a training step. Each replay writes its losses to the same tensors."""
+
+    losses: list[Any] = field(default_factory=list)
+    updates: list[tuple[Any, Any]] = field(default_factory=list)  # each optimizer, with its first parameter
+
 
 class Optimizers:
     def __init__(self, calls: Calls, listener: UpdateListener) -> None:
@@ -31,6 +49,8 @@ class Optimizers:
         self._backward_depth = self._update_depth = 0
         self._loss: Any = None
         self._scale: Any = None
+        self._own_scale = OwnScale()
+        self._recording = _Recording()
         self._skipped = False
         self._parameter: Any = None  # of the update in progress
         self._version: int | None = None  # of that parameter, at the first backward pass inside the update
@@ -50,6 +70,10 @@ class Optimizers:
             if scaler := getattr(sys.modules.get(home), "GradScaler", None):
                 listen(scaler, "step", self._scaler_began, self._update_ended)
                 listen(scaler, "unscale_", self._note_scale)
+                listen(scaler, "scale", after=self._scaled)
+        if graph := getattr(torch.get("cuda"), "CUDAGraph", None):
+            listen(graph, "capture_begin", self._capture_began)
+            listen(graph, "replay", after=self._replayed)
 
     def _outlast_compiler(self, dynamo: dict[str, Any]) -> None:
         """torch.compile takes our wrappers off. They must be back before a scheduler keeps the bare `step`."""
@@ -72,14 +96,34 @@ class Optimizers:
             loss = args[0] if args else named.get("tensors")
             gradient = args[1] if len(args) > 1 else named.get("grad_tensors")
             self._loss = loss if gradient is None and not isinstance(loss, (list, tuple)) else None
+            counts = hasattr(self._loss, "grad_fn") and self.active and self._classes and not _is_recorded(self._loss)
+            if counts and (factor := self._own_scale.factor_of(self._loss)) is not None:
+                self._loss = self._loss.detach() / factor.sum()
+                self._listener.loss_scaled(factor)
 
     def _backward_ended(self, _args: Any, _named: Any, result: Any) -> None:
         self._backward_depth -= 1
         if self._backward_depth == 0:
             loss, self._loss = self._loss, None
             is_repeat = self._parameter is not None and self._has_moved()
-            if result is not RAISED and self.active and self._classes and not is_repeat and not _is_recorded(loss):
+            if _is_recorded(loss):
+                self._recording.losses.append(loss.detach())
+            elif result is not RAISED and self.active and self._classes and not is_repeat:
                 self._listener.backward_ended(loss)
+
+    def _capture_began(self, args: Any, _named: Any) -> None:
+        self._recording = vars(args[0])[_RECORDING] = _Recording()
+
+    def _replayed(self, args: Any, _named: Any, result: Any) -> None:
+        recording = vars(args[0]).get(_RECORDING)
+        if recording is None or result is RAISED or not (self.active and self._classes) or self._backward_depth:
+            return
+        for loss in recording.losses:
+            self._listener.backward_ended(loss)
+        for optimizer, parameter in recording.updates:
+            self._listener.graph_replayed()
+            self._listener.update_began(optimizer, parameter)
+            self._listener.update_ended(None, skipped=False)
 
     def _has_moved(self) -> bool:
         """An optimizer such as LBFGS evaluates its closure again after it has moved the weights."""
@@ -89,6 +133,10 @@ class Optimizers:
 
     def _note_scale(self, args: Any, _named: Any) -> None:
         self._scale = getattr(args[0], "_scale", None)  # a scaler that is disabled has none
+
+    def _scaled(self, args: Any, _named: Any, _result: Any) -> None:
+        if getattr(args[0], "_scale", None) is not None:
+            self._own_scale.stand_down()
 
     def _scaler_began(self, args: Any, named: Any) -> None:
         self._note_scale(args, named)
@@ -104,7 +152,9 @@ class Optimizers:
         if self._update_depth == 1 and self.active:
             for group in optimizer.param_groups:
                 for parameter in group["params"]:
-                    if not _is_recorded(parameter):
+                    if _is_recorded(parameter):
+                        self._recording.updates.append((optimizer, parameter))
+                    else:
                         self._parameter = parameter
                         self._listener.update_began(optimizer, parameter)
                     return

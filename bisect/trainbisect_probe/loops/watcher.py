@@ -8,12 +8,13 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from trainbisect_probe.ending import at_end, end_now
+from trainbisect_probe.ending import at_end
 from trainbisect_probe.loops.calls import Calls
 from trainbisect_probe.loops.feed import LoopFeed
 from trainbisect_probe.loops.loaders import Loaders
 from trainbisect_probe.loops.model_inputs import ModelInputs
 from trainbisect_probe.loops.optimizers import Optimizers
+from trainbisect_probe.steps.progress import ProgressFile
 from trainbisect_probe.steps.record import TrainingRecord
 
 # The ranks reach the same step together, unless some of them do not train.
@@ -21,15 +22,19 @@ _WAIT_FOR_RANKS = timedelta(seconds=20)
 
 
 class LoopWatcher:
-    def __init__(self, stop_after: int | None, report: Callable[..., None]) -> None:
-        self._report = report
+    def __init__(
+        self, stop_after: int | None, progress: ProgressFile, leave: Callable[[], None], report: Callable[..., None]
+    ) -> None:
+        """`leave` ends the process."""
+        self._leave, self._report = leave, report
         self._must_stop = stop_after is not None
         self._stopped = False
         self._process: int | None = None  # the one that has steps to report, which a forked child has not
         self._rank, self._world = 0, 1
         calls = Calls(self._failed)
         self.loaders = Loaders(calls)
-        self._feed = LoopFeed(TrainingRecord(self.loaders, stop_after), ModelInputs(calls), self._began, self._stop)
+        record = TrainingRecord(self.loaders, stop_after, progress)
+        self._feed = LoopFeed(record, ModelInputs(calls), self._began, self._stop)
         self._optimizers = Optimizers(calls, self._feed)
         at_end(self._tell)
 
@@ -49,13 +54,13 @@ class LoopWatcher:
 
     def _stop(self) -> None:
         self._stopped, self._process = True, os.getpid()
-        end_now(last=_wait_for_ranks)
+        self._leave()
 
     def _failed(self, error: str) -> None:
         self._report("loop_fault", error=error)
         was_training, self._process = self._process is not None, None
         if was_training and self._must_stop:  # nothing else would end it
-            end_now(last=_wait_for_ranks)
+            self._leave()
 
     def _tell(self) -> None:
         is_ours, self._process = self._process == os.getpid(), None
@@ -68,7 +73,7 @@ def _distributed() -> Any:
     return group if group and group.is_available() and group.is_initialized() else None
 
 
-def _wait_for_ranks() -> None:
+def wait_for_ranks() -> None:
     """A rank that left sooner would fail the others' last exchange of gradients."""
     if group := _distributed():
         group.barrier(async_op=True).wait(_WAIT_FOR_RANKS)

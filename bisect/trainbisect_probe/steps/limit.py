@@ -1,4 +1,4 @@
-"""--stop-after-steps"""
+"""Says when a training has made as many steps as it may."""
 
 from __future__ import annotations
 

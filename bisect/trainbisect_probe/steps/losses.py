@@ -7,7 +7,7 @@ from typing import Any
 
 from trainbisect_probe.steps.events import StepListener
 
-# Reading a loss makes the host wait for the device, so it is done this seldom: the median step never pays for it.
+# Reading a loss makes the host wait for the device, so it is done this seldom.
 _STEPS_BETWEEN_READS = 200
 
 

@@ -1,6 +1,7 @@
 """The GPU's path, with stand-ins that count how often the host would wait for the device."""
 
 import contextlib
+import os
 import sys
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ from trainbisect_probe.loops.calls import Calls
 from trainbisect_probe.loops.feed import LoopFeed
 from trainbisect_probe.loops.loaders import Loaders
 from trainbisect_probe.loops.model_inputs import ModelInputs
+from trainbisect_probe.steps.progress import ProgressFile
 from trainbisect_probe.steps.record import TrainingRecord
 
 
@@ -68,7 +70,9 @@ def test_steps_on_a_second_gpu_are_timed_there_and_waited_for_only_at_the_end(mo
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=gpu, nn=nn))
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
     calls = Calls(failed=print)
-    feed = LoopFeed(TrainingRecord(Loaders(calls), None), ModelInputs(calls), began=list, stop=sys.exit)
+    feed = LoopFeed(
+        TrainingRecord(Loaders(calls), None, ProgressFile(os.devnull)), ModelInputs(calls), began=list, stop=sys.exit
+    )
     optimizer, weight, scale = object(), Number(gpu, 0.0), Number(gpu, 8.0)
     for loss in (3.0, 2.0, 1.0):
         feed.backward_ended(Number(gpu, loss * scale.value))

@@ -10,6 +10,7 @@ from trainbisect.base.spelling import nearest_name
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.working_files import is_under
 from trainbisect.values.change import Outcome
+from trainbisect.values.measurement import NONFINITE_LOSSES, STEPS_TRAINED
 from trainbisect.values.metric import Metric, is_number
 from trainbisect.values.records.comparison import Comparison
 from trainbisect.values.revision import Revision
@@ -27,7 +28,11 @@ class Acceptance:
             given, "--accept"
         )
         changed = experiment.working_files.changed
-        paths = {name: posixpath.normpath(name) for name in self._by if name not in self._metrics}
+        if NONFINITE_LOSSES in given:
+            raise SetupError("a loss that is not finite cannot be accepted", next_step=f"leave out {NONFINITE_LOSSES}")
+        self._by.pop(NONFINITE_LOSSES, None)
+        self.accepts_fewer_steps = STEPS_TRAINED in self._by
+        paths = {name: posixpath.normpath(name) for name in self._by if name not in (*self._metrics, STEPS_TRAINED)}
         self.files = [path for path in paths.values() if any(is_under(name, [path]) for name in changed)]
         self._unknown = [name for name, path in paths.items() if path not in self.files]
         for name in (each for each in given if each in self._unknown):

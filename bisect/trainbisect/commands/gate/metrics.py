@@ -3,10 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from trainbisect.blame.lapses import lapsed_metrics, lapses
 from trainbisect.experiment.ends import metrics_at
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement
-from trainbisect.values.metric import Direction, Metric, metric_from_name
+from trainbisect.values.measurement import (
+    ALWAYS_MEASURED,
+    MEAN_LOSS,
+    NONFINITE_LOSSES,
+    PROCESS_TOLERANCE,
+    STEPS_TRAINED,
+    Measurement,
+)
+from trainbisect.values.metric import Direction, Metric, is_number, metric_from_name
 from trainbisect.values.options import VerdictOptions
 
 # As in the suite's own declarations: a shared machine settles 10% in some dozens of runs, and a loss moves far less.
@@ -27,9 +35,24 @@ def chosen_metrics(experiment: Experiment, ends: Sequence[Measurement], options:
     elif not any(metric.tolerance is not None for metric in metrics):
         has_its_own = any(_has_direction(metric) and metric.name not in ALWAYS_MEASURED for metric in metrics)
         metrics = [_gated(metric, has_its_own) if _has_direction(metric) else metric for metric in metrics]
-    if min_effect is None:
-        return metrics
-    return [metric if metric.tolerance is None else replace(metric, tolerance=min_effect) for metric in metrics]
+    if min_effect is not None:
+        metrics = [metric if metric.tolerance is None else replace(metric, tolerance=min_effect) for metric in metrics]
+    return [*metrics, *lapsed_metrics(experiment, ends, names)]
+
+
+def broken_metric(experiment: Experiment, ends: Sequence[Measurement]) -> Metric | None:
+    """The one that shows a crash or a NaN in a short run of the head. Nothing else ends a gate early."""
+    base, head = ends
+    if base.failure or not (head.failure or NONFINITE_LOSSES in lapses([base], [head])):
+        return None
+    if head.failure:
+        name = next(filter(base.has, experiment.workload.wanted), STEPS_TRAINED)
+    else:
+        name = (
+            MEAN_LOSS if is_number(base.value(MEAN_LOSS)) and not is_number(head.value(MEAN_LOSS)) else NONFINITE_LOSSES
+        )
+    # With no tolerance, only a crash or a NaN fails it.
+    return replace(experiment.metric(name), tolerance=0.0 if name == NONFINITE_LOSSES else None)
 
 
 def _is_short_for_another(name: str, run: Measurement) -> bool:

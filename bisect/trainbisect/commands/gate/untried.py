@@ -1,16 +1,19 @@
 """A pass means that the change was really tried. These are the reasons why it may not have been."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
-from trainbisect.base.formatting import listed
+from trainbisect.base.formatting import counted, listed
 from trainbisect.blame.doubts import working_tree_doubt
+from trainbisect.blame.lapses import lapses
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair, is_confounded
 from trainbisect.experiment.working_files import is_under
 from trainbisect.history.git.trailers import ACCEPT
 from trainbisect.metadata.loose_pins import is_dependency_file, versions_named
 from trainbisect.metadata.requirements import parse_requirement, requirement_name
+from trainbisect.values.measurement import STEPS_TRAINED
 from trainbisect.values.options import Options
+from trainbisect.values.records.comparison import Comparison, is_regression
 
 
 def why_untried(
@@ -39,6 +42,22 @@ def why_untried(
         yield "their torch cannot use this machine's GPU; install one that can, or add --device cpu"
     if pair.after.revision.is_commit and is_confounded(experiment, pair):
         yield f"the two sides ran with releases of different days ({pair.differences}); pin those with --with"
+
+
+def unproved_lapses(
+    experiment: Experiment, pair: Pair, comparisons: Sequence[Comparison], accepts_fewer_steps: bool
+) -> Iterator[str]:
+    """What the comparisons do not show, as when it struck only one of the head's runs."""
+    if any(map(is_regression, comparisons)):
+        return
+    if experiment.steps:
+        yield f"only the first {counted(experiment.steps, 'step')} were run"
+    runs = ([run for run in experiment.measurements if run.revision == side.revision.id] for side in pair)
+    for name, text in lapses(*runs).items():
+        if name != STEPS_TRAINED:
+            yield f"a run of the head had {text}, which no run of the base had"
+        elif not accepts_fewer_steps:
+            yield f"a run of the head made {text}; if that is intended, add --accept {name}"
 
 
 def _redeclared(experiment: Experiment, pair: Pair) -> Iterator[str]:

@@ -22,7 +22,7 @@ def find_request(ends: str | None, flags: Mapping[str, Any]) -> FindRequest:
         if ends is None:
             advice = "GOOD..BAD, or --good-env old.txt --bad-env new.txt"
             raise SetupError("there is no range to search", next_step=advice)
-        good, bad = split_range(ends)
+        good, bad = split_range(ends, needs_good=False)
     elif ends is not None:
         raise SetupError(f"{ends} and --good-env name two different histories", next_step="keep one of them")
     return filled(FindRequest, flags, good=good, bad=bad, options=options_from(flags))

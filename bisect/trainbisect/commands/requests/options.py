@@ -36,8 +36,8 @@ def split_param(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def split_range(text: str) -> tuple[str, str]:
+def split_range(text: str, needs_good: bool = True) -> tuple[str, str]:
     good, dots, bad = text.partition("..")
-    if not (good and dots and bad) or bad.startswith(".") or ".." in bad:
+    if not ((good or not needs_good) and dots and bad) or bad.startswith(".") or ".." in bad:
         raise SetupError(f"{text!r} is not a range", next_step="GOOD..BAD, such as 4.24.0..4.27.4 or v1.0..main")
     return good, bad

@@ -112,8 +112,10 @@ class SweptSeries:
 
     @cached_property
     def _series(self) -> dict[Series, Configuration]:
-        found = self._of_any_version.items()
-        return {series: each for series, each in found if (series.version or "") == self.groups[each].version}
+        found = self._of_any_version
+        versions = {series: self.groups[each].metric_version(series.version) or 0 for series, each in found.items()}
+        newest = {series.benchmark: versions[series] for series in sorted(found, key=versions.__getitem__)}
+        return {series: each for series, each in found.items() if 0 < versions[series] == newest[series.benchmark]}
 
     def _made_for(self, series: Series, searches: Sequence[SearchRecord]) -> list[SearchRecord]:
         configuration = self._series[series]

@@ -32,4 +32,4 @@ class Upgrade(MixHistory):
 
 def for_mixes(options: Options) -> Options:
     """A warm process would keep the packages of the mix that it started in, and mixes have no checkout to copy."""
-    return replace(options, run=replace(options.run, cold=True, jobs=None))
+    return replace(options, run=replace(options.run, cold=True, shortens_cold_runs=not options.run.cold, jobs=None))

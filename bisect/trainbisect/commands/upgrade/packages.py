@@ -215,6 +215,7 @@ def _joined(whole: SearchRecord, part: SearchRecord, place: float) -> SearchReco
         reused=whole.reused + part.reused,
         environments=tuple({each.key: each for each in (*whole.environments, *part.environments)}.values()),
         notes=(*whole.notes, *part.notes),
+        steps=min(filter(None, (whole.steps, part.steps)), default=None),
         hunk_runs=whole.hunk_runs + part.hunk_runs,
         hunk_runs_reused=whole.hunk_runs_reused + part.hunk_runs_reused,
     )

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.history.dates import moment_of, nothing_by
 from trainbisect.history.git.checkout import Checkout
 from trainbisect.history.git.command import Git
 from trainbisect.history.git.edits import edits
@@ -43,7 +44,19 @@ class GitHistory(History):
         self._reached_from: dict[str, str] = {}
 
     def resolve(self, name: str) -> Revision:
-        return self._revision(self._names.commit(name))
+        return self._named(name, "HEAD", is_start=False)
+
+    def _named(self, name: str, tip: str, is_start: bool) -> Revision:
+        """A date stands for the newest commit on the tip's first parents by then, unless a branch or a tag has it."""
+        try:
+            return self._revision(self._names.commit(name))
+        except SetupError:
+            if (moment := moment_of(name, is_start)) is None:
+                raise
+        line = list(self._log("--first-parent", self._names.commit(tip)).values())
+        if found := next((revision for revision in line if revision.date < moment), None):
+            return found
+        raise nothing_by(name, self.name, line[-1].date)
 
     def first_parents(self, revision: Revision) -> Sequence[str]:
         return self._git.run("rev-list", "--first-parent", "--reverse", revision.id, "--").split()
@@ -58,7 +71,8 @@ class GitHistory(History):
         Each revision is a parent of the next, with one exception: a good end that the bad end does not contain
         is followed by their merge base.
         """
-        first, last = self.resolve(good), self.resolve(bad)
+        last = self.resolve(bad)
+        first = self._named(good, last.id, is_start=True)
         if first.id == last.id:
             raise empty_range(good, bad)
         revisions = self._descent(first, last) or self._across_fork(first, last, good, bad)

@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from trainbisect.base.errors import SetupError
+from trainbisect.history.dates import moment_of, nothing_by
 from trainbisect.history.index.archives import keep_pristine, unpack
 from trainbisect.history.locked_folders import LockedFolder, lock_folder
 from trainbisect.indexes.client import IndexClient, file_key
@@ -50,7 +51,7 @@ class ReleaseHistory(History):
 
     def between(self, good: str, bad: str) -> Sequence[Revision]:
         """Each release gets the one before it as its parent."""
-        first, last = self._version(good), self._version(bad)
+        first, last = self._version(good, is_start=True), self._version(bad)
         if first == last:
             raise empty_range(good, bad)
         if first > last:
@@ -135,7 +136,9 @@ class ReleaseHistory(History):
             if not version.is_prerelease and not all(file.is_yanked for file in files)
         ]
 
-    def _version(self, name: str) -> Version:
+    def _version(self, name: str, is_start: bool = False) -> Version:
+        if moment := moment_of(name, is_start):
+            return self._newest_by(moment, name)
         if name.lower() == "latest":
             return max(self._ordinary() or self._files)
         wanted = parse_version(name)
@@ -148,6 +151,14 @@ class ReleaseHistory(History):
             f"the {'nearest' if wanted else 'newest'} are {near}",
             next_step="one of those" if wanted else "a release number, or --repo to search commits",
         )
+
+    def _newest_by(self, moment: datetime, name: str) -> Version:
+        dates = {version: date for version in self._ordinary() or self._files if (date := self._uploaded(version))}
+        if not dates:
+            raise SetupError(f"{self._index.name} gives no dates for {self.name}", next_step="a release number")
+        if earlier := [version for version, date in dates.items() if date < moment]:
+            return max(earlier)
+        raise nothing_by(name, self.name, min(dates.values()))
 
     def _uploaded(self, version: Version) -> datetime | None:
         times = [file.upload_time for file in self._files[version] if file.upload_time]

@@ -58,6 +58,7 @@ class ComparisonFields:
     workload: str
     machine: Machine = field(repr=False)
     device: str | None
+    steps: int | None
     environments: list[Environment] = field(repr=False)
     notes: list[str]
     uncommitted: list[str]
@@ -81,6 +82,7 @@ def comparison_json(record: ComparisonRecord) -> dict[str, Any]:
         workload=record.workload,
         machine=record.machine,
         device=record.device,
+        steps=record.steps,
         environments=list(record.environments),
         notes=list(record.notes),
         uncommitted=list(record.uncommitted),

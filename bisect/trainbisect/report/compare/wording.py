@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from trainbisect.base.formatting import counted, duration_text, listed, percent, precise_change
 from trainbisect.report.values import pair_with_unit
-from trainbisect.report.wording import device_facts, direction_text, environment_summary, last_output, machine_summary
+from trainbisect.report.wording import (
+    device_facts,
+    direction_text,
+    environment_summary,
+    last_output,
+    length_facts,
+    machine_summary,
+)
 from trainbisect.values.budget import INTERRUPTED
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import ALWAYS_MEASURED
@@ -85,6 +92,7 @@ def facts(record: ComparisonRecord) -> list[tuple[str, str]]:
         *zip(labels, map(environment_summary, record.environments), strict=True),
         ("machine", machine_summary(record.machine)),
         *device_facts(record.device),
+        *length_facts(record.steps),
         ("effort", f"{counted(record.measurements, 'measurement')} in {duration_text(record.seconds)}"),
         *(("note", note) for note in record.notes),
     ]

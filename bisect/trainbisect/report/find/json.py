@@ -101,6 +101,7 @@ class SearchFields:
     workload: str
     machine: Machine = field(repr=False)
     device: str | None
+    steps: int | None
     environments: list[Environment] = field(repr=False)
     notes: list[str]
     command: str
@@ -131,6 +132,7 @@ def search_fields(record: SearchRecord) -> SearchFields:
         workload=record.workload,
         machine=record.machine,
         device=record.device,
+        steps=record.steps,
         environments=list(record.environments),
         notes=list(record.notes),
         command=record.command,

@@ -6,7 +6,14 @@ from collections.abc import Iterable, Sequence
 from trainbisect.base.formatting import counted, duration_text, percent, scaled_unit
 from trainbisect.report.explain.wording import explanation_lines
 from trainbisect.report.values import pair_with_unit, to_text, with_unit
-from trainbisect.report.wording import device_facts, direction_text, environment_summary, last_output, machine_summary
+from trainbisect.report.wording import (
+    device_facts,
+    direction_text,
+    environment_summary,
+    last_output,
+    length_facts,
+    machine_summary,
+)
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.metric import Failure, Metric, finite, is_number
 from trainbisect.values.records.profile import Hunk
@@ -193,6 +200,7 @@ def facts(record: SearchRecord) -> list[tuple[str, str]]:
         *(("environment", text) for text in _environments(record)),
         ("machine", f"{machine_summary(record.machine)}, {record.machine.os}"),
         *device_facts(record.device),
+        *length_facts(record.steps),
         ("effort", _effort(record)),
         *(("failed", text) for text in _failed_runs(record)),
         *(("note", note) for note in record.notes),

@@ -12,11 +12,11 @@ from trainbisect.search.conclusion import conclude
 from trainbisect.search.equality import same
 from trainbisect.search.pair_test import Bet, Effects
 from trainbisect.search.table import Table
-from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_STEPS, MOST_STEPS_EVER, STANDS_OUT
+from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_BROKEN, MOST_STEPS, MOST_STEPS_EVER, STANDS_OUT
 from trainbisect.search.types import MetricResult, Positions, Reading, Settings, Step
 from trainbisect.values.change import sign_of
 from trainbisect.values.evidence import Evidence
-from trainbisect.values.metric import FINITE, Value, finite, kind_of
+from trainbisect.values.metric import FINITE, Failure, Value, finite, kind_of
 from trainbisect.values.records.search import Verdict
 
 _MOST_DOUBLINGS = 1000  # a float holds no more
@@ -44,6 +44,10 @@ class _Span:
     def size(self) -> float:
         pair = finite([self.before, self.after])
         return abs(pair[1] - pair[0]) if len(pair) == 2 else math.inf
+
+    @property
+    def is_between_errors(self) -> bool:
+        return isinstance(self.before, Failure) and isinstance(self.after, Failure)
 
     def step(self, confidence: float, settled: bool) -> Step:
         return Step(tuple(range(self.low + 1, self.high + 1)), self.before, self.after, confidence, settled)
@@ -76,7 +80,7 @@ class ExactBelief(Belief):
         return _RepeatBet(self, pair, start)
 
     def next_positions(self, count: int) -> list[int]:
-        spans = [span for span in self._steps if self.probes(span.low, span.high)]
+        spans = [span for span in (*self._between_errors, *self._steps) if self.probes(span.low, span.high)]
         shares = Counter(spans[:count])
         for _ in range(count - len(spans) if spans else 0):
             shares[max(spans, key=lambda span: (span.high - span.low) / (shares[span] + 1))] += 1
@@ -128,6 +132,9 @@ class ExactBelief(Belief):
         if self._steps and self._slopes and start and drift < DEFAULT_MIN_EFFECT * abs(start[0]):
             steps = [step for step in steps if not step.gradual]
             notes = (f"many other revisions move it a little, by under {DEFAULT_MIN_EFFECT:.0%} in all",)
+        last = self._value(self.high)
+        if isinstance(last, Failure) and any(isinstance(s.after, Failure) and not same(s.after, last) for s in steps):
+            notes += (f"the run has not worked since, and the bad end fails in another way: {last.text}",)
         result = conclude(steps, stopped)
         return replace(
             result,
@@ -143,6 +150,12 @@ class ExactBelief(Belief):
         return sorted(self._within(self._changes()[0]), key=lambda span: -span.size)
 
     @property
+    def _between_errors(self) -> list[_Span]:
+        """These are no steps. They are narrowed down all the same, since a revision in one of them may work."""
+        spans = [span for span in self._within(self._all_spans()) if span.is_between_errors]
+        return [span for span in spans if not same(span.before, span.after)] if len(spans) < MOST_BROKEN else []
+
+    @property
     def _slopes(self) -> list[_Span]:
         return self._within(self._changes()[1])
 
@@ -155,9 +168,12 @@ class ExactBelief(Belief):
             self._seen, self._spans = len(self.table.readings), self._sorted_spans()
         return self._spans
 
-    def _sorted_spans(self) -> tuple[list[_Span], list[_Span]]:
+    def _all_spans(self) -> list[_Span]:
         ends = self.table.ends
-        spans = [self._span(low, high) for low, high in pairwise(sorted({*ends, *self.working(*ends)}))]
+        return [self._span(low, high) for low, high in pairwise(sorted({*ends, *self.working(*ends)}))]
+
+    def _sorted_spans(self) -> tuple[list[_Span], list[_Span]]:
+        ends, spans = self.table.ends, self._all_spans()
         changed = [span for span in spans if self._matters(span)]
         if not changed:
             return [], list(filter(self._matters, [self._span(*ends)]))
@@ -175,7 +191,7 @@ class ExactBelief(Belief):
 
     def _shows(self, span: _Span, effect: float) -> bool:
         if self._likelihood.by_kind or span.size == math.inf:
-            return kind_of(span.before) != kind_of(span.after)
+            return kind_of(span.before) != kind_of(span.after) and not span.is_between_errors
         is_that_way = sign_of(span.before, span.after) == math.copysign(1, effect)
         return is_that_way and not same(span.before, span.after, abs(effect))
 

@@ -52,7 +52,7 @@ def parse(document: Document, side: SideRecord | None, is_commit: bool = True) -
         results = tuple(result for name, row in rows(document).items() for result in _results(name, row, remarks))
     except _MALFORMED as error:
         raise CorruptError(f"not an asv result file ({type(error).__name__}: {error})") from error
-    return ResultFile(side.revision, machine, env_name, results, side.release)
+    return ResultFile(side.revision, machine, env_name, (*side.superseded, *results), side.release)
 
 
 def _results(

@@ -12,7 +12,7 @@ from trainbisect.base.atomic import write_file
 from trainbisect.base.codec import decode, encode
 from trainbisect.store.json_files import read_versioned
 from trainbisect.values.metric import FailureKind
-from trainbisect.values.results import Conditions
+from trainbisect.values.results import Conditions, Result
 from trainbisect.values.revision import Revision
 
 SCHEMA = 1
@@ -43,6 +43,8 @@ class SideRecord:
     revision: Revision
     release: str | None = None
     runs: tuple[StoredRun, ...] = ()
+    # A result file has room for one version of each benchmark. These are from before a metric's meaning changed.
+    superseded: tuple[Result, ...] = ()
 
     def with_run(self, new: StoredRun) -> "SideRecord":
         runs = []

@@ -17,7 +17,12 @@ def in_stored_units(
     for metric in metrics:
         old = stored.get(group.benchmark(metric).name)
         is_declared = metric.unit and not run.unit(metric.name)
-        if old is None or old.version != group.version or old.unit in (NO_UNIT, metric.unit) or is_declared:
+        if (
+            old is None
+            or old.version != group.benchmark(metric).version
+            or old.unit in (NO_UNIT, metric.unit)
+            or is_declared
+        ):
             kept.append(metric)
             continue
         kept.append(replace(metric, unit=old.unit))

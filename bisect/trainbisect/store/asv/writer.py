@@ -6,6 +6,7 @@ import os
 import re
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -27,7 +28,7 @@ from trainbisect.store.asv.units import in_stored_units
 from trainbisect.store.json_files import read_object, read_versioned
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric
-from trainbisect.values.results import AsvBenchmark, BenchmarkGroup, Conditions, Status, Unreadable
+from trainbisect.values.results import AsvBenchmark, BenchmarkGroup, Conditions, Result, Status, Unreadable
 from trainbisect.values.revision import Revision
 
 T = TypeVar("T")
@@ -65,15 +66,14 @@ class ResultWriter:
             return False
         with self._locked():
             document, side = self._load(revision)
-        wanted = (group.version, _spelled(group, params))
         measured = {
-            result.benchmark
+            (result.benchmark, result.version)
             for result in result_file.parse(document, side).results
-            if (result.version, result.params) == wanted
+            if result.params == _spelled(group, params)
             and (result.status is not Status.SKIPPED or result.failure is FailureKind.NO_METRIC)
             and result.failure not in (FailureKind.TIMEOUT, FailureKind.KILLED)
         }
-        return all(group.benchmark(metric).name in measured for metric in metrics)
+        return all((each.name, each.version) in measured for each in map(group.benchmark, metrics))
 
     def require_asv_indexes(self) -> None:
         """Call this before measuring, which may take hours. It writes nothing."""
@@ -103,17 +103,20 @@ class ResultWriter:
         path = self._path(revision.id, revision.is_commit)
         with self._locked():
             document, side = self._load(revision)
-            rows, remarks = result_file.rows(document), {}
+            rows, remarks = result_file.rows(document), defaultdict[str, dict[str, CellNote]](dict)
             metrics, measurement = in_stored_units(group, metrics, measurement, self._benchmarks())
-            for metric in metrics:
-                name = group.benchmark(metric).name
-                cell, remarks[name] = _cell(measurement, metric.name)
-                rows[name] = result_file.with_cell(rows.get(name, {}), group.version, axes, combination, cell) | timing
-            run = StoredRun(group.name, group.version, combination, self._conditions(measurement, environment), remarks)
+            side = replace(side, superseded=_superseded(document, side, group, metrics))
+            for metric, benchmark in zip(metrics, map(group.benchmark, metrics), strict=True):
+                name, version = benchmark.name, benchmark.version or ""
+                cell, remarks[version][name] = _cell(measurement, metric.name)
+                rows[name] = result_file.with_cell(rows.get(name, {}), version, axes, combination, cell) | timing
+            conditions = self._conditions(measurement, environment)
+            for version, its_remarks in remarks.items():
+                side = side.with_run(StoredRun(group.name, version, combination, conditions, its_remarks))
             self._describe_machine()
             self._describe_benchmarks([group.benchmark(metric) for metric in metrics], axes)
             # The side record goes first: if the result never follows, its remarks match no cell.
-            save_side(path, replace(side.with_run(run), revision=revision, release=release or side.release))
+            save_side(path, replace(side, revision=revision, release=release or side.release))
             write_file(path, result_file.document_text(document, rows))
         return path
 
@@ -222,6 +225,16 @@ class ResultWriter:
                 "params": result_file.merged_axes(axes, kept),
             }
         _write_index(path, {**index, "version": result_file.VERSION})
+
+
+def _superseded(
+    document: Document, side: SideRecord, group: BenchmarkGroup, metrics: Sequence[Metric]
+) -> tuple[Result, ...]:
+    """The stored results of these metrics' earlier meanings, beside those that were set aside before."""
+    versions = {group.benchmark(metric).name: metric.version for metric in metrics}
+    stored = result_file.parse(document, replace(side, superseded=())).results
+    older = (each for each in stored if 0 < (group.metric_version(each.version) or 0) < versions.get(each.benchmark, 0))
+    return (*side.superseded, *(each for each in older if each.status is not Status.SKIPPED))
 
 
 def _checked_document(path: Path) -> Document:

@@ -51,6 +51,7 @@ class ComparisonRecord:
     interrupted: bool = False  # it, or its search, holds what was known by then
     device: str | None = None  # as in SearchRecord
     untried: tuple[str, ...] = ()  # why the runs cannot show that the change is harmless, in a user's words
+    steps: int | None = None  # as in SearchRecord
 
     @property
     def verdict(self) -> GateVerdict:

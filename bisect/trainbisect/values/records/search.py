@@ -106,7 +106,7 @@ class SearchRecord:
     noun: str = ""  # what the revisions are, if neither commits nor releases
     next_command: str | None = None  # goes on from a release into its commits
     notes: tuple[str, ...] = ()
-    # Narrowing to hunks runs trees that are no revision of the range, so those runs are only counted.
+    # Runs that are only counted: those of trees with hunks undone, those of another length, and looks back.
     hunk_runs: int = 0
     hunk_runs_reused: int = 0
     # From `run --find`: the series that it was made for, so that it covers no step of an edited benchmark.
@@ -114,6 +114,7 @@ class SearchRecord:
     env_name: str | None = None
     interrupted: bool = False  # it holds what was known by then
     device: str | None = None  # where the workload was seen to compute
+    steps: int | None = None  # after which the deciding runs were ended; None for whole runs
 
     @property
     def runs_reused(self) -> int:

@@ -18,7 +18,7 @@ from trainbisect.values.change import needs_caveat
 from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, EnvironmentSpec, Runtime
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement, Observation
 from trainbisect.values.metric import Failure, FailureKind, Metric, is_speed, metric_from_name
-from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.probe_events import PROGRESS_FILE, ProbeEvents
 from trainbisect.values.revision import Source
 from trainbisect.values.workload import Configuration, Launch, Workload
 from trainbisect.workloads.benchmarks.spec import BenchmarkSpec, Variant, allows
@@ -181,7 +181,8 @@ class Benchmark(Workload):
         (scratch / "request.json").write_text(json.dumps(request))
         argv = (str(runtime.python), str(WORKLOADS / "launch.py"), str(scratch / "request.json"))
         named = (self.data,) if self.data else ()
-        return Launch(argv, named_paths=named, called=f"the benchmark {self.spec.name}", if_unused=OWN_COMMAND)
+        watchers, called = {"steps.progress": {"progress": scratch / PROGRESS_FILE}}, f"the benchmark {self.spec.name}"
+        return Launch(argv, named_paths=named, watchers=watchers, called=called, if_unused=OWN_COMMAND)
 
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
         try:

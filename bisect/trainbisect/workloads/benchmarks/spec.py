@@ -26,6 +26,7 @@ class MetricSpec:
     devices: tuple[str, ...] | None = None
     precisions: tuple[str, ...] | None = None
     by_name_only: bool = False  # measured only where --metric names it, so it has no series
+    version: int = 1  # as in Metric
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class BenchmarkSpec:
 
     def metric(self, name: str) -> Metric:
         declared = self.metrics[name]
-        return Metric(name, declared.better, declared.unit, declared.noisy, declared.tolerance)
+        return Metric(
+            name, declared.better, declared.unit, declared.noisy, declared.tolerance, version=declared.version
+        )
 
     def metrics_for(self, device: str, precision: str, named: Collection[str] = ()) -> tuple[Metric, ...]:
         return tuple(

@@ -3,17 +3,18 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import command_text
 from trainbisect.values.environment import EnvironmentSpec, Runtime
-from trainbisect.values.measurement import SEED, Measurement
-from trainbisect.values.metric import Failure, Metric, metric_from_name
-from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.measurement import SEED, STEPS_TRAINED, WALL_SECONDS, Measurement
+from trainbisect.values.metric import Direction, Failure, Metric, is_cost, metric_from_name
+from trainbisect.values.probe_events import PROGRESS_FILE, ProbeEvents, StepProgress
 from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
 from trainbisect.workloads.command.held import state_of
@@ -22,7 +23,13 @@ from trainbisect.workloads.command.outputs import output_folders, tracker_stores
 from trainbisect.workloads.command.ranks import proved_ranks
 from trainbisect.workloads.command.shell import script_text, start_of
 from trainbisect.workloads.command.step_metrics import caveats, faults
-from trainbisect.workloads.command.stopping import require_a_later_value, require_a_loop, require_steps
+from trainbisect.workloads.command.stopping import (
+    as_cut_short,
+    of_a_pilot,
+    require_a_later_value,
+    require_a_loop,
+    require_steps,
+)
 from trainbisect.workloads.command.training_run import last_training
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.explicit.pattern import compiled, matching_rows
@@ -49,6 +56,8 @@ class Command(Workload):
     needs_gpu: bool = False
     allow_write: tuple[Path, ...] = ()
     hold: tuple[Path, ...] = ()
+    cut_after: int | None = None  # steps: the tool's own limit, after which nothing else of the command is run
+    is_pilot: bool = False
 
     @property
     def description(self) -> str:
@@ -96,8 +105,15 @@ class Command(Workload):
     def with_seed(self, seed: int) -> "Command":
         return replace(self, seed=seed)
 
+    @property
+    def may_be_shortened(self) -> bool:
+        return not self.stop_after_steps
+
+    def as_pilot(self) -> "Command":
+        return replace(self, is_pilot=True)
+
     def cut_short(self, steps: int) -> "Command":
-        return replace(self, stop_after_steps=min(steps, self.stop_after_steps or steps))
+        return replace(self, cut_after=min(steps, self.stop_after_steps or steps))
 
     def possible_files(self) -> list[str]:
         words = (word for argument in self.argv for word in (argument, argument.partition("=")[2], *argument.split()))
@@ -130,6 +146,10 @@ class Command(Workload):
 
     def metric(self, name: str, unit: str = "") -> Metric:
         metric = replace(metric_from_name(base_name(name), unit), name=name)
+        if name == STEPS_TRAINED:
+            metric = replace(metric, direction=Direction.HIGHER_IS_BETTER, direction_reason="")
+        if is_cost(metric) and name != WALL_SECONDS:
+            metric = replace(metric, version=2)  # version 1 was a median or a last value, and counted shared memory
         # Two seeds can give one value by chance, as an accuracy often does, which would pass for an exact metric.
         return replace(metric, noisy=True) if self.is_seeded else metric
 
@@ -160,20 +180,23 @@ class Command(Workload):
         )
 
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
+        if self.is_pilot and (progress := StepProgress.read(scratch)) and progress.is_over:
+            return of_a_pilot(blank, progress)
         training = last_training(events)
+        is_cut = bool(self.cut_after and training and training.stopped)
         if self.stop_after_steps:
             require_a_loop(events)
         try:
-            measurement = read_run(
-                blank, output, training, on_request(self.wanted), lambda: self._rows(scratch, output)
-            )
+            measurement = read_run(blank, output, training, self.wanted, lambda: self._rows(scratch, output, is_cut))
         except SetupError as error:  # which rules out this revision, and is an error only at an end of the range
             failure = Failure.unavailable(error.cause, error.next_step)
             return replace(blank, failure=replace(failure, detail="\n".join(error.details)))
-        if training and training.stopped:
+        if training and is_cut:
+            measurement = as_cut_short(measurement, training)
+        elif training and training.stopped:
             require_steps(self.wanted, measurement.metrics, training)
             require_a_later_value(self.wanted, measurement, training)
-        notes = [*measurement.notes, *(caveats(self.wanted, training) if training else faults(events))]
+        notes = [*measurement.notes, *(caveats(self.wanted, training, is_cut) if training else faults(events))]
         if (ranks := proved_ranks(events)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
         seed = {SEED: str(self.seed)} if self.is_seeded else {}
@@ -185,11 +208,11 @@ class Command(Workload):
         stores = tracker_stores() if self.allow_trackers else []
         return (*self.allow_write, *paths_from(self.folder, [*outputs, *stores]))
 
-    def _rows(self, scratch: Path, output: Path) -> Iterator[FileRow]:
-        if self.metrics_file:
-            yield from self.metrics_file.rows(scratch)
-        for pattern in self.patterns:
-            yield from matching_rows(pattern, output)
+    def _rows(self, scratch: Path, output: Path, is_cut: bool) -> Iterator[FileRow]:
+        sources = [partial(self.metrics_file.rows, scratch)] if self.metrics_file else []
+        for rows in (*sources, *(partial(matching_rows, pattern, output) for pattern in self.patterns)):
+            with suppress(*[SetupError] if is_cut else []):  # its values may come only at the end
+                yield from rows()
 
     def _files_named_deeply(self, argv: Iterable[str]) -> tuple[Path, ...]:
         """No probe sees what a shell reads, so the files that its scripts name stand in for that."""
@@ -208,10 +231,19 @@ class Command(Workload):
         ]
 
     def _watchers(self, scratch: Path) -> Watchers:
+        is_about_evaluation = bool(self.wanted) and all(
+            name.startswith("eval_") and is_cost(self.metric(name)) for name in self.wanted
+        )
         return {
+            "exits": {},
             "guards.refusals": {},
             **guard_watchers(scratch, self.allow_trackers),
-            "steps.watcher": {"stop_after_steps": self.stop_after_steps},
+            "steps.watcher": {
+                "stop_after_steps": self.cut_after or self.stop_after_steps,
+                "ends_the_run": bool(self.cut_after) and not is_about_evaluation,
+                "ends_if_long": self.is_pilot,
+                "progress": scratch / PROGRESS_FILE,
+            },
         }
 
 

@@ -3,14 +3,12 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 from trainbisect_probe.steps.clock import WARM_UP_STEPS
-
-_LONGEST_WINDOW = 32  # in steps: more than a loader's workers, and fewer than lie between two checkpoints
 
 
 class BatchSource(Enum):
@@ -32,19 +30,12 @@ class Stretch:
 @dataclass(frozen=True)
 class Timing:
     each: tuple[float, ...]  # of each stretch
-    typical: float
+    overall: float  # all the work over all the time, so that a rare pause counts for as much as it costs
 
 
 def _timing(ratios: Sequence[tuple[float, float]]) -> Timing:
-    """The median over all windows of consecutive steps, each a third of the run.
-
-    A pause that comes once, as for a busy neighbour, lies in less than half of those. One that recurs lies in most: a
-    loader with four workers makes every fourth step wait, which a median over single steps would never see.
-    """
-    length = max(1, min(_LONGEST_WINDOW, len(ratios) // 3))
-    windows = (ratios[start : start + length] for start in range(len(ratios) - length + 1))
-    means = [sum(above for above, _ in window) / sum(below for _, below in window) for window in windows]
-    return Timing(tuple(above / below for above, below in ratios), statistics.median(means) if means else math.nan)
+    overall = sum(above for above, _ in ratios) / sum(below for _, below in ratios) if ratios else math.nan
+    return Timing(tuple(above / below for above, below in ratios), overall)
 
 
 @dataclass(frozen=True)
@@ -59,11 +50,14 @@ class Pace:
 
     @property
     def sample_rates(self) -> Timing:
-        return _timing([(each.samples, each.seconds) for each in self.stretches if each.samples])
+        return _timing(self._work(lambda stretch: stretch.samples))
 
     @property
     def token_rates(self) -> Timing:
-        return _timing([(each.tokens, each.seconds) for each in self.stretches if each.tokens])
+        return _timing(self._work(lambda stretch: stretch.tokens))
+
+    def _work(self, count: Callable[[Stretch], int]) -> list[tuple[float, float]]:
+        return [(count(each), each.seconds) for each in self.stretches if count(each)]
 
     @property
     def batch_size(self) -> int | None:
@@ -76,7 +70,8 @@ def pace_of(ranks: Sequence[Mapping[str, Any]], first_is_whole: bool) -> Pace:
     first = ranks[0]
     updates, seconds = Counter(first["steps"]), _by_step(first, first["seconds"])
     steps = [step for step in list(updates)[0 if first_is_whole else 1 :] if seconds[step] > 0]
-    steady = [step for step in list(updates)[WARM_UP_STEPS:] if seconds[step] > 0] or steps[-1:]
+    warm_up = WARM_UP_STEPS + first.get("eager_steps", 0)  # those that come before a CUDA graph's
+    steady = [step for step in list(updates)[warm_up:] if seconds[step] > 0] or steps[-1:]
     # A step that the scaler skipped saves the optimizer's time, and one that follows an evaluation includes that.
     evaluated = (step for step, log in first["logs"] if any(name.startswith("eval_") for name in log))
     skipped = {*first.get("skipped", ()), *(step + 1 for step in evaluated)}
@@ -92,7 +87,7 @@ def pace_of(ranks: Sequence[Mapping[str, Any]], first_is_whole: bool) -> Pace:
         )
         for group in _grouped(steady, updates)
     )
-    return Pace(tuple(stretches), source, warmed_up=len(updates) > WARM_UP_STEPS)
+    return Pace(tuple(stretches), source, warmed_up=len(updates) > warm_up)
 
 
 def _source(rank: Mapping[str, Any], steps: Sequence[int]) -> BatchSource | None:
@@ -122,7 +117,7 @@ def _by_step(rank: Mapping[str, Any], column: Sequence[float]) -> dict[int, floa
 
 
 def _grouped(steps: Sequence[int], updates: Mapping[int, int]) -> list[list[int]]:
-    """A median over single steps would never see a generator that is updated in every fifth."""
+    """Whole turns of the optimizers, so that a generator that is updated in every fifth step counts by its share."""
     most = max((updates[step] for step in steps), default=0)
     groups: list[list[int]] = [[]]
     for step in steps:

@@ -3,16 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from trainbisect.values.measurement import BATCH_SIZE, NAN_STEP, Measurement, Observation
+from trainbisect.values.measurement import BATCH_SIZE, MEAN_LOSS, NAN_STEP, RATE, STEP_SECONDS, Measurement, Observation
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.workloads.command.pace import BatchSource, Timing
 from trainbisect.workloads.command.training_run import TrainingRun, mean
 
-RATE = "samples_per_second"
 TOKEN_RATE = "tokens_per_second"
-STEP_SECONDS = "step_seconds"
 LOSS_SCALE = "loss_scale"
-MEAN_LOSS = "loss:mean"
 _TRAINERS_RATES = ("train_samples_per_second", "train_steps_per_second", "train_tokens_per_second")
 
 # Where each metric comes from, in the words that a user is shown.
@@ -27,10 +24,12 @@ _FROM_BATCHES = {
 HOOKS = frozenset({FROM_STEPS, _FROM_OPTIMIZER, _FROM_GRADIENT, *_FROM_BATCHES.values()})
 
 
-def with_step_metrics(measurement: Measurement, training: TrainingRun, requested: Sequence[str]) -> Measurement:
+def with_step_metrics(
+    measurement: Measurement, training: TrainingRun, requested: Sequence[str], prints_a_loss: bool
+) -> Measurement:
     """Add what the probe saw, unless the script itself prints a metric of that name."""
     metrics = dict(measurement.metrics)
-    for name, seen in (_speeds(training) | _losses(training, requested)).items():
+    for name, seen in (_speeds(training) | _losses(training, requested, prints_a_loss)).items():
         metrics.setdefault(name, seen)
     unread = {name: why for name, why in measurement.unread.items() if name not in metrics}
     facts, notes = dict(measurement.facts), list(measurement.notes)
@@ -43,13 +42,17 @@ def with_step_metrics(measurement: Measurement, training: TrainingRun, requested
         facts[NAN_STEP] = str(training.broken_steps[0])
         hidden = " The Trainer hides that in its logs, so a logged loss that covers such a step counts as NaN."
         notes.append(f"In some runs the loss is not finite at step {facts[NAN_STEP]}.{hidden * training.by_trainer}")
-    return replace(measurement, metrics=metrics, unread=unread, facts=facts, notes=tuple(notes))
+    measurement = replace(measurement, metrics=metrics, unread=unread, facts=facts, notes=tuple(notes))
+    stopped_after = training.steps if training.stopped else None
+    return replace(measurement, stopped_after=stopped_after, planned_steps=training.planned_steps)
 
 
-def caveats(wanted: Sequence[str], training: TrainingRun) -> Iterator[str]:
+def caveats(wanted: Sequence[str], training: TrainingRun, is_cut: bool) -> Iterator[str]:
     if not training.pace.warmed_up:
         for name in (each for each in (RATE, TOKEN_RATE, STEP_SECONDS) if each in wanted):
             yield f"Too few steps to leave out all the warm-up: {name} may show less speed than there is."
+    if is_cut:
+        return
     if training.stopped and not training.by_trainer:
         yield f"The script was ended after step {training.last_step}, so nothing that it would print later was read."
     elif training.stopped and (not wanted or set(wanted) & set(_TRAINERS_RATES)):
@@ -73,17 +76,19 @@ def _speeds(training: TrainingRun) -> dict[str, Observation]:
 
 
 def _timed(timing: Timing, origin: str, unit: str, judged: bool) -> Observation:
-    return Observation(timing.typical, unit, samples=timing.each, by_name_only=not judged, origin=origin)
+    return Observation(timing.overall, unit, samples=timing.each, by_name_only=not judged, origin=origin)
 
 
-def _losses(training: TrainingRun, requested: Sequence[str]) -> dict[str, Observation]:
+def _losses(training: TrainingRun, requested: Sequence[str], prints_a_loss: bool) -> dict[str, Observation]:
     losses = {}
-    # Only fp16 needs scaling, so anywhere else a change of scale is no news unless it was asked about.
-    if training.loss_scale is not None and (training.fp16 or LOSS_SCALE in requested):
-        losses[LOSS_SCALE] = Observation(training.loss_scale, origin=_FROM_GRADIENT)
-    # The script was ended before it could print its result, and a gate must not pass for lack of one.
-    if training.stopped and not training.by_trainer and training.losses:
-        losses[MEAN_LOSS] = Observation(mean(list(training.losses.values())), origin=FROM_STEPS)
+    # Only fp16 needs scaling, so a scale of 1 is news only beside a run that has another.
+    if training.loss_scale is not None:
+        is_news = training.fp16 or LOSS_SCALE in requested
+        losses[LOSS_SCALE] = Observation(training.loss_scale, by_name_only=not is_news, origin=_FROM_GRADIENT)
+    # A loop that was ended could not print its result, and a gate must not pass for lack of one.
+    if training.losses:
+        is_spare = prints_a_loss and (training.by_trainer or not training.stopped)
+        losses[MEAN_LOSS] = Observation(mean(list(training.losses.values())), by_name_only=is_spare, origin=FROM_STEPS)
     return losses
 
 

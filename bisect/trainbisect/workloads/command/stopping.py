@@ -1,18 +1,33 @@
-"""Refuses a metric that --stop-after-steps leaves with no meaning."""
+"""What the metrics of a run mean once it has been ended early."""
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from trainbisect.base.errors import SetupError
-from trainbisect.values.measurement import Measurement
-from trainbisect.values.probe_events import ProbeEvents
+from trainbisect.values.measurement import MEAN_LOSS, STEP_SECONDS, Measurement, Observation
+from trainbisect.values.probe_events import ProbeEvents, StepProgress
 from trainbisect.values.quantity import Quantity, meaning_of
 from trainbisect.workloads.command.metrics import base_name, step_of
-from trainbisect.workloads.command.step_metrics import faults
-from trainbisect.workloads.command.training_run import TrainingRun
+from trainbisect.workloads.command.step_metrics import FROM_STEPS, faults
+from trainbisect.workloads.command.training_run import TrainingRun, mean
 
 _FIRST_STEP = re.compile(r"(?i)(?<![a-z])(?:step|iter|iteration)[\"' :=#\[]{0,12}0*[01](?![0-9]|[.,][0-9])")
 _LATER_EPOCH = re.compile(r"(?i)epoch[\"' :=#\[]{0,12}0*(?:[2-9]|[1-9][0-9])")  # whose steps may count from 0 again
+_MOST_LOSSES_KEPT = 1000
+
+
+def of_a_pilot(blank: Measurement, progress: StepProgress) -> Measurement:
+    pace = {STEP_SECONDS: Observation(progress.step_seconds or 0.0, "s", origin=FROM_STEPS)}
+    return replace(blank, metrics=pace, from_script=True, stopped_after=progress.steps, planned_steps=progress.total)
+
+
+def as_cut_short(run: Measurement, training: TrainingRun) -> Measurement:
+    """What a script has printed by then depends on when it prints, so only the probe's metrics are judged unasked."""
+    metrics = {name: replace(each, by_name_only=True) if each.printed else each for name, each in run.metrics.items()}
+    if losses := list(training.losses.values()):
+        metrics[MEAN_LOSS] = Observation(mean(losses), samples=tuple(losses[:_MOST_LOSSES_KEPT]), origin=FROM_STEPS)
+    return replace(run, metrics=metrics)
 
 
 def require_a_loop(events: ProbeEvents) -> None:

@@ -14,12 +14,14 @@ STEP_LOSS = "step_loss"  # the loss that the probe saw, also where the script pr
 class TrainingRun:
     by_trainer: bool  # or else by the script's own loop, accelerate or Lightning
     last_step: int
+    steps: int  # fewer than that where it resumed from a checkpoint
+    planned_steps: int | None
     losses: Mapping[int, float]  # by global step, averaged over the ranks as the Trainer does
     logs: Mapping[int, Mapping[str, float]]  # what the Trainer logged, by global step
     pace: Pace
     loss_scale: float | None
     fp16: bool
-    stopped: bool  # by --stop-after-steps
+    stopped: bool  # by the probe
     sequence_first: bool  # the first dimension of the model's input may not be the batch
 
     def series(self, name: str) -> Mapping[int, float]:
@@ -55,6 +57,8 @@ def last_training(events: ProbeEvents) -> TrainingRun | None:
     return TrainingRun(
         by_trainer=by_trainer,
         last_step=max(first["steps"], default=0),
+        steps=len(set(first["steps"])),
+        planned_steps=first.get("total"),
         losses={step: mean([each[step] for each in losses if step in each]) for step in losses[0]},
         logs=dict(first["logs"]),
         pace=pace_of(ranks, first_is_whole=by_trainer),

@@ -1,14 +1,17 @@
 """Values that belong together, such as those of one line, and the metrics that a sequence of them gives."""
 
+import math
 import re
-from collections import deque
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from trainbisect.base.errors import SetupError
 from trainbisect.values.measurement import Observation
+from trainbisect.values.quantity import is_loss
 from trainbisect.workloads.logs.numbers import Number, parse_value
-from trainbisect.workloads.logs.reader import LONGEST_SERIES, MOST_NAMES, Printed
+from trainbisect.workloads.logs.reader import MOST_NAMES, Printed
+from trainbisect.workloads.logs.series import Series
+from trainbisect.workloads.logs.splits import is_held_out
 
 _STEP = re.compile(r"(?i)(?:.*[./])?_?(?:global[_ ])?(?:step|iter|iteration)")
 _LIKE_A_NUMBER = re.compile(r"[-+−]?\d[\d.,' ]*[^\d:/-]*|#.*")  # or a spreadsheet's error
@@ -42,32 +45,38 @@ def is_value(text: str) -> bool:
 
 @dataclass
 class _Column:
-    values: deque[float]  # back to the last that was no number, or in another unit
+    values: Series = field(default_factory=Series)
     number: Number | None = None
     text: str = ""
     origin: str = ""
 
-    def add(self, text: str, origin: str) -> None:
-        before, now = self.number, parse_value(text)
-        if not (now and before) or (now.resolution and now.unit != before.unit):
-            self.values.clear()
-        if now:
-            self.values.append(now.value)
-        self.number, self.text, self.origin = now, text, origin
+    def add(self, text: str, origin: str, step: int | None) -> None:
+        self.number, self.text, self.origin = parse_value(text), text, origin
+        if self.number:
+            self.values.add(self.number, step)
+        else:
+            self.values.restart()
 
 
 def summary(rows: Iterable[FileRow]) -> Printed:
-    """The last value of each name. Where that is no number, an earlier one never stands in for it."""
+    """Where the last value of a name is no number, an earlier one never stands in for it."""
     columns: dict[str, _Column] = {}
+    printed = Printed()
     for row in rows:
+        step = int(number) if (number := row.step) is not None and math.isfinite(number) else None
         for name, text in row.cells.items():
             if name not in columns and (is_value(text) or _LIKE_A_NUMBER.fullmatch(text)):
-                columns[name] = _Column(deque(maxlen=LONGEST_SERIES))
+                columns[name] = _Column()
             if name in columns:
-                columns[name].add(text, row.origin)
+                columns[name].add(text, row.origin, step)
+                if step is not None and is_loss(name) and not is_held_out(name):
+                    printed.steps.add(step)
         if len(columns) > MOST_NAMES:
             raise SetupError(f"{row.origin} brings the names to over {MOST_NAMES:,}", next_step="write fewer metrics")
-    printed = Printed()
+    return _with_columns(printed, columns)
+
+
+def _with_columns(printed: Printed, columns: Mapping[str, _Column]) -> Printed:
     meanings: dict[str, list[str]] = {}  # `loss` for `log_history.loss`
     for name, column in columns.items():
         _enter(printed, name, column)
@@ -87,10 +96,9 @@ def _enter(printed: Printed, name: str, column: _Column) -> None:
     if number is None:
         printed.unread[name] = f'"{column.text[:_LONGEST_QUOTE]}" is not a plain number ({column.origin})'
         return
-    printed.metrics[name] = Observation(
-        number.value, number.unit, number.resolution, origin=column.origin, printed=True
-    )
-    printed.series[name] = tuple(column.values)
+    value = column.values.value(name, number)
+    printed.metrics[name] = Observation(value, number.unit, number.resolution, origin=column.origin, printed=True)
+    printed.series[name] = column.values
 
 
 def laid_over(below: Printed, above: Printed) -> Printed:
@@ -101,4 +109,5 @@ def laid_over(below: Printed, above: Printed) -> Printed:
         above.metrics | {name: each for name, each in below.metrics.items() if name not in taken},
         above.series | {name: values for name, values in below.series.items() if name not in taken},
         above.unread | {name: why for name, why in below.unread.items() if name not in taken},
+        above.steps if above.steps.steps else below.steps,
     )

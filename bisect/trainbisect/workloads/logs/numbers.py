@@ -60,7 +60,7 @@ _UNIT = re.compile(
     rf" ?%|(?:(?: ?(?:{TIME_UNIT})(?: per | / ){_WORD}| ?{_WORD}(?: per | / )(?:{TIME_UNIT}))(?: per {_WORD})?"
     rf"|(?:{_WORD})?/(?:{TIME_UNIT})|{_WORD}(?:/{_WORD}){{1,2}}| {_WORD}(?:/{_WORD}){{1,2}}{_NO_NAME}"
     rf"|(?i:fps|[kmgtp]?flop?s?)| (?i:fps|[kmgtp]?flop?s?){_NO_NAME}"
-    rf"| ?(?:{TIME_UNIT}|[mx×KkMGT]|(?i:[kmgt]?i?b|bytes)|[GT]F|[kMG]?Hz|W))(?!\w|/[^\W\d]| {{0,40}}[:=])"
+    rf"| ?(?:{TIME_UNIT}|[KMGT]i|[mx×KkMGT]|(?i:[kmgt]?i?b|bytes)|[GT]F|[kMG]?Hz|W))(?!\w|/[^\W\d]| {{0,40}}[:=])"
 )
 _SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _OUT_OF = re.compile(r" ?/ {0,8}([0-9]{1,15})(?![\w/]|[.,][0-9])")

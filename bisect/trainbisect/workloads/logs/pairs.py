@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from trainbisect.values.quantity import meaning_of
+from trainbisect.values.quantity import is_loss, meaning_of
 from trainbisect.workloads.logs.numbers import Number, Unclear
 
 
@@ -29,6 +29,13 @@ class NamedNumber:
     split: str = ""  # the "Val" of a line that goes on to a bare "Acc"
     text: str = ""  # the number as it was printed
     line: str = ""
+    wording: int = 0  # a checksum of the words of its line
+    lead: int = 0  # the same, of those before it
+    step: int | None = None  # that its line names, if it is a loss
+
+    @property
+    def is_loss(self) -> bool:
+        return is_loss(self.name)
 
     @property
     def is_measured(self) -> bool:

@@ -2,37 +2,48 @@
 
 import itertools
 import re
-from collections import OrderedDict, deque
-from collections.abc import Iterable
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
-from trainbisect.values.measurement import Observation
+from trainbisect.values.measurement import Observation, PrintedLine
 from trainbisect.values.metric import is_speed
-from trainbisect.values.units import convert
+from trainbisect.values.quantity import is_loss
 from trainbisect.workloads.logs.names import short_name
-from trainbisect.workloads.logs.numbers import Unclear
+from trainbisect.workloads.logs.numbers import Number, Unclear
 from trainbisect.workloads.logs.pairs import NamedNumber, Role
 from trainbisect.workloads.logs.scanner import find_named_numbers
-from trainbisect.workloads.logs.splits import TRAIN, split_of
+from trainbisect.workloads.logs.series import Series
+from trainbisect.workloads.logs.splits import TRAIN, is_held_out, split_of
+from trainbisect.workloads.logs.steps import StepCount
 
-# A script that dumps its configuration prints a few hundred names. Past this, the longest unseen are forgotten.
+T = TypeVar("T")
+
 MOST_NAMES = 5_000
-# The latest values of each name. A long training run logs a few thousand.
-LONGEST_SERIES = 10_000
-# Over all names: about 30 MB.
-_MOST_VALUES = 1_000_000
+_MOST_MENTIONS = 5_000  # a printed configuration may name every class. Past this, the oldest of those are forgotten
+_MOST_KINDS_OF_LINE = 8  # for each name; the latest are kept
 _BEFORE_TRAINING = re.compile(r"(?i)(?:initial|starting|baseline) ")
+
+
+class TooManyNames(Exception):
+    pass
 
 
 @dataclass(frozen=True)
 class Printed:
     """What was read from a run's output or files."""
 
-    metrics: dict[str, Observation] = field(default_factory=dict)  # the last value of each name
-    # Every value of each metric in the last one's unit, back to a value that cannot be put in it.
-    series: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    metrics: dict[str, Observation] = field(default_factory=dict)
+    series: dict[str, Series] = field(default_factory=dict)  # of each of the metrics
     unread: dict[str, str] = field(default_factory=dict)  # why a name's last value was not read
+    steps: StepCount = field(default_factory=StepCount)
+
+    @property
+    def losses(self) -> dict[str, Series]:
+        """Each once, under its own name."""
+        own = (name for name, each in self.metrics.items() if not each.by_name_only)
+        return {name: self.series[name] for name in own if is_loss(name) and name in self.series}
 
     def mark_second_name(self, name: str, whole_name: str) -> None:
         """Judging both "loss" and the "final loss" that it stands for would make two findings of one change."""
@@ -47,17 +58,26 @@ class Printed:
 @dataclass
 class _Track:
     last: NamedNumber
-    values: deque[float]
     role: Role
-    unit: str = ""  # of the values
+    values: Series = field(default_factory=Series)
+    by_lead: dict[int, Series] = field(
+        default_factory=dict
+    )  # a step's time is not mixed with the total on a later line
+    by_wording: dict[int, tuple[int, NamedNumber]] = field(default_factory=dict)  # how many lines, and the last
     by_split: dict[str, "_Track"] = field(default_factory=dict)  # once the name has been printed for several
+
+    def value_at(self, pair: NamedNumber, number: Number) -> float:
+        # A progress bar ends with the rate of the whole.
+        series = self.by_lead.get(pair.lead) if self.role is Role.METRIC else None
+        return series.value(pair.name, number) if series else number.value
 
 
 def read_metrics(chunks: Iterable[bytes]) -> Printed:
-    """Read output that is cut into chunks anywhere, in bounded memory."""
+    """Read output that is cut into chunks anywhere, in bounded memory. Raises TooManyNames."""
     tracks: OrderedDict[str, _Track] = OrderedDict()
-    longest = LONGEST_SERIES
-    for count, pair in enumerate(find_named_numbers(chunks), 1):
+    mentions: dict[str, None] = {}
+    steps = StepCount()
+    for pair in find_named_numbers(chunks):
         name = pair.within + pair.name
         track = tracks.get(name)
         # `val_loss=0.3` in a checkpoint's path does not displace the metric of that name.
@@ -66,20 +86,22 @@ def read_metrics(chunks: Iterable[bytes]) -> Printed:
         if track is None or track.role < min(pair.role, Role.SETTING):
             if isinstance(pair.number, Unclear) and not pair.number.is_numeric:
                 continue
-            track = tracks[name] = _Track(pair, deque(maxlen=longest), pair.role)
-            if len(tracks) > MOST_NAMES:
-                tracks.popitem(last=False)
+            track = tracks[name] = _Track(pair, pair.role)
+            mentions.pop(name, None)
+            if pair.role is Role.MENTION:
+                mentions[name] = None
+            if len(mentions) > _MOST_MENTIONS:
+                del mentions[oldest := next(iter(mentions))], tracks[oldest]
+            if len(tracks) - len(mentions) > MOST_NAMES:
+                raise TooManyNames
         tracks.move_to_end(name)
         _record_by_split(track, pair)
         _record(track, pair)
         if name.startswith(("final ", "Final ")):
             _end_series(tracks.get(name.partition(" ")[2]), pair)
-        if count % (_MOST_VALUES // 10) == 0 and sum(len(one.values) for one in tracks.values()) > _MOST_VALUES:
-            longest = _MOST_VALUES // len(tracks)
-            for one in tracks.values():
-                for part in (one, *one.by_split.values()):
-                    part.values = deque(part.values, maxlen=longest)
-    return _summary(tracks)
+        if pair.step is not None and pair.is_loss and not is_held_out(f"{pair.split} {name}"):
+            steps.add(pair.step)
+    return replace(_summary(tracks), steps=steps)
 
 
 def _record(track: _Track, pair: NamedNumber) -> None:
@@ -87,26 +109,31 @@ def _record(track: _Track, pair: NamedNumber) -> None:
     changes = track.role is Role.SETTING and number != track.last.number
     track.role = Role.METRIC if changes else max(track.role, pair.role)
     track.last = pair
-    if isinstance(number, Unclear):
-        track.values.clear()
-        return
-    value: float | None = number.value
-    if number.resolution and number.unit != track.unit:
-        value = convert(number.value, number.unit, track.unit) if track.values else None
-    if value is None:
-        track.values.clear()
-        track.unit, value = number.unit, number.value
-    track.values.append(value)
+    of_its_lead = _keep(track.by_lead, pair.lead, track.by_lead.get(pair.lead) or Series())
+    _keep(track.by_wording, pair.wording, (track.by_wording.get(pair.wording, (0,))[0] + 1, pair))
+    for series in (track.values, of_its_lead):
+        if isinstance(number, Unclear):
+            series.restart()
+        else:
+            series.add(number, pair.step)
+
+
+def _keep(latest: dict[int, T], key: int, value: T) -> T:
+    latest.pop(key, None)
+    latest[key] = value
+    if len(latest) > _MOST_KINDS_OF_LINE:
+        del latest[next(iter(latest))]
+    return value
 
 
 def _record_by_split(track: _Track, pair: NamedNumber) -> None:
     if not track.by_split and (pair.split == track.last.split or split_of(pair.split) == split_of(track.last.split)):
         return
     if not track.by_split:
-        track.by_split[split_of(track.last.split)] = replace(track, values=track.values.copy(), by_split={})
-    if (split := split_of(pair.split)) not in track.by_split:
-        track.by_split[split] = _Track(pair, deque(maxlen=track.values.maxlen), pair.role)
-    _record(track.by_split[split], pair)
+        by_lead = {lead: series.copy() for lead, series in track.by_lead.items()}
+        first = _Track(track.last, track.role, track.values.copy(), by_lead, dict(track.by_wording))
+        track.by_split[split_of(track.last.split)] = first
+    _record(track.by_split.setdefault(split_of(pair.split), _Track(pair, pair.role)), pair)
 
 
 def _with_split(name: str, track: _Track) -> str:
@@ -179,12 +206,18 @@ def _enter(printed: Printed, name: str, track: _Track) -> None:
     if isinstance(number, Unclear):
         printed.unread[name] = f'{name} was printed as "{track.last.text}", which {number.reason}'
         return
-    unit = number.unit if number.resolution else track.unit
-    printed.metrics[name] = Observation(number.value, unit, number.resolution, origin=track.last.line, printed=True)
-    printed.series[name] = _series(track, unit)
+    unit, value = number.unit if number.resolution else track.values.unit, track.value_at(track.last, number)
+    origin = track.last.line
+    if value != number.value and number.resolution:
+        origin = f"{track.by_lead[track.last.lead].count:,} lines such as: {origin}"
+    lines = tuple(_lines(track, unit))
+    printed.metrics[name] = Observation(value, unit, number.resolution, origin=origin, printed=True, lines=lines)
+    printed.series[name] = track.values
 
 
-def _series(track: _Track, unit: str) -> tuple[float, ...]:
-    if unit == track.unit:
-        return tuple(track.values)
-    return tuple(value for each in track.values if (value := convert(each, track.unit, unit)) is not None)
+def _lines(track: _Track, unit: str) -> Iterator[PrintedLine]:
+    for wording, (count, pair) in track.by_wording.items():
+        if isinstance(pair.number, Number):
+            own = replace(pair.number, value=track.value_at(pair, pair.number))
+            if number := own if own.unit == unit or not own.resolution else own.in_unit(unit):
+                yield PrintedLine(wording, count, number.value)

@@ -1,6 +1,7 @@
 """Finds the pairs of a name and a number in a stream of output."""
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from trainbisect.workloads.logs.pairs import NamedNumber
 from trainbisect.workloads.logs.roles import Roles
 from trainbisect.workloads.logs.spaced import SpacedNumbers
 from trainbisect.workloads.logs.splits import mark_splits
+from trainbisect.workloads.logs.steps import step_in
 
 # The Trainer pads its names and values into columns.
 _PADDING = 80
@@ -34,6 +36,7 @@ _EVENT = re.compile(
 _LIST_END = re.compile(r" ?\]{1,3}")
 _ARROW = re.compile(r" ?(?:[-=]{1,3}>|→) ?(?=-?[0-9]{1,20}\.[0-9]|nan|inf)")
 _AT_THE_START = re.compile(rf"(?=[0-9]){OPENING}")
+_NO_LETTER = re.compile(r"[\W\d_]+")
 _HAS_A_NUMBER = re.compile(r"[0-9{}]|(?i:nan|inf|none|null|n/a)")
 # Lines of a printed dictionary are indented, or start with a key or a bracket.
 _OTHER_LINE = re.compile(r"[^\s\"'{}\]]")
@@ -53,7 +56,20 @@ def find_named_numbers(chunks: Iterable[bytes]) -> Iterator[NamedNumber]:
         roles.assign(line, pairs)
         if pairs:
             mark_splits(line, pairs)
+            _mark_line(line, pairs)
         yield from pairs
+
+
+def _mark_line(line: str, pairs: list[NamedNumber]) -> None:
+    checksum = position = 0
+    for pair in pairs:
+        checksum = pair.lead = zlib.crc32(_NO_LETTER.sub("", line[position : pair.start]).encode(), checksum)
+        position = pair.end
+    # So few bits that they cannot confirm a guess at a secret in the line.
+    wording = zlib.crc32(_NO_LETTER.sub("", line[position:]).encode(), checksum) & 0xFFFF
+    step = step_in(line) if any(pair.is_loss for pair in pairs) else None
+    for pair in pairs:
+        pair.wording, pair.step = wording, step
 
 
 class _Line:

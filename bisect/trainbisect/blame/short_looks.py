@@ -1,0 +1,117 @@
+"""In what do the two ends of a range plainly differ, after one run of each and a few more? This only steers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.lapses import lapsed_metrics
+from trainbisect.experiment.ends import Ends, metrics_at
+from trainbisect.search.ends import run_the_ends
+from trainbisect.search.equality import same
+from trainbisect.search.glance import glance
+from trainbisect.search.pair_test import PairAnswer
+from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_RUNS_OF_A_GLANCE, PLAIN_CHANGE
+from trainbisect.values.measurement import (
+    ALWAYS_MEASURED,
+    MEAN_LOSS,
+    PROCESS_TOLERANCE,
+    RATE,
+    STEP_SECONDS,
+    STEPS_TRAINED,
+    WALL_SECONDS,
+)
+from trainbisect.values.metric import Metric, is_speed, is_varying_cost
+from trainbisect.values.progress import Phase
+from trainbisect.values.quantity import is_loss
+from trainbisect.values.revision import Revision
+from trainbisect.workloads.logs.splits import is_held_out
+
+_STEPS_TO_SPARE = 2  # after the first at which the losses part
+
+
+class ShortLook:
+    def __init__(self, bisector: Bisector, revisions: tuple[Revision, Revision], ends: Ends) -> None:
+        self._bisector, self._experiment, self._revisions = bisector, bisector.experiment, revisions
+        self._options, self.ends = bisector.options, ends
+        self._asked = self._metrics(self._options.metrics or self._experiment.workload.wanted)
+        self._is_short = self._experiment.steps is not None
+
+    @cached_property
+    def candidates(self) -> list[Metric]:
+        names = metrics_at(self.ends)
+        names = [name for name in names if name not in ALWAYS_MEASURED] or names
+        return self._asked or [*self._metrics(names), *lapsed_metrics(self._experiment, self.ends, names)]
+
+    @property
+    def compares_like_with_like(self) -> bool:
+        """False where one end is over by now and the other is not, and the user asked about their results."""
+        return not self._asked or len({bool(end.stopped_after) for end in self.ends if not end.failure}) < 2
+
+    @property
+    def awaits_a_training_loss(self) -> bool:
+        return all(is_loss(each.name) and not is_held_out(each.name) for each in self._asked)
+
+    def differing(self) -> list[Metric]:
+        """Empty unless all the metrics that the user named are among them."""
+        given = [each for each in self.candidates if self._is_given(each)]
+        if any(end.failure for end in self.ends):
+            return given[:1] or self._metrics([STEPS_TRAINED])  # each would find the same failure
+        if self._options.metrics:
+            is_plain = given == self._asked and all(self._differs(each, self._least(each)) for each in given)
+            return given if is_plain and not any(map(self._prints_alone, given)) else []
+        found: list[Metric] = []
+        for metric in sorted(given, key=lambda each: bool(each.noisy)):
+            # Single runs often differ in a timing by chance, so beside a change it takes a larger sign to spend runs.
+            sign = PROCESS_TOLERANCE if found and metric.noisy else 0.0
+            if not (self._are_same(metric, sign) or self._prints_alone(metric)):
+                found += [metric] if self._differs(metric, self._least(metric)) else []
+        return found
+
+    def stand_in(self) -> Metric | None:
+        """What differs already, and may lead to the same culprit as the metrics that were asked for."""
+        names = [MEAN_LOSS] if any(not is_varying_cost(each) for each in self._asked) else []
+        if any(is_speed(each.name, each.unit) and not self._is_given(each) for each in self._asked):
+            names.append(RATE if all(end.has(RATE) for end in self.ends) else STEP_SECONDS)
+        metrics = filter(self._is_given, map(self._experiment.metric, names))
+        return next((each for each in metrics if self._differs(each, DEFAULT_MIN_EFFECT if each.noisy else 0.0)), None)
+
+    def steps_that_show(self, metrics: Sequence[Metric]) -> int:
+        """Fewer than were made only for the loss, where that repeats exactly."""
+        made, (good, bad) = self._experiment.steps or 0, (accumulate(end.samples(MEAN_LOSS)) for end in self.ends)
+        if [each.name for each in metrics] != [MEAN_LOSS] or self._bisector.runs_of(
+            *self._revisions, metrics[0]
+        ).is_noisy:
+            return made
+        least = self._least(metrics[0])
+        parted = (step for step, sums in enumerate(zip(good, bad, strict=False), 1) if not same(*sums, 2 * least))
+        return next(parted, made) + _STEPS_TO_SPARE
+
+    def _differs(self, metric: Metric, size: float) -> bool:
+        if self._are_same(metric, size):
+            return False
+        runs = self._bisector.runs_of(*self._revisions, metric)
+        if run_the_ends(runs):
+            return False
+        seen = glance(runs, (0, 1), (size, -size), MOST_RUNS_OF_A_GLANCE, phase=Phase.COMPARING_ENDS)
+        return seen.answer is PairAnswer.DIFFERENT
+
+    def _prints_alone(self, metric: Metric) -> bool:
+        """Whether a printed result has the same losses behind it at both ends, so that only its step may differ."""
+        is_printed = any(end.metrics[metric.name].lines for end in self.ends) and not is_varying_cost(metric)
+        return self._is_short and is_printed and self._are_same(self._experiment.metric(MEAN_LOSS), 0.0)
+
+    def _are_same(self, metric: Metric, size: float) -> bool:
+        good, bad = (end.value(metric.name) for end in self.ends)
+        return same(good, bad, size)
+
+    def _least(self, metric: Metric) -> float:
+        return self._options.min_effect or (DEFAULT_MIN_EFFECT if metric.noisy else PLAIN_CHANGE)
+
+    def _is_given(self, metric: Metric) -> bool:
+        """The time of a short run is mostly start-up, where a change may be nothing beside the whole."""
+        is_start_up = self._is_short and metric.name == WALL_SECONDS
+        return not is_start_up and all(end.failure or end.has(metric.name) for end in self.ends)
+
+    def _metrics(self, names: Sequence[str]) -> list[Metric]:
+        return [self._options.directed(self._experiment.metric(name)) for name in dict.fromkeys(names)]

@@ -1,0 +1,89 @@
+"""`find ..BAD`: goes back in growing strides, until a revision differs from the bad one."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from trainbisect.base.errors import SetupError
+from trainbisect.base.formatting import counted
+from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.short_looks import ShortLook
+from trainbisect.commands.find_in_range import find_in_range
+from trainbisect.experiment.lengths import Lengths
+from trainbisect.experiment.opening import open_experiment
+from trainbisect.history.choice import open_history
+from trainbisect.values.budget import Budget
+from trainbisect.values.options import FindRequest
+from trainbisect.values.progress import Observer
+from trainbisect.values.records.search import SearchRecord, Verdict
+from trainbisect.values.revision import Revision
+
+_MOST_FAILURES = 3  # in a row. Beyond them, the workload is taken not to run on older revisions
+
+
+def look_back(request: FindRequest, budget: Budget, observer: Observer) -> SearchRecord:
+    with closing(open_history(request.options)) as history:
+        bad = history.resolve(request.bad)
+        line = history.first_parents(bad)
+        earlier = [(stride, history.resolve(line[-1 - stride])) for stride in _strides(len(line) - 1)]
+    if not earlier:
+        raise SetupError(f"there is nothing before {bad.label}", next_step="git fetch --unshallow, or a later revision")
+    looks = _Looks(request, bad, budget, observer)
+    record = None
+    for stride, good in looks.worth_a_search(earlier):
+        record = find_in_range(replace(request, good=good.id), budget.rest(), observer)
+        note = f"It looked back {counted(stride, bad.noun)}, to {good.label} of {good.date:%Y-%m-%d}."
+        if record.verdict is not Verdict.NO_CHANGE:
+            break
+        note += looks.why_no_further
+    assert record is not None
+    return replace(record, notes=(note, *record.notes), hunk_runs=budget.used - len(record.measurements))
+
+
+def _strides(length: int) -> list[int]:
+    return sorted({min(2**power, length) for power in range(length.bit_length() + 1)} - {0})
+
+
+class _Looks:
+    def __init__(self, request: FindRequest, bad: Revision, budget: Budget, observer: Observer) -> None:
+        self._request, self._bad, self._budget, self._observer = request, bad, budget, observer
+        self._errors: list[SetupError] = []  # since the last revision that ran
+
+    def worth_a_search(self, earlier: list[tuple[int, Revision]]) -> Iterator[tuple[int, Revision]]:
+        """Each that seems to differ. Then the oldest that runs, since a look can miss what a search finds."""
+        oldest = offered = None
+        for stride, revision in earlier:
+            if len(self._errors) == _MOST_FAILURES or (oldest and self._budget.used > self._budget.limit / 2):
+                break
+            self._observer.say(f"looking back {counted(stride, self._bad.noun)}, at {revision.label}")
+            try:
+                differs = self._differs(revision)
+            except SetupError as error:
+                self._errors.append(error)
+                continue
+            oldest, self._errors = (stride, revision), []
+            if differs:
+                yield (offered := oldest)
+        if oldest is None:
+            raise self._errors[0]
+        if oldest != offered:
+            yield oldest
+
+    @property
+    def why_no_further(self) -> str:
+        return f" Further back, {self._errors[0].cause}." if self._errors else ""
+
+    def _differs(self, old: Revision) -> bool:
+        with open_experiment(self._request.options, self._budget.rest(), self._observer) as experiment:
+            lengths = Lengths(experiment, old, self._bad)
+            try:
+                ends = next(lengths.short(), None) or lengths.whole()
+            except SetupError:
+                failures = [run.failure for run in experiment.measurements]
+                if len(failures) > 1 and all(each and each.is_evidence for each in failures):
+                    return False  # it fails there too
+                raise
+            if failure := ends[0].failure:
+                raise SetupError(f"the workload fails at {old.label}: {failure.text}", next_step="name a good end")
+            look = ShortLook(Bisector(experiment, self._request.options.verdict), (old, self._bad), ends)
+            return bool(look.differing() or (experiment.steps and look.stand_in()))

@@ -1,0 +1,84 @@
+"""Runs the two ends of a range in growing lengths, so that a long training is run only as far as it must be."""
+
+import math
+from collections.abc import Iterator
+
+from trainbisect.base.formatting import counted
+from trainbisect.experiment.ends import Ends, require_one_to_work, run_ends
+from trainbisect.experiment.experiment import Experiment
+from trainbisect.values.measurement import STEP_SECONDS, STEPS_TRAINED, Measurement
+from trainbisect.values.revision import Revision
+from trainbisect_probe.steps.progress import LONG_SECONDS, LONG_STEPS
+
+_LEAST_SECONDS = 2.0  # of training. Any less saves little beside the start-up
+_FIRST_STEPS = 12  # the warm-up, and enough after it for a speed
+_GROWTH = 4  # so that all the shorter runs of an end together take a third of the longest
+_LARGEST_SHARE = _FIRST_STEPS / LONG_STEPS  # of the whole training, beyond which it is run whole
+
+
+class Lengths:
+    """The experiment stays at the length that was asked for last. A training that is not long is only run whole."""
+
+    def __init__(self, experiment: Experiment, good: Revision, bad: Revision) -> None:
+        self._experiment, self._revisions = experiment, (good, bad)
+        self._whole: Ends | None = None
+        self._step_seconds = 0.0
+        self._total = math.inf
+
+    def short(self) -> Iterator[Ends]:
+        experiment = self._experiment
+        experiment.plan(*self._revisions)
+        if not (experiment.shortens and experiment.workload.may_be_shortened):
+            return
+        with experiment.piloting():
+            pilots = run_ends(experiment, *self._revisions)
+        if (long := next(filter(_is_long, experiment.measurements), None)) is None:
+            self._whole = pilots[0], pilots[1]
+            return
+        self._step_seconds = long.metrics[STEP_SECONDS].value
+        self._total = long.planned_steps or (math.inf if long.stopped_after else long.metrics[STEPS_TRAINED].value)
+        steps = max(_FIRST_STEPS, self.fewest_steps)
+        while self.share_of(steps) <= _LARGEST_SHARE and experiment.budget.left >= 2 * len(self._revisions):
+            ends = self.at(steps)
+            if not any(run.stopped_after for run in experiment.measurements):
+                experiment.steps, self._whole = None, ends
+                return
+            if any(run.failure and run.stopped_after for run in ends):  # perhaps only because it was cut short
+                return
+            yield ends
+            steps *= _GROWTH
+
+    def at(self, steps: int) -> Ends:
+        of_all = f" of {self._total:,.0f}" if self._total < math.inf else ""
+        self._experiment.observer.say(f"comparing the ends over the first {counted(steps, 'step')}{of_all}")
+        self._experiment.cut_to(steps)
+        good, bad = run_ends(self._experiment, *self._revisions)
+        return good, bad
+
+    def whole(self) -> Ends:
+        """Call it after `short`."""
+        if self._whole is None:
+            if self._step_seconds:
+                self._experiment.observer.say("going on with whole runs")
+                self._experiment.cut_to(None)
+            good, bad = run_ends(self._experiment, *self._revisions)
+            self._whole = good, bad
+        require_one_to_work(self._whole)
+        return self._whole
+
+    @property
+    def fewest_steps(self) -> int:
+        """That are worth a run, as a round number."""
+        return int(float(f"{math.ceil(_LEAST_SECONDS / self._step_seconds):.2g}"))
+
+    def share_of(self, steps: int) -> float:
+        """Of the whole training; 0 while its length is not known."""
+        return steps / self._total
+
+
+def _is_long(run: Measurement) -> bool:
+    """A pilot that was ended, or a whole run, as the journal may give."""
+    if not run.has(STEP_SECONDS):
+        return False
+    steps = run.metrics[STEPS_TRAINED].value if run.has(STEPS_TRAINED) else 0
+    return bool(run.stopped_after) or (steps >= LONG_STEPS and steps * run.metrics[STEP_SECONDS].value >= LONG_SECONDS)

@@ -1,0 +1,33 @@
+"""Keeps a printed name to the lines that the first run gave it on."""
+
+from dataclasses import replace
+
+from trainbisect.values.measurement import Measurement, Observation, PrintedLine
+
+
+class FirstLines:
+    """Otherwise the commit that adds "an untrained copy: loss = 9.1" to the end of the log would be blamed."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, tuple[PrintedLine, ...]] = {}
+
+    def kept(self, run: Measurement) -> Measurement:
+        metrics, unread = dict(run.metrics), {}
+        for name, each in run.metrics.items():
+            if each.lines:
+                first = self._lines.setdefault(each.whole_name or name, each.lines)
+                if (kept := _from_known_lines(each, first)) is None:
+                    unread[name] = f"{name} ends on one kind of line in one run, which another does not print"
+                else:
+                    metrics[name] = kept
+        return replace(run, metrics=metrics).with_unread(unread)
+
+
+def _from_known_lines(seen: Observation, first: tuple[PrintedLine, ...]) -> Observation | None:
+    known = [line for line in seen.lines if any(line.wording == each.wording for each in first)]
+    bound = next((line for line in known if line.wording == first[-1].wording), None)
+    if len(known) == len(seen.lines):
+        return seen if bound else None
+    # Where the old lines have become fewer, the new ones are those in other words.
+    is_reworded = bound is None or bound.count < first[-1].count
+    return seen if is_reworded else replace(seen, value=known[-1].value)
