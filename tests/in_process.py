@@ -1,9 +1,10 @@
 """Experiments whose runs are calls of a function. All above the worker is the real code, at its defaults.
 
-A run is `run(revision, launcher)`. It returns the metrics by name, or a Failure.
+A run is `run(revision, launcher)`. It returns the metrics by name, or a Failure. Where the training is long,
+it is `run(revision, launcher, steps)`, with None for a whole run.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,8 @@ from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.launch import Launcher
 from trainbisect.values.measurement import (
+    STEP_SECONDS,
+    STEPS_TRAINED,
     Environment,
     Measurement,
     Observation,
@@ -75,6 +78,9 @@ class _Line(History):
 class _Function(Workload):
     wanted: tuple
     is_built_in: bool
+    total_steps: int | None  # of a long training
+    steps: int | None = None
+    is_pilot: bool = False
     description = fingerprint = "a function"
     launch = read = None
 
@@ -84,6 +90,16 @@ class _Function(Workload):
     @property
     def ignores_start_up(self):
         return self.is_built_in
+
+    @property
+    def may_be_shortened(self):
+        return self.total_steps is not None
+
+    def as_pilot(self):
+        return replace(self, is_pilot=True)
+
+    def cut_short(self, steps):
+        return replace(self, steps=steps)
 
 
 class _OneEnvironment(EnvironmentPool):
@@ -104,7 +120,13 @@ class _InProcess(Worker):
 
     def measure(self, spec, pool):
         launcher = spec.warm.launcher if spec.warm else Launcher.COLD
-        result, group = self._run(spec.revision, launcher), TimingGroup(launcher=launcher)
+        workload, group = spec.workload, TimingGroup(launcher=launcher)
+        if workload.is_pilot:
+            pace = {STEP_SECONDS: Observation(1.0)}
+            return Measurement(spec.revision.id, "one", pace, stopped_after=3, planned_steps=workload.total_steps)
+        result = self._run(spec.revision, launcher, *([workload.steps] if workload.total_steps else []))
+        if workload.total_steps and not isinstance(result, Failure):
+            result = {STEPS_TRAINED: Observation(workload.steps or workload.total_steps, by_name_only=True), **result}
         if isinstance(result, Failure):
             return Measurement(spec.revision.id, "one", {}, result, 1.0, group)
         is_lost = (needs_cold_start if spec.warm.timed else is_varying_cost) if spec.warm else lambda metric: False
@@ -113,7 +135,7 @@ class _InProcess(Worker):
             for name, value in result.items()
             if not is_lost(spec.workload.metric(name))
         }
-        return Measurement(spec.revision.id, "one", metrics, None, 1.0, group)
+        return Measurement(spec.revision.id, "one", metrics, None, 1.0, group, stopped_after=workload.steps)
 
     def observe(self, spec, pool, watchers):
         return Measurement(spec.revision.id, "one", {}), ProbeEvents(())
@@ -132,9 +154,9 @@ class _NoJournal:
 class InProcess:
     """One call of the tool. Without a seed it uses the real journal, and the seed that is kept there."""
 
-    def __init__(self, run, *metrics, seed=None, history=None, built_in=False, observer=None, **verdict):
+    def __init__(self, run, *metrics, seed=None, history=None, built_in=False, observer=None, steps=None, **verdict):
         self.options = VerdictOptions(metrics, **verdict)
-        history, workload, worker = history or _Line(), _Function(metrics, built_in), _InProcess(run)
+        history, workload, worker = history or _Line(), _Function(metrics, built_in, steps), _InProcess(run)
         replay = Replay(history, workload, Options(verdict=self.options)) if seed is None else _NoJournal(seed)
         budget = Budget(self.options.max_measurements or Settings.max_measurements, outlasts_interrupt=True)
         executor = Executor([worker], 1, TurnLock(), worker)

@@ -15,3 +15,8 @@ def judged_values(run):
 
 def second_names(run):
     return {name: each.whole_name for name, each in run.metrics.items() if each.by_name_only and each.whole_name}
+
+
+def sums(printed):
+    """How many finite values each name had, and their sum."""
+    return {name: (series.count, series.total) for name, series in printed.series.items()}

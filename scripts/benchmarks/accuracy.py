@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from accuracy_rows import ROWS, Row
+from accuracy_rows import LONG_STEPS, LOSS, ROWS, Row
 from peers import asv_find, git_bisect
 from simulation import CRASH, Bench
 
@@ -27,6 +27,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.commands.compare import MOST_MEASUREMENTS
 from trainbisect.values.change import Outcome
 from trainbisect.values.launch import Launcher
+from trainbisect.values.measurement import MEAN_LOSS
 from trainbisect.values.metric import Failure, Value, finite
 from trainbisect.values.records.search import Verdict
 from trainbisect.values.revision import Revision
@@ -115,11 +116,17 @@ class _Case:
 
     def _call(self, bench: Bench, command: Callable[[InProcess], T], **options: object) -> T:
         """A command that stops because its first run of both ends crashed is given again, as a user would."""
-        name = self._row.metric.name
+        row, name = self._row, self._row.metric.name
+        options["steps"] = row.shows_from and LONG_STEPS
 
-        def run(revision: Revision, launcher: Launcher) -> dict[str, Value] | Failure:
-            value = bench(int(revision.id), launcher)
-            return value if isinstance(value, Failure) else {name: value}
+        def run(revision: Revision, launcher: Launcher, steps: int | None = None) -> dict[str, Value] | Failure:
+            at = int(revision.id)
+            value = bench(0 if steps and steps < (row.shows_from or 0) else at, launcher)
+            if isinstance(value, Failure):
+                return value
+            if steps and name == LOSS.name:  # which comes only at the end
+                return {MEAN_LOSS: value * (1.01 if row.has_a_decoy and at >= self._traced[2] else 1)}
+            return {name: value}
 
         while True:
             with suppress(SetupError):

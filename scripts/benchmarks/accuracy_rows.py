@@ -26,6 +26,9 @@ class Row:
     commits: int = 829  # from the loss of gradient scaling on XLA to its repair
     metric: Metric = SPEED
     is_gate: bool = False  # `compare` judges two revisions, in place of `find`
+    # For a long training, which `find` may cut short: the step from which the change shows.
+    shows_from: int | None = None
+    has_a_decoy: bool = False  # an innocent commit changes the losses, but not the metric
 
 
 _UNSTEADY = Conditions(0.03, drift=0.08, stalls=0.05)
@@ -92,4 +95,19 @@ _HARD = [
     *_hard("fork-server-timed", Conditions(0.02, schedule=("at_random", 0.5), slow=0.92, by_interpreter=True)),
     *_hard("threefold", Conditions(0.02, schedule=("at_random", 0.5), slow=1 / 3), least_right=0.0),
 ]
-ROWS = [*_ORDINARY, *_HARD]
+LONG_STEPS = 3000
+_LONG = Row("long", Conditions(0.05), 0.3, 0.95, 0.01, None, most_missed=0.02, commits=300, shows_from=1)
+_LONG_EVAL = replace(_LONG, name="long-eval", conditions=Conditions(), drop=-0.1, metric=LOSS)
+_SHORTENED = [
+    _LONG,
+    replace(_LONG, name="long-10", drop=0.1),
+    replace(_LONG, name="long-late", shows_from=LONG_STEPS * 9 // 10),
+    replace(_LONG, name="long-flat", drop=0.0),
+    replace(_LONG, name="long-flat-drift", conditions=_UNSTEADY, drop=0.0),
+    replace(_LONG_EVAL, name="long-loss", metric=replace(LOSS, name="loss:mean"), shows_from=100),
+    _LONG_EVAL,
+    replace(_LONG_EVAL, name="long-eval-noisy", conditions=Conditions(0.01)),
+    replace(_LONG_EVAL, name="long-eval-decoy", has_a_decoy=True, shows_from=LONG_STEPS),
+    replace(_LONG_EVAL, name="long-eval-decoy-flat", has_a_decoy=True, drop=0.0),
+]
+ROWS = [*_ORDINARY, *_HARD, *_SHORTENED]

@@ -13,6 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from contestants import Course, Result, asv_find, git_bisect, limit_of, run, trainbisect_find
+from long_race import PLANTS, race
 
 from trainbisect.commands.requests.options import options_from
 from trainbisect.config.folders import cache_folder
@@ -84,6 +85,15 @@ def survey(options: argparse.Namespace, scratch: Path) -> Course:
     return Course(repo, good.id, bad.id, last < first, options.metric, script, arguments, installation.python, lock)
 
 
+def long_race(options: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+        os.environ["TRAINBISECT_CACHE"] = str(Path(scratch, "cache"))
+        results, culprit = race(options.long, Path(scratch), [options.only] if options.only else ["trainbisect", "git"])
+    for name, result in results.items():
+        print(f"{name:<30}{result.seconds:>8.1f} s{result.runs:>4} runs  {result.answer[:9]}")
+    return 0 if all(set(result.answer.split()) == {culprit} for result in results.values()) else 1
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("range", nargs="?", metavar="GOOD..BAD")
@@ -93,6 +103,8 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
     parser.add_argument("--shortcuts", action="store_true", help="also time trainbisect with --cold")
     parser.add_argument("--jobs", help="also time trainbisect with so many workers")
+    parser.add_argument("--long", choices=PLANTS, help="one round with a training of two minutes, and this planted")
+    parser.add_argument("--only", choices=("trainbisect", "git"), help="with --long: leave the other out")
     parser.add_argument("--without-asv", action="store_true")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
@@ -101,6 +113,8 @@ def main() -> int:
 
     os.environ.setdefault("UV_CACHE_DIR", str(cache_folder() / "uv"))
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if options.long:
+        return long_race(options)
     contestants = {"trainbisect": trainbisect_find, "git bisect": git_bisect}
     if not options.without_asv:
         contestants["asv find"] = asv_find

@@ -241,8 +241,13 @@ class Experiment:
 
     def _make(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         spec, worker = self._spec(request, choice), request.worker
-        self._seed += 1
-        measurement = worker.measure(spec, self.pool)
+        self._seed = following = self._seed + 1
+        try:
+            measurement = worker.measure(spec, self.pool)
+        except CannotStartWarm:
+            if self._seed == following:  # the cold run takes this seed, so that a resumed search leaves no other gaps
+                self._seed -= 1
+            raise
         if request.crowded and measurement.failure and lacked_resources(measurement.failure):
             raise Contention
         group = TimingGroup(self._call, worker.id, request.crowded, measurement.timing_group.launcher)

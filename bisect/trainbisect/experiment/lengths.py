@@ -51,7 +51,7 @@ class Lengths:
     def at(self, steps: int) -> Ends:
         of_all = f" of {self._total:,.0f}" if self._total < math.inf else ""
         self._experiment.observer.say(f"comparing the ends over the first {counted(steps, 'step')}{of_all}")
-        self._experiment.cut_to(steps)
+        self._cut_to(steps)
         good, bad = run_ends(self._experiment, *self._revisions)
         return good, bad
 
@@ -60,11 +60,15 @@ class Lengths:
         if self._whole is None:
             if self._step_seconds:
                 self._experiment.observer.say("going on with whole runs")
-                self._experiment.cut_to(None)
+                self._cut_to(None)
             good, bad = run_ends(self._experiment, *self._revisions)
             self._whole = good, bad
         require_one_to_work(self._whole)
         return self._whole
+
+    def _cut_to(self, steps: int | None) -> None:
+        self._experiment.cut_to(steps)
+        self._experiment.observer.watching(self._experiment.workload.wanted)
 
     @property
     def fewest_steps(self) -> int:
@@ -81,4 +85,5 @@ def _is_long(run: Measurement) -> bool:
     if not run.has(STEP_SECONDS):
         return False
     steps = run.metrics[STEPS_TRAINED].value if run.has(STEPS_TRAINED) else 0
-    return bool(run.stopped_after) or (steps >= LONG_STEPS and steps * run.metrics[STEP_SECONDS].value >= LONG_SECONDS)
+    seconds = min(run.seconds, steps * run.metrics[STEP_SECONDS].value)
+    return bool(run.stopped_after) or (steps >= LONG_STEPS and seconds >= LONG_SECONDS)

@@ -13,7 +13,7 @@ from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
 from trainbisect.report.values import change_to_text, to_text
 from trainbisect.report.wording import revision_name
-from trainbisect.values.measurement import STEPS_TRAINED, Measurement
+from trainbisect.values.measurement import ALWAYS_MEASURED, STEPS_TRAINED, Measurement
 from trainbisect.values.probe_events import StepProgress
 from trainbisect.values.progress import Observer, Progress
 from trainbisect.values.records.search import Change
@@ -118,6 +118,8 @@ class ProgressDisplay(Observer):
             result = f"failed: {redact(measurement.failure.text)}"  # an old journal may hold a secret
         else:
             judged = [name for name, each in measurement.metrics.items() if not each.by_name_only]
+            if measurement.stopped_after:  # its time and memory are not those of a whole run
+                judged = [name for name in judged if name not in ALWAYS_MEASURED]
             asked = [name for name in self._metrics if measurement.has(name) or not measurement.stopped_after]
             names = asked or judged[-_MOST_METRICS_SHOWN:]
             result = "  ".join(f"{name} = {to_text(measurement.value(name), 6)}" for name in names)

@@ -166,6 +166,7 @@ class ProcessMonitor(threading.Thread):
         try:
             with self._spec.output.open("ab", buffering=0) as output:
                 output.write(b"\n")
+                output.truncate(output.tell() - 1)
         except OSError as error:
             return error.strerror or str(error)
         return os.strerror(errno.ENOSPC) if self._disk_was_full else ""

@@ -49,8 +49,9 @@ def test_a_revision_that_leaves_the_gpu_is_pointed_out(toy, desk, gpu):
     assert any("did not all compute on one device" in note for note in answer["notes"])
 
 
-def test_gpu_memory_comes_from_the_process_itself_and_outlasts_a_reset(toy, desk, gpu, tmp_path):
-    (desk / "bench.py").write_text(TRAINS + "torch.cuda.reset_peak_memory_stats()")
+@pytest.mark.parametrize("reset", ["reset_peak_memory_stats", "reset_max_memory_allocated"])
+def test_gpu_memory_comes_from_the_process_itself_and_outlasts_a_reset(toy, desk, gpu, tmp_path, reset):
+    (desk / "bench.py").write_text(f"{TRAINS}torch.cuda.{reset}()")
     change = only_change(find(*toy.range, *FEW_RUNS, "--metric", "peak_gpu_memory_bytes", *LOSS[2:], variables=gpu))
     assert (change["revision"], change["before"], change["after"]) == (toy.culprit, 1000, pytest.approx(2500))
     calls = (tmp_path / "driver/nvidia-smi.calls").read_text().split()
@@ -63,6 +64,7 @@ def test_gpu_memory_comes_from_the_process_itself_and_outlasts_a_reset(toy, desk
         ({"GPU0": "process"}, "another job was using the GPU"),
         ({"GPU0": "memory"}, "another job was using the GPU"),
         ({"GPU0": "hot"}, "because of heat"),
+        ({"GPU0": "capped"}, "at its power limit"),
         ({"GPU1": "process"}, None),
     ],
 )
@@ -70,6 +72,30 @@ def test_what_disturbs_the_gpu_of_a_timed_search_is_told(toy, gpu, state, said):
     options = ("--max-measurements", 3, "--metric", "step_ms", *LOSS[2:])
     notes = find(*toy.range, *options, variables=gpu | state, status=3)["notes"]
     assert [said in note for note in notes if "In 3 of 3 runs" in note] == [True] * bool(said)
+
+
+OUT_OF_MEMORY = "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 79.15 GiB."
+NEIGHBOUR = " Process 4194303 has 70.00 GiB memory in use. Including non-PyTorch memory, this process has 8.00 GiB."
+
+
+@pytest.mark.parametrize(
+    ("error", "state", "said"),
+    [
+        (OUT_OF_MEMORY, {}, None),
+        (OUT_OF_MEMORY, {"GPU1": "memory"}, None),
+        (OUT_OF_MEMORY, {"GPU0": "memory"}, "other jobs held 8.0 GiB"),
+        (OUT_OF_MEMORY + NEIGHBOUR, {}, "other jobs held 70.0 GiB"),
+        ("CUDA error: uncorrectable ECC error encountered", {}, "the GPU failed"),
+        ("CUDA error: an illegal memory access was encountered", {}, None),
+    ],
+)
+def test_a_fault_of_the_card_or_of_a_neighbour_is_not_the_revision_s(toy, desk, gpu, error, state, said):
+    (desk / "bench.py").write_text(f"{TRAINS}if toy.VALUE > 2: raise RuntimeError({error!r})\n{PRINTS}")
+    done = trainbisect("compare", toy.start, "main", "--repo", toy, *FEW_RUNS, *LOSS, variables=gpu | state)
+    if said:
+        assert_refused(done, said, "a free and sound GPU")
+    else:
+        assert (done.returncode, "the head is broken" in done.stdout) == (1, True)
 
 
 def test_a_launcher_may_not_move_a_run_off_its_workers_gpu(toy, gpu):

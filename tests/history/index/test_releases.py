@@ -50,6 +50,13 @@ def test_releases_are_in_version_order_with_yanked_ones_and_with_early_ones_only
     assert [release.id for release in history.between("1.3", "2.0a1")] == ["1.3.0", "1.10.0", "2.0.0a1"]
 
 
+def test_a_date_stands_for_the_newest_ordinary_release_by_then(serve):
+    history, _ = serve(*RELEASES)
+    assert [release.id for release in history.between("2023-05-01", "2023-08-01")][::3] == ["1.2.0", "1.10.0"]
+    with pytest.raises(SetupError, match="nothing from before 2022-01-01"):
+        history.between("2022-01-01", "latest")
+
+
 def test_dates_are_upload_times(serve):
     history, _ = serve(*RELEASES)
     assert history.resolve("1.2").date == datetime(2023, 1, 1, tzinfo=timezone.utc)

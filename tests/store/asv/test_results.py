@@ -226,3 +226,21 @@ def test_a_commits_corrupt_file_is_set_aside_on_request(tmp_path):
     path.write_text("{")
     writer(tmp_path, named).set_aside_corrupt(REVISION.id)
     assert (path.exists(), len(named)) == (False, 1)
+
+
+def test_a_metric_whose_meaning_changed_starts_a_new_series_and_its_stored_values_stay(tmp_path):
+    for params in (CPU, XLA):
+        add(tmp_path, params, notes=("a caveat",))
+    newer = [replace(METRICS[0], version=2), METRICS[1]]
+    assert not writer(tmp_path).is_measured(REVISION, GROUP, CPU, newer)
+    run = Measurement(REVISION.id, "key", {"samples_per_second": Observation(80.0), "eval_loss": Observation(1.5)})
+    for params in (CPU, XLA):
+        writer(tmp_path).add(REVISION, GROUP, params, newer, run, ENVIRONMENT)
+    assert writer(tmp_path).is_measured(REVISION, GROUP, CPU, newer)
+    results = [each for each in read_results(tmp_path).files[0].results if each.status is Status.MEASURED]
+    found = sorted((each.benchmark, each.version, each.value, each.conditions.notes) for each in results)
+    assert found == [
+        *[(LOSS, "v1", 1.5, ())] * 2,
+        *[(SPEED, "v1", 100, ("a caveat",))] * 2,
+        *[(SPEED, "v1/2", 80, ())] * 2,
+    ]

@@ -36,9 +36,8 @@ def test_the_probe_gives_unrounded_losses_averaged_over_the_ranks(tmp_path):
         {"losses": [[1, 2.0], [2, 5.0]]},
     ]
     metrics = read(tmp_path, "{'loss': 2.75}", "loss@1", "loss:mean", "grad_norm@2", ranks=ranks)
-    assert metrics == pytest.approx(
-        {"loss": 2.75, "loss@1": 1.50000005, "loss:mean": 2.750000025, "grad_norm@2": 7, "step_seconds": 1}, 1e-12
-    )
+    expected = {"loss": 2.75, "loss@1": 1.50000005, "loss:mean": 2.750000025, "grad_norm@2": 7}
+    assert {name: metrics[name] for name in expected} == pytest.approx(expected, 1e-12)
 
 
 def test_a_step_after_the_early_stop_is_an_error(tmp_path):

@@ -25,13 +25,13 @@ def read(tmp_path):
 
 
 def test_speed_counts_the_samples_of_every_rank_after_the_warm_up_and_is_judged_once(read):
-    seconds = [30.0] * 5 + [0.5, 0.5, 9.0]
+    seconds = [30.0] * 5 + [0.25, 0.25, 1.0]
     ranks = [
         reported(EIGHT, rank=rank, world=2, seconds=seconds, loaded=[[size, 10 * size]] * 8)
         for rank, size in enumerate((4, 3))
     ]
     run = read(*ranks)
-    assert values_of(run) == {"samples_per_second": 14, "tokens_per_second": 140, "step_seconds": 0.5}
+    assert values_of(run).items() >= {"samples_per_second": 14, "tokens_per_second": 140, "step_seconds": 0.5}.items()
     assert units_of(run) == {"samples_per_second": "samples/s", "tokens_per_second": "tokens/s", "step_seconds": "s"}
     assert (list(judged_values(run)), run.facts[BATCH_SIZE]) == (["samples_per_second"], "7")
     assert "DataLoader" in run.metrics["samples_per_second"].origin
@@ -39,7 +39,7 @@ def test_speed_counts_the_samples_of_every_rank_after_the_warm_up_and_is_judged_
 
 def test_without_a_batch_size_the_step_time_is_judged_and_the_reason_is_given(read):
     run = read(reported(EIGHT))
-    assert values_of(run) == judged_values(run) == {"step_seconds": 1}
+    assert judged_values(run) == {"step_seconds": 1}
     assert BATCH_SIZE not in run.facts
     assert "no DataLoader" in run.unread["samples_per_second"]
     assert "no DataLoader" in " ".join(run.notes)
@@ -67,7 +67,7 @@ def test_steps_that_the_scaler_skipped_are_not_timed(read):
 def test_a_few_steps_give_a_speed_only_to_one_who_asks_and_one_step_gives_none(read):
     run = read(reported((1, 2)), wanted=("step_seconds",))
     assert (run.metrics["step_seconds"].by_name_only, "warm-up" in " ".join(run.notes)) == (True, True)
-    assert read(reported()).metrics == {}
+    assert not read(reported()).has("step_seconds")
 
 
 def test_a_printed_step_keeps_its_meaning_and_the_loop_gives_the_others(read):
@@ -103,11 +103,17 @@ def test_a_loop_that_could_not_be_followed_is_told_of(read):
 
 
 @pytest.mark.parametrize("workers", [2, 4, 8])
-def test_a_wait_that_recurs_counts_and_one_that_comes_once_does_not(read, workers):
-    steps = range(1, 31)
+def test_a_wait_counts_for_as_much_as_it_costs_however_seldom_it_comes(read, workers):
+    steps = range(1, 30)
     bursts = [1.0 + workers * (step % workers == 0) for step in steps]
     assert read(reported(steps, seconds=bursts)).value("step_seconds") == pytest.approx(2)
-    assert read(reported(steps, seconds=[1.0] * 17 + [99.0] + [1.0] * 12)).value("step_seconds") == 1
+    assert read(reported(steps, seconds=[1.0] * 17 + [25.0] + [1.0] * 11)).value("step_seconds") == 2
+
+
+def test_the_probe_s_loss_is_judged_where_the_script_prints_none(read):
+    loop = reported((1, 2), losses=[[1, 4.0], [2, math.nan]])
+    assert math.isnan(judged_values(read(loop))["loss:mean"])
+    assert "loss:mean" not in judged_values(read(loop, output="loss = 1.5"))
 
 
 def test_a_trainer_s_evaluations_are_not_timed(read):

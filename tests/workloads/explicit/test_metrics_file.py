@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.observations import units_of, values_of
+from tests.observations import sums, units_of, values_of
 from trainbisect.base.errors import SetupError
 from trainbisect.workloads.explicit import metrics_file
 from trainbisect.workloads.explicit.documents import is_json, json_rows
@@ -58,7 +58,7 @@ def written(tmp_path):
 @pytest.mark.parametrize("text", SAME_RUN.values(), ids=SAME_RUN)
 def test_every_form_gives_the_same_values(written, text):
     rows = written(text)
-    assert summary(rows).series["loss"] == (2.5, 1.25)
+    assert sums(summary(rows))["loss"] == (2, 3.75)
     assert summary(row for row in rows if row.step == 1).metrics["loss"].value == 2.5
 
 
@@ -124,7 +124,7 @@ def test_a_file_past_the_limit_is_refused(written, monkeypatch):
 
 def test_what_an_earlier_run_left_does_not_count(written, tmp_path):
     written("step,loss,acc\n1,9,1\n", "m.csv")
-    assert summary(written("1,2,\n", "m.csv", mode="ab")).series == {"step": (1,), "loss": (2,)}
+    assert sums(summary(written("1,2,\n", "m.csv", mode="ab"))) == {"step": (1, 1), "loss": (1, 2)}
     os.utime(tmp_path / "m.csv", (1, 1))
     with pytest.raises(SetupError, match="older than the run"):
         written(None, "m.csv")

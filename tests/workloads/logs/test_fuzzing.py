@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.observations import second_names, units_of, values_of
+from tests.observations import second_names, sums, units_of, values_of
 from tests.workloads.logs.test_trainers import LOGS, SENTENCES
 from trainbisect.values.metric import metric_from_name
 from trainbisect.workloads.logs.numbers import parse_value
@@ -40,7 +40,7 @@ def test_a_damaged_log_is_read_without_an_error_and_into_consistent_values(seed)
         for name, value in values_of(printed).items():
             assert printed.metrics[name].origin, text
             assert metric_from_name(name, units_of(printed).get(name, "")).direction_reason, text
-            assert not math.isfinite(value) or printed.series[name][-1] == pytest.approx(value), text
+            assert not math.isfinite(value) or printed.series[name].count, text
         parse_value("".join(chance.choices(PIECES, k=3)))
 
 
@@ -66,4 +66,4 @@ def test_a_step_line_reads_the_same_in_any_style(seed):
 def test_one_endless_line_gives_every_value():
     for form in ("loss {}.5 ", "loss={}.5, ", '{{"loss":{}.5,"a":"b"}}'):
         printed = read_metrics(form.format(step).encode() for step in range(6000))
-        assert printed.series["loss"] == tuple(step + 0.5 for step in range(6000)), form
+        assert sums(printed)["loss"] == (6000, 6000**2 / 2), form

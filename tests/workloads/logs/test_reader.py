@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.observations import judged_values, second_names, units_of, values_of
-from trainbisect.workloads.logs.reader import LONGEST_SERIES, MOST_NAMES, read_metrics
+from tests.observations import judged_values, second_names, sums, units_of, values_of
+from trainbisect.workloads.logs.reader import MOST_NAMES, TooManyNames, read_metrics
 
 
 def read(text):
@@ -148,12 +148,12 @@ def test_a_message_gives_both_readings():
 
 def test_a_clear_last_value_ends_the_doubt():
     printed = read("n: 3\nn: 1,234\nn: 5")
-    assert (printed.series, printed.unread) == ({"n": (5,)}, {})
+    assert (sums(printed), printed.unread) == ({"n": (1, 5)}, {})
 
 
 def test_the_last_value_wins_and_the_series_keeps_all():
     printed = read("loss: 3\rloss: 2\nloss: 1.50")
-    assert (values_of(printed), printed.series) == ({"loss": 1.5}, {"loss": (3, 2, 1.5)})
+    assert (values_of(printed), sums(printed)) == ({"loss": 1.5}, {"loss": (3, 6.5)})
 
 
 def test_resolution_is_the_unit_of_the_last_digit():
@@ -163,7 +163,7 @@ def test_resolution_is_the_unit_of_the_last_digit():
 
 def test_a_series_is_in_its_last_unit_and_goes_back_as_far_as_that_converts():
     printed = read("t: 5%\nt: 900 ms\nt: 1.2 s")
-    assert (printed.series, units_of(printed)) == ({"t": (0.9, 1.2)}, {"t": "s"})
+    assert (printed.series["t"].mean("s"), units_of(printed)) == (1.05, {"t": "s"})
 
 
 def test_a_last_word_names_a_metric_only_where_it_can_mean_no_other():
@@ -217,7 +217,27 @@ def test_an_endless_line_takes_bounded_memory(filler):
     assert peak < 2_000_000
 
 
-def test_floods_of_values_and_names_keep_the_latest():
-    printed = read("".join(f"loss={step} n{step}=1\n" for step in range(LONGEST_SERIES + 5)))
-    assert len(printed.metrics) == MOST_NAMES
-    assert printed.series["loss"] == tuple(range(5, LONGEST_SERIES + 5))
+def test_too_many_names_are_refused_and_none_is_forgotten():
+    names = "".join(f"n{number}=1\n" for number in range(MOST_NAMES - 1))
+    assert values_of(read(f"eval_loss=2\n{names}"))["eval_loss"] == 2
+    with pytest.raises(TooManyNames):
+        read(f"eval_loss=2\n{names}one_more=1\n")
+
+
+def test_a_configuration_may_name_any_number_of_classes():
+    classes = "".join(f'  "class{number}": {number},\n' for number in range(3 * MOST_NAMES))
+    assert judged_values(read(f"eval_loss=2\nViTConfig {{\n{classes}}}\n")) == {"eval_loss": 2}
+
+
+@pytest.mark.parametrize(
+    ("log", "name", "expected"),
+    [
+        ("mem: 2Gi", "mem", (2, "Gi")),
+        ("peak memory 512Mi", "peak memory", (512, "Mi")),
+        ("image mean tensor(nan)", "image mean", (pytest.approx(math.nan, nan_ok=True), "")),
+        ("image mean tensor(0.25)", "image mean", (0.25, "")),
+    ],
+)
+def test_sizes_as_kubernetes_spells_them_and_printed_tensors_are_read(log, name, expected):
+    seen = read(log).metrics[name]
+    assert (seen.value, seen.unit) == expected

@@ -7,6 +7,7 @@ from trainbisect.commands.sweep.plan import Task
 from trainbisect.commands.sweep.swept import SweptSeries
 from trainbisect.values.change import published_kind
 from trainbisect.values.history import History
+from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE
 from trainbisect.values.metric import Value, is_number, kind_of
 from trainbisect.values.records.sweep import NewSeries, StoredStep
 from trainbisect.values.results import Status
@@ -42,7 +43,8 @@ def _moves(configuration: Configuration, old: Sequence[Series], new: Sequence[Se
         before, points = _measured(by_benchmark[series.benchmark])[-1], _measured(series)
         after = next((point for point in points if point.revision.id == before.revision.id), points[-1])
         values = before.value, after.value
-        if _differ(*values, smallest_step(series.metric.noisy)):
+        least = PROCESS_TOLERANCE if series.metric.name in ALWAYS_MEASURED else smallest_step(series.metric.noisy)
+        if _differ(*values, least):
             kind = published_kind(*values, series.metric, configuration.params)
             yield StoredStep(configuration, series.metric, kind, *values, before.revision, after.revision)
 

@@ -15,7 +15,7 @@ class FirstLines:
         metrics, unread = dict(run.metrics), {}
         for name, each in run.metrics.items():
             if each.lines:
-                first = self._lines.setdefault(each.whole_name or name, each.lines)
+                first = self._lines.setdefault(name, each.lines)
                 if (kept := _from_known_lines(each, first)) is None:
                     unread[name] = f"{name} ends on one kind of line in one run, which another does not print"
                 else:

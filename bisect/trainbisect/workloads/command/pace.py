@@ -125,5 +125,7 @@ def _grouped(steps: Sequence[int], updates: Mapping[int, int]) -> list[list[int]
         if updates[step] == most:
             groups.append([])
     rest = groups.pop()
+    if len(groups) > 1 and len(groups[0]) < min(map(len, groups[1:])):  # its turn began in the warm-up
+        del groups[0]
     is_another_phase = len(rest) > max(map(len, groups), default=0)
     return groups + [[step] for step in rest if is_another_phase]

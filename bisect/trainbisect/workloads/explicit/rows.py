@@ -10,7 +10,7 @@ from trainbisect.values.measurement import Observation
 from trainbisect.values.quantity import is_loss
 from trainbisect.workloads.logs.numbers import Number, parse_value
 from trainbisect.workloads.logs.reader import MOST_NAMES, Printed
-from trainbisect.workloads.logs.series import Series
+from trainbisect.workloads.logs.series import PrintedSeries
 from trainbisect.workloads.logs.splits import is_held_out
 
 _STEP = re.compile(r"(?i)(?:.*[./])?_?(?:global[_ ])?(?:step|iter|iteration)")
@@ -45,7 +45,7 @@ def is_value(text: str) -> bool:
 
 @dataclass
 class _Column:
-    values: Series = field(default_factory=Series)
+    values: PrintedSeries = field(default_factory=PrintedSeries)
     number: Number | None = None
     text: str = ""
     origin: str = ""

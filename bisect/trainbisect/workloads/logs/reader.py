@@ -14,7 +14,7 @@ from trainbisect.workloads.logs.names import short_name
 from trainbisect.workloads.logs.numbers import Number, Unclear
 from trainbisect.workloads.logs.pairs import NamedNumber, Role
 from trainbisect.workloads.logs.scanner import find_named_numbers
-from trainbisect.workloads.logs.series import Series
+from trainbisect.workloads.logs.series import PrintedSeries
 from trainbisect.workloads.logs.splits import TRAIN, is_held_out, split_of
 from trainbisect.workloads.logs.steps import StepCount
 
@@ -35,12 +35,12 @@ class Printed:
     """What was read from a run's output or files."""
 
     metrics: dict[str, Observation] = field(default_factory=dict)
-    series: dict[str, Series] = field(default_factory=dict)  # of each of the metrics
+    series: dict[str, PrintedSeries] = field(default_factory=dict)  # of each of the metrics
     unread: dict[str, str] = field(default_factory=dict)  # why a name's last value was not read
     steps: StepCount = field(default_factory=StepCount)
 
     @property
-    def losses(self) -> dict[str, Series]:
+    def losses(self) -> dict[str, PrintedSeries]:
         """Each once, under its own name."""
         own = (name for name, each in self.metrics.items() if not each.by_name_only)
         return {name: self.series[name] for name in own if is_loss(name) and name in self.series}
@@ -59,8 +59,8 @@ class Printed:
 class _Track:
     last: NamedNumber
     role: Role
-    values: Series = field(default_factory=Series)
-    by_lead: dict[int, Series] = field(
+    values: PrintedSeries = field(default_factory=PrintedSeries)
+    by_lead: dict[int, PrintedSeries] = field(
         default_factory=dict
     )  # a step's time is not mixed with the total on a later line
     by_wording: dict[int, tuple[int, NamedNumber]] = field(default_factory=dict)  # how many lines, and the last
@@ -109,7 +109,7 @@ def _record(track: _Track, pair: NamedNumber) -> None:
     changes = track.role is Role.SETTING and number != track.last.number
     track.role = Role.METRIC if changes else max(track.role, pair.role)
     track.last = pair
-    of_its_lead = _keep(track.by_lead, pair.lead, track.by_lead.get(pair.lead) or Series())
+    of_its_lead = _keep(track.by_lead, pair.lead, track.by_lead.get(pair.lead) or PrintedSeries())
     _keep(track.by_wording, pair.wording, (track.by_wording.get(pair.wording, (0,))[0] + 1, pair))
     for series in (track.values, of_its_lead):
         if isinstance(number, Unclear):

@@ -14,7 +14,7 @@ _MOVES_OF_A_RUNNING_FIGURE = 3
 
 
 @dataclass
-class Series:
+class PrintedSeries:
     """It begins again at a value that cannot be put in its unit. Sums cover only the finite values."""
 
     unit: str = ""
@@ -53,9 +53,9 @@ class Series:
     def restart(self, unit: str = "") -> None:
         """What was not finite stays on record."""
         kept = {name: getattr(self, name) for name in ("not_finite", "broken", "broken_steps")}
-        vars(self).update(vars(Series(unit, **kept)))
+        vars(self).update(vars(PrintedSeries(unit, **kept)))
 
-    def copy(self) -> "Series":
+    def copy(self) -> "PrintedSeries":
         return replace(self, _first=list(self._first))
 
     def mean(self, unit: str, finite_only: bool = False) -> float:

@@ -32,6 +32,7 @@ _WAITING = re.compile(r"(?i)\b(?:wait|sleep|retry)")
 
 _TOOK = re.compile(r"(?i)(?:^|(.*) )(?:took|takes)(?: about)?")
 _DONE_IN = re.compile(r"(?i)((?=.*\b(?:[a-z]{2,20}ed|done|complete|built|ran)\b).*) in")
+_TENSOR = re.compile(r" tensor\(\[{0,3}$")
 _WIDEST_FIELD = 40
 _FIELD_START = re.compile(r"[,;|:\]\t>]|\. | - |  ")
 _FIELD_END = re.compile(r"\.? {0,80}(?:$|[,;|)\]\t(±]|\+/?-|- )|\.? {2}|\. ")
@@ -68,6 +69,12 @@ class SpacedNumbers:
             role = self._role(*found, unit, self._line[start:end], end, follows_a_pair)
             if role is not None:
                 return NamedNumber(found[0], number, start, end, Role.MENTION if _AN_EVENT.search(before) else role)
+        if (
+            before
+            and _TENSOR.search(self._line, max(0, start - _WIDEST_FIELD), start)
+            and (found := _name_before(before))
+        ):
+            return NamedNumber(found[0], number, start, end)  # no sentence holds a tensor
         if unit and isinstance(number, Number):
             return self._by_unit(before, number, start, end, earlier)
         return None

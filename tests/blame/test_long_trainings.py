@@ -1,0 +1,139 @@
+"""Searches of a training of 3,000 steps, each of which takes a second."""
+
+import math
+import random
+
+import pytest
+
+from tests.in_process import InProcess, culprits
+from trainbisect.values.measurement import NONFINITE_LOSSES, Observation, PrintedLine
+from trainbisect.values.metric import Failure, FailureKind
+from trainbisect.values.records.search import Verdict
+
+TOTAL = 3000
+
+
+class Training:
+    """`losses` and `seconds` give each step's, from the revision's position and the step."""
+
+    def __init__(self, losses=lambda at, step: 2.0, seconds=lambda at, step: 1.0, at_the_end=lambda at: 0.0):
+        self._losses, self._seconds, self._at_the_end, self._chance = losses, seconds, at_the_end, random.Random(0)
+        self.lengths = []
+
+    def __call__(self, revision, launcher, steps):
+        self.lengths.append(steps)
+        at, made = int(revision.id), range(1, (steps or TOTAL) + 1)
+        losses = [self._losses(at, step) for step in made]
+        if failure := next((each for each in losses if isinstance(each, Failure)), None):
+            return failure
+        seconds = sum(self._seconds(at, step) for step in made) * self._chance.lognormvariate(0, 0.02)
+        metrics = {
+            "samples_per_second": len(made) / seconds,
+            "loss:mean": Observation(sum(losses) / len(losses), samples=tuple(losses) if steps else ()),
+            NONFINITE_LOSSES: Observation(sum(map(math.isnan, losses)), by_name_only=True),
+        }
+        return metrics if steps else {**metrics, "eval_loss": losses[-1] + self._at_the_end(at)}
+
+    def find(self, *metrics, **options):
+        self.call = InProcess(self, *metrics, seed="1", steps=TOTAL, **options)
+        return self.call.find(100)
+
+
+def slower_from(first_step):
+    return lambda at, step: 2.0 if at >= 37 and step >= first_step else 1.0
+
+
+def worse_from(first_step):
+    return lambda at, step: 2.5 if at >= 37 and step >= first_step else 2.0
+
+
+@pytest.mark.parametrize(("first_step", "length"), [(1, 12), (100, 192), (2000, None)])
+def test_a_slowdown_is_searched_at_the_first_length_that_shows_it(first_step, length):
+    training = Training(seconds=slower_from(first_step))
+    assert culprits(training.find("samples_per_second")) == [37]
+    assert {run.stopped_after for run in training.call.measurements} == {length}
+    assert (None in training.lengths) == (length is None)
+
+
+def test_an_exact_loss_is_searched_just_past_the_step_at_which_it_parts():
+    training = Training(losses=worse_from(2))
+    result = training.find()
+    assert (culprits(result), training.call.experiment.steps) == ([37], 4)
+    speed = next(each for each in result.outcomes if each.metric.name == "samples_per_second")
+    assert (result.verdict, speed.verdict) == (Verdict.FOUND, Verdict.INCONCLUSIVE)
+    assert "later steps were not examined" in speed.reason
+
+
+@pytest.mark.parametrize("metrics", [(), ("samples_per_second",), ("eval_loss",)])
+def test_no_change_is_said_only_of_whole_runs(metrics):
+    training = Training()
+    assert training.find(*metrics).verdict is Verdict.NO_CHANGE
+    assert {run.stopped_after for run in training.call.measurements} == {None}
+
+
+def test_named_metrics_are_all_searched_to_the_end_if_one_needs_that():
+    training = Training(losses=worse_from(1), seconds=lambda at, step: 2.0 if at >= 80 and step > 2000 else 1.0)
+    assert culprits(training.find("loss:mean", "samples_per_second")) == [37, 80]
+
+
+def test_a_final_value_that_repeats_takes_four_whole_runs():
+    training = Training(losses=worse_from(30))
+    result = training.find("eval_loss")
+    assert [(each.metric, each.values) for each in result.changes] == [("eval_loss", (2.0, 2.5))]
+    assert (culprits(result), training.lengths.count(None)) == ([37], 4)
+    assert "proved that 37 changes loss:mean" in " ".join(result.notes)
+
+
+def test_a_commit_that_changes_only_the_first_losses_is_not_blamed_for_the_final_value():
+    training = Training(losses=lambda at, step: 3.0 if at >= 20 and step < 5 else 2.0, at_the_end=lambda at: at >= 60)
+    assert culprits(training.find("eval_loss")) == [60]
+
+
+def test_a_second_commit_that_changes_only_the_evaluation_is_found_too():
+    training = Training(losses=worse_from(1), at_the_end=lambda at: at >= 60)
+    assert culprits(training.find("eval_loss")) == [37, 60]
+
+
+def test_a_final_value_that_varies_is_proved_with_whole_randomised_runs():
+    chance = random.Random(1)
+    training = Training(losses=worse_from(1), at_the_end=lambda at: chance.gauss(0, 0.01))
+    assert culprits(training.find("eval_loss")) == [37]
+    assert sum(bool(run.drawn_against) for run in training.call.measurements if not run.stopped_after) >= 7
+
+
+def test_a_crash_is_searched_with_runs_that_end_soon_after_it():
+    crash = Failure(FailureKind.CRASH, "KeyError")
+    training = Training(losses=lambda at, step: crash if at >= 37 and step == 40 else 2.0)
+    assert (culprits(training.find("eval_loss")), training.call.experiment.steps) == ([37], 48)
+
+
+def test_a_commit_that_only_logs_at_other_steps_is_not_blamed():
+    def run(revision, launcher, steps):
+        at = int(revision.id)
+        loss = 2.5 if at >= 37 else 2.0
+        printed = loss + (1 if steps and at >= 70 else 0)
+        return {"loss:mean": loss, "loss": Observation(printed, lines=(PrintedLine(1, 1, printed),))}
+
+    assert culprits(InProcess(run, "loss", seed="1", steps=TOTAL).find(100)) == [37]
+
+
+def test_a_search_that_is_resumed_makes_no_run_twice():
+    whole, first, second = (Training(losses=worse_from(30)) for _ in range(3))
+    whole.find("eval_loss")
+
+    def interrupted(*run):
+        if len(first.lengths) == 12:
+            raise KeyboardInterrupt
+        return first(*run)
+
+    assert InProcess(interrupted, "eval_loss", steps=TOTAL).find(100).verdict is Verdict.INCONCLUSIVE
+    assert culprits(InProcess(second, "eval_loss", steps=TOTAL).find(100)) == [37]
+    assert len(first.lengths) + len(second.lengths) == len(whole.lengths)
+
+
+@pytest.mark.parametrize("limit", range(2, 30, 3))
+def test_a_limit_on_runs_holds_and_never_gives_no_change(limit):
+    training = Training(losses=worse_from(30))
+    result = training.find("eval_loss", max_measurements=limit)
+    assert result.verdict is Verdict.INCONCLUSIVE or culprits(result) == [37]
+    assert len(training.lengths) <= limit
