@@ -31,7 +31,8 @@ def command(ends: str | None, **flags: Any) -> int:
     \b
       trainbisect find 4.24.0..4.27.4 --bench mlm --device xla-cpu --precision fp16 --metric loss_scale
       trainbisect find v1.0..main --repo . --metric loss -- python train.py --output_dir out
-      trainbisect find --good-env old.txt --bad-env new.txt --stop-after-steps 30 -- python train.py --output_dir out
+      trainbisect find 2025-03-01..HEAD --repo . -- python train.py     (or ..HEAD, with no known good end)
+      trainbisect find --good-env old.txt --bad-env new.txt -- python train.py --output_dir out
 
     Exits with 0 (found), 1 (no change), 2 (usage or set-up error) or 3 (inconclusive). If it is interrupted, it
     reports what it knows and exits with 130, and the same command carries on where it stopped.
