@@ -2,44 +2,52 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import functools
 import os
 import stat
 import sys
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from trainbisect_probe.ending import at_end
 
-
-def start(options: Mapping[str, object], report: Callable[..., None]) -> None:
-    pid = os.getpid()
+def start(options: Mapping[str, str], report: Callable[..., None]) -> None:
+    pid, leave = os.getpid(), os._exit
     if os.getsid(0) == pid:  # the command itself, whose status the tool gets, or a launcher's rank
         return
-    program = next(iter(getattr(sys, "argv", [])), "")
-    words = getattr(sys, "orig_argv", [])
-    name = words[-len(sys.argv)] if program == "-m" and len(words) >= len(sys.argv) else program
-    report("started", parent=os.getppid(), program=program, name=name, is_piped=_is_piped())
-    statuses: list[object] = [0]
+    program, *arguments = getattr(sys, "argv", [""])
+    if program == "-m":
+        program = " ".join(getattr(sys, "orig_argv", [])[: -len(arguments) or None]) or program
+    report("started", program=program, arguments=zlib.crc32(ascii(arguments).encode()), is_piped=_is_piped())
 
     def tell() -> None:
         if os.getpid() == pid:
-            error = _uncaught()
-            status = statuses[-1] if isinstance(statuses[-1], int) else int(statuses[-1] is not None)
-            report("exited", status=status or int(error is not None), traceback=_text(error))
+            traceback = _text(_uncaught())
+            report("exited", status=int(bool(traceback)), traceback=traceback)
+            _write_status_on_exit(f"{options['statuses']}{pid}")
 
-    def noting(leave: Callable[..., Any], is_abrupt: bool) -> Callable[..., Any]:
-        @functools.wraps(leave)
-        def wrapper(*status: Any, **named: Any) -> Any:
-            statuses.append(next(iter([*status, *named.values()]), 0))
-            if is_abrupt:
-                tell()
-            return leave(*status, **named)
+    @functools.wraps(leave)
+    def leave_at_once(status: int) -> Any:
+        if os.getpid() == pid:
+            report("exited", status=status, traceback="")
+        return leave(status)
 
-        return wrapper
+    os._exit = leave_at_once
+    atexit.register(tell)
 
-    sys.exit, os._exit = noting(sys.exit, False), noting(os._exit, True)
-    at_end(tell)
+
+def _write_status_on_exit(path: str) -> None:
+    """Python tells nobody the status of a SystemExit. The C library of Linux does, once Python is over."""
+    with contextlib.suppress(ImportError, AttributeError, OSError):
+        import ctypes
+
+        library = ctypes.CDLL(None)
+        library.fopen.restype = ctypes.c_void_p
+        # A handler is called with the status and its own argument, which is just what `fputc` takes.
+        if file := library.fopen(os.fsencode(path), b"w"):
+            library.on_exit(library.fputc, ctypes.c_void_p(file))
 
 
 def _is_piped() -> bool:
@@ -54,8 +62,7 @@ def _uncaught() -> BaseException | None:
     error: BaseException | None = getattr(sys, "last_value", None)
     if error is None or error.__traceback__ is None:
         return error if isinstance(error, SyntaxError) else None
-    outermost = error.__traceback__.tb_frame
-    return error if outermost.f_back is None else None
+    return error if error.__traceback__.tb_frame.f_back is None else None
 
 
 def _text(error: BaseException | None) -> str:

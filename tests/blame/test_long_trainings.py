@@ -117,6 +117,21 @@ def test_a_commit_that_only_logs_at_other_steps_is_not_blamed():
     assert culprits(InProcess(run, "loss", seed="1", steps=TOTAL).find(100)) == [37]
 
 
+def test_a_slow_warm_up_before_quicker_steps_is_no_regression():
+    training = Training(seconds=lambda at, step: 1.0 if at < 37 else 2.0 if step < 12 else 0.5)
+    assert [change.kind.value for change in training.find("samples_per_second").changes] == ["improvement"]
+
+
+def test_another_multiple_of_the_loss_is_not_blamed_in_a_loop_that_prints_its_own():
+    def run(revision, launcher, steps):
+        at, late = int(revision.id), (steps or TOTAL) > 100
+        printed = 2.5 if at >= 70 and late else 2.0
+        passed = Observation(printed * (2 if at >= 20 else 1), by_name_only=not steps)
+        return {"loss:mean": passed, "loss": Observation(printed, by_name_only=bool(steps), printed=True)}
+
+    assert culprits(InProcess(run, seed="1", steps=TOTAL).find(100)) == [70]
+
+
 def test_a_search_that_is_resumed_makes_no_run_twice():
     whole, first, second = (Training(losses=worse_from(30)) for _ in range(3))
     whole.find("eval_loss")

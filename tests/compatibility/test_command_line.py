@@ -9,7 +9,7 @@ from itertools import product
 import pytest
 
 from tests.compatibility import scenarios
-from tests.compatibility.fixtures import assert_holds, released
+from tests.compatibility.fixtures import assert_holds, released, with_new_series
 from tests.repos import CHECKOUT
 
 VARIABLES = "CACHE CACHE_LIMIT JOURNAL MACHINE REPO SEND_FILES SEND_VARIABLES SHARE_DEVICES SOURCE TMP XLA_WHEELS"
@@ -57,4 +57,4 @@ def test_asv_finds_the_released_benchmarks_through_the_released_plugin(tmp_path)
     discover = [sys.executable, "-m", "asv.benchmark", "discover", CHECKOUT / config["benchmark_dir"], listing]
     subprocess.run(discover, check=True)
     found = {each["name"]: each for each in json.loads(listing.read_text())}
-    assert_holds(found, released("asv_benchmarks.json"))
+    assert_holds(found, with_new_series(released("asv_benchmarks.json"), "_per_second"))

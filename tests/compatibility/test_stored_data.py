@@ -15,6 +15,7 @@ from tests.compatibility.fixtures import (
     assert_holds,
     program_of,
     released,
+    with_new_series,
 )
 from tests.toys import LOSS
 from trainbisect.base.codec import encode
@@ -157,7 +158,8 @@ def test_a_project_file_still_names_the_series_that_it_measured(toy, desk):
     shutil.copy(LATER_FIXTURES / "trainbisect.toml", desk)
     shutil.copy(desk / "bench.py", desk / "fit.py")
     assert trainbisect("run", "main", "--repo", toy.path, "--bench", "fit").returncode == 0
-    assert_holds(released("results/benchmarks.json", desk), released("results/benchmarks.json", LATER_FIXTURES))
+    expected = with_new_series(released("results/benchmarks.json", LATER_FIXTURES), "peak_memory_bytes")
+    assert_holds(released("results/benchmarks.json", desk), expected)
 
 
 def test_the_note_of_an_interrupted_search_is_read_whole():

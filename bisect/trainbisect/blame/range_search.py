@@ -9,11 +9,10 @@ from trainbisect.blame.culprits import Blame
 from trainbisect.blame.doubts import in_doubt
 from trainbisect.blame.metric_searches import RangeResult, search_metrics
 from trainbisect.blame.short_looks import ShortLook
+from trainbisect.experiment.ends import Ends
 from trainbisect.experiment.lengths import Lengths
-from trainbisect.search.equality import same
 from trainbisect.values.budget import INTERRUPTED
-from trainbisect.values.measurement import MEAN_LOSS
-from trainbisect.values.metric import Metric, is_number, is_varying_cost
+from trainbisect.values.metric import Metric, is_speed
 from trainbisect.values.records.search import Change, MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
 
@@ -43,9 +42,10 @@ class _RangeSearch:
             if not look.compares_like_with_like:
                 return None
             if differing := look.differing():
-                result = self._search(look, differing)
-                if any(map(self._is_only_how_it_prints, result.changes)):
-                    self._experiment.observer.say("but its losses are the same, so short runs may have misled")
+                if (result := self._search_if_lasting(look, differing)) is None:
+                    continue
+                if any(self._was_misled(look, change) for change in result.changes):
+                    self._experiment.observer.say("but it may only report its loss in another way")
                     return None
                 if result.changes or not self._experiment.budget.left:
                     return _of_first_steps(result, look)
@@ -63,9 +63,19 @@ class _RangeSearch:
         outcomes = tuple(MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=reason) for metric in metrics)
         return RangeResult(Verdict.INCONCLUSIVE, outcomes, (), Blame(self._bisector, self._revisions).places, ())
 
-    def _search(self, look: ShortLook, metrics: Sequence[Metric]) -> RangeResult:
+    def _search_if_lasting(self, look: ShortLook, metrics: Sequence[Metric]) -> RangeResult | None:
+        steps = self._experiment.steps or 0
+        is_only_speed = all(is_speed(each.name, each.unit) for each in metrics) and not any(
+            e.failure for e in look.ends
+        )
+        longer = self._lengths.peek() if is_only_speed else None
+        if longer and not any(look.lasts_until(longer, each) for each in metrics):
+            return None
+        return self._search(look, metrics, self._lengths.at(steps) if longer else look.ends)
+
+    def _search(self, look: ShortLook, metrics: Sequence[Metric], ends: Ends) -> RangeResult:
         """The length is fixed here, before any randomised run."""
-        experiment, ends = self._experiment, look.ends
+        experiment = self._experiment
         enough = max(look.steps_that_show(metrics), self._lengths.fewest_steps)
         if 2 * enough <= (experiment.steps or 0) and experiment.budget.left >= len(ends):
             ends = self._lengths.at(enough)
@@ -89,7 +99,7 @@ class _RangeSearch:
 
     def _follow(self, look: ShortLook, stand_in: Metric) -> bool:
         """Its culprits become the first suspects of the whole runs. Returns whether it changes anywhere."""
-        result = self._search(look, [stand_in])
+        result = self._search(look, [stand_in], look.ends)
         if culprits := [change.culprit.label for change in result.changes if change.culprit]:
             steps = counted(self._experiment.steps or 0, "step")
             self.notes.append(f"Runs of the first {steps} proved that {listed(culprits)} changes {stand_in.name}.")
@@ -97,24 +107,21 @@ class _RangeSearch:
             self._leads = result.changes
         return bool(result.changes)
 
-    def _is_only_how_it_prints(self, change: Change) -> bool:
-        """A commit that logs at other steps moves the last value of a short run, and perhaps not of a whole one."""
-        runs = [run for run in self._experiment.measurements if run.has(change.metric) and run.has(MEAN_LOSS)]
-        if is_varying_cost(self._experiment.metric(change.metric)) or not all(map(is_number, change.values)):
-            return False
-        if not (change.culprit and any(run.metrics[change.metric].lines for run in runs)):
+    def _was_misled(self, look: ShortLook, change: Change) -> bool:
+        if change.culprit is None:
             return False
         at = self._revisions.index(change.culprit) if change.culprit in self._revisions else 0
         parent, culprit = self._revisions[at - 1].id if at else change.culprit.parents[0], change.culprit.id
-        losses = {run.revision: run.value(MEAN_LOSS) for run in runs}
-        return parent in losses and culprit in losses and same(losses[parent], losses[culprit])
+        runs = {run.revision: run for run in self._experiment.measurements if run.has(change.metric)}
+        metric = self._experiment.metric(change.metric)
+        return parent in runs and culprit in runs and look.misleads(metric, runs[parent], runs[culprit])
 
 
 def _of_first_steps(result: RangeResult, look: ShortLook) -> RangeResult:
-    reason = "later steps were not examined; to rule out a change, ask for it alone with --metric"
-    outcomes = [in_doubt(each, f"{reason} {each.metric.name}") for each in result.outcomes]
+    reason = "later steps were not examined; --cold runs them all"
+    outcomes = [in_doubt(each, reason) for each in result.outcomes]
     searched = {each.metric.name for each in outcomes}
     others = (metric for metric in look.candidates if metric.name not in searched)
-    outcomes += [MetricOutcome(each, Verdict.INCONCLUSIVE, reason=f"{reason} {each.name}") for each in others]
+    outcomes += [MetricOutcome(each, Verdict.INCONCLUSIVE, reason=reason) for each in others]
     verdict = result.verdict if result.changes else Verdict.INCONCLUSIVE
     return replace(result, verdict=verdict, outcomes=tuple(outcomes))

@@ -12,6 +12,7 @@ from trainbisect.search.equality import same
 from trainbisect.search.glance import glance
 from trainbisect.search.pair_test import PairAnswer
 from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_RUNS_OF_A_GLANCE, PLAIN_CHANGE
+from trainbisect.values.change import same_way
 from trainbisect.values.measurement import (
     ALWAYS_MEASURED,
     MEAN_LOSS,
@@ -20,6 +21,7 @@ from trainbisect.values.measurement import (
     STEP_SECONDS,
     STEPS_TRAINED,
     WALL_SECONDS,
+    Measurement,
 )
 from trainbisect.values.metric import Metric, is_speed, is_varying_cost
 from trainbisect.values.progress import Phase
@@ -59,14 +61,19 @@ class ShortLook:
             return given[:1] or self._metrics([STEPS_TRAINED])  # each would find the same failure
         if self._options.metrics:
             is_plain = given == self._asked and all(self._differs(each, self._least(each)) for each in given)
-            return given if is_plain and not any(map(self._prints_alone, given)) else []
+            return given if is_plain and not any(map(self._is_misleading, given)) else []
         found: list[Metric] = []
         for metric in sorted(given, key=lambda each: bool(each.noisy)):
             # Single runs often differ in a timing by chance, so beside a change it takes a larger sign to spend runs.
             sign = PROCESS_TOLERANCE if found and metric.noisy else 0.0
-            if not (self._are_same(metric, sign) or self._prints_alone(metric)):
+            if not (self._are_same(metric, sign) or self._is_misleading(metric)):
                 found += [metric] if self._differs(metric, self._least(metric)) else []
         return found
+
+    def lasts_until(self, longer: Ends, metric: Metric) -> bool:
+        """Whether longer runs still differ in that way, as they would not after a slow warm-up alone."""
+        now, later = ((good.value(metric.name), bad.value(metric.name)) for good, bad in (self.ends, longer))
+        return same_way(now, later) and not same(*later, self._least(metric))
 
     def stand_in(self) -> Metric | None:
         """What differs already, and may lead to the same culprit as the metrics that were asked for."""
@@ -83,6 +90,8 @@ class ShortLook:
             *self._revisions, metrics[0]
         ).is_noisy:
             return made
+        if not self.ends[0].planned_steps and _printed_losses(self.ends[0]):  # which `misleads` must go on seeing
+            return made
         least = self._least(metrics[0])
         parted = (step for step, sums in enumerate(zip(good, bad, strict=False), 1) if not same(*sums, 2 * least))
         return next(parted, made) + _STEPS_TO_SPARE
@@ -96,10 +105,24 @@ class ShortLook:
         seen = glance(runs, (0, 1), (size, -size), MOST_RUNS_OF_A_GLANCE, phase=Phase.COMPARING_ENDS)
         return seen.answer is PairAnswer.DIFFERENT
 
-    def _prints_alone(self, metric: Metric) -> bool:
-        """Whether a printed result has the same losses behind it at both ends, so that only its step may differ."""
-        is_printed = any(end.metrics[metric.name].lines for end in self.ends) and not is_varying_cost(metric)
-        return self._is_short and is_printed and self._are_same(self._experiment.metric(MEAN_LOSS), 0.0)
+    def _is_misleading(self, metric: Metric) -> bool:
+        return self.misleads(metric, *self.ends)
+
+    def misleads(self, metric: Metric, before: Measurement, after: Measurement) -> bool:
+        """Whether two short runs differ in this metric only by how the script reports its loss."""
+        if not (self._is_short and all(run.has(metric.name) and run.has(MEAN_LOSS) for run in (before, after))):
+            return False
+        if before.metrics[metric.name].lines:  # a commit that logs at other steps moves the last value so far
+            return not is_varying_cost(metric) and same(before.value(MEAN_LOSS), after.value(MEAN_LOSS))
+        if metric.name != MEAN_LOSS or self._asked or before.planned_steps:  # a Trainer prints the probe's loss
+            return False
+        # A loop may pass `backward` another multiple of its loss, and make up for that elsewhere.
+        if printed := _printed_losses(before) & _printed_losses(after):
+            return all(same(before.value(name), after.value(name)) for name in printed)
+        ratios = [
+            new / old for old, new in zip(*(run.samples(MEAN_LOSS) for run in (before, after)), strict=False) if old
+        ]
+        return len(ratios) > 1 and all(same(ratios[0], each) for each in ratios)
 
     def _are_same(self, metric: Metric, size: float) -> bool:
         good, bad = (end.value(metric.name) for end in self.ends)
@@ -115,3 +138,7 @@ class ShortLook:
 
     def _metrics(self, names: Sequence[str]) -> list[Metric]:
         return [self._options.directed(self._experiment.metric(name)) for name in dict.fromkeys(names)]
+
+
+def _printed_losses(run: Measurement) -> set[str]:
+    return {name for name in run.printed if is_loss(name)}

@@ -60,13 +60,16 @@ def compare(
             observer.say(f"both sides are {base.label}")
         experiment.uncommitted = history.uncommitted((base, head), ())
         lengths = Lengths(experiment, base, head)
+        unproved: list[str] = []
         for ends in lengths.short():
             if broken := broken_metric(experiment, ends):
                 record = _judged(replace(request, accept=()), opened, ends, [broken])
                 if record.verdict is GateVerdict.REGRESSION or budget.left < len(ends):
                     break
+                unproved = ["a short run of the head crashed or had a loss that is not finite, though not every time"]
         else:
             record = _judged(request, opened, lengths.whole(), metrics, earlier)
+            record = replace(record, untried=(*record.untried, *unproved))
         record = replace(record, seconds=time.monotonic() - started)
     if request.find and not budget.interrupted:
         with budget.until_interrupted():

@@ -18,7 +18,8 @@ from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import SearchRecord, Verdict
 from trainbisect.values.revision import Revision
 
-_MOST_FAILURES = 3  # in a row. Beyond them, the workload is taken not to run on older revisions
+# After so many failures in a row, and from this far back, the workload is taken not to run on older revisions.
+_MOST_FAILURES, _FAR_BACK = 3, 128
 
 
 def look_back(request: FindRequest, budget: Budget, observer: Observer) -> SearchRecord:
@@ -53,7 +54,8 @@ class _Looks:
         """Each that seems to differ. Then the oldest that runs, since a look can miss what a search finds."""
         oldest = offered = None
         for stride, revision in earlier:
-            if len(self._errors) == _MOST_FAILURES or (oldest and self._budget.used > self._budget.limit / 2):
+            is_out_of_reach = len(self._errors) >= _MOST_FAILURES and stride > _FAR_BACK
+            if is_out_of_reach or (oldest and self._budget.used > self._budget.limit / 2):
                 break
             self._observer.say(f"looking back {counted(stride, self._bad.noun)}, at {revision.label}")
             try:

@@ -1,11 +1,15 @@
 """Runs the two ends of a range in growing lengths, so that a long training is run only as far as it must be."""
 
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from trainbisect.base.formatting import counted
+from trainbisect.config.folders import journal_folder
 from trainbisect.experiment.ends import Ends, require_one_to_work, run_ends
 from trainbisect.experiment.experiment import Experiment
+from trainbisect.runner.protection.isolation import allowed_by_variable
 from trainbisect.values.measurement import STEP_SECONDS, STEPS_TRAINED, Measurement
 from trainbisect.values.revision import Revision
 from trainbisect_probe.steps.progress import LONG_SECONDS, LONG_STEPS
@@ -14,6 +18,10 @@ _LEAST_SECONDS = 2.0  # of training. Any less saves little beside the start-up
 _FIRST_STEPS = 12  # the warm-up, and enough after it for a speed
 _GROWTH = 4  # so that all the shorter runs of an end together take a third of the longest
 _LARGEST_SHARE = _FIRST_STEPS / LONG_STEPS  # of the whole training, beyond which it is run whole
+_NOT_SHORTENED = (
+    "runs are whole, since one that was ended midway could leave your files under --allow-write half replaced; "
+    "--stop-after-steps shortens them"
+)
 
 
 class Lengths:
@@ -30,6 +38,9 @@ class Lengths:
         experiment.plan(*self._revisions)
         if not (experiment.shortens and experiment.workload.may_be_shortened):
             return
+        if _holds_files([*experiment.workload.real_writes(), *allowed_by_variable()]):
+            experiment.observer.say(_NOT_SHORTENED)
+            return
         with experiment.piloting():
             pilots = run_ends(experiment, *self._revisions)
         if (long := next(filter(_is_long, experiment.measurements), None)) is None:
@@ -38,7 +49,7 @@ class Lengths:
         self._step_seconds = long.metrics[STEP_SECONDS].value
         self._total = long.planned_steps or (math.inf if long.stopped_after else long.metrics[STEPS_TRAINED].value)
         steps = max(_FIRST_STEPS, self.fewest_steps)
-        while self.share_of(steps) <= _LARGEST_SHARE and experiment.budget.left >= 2 * len(self._revisions):
+        while self._is_worth_running(steps):
             ends = self.at(steps)
             if not any(run.stopped_after for run in experiment.measurements):
                 experiment.steps, self._whole = None, ends
@@ -54,6 +65,14 @@ class Lengths:
         self._cut_to(steps)
         good, bad = run_ends(self._experiment, *self._revisions)
         return good, bad
+
+    def peek(self) -> Ends | None:
+        """At the next length, if there is one."""
+        steps = _GROWTH * (self._experiment.steps or 0)
+        return self.at(steps) if self._is_worth_running(steps) else None
+
+    def _is_worth_running(self, steps: int) -> bool:
+        return self.share_of(steps) <= _LARGEST_SHARE and self._experiment.budget.left >= 2 * len(self._revisions)
 
     def whole(self) -> Ends:
         """Call it after `short`."""
@@ -78,6 +97,11 @@ class Lengths:
     def share_of(self, steps: int) -> float:
         """Of the whole training; 0 while its length is not known."""
         return steps / self._total
+
+
+def _holds_files(paths: Iterable[Path]) -> bool:
+    theirs = (path for path in paths if path != journal_folder())
+    return any(os.path.isfile(path) or any(names for _, _, names in os.walk(path)) for path in theirs)
 
 
 def _is_long(run: Measurement) -> bool:

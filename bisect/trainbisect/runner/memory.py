@@ -17,6 +17,7 @@ class PeakMemory:
         self.bytes = 0
         self._together = 0  # at the last walk
         self._next_walk = 0.0
+        self._is_second_walk = False  # whether the next one is to confirm a new peak, and so must not wait
 
     def look(self, processes: Sequence[psutil.Process]) -> None:
         now, peaks = zip(*map(_resident, processes), strict=True)
@@ -29,7 +30,9 @@ class PeakMemory:
             # A process that starts or ends during a walk has pages counted twice, so two walks must agree.
             earlier, self._together = self._together, sum(own) + max(files)
             self.bytes = max(self.bytes, min(earlier, self._together))
-            self._next_walk = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_TIME_FOR_WALKS
+            self._is_second_walk = self._together > self.bytes and not self._is_second_walk
+            rest = 0.0 if self._is_second_walk else (time.thread_time() - began) / _SHARE_OF_TIME_FOR_WALKS
+            self._next_walk = time.monotonic() + rest
 
 
 def _resident(process: psutil.Process) -> tuple[int, int]:

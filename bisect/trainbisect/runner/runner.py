@@ -103,7 +103,7 @@ class Runner:
             events = learn_secrets(ProbeEvents.read(scratch), output, (folder, runtime.source.tree))
             blank = files.described(replace(blank, seconds=ended.seconds), events, originals)
             probe.raise_refusal(events)
-            ended, tail = _as_it_really_ended(ended, events, output)
+            ended, tail = _as_it_really_ended(ended, events, output, launch)
             tail = tail.replace(view.copy, "")
             if hiding:
                 refused = [path for path, _ in denials(view, tail, ended.code) if path in hiding.loaded]
@@ -175,7 +175,7 @@ class Runner:
 
 
 def _as_it_really_ended(
-    ended: process.ProcessExit, events: ProbeEvents, output: Path
+    ended: process.ProcessExit, events: ProbeEvents, output: Path, launch: Launch
 ) -> tuple[process.ProcessExit, str]:
     """With the end of its output."""
     if ended.lost_output:
@@ -186,7 +186,7 @@ def _as_it_really_ended(
     progress, tail = StepProgress.read(output.parent), _tail(output)
     if progress and progress.is_over:
         return replace(ended, code=0, timed_out=False), tail
-    if ended.code == 0 and (lost := lost_exit(events, progress.pid if progress else None)):
+    if ended.code == 0 and (lost := lost_exit(events, output.parent, launch.has_fallbacks)):
         return replace(ended, code=lost.code), tail if lost.traceback in tail else tail + lost.traceback
     return ended, tail
 

@@ -88,7 +88,7 @@ class Hiding:
 class PrintedLine:
     """One kind of line on which a log gives a name."""
 
-    wording: int  # a checksum of its words
+    wording: int  # a checksum of its words before the number
     count: int
     value: float  # that the metric would have if the log ended with such a line
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 EVENTS_FILE = "events.jsonl"
+STATUS_FILES = "status-"  # and a process id. The one byte in each is that process's exit status
 PROGRESS_FILE = "progress.json"
 
 

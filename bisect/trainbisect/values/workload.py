@@ -27,6 +27,7 @@ class Launch:
     user_folders: tuple[Path, ...] = ()  # where every file is the user's; none, if no file is to be watched
     uses_tree: bool = False  # it reads the revision's files by path, and so need not import the package
     may_be_warm: bool = True
+    has_fallbacks: bool = False  # its shell code has `||`, and so may run a script that failed again, in another way
     watchers: Watchers = field(default_factory=dict)
     # For the error of a run that never imports the revision: its name there, and the next step.
     called: str = "the command"
@@ -162,6 +163,10 @@ class Workload(ABC):
     def may_be_shortened(self) -> bool:
         """Whether `cut_short` leaves the steps before the cut as they were, so that such runs can decide a search."""
         return False
+
+    def real_writes(self) -> Sequence[Path]:
+        """Where the user lets its writes through."""
+        return ()
 
     def as_pilot(self) -> "Workload":
         """The same workload, ended as soon as its training proves to be long. It then gives only its pace."""

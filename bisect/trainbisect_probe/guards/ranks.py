@@ -17,7 +17,7 @@ def start(options: Mapping[str, object], report: Callable[..., None]) -> None:
     launched = "LOCAL_RANK" in os.environ
     rank, world = (os.environ.get(name) if launched else None for name in ("RANK", "WORLD_SIZE"))
     program = next(iter(getattr(sys, "argv", [])), "")
-    report("process", python=sys.executable, program=program, rank=rank, world=world)
+    report("process", python=sys.executable, program=program, parent=os.getppid(), rank=rank, world=world)
     once_imported("torch.distributed", _confine)
 
 

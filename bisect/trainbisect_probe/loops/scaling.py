@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
 
-# A scale is a power of two, so that it changes no digit. A smaller factor is more likely a weight or a batch size.
-_SMALLEST = 128
+# A scale is a power of two, so that it changes no digit. So are many batch sizes, by which a mean may be multiplied.
+_SMALLEST, _SMALLEST_IN_FP16 = 2**15, 2**7
+_MOST_NODES = 100  # of the graph, from the loss back: enough to reach the model's last layer
 _MOST_OPERATIONS = 4  # between the loss and `backward`, such as a cast and a division by the accumulation steps
 _PASSED_THROUGH = ("MulBackward", "DivBackward", "ToCopyBackward", "CopyBackward", "CloneBackward", "ViewBackward")
 
@@ -29,7 +31,7 @@ class OwnScale:
             self._has_looked = True
             # Reading a value would cut XLA's graph.
             factors = [] if loss.device.type == "xla" else list(_constant_factors(loss))
-            self._place = next((at for at, factor in enumerate(factors) if _is_a_scale(float(factor))), None)
+            self._place = next((at for at, factor in enumerate(factors) if _is_a_scale(float(factor), loss)), None)
         factors = [] if self._place is None else list(_constant_factors(loss))[self._place :]
         return factors[0].detach().clone() if factors else None
 
@@ -47,5 +49,16 @@ def _constant_factors(loss: Any) -> Iterator[Any]:
         node = next(each for each in inputs if each is not None)
 
 
-def _is_a_scale(factor: float) -> bool:
-    return factor >= _SMALLEST and math.frexp(factor)[0] == 0.5
+def _is_a_scale(factor: float, loss: Any) -> bool:
+    is_large = factor >= _SMALLEST or (factor >= _SMALLEST_IN_FP16 and _has_fp16(loss))
+    return is_large and math.frexp(factor)[0] == 0.5
+
+
+def _has_fp16(loss: Any) -> bool:
+    nodes = [loss.grad_fn]
+    for node in itertools.islice(nodes, _MOST_NODES):
+        tensors = [*getattr(node, "_input_metadata", ()), getattr(node, "variable", None)]
+        if any(str(getattr(each, "dtype", "")) == "torch.float16" for each in tensors):
+            return True
+        nodes += [each for each, _ in node.next_functions if each is not None]
+    return False

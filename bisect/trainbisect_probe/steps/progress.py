@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import posix  # for an `open` that is never redirected
+import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -18,6 +19,7 @@ from trainbisect_probe.steps.trainer import TrainerFeed
 from trainbisect_probe.wrapping import wrap
 
 _SECONDS_BETWEEN_WRITES = 0.25
+_MOST_SECONDS_TO_WAIT = 120
 _RECORD_BYTES = 192  # each record is as long as the one that it overwrites
 
 # A training is long, and worth searching with shorter runs, from this time and this many steps on.
@@ -46,7 +48,7 @@ class ProgressFile(StepListener):
             self._due = now + _SECONDS_BETWEEN_WRITES
             self._write(seconds := now - self._first_ended)
             if self._ends_if_long and is_first_rank() and self._is_long(seconds):
-                end_now(self.tell_the_run_is_over)
+                end_now(self.wait_to_be_ended)
 
     def _is_long(self, seconds: float) -> bool:
         if seconds < _SECONDS_TO_JUDGE_BY or self._steps < 3:
@@ -56,12 +58,14 @@ class ProgressFile(StepListener):
         is_early = 2 * self._steps <= self.total
         return is_early and self.total >= LONG_STEPS and seconds * self.total / (self._steps - 1) >= LONG_SECONDS
 
-    def tell_the_run_is_over(self) -> None:
-        """The tool then ends whatever the command would do next."""
+    def wait_to_be_ended(self) -> None:
+        """The tool ends the whole command. If this process exited, a shell would go on as after a finished training."""
         self._write(time.monotonic() - self._first_ended, is_over=True)
+        threading.Event().wait(_MOST_SECONDS_TO_WAIT)
+        os._exit(1)
 
     def _write(self, seconds: float, is_over: bool = False) -> None:
-        if not is_first_rank():
+        if not (is_over or is_first_rank()):
             return
         counts = {"steps": self._steps, "total": self.total, "limit": self._limit}
         record = json.dumps({**counts, "seconds": seconds, "is_over": is_over, "pid": os.getpid()})

@@ -97,7 +97,7 @@ class _TrainerWatcher:
             with contextlib.suppress(Exception):
                 wait_for_ranks()
             if self._ends_the_run:
-                self._progress.tell_the_run_is_over()
+                self._progress.wait_to_be_ended()
 
         end_now(last)
 

@@ -36,9 +36,17 @@ def test_it_goes_back_past_revisions_that_fail_as_the_bad_one_does(toy):
     assert only_change(find("..main", "--repo", toy, *FEW_RUNS, *LOSS))["revision"] == culprit
 
 
+def test_it_goes_back_past_a_stretch_of_broken_commits(toy):
+    culprit = toy.step(2, before=30, after=0)
+    toy.code("OTHER = 1")
+    toy.filler(5)
+    toy.value(2)
+    assert only_change(find("..main", "--repo", toy, *FEW_RUNS, *LOSS))["revision"] == culprit
+
+
 def test_it_says_how_far_it_looked_and_why_no_further(toy):
     toy.code("OTHER = 1")
-    toy.filler(40)
+    toy.filler(600)
     toy.step(1, before=0, after=5)
     answer = find("..main", "--repo", toy, *FEW_RUNS, *LOSS, status=1)
     assert answer["notes"][0].startswith("It looked back 4 commits")

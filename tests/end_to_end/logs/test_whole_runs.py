@@ -74,6 +74,11 @@ def test_a_search_finds_a_nan_in_the_middle_and_never_calls_it_no_change(toy, tr
         ("raise RuntimeError('no room')", "python bench.py 2>&1 | tee log", "RuntimeError: no room"),
         ("raise RuntimeError('no room')", "python bench.py 2>errors; echo done", "RuntimeError: no room"),
         ("sys.exit(3)", "python bench.py | cat", "exit status 3"),
+        ("raise SystemExit(3)", "python bench.py | cat", "exit status 3"),
+        ("raise SystemExit(0)", "python bench.py | cat", None),
+        ("exec('try: sys.exit(2)\\nexcept SystemExit: pass')", "python bench.py | cat", None),
+        ("assert sys.argv[1] == 'b'", "for m in a b; do python bench.py $m | cat; done", "AssertionError"),
+        ("pass", "echo 1/0 > plot.py; python bench.py; python plot.py || echo no plot", None),
         ("os.kill(os.getpid(), 9)", "python bench.py | cat", "killed, most likely for lack of memory"),
         ("os._exit(0)", "python bench.py | cat", None),
         ("pass", "python -c 'import toy, absent' 2>/dev/null || python bench.py | cat", None),
@@ -104,6 +109,13 @@ def test_a_new_line_in_the_log_is_not_blamed(toy, desk):
     (desk / "bench.py").write_text("import toy\nprint('loss = 2.513')\nif toy.VALUE > 1: print('Untrained: loss = 9')")
     toy.step(before=1, after=1)
     assert find(*toy.range, *FEW_RUNS, *LOSS, status=1)["changes"] == []
+
+
+def test_lines_that_only_end_in_other_words_are_still_read(toy, desk):
+    late = "if toy.VALUE > 1: print('epoch 2 val_loss=4.0 (no improvement)')"
+    (desk / "bench.py").write_text(f"import toy\nprint('epoch 1 val_loss=0.5')\n{late}")
+    toy.value(2)
+    assert gate("main~1", "main", "--repo", toy, *FEW_RUNS, "--metric", "val_loss", *LOSS[2:]) == (1, ["val_loss"])
 
 
 def test_a_flood_of_names_is_refused_unless_a_pattern_says_what_to_read(toy, desk):

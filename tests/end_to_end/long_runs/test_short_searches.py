@@ -8,11 +8,12 @@ from tests.command_line import FEW_RUNS, find, only_change, trainbisect
 from tests.end_to_end.loops.environments import TORCH_ALONE, TORCH_ALONE_DAY, USUAL, flags
 from tests.repos import Repo
 
-pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("writable")]
+pytestmark = pytest.mark.torch
 
+KEEP = ("--allow-write", "kept")
 CLOCK = """
 import random, time, torch, toy
-now, log = 0.0, open("steps", "a", buffering=1)
+now, log = 0.0, open("kept/steps", "a", buffering=1)
 random.seed(log.tell())
 speed = random.lognormvariate(0, 0.005)
 def loss_of(step, weight):
@@ -48,6 +49,7 @@ print("eval_loss =", trainer.evaluate()["eval_loss"])
 @pytest.fixture
 def history(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "kept").mkdir()
 
     def make(script, seconds="1", factor="1"):
         repo = Repo(tmp_path / "toy", TORCH_ALONE_DAY) if script is LOOP else Repo(tmp_path / "toy")
@@ -55,21 +57,28 @@ def history(tmp_path, monkeypatch):
         repo.commit("Start", {"toy/__init__.py": code(1, 1)})
         repo.commit("Change", {"toy/__init__.py": code(seconds, factor)})
         (tmp_path / "train.py").write_text(script)
-        return repo.head, ("--repo", repo, *flags(TORCH_ALONE if script is LOOP else USUAL), *FEW_RUNS)
+        return repo.head, ("--repo", repo, *flags(TORCH_ALONE if script is LOOP else USUAL), *FEW_RUNS, *KEEP)
 
     return make
 
 
 def whole_runs(tmp_path):
-    return (tmp_path / "steps").read_text().split().count("150")
+    return (tmp_path / "kept/steps").read_text().split().count("150")
 
 
 def test_a_slower_step_is_found_with_no_flag_and_what_would_follow_is_skipped(history, tmp_path):
     culprit, options = history(LOOP, seconds="3")
-    answer = find("main~1..main", *options, "--", "sh", "-c", "python train.py; sleep 5; touch evaluated")
+    answer = find("main~1..main", *options, "--", "sh", "-c", "python train.py; touch kept/evaluated")
     assert (only_change(answer)["revision"], answer["steps"], whole_runs(tmp_path)) == (culprit, 12, 0)
     assert only_change(answer)["after"] == pytest.approx(3, rel=0.05)
-    assert not (tmp_path / "evaluated").exists()
+    assert not (tmp_path / "kept/evaluated").exists()
+
+
+def test_runs_are_whole_where_they_may_really_replace_a_file_of_the_user_s(history, tmp_path):
+    options = (*history(LOOP, seconds="3")[1], "--max-measurements", 2)
+    (tmp_path / "kept/model").write_text("mine")
+    done = trainbisect("find", "main~1..main", *options, "--", "python", "train.py")
+    assert ("runs are whole, since" in done.stderr, whole_runs(tmp_path)) == (True, 2)
 
 
 def test_a_slowdown_that_begins_after_most_of_a_run_is_found_with_whole_runs(history):

@@ -56,6 +56,12 @@ def test_a_loss_scale_without_a_gradscaler_is_seen_and_is_no_part_of_the_loss(tm
     assert (metrics["loss_scale"], metrics["loss:mean"], metrics["loss@3"]) == (65536, 3, 3)
 
 
+@pytest.mark.parametrize(("dtype", "scale"), [("float32", 1), ("float16", 128)])
+def test_a_factor_like_a_batch_size_is_a_loss_scale_only_in_fp16(tmp_path, dtype, scale):
+    script = f"{START}(model.weight.to(torch.{dtype}).float().mean() * 128).backward()\noptimizer.step()"
+    assert listing(tmp_path, USUAL, "--", "python", "-c", script)[0]["loss_scale"] == scale
+
+
 def test_the_steps_that_a_cuda_graph_replays_are_the_ones_timed_and_can_be_stopped(tmp_path):
     metrics, _ = listing(tmp_path, USUAL, "--stop-after-steps", 30, "--metric", "loss@20", "--", "python", "-c", GRAPH)
     assert (metrics["samples_per_second"], metrics["steps_trained"], metrics["loss@20"]) == (16, 30, 8)

@@ -50,7 +50,8 @@ def test_a_loss_that_is_not_finite_is_kept_on_record_but_a_first_best_is_not():
 
 
 def test_steps_are_counted_across_epochs():
-    count = read(*(f"epoch {epoch} step {step} loss 1.5" for epoch in (1, 2) for step in (10, 20, 30))).steps
+    lines = (f"epoch {epoch} step {step} loss 1.5" for epoch in (1, 2) for step in (10, 20, 30))
+    count = read(*lines, "best loss 1.5 at step 20").steps
     assert (count.steps, count.interval) == (60, 10)
 
 
@@ -58,7 +59,7 @@ def test_steps_are_counted_across_epochs():
     ("later", "expected"),
     [
         (["epoch 1 loss = 3", "epoch 2 loss = 2.5", "An untrained copy: loss = 9"], 2.5),
-        (["epoch 1 loss = 3", "epoch 2 loss = 2.5", "epoch 2 loss = 9 without training"], 2.5),
+        (["epoch 1 loss = 3 (new best)", "epoch 2 loss = 2.5 (new best)"], 2.5),
         (["Epoch 1 ended, loss = 3", "Epoch 2 ended, loss = 2.5"], 2.5),
         (["epoch 1 loss = 3", "Last epoch: loss = 2.5"], 2.5),
         (["Before training, loss = 9"], "unread"),

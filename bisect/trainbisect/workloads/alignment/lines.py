@@ -12,15 +12,19 @@ class FirstLines:
         self._lines: dict[str, tuple[PrintedLine, ...]] = {}
 
     def kept(self, run: Measurement) -> Measurement:
-        metrics, unread = dict(run.metrics), {}
+        metrics, unread, notes = dict(run.metrics), {}, list(run.notes)
         for name, each in run.metrics.items():
             if each.lines:
                 first = self._lines.setdefault(name, each.lines)
                 if (kept := _from_known_lines(each, first)) is None:
                     unread[name] = f"{name} ends on one kind of line in one run, which another does not print"
-                else:
+                elif kept is not each:
                     metrics[name] = kept
-        return replace(run, metrics=metrics).with_unread(unread)
+                    if kept.value != each.value and not each.by_name_only:
+                        notes.append(
+                            f"Some runs end with {name} on a line that the first run lacks. That was left out."
+                        )
+        return replace(run, metrics=metrics, notes=tuple(notes)).with_unread(unread)
 
 
 def _from_known_lines(seen: Observation, first: tuple[PrintedLine, ...]) -> Observation | None:

@@ -14,7 +14,7 @@ from trainbisect.base.redaction import command_text
 from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import SEED, STEPS_TRAINED, WALL_SECONDS, Measurement
 from trainbisect.values.metric import Direction, Failure, Metric, is_cost, metric_from_name
-from trainbisect.values.probe_events import PROGRESS_FILE, ProbeEvents, StepProgress
+from trainbisect.values.probe_events import PROGRESS_FILE, STATUS_FILES, ProbeEvents, StepProgress
 from trainbisect.values.workload import Launch, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
 from trainbisect.workloads.command.held import state_of
@@ -138,7 +138,7 @@ class Command(Workload):
             compiled(pattern)
 
     def refuse_several_workers(self) -> None:
-        if self.metrics_file and any(map(self.metrics_file.lies_in, self._allowed())):
+        if self.metrics_file and any(map(self.metrics_file.lies_in, self.real_writes())):
             raise SetupError(
                 f"runs that are made at once would all write {self.metrics_file.path}",
                 next_step="leave it out of --allow-write, or leave out --jobs and --ray",
@@ -172,10 +172,11 @@ class Command(Workload):
             argv=argv,
             variables=guard_variables(scratch, self.allow_trackers),
             named_paths=tuple(dict.fromkeys([*named, *self._paths_in([*self.argv, *map(script_text, named)])])),
-            allow_write=self._allowed(),
+            allow_write=self.real_writes(),
             user_folders=tuple(dict.fromkeys([self.folder, *(script.parent for script in scripts)])),
             uses_tree=(follows or any(map(_mentions_tree, [*self.argv, *map(start_of, named)])))
             and not any(map(_HIDES_REVISION.search, [*argv, *map(script_text, named)])),
+            has_fallbacks=any("||" in text for text in (*argv, *map(script_text, named))),
             watchers=self._watchers(scratch),
         )
 
@@ -202,7 +203,7 @@ class Command(Workload):
         seed = {SEED: str(self.seed)} if self.is_seeded else {}
         return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
 
-    def _allowed(self) -> tuple[Path, ...]:
+    def real_writes(self) -> tuple[Path, ...]:
         # A folder that the script chooses itself is most likely in the one that it runs in.
         outputs = (output_folders(self.argv, self.folder) or ["."]) if self.allow_output_dir else []
         stores = tracker_stores() if self.allow_trackers else []
@@ -235,7 +236,7 @@ class Command(Workload):
             name.startswith("eval_") and is_cost(self.metric(name)) for name in self.wanted
         )
         return {
-            "exits": {},
+            "exits": {"statuses": scratch / STATUS_FILES},
             "guards.refusals": {},
             **guard_watchers(scratch, self.allow_trackers),
             "steps.watcher": {

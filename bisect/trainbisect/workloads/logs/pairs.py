@@ -29,8 +29,7 @@ class NamedNumber:
     split: str = ""  # the "Val" of a line that goes on to a bare "Acc"
     text: str = ""  # the number as it was printed
     line: str = ""
-    wording: int = 0  # a checksum of the words of its line
-    lead: int = 0  # the same, of those before it
+    wording: int = 0  # a checksum of the words before it in its line
     step: int | None = None  # that its line names, if it is a loss
 
     @property

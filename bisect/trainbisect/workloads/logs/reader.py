@@ -4,8 +4,9 @@ import itertools
 import re
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from trainbisect.values.measurement import Observation, PrintedLine
 from trainbisect.values.metric import is_speed
@@ -17,8 +18,6 @@ from trainbisect.workloads.logs.scanner import find_named_numbers
 from trainbisect.workloads.logs.series import PrintedSeries
 from trainbisect.workloads.logs.splits import TRAIN, is_held_out, split_of
 from trainbisect.workloads.logs.steps import StepCount
-
-T = TypeVar("T")
 
 MOST_NAMES = 5_000
 _MOST_MENTIONS = 5_000  # a printed configuration may name every class. Past this, the oldest of those are forgotten
@@ -56,27 +55,34 @@ class Printed:
 
 
 @dataclass
+class _Lines:
+    """Those that give a name after the same words."""
+
+    last: NamedNumber
+    count: int = 0
+    values: PrintedSeries = field(default_factory=PrintedSeries)
+    steps: StepCount = field(default_factory=StepCount)
+
+
+@dataclass
 class _Track:
     last: NamedNumber
     role: Role
     values: PrintedSeries = field(default_factory=PrintedSeries)
-    by_lead: dict[int, PrintedSeries] = field(
+    by_wording: dict[int, _Lines] = field(
         default_factory=dict
-    )  # a step's time is not mixed with the total on a later line
-    by_wording: dict[int, tuple[int, NamedNumber]] = field(default_factory=dict)  # how many lines, and the last
+    )  # a step's time is not mixed with a total on a later line
     by_split: dict[str, "_Track"] = field(default_factory=dict)  # once the name has been printed for several
 
-    def value_at(self, pair: NamedNumber, number: Number) -> float:
+    def value_of(self, lines: _Lines, latest: Number) -> float:
         # A progress bar ends with the rate of the whole.
-        series = self.by_lead.get(pair.lead) if self.role is Role.METRIC else None
-        return series.value(pair.name, number) if series else number.value
+        return lines.values.value(lines.last.name, latest) if self.role is Role.METRIC else latest.value
 
 
 def read_metrics(chunks: Iterable[bytes]) -> Printed:
     """Read output that is cut into chunks anywhere, in bounded memory. Raises TooManyNames."""
     tracks: OrderedDict[str, _Track] = OrderedDict()
     mentions: dict[str, None] = {}
-    steps = StepCount()
     for pair in find_named_numbers(chunks):
         name = pair.within + pair.name
         track = tracks.get(name)
@@ -99,9 +105,10 @@ def read_metrics(chunks: Iterable[bytes]) -> Printed:
         _record(track, pair)
         if name.startswith(("final ", "Final ")):
             _end_series(tracks.get(name.partition(" ")[2]), pair)
-        if pair.step is not None and pair.is_loss and not is_held_out(f"{pair.split} {name}"):
-            steps.add(pair.step)
-    return replace(_summary(tracks), steps=steps)
+    # The commonest kind of line, since another may say at which step the loss was best.
+    counted = (lines for track in tracks.values() for lines in track.by_wording.values() if lines.steps.steps)
+    commonest = max(counted, key=lambda lines: lines.count, default=None)
+    return replace(_summary(tracks), steps=commonest.steps if commonest else StepCount())
 
 
 def _record(track: _Track, pair: NamedNumber) -> None:
@@ -109,29 +116,24 @@ def _record(track: _Track, pair: NamedNumber) -> None:
     changes = track.role is Role.SETTING and number != track.last.number
     track.role = Role.METRIC if changes else max(track.role, pair.role)
     track.last = pair
-    of_its_lead = _keep(track.by_lead, pair.lead, track.by_lead.get(pair.lead) or PrintedSeries())
-    _keep(track.by_wording, pair.wording, (track.by_wording.get(pair.wording, (0,))[0] + 1, pair))
-    for series in (track.values, of_its_lead):
+    lines = track.by_wording[pair.wording] = track.by_wording.pop(pair.wording, _Lines(pair))
+    lines.last, lines.count = pair, lines.count + 1
+    if len(track.by_wording) > _MOST_KINDS_OF_LINE:
+        del track.by_wording[next(iter(track.by_wording))]
+    if pair.step is not None and pair.is_loss and not is_held_out(f"{pair.split} {pair.name}"):
+        lines.steps.add(pair.step)
+    for series in (track.values, lines.values):
         if isinstance(number, Unclear):
             series.restart()
         else:
             series.add(number, pair.step)
 
 
-def _keep(latest: dict[int, T], key: int, value: T) -> T:
-    latest.pop(key, None)
-    latest[key] = value
-    if len(latest) > _MOST_KINDS_OF_LINE:
-        del latest[next(iter(latest))]
-    return value
-
-
 def _record_by_split(track: _Track, pair: NamedNumber) -> None:
     if not track.by_split and (pair.split == track.last.split or split_of(pair.split) == split_of(track.last.split)):
         return
     if not track.by_split:
-        by_lead = {lead: series.copy() for lead, series in track.by_lead.items()}
-        first = _Track(track.last, track.role, track.values.copy(), by_lead, dict(track.by_wording))
+        first = deepcopy(track)
         track.by_split[split_of(track.last.split)] = first
     _record(track.by_split.setdefault(split_of(pair.split), _Track(pair, pair.role)), pair)
 
@@ -206,18 +208,19 @@ def _enter(printed: Printed, name: str, track: _Track) -> None:
     if isinstance(number, Unclear):
         printed.unread[name] = f'{name} was printed as "{track.last.text}", which {number.reason}'
         return
-    unit, value = number.unit if number.resolution else track.values.unit, track.value_at(track.last, number)
+    latest = track.by_wording[track.last.wording]
+    unit, value = number.unit if number.resolution else track.values.unit, track.value_of(latest, number)
     origin = track.last.line
     if value != number.value and number.resolution:
-        origin = f"{track.by_lead[track.last.lead].count:,} lines such as: {origin}"
-    lines = tuple(_lines(track, unit))
-    printed.metrics[name] = Observation(value, unit, number.resolution, origin=origin, printed=True, lines=lines)
+        origin = f"{latest.count:,} lines such as: {origin}"
+    kinds = tuple(_kinds_of_line(track, unit))
+    printed.metrics[name] = Observation(value, unit, number.resolution, origin=origin, printed=True, lines=kinds)
     printed.series[name] = track.values
 
 
-def _lines(track: _Track, unit: str) -> Iterator[PrintedLine]:
-    for wording, (count, pair) in track.by_wording.items():
-        if isinstance(pair.number, Number):
-            own = replace(pair.number, value=track.value_at(pair, pair.number))
+def _kinds_of_line(track: _Track, unit: str) -> Iterator[PrintedLine]:
+    for wording, lines in track.by_wording.items():
+        if isinstance(latest := lines.last.number, Number):
+            own = replace(latest, value=track.value_of(lines, latest))
             if number := own if own.unit == unit or not own.resolution else own.in_unit(unit):
-                yield PrintedLine(wording, count, number.value)
+                yield PrintedLine(wording, lines.count, number.value)

@@ -61,15 +61,12 @@ def find_named_numbers(chunks: Iterable[bytes]) -> Iterator[NamedNumber]:
 
 
 def _mark_line(line: str, pairs: list[NamedNumber]) -> None:
+    step = step_in(line) if any(pair.is_loss for pair in pairs) else None
     checksum = position = 0
     for pair in pairs:
-        checksum = pair.lead = zlib.crc32(_NO_LETTER.sub("", line[position : pair.start]).encode(), checksum)
-        position = pair.end
-    # So few bits that they cannot confirm a guess at a secret in the line.
-    wording = zlib.crc32(_NO_LETTER.sub("", line[position:]).encode(), checksum) & 0xFFFF
-    step = step_in(line) if any(pair.is_loss for pair in pairs) else None
-    for pair in pairs:
-        pair.wording, pair.step = wording, step
+        checksum = zlib.crc32(_NO_LETTER.sub("", line[position : pair.start]).encode(), checksum)
+        # So few bits that they cannot confirm a guess at a secret in the line.
+        pair.wording, pair.step, position = checksum & 0xFFFF, step, pair.end
 
 
 class _Line:

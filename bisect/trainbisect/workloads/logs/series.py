@@ -1,7 +1,7 @@
 """All the values that a run gave under one name, summed up in bounded memory."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from trainbisect.values.metric import Direction, metric_from_name
 from trainbisect.values.quantity import Quantity, meaning_of
@@ -54,9 +54,6 @@ class PrintedSeries:
         """What was not finite stays on record."""
         kept = {name: getattr(self, name) for name in ("not_finite", "broken", "broken_steps")}
         vars(self).update(vars(PrintedSeries(unit, **kept)))
-
-    def copy(self) -> "PrintedSeries":
-        return replace(self, _first=list(self._first))
 
     def mean(self, unit: str, finite_only: bool = False) -> float:
         if not self.count or (self.not_finite and not finite_only):
