@@ -27,10 +27,11 @@ class Training:
         if failure := next((each for each in losses if isinstance(each, Failure)), None):
             return failure
         seconds = sum(self._seconds(at, step) for step in made) * self._chance.lognormvariate(0, 0.02)
+        broken = tuple(step for step, loss in enumerate(losses, 1) if math.isnan(loss))
         metrics = {
             "samples_per_second": len(made) / seconds,
             "loss:mean": Observation(sum(losses) / len(losses), samples=tuple(losses) if steps else ()),
-            NONFINITE_LOSSES: Observation(sum(map(math.isnan, losses)), by_name_only=True),
+            NONFINITE_LOSSES: Observation(len(broken), samples=broken, by_name_only=True),
         }
         return metrics if steps else {**metrics, "eval_loss": losses[-1] + self._at_the_end(at)}
 
@@ -105,6 +106,24 @@ def test_a_crash_is_searched_with_runs_that_end_soon_after_it():
     crash = Failure(FailureKind.CRASH, "KeyError")
     training = Training(losses=lambda at, step: crash if at >= 37 and step == 40 else 2.0)
     assert (culprits(training.find("eval_loss")), training.call.experiment.steps) == ([37], 48)
+
+
+def test_a_nan_is_searched_with_runs_that_end_just_after_it():
+    training = Training(losses=lambda at, step: math.nan if at >= 37 and step == 201 else 2.0)
+    assert (culprits(training.find()), training.call.experiment.steps) == ([37], 202)
+
+
+def test_an_interrupt_before_the_whole_runs_gives_the_suspects_of_the_first_steps():
+    training = Training(losses=worse_from(1))
+
+    def interrupted(*run):
+        if len(training.lengths) == 9:
+            raise KeyboardInterrupt
+        return training(*run)
+
+    result = InProcess(interrupted, "eval_loss", seed="1", steps=TOTAL).find(100)
+    assert (result.verdict, culprits(result)) == (Verdict.INCONCLUSIVE, [])
+    assert "37" in [each.id for each in result.changes[0].suspects]
 
 
 def test_a_commit_that_only_logs_at_other_steps_is_not_blamed():

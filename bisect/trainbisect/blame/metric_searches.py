@@ -74,7 +74,7 @@ def search_metrics(
     verdict = _verdict(searched, screened_out)
     outcomes, rounding = rounded_outcomes([*searched, *screened_out], experiment.measurements)
     notes += [rounding, batch_size_note(revisions[0], revisions[-1], experiment.measurements)]
-    if not (experiment.workload.wanted or changes):
+    if not (named or changes):
         notes += [passed_over_note(passed_over(ends, names)), unread_note(ends[0])]
     return RangeResult(verdict, tuple(outcomes), tuple(changes), blame.places, tuple(filter(None, notes)))
 

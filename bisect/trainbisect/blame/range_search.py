@@ -12,7 +12,7 @@ from trainbisect.blame.short_looks import ShortLook
 from trainbisect.experiment.ends import Ends
 from trainbisect.experiment.lengths import Lengths
 from trainbisect.values.budget import INTERRUPTED
-from trainbisect.values.metric import Metric, is_speed
+from trainbisect.values.metric import Metric
 from trainbisect.values.records.search import Change, MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
 
@@ -34,24 +34,42 @@ class _RangeSearch:
         self._bisector, self._experiment, self._revisions = bisector, bisector.experiment, revisions
         self._lengths = Lengths(self._experiment, revisions[0], revisions[-1])
         self._leads: Sequence[Change] = ()  # proved on short runs, in a value that repeats exactly
+        self._needs_whole_runs = False
         self.notes: list[str] = []
 
     def with_short_runs(self) -> RangeResult | None:
+        earlier = None
         for ends in self._lengths.short():
-            look = ShortLook(self._bisector, (self._revisions[0], self._revisions[-1]), ends)
+            look = self._look(ends, takes_speed_alone=False)
             if not look.compares_like_with_like:
                 return None
-            if differing := look.differing():
-                if (result := self._search_if_lasting(look, differing)) is None:
-                    continue
-                if any(self._was_misled(look, change) for change in result.changes):
-                    self._experiment.observer.say("but it may only report its loss in another way")
-                    return None
-                if result.changes or not self._experiment.budget.left:
-                    return _of_first_steps(result, look)
-            elif self._needs_a_stand_in(look) and (stand_in := look.stand_in()) and self._follow(look, stand_in):
-                return None
+            result = self._act_on(look)
+            if not (result or self._needs_whole_runs) and (of_speed := self._look_at_speed(earlier, ends)):
+                result = self._act_on(of_speed)
+            if result or self._needs_whole_runs:
+                return result
+            earlier = look
         return None
+
+    def _look_at_speed(self, earlier: ShortLook | None, ends: Ends) -> ShortLook | None:
+        """A speed is worth further runs once two lengths agree on it, or at the last length."""
+        if earlier and earlier.speed_lasts_until(ends) and self._lengths.is_much_shorter(earlier.steps):
+            return self._look(self._lengths.at(earlier.steps), takes_speed_alone=True)
+        return None if self._lengths.has_longer else self._look(ends, takes_speed_alone=True)
+
+    def _look(self, ends: Ends, takes_speed_alone: bool) -> ShortLook:
+        return ShortLook(self._bisector, (self._revisions[0], self._revisions[-1]), ends, takes_speed_alone)
+
+    def _act_on(self, look: ShortLook) -> RangeResult | None:
+        if not (differing := look.differing()):
+            stand_in = look.stand_in() if self._needs_a_stand_in(look) else None
+            return self._follow(look, stand_in) if stand_in else None
+        result = self._search(look, differing)
+        if any(self._was_misled(look, change) for change in result.changes):
+            self._experiment.observer.say("but it may only report its loss in another way")
+            self._needs_whole_runs = True
+            return None
+        return _of_first_steps(result, look) if result.changes or not self._experiment.budget.left else None
 
     def with_whole_runs(self) -> RangeResult:
         if self._experiment.steps and self._experiment.budget.left < 2:
@@ -63,26 +81,13 @@ class _RangeSearch:
         outcomes = tuple(MetricOutcome(metric, Verdict.INCONCLUSIVE, reason=reason) for metric in metrics)
         return RangeResult(Verdict.INCONCLUSIVE, outcomes, (), Blame(self._bisector, self._revisions).places, ())
 
-    def _search_if_lasting(self, look: ShortLook, metrics: Sequence[Metric]) -> RangeResult | None:
-        steps = self._experiment.steps or 0
-        is_only_speed = all(is_speed(each.name, each.unit) for each in metrics) and not any(
-            e.failure for e in look.ends
-        )
-        longer = self._lengths.peek() if is_only_speed else None
-        if longer and not any(look.lasts_until(longer, each) for each in metrics):
-            return None
-        return self._search(look, metrics, self._lengths.at(steps) if longer else look.ends)
-
-    def _search(self, look: ShortLook, metrics: Sequence[Metric], ends: Ends) -> RangeResult:
+    def _search(self, look: ShortLook, metrics: Sequence[Metric]) -> RangeResult:
         """The length is fixed here, before any randomised run."""
-        experiment = self._experiment
-        enough = max(look.steps_that_show(metrics), self._lengths.fewest_steps)
-        if 2 * enough <= (experiment.steps or 0) and experiment.budget.left >= len(ends):
-            ends = self._lengths.at(enough)
+        experiment, enough = self._experiment, max(look.steps_that_show(metrics), self._lengths.fewest_steps)
+        ends = self._lengths.at(enough) if self._lengths.is_much_shorter(enough) else look.ends
         names = listed(metric.name for metric in metrics)
-        experiment.observer.say(
-            f"the ends differ in {names}, so runs end after {counted(experiment.steps or 0, 'step')}"
-        )
+        seen = "one end fails" if any(end.failure for end in ends) else f"the ends differ in {names}"
+        experiment.observer.say(f"{seen}, so runs end after {counted(experiment.steps or 0, 'step')}")
         result = search_metrics(self._bisector, self._revisions, ends, metrics)
         if not any(change.culprit for change in result.changes):
             pairs = {
@@ -97,15 +102,26 @@ class _RangeSearch:
         share = self._lengths.share_of(self._experiment.steps or 0)
         return not (look.awaits_a_training_loss and 0 < share <= _SHARE_WORTH_WAITING_FOR)
 
-    def _follow(self, look: ShortLook, stand_in: Metric) -> bool:
-        """Its culprits become the first suspects of the whole runs. Returns whether it changes anywhere."""
-        result = self._search(look, [stand_in], look.ends)
+    def _follow(self, look: ShortLook, stand_in: Metric) -> RangeResult | None:
+        """Its culprits become the first suspects of the whole runs. There is a result only if those cannot be made."""
+        asked = listed(metric.name for metric in look.candidates)
+        self._experiment.observer.say(
+            f"it is too early to tell for {asked}, so {stand_in.name} is searched for a suspect"
+        )
+        result, budget = self._search(look, [stand_in]), self._experiment.budget
+        if result.changes and budget.left < len(look.ends):
+            return replace(
+                result,
+                verdict=Verdict.INCONCLUSIVE,
+                outcomes=(*result.outcomes, *self.without_an_answer(budget.why_no_more).outcomes),
+            )
         if culprits := [change.culprit.label for change in result.changes if change.culprit]:
             steps = counted(self._experiment.steps or 0, "step")
             self.notes.append(f"Runs of the first {steps} proved that {listed(culprits)} changes {stand_in.name}.")
         if result.verdict is Verdict.FOUND and result.outcomes[0].noise == 0:
             self._leads = result.changes
-        return bool(result.changes)
+        self._needs_whole_runs = bool(result.changes)
+        return None
 
     def _was_misled(self, look: ShortLook, change: Change) -> bool:
         if change.culprit is None:

@@ -33,11 +33,15 @@ _STEPS_TO_SPARE = 2  # after the first at which the losses part
 
 
 class ShortLook:
-    def __init__(self, bisector: Bisector, revisions: tuple[Revision, Revision], ends: Ends) -> None:
+    def __init__(
+        self, bisector: Bisector, revisions: tuple[Revision, Revision], ends: Ends, takes_speed_alone: bool = True
+    ) -> None:
+        """Without `takes_speed_alone`, runs are spent on a speed only beside another change."""
         self._bisector, self._experiment, self._revisions = bisector, bisector.experiment, revisions
         self._options, self.ends = bisector.options, ends
         self._asked = self._metrics(self._options.metrics or self._experiment.workload.wanted)
-        self._is_short = self._experiment.steps is not None
+        self.steps, self._takes_speed_alone = self._experiment.steps or 0, takes_speed_alone
+        self._is_short = self.steps > 0
 
     @cached_property
     def candidates(self) -> list[Metric]:
@@ -59,33 +63,44 @@ class ShortLook:
         given = [each for each in self.candidates if self._is_given(each)]
         if any(end.failure for end in self.ends):
             return given[:1] or self._metrics([STEPS_TRAINED])  # each would find the same failure
+        given.sort(key=lambda each: (_is_a_speed(each), bool(each.noisy)))
         if self._options.metrics:
-            is_plain = given == self._asked and all(self._differs(each, self._least(each)) for each in given)
+            if len(given) < len(self._asked) or (_is_a_speed(given[0]) and not self._takes_speed_alone):
+                return []
+            is_plain = all(self._differs(each, self._least(each)) for each in given)
             return given if is_plain and not any(map(self._is_misleading, given)) else []
         found: list[Metric] = []
-        for metric in sorted(given, key=lambda each: bool(each.noisy)):
+        for metric in given:
+            if _is_a_speed(metric) and not (found or self._takes_speed_alone):
+                break
             # Single runs often differ in a timing by chance, so beside a change it takes a larger sign to spend runs.
             sign = PROCESS_TOLERANCE if found and metric.noisy else 0.0
             if not (self._are_same(metric, sign) or self._is_misleading(metric)):
                 found += [metric] if self._differs(metric, self._least(metric)) else []
         return found
 
-    def lasts_until(self, longer: Ends, metric: Metric) -> bool:
-        """Whether longer runs still differ in that way, as they would not after a slow warm-up alone."""
-        now, later = ((good.value(metric.name), bad.value(metric.name)) for good, bad in (self.ends, longer))
-        return same_way(now, later) and not same(*later, self._least(metric))
+    def speed_lasts_until(self, longer: Ends) -> bool:
+        """Whether a speed differs in the same way in both lengths, as it seldom does by chance or by a slow warm-up."""
+        for metric in filter(self._is_given, [*filter(_is_a_speed, self.candidates), *self._stand_ins(speeds=True)]):
+            now, later = ((good.value(metric.name), bad.value(metric.name)) for good, bad in (self.ends, longer))
+            if same_way(now, later) and not any(same(*each, self._least(metric)) for each in (now, later)):
+                return True
+        return False
 
     def stand_in(self) -> Metric | None:
         """What differs already, and may lead to the same culprit as the metrics that were asked for."""
-        names = [MEAN_LOSS] if any(not is_varying_cost(each) for each in self._asked) else []
-        if any(is_speed(each.name, each.unit) and not self._is_given(each) for each in self._asked):
-            names.append(RATE if all(end.has(RATE) for end in self.ends) else STEP_SECONDS)
-        metrics = filter(self._is_given, map(self._experiment.metric, names))
+        metrics = filter(self._is_given, self._stand_ins(self._takes_speed_alone))
         return next((each for each in metrics if self._differs(each, DEFAULT_MIN_EFFECT if each.noisy else 0.0)), None)
+
+    def _stand_ins(self, speeds: bool) -> list[Metric]:
+        names = [MEAN_LOSS] if any(not is_varying_cost(each) for each in self._asked) else []
+        if speeds and any(_is_a_speed(each) and not self._is_given(each) for each in self._asked):
+            names.append(RATE if all(end.has(RATE) for end in self.ends) else STEP_SECONDS)
+        return list(map(self._experiment.metric, names))
 
     def steps_that_show(self, metrics: Sequence[Metric]) -> int:
         """Fewer than were made only for the loss, where that repeats exactly."""
-        made, (good, bad) = self._experiment.steps or 0, (accumulate(end.samples(MEAN_LOSS)) for end in self.ends)
+        made, (good, bad) = self.steps, (accumulate(end.samples(MEAN_LOSS)) for end in self.ends)
         if [each.name for each in metrics] != [MEAN_LOSS] or self._bisector.runs_of(
             *self._revisions, metrics[0]
         ).is_noisy:
@@ -138,6 +153,10 @@ class ShortLook:
 
     def _metrics(self, names: Sequence[str]) -> list[Metric]:
         return [self._options.directed(self._experiment.metric(name)) for name in dict.fromkeys(names)]
+
+
+def _is_a_speed(metric: Metric) -> bool:
+    return is_speed(metric.name, metric.unit)
 
 
 def _printed_losses(run: Measurement) -> set[str]:

@@ -49,6 +49,7 @@ class _Looks:
     def __init__(self, request: FindRequest, bad: Revision, budget: Budget, observer: Observer) -> None:
         self._request, self._bad, self._budget, self._observer = request, bad, budget, observer
         self._errors: list[SetupError] = []  # since the last revision that ran
+        self._least_steps = 0  # that it takes to see the bad end fail
 
     def worth_a_search(self, earlier: list[tuple[int, Revision]]) -> Iterator[tuple[int, Revision]]:
         """Each that seems to differ. Then the oldest that runs, since a look can miss what a search finds."""
@@ -77,12 +78,13 @@ class _Looks:
 
     def _differs(self, old: Revision) -> bool:
         with open_experiment(self._request.options, self._budget.rest(), self._observer) as experiment:
-            lengths = Lengths(experiment, old, self._bad)
+            lengths = Lengths(experiment, old, self._bad, self._least_steps)
             try:
                 ends = next(lengths.short(), None) or lengths.whole()
             except SetupError:
                 failures = [run.failure for run in experiment.measurements]
                 if len(failures) > 1 and all(each and each.is_evidence for each in failures):
+                    self._least_steps = experiment.measurements[-1].failed_by_step or 0
                     return False  # it fails there too
                 raise
             if failure := ends[0].failure:

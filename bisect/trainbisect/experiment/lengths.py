@@ -5,18 +5,19 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from trainbisect.base.formatting import counted
+from trainbisect.base.formatting import counted, duration_text
 from trainbisect.config.folders import journal_folder
 from trainbisect.experiment.ends import Ends, require_one_to_work, run_ends
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.runner.protection.isolation import allowed_by_variable
-from trainbisect.values.measurement import STEP_SECONDS, STEPS_TRAINED, Measurement
+from trainbisect.values.measurement import NONFINITE_LOSSES, STEP_SECONDS, STEPS_TRAINED, Measurement
 from trainbisect.values.revision import Revision
 from trainbisect_probe.steps.progress import LONG_SECONDS, LONG_STEPS
 
 _LEAST_SECONDS = 2.0  # of training. Any less saves little beside the start-up
 _FIRST_STEPS = 12  # the warm-up, and enough after it for a speed
 _GROWTH = 4  # so that all the shorter runs of an end together take a third of the longest
+_SHARE_WORTH_A_CUT = 0.6
 _LARGEST_SHARE = _FIRST_STEPS / LONG_STEPS  # of the whole training, beyond which it is run whole
 _NOT_SHORTENED = (
     "runs are whole, since one that was ended midway could leave your files under --allow-write half replaced; "
@@ -27,7 +28,9 @@ _NOT_SHORTENED = (
 class Lengths:
     """The experiment stays at the length that was asked for last. A training that is not long is only run whole."""
 
-    def __init__(self, experiment: Experiment, good: Revision, bad: Revision) -> None:
+    def __init__(self, experiment: Experiment, good: Revision, bad: Revision, least: int = 0) -> None:
+        """`least` is the number of steps that it is known to take to see a difference."""
+        self._least = least
         self._experiment, self._revisions = experiment, (good, bad)
         self._whole: Ends | None = None
         self._step_seconds = 0.0
@@ -48,7 +51,7 @@ class Lengths:
             return
         self._step_seconds = long.metrics[STEP_SECONDS].value
         self._total = long.planned_steps or (math.inf if long.stopped_after else long.metrics[STEPS_TRAINED].value)
-        steps = max(_FIRST_STEPS, self.fewest_steps)
+        steps = max(_FIRST_STEPS, self.fewest_steps, self._least, *map(_steps_to_a_fault, pilots))
         while self._is_worth_running(steps):
             ends = self.at(steps)
             if not any(run.stopped_after for run in experiment.measurements):
@@ -56,7 +59,9 @@ class Lengths:
                 return
             if any(run.failure and run.stopped_after for run in ends):  # perhaps only because it was cut short
                 return
-            yield ends
+            good, bad = map(_steps_to_a_fault, ends)
+            enough = max(_FIRST_STEPS, bad) if bad and not good else steps
+            yield self.at(enough) if self.is_much_shorter(enough) else ends
             steps *= _GROWTH
 
     def at(self, steps: int) -> Ends:
@@ -66,10 +71,14 @@ class Lengths:
         good, bad = run_ends(self._experiment, *self._revisions)
         return good, bad
 
-    def peek(self) -> Ends | None:
-        """At the next length, if there is one."""
-        steps = _GROWTH * (self._experiment.steps or 0)
-        return self.at(steps) if self._is_worth_running(steps) else None
+    @property
+    def has_longer(self) -> bool:
+        """Whether short runs of a greater length are to come."""
+        return self._is_worth_running(_GROWTH * (self._experiment.steps or 0))
+
+    def is_much_shorter(self, steps: int) -> bool:
+        """Than the present runs: by enough to be worth running both ends again."""
+        return steps <= _SHARE_WORTH_A_CUT * (self._experiment.steps or 0) and self._experiment.budget.left >= 2
 
     def _is_worth_running(self, steps: int) -> bool:
         return self.share_of(steps) <= _LARGEST_SHARE and self._experiment.budget.left >= 2 * len(self._revisions)
@@ -78,7 +87,12 @@ class Lengths:
         """Call it after `short`."""
         if self._whole is None:
             if self._step_seconds:
-                self._experiment.observer.say("going on with whole runs")
+                each = (
+                    f", of about {duration_text(self._total * self._step_seconds)} each"
+                    if self._total < math.inf
+                    else ""
+                )
+                self._experiment.observer.say(f"going on with whole runs{each}")
                 self._cut_to(None)
             good, bad = run_ends(self._experiment, *self._revisions)
             self._whole = good, bad
@@ -97,6 +111,11 @@ class Lengths:
     def share_of(self, steps: int) -> float:
         """Of the whole training; 0 while its length is not known."""
         return steps / self._total
+
+
+def _steps_to_a_fault(run: Measurement) -> int:
+    """That it takes to see its crash, or its first loss that is not finite. 0 if it has neither."""
+    return run.failed_by_step or int(min(run.samples(NONFINITE_LOSSES), default=-1) + 1)
 
 
 def _holds_files(paths: Iterable[Path]) -> bool:

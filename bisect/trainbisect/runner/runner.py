@@ -118,8 +118,7 @@ class Runner:
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
                 failure = unless_the_gpus_fault(failure, tail, {entry["pid"] for entry in events.entries}, gpus)
-                stopped = (len(set(each["steps"])) for each in events.of_kind("training") if each["stopped"])
-                blank = replace(blank, stopped_after=next(stopped, None))
+                blank = _with_steps_of_a_failure(blank, events, scratch)
                 return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events
             measurement = running.read(blank, scratch, spec.output, events)
             measurement = without_secrets(measurement, launch.argv, workload.wanted)
@@ -189,6 +188,12 @@ def _as_it_really_ended(
     if ended.code == 0 and (lost := lost_exit(events, output.parent, launch.has_fallbacks)):
         return replace(ended, code=lost.code), tail if lost.traceback in tail else tail + lost.traceback
     return ended, tail
+
+
+def _with_steps_of_a_failure(run: Measurement, events: ProbeEvents, scratch: Path) -> Measurement:
+    stopped = (len(set(each["steps"])) for each in events.of_kind("training") if each["stopped"])
+    progress = StepProgress.read(scratch)
+    return replace(run, stopped_after=next(stopped, None), failed_by_step=progress.steps_at_most if progress else None)
 
 
 def _what_a_warm_run_gives(run: Measurement, workload: Workload, start: WarmStart) -> Measurement:

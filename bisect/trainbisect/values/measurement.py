@@ -139,6 +139,7 @@ class Measurement:
     disturbances: tuple[str, ...] = ()  # what else happened on its GPU
     stopped_after: int | None = None  # the training steps after which it was ended, where it would have gone on
     planned_steps: int | None = None  # of the whole training, where that says so
+    failed_by_step: int | None = None  # where it failed in training: a step that it did not get to
 
     @property
     def warm(self) -> bool:

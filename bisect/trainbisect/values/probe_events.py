@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from trainbisect_probe.steps.progress import SECONDS_BETWEEN_WRITES
 
 EVENTS_FILE = "events.jsonl"
 STATUS_FILES = "status-"  # and a process id. The one byte in each is that process's exit status
@@ -27,6 +30,11 @@ class StepProgress:
         with contextlib.suppress(OSError, ValueError, TypeError):
             return cls(**json.loads((scratch / PROGRESS_FILE).read_bytes()))
         return None
+
+    @property
+    def steps_at_most(self) -> int:
+        """The training may have come further since it last told of its progress."""
+        return self.steps + 1 + math.ceil(2 * SECONDS_BETWEEN_WRITES / (self.step_seconds or math.inf))
 
     @property
     def step_seconds(self) -> float | None:

@@ -18,7 +18,7 @@ from trainbisect_probe.steps.events import StepEvents, StepListener
 from trainbisect_probe.steps.trainer import TrainerFeed
 from trainbisect_probe.wrapping import wrap
 
-_SECONDS_BETWEEN_WRITES = 0.25
+SECONDS_BETWEEN_WRITES = 0.25
 _MOST_SECONDS_TO_WAIT = 120
 _RECORD_BYTES = 192  # each record is as long as the one that it overwrites
 
@@ -45,7 +45,7 @@ class ProgressFile(StepListener):
         if self._steps == 1:
             self._first_ended = now
         if now >= self._due or self._steps == self.total:
-            self._due = now + _SECONDS_BETWEEN_WRITES
+            self._due = now + SECONDS_BETWEEN_WRITES
             self._write(seconds := now - self._first_ended)
             if self._ends_if_long and is_first_rank() and self._is_long(seconds):
                 end_now(self.wait_to_be_ended)

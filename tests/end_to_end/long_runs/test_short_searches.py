@@ -81,6 +81,13 @@ def test_runs_are_whole_where_they_may_really_replace_a_file_of_the_user_s(histo
     assert ("runs are whole, since" in done.stderr, whole_runs(tmp_path)) == (True, 2)
 
 
+def test_going_back_from_a_crash_runs_far_enough_to_see_it(history):
+    culprit, options = history(LOOP, factor="1 / (step != 9)")
+    options[1].filler(1)
+    answer = find("..main", *options, "--", "python", "train.py")
+    assert (only_change(answer)["revision"], answer["steps"]) == (culprit, 12)
+
+
 def test_a_slowdown_that_begins_after_most_of_a_run_is_found_with_whole_runs(history):
     culprit, options = history(LOOP, seconds="9 if step > 135 else 1")
     answer = find("main~1..main", *options, "--metric", "step_seconds", "--", "python", "train.py")
