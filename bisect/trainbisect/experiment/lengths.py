@@ -44,6 +44,8 @@ class Lengths:
         if _holds_files([*experiment.workload.real_writes(), *allowed_by_variable()]):
             experiment.observer.say(_NOT_SHORTENED)
             return
+        if experiment.budget.left <= 2 * len(self._revisions):  # a pilot would only take a run from the whole ones
+            return
         with experiment.piloting():
             pilots = run_ends(experiment, *self._revisions)
         if (long := next(filter(_is_long, experiment.measurements), None)) is None:
