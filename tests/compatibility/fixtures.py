@@ -49,4 +49,4 @@ def assert_holds(new, old, place="the top"):
 def with_new_series(benchmarks, *endings):
     """The released benchmarks.json, where the metrics with these endings have a new meaning, as CHANGELOG.md says."""
     renewed = (name for name in benchmarks if name.endswith(endings))
-    return benchmarks | {name: benchmarks[name] | {"version": f"{benchmarks[name]['version']}/2"} for name in renewed}
+    return benchmarks | {name: benchmarks[name] | {"version": f"{benchmarks[name]['version']}+m2"} for name in renewed}

@@ -30,7 +30,10 @@ def test_every_declared_metric_is_a_benchmark_with_the_workload_s_version(toy, a
     assert {name: each["version"] for name, each in found.items()} == {each.name: each.version for each in declared}
     speed = found["mlm.Mlm.track_samples_per_second"]
     assert (speed["param_names"], speed["unit"], speed["better"]) == (["device", "precision"], "samples/s", "higher")
-    assert speed["version"] == version_of("mlm")
+    assert (speed["version"], found["mlm.Mlm.track_eval_loss"]["version"]) == (
+        f"{version_of('mlm')}+m2",
+        version_of("mlm"),
+    )
 
 
 def test_a_missing_device_is_skipped_but_a_gate_that_compared_nothing_does_not_pass(toy, asv):

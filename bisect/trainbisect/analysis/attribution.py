@@ -6,7 +6,7 @@ from itertools import combinations
 from trainbisect.values.change import sign_of, size_of
 from trainbisect.values.metric import Failure, Value, is_number
 from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord
-from trainbisect.values.results import BenchmarkGroup
+from trainbisect.values.results import BenchmarkGroup, of_one_benchmark
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Series
 from trainbisect.values.timeline import Timeline
@@ -67,7 +67,7 @@ def search_of_commits(
     matches: dict[frozenset[str], SearchRecord] = {}
     for record in (each for each in searches if each.bad.is_commit and _is_about(each, series)):
         changes = [change for change in record.changes if change.metric == series.metric.name]
-        if not changes or record.benchmark_version not in (None, series.version):
+        if not changes or not _is_of_its_version(record, series):
             continue
         pairs = zip(values, (changes[0].before, changes[-1].after), strict=True)
         is_same = all(one == other or size_of(one, other) < _SAME_VALUE for one, other in pairs)
@@ -88,7 +88,7 @@ def outcomes_between(
         outcome
         for record in searches
         if (record.good.id, record.bad.id) == (ends[0].id, ends[1].id) and _is_about(record, series)
-        if record.benchmark_version in (None, series.version) and record.env_name in (None, series.env_name)
+        if _is_of_its_version(record, series) and record.env_name in (None, series.env_name)
         for outcome in record.outcomes
         if outcome.metric.name == series.metric.name
     ]
@@ -126,3 +126,7 @@ def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> boo
         and sign_of(*step) == sign_of(*change)
         and size_of(*change) >= size_of(*step) * 2 / 3
     )
+
+
+def _is_of_its_version(record: SearchRecord, series: Series) -> bool:
+    return record.benchmark_version is None or of_one_benchmark(record.benchmark_version, series.version)

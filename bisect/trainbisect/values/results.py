@@ -52,13 +52,23 @@ class BenchmarkGroup:
         # asv reads dots and brackets as structure, and makes a file name of the rest. `unquote` undoes this.
         name = f"{self.name}.track_" + re.sub(r"[.()%/]", lambda mark: f"%{ord(mark[0]):X}", metric.name)
         unit = metric.unit or NO_UNIT
-        version = self.version if metric.version == 1 else f"{self.version}/{metric.version}"
+        version = self.version if metric.version == 1 else f"{self.version}+m{metric.version}"
         return AsvBenchmark(name, version, tuple(self.params), unit, "track", metric.direction, metric.noisy)
 
     def metric_version(self, series_version: str | None) -> int | None:
         """As in Metric. None for a series of another version of the benchmark."""
-        match = re.fullmatch(rf"{re.escape(self.version)}(?:/(\d+))?", series_version or "")
-        return int(match[1] or 1) if match else None
+        version, of_metric = _split(series_version or "")
+        return of_metric if version == self.version else None
+
+
+def of_one_benchmark(first: str | None, second: str | None) -> bool:
+    """Whether two series' versions differ at most in those of their metrics."""
+    return _split(first or "")[0] == _split(second or "")[0]
+
+
+def _split(version: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(.*)\+m(\d{1,9})", version)
+    return (match[1], int(match[2])) if match else (version, 1)
 
 
 class Status(Enum):

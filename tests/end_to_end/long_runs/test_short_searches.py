@@ -84,7 +84,7 @@ def test_runs_are_whole_where_they_may_really_replace_a_file_of_the_user_s(histo
 def test_going_back_from_a_crash_runs_far_enough_to_see_it(history):
     culprit, options = history(LOOP, factor="1 / (step != 9)")
     options[1].filler(1)
-    answer = find("..main", *options, "--", "python", "train.py")
+    answer = find("..main", *options[: -len(KEEP)], "--", "python", "train.py")
     assert (only_change(answer)["revision"], answer["steps"]) == (culprit, 12)
 
 

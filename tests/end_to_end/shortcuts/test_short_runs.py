@@ -25,8 +25,14 @@ with open("steps", "a", buffering=1) as log:
 """
 
 
-@pytest.mark.parametrize(("slower", "lengths"), [("3", {11, 40}), ("3 if step > 15 else 1", {40})], ids=["all", "late"])
-def test_warm_runs_end_early_only_where_the_first_steps_show_the_slowdown(tmp_path, monkeypatch, slower, lengths):
+@pytest.mark.parametrize(
+    ("slower", "seconds", "lengths"),
+    [("3", 3, {11, 40}), ("3 if step > 15 else 1", 85 / 35, {40})],
+    ids=["all", "late"],
+)
+def test_warm_runs_end_early_only_where_the_first_steps_show_the_slowdown(
+    tmp_path, monkeypatch, slower, seconds, lengths
+):
     repo = Repo(tmp_path / "toy")
     start = repo.commit("Start", {"toy/__init__.py": "def seconds(step): return 1"})
     culprit = repo.commit("Slow down", {"toy/__init__.py": f"def seconds(step): return {slower}"})
@@ -34,7 +40,7 @@ def test_warm_runs_end_early_only_where_the_first_steps_show_the_slowdown(tmp_pa
     (tmp_path / "train.py").write_text(SCRIPT)
     options = ("--repo", repo, *flags(USUAL), *FEW_RUNS, "--metric", "step_seconds")
     change = only_change(find(f"{start}..main", *options, "--", "python", "train.py"))
-    assert (change["revision"], change["after"]) == (culprit, pytest.approx(3, rel=0.05))
+    assert (change["revision"], change["after"]) == (culprit, pytest.approx(seconds, rel=0.05))
     steps = list(map(int, (tmp_path / "steps").read_text().split()))
     assert {step for step, following in zip(steps, [*steps[1:], 1], strict=True) if following == 1} == lengths
 
@@ -42,7 +48,7 @@ def test_warm_runs_end_early_only_where_the_first_steps_show_the_slowdown(tmp_pa
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("second", "is_a_change"),
-    [("4 * (1.09 if step <= 11 else 1)", False), ("4 * (1.09 if step > 11 else 1)", True)],
+    [("4 * (1.09 if step <= 11 else 1 - 0.54 / 29)", False), ("4 * (1.09 if step > 11 else 1)", True)],
     ids=["only the first steps", "only the later steps"],
 )
 def test_a_second_commit_is_judged_by_whole_runs(tmp_path, monkeypatch, second, is_a_change):

@@ -131,7 +131,8 @@ def test_a_slowdown_late_in_a_run_is_seen_by_warm_runs(toy, heavy, bench):
     starts = bench("sum(times) / 30", after=f"{steps}\nfor each in times: print('step_ms =', 100 * each)")
     culprit = step(toy, "def value():\n    return 7")
     change = only_change(find(*toy.range, *heavy, *TIME))
-    assert (change["revision"], change["after"]) == (culprit, pytest.approx(200, rel=0.04))
+    after_the_warm_up = (20 * 100 + 5 * 700 + 200) / 26
+    assert (change["revision"], change["after"]) == (culprit, pytest.approx(after_the_warm_up, rel=0.04))
     assert starts().count("cold") == 4
 
 

@@ -51,7 +51,7 @@ def test_asv_continuous_stops_only_a_regression(repo, asv, base, head, status, w
     assert done.returncode == status, done.stdout
     assert words in done.stdout
     speed = asv.stored(repo.git("rev-parse", "release"), "samples_per_second", "cpu", "fp32")
-    assert speed.quartiles[0] <= speed.value <= speed.quartiles[1]
+    assert (speed.value > 0, speed.quartiles) == (True, None)  # of samples, asv would take the median
 
 
 @pytest.mark.parametrize(("base", "head", "status", "words"), cases("release", "slow"))

@@ -116,7 +116,7 @@ def test_a_subclass_is_stopped_pushes_nothing_and_replaces_no_saved_model_also_i
     finished, commits = own_trainer(f"{saves}; {pushes}", "--metric", "steps", *FEW_RUNS, versions=versions)
     assert finished.culprits == [commits[2]]
     assert snapshot(project / "final") == before
-    warm = set(re.findall(r"steps = (\d)  \([\d.]+ s, (\w+)\)", finished.stderr))
+    warm = set(re.findall(r"steps = (\d)  \([\d.]+ s, (\w+), \d steps\)", finished.stderr))
     assert warm == {(steps, how) for steps in "48" for how in ("forked", "preloaded")}
 
 

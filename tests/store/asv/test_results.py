@@ -242,5 +242,5 @@ def test_a_metric_whose_meaning_changed_starts_a_new_series_and_its_stored_value
     assert found == [
         *[(LOSS, "v1", 1.5, ())] * 2,
         *[(SPEED, "v1", 100, ("a caveat",))] * 2,
-        *[(SPEED, "v1/2", 80, ())] * 2,
+        *[(SPEED, "v1+m2", 80, ())] * 2,
     ]

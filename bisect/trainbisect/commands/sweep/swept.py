@@ -14,7 +14,7 @@ from trainbisect.commands.sweep.new_steps import WatchedSeries
 from trainbisect.values.history import History
 from trainbisect.values.measurement import Machine
 from trainbisect.values.records.search import SearchRecord
-from trainbisect.values.results import BenchmarkGroup, ResultSet, Status
+from trainbisect.values.results import BenchmarkGroup, ResultSet, Status, of_one_benchmark
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Series
 from trainbisect.values.timeline import RepositoryInfo, Timeline
@@ -122,7 +122,8 @@ class SweptSeries:
         return [
             search
             for search in searches
-            if (search.benchmark, search.benchmark_version) == (configuration.bench, series.version)
+            if search.benchmark == configuration.bench
+            and of_one_benchmark(search.benchmark_version, series.version)
             and search.env_name == self.env_name
             and search.machine.name in self.machines
             and configuration.params.items() <= search.params.items()
