@@ -6,8 +6,10 @@ import random
 import pytest
 
 from tests.in_process import InProcess, culprits
+from trainbisect.base.errors import SetupError
 from trainbisect.values.measurement import NONFINITE_LOSSES, Observation, PrintedLine
 from trainbisect.values.metric import Failure, FailureKind
+from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import Verdict
 
 TOTAL = 3000
@@ -100,6 +102,16 @@ def test_a_final_value_that_varies_is_proved_with_whole_randomised_runs():
     training = Training(losses=worse_from(1), at_the_end=lambda at: chance.gauss(0, 0.01))
     assert culprits(training.find("eval_loss")) == [37]
     assert sum(bool(run.drawn_against) for run in training.call.measurements if not run.stopped_after) >= 7
+
+
+def test_a_metric_that_short_runs_lack_is_pointed_out_once_before_any_whole_run():
+    observer, said = Observer(), []
+    observer.say = said.append
+    with pytest.raises(SetupError, match="no metric named"):
+        Training().find("evl_loss", observer=observer)
+    assert [line for line in said if "evl" in line] == [
+        "no evl_loss was read so far, only samples_per_second, loss:mean"
+    ]
 
 
 def test_a_crash_is_searched_with_runs_that_end_soon_after_it():

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from trainbisect.base.formatting import counted, duration_text
+from trainbisect.base.formatting import counted, duration_text, listed
 from trainbisect.config.folders import journal_folder
-from trainbisect.experiment.ends import Ends, require_one_to_work, run_ends
+from trainbisect.experiment.ends import Ends, metrics_at, require_one_to_work, run_ends
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.runner.protection.isolation import allowed_by_variable
-from trainbisect.values.measurement import NONFINITE_LOSSES, STEP_SECONDS, STEPS_TRAINED, Measurement
+from trainbisect.values.measurement import ALWAYS_MEASURED, NONFINITE_LOSSES, STEP_SECONDS, STEPS_TRAINED, Measurement
 from trainbisect.values.revision import Revision
 from trainbisect_probe.steps.progress import LONG_SECONDS, LONG_STEPS
 
@@ -35,6 +35,7 @@ class Lengths:
         self._whole: Ends | None = None
         self._step_seconds = 0.0
         self._total = math.inf
+        self._missing: list[str] = []
 
     def short(self) -> Iterator[Ends]:
         experiment = self._experiment
@@ -61,6 +62,7 @@ class Lengths:
                 return
             if any(run.failure and run.stopped_after for run in ends):  # perhaps only because it was cut short
                 return
+            self._tell_of_missing(ends[0])
             good, bad = map(_steps_to_a_fault, ends)
             enough = max(_FIRST_STEPS, bad) if bad and not good else steps
             yield self.at(enough) if self.is_much_shorter(enough) else ends
@@ -100,6 +102,16 @@ class Lengths:
             self._whole = good, bad
         require_one_to_work(self._whole)
         return self._whole
+
+    def _tell_of_missing(self, run: Measurement) -> None:
+        """A misspelt name would otherwise show only after a whole run."""
+        missing = [name for name in self._experiment.workload.wanted if not (run.failure or run.has(name))]
+        if missing and missing != self._missing:
+            given = listed(
+                [*run.printed, *(name for name in metrics_at([run]) if name not in ALWAYS_MEASURED)], most=12
+            )
+            self._experiment.observer.say(f"no {listed(missing)} was read so far, only {given}")
+        self._missing = missing
 
     def _cut_to(self, steps: int | None) -> None:
         self._experiment.cut_to(steps)

@@ -1,6 +1,7 @@
 """The scripts keep their own clocks, by which a step takes a second, so that no test depends on the machine's speed."""
 
 import json
+import re
 
 import pytest
 
@@ -68,10 +69,13 @@ def whole_runs(tmp_path):
 
 def test_a_slower_step_is_found_with_no_flag_and_what_would_follow_is_skipped(history, tmp_path):
     culprit, options = history(LOOP, seconds="3")
-    answer = find("main~1..main", *options, "--", "sh", "-c", "python train.py; touch kept/evaluated")
+    answer = find(
+        "main~1..main", *options, "--html", "found.html", "--", "sh", "-c", "python train.py; touch kept/evaluated"
+    )
     assert (only_change(answer)["revision"], answer["steps"], whole_runs(tmp_path)) == (culprit, 12, 0)
     assert only_change(answer)["after"] == pytest.approx(3, rel=0.05)
     assert not (tmp_path / "kept/evaluated").exists()
+    assert "after 12 steps; later ones were not examined" in (tmp_path / "found.html").read_text()
 
 
 def test_runs_are_whole_where_they_may_really_replace_a_file_of_the_user_s(history, tmp_path):
@@ -100,6 +104,12 @@ def test_a_trainer_s_eval_loss_is_named_after_four_whole_runs(history, tmp_path)
     change = only_change(answer)
     assert (change["revision"], change["metric"], answer["steps"]) == (culprit, "eval_loss", None)
     assert whole_runs(tmp_path) == 4
+
+
+def test_a_short_run_goes_on_to_the_evaluation_only_if_its_speed_is_asked_for(history, tmp_path):
+    options = (*history(TRAINER)[1], "--max-measurements", 5, "--metric", "eval_runtime")
+    shown = trainbisect("find", "main~1..main", *options, "--", "python", "train.py").stderr
+    assert len(re.findall(r"eval_runtime = [\d.]+  \([\d.]+ s, 12 steps\)", shown)) >= 2
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from trainbisect.report.site.chart import Chart, Dot, draw, mark_of
 from trainbisect.report.site.templating import SiteContext, render, shown_kind
 from trainbisect.report.site.text import day
 from trainbisect.report.values import quantity
+from trainbisect.report.wording import length_facts
 from trainbisect.values.metric import Failure, Metric
 from trainbisect.values.records.search import SearchRecord
 
@@ -37,7 +38,15 @@ def search_page(record: SearchRecord, project: str, site: SiteContext | None) ->
         marks={dot.mark.name for chart in charts for dot in chart.dots},
         culprits=list({change.culprit.id: change.culprit for change in record.changes if change.culprit}.values()),
         places={revision.id: (place, revision) for place, revision in record.measured},
-        notes=list(dict.fromkeys([*record.notes, *(note for run in record.measurements for note in run.notes)])),
+        notes=list(
+            dict.fromkeys(
+                [
+                    *(f"{text.capitalize()}." for _, text in length_facts(record.steps)),
+                    *record.notes,
+                    *(note for run in record.measurements for note in run.notes),
+                ]
+            )
+        ),
     )
 
 
