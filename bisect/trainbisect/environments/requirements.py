@@ -32,6 +32,7 @@ class Requirements:
         pending = [line for line in self.requirements if requirement_name(line) in in_tree]
         pending += [*project.requirements, *(line for extra in extras for line in project.extras.get(extra, ()))]
         seen: set[str] = set()
+        local, indexes = {*project.local}, dict(project.indexes)
         requirements, provided = set(self.requirements), {*self.provided, project.canonical_name} - {""}
         while pending:
             line = pending.pop()
@@ -41,6 +42,7 @@ class Requirements:
             requirement = parse_requirement(line)
             if own := in_tree.get(requirement_name(line)):
                 provided.add(own.canonical_name)
+                local, indexes = local | {*own.local}, {**own.indexes, **indexes}
                 pending += own.requirements
                 pending += [line for extra in requirement.extras for line in own.extras.get(extra, ())]
             else:
@@ -51,10 +53,10 @@ class Requirements:
             self,
             requirements=tuple(sorted(requirements)),
             requires_python=",".join(sorted({self.requires_python, project.requires_python} - {""})),
-            provided=tuple(sorted(provided | ({*project.local} - elsewhere))),
+            provided=tuple(sorted(provided | (local - elsewhere))),
             without_wheels=tuple(sorted({*self.without_wheels, *_without_wheels(project)})),
             locked=(*self.locked, *(line for line in locked if not contradicts(line, self.requirements))),
-            indexes=tuple(sorted({*self.indexes, *project.indexes.items()})),
+            indexes=tuple(sorted({*self.indexes, *indexes.items()})),
         )
 
     def moved_since(self, other: "Requirements") -> set[str]:

@@ -48,26 +48,18 @@ def describe_checkout(tree: Path, cache: Path) -> Source:
     overrides = {requirement_name(line): line for line in sources.overrides}
     kept = tuple(overrides.get(requirement_name(line), line) for line in source.project.requirements)
     project = _with_sources(replace(source.project, requirements=kept), {**sources.urls, **pinned}, required)
-    in_use = [sources, *(theirs[name] for name in _needed(project, projects))]
     project = replace(
-        project,
+        _kept_apart(project, sources, members),
         locked=tuple(line for line in locked if not contradicts(line, project.requirements)),  # not locked again
-        siblings=tuple(projects.values()),
-        local=tuple(sorted({*members, *(name for each in in_use for name in each.folders)})),
-        indexes={name: url for each in in_use for name, url in each.indexes.items()},
+        siblings=tuple(_kept_apart(each, theirs[name]) for name, each in projects.items()),
     )
     laid = tuple(replace(each, project=projects[name]) for name, each in siblings.items())
     return replace(source, project=project, siblings=laid)
 
 
-def _needed(project: Project, siblings: Mapping[str, Project]) -> list[str]:
-    """The siblings that it needs, directly or through another."""
-    needed, pending = [], list(project.requirements)
-    while pending:
-        if (name := requirement_name(pending.pop())) in siblings and name not in needed:
-            needed.append(name)
-            pending += siblings[name].requirements
-    return needed
+def _kept_apart(project: Project, sources: DependencySources, members: Iterable[str] = ()) -> Project:
+    """With the packages that it takes from a folder, or from an index of their own."""
+    return replace(project, local=tuple(sorted({*members, *sources.folders})), indexes=sources.indexes)
 
 
 def _sources_of(folder: Path) -> DependencySources:
