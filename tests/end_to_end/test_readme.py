@@ -79,10 +79,11 @@ def test_the_examples_for_a_project_of_ones_own(desk):
             typed(look, repo, PYTHONPATH="src"),
             *(typed(line, repo, UV_DEFAULT_INDEX=index.url) for line in others),
         ]
-    metrics, find, explain, upgrade, gate, sweep, publish = steps
-    assert [step.returncode for step in steps] == [0, 0, 0, 0, 1, 0, 0], [step.stderr for step in steps]
+    metrics, find, back, explain, upgrade, gate, sweep, publish = steps
+    assert [step.returncode for step in steps] == [0, 0, 0, 0, 0, 1, 0, 0], [step.stderr for step in steps]
     assert "loss = 2.5" in metrics.stdout
     assert culprit[:9] in find.stdout
+    assert culprit[:9] in back.stdout
     assert culprit[:9] in sweep.stdout
     assert (repo.path / "why.html").is_file(), explain.stdout
     assert "release toy 1.1" in upgrade.stdout

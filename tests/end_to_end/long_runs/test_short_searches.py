@@ -43,7 +43,7 @@ rows = [{{"x": torch.ones(1), "labels": torch.ones(1)}}] * 8
 arguments = TrainingArguments("out", max_steps=150, max_grad_norm=9, optim="sgd", use_cpu=True, report_to=[])
 trainer = Trainer(Model(1, 1), arguments, train_dataset=rows, eval_dataset=rows)
 trainer.train()
-print("eval_loss =", trainer.evaluate()["eval_loss"])
+print(trainer.evaluate())
 """
 
 
