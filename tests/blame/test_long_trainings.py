@@ -153,6 +153,37 @@ def test_a_slow_warm_up_before_quicker_steps_is_no_regression():
     assert [change.kind.value for change in training.find("samples_per_second").changes] == ["improvement"]
 
 
+def quicker_from_20(at, step):
+    return 0.5 if at >= 20 else 1.0
+
+
+@pytest.mark.parametrize("metrics", [(), ("samples_per_second",)])
+@pytest.mark.parametrize("first_step", [100, 2000])
+def test_an_early_improvement_does_not_hide_a_later_slowdown(metrics, first_step):
+    training = Training(seconds=lambda at, step: 9.0 if at >= 70 and step >= first_step else quicker_from_20(at, step))
+    changes = training.find(*metrics).changes
+    assert [each.culprit.id for each in changes if each.kind.value == "regression"] == ["70"]
+
+
+def test_an_early_improvement_does_not_hide_a_worse_evaluation():
+    training = Training(seconds=quicker_from_20, at_the_end=lambda at: at >= 70)
+    found = {(each.culprit.id, each.metric, each.kind.value) for each in training.find().changes}
+    assert found == {("20", "samples_per_second", "improvement"), ("70", "eval_loss", "regression")}
+
+
+@pytest.mark.parametrize("metrics", [(), ("samples_per_second",)])
+def test_an_improvement_alone_is_searched_with_short_runs_after_one_whole_run_of_each_end(metrics):
+    training = Training(seconds=quicker_from_20)
+    assert culprits(training.find(*metrics)) == [20]
+    assert (training.call.experiment.steps, training.lengths.count(None)) == (12, 2)
+
+
+def test_a_lower_loss_in_the_first_steps_is_a_change_and_no_improvement():
+    training = Training(losses=lambda at, step: 2.0 if at < 37 or step < 2 else 1.5 if step < 100 else 9.0)
+    assert [(each.culprit.id, each.kind.value) for each in training.find().changes] == [("37", "change")]
+    assert None not in training.lengths
+
+
 def test_another_multiple_of_the_loss_is_not_blamed_in_a_loop_that_prints_its_own():
     def run(revision, launcher, steps):
         at, late = int(revision.id), (steps or TOTAL) > 100

@@ -30,6 +30,21 @@ def test_without_a_good_end_it_goes_back_until_the_metric_differs(toy):
     assert answer["notes"][0].startswith("It looked back 8 commits")
 
 
+def test_it_goes_back_past_a_recent_improvement_to_the_regression(toy):
+    regression = toy.step(5, before=20, after=20)
+    toy.step(4, before=0, after=2)
+    changes = find("..main", "--repo", toy, *FEW_RUNS, *LOSS)["changes"]
+    assert [each["revision"] for each in changes if each["kind"] == "regression"] == [regression]
+
+
+def test_with_nothing_worse_the_nearest_improvement_is_named(toy):
+    toy.filler(9)
+    improvement = toy.step(0.5, before=0, after=2)
+    answer = find("..main", "--repo", toy, *FEW_RUNS, *LOSS)
+    assert (only_change(answer)["revision"], only_change(answer)["kind"]) == (improvement, "improvement")
+    assert answer["notes"][0].startswith("It looked back 12 commits")
+
+
 def test_it_goes_back_past_revisions_that_fail_as_the_bad_one_does(toy):
     culprit = toy.code("raise KeyError('gone')")
     toy.filler(9)
