@@ -9,11 +9,12 @@ from trainbisect.values.units import convert
 
 _BEGUN = re.compile(r"Downloading (\S+) \((\d+(?:\.\d+)?)(\w+)\)")
 _ENDED = re.compile(r" Download(?:ed|ing) (\S+)")
+_SECONDS_BETWEEN_LINES = 10.0
 
 
 class DownloadProgress:
-    def __init__(self, announce: Callable[[str], None], seconds_between_lines: float = 10.0) -> None:
-        self._announce, self._interval = announce, seconds_between_lines
+    def __init__(self, announce: Callable[[str], None]) -> None:
+        self._announce = announce
         self._sizes: dict[str, float] = {}
         self._done: set[str] = set()
         self._began = self._last_told = time.monotonic()
@@ -31,7 +32,7 @@ class DownloadProgress:
 
     def _tell(self) -> None:
         now, done, total = time.monotonic(), sum(map(self._sizes.__getitem__, self._done)), sum(self._sizes.values())
-        if now - self._last_told >= self._interval and 0 < done < total:
+        if now - self._last_told >= _SECONDS_BETWEEN_LINES and 0 < done < total:
             self._last_told = now
             # At most, since the files that are left have been loading all along.
             left = duration_text((now - self._began) * (total - done) / done)

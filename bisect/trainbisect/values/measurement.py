@@ -91,6 +91,9 @@ class PrintedLine:
     wording: int  # a checksum of its words before the number
     count: int
     value: float  # that the metric would have if the log ended with such a line
+    # The epoch and the step that its first line names, and its last. Each is -1 where the line names none.
+    first_place: tuple[int, int] = (-1, -1)
+    last_place: tuple[int, int] = (-1, -1)
 
 
 @dataclass(frozen=True)

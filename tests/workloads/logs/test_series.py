@@ -55,6 +55,9 @@ def test_steps_are_counted_across_epochs():
     assert (count.steps, count.interval) == (60, 10)
 
 
+EPOCHS = ["epoch 1 loss = 3", "epoch 2 loss = 2"]
+
+
 @pytest.mark.parametrize(
     ("later", "expected"),
     [
@@ -63,10 +66,15 @@ def test_steps_are_counted_across_epochs():
         (["Epoch 1 ended, loss = 3", "Epoch 2 ended, loss = 2.5"], 2.5),
         (["epoch 1 loss = 3", "Last epoch: loss = 2.5"], 2.5),
         (["Before training, loss = 9"], "unread"),
+        ([*EPOCHS, "After epoch 3, an untrained copy: loss = 9"], 2),
+        ([*EPOCHS, "epoch 3 on a plateau, loss = 5", "epoch 4 on a plateau, loss = 6"], 6),
+        ([*EPOCHS, "epoch 3 more, loss = 5", "epoch 4 more, loss = 6", "An untrained copy: loss = 9"], 6),
+        ([*EPOCHS, "A baseline, epoch 1 loss = 8", "A baseline, epoch 5 loss = 7"], 2),
+        ([*EPOCHS, "A baseline, epoch 3 step 1 loss = 8", "A baseline, epoch 3 step 2 loss = 7"], 2),
     ],
 )
 def test_a_name_stays_with_the_line_that_it_came_from(later, expected):
     lines = FirstLines()
-    for log in (["Before training, loss = 9", "epoch 1 loss = 3", "epoch 2 loss = 2"], later):
+    for log in (["Before training, loss = 9", *EPOCHS], later):
         run = lines.kept(Measurement("", "", read(*log).metrics))
     assert (run.value("loss") if run.has("loss") else "unread") == expected

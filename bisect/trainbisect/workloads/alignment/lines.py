@@ -34,4 +34,14 @@ def _from_known_lines(seen: Observation, first: tuple[PrintedLine, ...]) -> Obse
         return seen if bound else None
     # Where the old lines have become fewer, the new ones are those in other words.
     is_reworded = bound is None or bound.count < first[-1].count
-    return seen if is_reworded else replace(seen, value=known[-1].value)
+    if is_reworded:
+        return seen
+    # A training that goes on in other words gives a later result, which may be the regression.
+    last = next((line for line in reversed(seen.lines) if _carries_on(line, known[-1])), known[-1])
+    return replace(seen, value=last.value)
+
+
+def _carries_on(line: PrintedLine, earlier: PrintedLine) -> bool:
+    """Whether it counts further from where the earlier lines ended. A single line may only sum those up."""
+    counts_alike = [number < 0 for number in line.first_place] == [number < 0 for number in earlier.last_place]
+    return counts_alike and earlier.last_place < line.first_place < line.last_place

@@ -17,7 +17,7 @@ from trainbisect.workloads.logs.pairs import NamedNumber, Role
 from trainbisect.workloads.logs.scanner import find_named_numbers
 from trainbisect.workloads.logs.series import PrintedSeries
 from trainbisect.workloads.logs.splits import TRAIN, is_held_out, split_of
-from trainbisect.workloads.logs.steps import StepCount
+from trainbisect.workloads.logs.steps import StepCount, place_of
 
 MOST_NAMES = 5_000
 _MOST_MENTIONS = 5_000  # a printed configuration may name every class. Past this, the oldest of those are forgotten
@@ -58,6 +58,7 @@ class Printed:
 class _Lines:
     """Those that give a name after the same words."""
 
+    first: NamedNumber
     last: NamedNumber
     count: int = 0
     values: PrintedSeries = field(default_factory=PrintedSeries)
@@ -69,9 +70,8 @@ class _Track:
     last: NamedNumber
     role: Role
     values: PrintedSeries = field(default_factory=PrintedSeries)
-    by_wording: dict[int, _Lines] = field(
-        default_factory=dict
-    )  # a step's time is not mixed with a total on a later line
+    # Kept apart, so that a step's time is not mixed with a total on a later line.
+    by_wording: dict[int, _Lines] = field(default_factory=dict)
     by_split: dict[str, "_Track"] = field(default_factory=dict)  # once the name has been printed for several
 
     def value_of(self, lines: _Lines, latest: Number) -> float:
@@ -116,7 +116,8 @@ def _record(track: _Track, pair: NamedNumber) -> None:
     changes = track.role is Role.SETTING and number != track.last.number
     track.role = Role.METRIC if changes else max(track.role, pair.role)
     track.last = pair
-    lines = track.by_wording[pair.wording] = track.by_wording.pop(pair.wording, _Lines(pair))
+    lines = track.by_wording.pop(pair.wording, None) or _Lines(pair, pair)
+    track.by_wording[pair.wording] = lines
     lines.last, lines.count = pair, lines.count + 1
     if len(track.by_wording) > _MOST_KINDS_OF_LINE:
         del track.by_wording[next(iter(track.by_wording))]
@@ -223,4 +224,5 @@ def _kinds_of_line(track: _Track, unit: str) -> Iterator[PrintedLine]:
         if isinstance(latest := lines.last.number, Number):
             own = replace(latest, value=track.value_of(lines, latest))
             if number := own if own.unit == unit or not own.resolution else own.in_unit(unit):
-                yield PrintedLine(wording, lines.count, number.value)
+                places = place_of(lines.first.line), place_of(lines.last.line)
+                yield PrintedLine(wording, lines.count, number.value, *places)

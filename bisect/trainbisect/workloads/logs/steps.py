@@ -11,12 +11,19 @@ _STEP = (
     rb"""["']?\s{0,80}(?:[:=#\[]\s{0,80})?["']?0{0,12}%b(?!\w|[.,]\d)"""
 )
 _ANY_STEP = re.compile((_STEP % rb"([0-9]{1,12})").decode())
+_ANY_EPOCH = re.compile(r"""(?i)(?<![a-z_])epoch["']?\s{0,80}(?:[:=#\[]\s{0,80})?([0-9]{1,12})(?!\w)""")
 _LONGEST_LINE = 2**16
 
 
 def step_in(line: str) -> int | None:
     match = _ANY_STEP.search(line)
     return int(match[1]) if match else None
+
+
+def place_of(line: str) -> tuple[int, int]:
+    """Its epoch and its step, with -1 for one that it does not name."""
+    epoch, step = _ANY_EPOCH.search(line), step_in(line)
+    return int(epoch[1]) if epoch else -1, -1 if step is None else step
 
 
 @dataclass
