@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 import time
 import uuid
@@ -11,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from asv.results import get_filename
 from asv_runner.statistics import compute_stats
@@ -20,15 +19,13 @@ from filelock import FileLock
 from trainbisect.base.atomic import write_file
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import CorruptError, SetupError, UnreadableError
-from trainbisect.store.asv import result_file
-from trainbisect.store.asv.reader import read_benchmarks
+from trainbisect.store.asv import indexes, result_file
 from trainbisect.store.asv.result_file import Document, Row
 from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun, load_side, save_side, side_path
 from trainbisect.store.asv.units import in_stored_units
-from trainbisect.store.json_files import read_object, read_versioned
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric
-from trainbisect.values.results import AsvBenchmark, BenchmarkGroup, Conditions, Result, Status, Unreadable
+from trainbisect.values.results import BenchmarkGroup, Conditions, Result, Status, Unreadable
 from trainbisect.values.revision import Revision
 
 T = TypeVar("T")
@@ -77,8 +74,8 @@ class ResultWriter:
 
     def require_asv_indexes(self) -> None:
         """Call this before measuring, which may take hours. It writes nothing."""
-        self._benchmarks()
-        self._machine_index()
+        indexes.benchmark_index(self._folder)
+        indexes.machine_index(self._folder, self._machine)
 
     def set_aside_corrupt(self, commit: str) -> None:
         with self._locked():
@@ -104,7 +101,7 @@ class ResultWriter:
         with self._locked():
             document, side = self._load(revision)
             rows, remarks = result_file.rows(document), defaultdict[str, dict[str, CellNote]](dict)
-            metrics, measurement = in_stored_units(group, metrics, measurement, self._benchmarks())
+            metrics, measurement = in_stored_units(group, metrics, measurement, indexes.benchmark_index(self._folder))
             side = replace(side, superseded=_superseded(document, side, group, metrics))
             for metric, benchmark in zip(metrics, map(group.benchmark, metrics), strict=True):
                 name, version = benchmark.name, benchmark.version or ""
@@ -113,8 +110,8 @@ class ResultWriter:
             conditions = self._conditions(measurement, environment)
             for version, its_remarks in remarks.items():
                 side = side.with_run(StoredRun(group.name, version, combination, conditions, its_remarks))
-            self._describe_machine()
-            self._describe_benchmarks([group.benchmark(metric) for metric in metrics], axes)
+            indexes.describe_machine(self._folder, self._machine)
+            indexes.describe_benchmarks(self._folder, [group.benchmark(metric) for metric in metrics], axes)
             # The side record goes first: if the result never follows, its remarks match no cell.
             save_side(path, replace(side, revision=revision, release=release or side.release))
             write_file(path, result_file.document_text(document, rows))
@@ -171,7 +168,7 @@ class ResultWriter:
             "commit_hash": revision.id,
             "env_name": self._env_name,
             "date": int(revision.date.timestamp() * 1000),
-            "params": {**self._machine_params(), "python": self._python},
+            "params": {**indexes.machine_params(self._machine), "python": self._python},
             "python": self._python,
             "requirements": {},
             "env_vars": {},
@@ -181,11 +178,6 @@ class ResultWriter:
             "version": result_file.VERSION,
         }
 
-    def _machine_params(self) -> dict[str, str]:
-        machine = self._machine
-        sizes = {"num_cpu": str(machine.cores), "ram": str(machine.memory_bytes // 1024)}  # asv's ram is in kB
-        return {"machine": machine.name, "os": machine.os, "arch": machine.arch, "cpu": machine.cpu, **sizes}
-
     def _conditions(self, measurement: Measurement, environment: Environment | None) -> Conditions:
         if environment is not None:
             main = {name: version for name, version in environment.packages.items() if MAIN_LIBRARIES.fullmatch(name)}
@@ -194,37 +186,6 @@ class ResultWriter:
         contents = sorted(each for path, each in measurement.inputs.items() if path not in measurement.written)
         data = digest(contents)[:8] if contents else None
         return Conditions(environment, machine.gpu, machine.gpu_driver, measurement.notes, machine.cpu, data)
-
-    def _machine_index(self) -> dict[str, Any]:
-        return _read_index(self._folder / self._machine.name / "machine.json", _checked_machine)
-
-    def _describe_machine(self) -> None:
-        path = self._folder / self._machine.name / "machine.json"
-        gpu = {"gpu": self._machine.gpu, "gpu_driver": self._machine.gpu_driver} if self._machine.gpu else {}
-        _write_index(path, {**self._machine_index(), **self._machine_params(), **gpu, "version": 1})
-
-    def _benchmarks(self) -> dict[str, AsvBenchmark]:
-        return _read_index(self._folder / "benchmarks.json", _checked_benchmarks)
-
-    def _describe_benchmarks(self, benchmarks: Sequence[AsvBenchmark], axes: list[list[str]]) -> None:
-        path = self._folder / "benchmarks.json"
-        index = read_object(path) if self._benchmarks() else {}
-        for benchmark in benchmarks:
-            old = index.get(benchmark.name, {})
-            kept = old.get("params", []) if old.get("version") == benchmark.version else []
-            index[benchmark.name] = {
-                "code": "",
-                **old,
-                "name": benchmark.name,
-                "version": benchmark.version,
-                "type": benchmark.type,
-                "unit": benchmark.unit,
-                "better": benchmark.better.value,
-                "noisy": benchmark.noisy,
-                "param_names": benchmark.param_names,
-                "params": result_file.merged_axes(axes, kept),
-            }
-        _write_index(path, {**index, "version": result_file.VERSION})
 
 
 def _superseded(
@@ -241,37 +202,6 @@ def _checked_document(path: Path) -> Document:
     document = result_file.load_document(path)
     result_file.parse(document, None)
     return document
-
-
-def _checked_benchmarks(path: Path) -> dict[str, AsvBenchmark]:
-    """Stricter than for reading, since a table of scores may have a "version" and a "name" too."""
-    benchmarks, document = read_benchmarks(path), read_object(path)
-    if any("param_names" not in document[name] for name in benchmarks):
-        raise CorruptError('an entry has no "param_names"')
-    return benchmarks
-
-
-def _checked_machine(path: Path) -> dict[str, Any]:
-    document = read_versioned(path, "version", 1)
-    if "machine" not in document:
-        raise CorruptError('no "machine"')
-    return document
-
-
-def _read_index(path: Path, read: Callable[[Path], dict[str, T]]) -> dict[str, T]:
-    """Any project may have a file of this name, so one that is not asv's is never taken for a damaged one of ours."""
-    try:
-        return read(path) if os.path.lexists(path) else {}
-    except UnreadableError as error:
-        raise SetupError(
-            f"{path} is not an asv index that trainbisect can add to, and is left as it is",
-            str(error),
-            next_step="--results with another folder; or, if it is a damaged index of asv's, restore or delete it",
-        ) from error
-
-
-def _write_index(path: Path, content: dict[str, Any]) -> None:
-    write_file(path, json.dumps(content, indent=4, sort_keys=True) + "\n")
 
 
 def _file_name(name: str) -> str:
