@@ -10,11 +10,13 @@ import pytest
 from benchmarks.workloads.architectures import ARCHITECTURES
 
 from tests.command_line import assert_refused, trainbisect
+from tests.in_process import InProcess
 from trainbisect.base.errors import SetupError
 from trainbisect.environments.resolved import ResolvedPool
 from trainbisect.indexes.settings import IndexSettings
 from trainbisect.values.environment import Runtime
-from trainbisect.values.measurement import Environment
+from trainbisect.values.measurement import PEAK_GPU_MEMORY, Environment
+from trainbisect.values.records.comparison import is_regression
 from trainbisect.values.revision import Project, Source
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.series import benchmark_of, configuration_of, group_of
@@ -127,3 +129,15 @@ def test_a_failed_build_is_a_set_up_error_and_is_tried_again(launch_with_build):
         with pytest.raises(SetupError, match="one-time build failed") as refusal:
             launch_with_build("raise SystemExit('no compiler')")
         assert "| no compiler" in refusal.value.details
+
+
+@pytest.mark.parametrize("name", ["mlm", "sft"])
+@pytest.mark.parametrize(("gibibytes", "fails"), [(21, False), (60, True)])
+def test_a_gate_on_a_gpu_judges_its_memory(name, gibibytes, fails):
+    metric = Benchmark(load_spec(name), {"device": "cuda"}).metric(PEAK_GPU_MEMORY)
+
+    def run(revision, launcher):
+        return {PEAK_GPU_MEMORY: (gibibytes if revision.id == "1" else 20) * 2.0**30}
+
+    (comparison,) = InProcess(run, PEAK_GPU_MEMORY, seed="1", built_in=True).compare(metric)
+    assert (is_regression(comparison), comparison.outcome.value) == (fails, "worse" if fails else "same")
