@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import json
 import os
-import posix  # for an `open` that is never redirected, and so takes no time from a step
 from functools import partial
 
 from trainbisect_probe import imports, inputs, memory
 from trainbisect_probe.isolation.entering import adapt_python
 from trainbisect_probe.isolation.laying import redirect_imports
 from trainbisect_probe.isolation.view import MOUNTS, View
+from trainbisect_probe.raw_files import write_at_once
 
 SCHEMA = 1
 
@@ -40,11 +39,5 @@ def start() -> None:
 
 
 def _report(path: str, kind: str, /, **fields: object) -> None:
-    # Written at once, in one call: several ranks share the file, and any of them may be killed.
-    line = json.dumps({"schema": SCHEMA, "kind": kind, "pid": os.getpid(), **fields}) + "\n"
-    with contextlib.suppress(OSError):
-        descriptor = posix.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            os.write(descriptor, line.encode())
-        finally:
-            os.close(descriptor)
+    line = json.dumps({"schema": SCHEMA, "kind": kind, "pid": os.getpid(), **fields})
+    write_at_once(path, line + "\n", os.O_APPEND)

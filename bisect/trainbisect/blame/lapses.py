@@ -8,6 +8,7 @@ from trainbisect.experiment.experiment import Experiment
 from trainbisect.values.measurement import NONFINITE_LOSSES, STEPS_TRAINED, Measurement, Observation
 from trainbisect.values.metric import Metric, is_number
 from trainbisect.values.quantity import is_loss
+from trainbisect.values.revision import Revision
 
 _NONE = Observation(0)
 
@@ -17,6 +18,11 @@ def lapses(before: Sequence[Measurement], after: Sequence[Measurement]) -> dict[
     before, after = ([run for run in runs if run.failure is None] for runs in (before, after))
     found = {NONFINITE_LOSSES: _new_nonfinite_loss(before, after), STEPS_TRAINED: _fewer_steps(before, after)}
     return {name: text for name, text in found.items() if text}
+
+
+def lapses_between(experiment: Experiment, before: Revision, after: Revision) -> dict[str, str]:
+    """As `lapses`, from all the runs of these two."""
+    return lapses(*([run for run in experiment.measurements if run.revision == each.id] for each in (before, after)))
 
 
 def lapsed_metrics(experiment: Experiment, ends: Sequence[Measurement], judged: Collection[str]) -> list[Metric]:

@@ -8,7 +8,7 @@ from trainbisect.blame.batch_sizes import batch_size_note
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
 from trainbisect.blame.doubts import in_doubt, spoiled_ends, working_tree_doubt
-from trainbisect.blame.lapses import lapsed_metrics, lapses
+from trainbisect.blame.lapses import lapsed_metrics, lapses_between
 from trainbisect.blame.leads import followed_to_the_end
 from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_note
 from trainbisect.blame.rounding import rounded_outcomes
@@ -107,8 +107,7 @@ def _search(
 
 
 def _lapse_doubt(experiment: Experiment, good: Revision, bad: Revision) -> str | None:
-    runs = ([run for run in experiment.measurements if run.revision == end.id] for end in (good, bad))
-    found = lapses(*runs).items()
+    found = lapses_between(experiment, good, bad).items()
     return next((f"but {bad.label} has {text}; search for that with --metric {name}" for name, text in found), None)
 
 

@@ -17,7 +17,7 @@ from trainbisect.values.measurement import (
     ALWAYS_MEASURED,
     MEAN_LOSS,
     PROCESS_TOLERANCE,
-    RATE,
+    SAMPLE_RATE,
     STEP_SECONDS,
     STEPS_TRAINED,
     WALL_SECONDS,
@@ -118,7 +118,7 @@ class ShortLook:
     def _stand_ins(self, speeds: bool) -> list[Metric]:
         names = [MEAN_LOSS] if any(not is_varying_cost(each) for each in self._asked) else []
         if speeds and any(_is_a_speed(each) and not self._is_given(each) for each in self._asked):
-            names.append(RATE if all(end.has(RATE) for end in self.ends) else STEP_SECONDS)
+            names.append(SAMPLE_RATE if all(end.has(SAMPLE_RATE) for end in self.ends) else STEP_SECONDS)
         return list(map(self._experiment.metric, names))
 
     def steps_that_show(self, metrics: Sequence[Metric]) -> int:

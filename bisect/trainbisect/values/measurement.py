@@ -13,7 +13,7 @@ PEAK_GPU_MEMORY = "peak_gpu_memory_bytes"
 STEPS_TRAINED = "steps_trained"
 NONFINITE_LOSSES = "nonfinite_losses"  # how many steps had one. Its samples are the first of those steps
 STEP_SECONDS = "step_seconds"
-RATE = "samples_per_second"
+SAMPLE_RATE = "samples_per_second"
 MEAN_LOSS = "loss:mean"  # in a run that the tool cut short, its samples are the loss of each step
 ALWAYS_MEASURED = (WALL_SECONDS, PEAK_MEMORY)
 # Those two creep up with every module that is added. Beside a workload's own metrics, only a jump this large is news.

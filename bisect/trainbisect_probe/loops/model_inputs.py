@@ -57,8 +57,9 @@ class ModelInputs:
             return NO_BATCH
         self.take_one()
         taken, self._taken = self._taken, []
-        self._latest = total(taken) if taken else self._latest
-        return NO_BATCH if self.sequence_first else total(taken)
+        batch = total(taken)
+        self._latest = batch if taken else self._latest
+        return NO_BATCH if self.sequence_first else batch
 
     def _listen_to(self, owner: Any) -> None:
         owner.__call__ = self._calls.listening(owner.__call__, self._called, self._returned)

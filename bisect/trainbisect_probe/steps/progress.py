@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
-import posix  # for an `open` that is never redirected
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -14,6 +12,7 @@ from typing import Any
 from trainbisect_probe.ending import end_now
 from trainbisect_probe.import_hooks import once_imported
 from trainbisect_probe.ranks import is_first_rank
+from trainbisect_probe.raw_files import write_at_once
 from trainbisect_probe.steps.events import StepEvents, StepListener
 from trainbisect_probe.steps.trainer import TrainerFeed
 from trainbisect_probe.wrapping import wrap
@@ -69,12 +68,7 @@ class ProgressFile(StepListener):
             return
         counts = {"steps": self._steps, "total": self.total, "limit": self._limit}
         record = json.dumps({**counts, "seconds": seconds, "is_over": is_over, "pid": os.getpid()})
-        with contextlib.suppress(OSError):
-            descriptor = posix.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
-            try:
-                os.write(descriptor, record.ljust(_RECORD_BYTES).encode())
-            finally:
-                os.close(descriptor)
+        write_at_once(self._path, record.ljust(_RECORD_BYTES))
 
 
 class CountingFeed(TrainerFeed):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from trainbisect.base.formatting import counted, listed
 from trainbisect.blame.doubts import working_tree_doubt
-from trainbisect.blame.lapses import lapses
+from trainbisect.blame.lapses import lapses_between
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair, is_confounded
 from trainbisect.experiment.working_files import is_under
@@ -52,8 +52,7 @@ def unproved_lapses(
         return
     if experiment.steps:
         yield f"only the first {counted(experiment.steps, 'step')} were run"
-    runs = ([run for run in experiment.measurements if run.revision == side.revision.id] for side in pair)
-    for name, text in lapses(*runs).items():
+    for name, text in lapses_between(experiment, pair.before.revision, pair.after.revision).items():
         if name != STEPS_TRAINED:
             yield f"a run of the head had {text}, which no run of the base had"
         elif not accepts_fewer_steps:

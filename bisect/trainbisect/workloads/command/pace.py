@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -50,14 +50,11 @@ class Pace:
 
     @property
     def sample_rates(self) -> Timing:
-        return _timing(self._work(lambda stretch: stretch.samples))
+        return _timing([(each.samples, each.seconds) for each in self.stretches if each.samples])
 
     @property
     def token_rates(self) -> Timing:
-        return _timing(self._work(lambda stretch: stretch.tokens))
-
-    def _work(self, count: Callable[[Stretch], int]) -> list[tuple[float, float]]:
-        return [(count(each), each.seconds) for each in self.stretches if count(each)]
+        return _timing([(each.tokens, each.seconds) for each in self.stretches if each.tokens])
 
     @property
     def batch_size(self) -> int | None:

@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from trainbisect.values.measurement import BATCH_SIZE, MEAN_LOSS, NAN_STEP, RATE, STEP_SECONDS, Measurement, Observation
+from trainbisect.values.measurement import (
+    BATCH_SIZE,
+    MEAN_LOSS,
+    NAN_STEP,
+    SAMPLE_RATE,
+    STEP_SECONDS,
+    Measurement,
+    Observation,
+)
 from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.workloads.command.pace import BatchSource, Timing
 from trainbisect.workloads.command.training_run import TrainingRun, mean
@@ -35,8 +43,8 @@ def with_step_metrics(
     facts, notes = dict(measurement.facts), list(measurement.notes)
     if batch_size := training.pace.batch_size:
         facts[BATCH_SIZE] = str(batch_size)
-    elif training.pace.stretches and RATE not in metrics:
-        unread[RATE] = f"{_why_unseen(training)}; use {STEP_SECONDS}"
+    elif training.pace.stretches and SAMPLE_RATE not in metrics:
+        unread[SAMPLE_RATE] = f"{_why_unseen(training)}; use {STEP_SECONDS}"
         notes.append(f"Speed is given as {STEP_SECONDS}: {_why_unseen(training)}.")
     if training.broken_steps:
         facts[NAN_STEP] = str(training.broken_steps[0])
@@ -49,14 +57,14 @@ def with_step_metrics(
 
 def caveats(wanted: Sequence[str], training: TrainingRun, is_cut: bool) -> Iterator[str]:
     if not training.pace.warmed_up:
-        for name in (each for each in (RATE, TOKEN_RATE, STEP_SECONDS) if each in wanted):
+        for name in (each for each in (SAMPLE_RATE, TOKEN_RATE, STEP_SECONDS) if each in wanted):
             yield f"Too few steps to leave out all the warm-up: {name} may show less speed than there is."
     if is_cut:
         return
     if training.stopped and not training.by_trainer:
         yield f"The script was ended after step {training.last_step}, so nothing that it would print later was read."
     elif training.stopped and (not wanted or set(wanted) & set(_TRAINERS_RATES)):
-        yield f"The Trainer's own rates count the steps that --stop-after-steps left out; {RATE} does not."
+        yield f"The Trainer's own rates count the steps that --stop-after-steps left out; {SAMPLE_RATE} does not."
 
 
 def faults(events: ProbeEvents) -> list[str]:
@@ -69,7 +77,7 @@ def _speeds(training: TrainingRun) -> dict[str, Observation]:
     # A script that takes a step or two is most likely there to measure something else.
     judged = training.by_trainer or pace.warmed_up
     if pace.source:
-        speeds[RATE] = _timed(pace.sample_rates, _FROM_BATCHES[pace.source], "samples/s", judged)
+        speeds[SAMPLE_RATE] = _timed(pace.sample_rates, _FROM_BATCHES[pace.source], "samples/s", judged)
         speeds[TOKEN_RATE] = _timed(pace.token_rates, _FROM_BATCHES[pace.source], "tokens/s", judged=False)
     speeds[STEP_SECONDS] = _timed(pace.step_seconds, _FROM_OPTIMIZER, "s", judged and not pace.source)
     return {name: speed for name, speed in speeds.items() if speed.samples}
