@@ -8,12 +8,11 @@ from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
 from trainbisect.blame.doubts import in_doubt
 from trainbisect.blame.metric_searches import RangeResult, search_metrics
-from trainbisect.blame.short_looks import ShortLook, is_too_early_to_rank
+from trainbisect.blame.short_looks import ShortLook
 from trainbisect.experiment.ends import Ends
 from trainbisect.experiment.lengths import Lengths
 from trainbisect.values.budget import INTERRUPTED
-from trainbisect.values.change import ChangeKind
-from trainbisect.values.metric import Metric, finite
+from trainbisect.values.metric import Metric
 from trainbisect.values.records.search import Change, MetricOutcome, Verdict
 from trainbisect.values.revision import Revision
 
@@ -35,7 +34,6 @@ class _RangeSearch:
         self._bisector, self._experiment, self._revisions = bisector, bisector.experiment, revisions
         self._lengths = Lengths(self._experiment, revisions[0], revisions[-1])
         self._leads: Sequence[Change] = ()  # proved on short runs, in a value that repeats exactly
-        self._improved_by: dict[str, int] = {}  # the first length at which each metric seemed better
         self._needs_whole_runs = False
         self.notes: list[str] = []
 
@@ -45,7 +43,6 @@ class _RangeSearch:
             look = self._look(ends, takes_speed_alone=False)
             if not look.compares_like_with_like:
                 return None
-            self._improved_by = {name: self._improved_by.get(name, look.steps) for name in look.seem_better}
             result = self._act_on(look)
             if not (result or self._needs_whole_runs) and (of_speed := self._look_at_speed(earlier, ends)):
                 result = self._act_on(of_speed)
@@ -64,12 +61,9 @@ class _RangeSearch:
         return ShortLook(self._bisector, (self._revisions[0], self._revisions[-1]), ends, takes_speed_alone)
 
     def _act_on(self, look: ShortLook) -> RangeResult | None:
-        if differing := look.differing_for_the_worse():
-            return self._answer_from(look, differing)
-        stand_in = look.stand_in() if self._needs_a_stand_in(look) else None
-        return self._follow(look, stand_in) if stand_in else None
-
-    def _answer_from(self, look: ShortLook, differing: Sequence[Metric]) -> RangeResult | None:
+        if not (differing := look.differing()):
+            stand_in = look.stand_in() if self._needs_a_stand_in(look) else None
+            return self._follow(look, stand_in) if stand_in else None
         result = self._search(look, differing)
         if any(self._was_misled(look, change) for change in result.changes):
             self._experiment.observer.say("but it may only report its loss in another way")
@@ -80,21 +74,7 @@ class _RangeSearch:
     def with_whole_runs(self) -> RangeResult:
         if self._experiment.steps and self._experiment.budget.left < 2:
             return self.without_an_answer(self._experiment.budget.why_no_more)
-        return self._improvement_alone() or search_metrics(
-            self._bisector, self._revisions, self._lengths.whole(), leads=self._leads
-        )
-
-    def _improvement_alone(self) -> RangeResult | None:
-        """Short runs may search an improvement, once whole runs of the ends have shown nothing worse beside it."""
-        if self._needs_whole_runs or not self._improved_by:
-            return None
-        whole = self._look(self._lengths.whole(), takes_speed_alone=True)
-        lasting = whole.seem_better & self._improved_by.keys()
-        if not lasting or whole.differing_for_the_worse() or self._experiment.budget.left < len(whole.ends):
-            return None
-        look = self._look(self._lengths.at(max(map(self._improved_by.__getitem__, lasting))), takes_speed_alone=True)
-        differing = look.differing()
-        return self._answer_from(look, differing) if differing else None
+        return search_metrics(self._bisector, self._revisions, self._lengths.whole(), leads=self._leads)
 
     def without_an_answer(self, reason: str) -> RangeResult:
         metrics = map(self._experiment.metric, self._bisector.options.metrics or self._experiment.workload.wanted)
@@ -160,12 +140,4 @@ def _of_first_steps(result: RangeResult, look: ShortLook) -> RangeResult:
     others = (metric for metric in look.candidates if metric.name not in searched)
     outcomes += [MetricOutcome(each, Verdict.INCONCLUSIVE, reason=reason) for each in others]
     verdict = result.verdict if result.changes else Verdict.INCONCLUSIVE
-    unranked = {each.metric.name for each in outcomes if is_too_early_to_rank(each.metric)}
-    changes = (_not_as_an_improvement(each) if each.metric in unranked else each for each in result.changes)
-    return replace(result, verdict=verdict, outcomes=tuple(outcomes), changes=tuple(changes))
-
-
-def _not_as_an_improvement(change: Change) -> Change:
-    """One that mends a crash or a NaN still is one."""
-    is_only_lower = change.kind is ChangeKind.IMPROVEMENT and len(finite(change.values)) == 2
-    return replace(change, kind=ChangeKind.CHANGE) if is_only_lower else change
+    return replace(result, verdict=verdict, outcomes=tuple(outcomes))

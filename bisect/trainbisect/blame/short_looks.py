@@ -12,12 +12,12 @@ from trainbisect.search.equality import same
 from trainbisect.search.glance import glance
 from trainbisect.search.pair_test import PairAnswer
 from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_RUNS_OF_A_GLANCE, PLAIN_CHANGE
-from trainbisect.values.change import Outcome, outcome_of, same_way
+from trainbisect.values.change import same_way
 from trainbisect.values.measurement import (
     ALWAYS_MEASURED,
     MEAN_LOSS,
     PROCESS_TOLERANCE,
-    SAMPLE_RATE,
+    RATE,
     STEP_SECONDS,
     STEPS_TRAINED,
     WALL_SECONDS,
@@ -58,32 +58,9 @@ class ShortLook:
     def awaits_a_training_loss(self) -> bool:
         return all(is_loss(each.name) and not is_held_out(each.name) for each in self._asked)
 
-    @property
-    def seem_better(self) -> set[str]:
-        """The metrics that plainly improved, going by the first run of each end."""
-        moved = (each for each in self._given if not self._are_same(each, self._least(each)))
-        return {each.name for each in moved if self._is_better(each)}
-
-    def differing_for_the_worse(self) -> list[Metric]:
-        """As `differing`, but empty if all of those improved, since a regression may still lie beyond them."""
-        others = (each for each in self._given if not self._is_better(each))
-        if self.seem_better and all(self._are_same(each, self._least(each)) for each in others):
-            return []  # without spending a run
-        differing = self.differing()
-        return [] if all(map(self._is_better, differing)) else differing
-
-    def _is_better(self, metric: Metric) -> bool:
-        good, bad = (end.value(metric.name) for end in self.ends)
-        is_known = not (self._is_short and is_too_early_to_rank(metric))
-        return is_known and outcome_of(good, bad, metric.direction) is Outcome.BETTER
-
-    @property
-    def _given(self) -> list[Metric]:
-        return list(filter(self._is_given, self.candidates))
-
     def differing(self) -> list[Metric]:
         """Empty unless all the metrics that the user named are among them."""
-        given = self._given
+        given = [each for each in self.candidates if self._is_given(each)]
         if any(end.failure for end in self.ends):
             return given[:1] or self._metrics([STEPS_TRAINED])  # each would find the same failure
         given.sort(key=lambda each: (_is_a_speed(each), bool(each.noisy)))
@@ -118,7 +95,7 @@ class ShortLook:
     def _stand_ins(self, speeds: bool) -> list[Metric]:
         names = [MEAN_LOSS] if any(not is_varying_cost(each) for each in self._asked) else []
         if speeds and any(_is_a_speed(each) and not self._is_given(each) for each in self._asked):
-            names.append(SAMPLE_RATE if all(end.has(SAMPLE_RATE) for end in self.ends) else STEP_SECONDS)
+            names.append(RATE if all(end.has(RATE) for end in self.ends) else STEP_SECONDS)
         return list(map(self._experiment.metric, names))
 
     def steps_that_show(self, metrics: Sequence[Metric]) -> int:
@@ -176,11 +153,6 @@ class ShortLook:
 
     def _metrics(self, names: Sequence[str]) -> list[Metric]:
         return [self._options.directed(self._experiment.metric(name)) for name in dict.fromkeys(names)]
-
-
-def is_too_early_to_rank(metric: Metric) -> bool:
-    """A lower loss in the first steps is no improvement: too high a learning rate gives one, and may diverge later."""
-    return is_loss(metric.name) and not is_varying_cost(metric)
 
 
 def _is_a_speed(metric: Metric) -> bool:

@@ -71,7 +71,6 @@ class Lengths:
     def at(self, steps: int) -> Ends:
         of_all = f" of {self._total:,.0f}" if self._total < math.inf else ""
         self._experiment.observer.say(f"comparing the ends over the first {counted(steps, 'step')}{of_all}")
-        self._whole = None
         self._cut_to(steps)
         good, bad = run_ends(self._experiment, *self._revisions)
         return good, bad

@@ -37,11 +37,18 @@ def _from_known_lines(seen: Observation, first: tuple[PrintedLine, ...]) -> Obse
     if is_reworded:
         return seen
     # A training that goes on in other words gives a later result, which may be the regression.
-    last = next((line for line in reversed(seen.lines) if _carries_on(line, known[-1])), known[-1])
+    last = known[-1]
+    for line in seen.lines[seen.lines.index(last) + 1 :]:
+        last = line if _carries_on(line, last) else last
     return replace(seen, value=last.value)
 
 
 def _carries_on(line: PrintedLine, earlier: PrintedLine) -> bool:
-    """Whether it counts further from where the earlier lines ended. A single line may only sum those up."""
+    """Whether it counts on from where the earlier lines ended, at their pace. A single line may only sum those up."""
     counts_alike = [number < 0 for number in line.first_place] == [number < 0 for number in earlier.last_place]
-    return counts_alike and earlier.last_place < line.first_place < line.last_place
+    if not (counts_alike and earlier.last_place <= line.first_place < line.last_place):
+        return False
+    for began, ended, resumed in zip(earlier.first_place, earlier.last_place, line.first_place, strict=True):
+        if resumed != ended:
+            return resumed - ended <= max(1, (ended - began) / max(1, earlier.count - 1))
+    return True
