@@ -165,8 +165,9 @@ def test_an_early_improvement_does_not_hide_a_later_slowdown(metrics, first_step
     assert [each.culprit.id for each in changes if each.kind.value == "regression"] == ["70"]
 
 
-def test_an_early_improvement_does_not_hide_a_worse_evaluation():
-    training = Training(seconds=quicker_from_20, at_the_end=lambda at: at >= 70)
+@pytest.mark.parametrize("rise", [1, 0.001])
+def test_an_early_improvement_does_not_hide_a_worse_evaluation(rise):
+    training = Training(seconds=quicker_from_20, at_the_end=lambda at: rise * (at >= 70))
     found = {(each.culprit.id, each.metric, each.kind.value) for each in training.find().changes}
     assert found == {("20", "samples_per_second", "improvement"), ("70", "eval_loss", "regression")}
 
@@ -176,6 +177,34 @@ def test_an_improvement_alone_is_searched_with_short_runs_after_one_whole_run_of
     training = Training(seconds=quicker_from_20)
     assert culprits(training.find(*metrics)) == [20]
     assert (training.call.experiment.steps, training.lengths.count(None)) == (12, 2)
+
+
+def test_a_commit_that_is_quicker_only_at_first_is_not_credited_with_another_s_gain():
+    def seconds(at, step):
+        return quicker_from_20(at, step) if step <= 800 or at < 20 else 3.0 if at < 70 else 0.1
+
+    found = [(each.culprit.id, each.kind.value) for each in Training(seconds=seconds).find().changes]
+    assert found == [("20", "regression"), ("70", "improvement")]
+
+
+@pytest.mark.parametrize("limit", range(3, 45, 2))
+def test_a_limit_on_runs_holds_for_an_improvement(limit):
+    training = Training(seconds=quicker_from_20)
+    assert culprits(training.find(max_measurements=limit)) in ([], [20])
+    assert training.call.experiment.budget.used <= limit
+
+
+def test_an_interrupt_in_the_whole_runs_keeps_the_improvement():
+    training = Training(seconds=quicker_from_20)
+
+    def interrupted(revision, launcher, steps):
+        if steps is None:
+            raise KeyboardInterrupt
+        return training(revision, launcher, steps)
+
+    call = InProcess(interrupted, seed="1", steps=TOTAL)
+    assert culprits(call.find(100)) == [20]
+    assert {run.stopped_after for run in call.measurements} == {12}
 
 
 def test_a_lower_loss_in_the_first_steps_is_a_change_and_no_improvement():

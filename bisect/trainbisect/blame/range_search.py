@@ -7,6 +7,7 @@ from trainbisect.base.formatting import counted, listed
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
 from trainbisect.blame.doubts import in_doubt
+from trainbisect.blame.improvements import account_for_whole_runs, is_better_number, ranked_by_first_steps
 from trainbisect.blame.metric_searches import RangeResult, search_metrics
 from trainbisect.blame.short_looks import ShortLook
 from trainbisect.experiment.ends import Ends
@@ -69,7 +70,29 @@ class _RangeSearch:
             self._experiment.observer.say("but it may only report its loss in another way")
             self._needs_whole_runs = True
             return None
-        return _of_first_steps(result, look) if result.changes or not self._experiment.budget.left else None
+        if not result.changes and self._experiment.budget.left:
+            return None
+        result, steps = _of_first_steps(result, look), self._experiment.steps or 0
+        if result.changes and all(map(is_better_number, result.changes)) and self._hides_more(result.changes):
+            self._note_culprits(result.changes, steps)
+            self._needs_whole_runs = True
+            return None
+        return result
+
+    def _hides_more(self, improvements: Sequence[Change]) -> bool:
+        """Runs each end whole. Unless that shows more, the experiment goes back to the short runs and their verdict."""
+        experiment = self._experiment
+        if experiment.budget.left < 2:
+            return False
+        experiment.observer.say("that is an improvement, so each end runs whole in case it hides a regression")
+        go_back = experiment.keep_length()
+        with experiment.budget.until_interrupted():
+            whole = self._look(self._lengths.whole(), takes_speed_alone=True)
+            searched = (self._bisector.options.directed(experiment.metric(each.metric)) for each in improvements)
+            if not account_for_whole_runs(improvements, [*searched, *whole.candidates], whole.ends):
+                return True
+        go_back()
+        return False
 
     def with_whole_runs(self) -> RangeResult:
         if self._experiment.steps and self._experiment.budget.left < 2:
@@ -115,13 +138,17 @@ class _RangeSearch:
                 verdict=Verdict.INCONCLUSIVE,
                 outcomes=(*result.outcomes, *self.without_an_answer(budget.why_no_more).outcomes),
             )
-        if culprits := [change.culprit.label for change in result.changes if change.culprit]:
-            steps = counted(self._experiment.steps or 0, "step")
-            self.notes.append(f"Runs of the first {steps} proved that {listed(culprits)} changes {stand_in.name}.")
+        self._note_culprits(result.changes, self._experiment.steps or 0)
         if result.verdict is Verdict.FOUND and result.outcomes[0].noise == 0:
             self._leads = result.changes
         self._needs_whole_runs = bool(result.changes)
         return None
+
+    def _note_culprits(self, changes: Sequence[Change], steps: int) -> None:
+        runs = f"Runs of the first {counted(steps, 'step')}"
+        for metric in dict.fromkeys(change.metric for change in changes):
+            if culprits := listed(each.culprit.label for each in changes if each.culprit and each.metric == metric):
+                self.notes.append(f"{runs} proved that {culprits} changes {metric}.")
 
     def _was_misled(self, look: ShortLook, change: Change) -> bool:
         if change.culprit is None:
@@ -140,4 +167,6 @@ def _of_first_steps(result: RangeResult, look: ShortLook) -> RangeResult:
     others = (metric for metric in look.candidates if metric.name not in searched)
     outcomes += [MetricOutcome(each, Verdict.INCONCLUSIVE, reason=reason) for each in others]
     verdict = result.verdict if result.changes else Verdict.INCONCLUSIVE
-    return replace(result, verdict=verdict, outcomes=tuple(outcomes))
+    metrics = {each.metric.name: each.metric for each in outcomes}
+    changes = tuple(ranked_by_first_steps(each, metrics[each.metric]) for each in result.changes)
+    return replace(result, verdict=verdict, outcomes=tuple(outcomes), changes=changes)

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.improvements import needs_a_whole_run_to_rank
 from trainbisect.blame.lapses import lapsed_metrics
 from trainbisect.experiment.ends import Ends, metrics_at
 from trainbisect.search.ends import run_the_ends
@@ -12,12 +13,12 @@ from trainbisect.search.equality import same
 from trainbisect.search.glance import glance
 from trainbisect.search.pair_test import PairAnswer
 from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_RUNS_OF_A_GLANCE, PLAIN_CHANGE
-from trainbisect.values.change import same_way
+from trainbisect.values.change import ChangeKind, change_kind, same_way
 from trainbisect.values.measurement import (
     ALWAYS_MEASURED,
     MEAN_LOSS,
     PROCESS_TOLERANCE,
-    RATE,
+    SAMPLE_RATE,
     STEP_SECONDS,
     STEPS_TRAINED,
     WALL_SECONDS,
@@ -58,6 +59,17 @@ class ShortLook:
     def awaits_a_training_loss(self) -> bool:
         return all(is_loss(each.name) and not is_held_out(each.name) for each in self._asked)
 
+    @property
+    def seems_only_better(self) -> bool:
+        """Whether every metric that plainly moved has improved, going by the first run of each end."""
+        given = filter(self._is_given, [*self.candidates, *self._stand_ins(speeds=True)])
+        moved = [each for each in given if not self._are_same(each, self._least(each))]
+        if self._is_short and any(map(needs_a_whole_run_to_rank, moved)):
+            return False
+        good, bad = self.ends
+        kinds = {change_kind(good.value(each.name), bad.value(each.name), each.direction) for each in moved}
+        return kinds == {ChangeKind.IMPROVEMENT}
+
     def differing(self) -> list[Metric]:
         """Empty unless all the metrics that the user named are among them."""
         given = [each for each in self.candidates if self._is_given(each)]
@@ -95,7 +107,7 @@ class ShortLook:
     def _stand_ins(self, speeds: bool) -> list[Metric]:
         names = [MEAN_LOSS] if any(not is_varying_cost(each) for each in self._asked) else []
         if speeds and any(_is_a_speed(each) and not self._is_given(each) for each in self._asked):
-            names.append(RATE if all(end.has(RATE) for end in self.ends) else STEP_SECONDS)
+            names.append(SAMPLE_RATE if all(end.has(SAMPLE_RATE) for end in self.ends) else STEP_SECONDS)
         return list(map(self._experiment.metric, names))
 
     def steps_that_show(self, metrics: Sequence[Metric]) -> int:

@@ -1,4 +1,4 @@
-"""`find ..BAD`: goes back in growing strides, until a revision differs from the bad one."""
+"""`find ..BAD`: goes back in growing strides, until the bad revision is worse than an earlier one."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,6 +13,7 @@ from trainbisect.experiment.lengths import Lengths
 from trainbisect.experiment.opening import open_experiment
 from trainbisect.history.choice import open_history
 from trainbisect.values.budget import Budget
+from trainbisect.values.change import ChangeKind, change_kind
 from trainbisect.values.options import FindRequest
 from trainbisect.values.progress import Observer
 from trainbisect.values.records.search import SearchRecord, Verdict
@@ -30,15 +31,32 @@ def look_back(request: FindRequest, budget: Budget, observer: Observer) -> Searc
     if not earlier:
         raise SetupError(f"there is nothing before {bad.label}", next_step="git fetch --unshallow, or a later revision")
     looks = _Looks(request, bad, budget, observer)
-    record = None
-    for stride, good in looks.worth_a_search(earlier):
-        record = find_in_range(replace(request, good=good.id), budget.rest(), observer)
-        note = f"It looked back {counted(stride, bad.noun)}, to {good.label} of {good.date:%Y-%m-%d}."
-        if record.verdict is not Verdict.NO_CHANGE:
-            break
-        note += looks.why_no_further
-    assert record is not None
+    record = improvement = None
+    with budget.until_interrupted():
+        for stride, good in looks.worth_a_search(earlier):
+            record = find_in_range(replace(request, good=good.id), budget.rest(), observer)
+            note = f"It looked back {counted(stride, bad.noun)}, to {good.label} of {good.date:%Y-%m-%d}."
+            if record.verdict is Verdict.INCONCLUSIVE or not _ends_no_worse(record):
+                break
+            if record.changes and not improvement:
+                improvement, looks.passes_improvements = record, True
+        else:
+            if improvement:
+                record, note = improvement, f"{note} It found nothing worse, so this is the nearest improvement."
+            note += looks.why_no_further
+    if record is None:  # interrupted before any range was known
+        raise KeyboardInterrupt
     return replace(record, notes=(note, *record.notes), hunk_runs=budget.used - len(record.measurements))
+
+
+def _ends_no_worse(record: SearchRecord) -> bool:
+    """Whether each metric that changed is better at the bad end. A regression that was mended since does not count."""
+    for outcome in record.outcomes:
+        if changes := [each for each in record.changes if each.metric == outcome.metric.name]:
+            in_all = change_kind(changes[0].before, changes[-1].after, outcome.metric.direction)
+            if in_all is not ChangeKind.IMPROVEMENT or all(each.kind is ChangeKind.CHANGE for each in changes):
+                return False
+    return True
 
 
 def _strides(length: int) -> list[int]:
@@ -49,6 +67,7 @@ class _Looks:
     def __init__(self, request: FindRequest, bad: Revision, budget: Budget, observer: Observer) -> None:
         self._request, self._bad, self._budget, self._observer = request, bad, budget, observer
         self._errors: list[SetupError] = []  # since the last revision that ran
+        self.passes_improvements = False  # once one has been found, only something worse is worth a search
         self._least_steps = 0  # that it takes to see the bad end fail
 
     def worth_a_search(self, earlier: list[tuple[int, Revision]]) -> Iterator[tuple[int, Revision]]:
@@ -90,4 +109,6 @@ class _Looks:
             if failure := ends[0].failure:
                 raise SetupError(f"the workload fails at {old.label}: {failure.text}", next_step="name a good end")
             look = ShortLook(Bisector(experiment, self._request.options.verdict), (old, self._bad), ends)
+            if self.passes_improvements and look.seems_only_better:
+                return False
             return bool(look.differing() or (experiment.steps and look.stand_in()))

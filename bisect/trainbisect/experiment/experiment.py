@@ -96,6 +96,16 @@ class Experiment:
         self.steps = steps
         self.recorder.set_aside()
 
+    def keep_length(self) -> Callable[[], None]:
+        """Returns a function that goes back to the present length, and to the runs that have been made at it."""
+        steps, runs = self.steps, list(self.measurements)
+
+        def go_back() -> None:
+            self.cut_to(steps)
+            self.recorder.take_back(runs)
+
+        return go_back
+
     @contextmanager
     def piloting(self) -> Iterator[None]:
         """Meanwhile a run is ended if its training proves to be long. Otherwise it is a whole run like any other."""

@@ -1,5 +1,7 @@
 """Keeps the measurements of one experiment, made or reused, and sees to it that they can be compared."""
 
+from collections.abc import Iterable
+
 from trainbisect.base.errors import SetupError
 from trainbisect.values.budget import Budget
 from trainbisect.values.measurement import ALWAYS_MEASURED, Environment, Measurement
@@ -38,14 +40,21 @@ class Recorder:
         self.measurements.clear()
         self._align_anew()
 
+    def take_back(self, runs: Iterable[Measurement]) -> None:
+        """Runs that were set aside. Later ones are aligned with them again."""
+        self.measurements.extend(map(self._aligned, runs))
+
+    def _aligned(self, run: Measurement) -> Measurement:
+        run = self._lines.kept(self._origins.kept(self._meanings.kept(run)))
+        return self._precision.aligned(self._units.converted(run))
+
     def _align_anew(self) -> None:
         self._meanings, self._origins, self._lines = FirstMeaning(), FirstOrigin(), FirstLines()
         self._units, self._precision = FirstUnit(), CoarserPrecision()
 
     def add(self, revision: Revision, measurement: Measurement, reused: bool = False) -> Measurement:
         """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""
-        measurement = self._lines.kept(self._origins.kept(self._meanings.kept(measurement)))
-        measurement = self._precision.aligned(self._units.converted(measurement))
+        measurement = self._aligned(measurement)
         for path, content in measurement.inputs.items():
             if self._inputs.setdefault(path, content) != content:
                 raise SetupError(

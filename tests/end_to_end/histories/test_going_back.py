@@ -30,10 +30,21 @@ def test_without_a_good_end_it_goes_back_until_the_metric_differs(toy):
     assert answer["notes"][0].startswith("It looked back 8 commits")
 
 
-def test_it_goes_back_past_a_recent_improvement_to_the_regression(toy):
+@pytest.mark.parametrize("between", ["5", "float('nan')"])
+def test_it_goes_back_past_a_recent_improvement_to_the_regression(toy, between):
     regression = toy.step(5, before=20, after=20)
+    toy.code(f"VALUE = {between}  # for one commit")
     toy.step(4, before=0, after=2)
     changes = find("..main", "--repo", toy, *FEW_RUNS, *LOSS)["changes"]
+    assert [each["revision"] for each in changes if each["kind"] == "regression"][:1] == [regression]
+
+
+def test_it_goes_back_past_an_improvement_in_one_of_two_named_metrics(toy):
+    toy.code("VALUE = 1\nprint('accuracy = 0.913')")
+    regression = toy.code("VALUE = 1\nprint('accuracy = 0.513')")
+    toy.filler(2)
+    toy.code("VALUE = 1\nprint('accuracy = 0.613')")
+    changes = find("..main", "--repo", toy, *FEW_RUNS, "--metric", "accuracy", *LOSS)["changes"]
     assert [each["revision"] for each in changes if each["kind"] == "regression"] == [regression]
 
 

@@ -78,6 +78,13 @@ def test_a_slower_step_is_found_with_no_flag_and_what_would_follow_is_skipped(hi
     assert "after 12 steps; later ones were not examined" in (tmp_path / "found.html").read_text()
 
 
+def test_a_quicker_step_is_named_on_short_runs_once_each_end_has_run_whole(history, tmp_path):
+    culprit, options = history(LOOP, seconds="0.25")
+    answer = find("main~1..main", *options, "--", "python", "train.py")
+    assert (only_change(answer)["revision"], only_change(answer)["kind"]) == (culprit, "improvement")
+    assert (answer["steps"], whole_runs(tmp_path)) == (12, 2)
+
+
 def test_runs_are_whole_where_they_may_really_replace_a_file_of_the_user_s(history, tmp_path):
     options = (*history(LOOP, seconds="3")[1], "--max-measurements", 2)
     (tmp_path / "kept/model").write_text("mine")

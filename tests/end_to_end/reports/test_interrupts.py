@@ -57,6 +57,13 @@ def test_a_timeout_during_hunks_still_gives_the_culprit_in_every_form(toy, desk)
     assert (len(only_change(resumed)["hunks"]), resumed["reused"]) == (1, answer["measurements"])
 
 
+def test_an_interrupt_while_it_looks_back_past_an_improvement_still_reports_that(toy, desk):
+    toy.step(5, before=0, after=8)
+    improvement = toy.step(4, before=0, after=0)
+    answer, _ = interrupted(desk, "toy.VALUE < 4", "find", "..main", "--repo", toy, "--confidence", 0.8)
+    assert only_change(answer)["revision"] == improvement
+
+
 def test_an_interrupted_search_names_its_suspects_and_blames_none(toy, desk):
     culprit = toy.step(before=40, after=23)
     answer, _ = interrupted(desk, at_run(7), "find", *toy.range, "--results", "results")
