@@ -70,6 +70,42 @@ def test_a_step_that_warm_runs_show_at_a_later_commit_is_blamed_where_cold_runs_
     assert culprits(search.find(40)) == [10]
 
 
+def flaky(seed, begins):
+    """Half of the runs crash from `begins(launcher)` on. The first two of the bad end show both outcomes."""
+    chance, first = random.Random(seed), [CRASH, 1.0]
+
+    def value(at, launcher):
+        if at == 100 and first:
+            return first.pop(0)
+        return CRASH if at >= begins(launcher) and chance.random() < 0.5 else 1.0
+
+    return call("loss", value, seed=seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_crash_that_comes_and_goes_in_cold_runs_is_narrowed_down_with_forks(seed):
+    search = flaky(seed, lambda launcher: 61)
+    assert culprits(search.find(100)) == [61]
+    between = [run for run in search.measurements if not run.drawn_against and run.revision not in ("0", "100")]
+    assert launchers(between).keys() == {FORKED}
+
+
+@pytest.mark.parametrize("in_forks", [0, 20, 60, 62, 90, 101])
+@pytest.mark.parametrize("seed", range(3))
+def test_forks_that_begin_to_crash_at_another_commit_do_not_move_the_blame(in_forks, seed):
+    assert culprits(flaky(seed, lambda launcher: in_forks if launcher is FORKED else 61).find(100)) == [61]
+
+
+def test_noise_that_one_repeat_missed_is_noticed_before_its_steps_are_searched():
+    def value(at, _):
+        return 2 + (at >= 333) + (0 if at in (0, 829) else chance.gauss(0, 1e-3))
+
+    chance = random.Random(0)
+    search = call("loss", value)
+    assert culprits(search.find(829)) == [333]
+    assert launchers(search.measurements)[FORKED] <= 4
+
+
 def test_a_time_that_falls_to_zero_is_found():
     assert culprits(call("wait_seconds", lambda at, _: 512.0 * (at < 20)).find(40)) == [20]
 

@@ -8,11 +8,12 @@ from trainbisect.search.equality import same
 from trainbisect.search.hosts import calibration, disagreeing_hosts
 from trainbisect.search.risk import shuffled, toss
 from trainbisect.search.table import Table
+from trainbisect.search.thresholds import RUNS_PER_FAILURE
 from trainbisect.search.types import Positions, Prior, Reading, ReadingSource, Request, Settings
 from trainbisect.values.budget import Budget
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.measurement import WorkerId
-from trainbisect.values.metric import is_broken, kind_of
+from trainbisect.values.metric import Value, is_broken, kind_of
 from trainbisect.values.progress import Progress
 
 _SHORTEST_FOR_MANY_HOSTS = 4  # in a shorter range, checking that hosts agree costs more than they save
@@ -104,11 +105,23 @@ class Runs:
     def _is_contradicted(self, new: Reading) -> bool:
         """Whether it disagrees with another run of its revision, where one of the two is less than full evidence."""
         return any(
-            kind_of(old.value) != kind_of(new.value) or not (self.settings.noisy or same(old.value, new.value))
+            not self._agree(old.value, new.value, new.position)
             for old in self._all.readings
             if (old.position, old.group.worker.host) == (new.position, new.group.worker.host)
             and min(old.evidence, new.evidence) < Evidence.FULL
         )
+
+    def _agree(self, first: Value, second: Value, position: int) -> bool:
+        """A failure may come and go in hints if it does so in full runs: an end's, until the revision has enough."""
+        kinds = {kind_of(first), kind_of(second)}
+        if len(kinds) == 1:
+            return bool(self.settings.noisy) or same(first, second)
+        places = self._all.ends if len(self._full_kinds(position)) < RUNS_PER_FAILURE else (position,)
+        return any(kinds.issubset(self._full_kinds(at)) for at in places)
+
+    def _full_kinds(self, position: int) -> list[str]:
+        there = (each for each in self._all.readings if each.position == position)
+        return [kind_of(each.value) for each in there if each.evidence is Evidence.FULL]
 
     def _add(self, readings: Sequence[Reading]) -> None:
         for reading in readings:

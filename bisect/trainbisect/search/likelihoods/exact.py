@@ -20,6 +20,7 @@ from trainbisect.values.metric import FINITE, Failure, Value, finite, kind_of
 from trainbisect.values.records.search import Verdict
 
 _MOST_DOUBLINGS = 1000  # a float holds no more
+_MOST_REPEATS = 5  # before the proof: a value that varies in half of its runs passes them all once in 32 searches
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class ExactBelief(Belief):
 
     def next_positions(self, count: int) -> list[int]:
         spans = [span for span in (*self._between_errors, *self._steps) if self.probes(span.low, span.high)]
+        if spans and (repeats := self._to_repeat()):
+            return repeats[:count]
         shares = Counter(spans[:count])
         for _ in range(count - len(spans) if spans else 0):
             shares[max(spans, key=lambda span: (span.high - span.low) / (shares[span] + 1))] += 1
@@ -143,6 +146,16 @@ class ExactBelief(Belief):
             noise=None if self._likelihood.by_kind else 0.0,
             notes=notes,
         )
+
+    def _to_repeat(self) -> list[int]:
+        """Noise looks like many steps, and each costs a search. So for each step in sight, one value has to repeat."""
+        if self._likelihood.by_kind or self.settings.noisy is False:
+            return []
+        counts = {at: len(finite(values)) for at, values in self.table.values.items()}
+        steps = [span for span in self._steps if span.size < math.inf]
+        lacking = min(len(steps), _MOST_REPEATS) - sum(max(0, count - 1) for count in counts.values())
+        sides = dict.fromkeys(at for span in reversed(steps) for at in (span.low, span.high))
+        return [at for at in sides if len(self.table.at(at)) == 1][: max(0, lacking)]
 
     @property
     def _steps(self) -> list[_Span]:
