@@ -165,6 +165,43 @@ def test_an_early_improvement_does_not_hide_a_later_slowdown(metrics, first_step
     assert [each.culprit.id for each in changes if each.kind.value == "regression"] == ["70"]
 
 
+@pytest.mark.parametrize(("gain", "slowdown"), [(2, 1.2), (5, 1.4), (10, 1.6)])
+def test_a_large_gain_does_not_hide_a_smaller_slowdown(gain, slowdown):
+    def seconds(at, step):
+        return (1 / gain if at >= 20 else 1) * (slowdown if at >= 70 and step >= 100 else 1)
+
+    assert culprits(Training(seconds=seconds).find("samples_per_second")) == [20, 70]
+
+
+@pytest.mark.parametrize("name", ["peak_memory_bytes", "wall_seconds"])
+def test_an_early_improvement_does_not_hide_a_cost_of_the_whole_process(name):
+    training = Training(seconds=quicker_from_20)
+
+    def run(revision, launcher, steps):
+        return {**training(revision, launcher, steps), name: 1e10 if int(revision.id) >= 70 and not steps else 1e9}
+
+    changes = InProcess(run, seed="1", steps=TOTAL).find(100).changes
+    assert [(each.culprit.id, each.metric) for each in changes if each.kind.value == "regression"] == [("70", name)]
+
+
+def test_an_early_improvement_does_not_hide_a_lost_evaluation():
+    training = Training(seconds=quicker_from_20)
+
+    def run(revision, launcher, steps):
+        metrics = training(revision, launcher, steps)
+        return {name: value for name, value in metrics.items() if name != "eval_loss" or int(revision.id) < 70}
+
+    outcomes = InProcess(run, seed="1", steps=TOTAL).find(100).outcomes
+    assert [each.reason for each in outcomes if each.metric.name == "eval_loss"] == ["0 gives it, and 100 does not"]
+
+
+def test_an_improvement_is_kept_where_every_whole_run_fails():
+    crash = Failure(FailureKind.CRASH, "KeyError")
+    result = Training(seconds=quicker_from_20, losses=lambda at, step: crash if step == TOTAL else 2.0).find()
+    assert culprits(result) == [20]
+    assert "In whole runs, the workload fails at both ends" in " ".join(result.notes)
+
+
 @pytest.mark.parametrize("rise", [1, 0.001])
 def test_an_early_improvement_does_not_hide_a_worse_evaluation(rise):
     training = Training(seconds=quicker_from_20, at_the_end=lambda at: rise * (at >= 70))

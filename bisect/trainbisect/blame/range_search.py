@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted, listed
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.culprits import Blame
@@ -87,10 +88,11 @@ class _RangeSearch:
         experiment.observer.say("that is an improvement, so each end runs whole in case it hides a regression")
         go_back = experiment.keep_length()
         with experiment.budget.until_interrupted():
-            whole = self._look(self._lengths.whole(), takes_speed_alone=True)
-            searched = (self._bisector.options.directed(experiment.metric(each.metric)) for each in improvements)
-            if not account_for_whole_runs(improvements, [*searched, *whole.candidates], whole.ends):
-                return True
+            try:
+                if not account_for_whole_runs(improvements, self._bisector, self._lengths.whole()):
+                    return True
+            except SetupError as error:
+                self.notes.append(f"In whole runs, {error.cause}.")
         go_back()
         return False
 

@@ -31,21 +31,22 @@ def look_back(request: FindRequest, budget: Budget, observer: Observer) -> Searc
     if not earlier:
         raise SetupError(f"there is nothing before {bad.label}", next_step="git fetch --unshallow, or a later revision")
     looks = _Looks(request, bad, budget, observer)
-    record = improvement = None
+    record = improved = None
     with budget.until_interrupted():
         for stride, good in looks.worth_a_search(earlier):
             record = find_in_range(replace(request, good=good.id), budget.rest(), observer)
             note = f"It looked back {counted(stride, bad.noun)}, to {good.label} of {good.date:%Y-%m-%d}."
-            if record.verdict is Verdict.INCONCLUSIVE or not _ends_no_worse(record):
+            if budget.interrupted or record.verdict is Verdict.INCONCLUSIVE or not _ends_no_worse(record):
                 break
-            if record.changes and not improvement:
-                improvement, looks.passes_improvements = record, True
+            if record.changes:
+                improved, looks.passes_improvements = record, True
         else:
-            if improvement:
-                record, note = improvement, f"{note} It found nothing worse, so this is the nearest improvement."
+            note += f" None that it tried was better than {bad.label}." if improved else ""
             note += looks.why_no_further
     if record is None:  # interrupted before any range was known
         raise KeyboardInterrupt
+    if improved and not record.changes and (budget.interrupted or record.verdict is Verdict.NO_CHANGE):
+        record = improved
     return replace(record, notes=(note, *record.notes), hunk_runs=budget.used - len(record.measurements))
 
 
@@ -68,6 +69,7 @@ class _Looks:
         self._request, self._bad, self._budget, self._observer = request, bad, budget, observer
         self._errors: list[SetupError] = []  # since the last revision that ran
         self.passes_improvements = False  # once one has been found, only something worse is worth a search
+        self._is_out_of_runs = False
         self._least_steps = 0  # that it takes to see the bad end fail
 
     def worth_a_search(self, earlier: list[tuple[int, Revision]]) -> Iterator[tuple[int, Revision]]:
@@ -75,7 +77,8 @@ class _Looks:
         oldest = offered = None
         for stride, revision in earlier:
             is_out_of_reach = len(self._errors) >= _MOST_FAILURES and stride > _FAR_BACK
-            if is_out_of_reach or (oldest and self._budget.used > self._budget.limit / 2):
+            self._is_out_of_runs = bool(oldest) and self._budget.used > self._budget.limit / 2
+            if is_out_of_reach or self._is_out_of_runs:
                 break
             self._observer.say(f"looking back {counted(stride, self._bad.noun)}, at {revision.label}")
             try:
@@ -93,7 +96,9 @@ class _Looks:
 
     @property
     def why_no_further(self) -> str:
-        return f" Further back, {self._errors[0].cause}." if self._errors else ""
+        if self._errors:
+            return f" Further back, {self._errors[0].cause}."
+        return " To go further, raise --max-measurements." if self._is_out_of_runs else ""
 
     def _differs(self, old: Revision) -> bool:
         with open_experiment(self._request.options, self._budget.rest(), self._observer) as experiment:

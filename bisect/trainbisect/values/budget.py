@@ -57,4 +57,4 @@ class Budget:
 
     def rest(self) -> "Budget":
         """What is left, as the budget of a further search."""
-        return Budget(self.left, whole=self, outlasts_interrupt=self.outlasts_interrupt)
+        return Budget(self.left, whole=self, outlasts_interrupt=self.outlasts_interrupt, interrupted=self.interrupted)

@@ -48,7 +48,14 @@ def test_it_goes_back_past_an_improvement_in_one_of_two_named_metrics(toy):
     assert [each["revision"] for each in changes if each["kind"] == "regression"] == [regression]
 
 
-def test_with_nothing_worse_the_nearest_improvement_is_named(toy):
+def test_a_regression_that_a_later_gain_outweighs_is_still_named(toy):
+    regression = toy.step(5, before=1, after=3)
+    gain = toy.step(0.5, before=0, after=1)
+    changes = find("..main", "--repo", toy, *FEW_RUNS, *LOSS)["changes"]
+    assert [(each["revision"], each["kind"]) for each in changes] == [(regression, "regression"), (gain, "improvement")]
+
+
+def test_with_nothing_worse_the_improvement_is_named(toy):
     toy.filler(9)
     improvement = toy.step(0.5, before=0, after=2)
     answer = find("..main", "--repo", toy, *FEW_RUNS, *LOSS)

@@ -64,6 +64,13 @@ def test_an_interrupt_while_it_looks_back_past_an_improvement_still_reports_that
     assert only_change(answer)["revision"] == improvement
 
 
+def test_an_interrupt_after_an_improvement_is_proved_ends_the_look_back(toy, desk):
+    *_, improvement = (toy.commit("Rework", {INIT: module(f"A = {n}", f"VALUE = {n}.5")}) for n in (2, 1))
+    search = ("find", "..main", "--repo", toy, "--hunks", "--confidence", 0.8)
+    answer, stderr = interrupted(desk, "toy.A + 0.5 != toy.VALUE", *search)
+    assert (only_change(answer)["revision"], stderr.count("looking back")) == (improvement, 1)
+
+
 def test_an_interrupted_search_names_its_suspects_and_blames_none(toy, desk):
     culprit = toy.step(before=40, after=23)
     answer, _ = interrupted(desk, at_run(7), "find", *toy.range, "--results", "results")

@@ -81,3 +81,20 @@ def test_a_name_stays_with_the_line_that_it_came_from(later, expected):
     for log in (["Before training, loss = 9", *EPOCHS], later):
         run = lines.kept(Measurement("", "", read(*log).metrics))
     assert (run.value("loss") if run.has("loss") else "unread") == expected
+
+
+@pytest.mark.parametrize(
+    ("old_steps", "new_steps", "is_followed"),
+    [
+        ((1,), (1, 2), False),
+        ((1,), (2, 3), True),
+        ((1, 100, 200, 300), (400, 500), True),
+        ((0, 100, 200, 299), (400, 500), True),
+        ((100, 200, 300), (500, 600), False),
+    ],
+)
+def test_new_lines_are_followed_only_if_they_count_on_from_the_old_ones(old_steps, new_steps, is_followed):
+    lines, old = FirstLines(), [f"step {step} loss = 2" for step in old_steps]
+    for log in (old, [*old, *(f"other step {step} loss = 7" for step in new_steps)]):
+        run = lines.kept(Measurement("", "", read(*log).metrics))
+    assert run.value("loss") == (7 if is_followed else 2)

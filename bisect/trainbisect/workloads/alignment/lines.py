@@ -46,9 +46,11 @@ def _from_known_lines(seen: Observation, first: tuple[PrintedLine, ...]) -> Obse
 def _carries_on(line: PrintedLine, earlier: PrintedLine) -> bool:
     """Whether it counts on from where the earlier lines ended, at their pace. A single line may only sum those up."""
     counts_alike = [number < 0 for number in line.first_place] == [number < 0 for number in earlier.last_place]
-    if not (counts_alike and earlier.last_place <= line.first_place < line.last_place):
+    begins_again = line.first_place <= earlier.first_place
+    if begins_again or not (counts_alike and earlier.last_place <= line.first_place < line.last_place):
         return False
     for began, ended, resumed in zip(earlier.first_place, earlier.last_place, line.first_place, strict=True):
         if resumed != ended:
-            return resumed - ended <= max(1, (ended - began) / max(1, earlier.count - 1))
+            mean_gap = max(1, (ended - began) / max(1, earlier.count - 1))
+            return resumed - ended < 2 * mean_gap  # a line for the first or the last step shortens the mean
     return True
