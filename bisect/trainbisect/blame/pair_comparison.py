@@ -1,15 +1,18 @@
 """Runs the pure comparison of two revisions on an experiment's measurements."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from trainbisect.blame.readings import reading_of
 from trainbisect.experiment.experiment import Experiment, RunRequest
-from trainbisect.experiment.launching import Launching, gives
+from trainbisect.experiment.launching import Launching
 from trainbisect.experiment.pairs import Pair
+from trainbisect.experiment.turns import Pairing
 from trainbisect.search.comparison import Run, compare
-from trainbisect.search.types import Reading, Settings
+from trainbisect.search.types import Settings
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.measurement import Measurement
-from trainbisect.values.metric import Metric
+from trainbisect.values.metric import Metric, is_varying_cost
 from trainbisect.values.options import VerdictOptions
 from trainbisect.values.records.comparison import Comparison
 
@@ -50,22 +53,25 @@ def _judged(
     ready: Sequence[Sequence[Measurement]],
 ) -> tuple[Comparison, ...]:
     host, workers = experiment.executor.lead.id.host, experiment.executor.on_one_host(timed=True)
+    launching = Launching(experiment, (), metrics, insists_on_turns=True)
 
     def read(sides: Sequence[int], runs: Sequence[Measurement]) -> list[Run]:
         return [
-            {
-                each.name: Reading(side, run.value(each.name), run.timing_group, run.run)
-                for each in metrics
-                if gives(run, each)
-            }
+            {each.name: reading_of(run, each, side) for each in metrics if launching.comparable([run], each)}
             for side, run in zip(sides, runs, strict=True)
         ]
 
     def measure(sides: Sequence[int], awaited: Sequence[Metric]) -> list[Run]:
-        turns = zip(workers, (pair[side] for side in sides), strict=False)
-        requests = [RunRequest(worker, side.revision, side.choice) for worker, side in turns]
+        """Pairs come first. What they cannot give, such as the time of the whole command, is then settled in a row."""
+        plan = next(filter(None, map(launching.turns_for, awaited)), None)
+        needed = [each for each in awaited if not (plan and is_varying_cost(each)) or launching.turns_for(each)]
+        pairings = [Pairing(other, plan) if plan else None for other in reversed(pair)]
+        requests = [
+            RunRequest(worker, pair[side].revision, pair[side].choice, pairing=pairings[side])
+            for worker, side in zip(workers, sides, strict=False)
+        ]
         with experiment.budget.until_interrupted():
-            runs = Launching(experiment, awaited, metrics).measure(requests, Evidence.FULL, _RUNS_AHEAD)
+            runs = replace(launching, needed=needed).measure(requests, Evidence.FULL, _RUNS_AHEAD)
             if any(run.timing_group.call and run.timing_group.worker.host != host for run in runs):
                 raise _HostLost
             return read(sides, runs) if len(runs) == len(sides) else []

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.experiment.experiment import RunRequest
-from trainbisect.experiment.launching import Launching, gives
+from trainbisect.experiment.launching import Launching
+from trainbisect.experiment.selector import Side
+from trainbisect.experiment.turns import Pairing
 from trainbisect.search.types import Reading, Request
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.measurement import Measurement, WorkerId
@@ -36,8 +38,11 @@ class Readings:
         evidence = max(self._least, *(request.evidence for request in requests))
         with self._experiment.budget.until_interrupted():
             runs = self.launching.measure(list(map(self._run_request, requests)), evidence, self._proof_runs)
-            made = zip(runs, requests, strict=False)
-            return [self._reading(run, request.position, request.drawn_against) for run, request in made]
+            return [
+                reading
+                for run, asked in zip(runs, requests, strict=False)
+                for reading in self._readings(run, asked.position, asked.drawn_against, self._rival_of(asked))
+            ]
         return []
 
     def tell(self, progress: Progress) -> None:
@@ -61,11 +66,13 @@ class Readings:
         for at, revision in enumerate(self.revisions):
             positions[revision.id, self._environment_at(at)].append(at)
         readings = []
-        for run in self._experiment.measurements:
-            if gives(run, self.metric) and (not self.fresh or self._experiment.is_fresh(run)):
-                other = run.drawn_against and positions.get(run.drawn_against)
-                places = positions.get((run.revision, run.environment), ())
-                readings += [self._reading(run, at, other[-1] if other else None) for at in places]
+        last = {side: places[-1] for side, places in positions.items()}
+        for run in self.launching.comparable(self._experiment.measurements, self.metric):
+            if not self.fresh or self._experiment.is_fresh(run):
+                other = last.get(run.drawn_against) if run.drawn_against else None
+                partner = last.get((run.partner.revision, run.partner.environment)) if run.partner else None
+                for at in positions.get((run.revision, run.environment), ()):
+                    readings += self._readings(run, at, other, partner)
         return [reading for reading in readings if reading.evidence >= self._least]
 
     @property
@@ -80,13 +87,37 @@ class Readings:
             self.choices[at] if self.choices else None,
             drawn_against=None if other is None else (self.revisions[other].id, self._environment_at(other)),
             fresh=self.fresh,
+            pairing=self._pairing(self._rival_of(request)),
         )
 
-    def _reading(self, run: Measurement, position: int, drawn_against: int | None) -> Reading:
+    def _rival_of(self, request: Request) -> int | None:
+        """The position that it is compared with, if there is just one."""
+        return 1 - request.position if len(self.revisions) == 2 else request.drawn_against
+
+    def _pairing(self, rival: int | None) -> Pairing | None:
+        """Two revisions that are compared take turns with each other, and any others with the good end."""
+        if (plan := self.launching.turns_for(self.metric)) is None:
+            return None
+        if rival is not None and (choice := self._choice_at(rival)):
+            return Pairing(Side(self.revisions[rival], choice), plan)
+        return Pairing(self._experiment.selector.side(self._experiment.ends[0]), plan, is_reference=True)
+
+    def _readings(self, run: Measurement, at: int, drawn_against: int | None, partner: int | None) -> list[Reading]:
         evidence = self.launching.evidence_of(run, self.metric)
-        return Reading(position, run.value(self.metric.name), run.timing_group, run.run, drawn_against, evidence)
+        reading = replace(reading_of(run, self.metric, at), drawn_against=drawn_against, evidence=evidence)
+        return reading.with_mirror_at(partner)
+
+    def _choice_at(self, position: int) -> EnvironmentChoice | None:
+        own = self._experiment.selector.chosen.get(self.revisions[position].id)
+        return self.choices[position] if self.choices else own
 
     def _environment_at(self, position: int) -> str:
-        own = self._experiment.selector.chosen.get(self.revisions[position].id)
-        choice = self.choices[position] if self.choices else own
+        choice = self._choice_at(position)
         return choice.environment.key if choice else ""
+
+
+def reading_of(run: Measurement, metric: Metric, position: int) -> Reading:
+    value = run.value(metric.name)
+    if run.partner is None or metric.name not in run.partner.speeds:
+        return Reading(position, value, run.timing_group, run.run)
+    return Reading(position, value, run.group_in_turns, run.run, mirrored=run.partner.mirrored.get(metric.name))

@@ -134,6 +134,7 @@ def _judged(
         device=device_of(runs),
         untried=untried,
         steps=steps_of(runs),
+        pairs=sum(run.partner is not None for run in runs),
     )
 
 

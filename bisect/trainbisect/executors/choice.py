@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import cache
 
 from trainbisect.base.errors import SetupError
 from trainbisect.executors.executor import Executor
 from trainbisect.executors.local import WholeMachine, divide_machine
 from trainbisect.executors.ray.connection import connected
 from trainbisect.executors.worker import TurnLock
-from trainbisect.history.choice import open_history
 from trainbisect.values.history import History
 from trainbisect.values.options import Options
 from trainbisect.values.progress import Observer
@@ -34,12 +32,12 @@ def open_executor(options: Options, history: History, on_gpus: bool | None, obse
             remote = Cluster(options, on_gpus, history, turn, observer).start_workers()
             yield Executor(remote, len(remote), turn, WholeMachine(replace(run, cold=True), history, turn, observer))
         elif jobs > 1:
-            copies = [cache(lambda: stack.enter_context(closing(open_history(options)))) for _ in range(jobs - 1)]
-            workers, devices = divide_machine(run, on_gpus is not False, [lambda: history, *copies], turn, observer)
+            copies = [stack.enter_context(closing(history.copy())) for _ in range(jobs - 1)]
+            workers, devices = divide_machine(run, on_gpus is not False, [history, *copies], turn, observer)
             for each in workers:
-                stack.callback(each.stop_warm_processes)
+                stack.callback(each.close)
             yield Executor(workers, devices, turn, workers[0])
         else:
             worker = WholeMachine(run, history, turn, observer)
-            stack.callback(worker.stop_warm_processes)
+            stack.callback(worker.close)
             yield Executor([worker], 1, turn, worker)

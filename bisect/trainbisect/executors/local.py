@@ -2,8 +2,9 @@
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from trainbisect.base.errors import RevisionSetupError
@@ -16,8 +17,11 @@ from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.worker import RunSpec, TurnLock, Worker
 from trainbisect.runner.devices import DeviceShare, divide, visible_cores
 from trainbisect.runner.runner import Runner
+from trainbisect.runner.turns import Place, in_turns
 from trainbisect.runner.warm.starts import WarmStarts
+from trainbisect.values.environment import Runtime
 from trainbisect.values.history import History
+from trainbisect.values.launch import TurnPlan
 from trainbisect.values.measurement import Machine, Measurement, WorkerId
 from trainbisect.values.options import RunOptions
 from trainbisect.values.probe_events import ProbeEvents
@@ -33,42 +37,75 @@ class LocalWorker(Worker):
     id: WorkerId
     machine: Machine
     runner: Runner
-    history: Callable[[], History]  # opens its own copy when first called, since a run uses the checkout in place
+    history: History  # no other worker has this copy, since a run uses the checkout in place
     turn: TurnLock
+    takes_turns: bool = True
 
     def __post_init__(self) -> None:
         self.name = f"{self.machine.name} {self.id.device} {self.id.number}"
+        self._partner_history = self.history.copy()
+        warm_starts = WarmStarts(self.runner.cache) if self.takes_shortcuts else None
+        self._partner_runner = replace(self.runner, warm_starts=warm_starts, on_progress=None)
 
     @property
     def takes_shortcuts(self) -> bool:
         return self.runner.warm_starts is not None
 
     def source(self, revision: Revision) -> Source:
-        history = self.history()
         with self.turn.released():
-            return revision.check_out(history.source)
+            return revision.check_out(self.history.source)
+
+    def partner_source(self, revision: Revision) -> Source:
+        with self.turn.released():
+            return revision.check_out(self._partner_history.source)
 
     def measure(self, spec: RunSpec, pool: EnvironmentPool) -> Measurement:
         return self.observe(spec, pool, {})[0]
 
     def observe(self, spec: RunSpec, pool: EnvironmentPool, watchers: Watchers) -> tuple[Measurement, ProbeEvents]:
-        with RevisionSetupError.from_errors():
-            runtime = pool.runtime(spec.choice, spec.revision, spec.source)
-        timeouts = filter(None, [self.runner.timeout, *(each.timeout for each in (spec.warm, spec.hiding) if each)])
-        runner = replace(self.runner, timeout=min(timeouts, default=None), stop=self.turn.stop)
+        runtime = _runtime(spec, pool)
+        runner = replace(self.runner, timeout=self._timeout(spec), stop=self.turn.stop)
+        _stop_warm_processes(self._partner_runner)  # their libraries may hold what this run needs
         with self.turn.released():
             return runner.run(spec.workload, spec.revision, runtime, watchers, spec.warm, spec.hiding)
 
-    def stop_warm_processes(self) -> None:
-        if self.runner.warm_starts is not None:
-            self.runner.warm_starts.close()
+    def measure_pair(self, specs: Sequence[RunSpec], pool: EnvironmentPool, plan: TurnPlan) -> list[Measurement]:
+        def run(runner: Runner, spec: RunSpec, runtime: Runtime, place: Place) -> Measurement:
+            timeout = self._timeout(spec)
+            runner = replace(runner, timeout=timeout and len(specs) * timeout, stop=place.stop, place=place)
+            return runner.run(spec.workload, spec.revision, runtime, {}, spec.warm)[0]
+
+        places = zip((self.runner, self._partner_runner), specs, strict=True)
+        runs = [partial(run, runner, spec, _runtime(spec, pool)) for runner, spec in places]
+        with self.turn.released():
+            return in_turns(runs, plan, self.runner.cache, self.turn.stop)
+
+    def close(self) -> None:
+        """Its history is its maker's to close."""
+        _stop_warm_processes(self.runner)
+        _stop_warm_processes(self._partner_runner)
+        self._partner_history.close()
+
+    def _timeout(self, spec: RunSpec) -> float | None:
+        timeouts = [self.runner.timeout, *(each.timeout for each in (spec.warm, spec.hiding) if each)]
+        return min(filter(None, timeouts), default=None)
+
+
+def _runtime(spec: RunSpec, pool: EnvironmentPool) -> Runtime:
+    with RevisionSetupError.from_errors():
+        return pool.runtime(spec.choice, spec.revision, spec.source)
+
+
+def _stop_warm_processes(runner: Runner) -> None:
+    if runner.warm_starts is not None:
+        runner.warm_starts.close()
 
 
 class WholeMachine(LocalWorker):
     """The only worker of a command that has neither --jobs nor --ray."""
 
     def __init__(self, options: RunOptions, history: History, turn: TurnLock, observer: Observer) -> None:
-        super().__init__(WorkerId(), this_machine(), _runner(options, observer), lambda: history, turn)
+        super().__init__(WorkerId(), this_machine(), _runner(options, observer), history, turn, not options.in_a_row)
 
     def replay_key(self, crowded: bool) -> tuple[object, ...]:
         return ()
@@ -79,7 +116,7 @@ class WholeMachine(LocalWorker):
 
 
 def divide_machine(
-    options: RunOptions, on_gpus: bool, histories: Sequence[Callable[[], History]], turn: TurnLock, observer: Observer
+    options: RunOptions, on_gpus: bool, histories: Sequence[History], turn: TurnLock, observer: Observer
 ) -> tuple[list[LocalWorker], int]:
     """A worker for each of the histories, and how many of them can make timed runs at once."""
     jobs = len(histories)
@@ -95,7 +132,8 @@ def divide_machine(
         where = WorkerId(
             this_machine().name.replace("/", "_"), device.label + f" #{place}" * (trusted or is_nameless), number
         )
-        workers.append(LocalWorker(where, machine, _runner(options, observer, device), history, turn))
+        runner = _runner(options, observer, device)
+        workers.append(LocalWorker(where, machine, runner, history, turn, not options.in_a_row))
     return workers, jobs if trusted else len(devices)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from trainbisect.base.formatting import counted
 from trainbisect.environments.installation import EnvironmentChoice
 from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.runner.process import Stopped
-from trainbisect.values.launch import WarmStart
+from trainbisect.values.launch import TurnPlan, WarmStart
 from trainbisect.values.measurement import Hiding, Machine, Measurement, WorkerId
 from trainbisect.values.revision import Revision, Source
 from trainbisect.values.workload import Workload
@@ -48,12 +48,13 @@ class TurnLock:
 
 
 class Worker(ABC):
-    """Makes one run at a time. Its methods are called with the turn lock held, and release it while they wait."""
+    """Makes one run or pair at a time. Its methods are called with the turn lock held, and release it to wait."""
 
     id: WorkerId  # where its latest run was made
     name: str  # the same when the command is run again, so that it finds its own runs in the journal
     machine: Machine  # the part of the host that a run gets
     lost = False
+    takes_turns = False  # whether it can make two runs that take turns
 
     @abstractmethod
     def source(self, revision: Revision) -> Source:
@@ -62,6 +63,14 @@ class Worker(ABC):
     @abstractmethod
     def measure(self, spec: RunSpec, pool: EnvironmentPool) -> Measurement:
         """Raises RevisionSetupError where only this revision cannot be run."""
+
+    def partner_source(self, revision: Revision) -> Source:
+        """As `source`, in another folder, for the second run of a pair."""
+        raise NotImplementedError
+
+    def measure_pair(self, specs: Sequence[RunSpec], pool: EnvironmentPool, plan: TurnPlan) -> list[Measurement]:
+        """Two runs that take turns. Raises CannotTakeTurns unless both work."""
+        raise NotImplementedError
 
     def resume_on(self, recorded: WorkerId) -> None:
         """Use the device of a run from the journal, so that a resumed search repeats its choices."""

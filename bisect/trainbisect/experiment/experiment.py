@@ -17,8 +17,10 @@ from trainbisect.executors.worker import RunSpec, Worker
 from trainbisect.experiment.recorder import Recorder
 from trainbisect.experiment.replay import Replay, context_of
 from trainbisect.experiment.selector import EnvironmentSelector, Side
+from trainbisect.experiment.turns import Pairing, Turns, joined
 from trainbisect.experiment.working_files import WorkingFiles, unused_edits
 from trainbisect.runner.failures import lacked_resources
+from trainbisect.runner.turns import CannotTakeTurns
 from trainbisect.runner.warm.interpreter import CannotStartWarm
 from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
@@ -42,6 +44,7 @@ class RunRequest:
     drawn_against: tuple[str, str] | None = None  # as in Measurement
     fresh: bool = False  # the journal must not answer it
     wait_to_record: Callable[[], None] = lambda: None  # as `InOrder` gives it
+    pairing: Pairing | None = None  # where the two cannot take turns, the run is made alone
 
 
 class Contention(Exception):
@@ -64,6 +67,7 @@ class Experiment:
         self.working_files = WorkingFiles(self.history, self.workload, self.observer)
         self.recorder = Recorder(self.budget, self.observer)
         self.measurements = self.recorder.measurements
+        self.turns = Turns(self.observer)
         self._call = uuid.uuid4().hex[:12]
         self._runs_in: Counter[TimingGroup] = Counter()
         self.ends: Sequence[Revision] = ()  # of the range, once it is planned
@@ -121,9 +125,9 @@ class Experiment:
         set_aside = self.recorder.count - len(self.measurements)
         return f"{self.replay.seed} {set_aside}" if set_aside else self.replay.seed
 
-    def source_of(self, revision: Revision, worker: Worker | None = None) -> Source:
+    def source_of(self, revision: Revision, check_out: Callable[[Revision], Source] | None = None) -> Source:
         """Put it on disk as a run sees it."""
-        source = worker.source(revision) if worker else self.history.source(revision)
+        source = (check_out or self.history.source)(revision)
         return self.working_files.followed_by(self.working_files.with_held(source), self.uncommitted)
 
     def metric(self, name: str) -> Metric:
@@ -136,7 +140,7 @@ class Experiment:
         """Those on the revisions, their files and their environments."""
         unused = sorted({name for run in self.measurements if self.is_fresh(run) for name in run.uncommitted})
         edits = [unused_edits(unused)] if unused else []
-        return [*self.history.notes, *self.working_files.notes, *edits, *self.pool.notes]
+        return [*self.history.notes, *self.working_files.notes, *edits, *self.pool.notes, *self.turns.notes]
 
     def measure(self, revision: Revision, choice: EnvironmentChoice | None = None) -> Measurement:
         return self.measure_at_once([RunRequest(self.executor.lead, revision, choice)])[0]
@@ -160,10 +164,24 @@ class Experiment:
 
     def measure_in_turn(self, request: RunRequest) -> Measurement:
         """For a caller that is itself inside `Executor.at_once`."""
+        try:
+            return self.measure_as_asked(request)
+        except CannotTakeTurns as obstacle:
+            had_environment = request.choice or self.selector.chosen.get(request.revision.id)
+            alone = self.measure_as_asked(replace(request, pairing=None))
+            if alone.failure:  # which is then the revision's own
+                return alone
+            if had_environment or not self.budget.left:
+                self.turns.give_up(str(obstacle))
+                return alone
+        return self.measure_in_turn(request)  # the pair may only have tried the wrong environment
+
+    def measure_as_asked(self, request: RunRequest) -> Measurement:
+        """As `measure_in_turn`, but a pair may raise CannotTakeTurns."""
         revision, selector = request.revision, self.selector
         choice, source_of = (
             request.choice or selector.chosen.get(revision.id),
-            partial(self.source_of, worker=request.worker),
+            partial(self.source_of, check_out=request.worker.source),
         )
         if request.warm is not None:
             with suppress(CannotStartWarm, RevisionSetupError):
@@ -209,7 +227,8 @@ class Experiment:
 
     def _context(self, request: RunRequest, choice: EnvironmentChoice) -> str:
         length = (f"{self.steps} steps",) if self.steps else ()
-        return context_of(choice, request.worker, request.warm, request.crowded, *self.working_files.key, *length)
+        further = (*self.working_files.key, *length, *(request.pairing.key if request.pairing else ()))
+        return context_of(choice, request.worker, request.warm, request.crowded, *further)
 
     def _has_a_cold_run(self, request: RunRequest, choice: EnvironmentChoice) -> bool:
         """A cold run in the journal is both quicker and better than a new warm one.
@@ -238,6 +257,7 @@ class Experiment:
         asked = self.replay.next_context(revision, (of_a_pilot, context), None) if self.is_piloting else None
         if not request.fresh and (recalled := self.replay.take(revision, asked or context, request.drawn_against)):
             worker.resume_on(recalled.timing_group.worker)
+            _require_turns(request, recalled)
             self.workload = self.workload.settled_by(recalled)
             return self._record(request, recalled, reused=True)
         self.observer.measuring(revision)
@@ -247,13 +267,15 @@ class Experiment:
             return self._rule_out(request, choice.environment.key, error)
         self.workload = self.workload.settled_by(measurement)
         self.replay.record(of_a_pilot if self.is_piloting and measurement.stopped_after else context, measurement)
+        _require_turns(request, measurement)
         return self._record(request, measurement)
 
     def _make(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
         spec, worker = self._spec(request, choice), request.worker
         self._seed = following = self._seed + 1
         try:
-            measurement = worker.measure(spec, self.pool)
+            pairing = request.pairing
+            measurement = self._make_pair(worker, spec, pairing) if pairing else worker.measure(spec, self.pool)
         except CannotStartWarm:
             if self._seed == following:  # the cold run takes this seed, so that a resumed search leaves no other gaps
                 self._seed -= 1
@@ -267,18 +289,35 @@ class Experiment:
         measurement = with_short_origins(measurement)
         return replace(measurement, timing_group=group, run=run, notes=notes, drawn_against=request.drawn_against)
 
+    def _make_pair(self, worker: Worker, spec: RunSpec, pairing: Pairing) -> Measurement:
+        """Both runs have one seed. An obstacle becomes a failure, so that the journal tells a resumed search of it."""
+        revision, choice = pairing.partner.revision, pairing.partner.choice
+        source = self._source_in(revision, choice, worker.partner_source)
+        specs = spec, replace(spec, revision=revision, source=source, choice=choice)
+        try:
+            own, other = worker.measure_pair(specs, self.pool, pairing.plan)
+            return joined(own, other, pairing, self.workload)
+        except CannotTakeTurns as obstacle:
+            failure = Failure(FailureKind.CRASH, str(obstacle))
+            return Measurement(spec.revision.id, spec.choice.environment.key, {}, failure)
+
     def _spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:
+        source = self._source_in(request.revision, choice, request.worker.source)
+        seeded = (workload or self.workload).with_seed(self._seed)
+        seeded = seeded.as_pilot() if self.is_piloting else seeded.cut_short(self.steps) if self.steps else seeded
+        return RunSpec(seeded, request.revision, source, choice, request.warm)
+
+    def _source_in(
+        self, revision: Revision, choice: EnvironmentChoice, check_out: Callable[[Revision], Source]
+    ) -> Source:
         with RevisionSetupError.from_errors():
-            source = self.source_of(request.revision, request.worker)
+            source = self.source_of(revision, check_out)
         if source.siblings:  # those that it needs, and those that would otherwise be imported as they were installed
             source = source.with_siblings(
                 {*self.pool.requirements(source.project).provided, *choice.environment.packages}
             )
         oldest, *later = [set(each) - set(source.packages) for each in self._packages_at_ends.values()] or [set()]
-        source = replace(source, dropped=tuple(sorted(oldest)), not_yet=tuple(sorted(set().union(*later) - oldest)))
-        seeded = (workload or self.workload).with_seed(self._seed)
-        seeded = seeded.as_pilot() if self.is_piloting else seeded.cut_short(self.steps) if self.steps else seeded
-        return RunSpec(seeded, request.revision, source, choice, request.warm)
+        return replace(source, dropped=tuple(sorted(oldest)), not_yet=tuple(sorted(set().union(*later) - oldest)))
 
     def _rule_out(self, request: RunRequest, environment: str, error: SetupError) -> Measurement:
         if request.revision.id in self._packages_at_ends:
@@ -289,3 +328,8 @@ class Experiment:
     def _record(self, request: RunRequest, measurement: Measurement, reused: bool = False) -> Measurement:
         request.wait_to_record()
         return self.recorder.add(request.revision, measurement, reused)
+
+
+def _require_turns(request: RunRequest, run: Measurement) -> None:
+    if request.pairing and run.failure:
+        raise CannotTakeTurns(run.failure.signature)

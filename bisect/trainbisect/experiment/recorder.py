@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from trainbisect.base.errors import SetupError
+from trainbisect.experiment.levels import Levels
 from trainbisect.values.budget import Budget
 from trainbisect.values.measurement import ALWAYS_MEASURED, Environment, Measurement
 from trainbisect.values.progress import Observer
@@ -46,11 +47,11 @@ class Recorder:
 
     def _aligned(self, run: Measurement) -> Measurement:
         run = self._lines.kept(self._origins.kept(self._meanings.kept(run)))
-        return self._precision.aligned(self._units.converted(run))
+        return self._levels.levelled(self._precision.aligned(self._units.converted(run)))
 
     def _align_anew(self) -> None:
         self._meanings, self._origins, self._lines = FirstMeaning(), FirstOrigin(), FirstLines()
-        self._units, self._precision = FirstUnit(), CoarserPrecision()
+        self._units, self._precision, self._levels = FirstUnit(), CoarserPrecision(), Levels()
 
     def add(self, revision: Revision, measurement: Measurement, reused: bool = False) -> Measurement:
         """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""

@@ -48,8 +48,8 @@ class Reusable:
 
         def worked(run: Measurement) -> bool:
             metrics = map(self._workload.metric, self._workload.wanted)
-            wanted = (metric.name for metric in metrics if not (run.warm and is_varying_cost(metric)))
-            complete = all(map(run.has, wanted)) and (_printed(run) or run.warm or not printing)
+            wanted = (metric.name for metric in metrics if not (run.lacks_costs and is_varying_cost(metric)))
+            complete = all(map(run.has, wanted)) and (_printed(run) or run.lacks_costs or not printing)
             return run.failure is None and (complete or run.stopped_after is not None)
 
         return [worked(run.measurement) for run in runs]

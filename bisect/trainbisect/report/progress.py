@@ -120,7 +120,8 @@ class ProgressDisplay(Observer):
             judged = [name for name, each in measurement.metrics.items() if not each.by_name_only]
             if measurement.stopped_after:  # its time and memory are not those of a whole run
                 judged = [name for name in judged if name not in ALWAYS_MEASURED]
-            asked = [name for name in self._metrics if measurement.has(name) or not measurement.stopped_after]
+            is_partial = measurement.stopped_after or measurement.partner
+            asked = [name for name in self._metrics if measurement.has(name) or not is_partial]
             names = asked or judged[-_MOST_METRICS_SHOWN:]
             result = "  ".join(f"{name} = {to_text(measurement.value(name), 6)}" for name in names)
             if not asked and (others := len(judged) - len(names)):
@@ -128,6 +129,7 @@ class ProgressDisplay(Observer):
         line = Text(f"{self._runs:>4}  {revision.label:<9}  {printable(result)}")
         start = f", {measurement.timing_group.launcher.value}" if measurement.warm else ""
         start += f", {counted(measurement.stopped_after, 'step')}" if measurement.stopped_after else ""
+        start += ", in turns" if measurement.partner else ""
         line.append("  (journal)" if reused else f"  ({measurement.seconds:.1f} s{start})", "dim")
         if self._stage and not self._console.is_terminal:
             line.append(f"  [{self._stage}]")

@@ -42,6 +42,7 @@ class ProcessSpec:
     stop: threading.Event | None = None  # an interrupt reaches only the main thread, which passes it on with this
     gpu_memory_of: Callable[[Collection[int]], int] | None = None  # for a run that the probe may not see into
     on_progress: Callable[[StepProgress], None] | None = None
+    on_pair_start: Callable[[psutil.Process], None] | None = None  # for one of two runs that take turns
 
 
 class CannotRun(SetupError):
@@ -147,6 +148,8 @@ class ProcessMonitor(threading.Thread):
         """Afterwards, however it ends, no process of the run is left."""
         try:
             descendants.guard(mark, self._root.pid)
+            if self._spec.on_pair_start:
+                self._spec.on_pair_start(self._root)
             self.start()
             yield
         finally:
@@ -172,9 +175,12 @@ class ProcessMonitor(threading.Thread):
         return os.strerror(errno.ENOSPC) if self._disk_was_full else ""
 
     def _look(self, looks: int) -> None:
-        if looks <= _EARLY_LOOKS or looks % _LOOKS_FOR_EACH_LISTING == 0:
+        is_paired = self._spec.on_pair_start is not None  # its memory is of no use, and its times are finer
+        if looks <= _EARLY_LOOKS or looks % (_LOOKS_FOR_EACH_LISTING ** (1 + is_paired)) == 0:
             self._tree = [self._root, *self._root.children(recursive=True)]
             self._seen.update(self._tree[1:])
+        if is_paired:
+            return
         self._memory.look(self._tree)
         if self._spec.gpu_memory_of:
             self._gpu_memory = max(self._gpu_memory, self._spec.gpu_memory_of({each.pid for each in self._tree}))

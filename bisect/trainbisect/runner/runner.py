@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.config.gpus import first_gpu
@@ -25,6 +26,7 @@ from trainbisect.runner.protection.revision_files import noting_originals, with_
 from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.runner.redacting import CREDENTIALS_WATCHER, failure_without_secrets, learn_secrets, without_secrets
 from trainbisect.runner.run_files import RunFiles
+from trainbisect.runner.turns import Place
 from trainbisect.runner.variables import OFFLINE, compile_caches, data_sharing, variables_for
 from trainbisect.runner.warm.interpreter import CannotStartWarm
 from trainbisect.runner.warm.starts import Start, WarmStarts
@@ -36,6 +38,7 @@ from trainbisect.values.measurement import (
     WALL_SECONDS,
     Hiding,
     Measurement,
+    Stepping,
     TimingGroup,
     needs_cold_start,
     observed,
@@ -60,6 +63,7 @@ class Runner:
     stop: threading.Event | None = None
     offline: bool = False
     on_progress: Callable[[StepProgress], None] | None = None
+    place: Place | None = None  # where it is one of two that take turns
 
     def run(
         self,
@@ -74,8 +78,11 @@ class Runner:
         with self._launcher(workload, runtime, warm) as (scratch, start):
             running = workload.cut_short(warm.steps) if warm and warm.steps else workload
             launch = running.launch(runtime, scratch)
-            if self.warm_starts is not None and launch.may_be_warm and not (warm or watchers or hiding):
-                watchers = self.warm_starts.watchers
+            place, is_alone = self.place, not (self.device or self.place)
+            if not (watchers or hiding):
+                watchers = {"steps.turns": place.options if place else {}}
+                if self.warm_starts is not None and launch.may_be_warm and not (warm or place):
+                    watchers = {**watchers, **self.warm_starts.watchers}
             own_gpu = self.device.gpu if self.device else None
             devices = {"devices": {"own_gpu": own_gpu, "has_gpu": first_gpu() is not None}}
             always = {**CREDENTIALS_WATCHER, **devices, **data_sharing(runtime, scratch)}
@@ -93,15 +100,18 @@ class Runner:
             spec = process.ProcessSpec(
                 launch.argv, variables, view, output, self.timeout, cores, self.stop, memory_of, self.on_progress
             )
+            spec = replace(spec, on_pair_start=place.began if place else None)
             group = TimingGroup(launcher=warm.launcher if warm else Launcher.COLD)
             blank = Measurement(revision.id, runtime.environment.key, {}, timing_group=group)
             try:
-                with noting_originals(view, source, is_alone=not (warm or self.device)) as originals:
+                with noting_originals(view, source, is_alone and not warm) as originals:
                     ended = start(spec)
             finally:
                 isolation.keep_new(view, allowed)
             events = learn_secrets(ProbeEvents.read(scratch), output, (folder, runtime.source.tree))
-            blank = files.described(replace(blank, seconds=ended.seconds), events, originals)
+            blank = files.described(
+                replace(blank, seconds=ended.seconds, stepping=_stepping(events)), events, originals
+            )
             probe.raise_refusal(events)
             ended, tail = _as_it_really_ended(ended, events, output, launch)
             tail = tail.replace(view.copy, "")
@@ -112,8 +122,8 @@ class Runner:
                 if failure or not blank.remade:  # its values are then of no use
                     return replace(blank, failure=failure), events
             else:
-                # With several workers, it may be another run that read the original.
-                stale = [] if self.device else [entry["path"] for entry in events.of_kind("stale_read")]
+                # It may otherwise be another run that read the original.
+                stale = [entry["path"] for entry in events.of_kind("stale_read")] if is_alone else []
                 raise_denial(view, stale, tail, ended.code)
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
@@ -188,6 +198,10 @@ def _as_it_really_ended(
     if ended.code == 0 and (lost := lost_exit(events, output.parent, launch.has_fallbacks)):
         return replace(ended, code=lost.code), tail if lost.traceback in tail else tail + lost.traceback
     return ended, tail
+
+
+def _stepping(events: ProbeEvents) -> Stepping | None:
+    return next((decode(Stepping, each) for each in events.of_kind("stepping")[-1:] if each["steady_steps"]), None)
 
 
 def _with_steps_of_a_failure(run: Measurement, events: ProbeEvents, scratch: Path) -> Measurement:

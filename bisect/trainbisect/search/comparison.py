@@ -1,5 +1,6 @@
 """Compare two revisions with runs in a random order, until it is clear whether any gated metric got worse."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,7 +14,14 @@ from trainbisect.search.likelihoods.noisy import NoisyBelief
 from trainbisect.search.pair_test import Bet, Effects, PairAnswer, Question, differ
 from trainbisect.search.risk import odds_needed, toss
 from trainbisect.search.table import Table
-from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, GATE_BET_ODDS, GATE_MODEL_ODDS, TRIES_OF_AN_END
+from trainbisect.search.thresholds import (
+    DEFAULT_MIN_EFFECT,
+    GATE_BET_ODDS,
+    GATE_MODEL_ODDS,
+    JITTER,
+    LIKELY,
+    TRIES_OF_AN_END,
+)
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
 from trainbisect.values.metric import Failure, FailureKind, Metric, Value, deciding, is_number
@@ -23,6 +31,7 @@ BASE, HEAD = 0, 1
 Run = Mapping[str, Reading]  # by metric
 
 _FAIR_LOOK = 20  # runs spent on a question that cannot change the gate's answer
+_WORTH_PURSUING = 0.5  # the chance that a metric with a loose tolerance exceeds its own, from which runs go on
 _NOT_MEASURED = Failure(FailureKind.NO_METRIC, "not measured")
 
 
@@ -83,13 +92,23 @@ class _Judge:
         self._shares = max(gated, GATE_BET_ODDS)
         self._table = Table(HEAD)
         self._models: dict[Likelihood, tuple[Belief, Bet]] = {}
+        self._lost_bets = 0
+        self._is_proved_worse = False
+        self._ruled_out: float | None = None
         self._value: Belief | None = None  # under the likelihood that fits the metric's value
         self._reason = ""
 
     def add(self, reading: Reading) -> None:
-        self._table.add(reading)
+        numbers = [each for each in self._table.readings if is_number(each.value)]
+        if numbers and is_number(reading.value) and reading.is_in_turns != self._table.is_in_turns:
+            # The two kinds differ too much in noise for one model.
+            self._lost_bets += any(each.randomised_between for each in numbers)
+            self._table, self._models = Table(HEAD), {}
+            self.outcome, self.is_done, self._value = Outcome.UNCLEAR, False, None
+        for each in reading.with_mirror_at(1 - reading.position):
+            self._table.add(each)
         if self._table.at(BASE) and self._table.at(HEAD):
-            self._reason, self._value = "", None
+            self._reason, self._value, self._is_proved_worse, self._ruled_out = "", None, False, None
             self.outcome, self.is_done = self._judge()
 
     @property
@@ -108,6 +127,8 @@ class _Judge:
             return replace(result, change=change, interval=None if change is None else (change, change))
         before, after = typical_values(self._table.readings, BASE, HEAD)
         result = replace(result, for_noise=self.outcome is Outcome.UNCLEAR and not self._reason)
+        if self.outcome is Outcome.SAME:
+            result = replace(result, is_proved_worse=self._is_proved_worse, ruled_out=self._ruled_out)
         if before == 0:
             return replace(result, base=before, head=after)
         posterior, tail = self._value.posterior, (1 - self._settings.confidence) / 2
@@ -165,11 +186,25 @@ class _Judge:
                 are_numbers = is_number(base) and is_number(head)
                 return outcome_of_move(rises, direction) if are_numbers else outcome_of(base, head, direction), True
         worse: Effects = tuple(moves[up][0] for up in moves if outcome_of_move(up, direction) is not Outcome.BETTER)
-        if differ(belief, bet, Question(worse, risk, chance_of_effect=1, odds_if_same=1 / risk)) is not PairAnswer.SAME:
-            return Outcome.UNCLEAR, False
-        # What looks like an improvement gets a little longer to prove itself.
-        looks_better = any(belief.chance_of(effects) > 0.5 for effects in moves.values())
-        return Outcome.SAME, not looks_better or len(self._table.readings) >= _FAIR_LOOK
+        if not self._rules_out(belief, bet, worse):
+            loose = self.metric.loose_tolerance or 0.0
+            is_plain = loose > tolerance and belief.chance_of_change * belief.chance_of(worse) < _WORTH_PURSUING
+            if not (is_plain and self._rules_out(belief, bet, tuple(math.copysign(loose, each) for each in worse))):
+                return Outcome.UNCLEAR, False
+            self._ruled_out = loose
+        is_worse = len(worse) == 1 and belief.chance_of((math.copysign(JITTER, worse[0]),)) >= 1 - risk
+        if isinstance(belief, NoisyBelief) and is_worse:
+            self._is_proved_worse = bet.odds_of_change >= odds_needed(self._settings.confidence, self._lost_bets)
+        # What looks like an improvement gets a little longer to prove itself, and so does a small slowdown in pairs.
+        is_open = any(belief.chance_of(effects) > 0.5 for effects in moves.values()) or (
+            is_worse and self._table.is_in_turns and belief.chance_of_change > LIKELY and not self._is_proved_worse
+        )
+        return Outcome.SAME, not is_open or len(self._table.readings) >= _FAIR_LOOK
+
+    def _rules_out(self, belief: Belief, bet: Bet, effects: Effects) -> bool:
+        risk = 1 - self._settings.confidence
+        question = Question(effects, risk, chance_of_effect=1, odds_if_same=1 / risk)
+        return differ(belief, bet, question) is PairAnswer.SAME
 
     def _judge_failure(self, belief: FailureBelief, bet: Bet) -> tuple[Outcome, bool] | None:
         """None where this failure is no news: the head lacks it, or is known to have it no more often than the base."""
@@ -191,4 +226,4 @@ class _Judge:
         return Outcome.BROKEN if side == HEAD else Outcome.FIXED, True
 
     def _odds_for_alarm(self, is_second: bool) -> float:
-        return self._shares * odds_needed(self._settings.confidence, earlier_bets=is_second)
+        return self._shares * odds_needed(self._settings.confidence, earlier_bets=is_second + self._lost_bets)

@@ -21,6 +21,7 @@ from trainbisect.search.types import MetricResult, Positions, Prior, Reading, Re
 from trainbisect.values.change import relative_change
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.metric import finite
+from trainbisect.values.progress import Phase, Progress
 from trainbisect.values.records.search import Verdict
 
 
@@ -78,7 +79,12 @@ def _hints_missed_a_change(runs: Runs, result: MetricResult) -> bool:
     steps = [step for step in result.steps if not step.failures]
     if not (result.noise and steps):
         return False
-    whole = [each for each in runs.table.readings if each.evidence is Evidence.FULL]
+    for end in runs.table.ends:
+        if not finite(each.value for each in _whole(runs) if each.position == end):
+            runs.make(runs.at([end], Evidence.FULL), Progress(Phase.CHECKING_THE_REST, 1, 1))
+    whole = _whole(runs)
+    if not all(finite(each.value for each in whole if each.position == end) for end in runs.table.ends):
+        return False
     good, bad = typical_values(whole, *runs.table.ends)
     moves = [finite(step.values) for step in steps]
     if min(good, *map(min, moves)) > 0:
@@ -98,3 +104,7 @@ def _hints_missed_a_change(runs: Runs, result: MetricResult) -> bool:
         glance(runs, pair, (half_the_rest,), MOST_RUNS_OF_A_GLANCE, noise, Evidence.FULL).is_likely
         for pair, noise in noises.items()
     )
+
+
+def _whole(runs: Runs) -> list[Reading]:
+    return [each for each in runs.table.readings if each.evidence is Evidence.FULL]

@@ -13,7 +13,7 @@ from trainbisect.search.types import Positions, Prior, Reading, ReadingSource, R
 from trainbisect.values.budget import Budget
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.measurement import WorkerId
-from trainbisect.values.metric import Value, is_broken, kind_of
+from trainbisect.values.metric import Value, is_broken, is_number, kind_of
 from trainbisect.values.progress import Progress
 
 _SHORTEST_FOR_MANY_HOSTS = 4  # in a shorter range, checking that hosts agree costs more than they save
@@ -34,6 +34,7 @@ class Runs:
         self._least = Evidence.HINT
         self._hosts: set[str] = set()
         self._left_out: tuple[frozenset[str], bool] = frozenset(), False  # hosts, and whether crowded runs are
+        self._in_turns: bool | None = None  # as the latest number was taken. The two kinds differ too much in noise
         self._turns: Counter[tuple[Positions, WorkerId | None]] = Counter()
         self._said: set[str] = set()
         self._keep([reading for reading in known if 0 <= reading.position <= length])
@@ -133,11 +134,14 @@ class Runs:
             lead = self._source.workers(timed=True)[0].host
             hosts = disagreeing_hosts(self._all.readings, lead, self.table.ends, self.is_noisy)
         crowded = self.is_noisy and any(each.group.crowded for each in self._all.readings)
-        if self._left_out != (hosts, crowded):
+        numbers = [reading for reading in readings if is_number(reading.value)]
+        was_in_turns, self._in_turns = self._in_turns, numbers[-1].is_in_turns if numbers else self._in_turns
+        if self._left_out != (hosts, crowded) or was_in_turns not in (None, self._in_turns):
             self._left_out, readings = (hosts, crowded), self._all.readings
             self.table = Table(self._all.length, (), self._prior)
         for reading in readings:
-            if reading.group.worker.host not in hosts and not (crowded and reading.group.crowded):
+            is_alike = reading.is_in_turns == self._in_turns or not is_number(reading.value)
+            if is_alike and reading.group.worker.host not in hosts and not (crowded and reading.group.crowded):
                 self.table.add(reading)
 
     def _workers(self) -> Sequence[WorkerId]:

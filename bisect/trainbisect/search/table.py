@@ -31,6 +31,11 @@ class Table:
     def ends(self) -> Positions:
         return 0, self.length
 
+    @property
+    def is_in_turns(self) -> bool:
+        """Whether its numbers come from pairs of runs that took turns."""
+        return next((each.is_in_turns for each in self.readings if is_number(each.value)), False)
+
     def add(self, reading: Reading) -> None:
         self.readings.append(reading)
         self.values[reading.position].append(reading.value)

@@ -32,6 +32,8 @@ JITTER = 1e-5
 ZERO = 1e-12
 # In a noisy metric, a smaller change takes hundreds of runs on a shared machine.
 DEFAULT_MIN_EFFECT = 0.05
+# Runs that take turns settle this much there, in a dozen or two pairs.
+MIN_EFFECT_IN_TURNS = 0.03
 # A long training is searched with short runs once a value differs by this much there. Less may be rounding, which
 # would end the search before the user's own change has shown.
 PLAIN_CHANGE = 1e-3

@@ -24,6 +24,18 @@ class Reading:
     run: int = 0
     drawn_against: int | None = None  # in a randomised run, the other position between which a coin chose
     evidence: Evidence = Evidence.FULL
+    mirrored: float | None = None  # what the same pair of runs gives for the other revision, as in Partner
+
+    @property
+    def is_in_turns(self) -> bool:
+        return bool(self.group.partners)
+
+    def with_mirror_at(self, position: int | None) -> list["Reading"]:
+        """The first pair of two revisions tells the level of both. No coin chose the second reading."""
+        own = replace(self, mirrored=None)
+        if self.mirrored is None or position is None:
+            return [own]
+        return [own, replace(own, position=position, value=self.mirrored, drawn_against=None)]
 
     @property
     def randomised_between(self) -> Positions | None:

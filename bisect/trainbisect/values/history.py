@@ -48,6 +48,10 @@ class History(ABC):
     def source(self, revision: Revision) -> Source:
         """Put the revision on disk, unmodified. The next call may overwrite the folder."""
 
+    def copy(self) -> "History":
+        """The same history, whose `source` overwrites no folder of this one's. Close it too."""
+        return self
+
     def merged_by(self, revision: Revision) -> Sequence[Revision]:
         """For a merge, the branch that it brought in, from the fork point to the tip."""
         return []

@@ -73,6 +73,7 @@ class TimingGroup:
     worker: WorkerId = WorkerId()
     crowded: bool = False  # other runs used the device meanwhile, so times and memory mean nothing
     launcher: Launcher = Launcher.COLD  # the runs of one may all be a little quicker than those of another
+    partners: tuple[str, ...] = ()  # for a speed that was taken in turns: the reference, or the two that were compared
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,34 @@ class Observation:
     origin: str = ""  # the line, file or hook that it came from
     printed: bool = False  # the script gave it as a result: not as a setting, and not worked out by us
     lines: tuple[PrintedLine, ...] = ()  # the kind that was printed last comes last
+    paced: bool = False  # the probe timed it over steady steps, so two runs can give it while they take turns
+
+    def scaled_to(self, value: float) -> "Observation":
+        return replace(self, value=value, samples=tuple(each * value / self.value for each in self.samples))
+
+
+@dataclass(frozen=True)
+class Stepping:
+    """How a run's training steps went, by the host's clock and without its pauses."""
+
+    steps: int  # each optimizer's update counts
+    steady_steps: int  # those after the warm-up
+    steady_seconds: float
+    longest_seconds: float  # between two steps
+    waited_seconds: float  # in the steady steps, for other threads and processes
+    on_cpu: bool
+
+
+@dataclass(frozen=True)
+class Partner:
+    """The other run of a pair that took turns."""
+
+    revision: str
+    environment: str
+    is_reference: bool  # many revisions are measured against it; otherwise these two are compared
+    speeds: Mapping[str, tuple[float, float]]  # the raw values: the run's own, and its partner's
+    # For the first of the pairs that compare two revisions: the partner's speeds, on the level of the run's own.
+    mirrored: Mapping[str, float] = field(default_factory=dict)
 
 
 def observed(values: Mapping[str, float]) -> dict[str, Observation]:
@@ -143,10 +172,31 @@ class Measurement:
     stopped_after: int | None = None  # the training steps after which it was ended, where it would have gone on
     planned_steps: int | None = None  # of the whole training, where that says so
     failed_by_step: int | None = None  # where it failed in training: a step that it did not get to
+    stepping: Stepping | None = None  # where it made steady steps
+    partner: Partner | None = None  # a pair is one measurement: that of the run in its first place
 
     @property
     def warm(self) -> bool:
         return self.timing_group.launcher is not Launcher.COLD
+
+    @property
+    def lacks_costs(self) -> bool:
+        """Whether it was made in a way that cannot give every time and amount of memory."""
+        return self.warm or self.partner is not None
+
+    @property
+    def paced(self) -> list[str]:
+        """The names of the speeds that can be taken in turns."""
+        return [name for name, each in self.metrics.items() if each.paced] if self.stepping else []
+
+    @property
+    def group_in_turns(self) -> TimingGroup:
+        """The timing group of those speeds."""
+        if (partner := self.partner) is None:
+            return self.timing_group
+        sides = [(partner.revision, partner.environment), (self.revision, self.environment)]
+        partners = sorted(" ".join(side) for side in sides[: 1 if partner.is_reference else 2])
+        return replace(self.timing_group, partners=tuple(partners))
 
     def has(self, metric: str) -> bool:
         return metric in self.metrics

@@ -27,6 +27,8 @@ class Metric:
     direction_reason: str = field(default="", compare=False)  # such as 'its name has "loss"'
     # Counts the releases of the tool that changed what it means. Each starts a new series in the stored results.
     version: int = field(default=1, compare=False)
+    # Where set, a gate may pass once it has ruled out this larger worsening, unless the tolerance seems to be exceeded.
+    loose_tolerance: float | None = field(default=None, compare=False)
 
 
 class FailureKind(Enum):

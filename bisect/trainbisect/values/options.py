@@ -137,6 +137,7 @@ class RunOptions:
     cold: Annotated[bool, Switch("Take no shortcut: start every run afresh, run it to its end, and trace nothing.")] = (
         False
     )
+    in_a_row: Annotated[bool, Switch("Time runs one after the other, and not in pairs that take turns.")] = False
     timeout: Annotated[float | None, Amount("The limit for one measurement.", "SECONDS")] = None
     jobs: Annotated[int | None, Count("Measure this many revisions at once, each on its own GPU or cores.")] = None
     ray: Annotated[str | None, Text("Measure on a Ray cluster; `local` starts one on loopback.", "ADDRESS")] = None

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
 
 from trainbisect_probe.ending import at_end
 from trainbisect_probe.loops.calls import Calls
@@ -14,6 +13,7 @@ from trainbisect_probe.loops.feed import LoopFeed
 from trainbisect_probe.loops.loaders import Loaders
 from trainbisect_probe.loops.model_inputs import ModelInputs
 from trainbisect_probe.loops.optimizers import Optimizers
+from trainbisect_probe.ranks import process_group
 from trainbisect_probe.steps.progress import ProgressFile
 from trainbisect_probe.steps.record import TrainingRecord
 
@@ -45,7 +45,7 @@ class LoopWatcher:
 
     def _began(self) -> None:
         self._process = os.getpid()
-        if group := _distributed():  # now, since the script destroys the group before it ends
+        if group := process_group():  # now, since the script destroys the group before it ends
             self._rank, self._world = group.get_rank(), group.get_world_size()
         elif all(os.environ.get(name, "").isdecimal() for name in ("LOCAL_RANK", "RANK", "WORLD_SIZE")):
             self._rank, self._world = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
@@ -68,12 +68,7 @@ class LoopWatcher:
             self._report("loop", rank=self._rank, world=self._world, stopped=self._stopped, **fields)
 
 
-def _distributed() -> Any:
-    group = sys.modules.get("torch.distributed")
-    return group if group and group.is_available() and group.is_initialized() else None
-
-
 def wait_for_ranks() -> None:
     """A rank that left sooner would fail the others' last exchange of gradients."""
-    if group := _distributed():
+    if group := process_group():
         group.barrier(async_op=True).wait(_WAIT_FOR_RANKS)

@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from trainbisect_probe.loops.batches import Batch
 from trainbisect_probe.loops.loaders import Loaders
-from trainbisect_probe.steps.clock import StepClock
+from trainbisect_probe.steps.turns import PausingClock
 
 
-class StepTable(StepClock):
+class StepTable(PausingClock):
     """With several optimizers, a step has several rows."""
 
     def __init__(self, loaders: Loaders) -> None:
         super().__init__()
         self._loaders = loaders
-        self._gpu: str | None = None
         self._numbers: list[int] = []
         self._loaded: list[Batch] = []
         self._last_loaded: int | None = None
 
     def training_began(self, device: str, samples_per_step: int) -> None:
-        self._gpu = device if device.startswith("cuda:") else None
         self._numbers, self._loaded, self._last_loaded = [], [], None
         self._loaders.restart()
-        super().training_began(device.partition(":")[0], samples_per_step)
+        super().training_began(device, samples_per_step)
 
     def loss_computed(self, loss: Any) -> None:
         self._loaders.take_one()
 
     def step_ended(self, number: int) -> None:
-        self._marks.append(self._mark())
+        super().step_ended(number)
         self._numbers.append(number)
         self._loaded.append(batch := self._loaders.end_step())
         if batch.samples:
@@ -47,9 +44,3 @@ class StepTable(StepClock):
         seconds = self._step_seconds() if self._numbers else []
         table = {"steps": self._numbers, "seconds": seconds, "loaded": self._loaded}
         return {**table, "declared": self._samples_per_step, "device": self._device if self._numbers else None}
-
-    def _mark(self) -> Any:
-        if self._gpu is None:
-            return super()._mark()
-        with sys.modules["torch"].cuda.device(self._gpu):  # a plain loop need not have made its GPU the current one
-            return super()._mark()

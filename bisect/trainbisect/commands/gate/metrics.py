@@ -6,15 +6,18 @@ from dataclasses import replace
 from trainbisect.blame.lapses import lapsed_metrics, lapses
 from trainbisect.experiment.ends import metrics_at
 from trainbisect.experiment.experiment import Experiment
+from trainbisect.experiment.launching import Launching
 from trainbisect.values.measurement import (
     ALWAYS_MEASURED,
     MEAN_LOSS,
     NONFINITE_LOSSES,
     PROCESS_TOLERANCE,
+    SAMPLE_RATE,
+    STEP_SECONDS,
     STEPS_TRAINED,
     Measurement,
 )
-from trainbisect.values.metric import Direction, Metric, is_number, metric_from_name
+from trainbisect.values.metric import Direction, Metric, is_number, is_speed, is_varying_cost, metric_from_name
 from trainbisect.values.options import VerdictOptions
 
 # As in the suite's own declarations: a shared machine settles 10% in some dozens of runs, and a loss moves far less.
@@ -37,7 +40,27 @@ def chosen_metrics(experiment: Experiment, ends: Sequence[Measurement], options:
         metrics = [_gated(metric, has_its_own) if _has_direction(metric) else metric for metric in metrics]
     if min_effect is not None:
         metrics = [metric if metric.tolerance is None else replace(metric, tolerance=min_effect) for metric in metrics]
+    if not named:
+        metrics = _with_steps_apart(experiment, metrics, min_effect)
     return [*metrics, *lapsed_metrics(experiment, ends, names)]
+
+
+def _with_steps_apart(experiment: Experiment, metrics: list[Metric], min_effect: float | None) -> list[Metric]:
+    """Where pairs judge a script's steps, its other times need runs in a row only to show a large change."""
+    turns_for = Launching(experiment, (), insists_on_turns=True).turns_for
+    judged = [metric for metric in metrics if metric.tolerance is not None]
+    if not any(map(turns_for, judged)):
+        # The script's own line may have taken the name of the probe's rate.
+        steps = replace(experiment.metric(STEP_SECONDS), tolerance=min_effect or TIMING_TOLERANCE)
+        if not (any(metric.name == SAMPLE_RATE for metric in judged) and turns_for(steps)):
+            return metrics
+        metrics = [*metrics, steps]
+    return [
+        replace(each, loose_tolerance=PROCESS_TOLERANCE)
+        if is_speed(each.name, each.unit) and is_varying_cost(each) and not turns_for(each)
+        else each
+        for each in metrics
+    ]
 
 
 def broken_metric(experiment: Experiment, ends: Sequence[Measurement]) -> Metric | None:

@@ -34,6 +34,7 @@ def _with_help(flags: Sequence[Flag], **helps: str) -> tuple[Flag, ...]:
 _REPO, _PACKAGE = _only(flags_of(HistoryOptions), "repo", "package")
 _WORKLOAD = flags_of(WorkloadOptions)
 _RUNNING = flags_of(EnvironmentOptions, RunOptions)
+_UNJUDGED = _without(_RUNNING, "fresh", "in_a_row")  # for commands that compare no timings
 _VERDICT = flags_of(VerdictOptions)
 _METRIC = _only(_VERDICT, "metrics", "higher_is_better", "lower_is_better")
 _STOPPING = tuple(flag for flag in _VERDICT if flag not in _METRIC)
@@ -47,7 +48,7 @@ COMPARE_FLAGS = _with_help(
     min_effect="The worsening that fails the gate, as 0.05 or 5%.  [default: each metric's own tolerance]",
     fresh="With --find: ignore the journal. The comparison itself always does.",
 )
-EXPLAIN_FLAGS = (*flags_of(HistoryOptions), *_WORKLOAD, *_without(_RUNNING, "fresh"), *flags_of(ExplainRequest))
+EXPLAIN_FLAGS = (*flags_of(HistoryOptions), *_WORKLOAD, *_UNJUDGED, *flags_of(ExplainRequest))
 RUN_FLAGS = _with_help(
     (_REPO, _PACKAGE, *flags_of(SweepRequest), *_STOPPING, *_RUNNING),
     repo="[default: that of trainbisect.toml, or huggingface/transformers]",
@@ -65,10 +66,10 @@ CHECK_FLAGS = (
     *_RUNNING,
 )
 # cli/metrics.py reads the command itself.
-METRICS_FLAGS = (_REPO, _PACKAGE, *_without(_WORKLOAD, "command"), *_METRIC, *_without(_RUNNING, "fresh"))
+METRICS_FLAGS = (_REPO, _PACKAGE, *_without(_WORKLOAD, "command"), *_METRIC, *_UNJUDGED)
 DOCTOR_FLAGS = _only(_RUNNING, "index_url", "offline")
 INIT_FLAGS = (
     *(flag for flag in _WORKLOAD if WorkloadKind.COMMAND in flag.only_for),
     *_METRIC,
-    *_without(_RUNNING, "cold", "jobs", "ray", "fresh"),
+    *_without(_UNJUDGED, "cold", "jobs", "ray"),
 )

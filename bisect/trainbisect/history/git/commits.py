@@ -1,5 +1,6 @@
 """The commits of a git repository as a history."""
 
+import copy
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -142,6 +143,11 @@ class GitHistory(History):
             self._checkout = Checkout(self._repository, self._cache)
         commit = self._checkout.switch_to(revision.id)
         return replace(describe_checkout(self._checkout.tree, self._cache), commit=commit)
+
+    def copy(self) -> "GitHistory":
+        other = copy.copy(self)
+        other._checkout = None
+        return other
 
     def close(self) -> None:
         if self._checkout is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -82,6 +83,11 @@ class ReleaseHistory(History):
         self._index.settings.refuse_explicit([self.name])
         project = replace(source.project, wheel_minors=minors_served(self._files[self._version(revision.id)]))
         return replace(source, import_roots=(), project=project, install=f"{self.name}=={revision.id}")
+
+    def copy(self) -> ReleaseHistory:
+        other = copy.copy(self)
+        other._locked = None
+        return other
 
     def download_bytes(self, revision: Revision) -> int | None:
         file = self._file(revision)

@@ -7,6 +7,7 @@ from trainbisect.base.codec import encode
 from trainbisect.report.find.json import SearchFields, search_fields
 from trainbisect.report.values import JsonNumber, MetricFields, about_metric, to_json
 from trainbisect.report.wording import last_output
+from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import Environment, Machine
 from trainbisect.values.metric import Failure
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, is_regression
@@ -26,6 +27,8 @@ class ComparedMetric(MetricFields):
     failure: str | None
     output: list[str] | None
     reason: str | None
+    proved_worse: bool
+    ruled_out: float | None
 
 
 def _metric(comparison: Comparison) -> ComparedMetric:
@@ -42,6 +45,8 @@ def _metric(comparison: Comparison) -> ComparedMetric:
         failure=failure.text if failure else None,
         output=last_output(failure) if failure else None,
         reason=comparison.reason or None,
+        proved_worse=comparison.is_proved_worse or comparison.outcome is Outcome.WORSE,
+        ruled_out=comparison.ruled_out,
     )
 
 
@@ -52,6 +57,7 @@ class ComparisonFields:
     base: str
     head: str
     measurements: int
+    pairs: int
     seconds: float
     metrics: list[ComparedMetric]
     confidence: float
@@ -76,6 +82,7 @@ def comparison_json(record: ComparisonRecord) -> dict[str, Any]:
         base=record.base.id,
         head=record.head.id,
         measurements=record.measurements,
+        pairs=record.pairs,
         seconds=round(record.seconds, 2),
         metrics=[_metric(comparison) for comparison in record.comparisons],
         confidence=record.confidence,

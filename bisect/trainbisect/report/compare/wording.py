@@ -40,10 +40,17 @@ def verdict(comparison: Comparison) -> str:
     if metric.tolerance is None and outcome not in (Outcome.BROKEN, Outcome.FIXED, Outcome.ACCEPTED):
         return ""
     if outcome is Outcome.SAME:
-        return "same" if not comparison.change else "within tolerance"
+        within = f"within {percent(comparison.ruled_out) if comparison.ruled_out else 'tolerance'}"
+        if comparison.is_proved_worse:
+            return f"{_worse(comparison)}, {within}"
+        return within if comparison.change else "same"
     if is_speed(metric.name, metric.unit) and outcome in (Outcome.WORSE, Outcome.BETTER):
         return "slower" if outcome is Outcome.WORSE else "faster"
     return str(outcome.value)
+
+
+def _worse(comparison: Comparison) -> str:
+    return "slower" if is_speed(comparison.metric.name, comparison.metric.unit) else "worse"
 
 
 def headline(record: ComparisonRecord) -> str:
@@ -69,7 +76,13 @@ def _unread(record: ComparisonRecord) -> str:
 def _caveat(record: ComparisonRecord) -> str:
     """A pass is often all that gets read, so it says itself when it may not be about the change that was meant."""
     accepted = [each.metric.name for each in record.comparisons if each.outcome is Outcome.ACCEPTED]
+    smaller = [
+        f"{each.metric.name} is {precise_change(each.change or 0).lstrip('+-−')} {_worse(each)}"
+        for each in record.comparisons
+        if each.is_proved_worse and each.metric.tolerance is not None and is_speed(each.metric.name, each.metric.unit)
+    ]
     caveats = {
+        listed(smaller): bool(smaller),
         f"a change in {listed(accepted)} was accepted": bool(accepted),
         f"both sides are one {record.base.noun}": record.base.id == record.head.id,
         "uncommitted edits were not compared": bool(record.uncommitted),
@@ -94,6 +107,7 @@ def facts(record: ComparisonRecord) -> list[tuple[str, str]]:
         *device_facts(record.device),
         *length_facts(record.steps),
         ("effort", f"{counted(record.measurements, 'measurement')} in {duration_text(record.seconds)}"),
+        *([("timing", f"{counted(record.pairs, 'pair')} of runs took turns by the step")] if record.pairs else []),
         *(("note", note) for note in record.notes),
     ]
 

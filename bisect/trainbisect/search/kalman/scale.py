@@ -45,9 +45,9 @@ class Scale:
         return math.expm1(min(step, 700)) if self.unit is None else step  # exp overflows at 710
 
 
-def smallest_effect(noise: float) -> float:
+def smallest_effect(noise: float, most: float = DEFAULT_MIN_EFFECT) -> float:
     """The smallest change to look for when the user names none: a round figure that costs no further runs."""
-    return next((size for size in _ROUND_EFFECTS if size >= CLEAR_OF_NOISE * noise), DEFAULT_MIN_EFFECT)
+    return next((size for size in _ROUND_EFFECTS if size >= CLEAR_OF_NOISE * noise), most)
 
 
 def typical_values(readings: Sequence[Reading], first: int, second: int) -> tuple[float, float]:

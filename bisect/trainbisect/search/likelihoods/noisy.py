@@ -23,6 +23,7 @@ from trainbisect.search.thresholds import (
     CLEAR_OF_STALLS,
     DEFAULT_MIN_EFFECT,
     GAP_IN_NOISE,
+    MIN_EFFECT_IN_TURNS,
     OBVIOUS_SECOND_STEP,
     PROVED_MULTIPLE,
     SECOND_STEP_SHARE,
@@ -220,12 +221,17 @@ class NoisyBelief(Belief):
 
     @property
     def _min_effect(self) -> float:
-        return max(self._least_effect, self.settings.min_effect or smallest_effect(self.posterior.noise))
+        return max(self._least_effect, self.settings.min_effect or smallest_effect(self.posterior.noise, self._most))
+
+    @property
+    def _most(self) -> float:
+        """The largest that the smallest effect can be."""
+        return self.settings.min_effect or (MIN_EFFECT_IN_TURNS if self.table.is_in_turns else DEFAULT_MIN_EFFECT)
 
     @property
     def _least_beside(self) -> float:
         """Beside a large step, one of a few tenths of a percent is not what the user is after."""
-        beside = min(SHARE_BESIDE_A_STEP * abs(self.posterior.step), self.settings.min_effect or DEFAULT_MIN_EFFECT)
+        beside = min(SHARE_BESIDE_A_STEP * abs(self.posterior.step), self._most)
         return self._least_effect or max(self._min_effect, beside)
 
     @property

@@ -21,6 +21,8 @@ class Comparison:
     runs: int  # of both sides together
     reason: str = ""  # why it is unclear, in a user's words
     for_noise: bool = False  # it is unclear only because its values scatter
+    is_proved_worse: bool = False  # though not beyond its tolerance
+    ruled_out: float | None = None  # where it passed with only this worsening ruled out, which is above its tolerance
 
 
 class GateVerdict(Enum):
@@ -52,6 +54,7 @@ class ComparisonRecord:
     device: str | None = None  # as in SearchRecord
     untried: tuple[str, ...] = ()  # why the runs cannot show that the change is harmless, in a user's words
     steps: int | None = None  # as in SearchRecord
+    pairs: int = 0  # how many of the measurements were pairs of runs that took turns
 
     @property
     def verdict(self) -> GateVerdict:

@@ -198,6 +198,10 @@ class Benchmark(Workload):
             for name, value in answer["metrics"].items()
             if name in meaningful
         }
+        # A user's benchmark may have a clock of its own, which would run on during a pause.
+        for name in filter(metrics.__contains__, _STEADY_RATES):
+            is_paced = blank.stepping is not None and len(metrics[name].samples) == blank.stepping.steady_steps
+            metrics[name] = replace(metrics[name], paced=is_paced)
         facts = {name: str(value) for name, value in answer["facts"].items()}  # a benchmark may answer with numbers
         return replace(blank, metrics=metrics, facts=facts, notes=tuple(answer["notes"]), device=self.device)
 

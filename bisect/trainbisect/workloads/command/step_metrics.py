@@ -80,7 +80,7 @@ def _speeds(training: TrainingRun) -> dict[str, Observation]:
         speeds[SAMPLE_RATE] = _timed(pace.sample_rates, _FROM_BATCHES[pace.source], "samples/s", judged)
         speeds[TOKEN_RATE] = _timed(pace.token_rates, _FROM_BATCHES[pace.source], "tokens/s", judged=False)
     speeds[STEP_SECONDS] = _timed(pace.step_seconds, _FROM_OPTIMIZER, "s", judged and not pace.source)
-    return {name: speed for name, speed in speeds.items() if speed.samples}
+    return {name: replace(speed, paced=pace.warmed_up) for name, speed in speeds.items() if speed.samples}
 
 
 def _timed(timing: Timing, origin: str, unit: str, judged: bool) -> Observation:
