@@ -1,70 +1,136 @@
-"""The time that `trainbisect compare` takes to settle a 15% slowdown of `mlm`, and no change, warm and cold."""
+"""How small a slowdown `compare`, `find` and a night's plot show, in real trainings on a quiet and a busy machine."""
 
 import argparse
 import itertools
 import json
+import os
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
-from contestants import run
+from planting import real_commits, replay, slower_loops, slower_trainers
 from self_compare import neighbours
-from speed import IDENTITY, history_of_releases
 
-# Each step spins for so long that 15% fewer fit into a second.
-SLOWER = """
-_plain_step = Trainer.training_step
+from trainbisect.store.asv.reader import read_results
 
-def _slower_step(self, *arguments):
-    now = time.perf_counter()
-    until = now + (1 / 0.85 - 1) * (now - getattr(self, "_spun_until", now))
-    while time.perf_counter() < until:
-        pass
-    self._spun_until = time.perf_counter()
-    return _plain_step(self, *arguments)
-
-Trainer.training_step = _slower_step
-"""
 MACHINES = {"quiet": 0, "busy": 1}  # with the number of cores that are kept busy
-HEADS = {"no change": ("HEAD~1", "no-regression"), "15% slower": ("HEAD", "regression")}
+WORKLOADS = {"mlm": (slower_trainers, ["--bench", "mlm"]), "loop": (slower_loops, ["--", "python", "train.py"])}
+SLOWDOWNS = [0, 2, 3, 4, 6]  # in percent
+COMMITS, PLANTED = 200, 5
 
 
-def make_history(repo: Path) -> None:
-    history_of_releases(repo, ("4.24.0", "4.25.1"))
-    for edit in ("# Nothing changes.\n", SLOWER):
-        with (repo / "src/transformers/trainer.py").open("a") as file:
-            file.write(edit)
-        run("git", *IDENTITY, "commit", "--all", "--message", "Edit the Trainer", cwd=repo)
-
-
-def compare(repo: Path, head: str, *flags: str) -> dict:
-    command = ["compare", "HEAD~2", head, "--repo", repo, "--bench", "mlm", "--json", "--no-save", *flags]
-    finished = subprocess.run([sys.executable, "-m", "trainbisect", *command], capture_output=True, text=True)
+def trainbisect(*arguments: object, cwd: Path) -> dict:
+    command = [sys.executable, "-m", "trainbisect", arguments[0], "--json", *map(str, arguments[1:])]
+    with tempfile.TemporaryDirectory() as journal:
+        variables = os.environ | {"TRAINBISECT_JOURNAL": journal}
+        finished = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True)
     return json.loads(finished.stdout) if finished.stdout else sys.exit(finished.stderr)
 
 
+@cache
+def project(workload: str, folder: Path) -> Path:
+    plant, arguments = WORKLOADS[workload]
+    plant(repo := folder / workload, SLOWDOWNS)
+    trainbisect("metrics", "base", "--repo", repo, *arguments, cwd=repo)  # installs
+    return repo
+
+
+def gates(options: argparse.Namespace, workload: str, machine: str, percent: int, *flags: str) -> Counter:
+    repo = project(workload, options.folder)
+    command = ("compare", "base", f"by{percent}", "--repo", repo, *flags, *WORKLOADS[workload][1])
+    with neighbours(MACHINES[machine]):
+        reports = [trainbisect(*command, cwd=repo) for _ in range(options.rounds)]
+    speeds = [each for report in reports for each in report["metrics"] if each["metric"] == "samples_per_second"]
+    seconds, verdicts = [each["seconds"] for each in reports], Counter(each["verdict"] for each in reports)
+    print(
+        f"{workload:<5}{machine:<6}{percent}% slower  {' '.join(flags) or 'default':<16} {dict(verdicts)}  "
+        f"median {statistics.median(each['pairs'] for each in reports):g} pairs of "
+        f"{statistics.median(each['measurements'] for each in reports):g} measurements, "
+        f"{statistics.median(seconds):.0f} s (most {max(seconds):.0f} s), "
+        f"change {statistics.median(each['change'] for each in speeds):+.1%}",
+        flush=True,
+    )
+    return verdicts
+
+
+def small(options: argparse.Namespace) -> Iterator[bool]:
+    """--min-effect 3%: a slowdown of 6% fails, and no change passes."""
+    for workload, machine in itertools.product(options.workloads, options.machines):
+        yield gates(options, workload, machine, 6, "--min-effect", "3%")["regression"] >= 0.9 * options.rounds
+        same = gates(options, workload, machine, 0, "--min-effect", "3%")
+        yield same["no-regression"] >= 0.9 * options.rounds and not same["regression"]
+
+
+def smallest(options: argparse.Namespace) -> Iterator[bool]:
+    """--min-effect 1%: larger slowdowns are tried until one fails 9 times in 10."""
+    for workload in options.workloads:
+        tried = (gates(options, workload, "quiet", each, "--min-effect", "1%") for each in SLOWDOWNS[1:])
+        yield any(verdicts["regression"] >= 0.9 * options.rounds for verdicts in tried)
+
+
+def default(options: argparse.Namespace) -> Iterator[bool]:
+    """No flag, and no change."""
+    for workload, machine in itertools.product(options.workloads, options.machines):
+        yield gates(options, workload, machine, 0)["no-regression"] >= 0.95 * options.rounds
+
+
+def find(options: argparse.Namespace) -> Iterator[bool]:
+    """A slowdown of 5% at a random one of 200 commits of transformers."""
+    commits = real_commits(repo := options.folder / "find", "2022-12-01", COMMITS + 1)
+    answers = Counter()
+    for planted_at in random.Random(0).sample(range(1, COMMITS + 1), options.rounds):
+        ids = replay(repo, commits, PLANTED, planted_at)
+        flags = ("--repo", repo, "--bench", "mlm", "--metric", "samples_per_second", "--no-explain")
+        report = trainbisect("find", f"{ids[0]}..{ids[-1]}", *flags, cwd=repo)
+        named = {each["revision"] for each in report["changes"]} if report["verdict"] == "found" else set()
+        answers[answer := "right" if named == {ids[planted_at]} else "wrong" if named else report["verdict"]] += 1
+        effort = f"{report['measurements']} measurements, {report['seconds']:.0f} s"
+        print(f"find commit {planted_at:>3}  {answer}  {effort}", flush=True)
+    yield answers["right"] >= 0.9 * options.rounds and not answers["wrong"]
+
+
+def night(options: argparse.Namespace) -> Iterator[bool]:
+    """The stored speeds of `sft` at ten commits with one tree."""
+    commits = real_commits(repo := options.folder / "night", "2023-12-20", 1)
+    ids = replay(repo, commits * 10, 0, 0)
+    chosen = ("--bench", "sft", "--device", "cpu", "--precision", "fp32")
+    params = [f"--param={each}" for each in ("tuning=full", "checkpointing=off", "attention=sdpa")]
+    for machine, flags in itertools.product(options.machines, ([], ["--in-a-row"])):
+        with tempfile.TemporaryDirectory() as folder, neighbours(MACHINES[machine]):
+            command = ("run", f"{ids[0]}..{ids[-1]}", "--repo", repo, "--results", folder, *chosen, *params, *flags)
+            seconds = trainbisect(*command, cwd=repo)["seconds"]
+            results = [each for file in read_results(Path(folder)).files for each in file.results]
+        speeds = [each.value for each in results if each.benchmark.endswith("samples_per_second") and each.value]
+        spread = max(speeds) / min(speeds) - 1
+        label = f"night {machine:<6}{'in a row' if flags else 'in turns'}"
+        print(f"{label}  the highest of {len(speeds)} is {spread:.1%} above the lowest, {seconds:.0f} s", flush=True)
+        yield bool(flags) or spread <= 0.03
+
+
+PARTS = {each.__name__: each for each in (small, smallest, default, find, night)}
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
-    parser.add_argument("--machine", choices=MACHINES, help="only this one")
-    parser.add_argument("--without-cold", action="store_true")
-    options, wrong = parser.parse_args(), 0
-    machines = [options.machine] if options.machine else MACHINES
-    starts = [[]] if options.without_cold else [[], ["--cold"]]
+    parts = "\n".join(f"  {name:<9}{part.__doc__}" for name, part in PARTS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=f"parts:\n{parts}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--machines", nargs="+", choices=MACHINES, default=MACHINES)
+    parser.add_argument("--rounds", type=int, default=10)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        make_history(repo := Path(folder))
-        run(sys.executable, "-m", "trainbisect", "metrics", "HEAD~2", "--repo", repo, "--bench", "mlm")  # installs
-        for machine, flags, (case, (head, right)) in itertools.product(machines, starts, HEADS.items()):
-            with neighbours(MACHINES[machine]):
-                reports = [compare(repo, head, *flags) for _ in range(options.rounds)]
-            seconds, runs = (statistics.median(each[key] for each in reports) for key in ("seconds", "measurements"))
-            verdicts = [each["verdict"] for each in reports]
-            wrong += sum(verdict != right for verdict in verdicts)
-            label = f"{machine:<7}{case:<12}{'cold' if flags else 'warm':<6}"
-            print(f"{label}{seconds:>5.0f} s{runs:>5g} runs  {' '.join(verdicts)}", flush=True)
-    return int(wrong > 0)
+        options.folder = Path(folder)
+        missed = [name for name in options.parts if not all(list(PARTS[name](options)))]
+    print(f"missed: {', '.join(missed)}" if missed else "every target is met")
+    return int(bool(missed))
 
 
 if __name__ == "__main__":

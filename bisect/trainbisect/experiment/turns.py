@@ -16,7 +16,7 @@ from trainbisect.values.progress import Observer
 from trainbisect.values.workload import Workload
 
 # A run finds the CPU's caches cold after the other's turn, which must be little beside its own.
-_LEAST_SECONDS_OF_A_TURN = 0.02
+_LEAST_SECONDS_OF_A_TURN = 0.01
 # An accelerator is drained after each turn. After each step, that would hide a change that adds such waits.
 _LEAST_STEPS_ON_AN_ACCELERATOR = 10
 # Sleeps and reads finish even in a process that is stopped, so a loader would catch up in the other's turn.

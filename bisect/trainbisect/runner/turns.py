@@ -56,9 +56,9 @@ class Place:
         self.steps = steps
         self._signal(signal.SIGSTOP)
 
-    def resume(self, steps: int) -> None:
+    def resume(self, steps: int, core: int) -> None:
         self._signal(signal.SIGCONT)
-        os.write(self._answers, str(steps).encode())
+        os.write(self._answers, f"{steps} {core}".encode())
 
     def _signal(self, number: signal.Signals) -> None:
         for group in self._groups:
@@ -91,7 +91,7 @@ def _lead(
 ) -> None:
     running, waiting = set(places), set[Place]()
     while running:
-        number, pid, steps = map(int, next(news).split())
+        number, pid, steps, core = map(int, next(news).split())
         running.discard(place := places[number])
         if pid:
             place.hold(pid, steps)
@@ -106,7 +106,7 @@ def _lead(
             waiting -= running
             for each in running:
                 left = plan.steps - each.steps
-                each.resume(left if 0 < left < plan.steps_per_turn else plan.steps_per_turn)
+                each.resume(left if 0 < left < plan.steps_per_turn else plan.steps_per_turn, core if len(running) == 1 else -1)
 
 
 def _require_success(future: Future[Measurement]) -> None:
@@ -130,7 +130,7 @@ def _lines(pipe: int, patience: float, interrupt: threading.Event) -> Iterator[b
 
 
 def _tell_of_end(pipe: int, place: Place, _future: object) -> None:
-    os.write(pipe, f"{place.number} 0 0\n".encode())
+    os.write(pipe, f"{place.number} 0 0 -1\n".encode())
 
 
 @contextmanager

@@ -54,10 +54,13 @@ class _Turns:
         began = time.perf_counter()
         answers = posix.open(self._options["go"], os.O_RDONLY)
         try:
-            write_at_once(self._options["paused"], f"{self._options['place']} {os.getpid()} {self._steps}\n")
-            self._pause_at = self._steps + int(os.read(answers, 32))
+            news = f"{self._options['place']} {os.getpid()} {self._steps} {_core()}\n"
+            write_at_once(self._options["paused"], news)
+            steps, core = map(int, os.read(answers, 32).split())
         finally:
             os.close(answers)
+        self._pause_at = self._steps + steps
+        _move_to(core)
         self.paused_seconds += time.perf_counter() - began
 
     def _tell(self) -> None:
@@ -71,6 +74,20 @@ class _Turns:
                 waited_seconds=self._waited,
                 on_cpu=self._device == "cpu",
             )
+
+
+def _core() -> int:
+    """That on which this thread runs, or -1 where the system does not tell."""
+    import ctypes  # only now: torch has it, and a run that never trains should not pay for it
+
+    return int(ctypes.CDLL(None).sched_getcpu()) if sys.platform == "linux" else -1
+
+
+def _move_to(core: int) -> None:
+    """Two cores of a shared machine can differ by a third for seconds, so each turn starts where the last one ended."""
+    if core >= 0 and core in (allowed := os.sched_getaffinity(0)):
+        os.sched_setaffinity(0, {core})
+        os.sched_setaffinity(0, allowed)
 
 
 class PausingClock(clock.StepClock):
