@@ -68,8 +68,7 @@ def slower_trainers(repo: Path, percents: list[float]) -> None:
 def slower_loops(repo: Path, percents: list[float]) -> None:
     """With the same tags."""
     run("git", "init", "--quiet", repo)
-    (repo / "requirements.txt").write_text("torch==2.13.0\nnumpy\n")
-    (repo / ".python-version").write_text("3.11\n")
+    (repo / "requirements.txt").write_text("torch==2.0.1\nnumpy<2\n")  # later ones take twice as long to start
     for tag, percent in {"base": 0, **{f"by{each:g}": each for each in percents}}.items():
         (repo / "train.py").write_text(f"# {tag}" + PLAIN_LOOP.format(extra_work=_extra_work(percent)))
         run("git", "add", "--all", cwd=repo)
