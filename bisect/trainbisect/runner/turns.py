@@ -106,7 +106,9 @@ def _lead(
             waiting -= running
             for each in running:
                 left = plan.steps - each.steps
-                each.resume(left if 0 < left < plan.steps_per_turn else plan.steps_per_turn, core if len(running) == 1 else -1)
+                each.resume(
+                    left if 0 < left < plan.steps_per_turn else plan.steps_per_turn, core if len(running) == 1 else -1
+                )
 
 
 def _require_success(future: Future[Measurement]) -> None:

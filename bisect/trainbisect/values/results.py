@@ -78,6 +78,15 @@ class Status(Enum):
 
 
 @dataclass(frozen=True)
+class BesideReference:
+    """The raw values behind speeds that are stored as a reference's own, times their ratio to it. All by metric."""
+
+    reference: str  # a revision
+    alone: Mapping[str, float]  # in the run that gave the other metrics
+    pairs: Mapping[str, tuple[tuple[float, float], ...]]  # the revision's and the reference's, while they took turns
+
+
+@dataclass(frozen=True)
 class Conditions:
     """The facts about one run that asv's format has no place for."""
 
@@ -87,6 +96,12 @@ class Conditions:
     notes: tuple[str, ...] = ()
     cpu: str | None = None  # its model, since CI runners of several kinds share one machine name
     data: str | None = None  # a digest of the files that the run read, other than the revision's own
+    beside: BesideReference | None = None
+
+    @property
+    def software(self) -> tuple[object, ...]:
+        """What the revision ran with, on whichever machine."""
+        return self.environment and (self.environment.python_version, self.environment.packages), self.data
 
     @property
     def setting(self) -> tuple[object, ...]:

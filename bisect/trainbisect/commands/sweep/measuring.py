@@ -7,6 +7,7 @@ from functools import partial
 
 from trainbisect.base.errors import SetupError
 from trainbisect.commands.sweep.plan import Task
+from trainbisect.commands.sweep.reference import References
 from trainbisect.executors.executor import Executor
 from trainbisect.executors.worker import Worker
 from trainbisect.experiment.ends import require_usable
@@ -28,13 +29,17 @@ class TaskRunner:
     ends: tuple[Revision, Revision]
     families: Mapping[str, BenchmarkFamily]
     writer_for: Callable[[Machine], ResultWriter]
-    experiments: dict[Configuration, Experiment] = field(default_factory=dict)
+    references: dict[Configuration, References] = field(default_factory=dict)
     errors: dict[Task, str] = field(default_factory=dict)
 
     def prepare(self, configuration: Configuration, make: Callable[[], Experiment]) -> None:
+        def at(revision: Revision) -> Experiment:
+            (experiment := make()).plan(revision, revision)
+            return experiment
+
         try:
-            self.experiments[configuration] = make()
-            self.experiments[configuration].plan(*self.ends)
+            self.references[configuration] = References(make(), at)
+            self.references[configuration].experiment.plan(*self.ends)
         except SetupError as error:
             self.errors |= {Task(end, configuration): str(error) for end in self.ends}
 
@@ -43,7 +48,8 @@ class TaskRunner:
         # One end may merely pin what this device cannot have. Where both fail, so would everything between them.
         if all(Task(end, configuration) in self.errors for end in self.ends):
             return task.report(TaskStatus.ERROR, self.errors[Task(self.ends[1], configuration)])
-        experiment = self.experiments[configuration]
+        references, family = self.references[configuration], self.families[configuration.bench]
+        experiment, writer = references.experiment, self.writer_for(worker.machine)
         try:
             measurement = experiment.measure_in_turn(RunRequest(worker, revision))
             failure = measurement.failure
@@ -51,18 +57,23 @@ class TaskRunner:
                 require_usable(revision, measurement)
             if failure is None and revision == self.ends[1]:  # an older revision may lack a metric that came later
                 require_usable(revision, measurement, experiment.workload)
+            metrics = family.tracked(configuration, measurement)
+            speeds = [each for each in metrics if each.name in measurement.paced]
+            stored = partial(writer.speeds, family.group(), configuration.params, speeds)
+            names = [each.name for each in speeds]
+            measurement, beside = references.levelled(revision, measurement, worker, stored, names)
         except SetupError as error:
             self.errors[task] = str(error)
             return task.report(TaskStatus.ERROR, str(error))
-        family = self.families[configuration.bench]
-        self.writer_for(worker.machine).add(
+        writer.add(
             revision,
             family.group(),
             configuration.params,
-            family.tracked(configuration, measurement),
+            metrics,
             measurement,
             experiment.selector.environment_of(revision),
             _coming_release(experiment.selector.projects.get(revision.id, Project(None))),
+            beside,
         )
         if failure is None:
             return task.report(TaskStatus.MEASURED)

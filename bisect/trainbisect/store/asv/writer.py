@@ -8,7 +8,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,12 +20,13 @@ from trainbisect.base.atomic import write_file
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import CorruptError, SetupError, UnreadableError
 from trainbisect.store.asv import indexes, result_file
+from trainbisect.store.asv.reader import read_results
 from trainbisect.store.asv.result_file import Document, Row
 from trainbisect.store.asv.side_file import CellNote, SideRecord, StoredRun, load_side, save_side, side_path
 from trainbisect.store.asv.units import in_stored_units
 from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Failure, FailureKind, Metric
-from trainbisect.values.results import BenchmarkGroup, Conditions, Result, Status, Unreadable
+from trainbisect.values.results import BenchmarkGroup, BesideReference, Conditions, Result, Status, Unreadable
 from trainbisect.values.revision import Revision
 
 T = TypeVar("T")
@@ -35,6 +36,13 @@ SET_ASIDE = ".set-aside"
 MAIN_LIBRARIES = re.compile(
     r"torch([-_]xla.*)?|transformers|peft|accelerate|datasets|tokenizers|numpy|onnx.*|triton|nvidia.cudnn.*"
 )
+
+
+@dataclass(frozen=True)
+class StoredSpeeds:
+    revision: Revision
+    values: Mapping[str, float]  # by metric
+    conditions: Conditions
 
 
 class ResultWriter:
@@ -72,6 +80,19 @@ class ResultWriter:
         }
         return all((each.name, each.version) in measured for each in map(group.benchmark, metrics))
 
+    def speeds(self, group: BenchmarkGroup, params: Mapping[str, str], metrics: Sequence[Metric]) -> list[StoredSpeeds]:
+        """Of each revision that has a result for one of these metrics."""
+        names = {(each.name, each.version): metric.name for metric in metrics for each in [group.benchmark(metric)]}
+        found = []
+        for file in read_results(self._folder).files:
+            if (file.machine, file.env_name) == (self._machine.name, self._env_name):
+                own = [each for each in file.results if each.params == _spelled(group, params)]
+                own = [each for each in own if (each.benchmark, each.version) in names]
+                values = {names[each.benchmark, each.version]: each.value for each in own if each.value}
+                if values and own[0].conditions:
+                    found.append(StoredSpeeds(file.revision, values, own[0].conditions))
+        return found
+
     def require_asv_indexes(self) -> None:
         """Call this before measuring, which may take hours. It writes nothing."""
         indexes.benchmark_index(self._folder)
@@ -90,6 +111,7 @@ class ResultWriter:
         measurement: Measurement,
         environment: Environment | None,
         release: str | None = None,
+        beside: BesideReference | None = None,
     ) -> Path:
         """Store one run. Other benchmarks, and other combinations of parameters, are kept."""
         combination = _spelled(group, params)
@@ -107,7 +129,7 @@ class ResultWriter:
                 name, version = benchmark.name, benchmark.version or ""
                 cell, remarks[version][name] = _cell(measurement, metric.name)
                 rows[name] = result_file.with_cell(rows.get(name, {}), version, axes, combination, cell) | timing
-            conditions = self._conditions(measurement, environment)
+            conditions = replace(conditions_of(measurement, environment, self._machine), beside=beside)
             for version, its_remarks in remarks.items():
                 side = side.with_run(StoredRun(group.name, version, combination, conditions, its_remarks))
             indexes.describe_machine(self._folder, self._machine)
@@ -178,14 +200,14 @@ class ResultWriter:
             "version": result_file.VERSION,
         }
 
-    def _conditions(self, measurement: Measurement, environment: Environment | None) -> Conditions:
-        if environment is not None:
-            main = {name: version for name, version in environment.packages.items() if MAIN_LIBRARIES.fullmatch(name)}
-            environment = replace(environment, packages=main)
-        machine = self._machine
-        contents = sorted(each for path, each in measurement.inputs.items() if path not in measurement.written)
-        data = digest(contents)[:8] if contents else None
-        return Conditions(environment, machine.gpu, machine.gpu_driver, measurement.notes, machine.cpu, data)
+
+def conditions_of(measurement: Measurement, environment: Environment | None, machine: Machine) -> Conditions:
+    if environment is not None:
+        main = {name: version for name, version in environment.packages.items() if MAIN_LIBRARIES.fullmatch(name)}
+        environment = replace(environment, packages=main)
+    contents = sorted(each for path, each in measurement.inputs.items() if path not in measurement.written)
+    data = digest(contents)[:8] if contents else None
+    return Conditions(environment, machine.gpu, machine.gpu_driver, measurement.notes, machine.cpu, data)
 
 
 def _superseded(
