@@ -48,6 +48,12 @@ def _private_journal(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TRAINBISECT_ALLOW_WRITE", journal)  # scripts count their runs there
 
 
+@pytest.fixture
+def no_writes(_private_journal, monkeypatch):
+    """Runs take turns only where they may write to no real file."""
+    monkeypatch.delenv("TRAINBISECT_ALLOW_WRITE")
+
+
 @pytest.fixture(scope="session")
 def transformers_repo():
     if "TRANSFORMERS_REPO" not in os.environ:

@@ -1,7 +1,8 @@
 """Experiments whose runs are calls of a function. All above the worker is the real code, at its defaults.
 
 A run is `run(revision, launcher)`. It returns the metrics by name, or a Failure. Where the training is long,
-it is `run(revision, launcher, steps)`, with None for a whole run.
+it is `run(revision, launcher, steps)`, with None for a whole run. With `pair(first, second)`, which returns the
+metrics of both revisions, runs can take turns.
 """
 
 from dataclasses import dataclass, replace
@@ -25,11 +26,14 @@ from trainbisect.values.budget import Budget
 from trainbisect.values.history import History
 from trainbisect.values.launch import Launcher
 from trainbisect.values.measurement import (
+    PEAK_MEMORY,
     STEP_SECONDS,
     STEPS_TRAINED,
     Environment,
+    Machine,
     Measurement,
     Observation,
+    Stepping,
     TimingGroup,
     WorkerId,
     needs_cold_start,
@@ -112,19 +116,30 @@ class _OneEnvironment(EnvironmentPool):
 class _InProcess(Worker):
     id, name, notes, takes_shortcuts = WorkerId(), "here", (), True
 
-    def __init__(self, run):
-        self._run = run
+    machine = Machine("here", "Linux", "x86_64", "any", 2, 2**30)
+
+    def __init__(self, run, pair):
+        self._run, self._pair, self.takes_turns = run, pair, pair is not None
 
     def source(self, revision):
         return _SOURCE
 
+    partner_source = source
+
     def measure(self, spec, pool):
+        return self._measured(spec, self._run)
+
+    def measure_pair(self, specs, pool, plan):
+        results = iter(self._pair(*(spec.revision for spec in specs)))
+        return [self._measured(spec, lambda *_: next(results)) for spec in specs]
+
+    def _measured(self, spec, run):
         launcher = spec.warm.launcher if spec.warm else Launcher.COLD
         workload, group = spec.workload, TimingGroup(launcher=launcher)
         if workload.is_pilot:
             pace = {STEP_SECONDS: Observation(1.0)}
             return Measurement(spec.revision.id, "one", pace, stopped_after=3, planned_steps=workload.total_steps)
-        result = self._run(spec.revision, launcher, *([workload.steps] if workload.total_steps else []))
+        result = run(spec.revision, launcher, *([workload.steps] if workload.total_steps else []))
         if workload.total_steps and not isinstance(result, Failure):
             result = {STEPS_TRAINED: Observation(workload.steps or workload.total_steps, by_name_only=True), **result}
         if isinstance(result, Failure):
@@ -135,7 +150,11 @@ class _InProcess(Worker):
             for name, value in result.items()
             if not is_lost(spec.workload.metric(name))
         }
-        return Measurement(spec.revision.id, "one", metrics, None, 1.0, group, stopped_after=workload.steps)
+        made = Measurement(spec.revision.id, "one", metrics, None, 1.0, group, stopped_after=workload.steps)
+        if not self.takes_turns:
+            return made
+        memory = {PEAK_MEMORY: Observation(1.0, by_name_only=True)}
+        return replace(made, metrics=metrics | memory, stepping=Stepping(55, 50, 0.5, 0.01, 0.0, on_cpu=True))
 
     def observe(self, spec, pool, watchers):
         return Measurement(spec.revision.id, "one", {}), ProbeEvents(())
@@ -154,9 +173,11 @@ class _NoJournal:
 class InProcess:
     """One call of the tool. Without a seed it uses the real journal, and the seed that is kept there."""
 
-    def __init__(self, run, *metrics, seed=None, history=None, built_in=False, observer=None, steps=None, **verdict):
+    def __init__(
+        self, run, *metrics, seed=None, history=None, built_in=False, observer=None, steps=None, pair=None, **verdict
+    ):
         self.options = VerdictOptions(metrics, **verdict)
-        history, workload, worker = history or _Line(), _Function(metrics, built_in, steps), _InProcess(run)
+        history, workload, worker = history or _Line(), _Function(metrics, built_in, steps), _InProcess(run, pair)
         replay = Replay(history, workload, Options(verdict=self.options)) if seed is None else _NoJournal(seed)
         budget = Budget(self.options.max_measurements or Settings.max_measurements, outlasts_interrupt=True)
         executor = Executor([worker], 1, TurnLock(), worker)

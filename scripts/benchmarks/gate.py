@@ -82,7 +82,7 @@ def default(options: argparse.Namespace) -> Iterator[bool]:
 
 def find(options: argparse.Namespace) -> Iterator[bool]:
     """A slowdown of 5% at a random one of 200 commits of transformers."""
-    commits = real_commits(repo := options.folder / "find", "2022-12-01", COMMITS + 1)
+    commits = real_commits(repo := options.folder / "find", "2022-12-12", COMMITS + 1)
     answers = Counter()
     for planted_at in random.Random(0).sample(range(1, COMMITS + 1), options.rounds):
         ids = replay(repo, commits, PLANTED, planted_at)

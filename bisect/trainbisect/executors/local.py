@@ -17,7 +17,7 @@ from trainbisect.environments.pool import EnvironmentPool
 from trainbisect.executors.worker import RunSpec, TurnLock, Worker
 from trainbisect.runner.devices import DeviceShare, divide, visible_cores
 from trainbisect.runner.runner import Runner
-from trainbisect.runner.turns import Place, in_turns
+from trainbisect.runner.turns import PairPlace, in_turns
 from trainbisect.runner.warm.starts import WarmStarts
 from trainbisect.values.environment import Runtime
 from trainbisect.values.history import History
@@ -70,7 +70,7 @@ class LocalWorker(Worker):
             return runner.run(spec.workload, spec.revision, runtime, watchers, spec.warm, spec.hiding)
 
     def measure_pair(self, specs: Sequence[RunSpec], pool: EnvironmentPool, plan: TurnPlan) -> list[Measurement]:
-        def run(runner: Runner, spec: RunSpec, runtime: Runtime, place: Place) -> Measurement:
+        def run(runner: Runner, spec: RunSpec, runtime: Runtime, place: PairPlace) -> Measurement:
             timeout = self._timeout(spec)
             runner = replace(runner, timeout=timeout and len(specs) * timeout, stop=place.stop, place=place)
             return runner.run(spec.workload, spec.revision, runtime, {}, spec.warm)[0]

@@ -26,7 +26,7 @@ from trainbisect.runner.protection.revision_files import noting_originals, with_
 from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.runner.redacting import CREDENTIALS_WATCHER, failure_without_secrets, learn_secrets, without_secrets
 from trainbisect.runner.run_files import RunFiles
-from trainbisect.runner.turns import Place
+from trainbisect.runner.turns import PairPlace
 from trainbisect.runner.variables import OFFLINE, compile_caches, data_sharing, variables_for
 from trainbisect.runner.warm.interpreter import CannotStartWarm
 from trainbisect.runner.warm.starts import Start, WarmStarts
@@ -63,7 +63,7 @@ class Runner:
     stop: threading.Event | None = None
     offline: bool = False
     on_progress: Callable[[StepProgress], None] | None = None
-    place: Place | None = None  # where it is one of two that take turns
+    place: PairPlace | None = None  # where it is one of two that take turns
 
     def run(
         self,

@@ -28,7 +28,7 @@ class CannotTakeTurns(Exception):
     """Two runs could not be made together, which says nothing about either revision. The message tells why."""
 
 
-class Place:
+class PairPlace:
     """One run's side of a pair."""
 
     def __init__(self, number: int, paused: Path, go: Path, answers: int, stop: threading.Event) -> None:
@@ -67,7 +67,7 @@ class Place:
 
 
 def in_turns(
-    runs: Sequence[Callable[[Place], Measurement]], plan: TurnPlan, cache: Path, interrupt: threading.Event
+    runs: Sequence[Callable[[PairPlace], Measurement]], plan: TurnPlan, cache: Path, interrupt: threading.Event
 ) -> list[Measurement]:
     """They start up side by side. Unless both work, both are ended and CannotTakeTurns is raised."""
     if len(runs) * plan.memory_bytes > free_memory():
@@ -76,7 +76,7 @@ def in_turns(
         folder, stop = stack.enter_context(scratch_folder(cache)), threading.Event()
         news = stack.enter_context(_pipe(paused := folder / "paused"))
         gos = [folder / f"go{number}" for number in range(len(runs))]
-        places = [Place(number, paused, go, stack.enter_context(_pipe(go)), stop) for number, go in enumerate(gos)]
+        places = [PairPlace(number, paused, go, stack.enter_context(_pipe(go)), stop) for number, go in enumerate(gos)]
         threads = stack.enter_context(ThreadPoolExecutor(len(runs)))
         stack.callback(stop.set)
         futures = [threads.submit(run, place) for run, place in zip(runs, places, strict=True)]
@@ -87,9 +87,9 @@ def in_turns(
 
 
 def _lead(
-    places: Sequence[Place], futures: Sequence[Future[Measurement]], plan: TurnPlan, news: Iterator[bytes]
+    places: Sequence[PairPlace], futures: Sequence[Future[Measurement]], plan: TurnPlan, news: Iterator[bytes]
 ) -> None:
-    running, waiting = set(places), set[Place]()
+    running, waiting = set(places), set[PairPlace]()
     while running:
         number, pid, steps, core = map(int, next(news).split())
         running.discard(place := places[number])
@@ -131,7 +131,7 @@ def _lines(pipe: int, patience: float, interrupt: threading.Event) -> Iterator[b
     raise Stopped
 
 
-def _tell_of_end(pipe: int, place: Place, _future: object) -> None:
+def _tell_of_end(pipe: int, place: PairPlace, _future: object) -> None:
     os.write(pipe, f"{place.number} 0 0 -1\n".encode())
 
 
