@@ -295,7 +295,7 @@ class Experiment:
         source = self._source_in(revision, choice, worker.partner_source)
         specs = spec, replace(spec, revision=revision, source=source, choice=choice)
         try:
-            own, other = worker.measure_pair(specs, self.pool, pairing.plan)
+            own, other = worker.measure_pair(specs, self.pool, pairing.plan.turns)
             return joined(own, other, pairing, self.workload)
         except CannotTakeTurns as obstacle:
             failure = Failure(FailureKind.CRASH, str(obstacle))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.experiment.short_runs import steps_that_answer
+from trainbisect.experiment.turns import PairPlan
 from trainbisect.values.evidence import Evidence
-from trainbisect.values.launch import Launcher, TurnPlan, WarmStart
+from trainbisect.values.launch import Launcher, WarmStart
 from trainbisect.values.measurement import Measurement, needs_cold_start
 from trainbisect.values.metric import Metric, finite, is_broken, is_varying_cost
 
@@ -24,7 +25,7 @@ class Launching:
     welcome: Sequence[Metric] = ()  # and these, if that takes no cold start
     insists_on_turns: bool = False  # also where the ends differ so much that every single run shows it
 
-    def turns_for(self, metric: Metric) -> TurnPlan | None:
+    def turns_for(self, metric: Metric) -> PairPlan | None:
         """None where its values come from runs in a row."""
         experiment, name = self.experiment, metric.name
         alone = [self._cold_runs_of(end.id) for end in experiment.ends]

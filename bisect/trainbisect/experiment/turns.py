@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from trainbisect.base.formatting import counted
 from trainbisect.experiment.selector import Side
 from trainbisect.runner.nvml import SHARED
 from trainbisect.runner.protection.isolation import allowed_by_variable
@@ -21,7 +22,16 @@ _LEAST_SECONDS_OF_A_TURN = 0.01
 _LEAST_STEPS_ON_AN_ACCELERATOR = 10
 # Sleeps and reads finish even in a process that is stopped, so a loader would catch up in the other's turn.
 _MOST_SHARE_WAITED = 0.02
+# For waits of any other kind: this share of a step, and of the wait itself, must not go missing in turns.
+_MOST_SHARE_OF_A_STEP_HIDDEN, _MOST_SHARE_OF_A_WAIT_HIDDEN = 0.05, 0.25
+_CATCHES_UP = "the steps wait for a loader, which would catch up during the other run's turn"
 _LEAST_PATIENCE_SECONDS, _PATIENCE = 15.0, 4
+
+
+@dataclass(frozen=True)
+class PairPlan:
+    turns: TurnPlan
+    alone: Sequence[Measurement]  # the runs that it was made from, which those in turns must resemble
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Pairing:
     """Asks for a run in turns with another."""
 
     partner: Side
-    plan: TurnPlan
+    plan: PairPlan
     is_reference: bool = False  # as in Partner
 
     @property
@@ -46,13 +56,13 @@ class Turns:
         self._observer = observer
         self._obstacle = ""
 
-    def plan(self, alone: Sequence[Measurement], workload: Workload) -> TurnPlan | None:
+    def plan(self, alone: Sequence[Measurement], workload: Workload) -> PairPlan | None:
         """From cold runs that had the machine to themselves, and whose steps were timed."""
         if workload.real_writes() or allowed_by_variable():
             self.give_up("two at once could write to the same file under --allow-write")
-        elif obstacle := _obstacle_in(alone):
-            self.give_up(obstacle)
-        return None if self._obstacle else _plan(alone)
+        elif any(map(_waits_for_a_loader, alone)):
+            self.give_up(_CATCHES_UP)
+        return None if self._obstacle else PairPlan(_plan(alone), alone)
 
     def give_up(self, obstacle: str) -> None:
         if not self._obstacle:
@@ -70,8 +80,8 @@ def joined(own: Measurement, other: Measurement, pairing: Pairing, workload: Wor
     speeds = {name: (own.metrics[name].value, other.metrics[name].value) for name in own.paced if name in other.paced}
     if not speeds or own.paced != other.paced:
         raise CannotTakeTurns("the steps of one of two runs at once could not be timed")
-    if obstacle := _obstacle_in([own, other]):
-        raise CannotTakeTurns(obstacle)
+    for run in (own, other):
+        _require_likeness(run, pairing.plan.alone)
     metrics = {
         name: each
         for name, each in own.metrics.items()
@@ -82,14 +92,31 @@ def joined(own: Measurement, other: Measurement, pairing: Pairing, workload: Wor
     return replace(own, metrics=metrics, partner=partner, disturbances=disturbances)
 
 
-def _obstacle_in(runs: Sequence[Measurement]) -> str:
-    steppings = [run.stepping for run in runs if run.stepping]
-    if any(each.waited_seconds > _MOST_SHARE_WAITED * each.steady_seconds for each in steppings):
-        return "the steps wait for a loader, which would catch up during the other run's turn"
+def _require_likeness(run: Measurement, alone: Sequence[Measurement]) -> None:
+    """A revision that has not run alone must be like one that has."""
+    own = [each for each in alone if (each.revision, each.environment) == (run.revision, run.environment)]
+    if _waits_for_a_loader(run) or any(_has_caught_up(run, each) for each in own):
+        raise CannotTakeTurns(_CATCHES_UP)
     # Such as a script that halves its batch until it fits beside the other.
-    if len({run.facts.get(BATCH_SIZE) for run in runs}) > 1 or len({each.steps for each in steppings}) > 1:
-        return "two runs differ in their batch size or their number of steps"
-    return ""
+    if _size(run) not in map(_size, own or alone):
+        raise CannotTakeTurns(f"a run made {_size(run)} in turns, and {_size((own or alone)[0])} alone")
+
+
+def _size(run: Measurement) -> str:
+    batch = run.facts.get(BATCH_SIZE)
+    return counted(run.stepping.steps if run.stepping else 0, "step") + (f" of {batch} samples" if batch else "")
+
+
+def _waits_for_a_loader(run: Measurement) -> bool:
+    return run.stepping is not None and run.stepping.waited_seconds > _MOST_SHARE_WAITED * run.stepping.steady_seconds
+
+
+def _has_caught_up(run: Measurement, alone: Measurement) -> bool:
+    if not (run.stepping and (usual := alone.stepping)):
+        return False
+    hidden = usual.idle_seconds - run.stepping.idle_seconds
+    step = usual.steady_seconds / usual.steady_steps
+    return hidden > max(_MOST_SHARE_OF_A_STEP_HIDDEN * step, _MOST_SHARE_OF_A_WAIT_HIDDEN * usual.idle_seconds)
 
 
 def _plan(alone: Sequence[Measurement]) -> TurnPlan:

@@ -93,6 +93,7 @@ class _Judge:
         self._table = Table(HEAD)
         self._models: dict[Likelihood, tuple[Belief, Bet]] = {}
         self._lost_bets = 0
+        self._runs = 0  # a pair is one, though the first gives two readings
         self._is_proved_worse = False
         self._ruled_out: float | None = None
         self._value: Belief | None = None  # under the likelihood that fits the metric's value
@@ -103,8 +104,9 @@ class _Judge:
         if numbers and is_number(reading.value) and reading.is_in_turns != self._table.is_in_turns:
             # The two kinds differ too much in noise for one model.
             self._lost_bets += any(each.randomised_between for each in numbers)
-            self._table, self._models = Table(HEAD), {}
+            self._table, self._models, self._runs = Table(HEAD), {}, 0
             self.outcome, self.is_done, self._value = Outcome.UNCLEAR, False, None
+        self._runs += 1
         for each in reading.with_mirror_at(1 - reading.position):
             self._table.add(each)
         if self._table.at(BASE) and self._table.at(HEAD):
@@ -116,7 +118,7 @@ class _Judge:
         return any(not isinstance(value, Failure) and not is_number(value) for value in self._table.at(HEAD))
 
     def comparison(self) -> Comparison:
-        runs = len(self._table.readings)
+        runs = self._runs
         reason = (self._reason or f"{runs} runs were not enough to tell") if self.outcome is Outcome.UNCLEAR else ""
         base, head = self._usual_values
         result = Comparison(self.metric, base, head, None, None, self.outcome, runs, reason)

@@ -126,6 +126,7 @@ class Stepping:
     longest_seconds: float  # between two steps
     waited_seconds: float  # in the steady steps, for other threads and processes
     on_cpu: bool
+    idle_seconds: float = 0.0  # for which it neither computed nor was ready to: the median of the steady steps
 
 
 @dataclass(frozen=True)

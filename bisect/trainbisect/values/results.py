@@ -83,7 +83,7 @@ class BesideReference:
 
     reference: str  # a revision
     alone: Mapping[str, float]  # in the run that gave the other metrics
-    pairs: Mapping[str, tuple[tuple[float, float], ...]]  # the revision's and the reference's, while they took turns
+    pairs: Mapping[str, tuple[tuple[float, float], ...]]  # the revision's and the reference's, side by side
 
 
 @dataclass(frozen=True)

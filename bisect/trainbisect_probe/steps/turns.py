@@ -13,7 +13,7 @@ from trainbisect_probe.ending import at_end
 from trainbisect_probe.ranks import is_first_rank, process_group
 from trainbisect_probe.raw_files import write_at_once
 from trainbisect_probe.steps import clock
-from trainbisect_probe.steps.waits import Waits
+from trainbisect_probe.steps.waits import Waits, Work
 
 
 class _Turns:
@@ -27,7 +27,9 @@ class _Turns:
         self._process: int | None = None
         self._device = ""
         self._steady: list[float] = []  # the seconds of each step after the warm-up, by the host's clock
-        self._longest = self._waited = self._resumed = 0.0
+        self._idle: list[float] = []  # those of them in which the process did not work
+        self._work: Work | None = None
+        self._longest = self._waited = self._resumed = self._worked = 0.0
         self.paused_seconds = 0.0
         at_end(self._tell)
 
@@ -37,16 +39,22 @@ class _Turns:
                 return
             self._process, self._device = os.getpid(), device
             self._waits.watch()
-        now, waited = time.monotonic(), self._waits.take()
+            self._work = None if process_group() else Work()  # ranks wait for each other, as the machine has it
+        now, waited, worked = time.monotonic(), self._waits.take(), self._seconds_worked()
         if self._steps:
             self._longest = max(self._longest, now - self._resumed)
         if is_steady:
             self._steady.append(now - self._resumed)
             self._waited += waited
+            self._idle.append(max(0.0, now - self._resumed - (worked - self._worked)))
         self._steps += 1
         if self._options and self._steps >= self._pause_at:
             self._pause(device)
-        self._resumed = time.monotonic()
+            now, worked = time.monotonic(), self._seconds_worked()
+        self._resumed, self._worked = now, worked
+
+    def _seconds_worked(self) -> float:
+        return self._work.seconds() if self._work else time.monotonic()
 
     def _pause(self, device: str) -> None:
         if device.startswith("cuda"):  # the clock has waited for any other device
@@ -72,6 +80,7 @@ class _Turns:
                 steady_seconds=sum(self._steady),
                 longest_seconds=self._longest,
                 waited_seconds=self._waited,
+                idle_seconds=sorted(self._idle or [0.0])[len(self._idle) // 2],
                 on_cpu=self._device == "cpu",
             )
 

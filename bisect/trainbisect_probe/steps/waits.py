@@ -1,17 +1,39 @@
-"""Adds up how long the training thread waits for other threads and processes, such as a loader's workers."""
+"""Tells how long the training thread waits, such as for a loader's workers."""
 
 from __future__ import annotations
 
+import os
+import posix
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from trainbisect_probe.wrapping import wrap
 
 
+class Work:
+    """The time in which the process computed, or its training thread was ready to. The rest is a wait, of any kind."""
+
+    def __init__(self) -> None:
+        """Call it in the training thread."""
+        self._figures: int | None = None
+        with suppress(OSError):
+            self._figures = posix.open("/proc/thread-self/schedstat", os.O_RDONLY)
+
+    def seconds(self) -> float:
+        """Since some start. Where the system does not tell, all the time counts."""
+        if self._figures is not None:
+            with suppress(OSError, ValueError, IndexError):  # the script may have closed it
+                return time.process_time() + int(os.pread(self._figures, 128, 0).split()[1]) / 1e9
+        return time.monotonic()
+
+
 class Waits:
+    """Those for other threads and processes, through the calls that loaders usually make."""
+
     def __init__(self) -> None:
         self._seconds = 0.0
         self._thread: int | None = None

@@ -53,5 +53,11 @@ def test_a_change_of_libraries_or_data_does_not_cancel_out(then):
     assert tonight(stored(0, 100, 0, **then)) == (5, 9)
 
 
-def test_the_raw_value_is_stored_where_no_pair_can_be_made():
-    assert tonight(stored(0, 100, 0), can_pair=False) == (5, None)
+def test_the_level_is_kept_where_no_pair_can_be_made():
+    assert tonight(stored(0, 100, 0), can_pair=False) == (pytest.approx(50), 0)
+
+
+def test_a_series_that_can_have_no_pairs_stays_raw(monkeypatch):
+    monkeypatch.setenv("TRAINBISECT_ALLOW_WRITE", "out")
+    assert tonight(stored(0, 100)) == (5, None)
+    assert tonight(stored(0, 100, 0)) == (pytest.approx(50), 0)

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from tests.command_line import FEW_RUNS, trainbisect
+from tests.command_line import trainbisect
 from tests.end_to_end.loops.environments import TORCH_ALONE, TORCH_ALONE_DAY, flags
 from tests.repos import Repo
 
+FEWEST_RUNS = ("--confidence", "0.6")
 # A step waits for most of its time, so a busy machine changes little. Each planted change doubles the time or more.
 TRAINING = """\
 import os, socket, time, torch
@@ -40,7 +41,16 @@ def gate(repo):
     def run(base, head, *options, command=("python", "train.py")):
         repo.commit("Base", base)
         repo.commit("Head", head)
-        options = ("--repo", repo, "--json", "--metric", "samples_per_second", *FEW_RUNS, *flags(TORCH_ALONE), *options)
+        options = (
+            "--repo",
+            repo,
+            "--json",
+            "--metric",
+            "samples_per_second",
+            *FEWEST_RUNS,
+            *flags(TORCH_ALONE),
+            *options,
+        )
         done = trainbisect("compare", "HEAD~1", "HEAD", *options, "--", *command, cwd=repo.path)
         assert done.returncode != 2, done.stderr
         return json.loads(done.stdout)

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.torch
 DECLARATION = """\
 [benchmarks.train]
 command = ["python", "train.py"]
+hold = []
 metrics.samples_per_second = {}
 """
 
@@ -24,7 +25,7 @@ def test_a_slower_host_stays_out_of_the_plot_and_in_the_raw_values(repo, tmp_pat
 
     reference = repo.commit("Start", {**training(steps=12), "trainbisect.toml": DECLARATION})
     first = night("1")
-    repo.filler(1)
+    repo.commit("Train for longer", training(steps=13))
     second = night("15")
     beside = second.conditions.beside
     assert (beside.reference, second.value) == (reference, pytest.approx(first.value, rel=0.3))

@@ -11,10 +11,9 @@ from trainbisect.base.errors import SetupError
 from trainbisect.executors.worker import Worker
 from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.experiment.selector import Side
-from trainbisect.experiment.turns import Pairing
+from trainbisect.experiment.turns import Pairing, PairPlan
 from trainbisect.runner.turns import CannotTakeTurns
 from trainbisect.store.asv.writer import StoredSpeeds, conditions_of
-from trainbisect.values.launch import TurnPlan
 from trainbisect.values.measurement import Machine, Measurement
 from trainbisect.values.results import BesideReference
 from trainbisect.values.revision import Revision
@@ -40,7 +39,7 @@ class References:
 
     experiment: Experiment
     experiment_at: Callable[[Revision], Experiment]  # with the dependencies of that revision's time
-    _chosen: dict[Machine, _Reference] = field(default_factory=dict)
+    _chosen: dict[Machine, _Reference | None] = field(default_factory=dict)
 
     def levelled(
         self,
@@ -50,19 +49,23 @@ class References:
         stored: Callable[[], Sequence[StoredSpeeds]],
         names: Sequence[str],
     ) -> tuple[Measurement, BesideReference | None]:
-        """The run with these speeds on the level of the stored ones, or as it is where no pair can be made."""
+        """The run with these speeds on the level of the stored ones, or as it is in a series that never had a pair."""
         experiment = self.experiment
-        if not (names and worker.takes_turns and experiment.turns.plan([alone], experiment.workload)):
+        if not (names and worker.takes_turns):
             return alone, None
         side, raw = experiment.selector.side(revision), {name: alone.metrics[name].value for name in names}
         if worker.machine not in self._chosen:
-            found = self._stored_reference(stored(), names, worker)
-            self._chosen.setdefault(worker.machine, found or _Reference(side, alone, raw))
-        reference, pairs = self._chosen[worker.machine], []
+            earlier, found = stored(), None
+            if experiment.turns.plan([alone], experiment.workload) or any(each.conditions.beside for each in earlier):
+                found = self._stored_reference(earlier, names, worker) or _Reference(side, alone, raw)
+            self._chosen.setdefault(worker.machine, found)
+        if (reference := self._chosen[worker.machine]) is None:
+            return alone, None
+        pairs = []
         if reference.side != side:
             plan = experiment.turns.plan([alone, reference.alone], experiment.workload)
-            if not (plan and (pairs := self._pairs(side, reference.side, plan, worker))):
-                return alone, None
+            pairs = self._pairs(side, reference.side, plan, worker) if plan else []
+            pairs = pairs or [self._in_a_row(raw, reference, worker)]
         speeds = {name: tuple(pair[name] for pair in pairs) for name in names if name in reference.levels}
         levelled = {
             name: alone.metrics[name].scaled_to(reference.levels[name] * math.exp(statistics.fmean(_logs(each) or [0])))
@@ -89,7 +92,7 @@ class References:
             self.experiment.observer.say("no stored revision runs as it did then, so the speeds begin on a new level")
         return None
 
-    def _pairs(self, own: Side, reference: Side, plan: TurnPlan, worker: Worker) -> list[_Speeds]:
+    def _pairs(self, own: Side, reference: Side, plan: PairPlan, worker: Worker) -> list[_Speeds]:
         pairs: list[_Speeds] = []
         deadline = time.monotonic() + _MOST_SECONDS
         while not (pairs and (_are_enough(pairs) or time.monotonic() > deadline)):
@@ -104,6 +107,12 @@ class References:
             assert partner is not None
             pairs.append({name: (a, b) if order > 0 else (b, a) for name, (a, b) in partner.speeds.items()})
         return pairs
+
+    def _in_a_row(self, raw: Mapping[str, float], reference: _Reference, worker: Worker) -> _Speeds:
+        """Less precise than a pair. But a raw value among the others would show all that the host has changed since."""
+        run = self.experiment.measure_in_turn(RunRequest(worker, reference.side.revision, reference.side.choice))
+        beside = run if run.paced == reference.alone.paced else reference.alone
+        return {name: (value, beside.metrics[name].value) for name, value in raw.items() if name in beside.paced}
 
 
 def _candidates(stored: Sequence[StoredSpeeds], name: str) -> Iterator[StoredSpeeds]:

@@ -81,8 +81,10 @@ def _caveat(record: ComparisonRecord) -> str:
         for each in record.comparisons
         if each.is_proved_worse and each.metric.tolerance is not None and is_speed(each.metric.name, each.metric.unit)
     ]
+    loose = {each.metric.name: each.ruled_out for each in record.comparisons if each.ruled_out}
     caveats = {
         listed(smaller): bool(smaller),
+        f"for {listed(loose)} only {percent(max(loose.values(), default=0))} was ruled out": bool(loose),
         f"a change in {listed(accepted)} was accepted": bool(accepted),
         f"both sides are one {record.base.noun}": record.base.id == record.head.id,
         "uncommitted edits were not compared": bool(record.uncommitted),
