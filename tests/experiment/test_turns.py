@@ -18,7 +18,7 @@ from trainbisect.values.metric import metric_from_name
 pytestmark = pytest.mark.usefixtures("no_writes")
 
 
-def on_a_noisy_machine(seed, speed_of, first_place=1.0, pairs_that_work=math.inf, **verdict):
+def on_a_noisy_machine(seed, speed_of, first_place=1.0, pairs_that_work=math.inf, journal=False, **verdict):
     chance, made = random.Random(seed), []
 
     def run(revision, launcher, pace=None):
@@ -31,7 +31,7 @@ def on_a_noisy_machine(seed, speed_of, first_place=1.0, pairs_that_work=math.inf
             raise CannotTakeTurns("the port is taken")
         return run(first, None, pace * first_place), run(second, None, pace)
 
-    return InProcess(run, SAMPLE_RATE, seed=str(seed), pair=pair, **verdict)
+    return InProcess(run, SAMPLE_RATE, seed=None if journal else str(seed), pair=pair, **verdict)
 
 
 def gate(tool, tolerance):
@@ -76,6 +76,19 @@ def test_a_gate_goes_on_in_a_row_and_says_so(pairs_that_work):
 def test_five_percent_are_found_among_200_commits(seed, culprit):
     tool = on_a_noisy_machine(seed, lambda at: 0.95 if at >= culprit else 1)
     assert culprits(tool.find(200)) == [culprit]
+
+
+@pytest.mark.parametrize("pairs_that_work", [math.inf, 6])
+def test_a_repeated_search_gets_its_pairs_and_their_obstacle_from_the_journal(pairs_that_work):
+    def speed_of(at):
+        return 0.75 if at >= 9 else 1
+
+    first = on_a_noisy_machine(0, speed_of, pairs_that_work=pairs_that_work, journal=True)
+    assert culprits(first.find(20)) == [9]
+    second = on_a_noisy_machine(1, speed_of, journal=True)
+    assert culprits(second.find(20)) == [9]
+    assert any(run.partner for run in first.measurements)
+    assert second.measurements == first.measurements
 
 
 speeds = st.floats(1e-3, 1e6)
