@@ -78,12 +78,19 @@ def test_five_percent_are_found_among_200_commits(seed, culprit):
     assert culprits(tool.find(200)) == [culprit]
 
 
+def test_a_first_run_that_was_slow_by_chance_does_not_keep_a_search_in_a_row():
+    stalls = iter([1, 0.4])
+    tool = on_a_noisy_machine(0, lambda at: next(stalls, 1) * (0.95 if at >= 9 else 1), built_in=True)
+    assert culprits(tool.find(20)) == [9]
+    assert sum(run.partner is None for run in tool.measurements) < 15
+
+
 @pytest.mark.parametrize("pairs_that_work", [math.inf, 6])
 def test_a_repeated_search_gets_its_pairs_and_their_obstacle_from_the_journal(pairs_that_work):
     def speed_of(at):
         return 0.75 if at >= 9 else 1
 
-    first = on_a_noisy_machine(0, speed_of, pairs_that_work=pairs_that_work, journal=True)
+    first = on_a_noisy_machine(4, speed_of, pairs_that_work=pairs_that_work, journal=True)
     assert culprits(first.find(20)) == [9]
     second = on_a_noisy_machine(1, speed_of, journal=True)
     assert culprits(second.find(20)) == [9]

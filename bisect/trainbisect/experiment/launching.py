@@ -33,7 +33,9 @@ class Launching:
         if not (is_paced and is_varying_cost(metric) and experiment.executor.lead.takes_turns):
             return None
         if not (self.insists_on_turns or any(run.partner for run in experiment.measurements)):
-            usual = [statistics.median(finite(run.value(name) for run in runs)) for runs in alone]
+            # Warm runs count too, so that a first run which was slow by chance does not decide.
+            of_ends = ([run for run in experiment.measurements if run.revision == end.id] for end in experiment.ends)
+            usual = [statistics.median(finite(run.value(name) for run in runs)) for runs in of_ends]
             if max(usual) >= _PLAIN_CHANGE * min(usual):
                 return None
         return experiment.turns.plan([runs[0] for runs in alone], experiment.workload)
