@@ -9,7 +9,10 @@ from tests.repos import Repo
 FEWEST_RUNS = ("--confidence", "0.6")
 # A step waits for most of its time, so a busy machine changes little. Each planted change doubles the time or more.
 TRAINING = """\
-import os, socket, time, torch
+import os, socket, sys, time, types, torch
+
+# An optimizer would import the compiler, which is half of the time of a run.
+torch._dynamo = sys.modules["torch._dynamo"] = types.SimpleNamespace(disable=lambda call, *_: call, graph_break=int)
 
 def collate(rows):
     {collate}

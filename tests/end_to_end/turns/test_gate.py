@@ -55,5 +55,6 @@ def test_a_port_that_only_one_run_can_have_is_blamed_on_neither(gate):
     with socket.create_server(("127.0.0.1", 0)) as free:
         server = f"server = socket.create_server({free.getsockname()})"
     report = gate(training(start=server), training(start=server, step="pass"), "--max-measurements", 4)
-    assert (report["pairs"], [each["failure"] for each in report["metrics"] if each["failure"]]) == (0, [])
+    assert (report["verdict"], report["pairs"]) == ("inconclusive", 0)
+    assert "Address" not in str(report["metrics"])
     assert "Address already in use" in " ".join(report["notes"])
