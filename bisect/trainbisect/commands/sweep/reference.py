@@ -19,7 +19,7 @@ from trainbisect.values.results import BesideReference
 from trainbisect.values.revision import Revision
 
 _PRECISION = 0.006  # the standard error of a point, so that ten of them lie within 3%
-_LEAST_PAIRS, _MOST_PAIRS = 3, 8
+_LEAST_PAIRS, _MOST_PAIRS = 3, 16
 _MOST_SECONDS = 120  # after which no further pair is begun. A long training gives a precise ratio in one
 _RECENT = 5  # results among which a reference is chosen, where they name none
 
