@@ -9,10 +9,7 @@ from tests.repos import Repo
 FEWEST_RUNS = ("--confidence", "0.6")
 # A step waits for most of its time, so a busy machine changes little. Each planted change doubles the time or more.
 TRAINING = """\
-import os, socket, sys, time, types, torch
-
-# An optimizer would import the compiler, which is half of the time of a run.
-torch._dynamo = sys.modules["torch._dynamo"] = types.SimpleNamespace(disable=lambda call, *_: call, graph_break=int)
+import os, socket, time, torch
 
 def collate(rows):
     {collate}
