@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.in_process import InProcess, culprits
+from trainbisect.base.errors import SetupError
 from trainbisect.experiment.levels import Levels
 from trainbisect.runner.turns import CannotTakeTurns
 from trainbisect.values.change import Outcome
 from trainbisect.values.measurement import SAMPLE_RATE, Measurement, Observation, Partner
-from trainbisect.values.metric import metric_from_name
+from trainbisect.values.metric import is_number, metric_from_name
 
 pytestmark = pytest.mark.usefixtures("no_writes")
 
@@ -70,6 +71,21 @@ def test_a_gate_goes_on_in_a_row_and_says_so(pairs_that_work):
     assert gate(tool, 0.1).outcome is Outcome.WORSE
     assert "the port is taken" in " ".join(tool.experiment.notes)
     assert not any(run.failure for run in tool.measurements)
+
+
+def test_the_ends_own_runs_count_once_no_pair_can_be_made():
+    result = gate(on_a_noisy_machine(0, lambda at: 1, pairs_that_work=0, max_measurements=3), 0.1)
+    assert (result.outcome, is_number(result.base), is_number(result.head)) == (Outcome.UNCLEAR, True, True)
+
+
+def test_a_partner_that_cannot_be_set_up_is_not_held_against_the_other_revision():
+    def missing(revision):
+        raise SetupError("its tree is gone", next_step="fetch it")
+
+    tool = on_a_noisy_machine(4, lambda at: 0.75 if at >= 9 else 1)
+    tool.experiment.executor.lead.partner_source = missing
+    assert culprits(tool.find(20)) == [9]
+    assert "its tree is gone" in " ".join(tool.experiment.notes)
 
 
 @pytest.mark.parametrize(("seed", "culprit"), [*enumerate([1, 77, 140, 200])])

@@ -8,6 +8,7 @@ from tests.search.benches import CRASH, NO_DEPENDENCY, NO_LOSS, Bench, flaky, le
 from trainbisect.search.comparison import compare
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome
+from trainbisect.values.measurement import TimingGroup
 from trainbisect.values.metric import Direction, Failure, FailureKind, Metric
 
 SPEED = Metric("samples_per_second", Direction.HIGHER_IS_BETTER, noisy=True, tolerance=0.1)
@@ -160,3 +161,26 @@ def test_a_metric_that_the_runs_do_not_give_is_unclear():
         lambda sides, _: [{LOSS.name: Reading(side, NO_EVAL_LOSS)} for side in sides], [LOSS], Settings()
     )
     assert (result.outcome, "no eval_loss" in result.reason) == (Outcome.UNCLEAR, True)
+
+
+def test_a_crash_is_not_forgotten_when_pairs_give_way_to_runs_in_a_row():
+    in_turns = [
+        Reading(side, 100.0 + run / 9, TimingGroup(partners=("a", "b")), run) for run in (1, 2) for side in (0, 1)
+    ]
+    earlier = [*in_turns, Reading(0, 100.5, TimingGroup(partners=("a", "b")), 3), Reading(1, CRASH)]
+    known = [[{SPEED.name: each} for each in earlier[at : at + 2]] for at in (0, 2, 4)]
+    bench = Bench(levels(100.0), 0.01)
+    (result,) = compare(
+        lambda sides, _: [{SPEED.name: bench(side)} for side in sides], [SPEED], Settings(max_measurements=12), known
+    )
+    assert result.outcome is Outcome.UNCLEAR
+    assert "runs of the head failed" in result.reason
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_loose_tolerance_passes_only_what_looks_unchanged(seed):
+    loose = replace(SPEED, tolerance=0.03, loose_tolerance=0.25)
+    same, slower = (alone(loose, 100.0, head, 0.08, seed) for head in (100.0, 82.0))
+    assert (same.outcome, same.ruled_out) == (Outcome.SAME, 0.25)
+    assert same.runs < alone(replace(SPEED, tolerance=0.03), 100.0, 100.0, 0.08, seed).runs
+    assert slower.outcome is Outcome.WORSE

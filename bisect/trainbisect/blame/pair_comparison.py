@@ -1,11 +1,11 @@
 """Runs the pure comparison of two revisions on an experiment's measurements."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from trainbisect.blame.readings import reading_of
 from trainbisect.experiment.experiment import Experiment, RunRequest
-from trainbisect.experiment.launching import Launching
+from trainbisect.experiment.launching import Launching, gives
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.turns import Pairing
 from trainbisect.search.comparison import Run, compare
@@ -17,6 +17,8 @@ from trainbisect.values.options import VerdictOptions
 from trainbisect.values.records.comparison import Comparison
 
 _RUNS_AHEAD = 8  # a gate does not know how many it will need, so no more than these are prepared
+
+_Counts = Callable[[Measurement, Metric], bool]
 
 
 class _HostLost(Exception):
@@ -55,9 +57,12 @@ def _judged(
     host, workers = experiment.executor.lead.id.host, experiment.executor.on_one_host(timed=True)
     launching = Launching(experiment, (), metrics, insists_on_turns=True)
 
-    def read(sides: Sequence[int], runs: Sequence[Measurement]) -> list[Run]:
+    def is_comparable(run: Measurement, metric: Metric) -> bool:
+        return bool(launching.comparable([run], metric))
+
+    def read(sides: Sequence[int], runs: Sequence[Measurement], counts: _Counts = is_comparable) -> list[Run]:
         return [
-            {each.name: reading_of(run, each, side) for each in metrics if launching.comparable([run], each)}
+            {each.name: reading_of(run, each, side) for each in metrics if counts(run, each)}
             for side, run in zip(sides, runs, strict=True)
         ]
 
@@ -79,4 +84,6 @@ def _judged(
 
     seed = f"{experiment.coin_seed} {len(experiment.measurements)}"
     settings = Settings(options.confidence, options.min_effect, experiment.budget.left, seed=seed)
-    return compare(measure, metrics, settings, [read((0, 1), runs) for runs in ready], len(workers))
+    # The first pair sets their speeds aside, which count again if the runs have to go on in a row.
+    known = [read((0, 1), runs, gives) for runs in ready]
+    return compare(measure, metrics, settings, known, len(workers))

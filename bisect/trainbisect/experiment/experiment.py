@@ -292,13 +292,13 @@ class Experiment:
     def _make_pair(self, worker: Worker, spec: RunSpec, pairing: Pairing) -> Measurement:
         """Both runs have one seed. An obstacle becomes a failure, so that the journal tells a resumed search of it."""
         revision, choice = pairing.partner.revision, pairing.partner.choice
-        source = self._source_in(revision, choice, worker.partner_source)
-        specs = spec, replace(spec, revision=revision, source=source, choice=choice)
         try:
+            source = self._source_in(revision, choice, worker.partner_source)
+            specs = spec, replace(spec, revision=revision, source=source, choice=choice)
             own, other = worker.measure_pair(specs, self.pool, pairing.plan.turns)
             return joined(own, other, pairing, self.workload)
-        except CannotTakeTurns as obstacle:
-            failure = Failure(FailureKind.CRASH, str(obstacle))
+        except (CannotTakeTurns, RevisionSetupError) as obstacle:  # the second may well be the partner's
+            failure = Failure(FailureKind.CRASH, obstacle.args[0])
             return Measurement(spec.revision.id, spec.choice.environment.key, {}, failure)
 
     def _spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:

@@ -21,6 +21,7 @@ from trainbisect.search.thresholds import (
     JITTER,
     LIKELY,
     TRIES_OF_AN_END,
+    WORTH_PURSUING,
 )
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
@@ -31,7 +32,6 @@ BASE, HEAD = 0, 1
 Run = Mapping[str, Reading]  # by metric
 
 _FAIR_LOOK = 20  # runs spent on a question that cannot change the gate's answer
-_WORTH_PURSUING = 0.5  # the chance that a metric with a loose tolerance exceeds its own, from which runs go on
 _NOT_MEASURED = Failure(FailureKind.NO_METRIC, "not measured")
 
 
@@ -91,6 +91,7 @@ class _Judge:
         self._settings = replace(settings, noisy=settings.noisy if metric.noisy is None else metric.noisy)
         self._shares = max(gated, GATE_BET_ODDS)
         self._table = Table(HEAD)
+        self._all: list[Reading] = []  # also those that the table leaves out
         self._models: dict[Likelihood, tuple[Belief, Bet]] = {}
         self._lost_bets = 0
         self._runs = 0  # a pair is one, though the first gives two readings
@@ -102,16 +103,22 @@ class _Judge:
     def add(self, reading: Reading) -> None:
         numbers = [each for each in self._table.readings if is_number(each.value)]
         if numbers and is_number(reading.value) and reading.is_in_turns != self._table.is_in_turns:
-            # The two kinds differ too much in noise for one model.
             self._lost_bets += any(each.randomised_between for each in numbers)
+            alike = [each for each in self._all if each.goes_with(reading.is_in_turns)]
             self._table, self._models, self._runs = Table(HEAD), {}, 0
+            self._keep(alike)
             self.outcome, self.is_done, self._value = Outcome.UNCLEAR, False, None
-        self._runs += 1
-        for each in reading.with_mirror_at(1 - reading.position):
-            self._table.add(each)
+        self._all.append(reading)
+        self._keep([reading])
         if self._table.at(BASE) and self._table.at(HEAD):
             self._reason, self._value, self._is_proved_worse, self._ruled_out = "", None, False, None
             self.outcome, self.is_done = self._judge()
+
+    def _keep(self, readings: Sequence[Reading]) -> None:
+        self._runs += len(readings)
+        for reading in readings:
+            for each in reading.with_mirror_at(1 - reading.position):
+                self._table.add(each)
 
     @property
     def may_be_broken(self) -> bool:
@@ -190,7 +197,7 @@ class _Judge:
         worse: Effects = tuple(moves[up][0] for up in moves if outcome_of_move(up, direction) is not Outcome.BETTER)
         if not self._rules_out(belief, bet, worse):
             loose = self.metric.loose_tolerance or 0.0
-            is_plain = loose > tolerance and belief.chance_of_change * belief.chance_of(worse) < _WORTH_PURSUING
+            is_plain = loose > tolerance and belief.chance_of_change * belief.chance_of(worse) < WORTH_PURSUING
             if not (is_plain and self._rules_out(belief, bet, tuple(math.copysign(loose, each) for each in worse))):
                 return Outcome.UNCLEAR, False
             self._ruled_out = loose

@@ -34,7 +34,7 @@ class Runs:
         self._least = Evidence.HINT
         self._hosts: set[str] = set()
         self._left_out: tuple[frozenset[str], bool] = frozenset(), False  # hosts, and whether crowded runs are
-        self._in_turns: bool | None = None  # as the latest number was taken. The two kinds differ too much in noise
+        self._in_turns: bool | None = None  # as the latest number was taken
         self._turns: Counter[tuple[Positions, WorkerId | None]] = Counter()
         self._said: set[str] = set()
         self._keep([reading for reading in known if 0 <= reading.position <= length])
@@ -140,7 +140,7 @@ class Runs:
             self._left_out, readings = (hosts, crowded), self._all.readings
             self.table = Table(self._all.length, (), self._prior)
         for reading in readings:
-            is_alike = reading.is_in_turns == self._in_turns or not is_number(reading.value)
+            is_alike = reading.goes_with(bool(self._in_turns))
             if is_alike and reading.group.worker.host not in hosts and not (crowded and reading.group.crowded):
                 self.table.add(reading)
 

@@ -23,6 +23,8 @@ MOST_RUNS_OF_A_GLANCE, MOST_RUNS_OF_A_PART = 8, 32
 GAP_IN_NOISE = 3.5
 # A gate runs on every pull request, so an alarm needs this many times the usual odds: from the model, and from the bet.
 GATE_MODEL_ODDS, GATE_BET_ODDS = 10, 4
+# A metric passes on its loose tolerance only while the chance that it exceeds its own is below this.
+WORTH_PURSUING = 0.5
 
 # What counts as a change
 

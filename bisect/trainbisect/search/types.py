@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from trainbisect.values.evidence import Evidence
 from trainbisect.values.measurement import Measurement, TimingGroup, WorkerId
-from trainbisect.values.metric import Value
+from trainbisect.values.metric import Value, is_number
 from trainbisect.values.options import VerdictOptions
 from trainbisect.values.progress import Progress
 from trainbisect.values.records.search import FailureCounts, Verdict
@@ -29,6 +29,10 @@ class Reading:
     @property
     def is_in_turns(self) -> bool:
         return bool(self.group.partners)
+
+    def goes_with(self, in_turns: bool) -> bool:
+        """Numbers from pairs and from runs in a row differ too much in noise for one model. Failures go with both."""
+        return self.is_in_turns == in_turns or not is_number(self.value)
 
     def with_mirror_at(self, position: int | None) -> list["Reading"]:
         """The first pair of two revisions tells the level of both. No coin chose the second reading."""

@@ -1,10 +1,16 @@
 """What a report says first: units, directions, errors, and what was not read."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from tests.command_line import FEW_RUNS, find, only_change, trainbisect
+from tests.in_process import commits
+from trainbisect.report.compare.wording import headline
+from trainbisect.values.change import Outcome
+from trainbisect.values.metric import metric_from_name
+from trainbisect.values.records.comparison import Comparison, ComparisonRecord
 
 BENCH = ("--", "python", "bench.py")
 
@@ -57,3 +63,18 @@ def test_a_crash_is_headed_by_its_error_and_an_exit_by_its_last_lines(toy, desk)
         assert "error: <b>no such key" in report
     assert "error: &lt;b&gt;no such key" in (desk / "found.html").read_text()
     assert only_change(find(*toy.range, *FEW_RUNS, *BENCH))["output"] == ["usage: fit", "error: <b>no such key"]
+
+
+@pytest.mark.parametrize(
+    ("name", "found", "caveat"),
+    [
+        ("samples_per_second", {}, ""),
+        ("samples_per_second", {"is_proved_worse": True}, ", but samples_per_second is 4.1% slower"),
+        ("train_runtime", {"ruled_out": 0.25}, ", but for train_runtime only 25% was ruled out"),
+    ],
+)
+def test_a_pass_says_what_it_let_through(name, found, caveat):
+    metric = replace(metric_from_name(name), tolerance=0.1)
+    comparison = Comparison(metric, 100.0, 95.9, -0.041, (-0.05, -0.03), Outcome.SAME, 12, **found)
+    record = ComparisonRecord("repo", "mlm", *commits(1), (comparison,), 0.99, 12, 0.0, None, (), "")
+    assert headline(record) == f"No regression{caveat}"

@@ -54,7 +54,7 @@ def test_two_ranks_take_turns_together(gate):
 def test_a_port_that_only_one_run_can_have_is_blamed_on_neither(gate):
     with socket.create_server(("127.0.0.1", 0)) as free:
         server = f"server = socket.create_server({free.getsockname()})"
-    report = gate(training(start=server), training(start=server, step="pass"), "--max-measurements", 4)
-    assert (report["verdict"], report["pairs"]) == ("inconclusive", 0)
+    report = gate(training(start=server), training(start=server, step="pass"), "--min-effect", "60%")
+    assert (report["verdict"], report["pairs"]) == ("no-regression", 0)
     assert "Address" not in str(report["metrics"])
     assert "Address already in use" in " ".join(report["notes"])

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import psutil
-
-from trainbisect.config.quota import core_quota
+from trainbisect.config.quota import core_quota, free_memory
 from trainbisect.runner.devices import visible_cores
 from trainbisect.runner.protection.scratch import scratch_folder
 from trainbisect.runner.warm.interpreter import Preload, WaitingInterpreter
@@ -30,7 +28,7 @@ class Spares:
         """Use the idle cores to have up to `count` of them."""
         cores = len(preload.like.cores) or min(len(visible_cores()), core_quota() or len(visible_cores()))
         idle = cores - busy_cores - sum(each.is_importing for each in self._waiting)
-        for _ in range(min(idle, count - len(self._waiting), psutil.virtual_memory().available // _FREE_BYTES)):
+        for _ in range(min(idle, count - len(self._waiting), int(free_memory()) // _FREE_BYTES)):
             ending = ExitStack()
             interpreter = WaitingInterpreter(preload, ending.enter_context(scratch_folder(self._cache)), forks=False)
             ending.callback(interpreter.close)
