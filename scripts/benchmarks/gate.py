@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from planting import real_commits, replay, slower_loops, slower_trainers
 from self_compare import neighbours
@@ -23,6 +24,16 @@ MACHINES = {"quiet": 0, "busy": 1}  # with the number of cores that are kept bus
 WORKLOADS = {"mlm": (slower_trainers, ["--bench", "mlm"]), "loop": (slower_loops, ["--", "python", "train.py"])}
 SLOWDOWNS = [0, 2, 3, 4, 6]  # in percent
 COMMITS, PLANTED = 200, 5
+MOST_SECONDS_WHEN_QUIET, MOST_PAIRS_BY_DEFAULT = 180, 12
+
+
+class Rounds(NamedTuple):
+    verdicts: Counter
+    median_pairs: float
+    most_seconds: float
+
+    def share(self, verdict: str) -> float:
+        return self.verdicts[verdict] / self.verdicts.total()
 
 
 def trainbisect(*arguments: object, cwd: Path) -> dict:
@@ -41,43 +52,45 @@ def project(workload: str, folder: Path) -> Path:
     return repo
 
 
-def gates(options: argparse.Namespace, workload: str, machine: str, percent: int, *flags: str) -> Counter:
+def gates(options: argparse.Namespace, workload: str, machine: str, percent: int, rounds: int, *flags: str) -> Rounds:
     repo = project(workload, options.folder)
     command = ("compare", "base", f"by{percent}", "--repo", repo, *flags, *WORKLOADS[workload][1])
     with neighbours(MACHINES[machine]):
-        reports = [trainbisect(*command, cwd=repo) for _ in range(options.rounds)]
+        reports = [trainbisect(*command, cwd=repo) for _ in range(rounds)]
     speeds = [each for report in reports for each in report["metrics"] if each["metric"] == "samples_per_second"]
     seconds, verdicts = [each["seconds"] for each in reports], Counter(each["verdict"] for each in reports)
+    pairs = statistics.median(each["pairs"] for each in reports)
     print(
         f"{workload:<5}{machine:<6}{percent}% slower  {' '.join(flags) or 'default':<16} {dict(verdicts)}  "
-        f"median {statistics.median(each['pairs'] for each in reports):g} pairs of "
+        f"median {pairs:g} pairs of "
         f"{statistics.median(each['measurements'] for each in reports):g} measurements, "
         f"{statistics.median(seconds):.0f} s (most {max(seconds):.0f} s), "
         f"change {statistics.median(each['change'] for each in speeds):+.1%}",
         flush=True,
     )
-    return verdicts
+    return Rounds(verdicts, pairs, max(seconds))
 
 
 def small(options: argparse.Namespace) -> Iterator[bool]:
     """--min-effect 3%: a slowdown of 6% fails, and no change passes."""
     for workload, machine in itertools.product(options.workloads, options.machines):
-        yield gates(options, workload, machine, 6, "--min-effect", "3%")["regression"] >= 0.9 * options.rounds
-        same = gates(options, workload, machine, 0, "--min-effect", "3%")
-        yield same["no-regression"] >= 0.9 * options.rounds and not same["regression"]
+        slow, same = (gates(options, workload, machine, by, options.rounds, "--min-effect", "3%") for by in (6, 0))
+        yield slow.share("regression") >= 0.9 and same.share("no-regression") >= 0.9 and not same.share("regression")
+        yield machine == "busy" or max(slow.most_seconds, same.most_seconds) < MOST_SECONDS_WHEN_QUIET
 
 
 def smallest(options: argparse.Namespace) -> Iterator[bool]:
     """--min-effect 1%: larger slowdowns are tried until one fails 9 times in 10."""
     for workload in options.workloads:
-        tried = (gates(options, workload, "quiet", each, "--min-effect", "1%") for each in SLOWDOWNS[1:])
-        yield any(verdicts["regression"] >= 0.9 * options.rounds for verdicts in tried)
+        tried = (gates(options, workload, "quiet", by, options.rounds, "--min-effect", "1%") for by in SLOWDOWNS[1:])
+        yield any(each.share("regression") >= 0.9 for each in tried)
 
 
 def default(options: argparse.Namespace) -> Iterator[bool]:
-    """No flag, and no change."""
+    """No flag and no change, for twice as many rounds."""
     for workload, machine in itertools.product(options.workloads, options.machines):
-        yield gates(options, workload, machine, 0)["no-regression"] >= 0.95 * options.rounds
+        same = gates(options, workload, machine, 0, 2 * options.rounds)
+        yield same.share("no-regression") >= 0.95 and same.median_pairs <= MOST_PAIRS_BY_DEFAULT
 
 
 def find(options: argparse.Namespace) -> Iterator[bool]:
