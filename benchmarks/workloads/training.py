@@ -8,10 +8,11 @@ from typing import Any, Callable, Mapping
 
 from transformers import TrainerCallback
 
+from trainbisect_probe.counts import names
 from trainbisect_probe.step_clock import StepClock
 from trainbisect_probe.training import FirstBackward, FirstStep
 
-from . import compat, counts, devices, ending
+from . import compat, devices, ending
 from .further_request import further_request
 from .protocol import Answer, Device, Precision, Request, Unavailable
 
@@ -21,6 +22,8 @@ _XLA_CPU_IN_FP32 = (
 )
 _XLA_CPU_EMULATES = "On xla-cpu half precision is emulated, so its speed says nothing about an accelerator's."
 _OF_THE_FIRST_STEP = ("loss_scale", "matmul_bits")
+_COUNTS = (*names.OF_A_STEP, names.GRAPH_BREAKS)
+_STEPS_TO_COUNT = 3  # the second is counted, and the last ends the training
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,20 +38,34 @@ def measure(request: Request, prepare: Callable[[Request], Training], always_cou
     """`prepare` makes a new model and Trainer each time, since counting would slow the timed steps."""
     if request.max_steps is not None and request.max_steps < 1:
         raise Unavailable(f"{request.max_steps} steps train nothing", next_step="give --max-steps 1 or more")
-    answer = Answer() if request.wants_only(*counts.NAMES) else _trained(request, prepare)
+    answer = Answer() if request.wants_only(*_COUNTS) else _trained(request, prepare)
     metrics, further = dict(answer.metrics), further_request()
-    short = dataclasses.replace(request, max_steps=counts.STEPS)
-    wanted = request.wants(*counts.OF_A_STEP) if always_counts else further.names(*counts.OF_A_STEP)
+    short = dataclasses.replace(request, max_steps=_STEPS_TO_COUNT)
+    wanted = request.wants(*names.OF_A_STEP) if always_counts else further.names(*names.OF_A_STEP)
     if wanted and not (request.device.is_xla or further.watched):
-        metrics.update(counts.of_a_step(request, prepare(short).trainer))
-    if further.names(counts.GRAPH_BREAKS) and not further.watched:
-        metrics[counts.GRAPH_BREAKS] = counts.graph_breaks(prepare(short).trainer)
+        metrics.update(_counts(short, prepare(short).trainer))
+    if further.names(names.GRAPH_BREAKS) and not further.watched:
+        metrics[names.GRAPH_BREAKS] = _graph_breaks(prepare(short).trainer)
     ending.finish(request.device)
     return dataclasses.replace(answer, metrics=metrics, facts={**devices.facts(request.device), **answer.facts})
 
 
+def _counts(request: Request, trainer: Any) -> dict[str, int]:
+    from trainbisect_probe.counts.step import counting  # which needs torch 2.1
+
+    with counting() as counts:
+        compat.train(request, trainer)
+    return counts
+
+
+def _graph_breaks(trainer: Any) -> int:
+    from trainbisect_probe.counts.compilation import graph_breaks
+
+    return graph_breaks(trainer.model.train(), **trainer._prepare_inputs(next(iter(trainer.get_train_dataloader()))))
+
+
 def _trained(request: Request, prepare: Callable[[Request], Training]) -> Answer:
-    first_step_only = request.wants_only(*_OF_THE_FIRST_STEP, *counts.NAMES)
+    first_step_only = request.wants_only(*_OF_THE_FIRST_STEP, *_COUNTS)
     training = prepare(dataclasses.replace(request, max_steps=1) if first_step_only else request)
     trainer, notes = training.trainer, list(training.notes)
     first_step = FirstStep(trainer, stop=first_step_only)

@@ -29,6 +29,8 @@ def labelled(all_series: Sequence[Series]) -> list[Series]:
         ]
         if len(others := environments[each.benchmark, each.machine, each.params]) > 1:
             parts.append(_environment(each.env_name, others))
+        if each.is_pretended:
+            parts.append("counted, not measured")
         if not each.is_current:
             parts.append(f"earlier version {(each.version or '')[:7]}")
         return " · ".join(parts)

@@ -17,6 +17,7 @@ from trainbisect.blame.rounding import rounded_comparisons
 from trainbisect.commands.default_repository import with_default_repository
 from trainbisect.commands.find import find
 from trainbisect.commands.gate.accepting import Acceptance
+from trainbisect.commands.gate.counts import moved_counts
 from trainbisect.commands.gate.metrics import broken_metric, chosen_metrics
 from trainbisect.commands.gate.untried import unproved_lapses, why_untried
 from trainbisect.commands.repeat import compare_command
@@ -87,12 +88,14 @@ def _judged(
     experiment, (base, head), options = opened.experiment, opened.revisions, request.options
     history, workload, budget, verdict = experiment.history, experiment.workload, experiment.budget, options.verdict
     pair, first_runs, note = _shared_environment(experiment, as_measured(experiment, base, head), ends)
+    is_default = not (metrics or verdict.metrics)
     metrics = metrics or chosen_metrics(experiment, ends, verdict)
     runs, acceptance = experiment.measurements, Acceptance(experiment, base, head, request.accept, metrics)
     found, rounding = rounded_comparisons(
         judge_pair(experiment, pair, acceptance.to_judge, verdict, first_runs, earlier), runs
     )
     comparisons = _with_doubts(experiment, pair, list(map(acceptance.applied, found)))
+    counts = moved_counts(experiment, pair, ends) if is_default else []
     uncommitted = history.uncommitted((base, head), files_read(experiment))
     untried = (*why_untried(experiment, pair, options, uncommitted, acceptance.files), *opened.untried)
     untried += tuple(unproved_lapses(experiment, pair, comparisons, acceptance.accepts_fewer_steps))
@@ -120,7 +123,7 @@ def _judged(
         workload=experiment.workload.description,
         base=base,
         head=head,
-        comparisons=comparisons,
+        comparisons=(*comparisons, *counts),
         confidence=verdict.confidence,
         measurements=experiment.recorder.count,
         seconds=0.0,

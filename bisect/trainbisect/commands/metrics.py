@@ -18,6 +18,7 @@ from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.opening import open_experiment, warn_if_unprotected
 from trainbisect.experiment.selector import Side
 from trainbisect.experiment.working_files import unused_edits
+from trainbisect.runner.counting import with_wanted_counts
 from trainbisect.runner.runner import Runner
 from trainbisect.values.budget import Budget
 from trainbisect.values.environment import Runtime
@@ -59,7 +60,10 @@ def list_metrics(name: str | None, options: Options, observer: Observer) -> Metr
 
 
 def _run_at(experiment: Experiment, revision: Revision, choice: EnvironmentChoice) -> Measurement:
-    return experiment.observe(Side(revision, choice), {})[0]
+    def run(workload: Workload) -> Measurement:
+        return experiment.observe(Side(revision, choice), {}, workload)[0]
+
+    return with_wanted_counts(run(experiment.workload), experiment.workload, run)
 
 
 def _run_as_it_is(workload: Workload, options: Options, observer: Observer) -> Measurement:
@@ -74,7 +78,8 @@ def _run_as_it_is(workload: Workload, options: Options, observer: Observer) -> M
     runtime = Runtime(own.python, own.environment, nothing, read_only=True, has_revision=False)
     here = Revision("here", datetime.now(timezone.utc), is_commit=False, title="this run")
     runner = Runner(cache_folder(), Path.cwd(), options.run.timeout, offline=options.run.offline)
-    run, _ = replace(runner, on_progress=observer.training).run(workload, here, runtime, {})
+    start = partial(replace(runner, on_progress=observer.training).run, revision=here, runtime=runtime, watchers={})
+    run = with_wanted_counts(start(workload)[0], workload, lambda counting: start(counting)[0])
     if run.failure is not None:
         raise _failed(run.failure)
     return run

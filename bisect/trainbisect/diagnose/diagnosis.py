@@ -12,6 +12,7 @@ from trainbisect.diagnose.explanation import explain_culprit
 from trainbisect.diagnose.hunks.narrowing import HunkNarrowing
 from trainbisect.experiment.pairs import Pair, as_confirmed
 from trainbisect.values.budget import INTERRUPTED
+from trainbisect.values.counts import COUNTS
 from trainbisect.values.metric import is_cost, is_number
 from trainbisect.values.options import FindRequest
 from trainbisect.values.records.explanation import Explanation
@@ -33,10 +34,9 @@ def diagnose(
 
     @cache  # several metrics may share a culprit
     def explained(culprit: Revision) -> Explanation | None:
-        numeric = (each for each in changes if each.culprit == culprit and all(map(is_number, each.values)))
-        return explain_culprit(
-            experiment, pair_of(culprit), any(is_cost(outcomes[each.metric].metric) for each in numeric)
-        )
+        names = [each.metric for each in changes if each.culprit == culprit and all(map(is_number, each.values))]
+        is_about_cost = any(is_cost(outcomes[name].metric) for name in names if name not in COUNTS)
+        return explain_culprit(experiment, pair_of(culprit), is_about_cost, tuple(filter(COUNTS.__contains__, names)))
 
     for at, culprit in enumerate(change.culprit for change in found.changes):
         if culprit and request.explain and not budget.interrupted:

@@ -19,6 +19,7 @@ from trainbisect.experiment.replay import Replay, context_of
 from trainbisect.experiment.selector import EnvironmentSelector, Side
 from trainbisect.experiment.turns import Pairing, Turns, joined
 from trainbisect.experiment.working_files import WorkingFiles, unused_edits
+from trainbisect.runner.counting import with_wanted_counts
 from trainbisect.runner.failures import lacked_resources
 from trainbisect.runner.turns import CannotTakeTurns
 from trainbisect.runner.warm.interpreter import CannotStartWarm
@@ -280,6 +281,9 @@ class Experiment:
             if self._seed == following:  # the cold run takes this seed, so that a resumed search leaves no other gaps
                 self._seed -= 1
             raise
+        measurement = with_wanted_counts(
+            measurement, spec.workload, lambda each: worker.measure(replace(spec, workload=each, warm=None), self.pool)
+        )
         if request.crowded and measurement.failure and lacked_resources(measurement.failure):
             raise Contention
         group = TimingGroup(self._call, worker.id, request.crowded, measurement.timing_group.launcher)

@@ -14,6 +14,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import redact
 from trainbisect.config.gpus import first_gpu
 from trainbisect.runner import probe, process
+from trainbisect.runner.counting import counting_launch, read_counts, without_blame
 from trainbisect.runner.device_use import with_device
 from trainbisect.runner.devices import DeviceShare
 from trainbisect.runner.failures import failure_of
@@ -87,8 +88,9 @@ class Runner:
             devices = {"devices": {"own_gpu": own_gpu, "has_gpu": first_gpu() is not None}}
             always = {**CREDENTIALS_WATCHER, **devices, **data_sharing(runtime, scratch)}
             launch = replace(launch, watchers={**always, **launch.watchers, **watchers})
+            launch, counting = counting_launch(launch, workload, scratch), workload.counting
             folder = workload.working_folder or self.folder
-            allowed = [] if hiding else [*launch.allow_write, *isolation.allowed_by_variable()]
+            allowed = [] if hiding or counting else [*launch.allow_write, *isolation.allowed_by_variable()]
             view = self._view(launch, folder, runtime, scratch, allowed, hiding)
             view, source = with_revision(view, runtime.source, scratch)
             variables = self._variables(launch, revision, runtime, view, scratch)
@@ -128,17 +130,17 @@ class Runner:
             read_failure = partial(failure_of, ended, source=runtime.source, timeout=self.timeout)
             if failure := failure_without_secrets(read_failure, tail[-(2**16) :], launch.argv):
                 failure = unless_the_gpus_fault(failure, tail, {entry["pid"] for entry in events.entries}, gpus)
+                failure = without_blame(failure) if counting else failure
                 blank = _with_steps_of_a_failure(blank, events, scratch)
                 return replace(blank, failure=self._logged(failure, revision, redact(tail, launch.argv))), events
-            measurement = running.read(blank, scratch, spec.output, events)
+            if counting:
+                measurement = running.unavailable(blank, scratch) or read_counts(blank, counting.gpu, events)
+            else:
+                measurement = _with_process(running.read(blank, scratch, output, events), running, ended, events, gpus)
             measurement = without_secrets(measurement, launch.argv, workload.wanted)
-            if measurement.failure is None:
-                measurement = with_device(measurement, events, gpus, workload.required_device)
             if measurement.failure is not None:
                 return measurement, events
-            notes = (*measurement.notes, *probe.prove(events, runtime, launch))
-            metrics = observed(_always_measured(ended, events)) | dict(measurement.metrics)
-            measurement = replace(measurement, metrics=metrics, notes=notes)
+            measurement = replace(measurement, notes=(*measurement.notes, *probe.prove(events, runtime, launch)))
             if warm:
                 return _what_a_warm_run_gives(measurement, workload, warm), events
             if self.warm_starts is not None:
@@ -217,6 +219,14 @@ def _what_a_warm_run_gives(run: Measurement, workload: Workload, start: WarmStar
         names = [name for name in names if name in workload.wanted]
         run = replace(run, notes=(f"Runs that only steered ended after {start.steps} steps. The others were whole.",))
     return replace(run, metrics={name: run.metrics[name] for name in names})
+
+
+def _with_process(
+    run: Measurement, workload: Workload, ended: process.ProcessExit, events: ProbeEvents, gpus: GpuWatch
+) -> Measurement:
+    """Adds where it computed, and what every process has."""
+    run = run if run.failure else with_device(run, events, gpus, workload.required_device)
+    return run if run.failure else replace(run, metrics=observed(_always_measured(ended, events)) | dict(run.metrics))
 
 
 def _always_measured(ended: process.ProcessExit, events: ProbeEvents) -> dict[str, float]:

@@ -36,11 +36,12 @@ _ANY_PARAM = Parameters(
 )
 _USUAL_PARAMS = (
     Text(
-        "cpu, cuda, xla-cpu or xla-gpu. For a command, cuda checks that it uses a GPU, and cpu lets a gate pass "
-        "without one.  [default: cpu]",
+        "cpu, cuda, xla-cpu or xla-gpu; or meta, to count what a step costs on a GPU with no GPU. For a command, cuda "
+        "checks that it uses a GPU, and cpu lets a gate pass without one.  [default: cpu]",
         "DEVICE",
         name="device",
     ),
+    Text("The GPU that --device meta pretends, such as a100, or none.  [default: h100]", "NAME", name="gpu"),
     Text("fp32, fp16 or bf16.  [default: the benchmark's first]", "PRECISION", name="precision"),
     Text("tiny or full.  [default: tiny]", "SIZE", name="size"),
     Text("The benchmark's model.", "NAME", name="model"),
@@ -49,6 +50,7 @@ _USUAL_PARAMS = (
 PARAMS_WITH_FLAGS = tuple(flag.name for flag in _USUAL_PARAMS)
 _SWEPT_PARAMS = (
     Text("Repeatable.  [default: all that are here]", "DEVICE", name="device", default=()),
+    Text("Repeatable, with --device meta.  [default: h100]", "NAME", name="gpu", default=()),
     Text("Repeatable.  [default: all]", "PRECISION", name="precision", default=()),
     Text("Repeatable.  [default: all, if it has any]", "NAME", name="model", default=()),
     replace(_ANY_PARAM, help="Repeatable.  [default: every value]"),

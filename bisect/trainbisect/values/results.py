@@ -13,6 +13,7 @@ from trainbisect.values.revision import Revision
 # and the measured one is resolved for each revision, so neither is named. With pins, a digest follows each.
 ENVIRONMENT_NAME = "trainbisect"
 PYTHON = "resolved"
+ON_META = "OnMeta"  # ends the class's name in the results of --device meta
 NO_UNIT = "unit"  # asv's word for none
 
 

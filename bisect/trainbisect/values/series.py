@@ -7,7 +7,7 @@ from typing import NamedTuple
 from trainbisect.values.change import ChangeKind, needs_caveat, size_of
 from trainbisect.values.metric import Failure, FailureKind, Metric, Value
 from trainbisect.values.records.search import Change, SearchRecord
-from trainbisect.values.results import ENVIRONMENT_NAME, BenchmarkGroup, Result
+from trainbisect.values.results import ENVIRONMENT_NAME, ON_META, BenchmarkGroup, Result
 from trainbisect.values.revision import Revision
 
 # Values are clipped to this, since beyond it differences and sums overflow.
@@ -58,7 +58,13 @@ class Series:
     @property
     def takes_bench(self) -> bool:
         """Whether --bench names it. Any other is of a project's own asv suite."""
-        return self.has_our_shape or (self.is_ours and self.group == BenchmarkGroup.name_for(self.bench))
+        return self.has_our_shape or (
+            self.is_ours and self.group.removesuffix(ON_META) == BenchmarkGroup.name_for(self.bench)
+        )
+
+    @property
+    def is_pretended(self) -> bool:
+        return self.group.endswith(ON_META)
 
     @property
     def has_caveat(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from trainbisect.values.counts import Counting
 from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Metric
@@ -51,6 +52,7 @@ class Workload(ABC):
     """What is measured. It must be immutable and picklable, since it is sent to the nodes of a cluster."""
 
     wanted: tuple[str, ...]  # the metrics that the user named or declared; empty for all of them
+    counting: Counting | None = None  # where its runs only count. They write to no real file, and `read` is not called
 
     @property
     @abstractmethod
@@ -75,6 +77,10 @@ class Workload(ABC):
 
         `output` holds all that it printed. What it wrote to /a/b is in `scratch`, as copy/a/b.
         """
+
+    def unavailable(self, blank: Measurement, scratch: Path) -> Measurement | None:
+        """The failed run, where the workload itself said that it cannot run here."""
+        return None
 
     @property
     def configuration(self) -> Configuration | None:
@@ -167,6 +173,10 @@ class Workload(ABC):
     def real_writes(self) -> Sequence[Path]:
         """Where the user lets its writes through."""
         return ()
+
+    def counted(self, by_line: bool = False) -> "Workload | None":
+        """The same workload as a run that only counts, if it can be one."""
+        return None
 
     def as_pilot(self) -> "Workload":
         """The same workload, ended as soon as its training proves to be long. It then gives only its pace."""

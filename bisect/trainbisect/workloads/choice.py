@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
+from trainbisect.values.counts import pretended
 from trainbisect.values.flags import WorkloadKind, flags_of
 from trainbisect.values.options import WorkloadOptions, param_words
 from trainbisect.values.workload import Workload
 from trainbisect.workloads.asv_suite.choice import HeadTree, asv_benchmark
 from trainbisect.workloads.benchmarks.benchmark import Benchmark
 from trainbisect.workloads.benchmarks.spec import load_spec
-from trainbisect.workloads.command.command import DEVICES_OF_A_COMMAND, Command
+from trainbisect.workloads.command.command import Command, is_for_the_tool
 from trainbisect.workloads.declared.choice import declaration_named, declarations_for, declared_benchmark
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.guards import paths_from
@@ -50,7 +51,9 @@ def _benchmark(name: str, options: WorkloadOptions, metrics: tuple[str, ...]) ->
 
 
 def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
-    params = {name: value for name, value in options.params.items() if (name, value) not in DEVICES_OF_A_COMMAND}
+    params = {name: value for name, value in options.params.items() if not is_for_the_tool(name, options.params)}
+    if "gpu" in params:
+        raise SetupError("--gpu names the GPU that --device meta pretends", next_step="add --device meta")
     for flag in (*param_words(params), *_unused_flags(options, WorkloadKind.COMMAND)):
         raise SetupError(
             f"{flag} belongs to --bench, and your command would not see it",
@@ -70,7 +73,7 @@ def _command(options: WorkloadOptions, metrics: tuple[str, ...]) -> Command:
         hold=paths_from(Path.cwd(), options.hold),
     )
     command.validate()
-    return command
+    return command.with_counting(pretended(options.params, metrics))
 
 
 def _unused_flags(options: WorkloadOptions, kind: WorkloadKind) -> list[str]:

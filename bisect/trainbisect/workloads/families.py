@@ -2,19 +2,23 @@
 
 import itertools
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from trainbisect.base.errors import SetupError
 from trainbisect.config.project.declarations import Declaration
+from trainbisect.values.counts import META, Counting
 from trainbisect.values.measurement import PEAK_MEMORY, WALL_SECONDS, Measurement
 from trainbisect.values.metric import Metric
 from trainbisect.values.options import WorkloadOptions
-from trainbisect.values.results import BenchmarkGroup
+from trainbisect.values.results import ON_META, BenchmarkGroup
 from trainbisect.values.workload import Configuration, Workload
 from trainbisect.workloads.benchmarks.series import HOST_MEMORY, benchmark_of, group_of, metrics_of
 from trainbisect.workloads.declared.benchmark import command_with
 from trainbisect.workloads.declared.choice import declaration_named, declared_benchmark
 from trainbisect.workloads.declared.versions import declared_version, fixed_files
+from trainbisect_probe.meta.gpus import DEFAULT_GPU
 
 
 class BenchmarkFamily(ABC):
@@ -39,9 +43,38 @@ class BenchmarkFamily(ABC):
         return set()
 
 
-def family_named(name: str, repo: str | None) -> BenchmarkFamily:
+def family_named(name: str, repo: str | None, params: Mapping[str, Sequence[str]] | None = None) -> BenchmarkFamily:
+    """`params` are the values that the user named."""
     declaration = declaration_named(name, repo)
-    return _Declared(declaration.name, declaration) if declaration else BuiltInFamily(name)
+    family = _Declared(declaration.name, declaration) if declaration else BuiltInFamily(name)
+    devices = set(params.get("device", ()) if params else ())
+    if not params or META not in devices or META in family.group().params.get("device", ()):
+        return family
+    if devices != {META}:
+        raise SetupError("--device meta has other metrics than a real device", next_step="a command of its own for it")
+    return _Pretended(family.name, family, tuple(params.get("gpu") or [DEFAULT_GPU]))
+
+
+@dataclass(frozen=True)
+class _Pretended(BenchmarkFamily):
+    """On `--device meta`. It is a class of its own in the results, so an estimate never joins a measured series."""
+
+    name: str
+    real: BenchmarkFamily
+    gpus: tuple[str, ...]
+
+    def group(self) -> BenchmarkGroup:
+        group = self.real.group()
+        return replace(group, name=group.name + ON_META, params={**group.params, "device": (META,), "gpu": self.gpus})
+
+    def workload(self, configuration: Configuration) -> Workload:
+        return self.real.workload(configuration)
+
+    def tracked(self, configuration: Configuration, run: Measurement | None = None) -> tuple[Metric, ...]:
+        return Counting(configuration.params["gpu"]).metrics
+
+    def fixed_files(self) -> set[Path]:
+        return self.real.fixed_files()
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,8 @@ class _Recording:
 
 
 class Optimizers:
-    def __init__(self, calls: Calls, listener: UpdateListener) -> None:
+    def __init__(self, calls: Calls, listener: UpdateListener, finds_scale: bool = True) -> None:
+        """To find a loss scale that the loop applies itself takes a few operators."""
         self.active = True
         self._calls = calls
         self._listener = listener
@@ -50,6 +51,8 @@ class Optimizers:
         self._loss: Any = None
         self._scale: Any = None
         self._own_scale = OwnScale()
+        if not finds_scale:
+            self._own_scale.stand_down()
         self._recording = _Recording()
         self._skipped = False
         self._parameter: Any = None  # of the update in progress

@@ -48,7 +48,7 @@ def sweep(request: SweepRequest, observer: Observer) -> SweepRecord:
     request = replace(request, options=replace(request.options, history=source))
     # The results tell what is measured already. No run is ever taken from the journal.
     options = replace(request.options, run=replace(request.options.run, fresh=True))
-    families = {each.name: each for each in (family_named(bench, repo) for bench in request.benches)}
+    families = {each.name: each for each in (family_named(bench, repo, request.params) for bench in request.benches)}
     chosen = configurations(families, request.params)
     workloads = _runnable(chosen, families, request)
 

@@ -14,6 +14,7 @@ from trainbisect.report.wording import (
 )
 from trainbisect.values.budget import INTERRUPTED
 from trainbisect.values.change import Outcome
+from trainbisect.values.counts import COUNTS
 from trainbisect.values.measurement import ALWAYS_MEASURED
 from trainbisect.values.metric import Failure, FailureKind, is_speed
 from trainbisect.values.records.comparison import Comparison, ComparisonRecord, GateVerdict, is_open, is_regression
@@ -82,7 +83,9 @@ def _caveat(record: ComparisonRecord) -> str:
         if each.is_proved_worse and each.metric.tolerance is not None and is_speed(each.metric.name, each.metric.unit)
     ]
     loose = {each.metric.name: each.ruled_out for each in record.comparisons if each.ruled_out}
+    risen = [each.metric.name for each in record.comparisons if _is_a_risen_count(each)]
     caveats = {
+        f"{listed(risen, most=3)} rose": bool(risen),
         listed(smaller): bool(smaller),
         f"for {listed(loose)} only {percent(max(loose.values(), default=0))} was ruled out": bool(loose),
         f"a change in {listed(accepted)} was accepted": bool(accepted),
@@ -93,6 +96,14 @@ def _caveat(record: ComparisonRecord) -> str:
     }
     said = " and ".join(text for text, holds in caveats.items() if holds)
     return said and f", but {said}"
+
+
+def _is_a_risen_count(comparison: Comparison) -> bool:
+    """By more than a gate would allow, if it were asked to judge it."""
+    declared = COUNTS.get(comparison.metric.name)
+    if declared is None or comparison.metric.tolerance is not None or comparison.outcome is not Outcome.WORSE:
+        return False
+    return comparison.change is None or comparison.change > (declared.tolerance or 0)
 
 
 def facts(record: ComparisonRecord) -> list[tuple[str, str]]:

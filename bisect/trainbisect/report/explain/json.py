@@ -5,7 +5,7 @@ from typing import Any
 
 from trainbisect.base.codec import encode
 from trainbisect.values.records.explanation import Explanation, Operator
-from trainbisect.values.records.profile import Allocation, Hotspot
+from trainbisect.values.records.profile import Allocation, CountedLine, Hotspot
 
 SCHEMA = 1
 
@@ -35,6 +35,7 @@ class ExplanationFields:
     allocations: list[Allocation]
     not_watched: list[str]
     interrupted: bool
+    counts: list[CountedLine]
 
 
 def explanation_fields(explanation: Explanation) -> ExplanationFields:
@@ -52,6 +53,7 @@ def explanation_fields(explanation: Explanation) -> ExplanationFields:
         allocations=list(explanation.allocations),
         not_watched=list(explanation.not_watched),
         interrupted=explanation.interrupted,
+        counts=list(explanation.counts),
     )
 
 

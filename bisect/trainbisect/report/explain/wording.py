@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from trainbisect.base.formatting import number_text, percent, quantities_text
+from trainbisect.report.values import pair_with_unit
+from trainbisect.values.counts import COUNTS
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation, Operator
-from trainbisect.values.records.profile import Allocation, CodePlace, Hotspot
+from trainbisect.values.records.profile import Allocation, CodePlace, CountedLine, Hotspot
 
 NO_DIFFERENCE = "No difference was seen."
 _MOST_IN_BRIEF = 3
+
+_Place = Hotspot | Allocation | CountedLine
 
 
 def difference_text(difference: Difference) -> str:
@@ -23,6 +27,7 @@ def explanation_lines(explanation: Explanation) -> list[str]:
         explanation,
         hotspots=explanation.hotspots[:_MOST_IN_BRIEF],
         allocations=explanation.allocations[:_MOST_IN_BRIEF],
+        counts=explanation.counts[:_MOST_IN_BRIEF],
     )
     found = [f"{headline(each)}: {'; '.join(details(each))}." for each in places(first)]
     return [*found, *difference_lines(explanation, if_empty="No cause was seen."), *explanation.notes]
@@ -37,22 +42,27 @@ def difference_lines(explanation: Explanation, if_empty: str = NO_DIFFERENCE) ->
     return [*found, *(f"Bad input: {text}." for text in explanation.bad_inputs)]
 
 
-def places(explanation: Explanation) -> list[Hotspot | Allocation]:
-    return [*explanation.hotspots, *explanation.allocations]
+def places(explanation: Explanation) -> list[_Place]:
+    return [*explanation.hotspots, *explanation.allocations, *explanation.counts]
 
 
-def headline(place: Hotspot | Allocation) -> str:
+def headline(place: _Place) -> str:
     function = "top-level code" if place.function == "<module>" else place.function
     where = f"{function} ({place.path}:{place.line})" if place.function else place.operator
+    if isinstance(place, CountedLine):
+        return f"{place.metric} {'rose' if place.bad > place.good else 'fell'}" + (f" in {where}" if where else "")
     if isinstance(place, Hotspot):
         return f"{'Slower' if place.bad_ms > place.good_ms else 'Faster'} in {where}"
     memory = "GPU memory" if place.device == "gpu" else "memory"
     return f"{'More' if place.bad_bytes > place.good_bytes else 'Less'} {memory} in {where}"
 
 
-def details(place: Hotspot | Allocation) -> Iterator[str]:
+def details(place: _Place) -> Iterator[str]:
     share = f"{percent(place.share)} of the change"
-    if isinstance(place, Allocation):
+    if isinstance(place, CountedLine):
+        values = " → ".join(pair_with_unit(place.good, place.bad, COUNTS[place.metric].unit))
+        yield f"{values} in all" + (f", and this function made {share}" if place.function else "")
+    elif isinstance(place, Allocation):
         yield f"{' → '.join(quantities_text('bytes', place.good_bytes, place.bad_bytes))} at the peak, {share}"
     else:
         yield f"{milliseconds(place.good_ms, place.bad_ms)} in a {place.per}, {share}"

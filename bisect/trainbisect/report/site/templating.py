@@ -15,6 +15,7 @@ from trainbisect.report.site.changed_words import marked_lines
 from trainbisect.report.site.flame import flame_boxes
 from trainbisect.report.values import quantity
 from trainbisect.values.change import needs_caveat, published_kind
+from trainbisect.values.counts import NOT_MEASURED
 from trainbisect.values.events import Event, ResultsAnalysis
 from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.series import Series, SeriesChange
@@ -64,6 +65,7 @@ def _templates() -> jinja2.Environment:
         {function.__name__: function for function in (*addresses, *wording, marked_lines, flame_boxes)}
     )
     templates.globals.update(text=text, explaining=explaining, caveat=XLA_CPU_CAVEAT, version=__version__)
+    templates.globals.update(not_measured=NOT_MEASURED)
     return templates
 
 

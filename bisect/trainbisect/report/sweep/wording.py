@@ -6,6 +6,7 @@ from trainbisect.base.formatting import counted, listed
 from trainbisect.report.find.wording import conclusion
 from trainbisect.report.values import pair_with_unit
 from trainbisect.values.change import ChangeKind
+from trainbisect.values.counts import META, NOT_MEASURED
 from trainbisect.values.metric import Failure
 from trainbisect.values.records.search import SearchRecord, Verdict
 from trainbisect.values.records.sweep import StoredStep, SweepRecord, TaskStatus, UnsearchedStep
@@ -54,7 +55,8 @@ def notes(record: SweepRecord) -> list[str]:
             f"These commits edit {listed(names, most=3)}, but every run used the working tree's copy, so no step can "
             f"show that edit. To run each commit's own, give the benchmark a `hold` that leaves it out, as hold = []."
         )
-    return [*edits, *record.notes]
+    is_pretended = any(task.configuration.params.get("device") == META for task in record.tasks)
+    return [*edits, *record.notes, *([f"These are {NOT_MEASURED}."] if is_pretended else [])]
 
 
 def measured(record: SweepRecord) -> list[tuple[str, list[str]]]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from trainbisect.values.records.profile import Allocation, FlameNode, Hotspot
+from trainbisect.values.records.profile import Allocation, CountedLine, FlameNode, Hotspot
 from trainbisect.values.revision import Revision
 
 
@@ -67,7 +67,8 @@ class Explanation:
     flame_graphs: tuple[FlameNode, ...] = ()  # the name of each root says what it shows
     not_watched: tuple[str, ...] = ()
     interrupted: bool = False  # before its profiles were done
+    counts: tuple[CountedLine, ...] = ()
 
     @property
     def is_empty(self) -> bool:
-        return not (self.differences or self.hotspots or self.allocations)
+        return not (self.differences or self.hotspots or self.allocations or self.counts)

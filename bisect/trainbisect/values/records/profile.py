@@ -41,6 +41,13 @@ class Allocation(CodePlace):
     device: str = "host"  # or "gpu"
 
 
+@dataclass(frozen=True, kw_only=True)
+class CountedLine(CodePlace):
+    metric: str
+    good: float  # of the whole step
+    bad: float
+
+
 @dataclass(frozen=True)
 class FlameNode:
     """A function, or an operator or a kernel, with all that it called."""

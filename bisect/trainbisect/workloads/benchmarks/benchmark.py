@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from trainbisect.base.atomic import build_folder_once
 from trainbisect.base.digest import digest
@@ -15,6 +16,7 @@ from trainbisect.base.spelling import nearest_name
 from trainbisect.config.installed import WORKLOADS
 from trainbisect.config.machine import this_machine
 from trainbisect.values.change import needs_caveat
+from trainbisect.values.counts import META, Counting, pretended
 from trainbisect.values.environment import GPU_DEVICES, XLA_DEVICES, EnvironmentSpec, Runtime
 from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement, Observation
 from trainbisect.values.metric import Failure, FailureKind, Metric, is_speed, metric_from_name
@@ -24,6 +26,7 @@ from trainbisect.values.workload import Configuration, Launch, Workload
 from trainbisect.workloads.benchmarks.spec import BenchmarkSpec, Variant, allows
 from trainbisect.workloads.benchmarks.subject import OWN_COMMAND, refuse_project_built_on_it
 from trainbisect.workloads.benchmarks.versions import version_of
+from trainbisect_probe.meta.gpus import NO_GPU
 
 _SCHEMA = 1
 _STEADY_RATES = ("samples_per_second", "tokens_per_second")
@@ -37,14 +40,29 @@ class Benchmark(Workload):
     max_steps: int | None = None
     wanted: tuple[str, ...] = ()  # the metrics to compute; all of them if empty
     explaining: tuple[str, ...] | None = None  # in a run that the probe watches: the metrics that were named
+    counts_by_line: bool | None = None  # None, unless it only counts on a real device
 
     @cached_property
     def params(self) -> dict[str, str]:
-        return {name: values[0] for name, values in self.spec.choices.items() if values} | dict(self.given)
+        usual = {name: values[0] for name, values in self.spec.choices.items() if values}
+        return usual | dict(self.given) | (self.counting.params if self.counting else {})
+
+    @cached_property
+    def counting(self) -> Counting | None:  # type: ignore[override]
+        counting = None if META in self.spec.devices else pretended(self.given, self.wanted)
+        by_line = self.counts_by_line
+        return counting if by_line is None else replace(counting or Counting(), by_line=by_line)
+
+    @property
+    def _is_pretended(self) -> bool:
+        return bool(self.counting and self.counting.gpu)
 
     @property
     def device(self) -> str:
-        return self.params["device"]
+        """That its code is to use."""
+        if not self._is_pretended:
+            return self.params["device"]
+        return "cpu" if self.params["gpu"] == NO_GPU else "cuda"
 
     @property
     def configuration(self) -> Configuration:
@@ -56,7 +74,7 @@ class Benchmark(Workload):
         if shown.get("runtime") in self.spec.runtimes[:1]:
             del shown["runtime"]
         own = (f"{name}={shown[name]}" for name in self.spec.parameters)
-        words = map(shown.get, ("model", "runtime", "device", "precision", "size"))
+        words = map(shown.get, ("model", "runtime", "device", *["gpu"] * self._is_pretended, "precision", "size"))
         return ", ".join([self.spec.name, *filter(None, words), *own])
 
     @property
@@ -66,6 +84,8 @@ class Benchmark(Workload):
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
+        if self.counting:
+            return self.counting.metrics
         metrics = self.spec.metrics_for(self.device, self.params["precision"], self.wanted)
         return tuple(replace(each, tolerance=None) if needs_caveat(each, self.params) else each for each in metrics)
 
@@ -82,7 +102,7 @@ class Benchmark(Workload):
 
     @property
     def uses_gpu(self) -> bool:
-        return self.device in GPU_DEVICES
+        return self.device in GPU_DEVICES and not self._is_pretended
 
     @property
     def ignores_start_up(self) -> bool:
@@ -107,12 +127,26 @@ class Benchmark(Workload):
         return None
 
     def validate(self) -> None:
+        self._refuse_unknown_params()
+        if self.missing_device:
+            others = [*(each for each in self.spec.devices if each not in GPU_DEVICES), META]
+            raise SetupError(self.missing_device, next_step=f"--device {' or '.join(others)}, or check the driver")
+        offered = self.spec.metrics_for(self.device, self.params["precision"], named=self.spec.metrics)
+        known = [*(metric.name for metric in offered), *ALWAYS_MEASURED]
+        for metric in () if self.counting else self.wanted:
+            if metric not in known:
+                raise self._unknown(metric, known)
+
+    def _refuse_unknown_params(self) -> None:
         name = self.spec.name
-        for flag, given in {**self.given, "data": self.data, "max_steps": self.max_steps}.items():
+        params = {**self.given, "device": self.device}
+        if self._is_pretended:
+            params.pop("gpu", None)
+        for flag, given in {**params, "data": self.data, "max_steps": self.max_steps}.items():
             allowed = self.spec.choices.get(flag)
             if given is None or flag in self.spec.options:
                 continue
-            if allowed is None and flag in self.given:
+            if allowed is None and flag in params:
                 known = [each for each, values in self.spec.choices.items() if values]
                 raise SetupError(f"{name} has no parameter {flag!r}", next_step=f"one of {', '.join(known)}")
             if not allowed:
@@ -121,19 +155,15 @@ class Benchmark(Workload):
                 spelled = f"--param {flag}" if flag in self.spec.parameters else f"--{flag}"
                 advice = f"{spelled} with one of {', '.join(allowed)}"
                 raise SetupError(f"{name} has no {flag} {given!r}", next_step=advice)
-        if self.missing_device:
-            raise SetupError(self.missing_device, next_step="--device cpu or xla-cpu, or check the driver")
-        offered = self.spec.metrics_for(self.device, self.params["precision"], named=self.spec.metrics)
-        known = [*(metric.name for metric in offered), *ALWAYS_MEASURED]
-        for metric in self.wanted:
-            if metric not in known:
-                raise self._unknown(metric, known)
 
     def metric(self, name: str, unit: str = "") -> Metric:
         return next((metric for metric in self.metrics if metric.name == name), metric_from_name(name, unit))
 
     def in_full(self) -> "Benchmark":
         return replace(self, wanted=(), explaining=self.wanted)
+
+    def counted(self, by_line: bool = False) -> "Benchmark | None":
+        return None if self.device in XLA_DEVICES else replace(self, counts_by_line=by_line)
 
     def cut_short(self, steps: int) -> "Benchmark":
         return replace(self, max_steps=steps) if "max_steps" in self.spec.options else self
@@ -163,7 +193,7 @@ class Benchmark(Workload):
                 done = runtime.python.parent.parent / "builds" / digest(variant.build)
                 build_folder_once(done, partial(_build, runtime.python, variant.build))
         options = {"model": self.params.get("model"), "max_steps": self.max_steps, "runtime": self.given.get("runtime")}
-        whole_run = not self.wanted or set(self.wanted) & set(ALWAYS_MEASURED)
+        whole_run = self.counting or not self.wanted or set(self.wanted) & set(ALWAYS_MEASURED)
         request = {
             "schema": _SCHEMA,
             "benchmark": self.spec.name,
@@ -173,7 +203,8 @@ class Benchmark(Workload):
             "options": {**options, "data": self.data and str(self.data)},
             "metrics": None if whole_run else self.wanted,
             "named": self.explaining or self.wanted,
-            "watched": self.explaining is not None,
+            "watched": self.explaining is not None or self.counting is not None,
+            "pretended": self._is_pretended,
             "parameters": {name: self.params[name] for name in ("size", *self.spec.parameters)},
             "tmp": str(scratch / "tmp"),
             "answer": str(scratch / "answer.json"),
@@ -184,14 +215,16 @@ class Benchmark(Workload):
         watchers, called = {"steps.progress": {"progress": scratch / PROGRESS_FILE}}, f"the benchmark {self.spec.name}"
         return Launch(argv, named_paths=named, watchers=watchers, called=called, if_unused=OWN_COMMAND)
 
+    def unavailable(self, blank: Measurement, scratch: Path) -> Measurement | None:
+        reason = _answer_in(scratch).get("unavailable")
+        # The answer's format, in protocol.py, has one field for both: "CAUSE; NEXT STEP".
+        return replace(blank, failure=Failure.unavailable(*reason.rsplit("; ", 1))) if reason else None
+
     def read(self, blank: Measurement, scratch: Path, output: Path, events: ProbeEvents) -> Measurement:
-        try:
-            answer = json.loads((scratch / "answer.json").read_text(encoding="utf-8"))
-        except (OSError, ValueError):
+        if not (answer := _answer_in(scratch)):
             return replace(blank, failure=Failure(FailureKind.CRASH, "it ended before the benchmark was done"))
-        if answer["unavailable"]:
-            # The answer's format, in protocol.py, has one field for both: "CAUSE; NEXT STEP".
-            return replace(blank, failure=Failure.unavailable(*answer["unavailable"].rsplit("; ", 1)))
+        if refused := self.unavailable(blank, scratch):
+            return refused
         meaningful = {metric.name for metric in self.metrics}
         metrics = {
             name: Observation(float(value), samples=tuple(map(float, answer["samples"].get(name, ()))))
@@ -218,6 +251,13 @@ class Benchmark(Workload):
             f"it has: {', '.join(known)}",
             next_step=f"--metric {nearest_name(name, known)}",
         )
+
+
+def _answer_in(scratch: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((scratch / "answer.json").read_text(encoding="utf-8")))
+    except (OSError, ValueError):
+        return {}
 
 
 def _build(python: Path, arguments: tuple[str, ...], folder: Path) -> None:

@@ -7,10 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 from trainbisect.base.digest import digest
 from trainbisect.base.errors import SetupError
 from trainbisect.base.redaction import command_text
+from trainbisect.values.counts import COUNTS, META, Counting
 from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import SEED, STEPS_TRAINED, WALL_SECONDS, Measurement
 from trainbisect.values.metric import Direction, Failure, Metric, is_cost, metric_from_name
@@ -36,7 +38,7 @@ from trainbisect.workloads.explicit.pattern import compiled, matching_rows
 from trainbisect.workloads.explicit.rows import FileRow
 from trainbisect.workloads.guards import guard_variables, guard_watchers, paths_from
 
-DEVICES_OF_A_COMMAND = (("device", "cuda"), ("device", "cpu"))  # these say what is expected, and are not passed on
+_Command = TypeVar("_Command", bound="Command")
 _DEEPEST_SHELL_SCRIPT = 3
 # PYTHONPATH is replaced, by something that names neither its old value nor the revision.
 _HIDES_REVISION = re.compile(r"\bPYTHONPATH=(?!\S*(?:PYTHONPATH|TRAINBISECT_SOURCE))")
@@ -58,6 +60,7 @@ class Command(Workload):
     hold: tuple[Path, ...] = ()
     cut_after: int | None = None  # steps: the tool's own limit, after which nothing else of the command is run
     is_pilot: bool = False
+    counting: Counting | None = None
 
     @property
     def description(self) -> str:
@@ -69,6 +72,8 @@ class Command(Workload):
         options = (self.stop_after_steps, self.allow_output_dir, self.allow_trackers, on_request(self.wanted))
         explicit = [(self.patterns, self.metrics_file and self.metrics_file.path)]
         further = [*explicit * bool(self.patterns or self.metrics_file), *["cuda"] * self.needs_gpu]
+        if counts := sorted(filter(self._is_a_count, self.wanted)) or self.counting:
+            further.append(repr((self.counting, counts)))
         return digest(
             self.argv, self.folder, options, *further, *self.allow_write, *[self._held_state] * bool(self.hold)
         )
@@ -93,8 +98,12 @@ class Command(Workload):
         return "cuda" if self.needs_gpu else None
 
     @property
+    def uses_gpu(self) -> bool | None:
+        return False if self.counting and self.counting.gpu else None
+
+    @property
     def is_seeded(self) -> bool:
-        return any("{seed}" in argument for argument in self.argv)
+        return not self.counting and any("{seed}" in argument for argument in self.argv)
 
     @property
     def environment(self) -> EnvironmentSpec:
@@ -103,11 +112,31 @@ class Command(Workload):
         return EnvironmentSpec(python=program if re.fullmatch(r"[^{]*/python[\d.]*", program) else None)
 
     def with_seed(self, seed: int) -> "Command":
-        return replace(self, seed=seed)
+        return self if self.counting else replace(self, seed=seed)  # counts compare only on the same batches
 
     @property
     def may_be_shortened(self) -> bool:
-        return not self.stop_after_steps
+        return not (self.stop_after_steps or self.counting)
+
+    def counted(self: _Command, by_line: bool = False) -> _Command:
+        counting = replace(self.counting or Counting(), by_line=by_line)
+        return replace(self, counting=counting, seed=0, allow_trackers=False)
+
+    def with_counting(self: _Command, pretended: Counting | None) -> _Command:
+        """On a real device too, its runs only count if nothing else is wanted."""
+        if pretended or (self.wanted and all(map(self._is_a_count, self.wanted))):
+            return replace(self, counting=pretended).counted()
+        return self
+
+    def _is_a_count(self, name: str) -> bool:
+        """A script that has the name of a count in its text may print a value of its own for it."""
+        return name in COUNTS and (self.counting is not None or name not in self._words)
+
+    @cached_property
+    def _words(self) -> set[str]:
+        scripts = (path for path in self._files_named_deeply(self.argv) if path.suffix in (".py", ".sh"))
+        texts = [*self.argv, *self.patterns, *(path.read_text(errors="replace") for path in scripts)]
+        return {word for text in texts for word in re.findall(r"\w+", text)}
 
     def as_pilot(self) -> "Command":
         return replace(self, is_pilot=True)
@@ -145,6 +174,8 @@ class Command(Workload):
             )
 
     def metric(self, name: str, unit: str = "") -> Metric:
+        if self._is_a_count(name) and (self.counting or name in self.wanted):
+            return COUNTS[name]
         metric = replace(metric_from_name(base_name(name), unit), name=name)
         if name == STEPS_TRAINED:
             metric = replace(metric, direction=Direction.HIGHER_IS_BETTER, direction_reason="")
@@ -204,6 +235,8 @@ class Command(Workload):
         return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
 
     def real_writes(self) -> tuple[Path, ...]:
+        if self.counting:
+            return ()
         # A folder that the script chooses itself is most likely in the one that it runs in.
         outputs = (output_folders(self.argv, self.folder) or ["."]) if self.allow_output_dir else []
         stores = tracker_stores() if self.allow_trackers else []
@@ -246,6 +279,12 @@ class Command(Workload):
                 "progress": scratch / PROGRESS_FILE,
             },
         }
+
+
+def is_for_the_tool(name: str, params: Mapping[str, str]) -> bool:
+    """Whether that parameter says where a command is to run, and so is not passed on to it."""
+    devices = {"device": ("cuda", "cpu", META), "gpu": (META,)}
+    return params.get("device") in devices.get(name, ())
 
 
 def _mentions_tree(text: str) -> bool:

@@ -33,7 +33,7 @@ class DeclaredBenchmark(Command):
 
     @property
     def configuration(self) -> Configuration:
-        return Configuration(self.declaration.name, self.params)
+        return Configuration(self.declaration.name, {**self.params, **(self.counting.params if self.counting else {})})
 
     @property
     def description(self) -> str:
@@ -41,7 +41,8 @@ class DeclaredBenchmark(Command):
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        return tuple(map(self.metric, self.declaration.metrics))
+        is_pretended = self.counting and self.counting.gpu
+        return () if is_pretended else tuple(map(self.metric, self.declaration.metrics))
 
     @property
     def chosen_params(self) -> Mapping[str, str]:
@@ -76,7 +77,8 @@ class DeclaredBenchmark(Command):
 
     def metric(self, name: str, unit: str = "") -> Metric:
         declared = self.declaration.metrics.get(name, DeclaredMetric())
-        metric = replace(super().metric(name, unit or declared.unit), tolerance=declared.tolerance)
+        metric = super().metric(name, unit or declared.unit)
+        metric = metric if declared.tolerance is None else replace(metric, tolerance=declared.tolerance)
         if declared.noisy is not None and not self.is_seeded:
             metric = replace(metric, noisy=declared.noisy)
         if declared.better is Direction.UNKNOWN:

@@ -1,6 +1,7 @@
 """Makes the workload of a declared benchmark. What the flags say overrides the file."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from trainbisect.base.errors import SetupError
@@ -8,13 +9,15 @@ from trainbisect.base.formatting import listed
 from trainbisect.base.spelling import nearest_name
 from trainbisect.config.project.declarations import Declaration, read_declarations
 from trainbisect.config.project.file import find_file, shown
+from trainbisect.values.counts import META, pretended
 from trainbisect.values.options import WorkloadOptions
 from trainbisect.values.results import BenchmarkGroup
 from trainbisect.workloads.benchmarks.spec import benchmark_names
-from trainbisect.workloads.command.command import DEVICES_OF_A_COMMAND
+from trainbisect.workloads.command.command import is_for_the_tool
 from trainbisect.workloads.declared.benchmark import DeclaredBenchmark, command_with
 from trainbisect.workloads.explicit.metrics_file import MetricsFile
 from trainbisect.workloads.guards import paths_from
+from trainbisect_probe.meta.gpus import NO_GPU
 
 
 def declarations_for(repo: str | None) -> list[Declaration]:
@@ -43,6 +46,11 @@ def declaration_named(name: str, repo: str | None) -> Declaration | None:
 
 
 def declared_benchmark(declaration: Declaration, flags: WorkloadOptions, metrics: tuple[str, ...]) -> DeclaredBenchmark:
+    counting = None if META in declaration.params.get("device", ()) else pretended(flags.params, metrics)
+    if counting:  # a script with a parameter for its device must believe that it is on the GPU
+        device = "cpu" if counting.gpu == NO_GPU else "cuda"
+        given = {name: value for name, value in flags.params.items() if name not in counting.params}
+        flags = replace(flags, params=given | ({"device": device} if "device" in declaration.params else {}))
     _refuse_unknown(declaration, flags)
     params = {name: flags.params.get(name, values[0]) for name, values in declaration.params.items()}
     file, folder = declaration.options, declaration.file.parent
@@ -50,7 +58,7 @@ def declared_benchmark(declaration: Declaration, flags: WorkloadOptions, metrics
     benchmark = DeclaredBenchmark(
         command_with(declaration, params),
         folder,
-        metrics or tuple(declaration.metrics),
+        metrics or (() if counting else tuple(declaration.metrics)),
         flags.stop_after_steps or file.stop_after_steps,
         flags.allow_output_dir or file.allow_output_dir,
         flags.allow_trackers or file.allow_trackers,
@@ -68,7 +76,7 @@ def declared_benchmark(declaration: Declaration, flags: WorkloadOptions, metrics
     except SetupError as error:
         cause = f"{shown(declaration.file)}: {declaration.place}: {error.cause}"
         raise SetupError(cause, *error.details, next_step=error.next_step) from None
-    return benchmark
+    return benchmark.with_counting(counting)
 
 
 def _refuse_unknown(declaration: Declaration, flags: WorkloadOptions) -> None:
@@ -77,7 +85,7 @@ def _refuse_unknown(declaration: Declaration, flags: WorkloadOptions) -> None:
         flag = "--data" if flags.data else "--max-steps"
         raise SetupError(f"{bench} takes no {flag}", next_step="leave it out; --stop-after-steps shortens a run")
     for name, value in flags.params.items():
-        if name not in known and (name, value) in DEVICES_OF_A_COMMAND:
+        if name not in known and is_for_the_tool(name, flags.params):
             continue
         if name not in known:
             advice = f"--param {nearest_name(name, list(known))}=VALUE" if known else "leave it out"

@@ -1,0 +1,1 @@
+"""Counts what one training step asks of PyTorch."""

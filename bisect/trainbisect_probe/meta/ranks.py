@@ -1,0 +1,60 @@
+"""Lets the first rank stand for all of them, through torch's fake process group."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import os
+from typing import Any, Callable
+
+import torch
+
+from trainbisect_probe.counts.operators import Operator, tensors_in
+from trainbisect_probe.meta.assumptions import assume
+from trainbisect_probe.meta.storages import lose_values, state_of
+from trainbisect_probe.wrapping import wrap_function
+
+
+def pretend_ranks() -> None:
+    if torch.distributed.is_available():
+        defined = vars(torch.distributed.distributed_c10d)
+        wrap_function(defined, "init_process_group", _join_fake_group)
+        wrap_function(defined, "new_group", _new_fake_group)
+        torch.distributed.is_nccl_available = lambda: True
+
+
+def _join_fake_group(join: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    given = inspect.signature(join).bind(*args, **kwargs).arguments
+    if given.get("rank", 0) > 0:  # as torch.multiprocessing.spawn starts them
+        os._exit(0)
+    size = given["world_size"] if given.get("world_size", -1) > 0 else int(os.environ.get("WORLD_SIZE", "1"))
+    if size > 1:
+        assume(f"the first of {size} ranks is counted, and the others have the same data")
+    store = importlib.import_module("torch.testing._internal.distributed.fake_pg").FakeStore()
+    return join("fake", store=store, rank=0, world_size=size)
+
+
+def _new_fake_group(make: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return make(args[0] if args else kwargs.get("ranks"))
+
+
+def exchange(function: Any, operator: Operator, args: Any, kwargs: Any) -> Any:
+    """For the operators of a process group, which write to their first argument and return a handle to wait on."""
+    targets = tensors_in(args[:1])
+    sources = tensors_in(args[1:2])
+    has_values = all(state_of(each).has_values for each in (sources + targets))
+    if has_values and "gather" in operator.name and len(sources) == 1:
+        for target in targets:
+            target.view(-1, sources[0].numel()).copy_(sources[0].reshape(1, -1))
+    elif sources or not has_values:
+        for target in targets:
+            lose_values(target)
+    # Newer fake groups copy their inputs, which would take real memory.
+    result = function(*_emptied(args), **kwargs)
+    return (args[0], *result[1:]) if isinstance(result, tuple) else result
+
+
+def _emptied(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.new_empty(0)
+    return [_emptied(each) for each in value] if isinstance(value, (list, tuple)) else value

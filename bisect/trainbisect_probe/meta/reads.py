@@ -1,0 +1,104 @@
+"""What the host gets when it reads a tensor that has no values: a stand-in that may be logged, and decides nothing."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import threading
+from typing import Any, Callable, NoReturn
+
+import torch
+
+from trainbisect_probe.counts.stacks import calling_stack
+from trainbisect_probe.meta.assumptions import assume, refuse
+from trainbisect_probe.meta.branches import harmless_answer, is_compared_as_float
+from trainbisect_probe.meta.storages import state_of
+
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_thread = threading.local()
+
+
+def _decide(*_operands: Any) -> bool:
+    file, _, line = calling_stack()[-1]
+    answer = harmless_answer(file, line)
+    if answer is None:
+        _refuse()
+    assume("a test of a value that only logs or saves is false, and an assertion holds")
+    return answer
+
+
+def _refuse(*_operands: Any) -> NoReturn:
+    refuse("depends on a value that comes from the weights, which hold no data")
+
+
+def _as_float(_value: Any) -> float:
+    file, _, line = calling_stack()[-1]
+    return _refuse() if is_compared_as_float(file, line) else 1.0
+
+
+def _same(stand_in: Any, *_others: Any) -> Any:
+    return stand_in
+
+
+StandIn = type(
+    "StandIn",
+    (float,),
+    {
+        **{f"__{side}{name}__": _same for name in _ARITHMETIC for side in ("", "r")},
+        **{f"__{name}__": _same for name in ("neg", "pos", "abs", "round")},
+        **{f"__{name}__": _decide for name in ("bool", "lt", "le", "gt", "ge", "eq", "ne")},
+        **{f"__{name}__": _refuse for name in ("int", "index", "trunc", "floor", "ceil")},
+        "__float__": _as_float,
+        "__hash__": float.__hash__,
+        "__reduce__": lambda _stand_in: (float, (1.0,)),
+    },
+)
+
+
+def value_for_host() -> Any:
+    """For an operator that gives the host a value. Only `item` and its like can hand on a stand-in."""
+    return 1 if getattr(_thread, "is_reading", False) else _decide()
+
+
+def give_stand_ins() -> None:
+    tensors = torch.Tensor
+    item, tolist, numpy, text = tensors.item, tensors.tolist, tensors.numpy, tensors.__repr__
+
+    def stand_in(tensor: Any) -> Any:
+        assume("a value that is only logged is 1")
+        _thread.is_reading = True
+        try:
+            item(tensor)  # so that the read is counted
+        finally:
+            _thread.is_reading = False
+        return StandIn(1.0)
+
+    def on_host(tensor: Any) -> Any:
+        return tensor.to("cpu") if state_of(tensor).on_gpu else tensor
+
+    def listed(tensor: Any) -> Any:
+        on_host(tensor)
+        return functools.reduce(lambda inner, size: [inner] * size, reversed(tensor.shape), StandIn(1.0))
+
+    tensors.item = _either(item, stand_in)
+    tensors.__float__ = _either(tensors.__float__, lambda tensor: _as_float(stand_in(tensor)))
+    tensors.__int__, tensors.__index__ = _either(tensors.__int__, _refuse), _either(tensors.__index__, _refuse)
+    tensors.tolist = _either(lambda tensor: tolist(on_host(tensor)), listed)
+    tensors.numpy = _either(numpy, lambda tensor, **_options: _array(tensor.shape))
+    tensors.__repr__ = _either(text, lambda tensor, **_options: f"tensor(..., size={tuple(tensor.shape)})")
+
+
+def _either(with_values: Callable[..., Any], without: Callable[..., Any]) -> Callable[..., Any]:
+    def method(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        return (with_values if state_of(tensor).has_values else without)(tensor, *args, **kwargs)
+
+    return method
+
+
+def _array(shape: Any) -> Any:
+    """numpy hands its class on to what is computed from it."""
+    numpy = importlib.import_module("numpy")
+    methods = {"__bool__": _decide, "__int__": _refuse, "__index__": _refuse, "__float__": _as_float}
+    kind = type("StandIns", (numpy.ndarray,), {**methods, "item": lambda _array: StandIn(1.0)})
+    assume("a value that is only logged is 1")
+    return numpy.broadcast_to(numpy.float32(1), tuple(shape)).view(kind)
