@@ -41,7 +41,8 @@ def prior_for(launching: Launching, revisions: Sequence[Revision], culprits: Col
     is_traced = revisions[-1].is_commit and len(revisions) > _SHORTEST_FOR_TRACING
     is_counted = len(revisions) > _SHORTEST_FOR_COUNTING and all(map(lacks_counts, runs.values()))
     is_counted &= is_speed(metric.name, metric.unit) and is_varying_cost(metric)
-    if not (is_traced or is_counted) or same(*(runs[end].value(metric.name) for end in by_id)):
+    good, bad = (runs[end].value(metric.name) for end in by_id)
+    if not (is_traced or is_counted) or same(good, bad):
         return None
     # Kept, so that a search that is resumed takes the same path and finds its runs in the journal.
     name = digest(experiment.workload.fingerprint, revisions[0].id, revisions[-1].id, *["counted"] * is_counted)

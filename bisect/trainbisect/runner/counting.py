@@ -13,6 +13,8 @@ from trainbisect.values.workload import Launch, Workload
 from trainbisect_probe.meta.gpus import GPUS
 
 _FOLLOW_STEPS = ("steps.watcher", "steps.progress", "steps.turns")  # their own operators would be counted
+# transformers would otherwise fetch compiled kernels for the GPU.
+_PRETENDING = {"CUDA_VISIBLE_DEVICES": "", "USE_HUB_KERNELS": "0"}
 
 
 def counting_launch(launch: Launch, workload: Workload, scratch: Path) -> Launch:
@@ -20,7 +22,7 @@ def counting_launch(launch: Launch, workload: Workload, scratch: Path) -> Launch
         return launch
     options = {**vars(counting), "graph_breaks": GRAPH_BREAKS in workload.wanted, "progress": scratch / PROGRESS_FILE}
     watchers = {name: its for name, its in launch.watchers.items() if name not in _FOLLOW_STEPS}
-    variables = launch.variables | ({"CUDA_VISIBLE_DEVICES": ""} if counting.gpu else {})
+    variables = launch.variables | (_PRETENDING if counting.gpu else {})
     return replace(launch, watchers={**watchers, "counts.watcher": options}, variables=variables)
 
 

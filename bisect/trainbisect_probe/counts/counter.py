@@ -75,8 +75,8 @@ class OperatorCounter(TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if _FAKE_MODE is not None and torch._C._get_dispatch_mode(_FAKE_MODE):  # torch is only working out shapes
             return function(*args, **kwargs)
-        if any(each is not torch.Tensor for each in types):  # such as a DTensor, which comes back as its parts
-            return NotImplemented
+        if any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types):
+            return NotImplemented  # for such as a DTensor, which then comes back as its parts
         operator = operator_of(function)
         if operator.is_composite:
             with self:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from typing import Any
+from typing import Any, Callable
 
 import torch
 
@@ -49,7 +49,12 @@ def pretend_autocast(library: Any) -> None:
                 warnings.simplefilter("ignore")  # that it replaces a kernel
                 library.impl(whole_name, functools.partial(_cast_and_call, function, name, key), _KEY)
     torch._C._dispatch_tls_set_dispatch_key_included(key, True)  # a tensor on a real GPU would bring it along
-    wrap([torch], "clear_autocast_cache", lambda clear: (_weights.clear(), clear())[1])
+    wrap([torch], "clear_autocast_cache", _forget_weights)
+
+
+def _forget_weights(clear: Callable[[], None]) -> None:
+    _weights.clear()
+    clear()
 
 
 def _cast_and_call(function: Any, name: str, key: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -30,14 +30,20 @@ def _giving(answer: Any) -> Callable[..., Any]:
     return lambda *_args, **_named: answer
 
 
-class _Event:
+def _base_of(kind: type) -> Any:
+    """Some versions of torch's compiler insist on it."""
+    return next((each for each in kind.__mro__ if each.__module__ == "torch._streambase"), object)
+
+
+class _Event(_base_of(torch.cuda.Event)):  # type: ignore[misc]
     __init__ = record = wait = synchronize = _giving(None)
     query, elapsed_time = _giving(True), _giving(1.0)
 
 
-class _Stream:
+class _Stream(_base_of(torch.cuda.Stream)):  # type: ignore[misc]
     __init__ = wait_event = wait_stream = synchronize = __enter__ = __exit__ = _giving(None)
     query, is_capturing, record_event = _giving(True), _giving(False), _giving(_Event())
+    __eq__, __hash__ = object.__eq__, object.__hash__
     device, device_index, cuda_stream = GPU, 0, 0
 
 
@@ -45,7 +51,13 @@ def pretend_cuda(gpu: Gpu) -> None:
     major, minor = gpu.capability
     memory, stream = gpu.gibibytes * 2**30, _Stream()
     properties = SimpleNamespace(
-        name=gpu.name, major=major, minor=minor, total_memory=memory, multi_processor_count=gpu.multiprocessors
+        name=gpu.name,
+        major=major,
+        minor=minor,
+        total_memory=memory,
+        multi_processor_count=gpu.multiprocessors,
+        memory_clock_rate=1000 * gpu.memory_megahertz,
+        memory_bus_width=gpu.memory_bus_bits,
     )
     answers = {
         **dict.fromkeys(_DO_NOTHING),

@@ -10,17 +10,19 @@ class Gpu(NamedTuple):
     capability: tuple[int, int]
     gibibytes: int
     multiprocessors: int
+    memory_megahertz: int
+    memory_bus_bits: int
 
 
 GPUS = {
-    "h100": Gpu("NVIDIA H100 80GB HBM3", (9, 0), 80, 132),
-    "h200": Gpu("NVIDIA H200", (9, 0), 140, 132),
-    "b200": Gpu("NVIDIA B200", (10, 0), 179, 148),
-    "a100": Gpu("NVIDIA A100-SXM4-80GB", (8, 0), 80, 108),
-    "l4": Gpu("NVIDIA L4", (8, 9), 22, 58),
-    "rtx4090": Gpu("NVIDIA GeForce RTX 4090", (8, 9), 24, 128),
-    "v100": Gpu("Tesla V100-SXM2-32GB", (7, 0), 32, 80),
-    "t4": Gpu("Tesla T4", (7, 5), 15, 40),
+    "h100": Gpu("NVIDIA H100 80GB HBM3", (9, 0), 80, 132, 2619, 5120),
+    "h200": Gpu("NVIDIA H200", (9, 0), 140, 132, 3201, 6016),
+    "b200": Gpu("NVIDIA B200", (10, 0), 179, 148, 3996, 7680),
+    "a100": Gpu("NVIDIA A100-SXM4-80GB", (8, 0), 80, 108, 1593, 5120),
+    "l4": Gpu("NVIDIA L4", (8, 9), 22, 58, 6251, 192),
+    "rtx4090": Gpu("NVIDIA GeForce RTX 4090", (8, 9), 24, 128, 10501, 384),
+    "v100": Gpu("Tesla V100-SXM2-32GB", (7, 0), 32, 80, 877, 4096),
+    "t4": Gpu("Tesla T4", (7, 5), 15, 40, 5001, 256),
 }
 DEFAULT_GPU = "h100"
 NO_GPU = "none"  # the weights hold no data, and the script takes its path for a CPU

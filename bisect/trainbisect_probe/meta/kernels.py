@@ -48,7 +48,7 @@ class _FusedAttention(torch.autograd.Function):  # type: ignore[misc]
 
 
 def attention(gpu: Gpu, query: Any, key: Any, value: Any, mask: Any, *further: Any, **named: Any) -> Any:
-    dropout, is_causal = (*further, *(0.0, False)[len(further) :])
+    dropout, is_causal = further[0] if further else 0.0, any(further[1:])
     if mask is not None and mask.dtype is torch.bool:
         mask = torch.zeros_like(mask, dtype=query.dtype).masked_fill_(mask.logical_not(), float("-inf"))
     if _is_fused(gpu, query, key, value, mask, is_causal):

@@ -7,6 +7,7 @@ import importlib
 from typing import Any, Callable
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from trainbisect_probe.meta.reads import StandIn
 from trainbisect_probe.meta.storages import lose_values, state_of
@@ -22,8 +23,7 @@ def pretend_placement() -> None:
     tensors.is_cuda = property(lambda tensor: state_of(tensor).on_gpu)
     tensors.is_cpu = property(lambda tensor: tensor.device.type == "cpu")
     tensors.get_device = lambda tensor: 0 if tensor.is_cuda else -1
-    parse = torch._C._nn._parse_to
-    torch._C._nn._parse_to = lambda *args, **named: parse(*map(_named, args[:1]), *args[1:], **_with_device(named))
+    _NumberedDevices().__enter__()
     tensors.to = functools.partialmethod(_to, tensors.to)
     tensors.cuda = lambda tensor, device=None, non_blocking=False, **_format: tensor.to(GPU, non_blocking=non_blocking)
     tensors.cpu = lambda tensor, **options: tensor.to("cpu", **options)
@@ -33,18 +33,22 @@ def pretend_placement() -> None:
     _hide_gpu_from_compiled_code()
 
 
-def _named(device: Any) -> Any:
-    """A build with no GPU does not know what a bare number means."""
-    return GPU if type(device) is int else device
+class _NumberedDevices(TorchFunctionMode):  # type: ignore[misc]
+    """Without a GPU, torch does not know which device a bare number means."""
 
-
-def _with_device(named: dict[str, Any]) -> dict[str, Any]:
-    return {**named, "device": _named(named["device"])} if "device" in named else named
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if args and type(args[0]) is int and function in (torch.device, torch._C._nn._parse_to):
+            args = (f"cuda:{args[0]}", *args[1:])
+        if kwargs and type(kwargs.get("device")) is int:
+            kwargs = {**kwargs, "device": GPU}
+        return function(*args, **(kwargs or {}))
 
 
 def _to(tensor: Any, to: Callable[..., Any], *args: Any, copy: bool = False, **named: Any) -> Any:
     if args and isinstance(args[0], torch.Tensor):
         args = (args[0].device, args[0].dtype, *args[1:])
+    elif args and type(args[0]) is int:
+        args = (GPU, *args[1:])
     device, dtype, non_blocking, layout = torch._C._nn._parse_to(*args, **named)
     options = {"dtype": dtype or tensor.dtype, "memory_format": layout or torch.preserve_format}
     if device is None or device.type == tensor.device.type:

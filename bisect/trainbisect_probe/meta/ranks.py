@@ -51,6 +51,9 @@ def exchange(function: Any, operator: Operator, args: Any, kwargs: Any) -> Any:
             lose_values(target)
     # Newer fake groups copy their inputs, which would take real memory.
     result = function(*_emptied(args), **kwargs)
+    if operator.name == "allreduce_":  # DistributedDataParallel takes its gradients from the handle
+        (future := torch.futures.Future()).set_result(targets)
+        return args[0], torch._C._distributed_c10d._create_work_from_future(future).boxed()
     return (args[0], *result[1:]) if isinstance(result, tuple) else result
 
 

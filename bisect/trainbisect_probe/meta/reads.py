@@ -98,7 +98,12 @@ def _either(with_values: Callable[..., Any], without: Callable[..., Any]) -> Cal
 def _array(shape: Any) -> Any:
     """numpy hands its class on to what is computed from it."""
     numpy = importlib.import_module("numpy")
+
+    def wrap(array: Any, result: Any, call: Any = None, is_scalar: bool = False) -> Any:
+        is_assumed = call and call[0].__name__ in ("isfinite", "isnan", "isinf")
+        return result.view(numpy.ndarray if is_assumed else type(array))
+
     methods = {"__bool__": _decide, "__int__": _refuse, "__index__": _refuse, "__float__": _as_float}
-    kind = type("StandIns", (numpy.ndarray,), {**methods, "item": lambda _array: StandIn(1.0)})
+    kind = type("StandIns", (numpy.ndarray,), {**methods, "item": lambda _array: StandIn(1.0), "__array_wrap__": wrap})
     assume("a value that is only logged is 1")
     return numpy.broadcast_to(numpy.float32(1), tuple(shape)).view(kind)

@@ -12,8 +12,8 @@ from trainbisect_probe.meta.assumptions import assume, refuse
 from trainbisect_probe.meta.storages import own_state, state_of
 from trainbisect_probe.wrapping import wrap, wrap_function
 
-_OF_LOADING = ("torch_dtype", "dtype", "attn_implementation", "device_map", "max_memory", "low_cpu_mem_usage")
-_OF_LOADING += ("use_safetensors", "ignore_mismatched_sizes", "output_loading_info", "use_flash_attention_2")
+_OF_LOADING = {"torch_dtype", "dtype", "attn_implementation", "use_flash_attention_2", "output_loading_info"}
+_OF_FILES = ("max_memory", "low_cpu_mem_usage", "use_safetensors", "ignore_mismatched_sizes")
 _OF_QUANTIZING = ("quantization_config", "load_in_4bit", "load_in_8bit")
 
 
@@ -54,9 +54,11 @@ def _load_only_configurations(defined: dict[str, Any]) -> None:
 
     @functools.wraps(load)
     def from_pretrained(kind: Any, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """The revision's own code still chooses the dtype and the device. To it, every weight is missing."""
+        """The revision's own code still chooses the dtype. To it, every weight is missing."""
         name, config = pretrained_model_name_or_path, kwargs.pop("config", None)
         loading = {key: kwargs.pop(key) for key in _OF_LOADING if key in kwargs}
+        places = kwargs.pop("device_map", None)
+        kwargs = {key: value for key, value in kwargs.items() if key not in _OF_FILES}
         if not hasattr(config, "model_type"):
             config, kwargs = kind.config_class.from_pretrained(config or name, return_unused_kwargs=True, **kwargs)
         if any(map(kwargs.get, _OF_QUANTIZING)) or getattr(config, "quantization_config", None):
@@ -66,6 +68,9 @@ def _load_only_configurations(defined: dict[str, Any]) -> None:
         model = load(kind, None, *args, config=config, **loading, **kwargs)
         loaded = model[0] if isinstance(model, tuple) else model
         loaded.name_or_path = loaded.config.name_or_path = str(name)
+        if places is not None and torch.cuda.is_available() and str(places) not in ("cpu", "{'': 'cpu'}"):
+            assume("a device_map puts the whole model on one GPU")
+            loaded.to("cuda")
         return model
 
     models.from_pretrained = classmethod(from_pretrained)

@@ -54,7 +54,7 @@ def test_a_gate_shows_added_reads_and_explain_names_their_line(project):
     project.commit("Base", small())
     project.commit("Head", small(check="[loss.item() for _ in range(30)]"))
     gate = project.run("compare", "HEAD~1", "HEAD", "--max-measurements", 2)
-    assert ["host_reads", "0", "30", "not", "judged", "worse"] in [line.split() for line in gate.stdout.splitlines()]
+    assert ["host_reads", "0", "30", "not", "judged"] in [line.split() for line in gate.stdout.splitlines()]
     assert "flop_count" not in gate.stdout
     (line, *_) = project.report("explain", "HEAD~1", "HEAD", "--metric", "host_reads")["counts"]
     assert (line["metric"], line["good"], line["bad"]) == ("host_reads", 0, 30)

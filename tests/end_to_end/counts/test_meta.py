@@ -128,7 +128,7 @@ def test_what_cannot_be_counted_is_refused_and_never_a_regression(project, check
 
 def test_a_sweep_keeps_estimates_apart_and_the_site_says_what_they_are(project):
     needs = json.dumps(TORCH_ALONE)
-    declared = f'[benchmarks.train]\ncommand = ["python", "train.py"]\nwith = {needs}\n'
+    declared = f'[benchmarks.train]\ncommand = ["python", "train.py"]\nhold = []\nwith = {needs}\n'
     project.commit("Start", {**loop(), "trainbisect.toml": declared})
     done = trainbisect("run", "HEAD", "--bench", "train", *META, "--gpu", "a100", cwd=project.path)
     assert done.returncode == 0, done.stderr
