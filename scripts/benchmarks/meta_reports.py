@@ -37,7 +37,9 @@ def wide_heads():
 def images():
     rope = {"type": "mrope", "mrope_section": [16, 24, 24]}
     sizes = {"hidden_size": 3584, "intermediate_size": 18944, "num_attention_heads": 28, "num_key_value_heads": 4}
-    config = transformers.Qwen2_5_VLConfig(**sizes, num_hidden_layers=28, rope_scaling=rope, use_cache=False)
+    config = transformers.Qwen2_5_VLConfig(
+        **sizes, num_hidden_layers=28, vocab_size=152064, rope_scaling=rope, use_cache=False
+    )
     config.vision_start_token_id, config.image_token_id, config.video_token_id = 1001, 1002, 1003
     batch = text(2, 1024)
     batch["input_ids"][:, 0], batch["input_ids"][:, 1:257] = 1001, 1002

@@ -16,7 +16,7 @@ from tests.indexes import serve_index, wheel
 from tests.repos import CHECKOUT, Repo
 
 README = (CHECKOUT / "README.md").read_text()
-FIRST, *RESULT = re.search(r"```console\n\$ (.*?)```", README, re.DOTALL)[1].splitlines()
+(FIRST, *RESULT), ON_META = (each.splitlines() for each in re.findall(r"```console\n\$ (.*?)```", README, re.DOTALL))
 EXAMPLES = re.findall(r"^trainbisect .*", README, re.MULTILINE)
 ON_TRANSFORMERS = [line for line in EXAMPLES if "--bench invariants" in line]
 ON_PEFT = [line for line in EXAMPLES if "--package peft" in line]
@@ -55,6 +55,13 @@ def test_the_invariants_tell_a_fix_from_a_break(tmp_path):
     assert done.returncode == 0, done.stderr
     found = re.findall(r"^(\w+): accumulation_gap .*\n +culprit +release (\S+)", done.stdout, re.MULTILINE)
     assert (found[0], found[-1]) == (("Improvement", "4.46.0"), ("Regression", "4.47.0"))
+
+
+@pytest.mark.torch
+@pytest.mark.slow
+def test_the_search_with_no_gpu_prints_what_is_shown(tmp_path):
+    done = typed(ON_META[0], tmp_path)
+    assert set(ON_META[1:]) <= set(done.stdout.splitlines()), done.stderr
 
 
 def test_the_example_for_a_library_s_releases(desk):

@@ -33,7 +33,11 @@ def explain_culprit(
     `counts` are those that the culprit changed.
     """
     if experiment.workload.counting:
-        return _of_counts(experiment, pair, counts)
+        found, said = (
+            _of_counts(experiment, pair, counts),
+            {note for run in experiment.measurements for note in run.notes},
+        )
+        return replace(found, notes=tuple(note for note in found.notes if note not in said))
     if all("torch" in side.choice.environment.packages for side in pair):
         explanation = compare_behaviour(experiment, iter([pair.before]), iter([pair.after]))[1]
     elif is_about_cost:

@@ -63,7 +63,8 @@ def lay_over(
         wanted = [*chosen.requirements, *chosen.locked]
         try:
             text = _lock(uv, base, wanted, _limits_on(names, base, needs), day, *without_a_limit(needs))
-            overlay = build_folder_once(folder / digest(text, version), partial(fill, text))
+            # dill pickles a whole module by value unless its path has this word, and `datasets` then fails.
+            overlay = build_folder_once(folder / f"{digest(text, version)}-site-packages", partial(fill, text))
         except UvRefused as refusal:
             raise Unresolvable.because(str(refusal)) from None
         laid = list(metadata.distributions(path=[str(overlay)]))

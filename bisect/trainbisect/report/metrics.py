@@ -67,4 +67,4 @@ def _metric(listed: ListedMetric) -> list[Text]:
 
 def _value(listed: ListedMetric) -> str:
     value, unit = listed.value, listed.metric.unit
-    return quantity(value, unit) if unit == "bytes" else with_unit(to_text(value, 8), unit * is_number(value))
+    return quantity(value, unit) if unit in ("bytes", "FLOP") else with_unit(to_text(value, 8), unit * is_number(value))

@@ -78,5 +78,4 @@ def _notes(report: dict[str, Any], gpu: str | None) -> Iterator[str]:
         yield f"These are {NOT_MEASURED}. The script ran as if on {pretended}, with weights that hold no data."
     if not report["steps"]:
         yield "No optimizer made a step, so the counts are of the whole run."
-    if report["assumed"]:
-        yield f"Assumed: {'; '.join(report['assumed'])}."
+    yield from (f"Assumed: {each}." for each in report["assumed"])

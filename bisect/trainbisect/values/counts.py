@@ -17,14 +17,17 @@ def _count(name: str, tolerance: float, unit: str = "") -> Metric:
     return Metric(name, Direction.LOWER_IS_BETTER, unit, noisy=False, tolerance=tolerance)
 
 
+_FLOP = "FLOP"
 _IN_FP32, *_IN_HALF = names.FLOPS_BY_DTYPE.values()
 COUNTS = {
     metric.name: metric
     for metric in (
         _count(GPU_MEMORY, 0.05, "bytes"),
-        _count(names.FLOPS, 0.02),
-        _count(_IN_FP32, 0.02),
-        *(Metric(name, noisy=False) for name in _IN_HALF),  # a fall may be less work, or lost mixed precision
+        _count(names.FLOPS, 0.02, _FLOP),
+        _count(_IN_FP32, 0.02, _FLOP),
+        *(
+            Metric(name, unit=_FLOP, noisy=False) for name in _IN_HALF
+        ),  # a fall may be less work, or lost mixed precision
         _count(names.MASKED_ATTENTION, 0.0),
         _count(names.HOST_READS, 0.0),
         _count(names.COLLECTIVES, 0.0),

@@ -23,7 +23,7 @@ from trainbisect_probe.counts.peak import Peak
 from trainbisect_probe.counts.stacks import Stack, Stacks
 
 _BLOCK = 512  # CUDA's caching allocator rounds each size up to this
-_DIGITS_BY_DTYPE = 4
+_DIGITS = 4
 _FAKE_MODE = getattr(getattr(torch._C, "_TorchDispatchModeKey", None), "FAKE", None)
 
 
@@ -68,8 +68,11 @@ class OperatorCounter(TorchDispatchMode):  # type: ignore[misc]
             summed.update(its)
         totals = {name: summed[name] for name in ([names.GPU_MEMORY] if self._whole else []) + [*names.OF_A_STEP]}
         # Models keep a few small products in fp32 on purpose, and a change in those is no lost mixed precision.
-        digits = _DIGITS_BY_DTYPE - 1 - math.floor(math.log10(totals[names.FLOPS] or 1))
-        return {**totals, **{name: round(totals[name], digits) for name in names.FLOPS_BY_DTYPE.values()}}
+        for name in names.FLOPS_BY_DTYPE.values():
+            totals[name] = _rounded(totals[name], totals[names.FLOPS])
+        for name in totals.keys() & {names.GPU_MEMORY, names.BYTES_MOVED}:  # or one more scalar would be a change
+            totals[name] = _rounded(totals[name], totals[name])
+        return totals
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -134,6 +137,10 @@ class OperatorCounter(TorchDispatchMode):  # type: ignore[misc]
                 if storage._cdata not in self._whole:
                     self._whole.add(storage, stack)
             self._whole.look()
+
+
+def _rounded(count: int, whole: int) -> int:
+    return round(count, _DIGITS - len(str(whole)))
 
 
 def _bytes_of(tensor: Any) -> int:

@@ -61,15 +61,14 @@ def _to(tensor: Any, to: Callable[..., Any], *args: Any, copy: bool = False, **n
 
 def _make_on_host_first() -> None:
     """These copy Python's data to the device where no mode can see it."""
-    defaults = importlib.import_module("torch.utils._device")
-    defaults._device_constructors()  # it must go on knowing the functions themselves
+    importlib.import_module("torch.utils._device")._device_constructors()  # which keeps the functions themselves
 
     def making(make: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(make)
         def made(*args: Any, device: Any = None, requires_grad: bool = False, **named: Any) -> Any:
             like = next((each for each in args if isinstance(each, torch.Tensor)), None)
             if device is None:
-                device = defaults.CURRENT_DEVICE if like is None else like.device
+                device = _default_device() if like is None else like.device
             named.pop("pin_memory", None)
             tensor = make(*args, device="cpu" if like is None else None, **named)
             data = args[-1] if args else None
@@ -82,6 +81,12 @@ def _make_on_host_first() -> None:
 
     for owner, name in ((torch, "tensor"), (torch, "as_tensor"), (torch, "asarray"), (torch.Tensor, "new_tensor")):
         setattr(owner, name, making(getattr(owner, name)))
+
+
+def _default_device() -> Any:
+    """That of the innermost `with torch.device`, or of `torch.set_default_device`."""
+    modes = reversed(torch.overrides._get_current_function_mode_stack())
+    return next((mode.device for mode in modes if type(mode).__name__ == "DeviceContext"), None)
 
 
 def _hide_gpu_from_compiled_code() -> None:

@@ -53,6 +53,8 @@ class Experts(torch.nn.ModuleList):
 
 model = Experts(torch.nn.Linear(64, 64, bias=False) for _ in range(5)).cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+with torch.device(0):
+    assert torch.tensor([1]).is_cuda and torch.zeros(1, device=0).to(0).is_cuda
 best = float("inf")
 while True:
     loss = model(torch.ones(16, 64).cuda())

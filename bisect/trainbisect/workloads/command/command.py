@@ -72,8 +72,9 @@ class Command(Workload):
         options = (self.stop_after_steps, self.allow_output_dir, self.allow_trackers, on_request(self.wanted))
         explicit = [(self.patterns, self.metrics_file and self.metrics_file.path)]
         further = [*explicit * bool(self.patterns or self.metrics_file), *["cuda"] * self.needs_gpu]
-        if counts := sorted(filter(self._is_a_count, self.wanted)) or self.counting:
-            further.append(repr((self.counting, counts)))
+        # A run that only adds its counts is never recorded, and starts warm from the imports of the others.
+        counts, gpu = sorted(filter(self._is_a_count, self.wanted)), self.counting and self.counting.gpu
+        further += [repr((gpu, counts, counts == sorted(self.wanted)))] if counts or gpu else []
         return digest(
             self.argv, self.folder, options, *further, *self.allow_write, *[self._held_state] * bool(self.hold)
         )
