@@ -17,7 +17,6 @@ class FurtherRequest:
     parameters: Mapping[str, str]  # the size by its declared name, and the benchmark's own parameters
     named: frozenset[str]  # the metrics that the user named, even where all are wanted
     watched: bool  # by `explain`, which needs the training and not its metrics
-    pretended: bool = False  # it runs on --device meta, where no weights are read
 
     def names(self, *names: str) -> bool:
         return not self.named.isdisjoint(names)
@@ -25,7 +24,6 @@ class FurtherRequest:
 
 def further_request() -> FurtherRequest:
     fields = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
-    named = frozenset(fields.get("named", ()))
     return FurtherRequest(
-        fields.get("parameters", {}), named, fields.get("watched", False), fields.get("pretended", False)
+        fields.get("parameters", {}), frozenset(fields.get("named", ())), fields.get("watched", False)
     )

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from transformers import AutoTokenizer
 
-from . import compat, sources
-from .further_request import further_request
+from . import compat, sources, training
 from .masking import Vocabulary
 from .mlm_recipe import Recipe
 from .protocol import Request, Unavailable
@@ -27,7 +26,7 @@ _CPU_BATCH = 4
 def recipe(request: Request) -> Recipe:
     train_lines, eval_lines = sources.file_text(request.data) if request.data else sources.hub_text(*_DATASET)
     name = request.model or _MODEL
-    folder = sources.model_folder(name, ["config.json"] if further_request().pretended else compat.weight_patterns())
+    folder = sources.model_folder(name, training.weight_patterns())
     compat.check_architecture(name, sources.model_type(folder))
     tokenizer = AutoTokenizer.from_pretrained(str(folder))
     if tokenizer.mask_token_id is None:

@@ -77,7 +77,7 @@ def _real(request: Request, shape: _Shape, batches: int) -> tuple[Any, list[Row]
     llama.require_sdpa()
     texts = sources.file_text(request.data) if request.data else sources.hub_text(*_DATASET)
     name = request.model or _MODEL
-    folder = sources.model_folder(name, ["config.json"] if further_request().pretended else compat.weight_patterns())
+    folder = sources.model_folder(name, training.weight_patterns())
     compat.check_architecture(name, sources.model_type(folder), causal=True)
     tokenizer = transformers.AutoTokenizer.from_pretrained(str(folder))
 

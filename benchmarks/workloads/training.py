@@ -50,6 +50,11 @@ def measure(request: Request, prepare: Callable[[Request], Training], always_cou
     return dataclasses.replace(answer, metrics=metrics, facts={**devices.facts(request.device), **answer.facts})
 
 
+def weight_patterns() -> list[str]:
+    """The files that a model's folder needs. On --device meta no weights are read, so none are downloaded."""
+    return ["config.json"] if further_request().parameters.get("device") == "meta" else compat.weight_patterns()
+
+
 def _counts(request: Request, trainer: Any) -> dict[str, int]:
     from trainbisect_probe.counts.step import counting  # which needs torch 2.1
 

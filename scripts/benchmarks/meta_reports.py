@@ -1,4 +1,4 @@
-"""Trainings in the shape of public reports of a cost on a GPU: meta_reports.py NAME. docs/counts.md says what each shows."""
+"""Trainings in the shape of public reports of a cost on a GPU: meta_reports.py NAME. See docs/counts.md."""
 
 import sys
 

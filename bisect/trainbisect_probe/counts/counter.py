@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from trainbisect_probe.counts import names
 from trainbisect_probe.counts.device import RealDevice, composite
 from trainbisect_probe.counts.operators import (
-    Operator,
+    OperatorKind,
     flops,
     is_optimizers_own_read,
     operator_of,
@@ -92,7 +92,7 @@ class OperatorCounter(TorchDispatchMode):  # type: ignore[misc]
             self._count(operator, args, kwargs, inputs, result)
         return result
 
-    def _count(self, operator: Operator, args: Any, kwargs: Any, inputs: list[Any], result: Any) -> None:
+    def _count(self, operator: OperatorKind, args: Any, kwargs: Any, inputs: list[Any], result: Any) -> None:
         outputs = tensors_in((result,))
         if not self.uses_gpu and any(map(self.device.is_on_gpu, outputs)):
             self.uses_gpu, self._whole = True, self._whole and Peak(_BLOCK)

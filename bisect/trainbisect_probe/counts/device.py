@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from trainbisect_probe.counts.operators import Operator
+from trainbisect_probe.counts.operators import OperatorKind
 
 
 class RealDevice:
-    def run(self, function: Any, operator: Operator, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
+    def run(self, function: Any, operator: OperatorKind, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
         """`inputs` are the tensors among the arguments."""
         return function(*args, **kwargs)
 

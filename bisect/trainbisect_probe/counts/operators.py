@@ -19,7 +19,7 @@ _READS |= {"_unique", "_unique2", "unique_dim", "unique_consecutive"}
 _WIDEST_FLASH_HEAD = 256
 
 
-class Operator(NamedTuple):
+class OperatorKind(NamedTuple):
     name: str  # without its overload
     is_launched: bool  # it runs a kernel or makes a view
     is_view: bool
@@ -31,13 +31,13 @@ class Operator(NamedTuple):
 
 
 @functools.lru_cache(maxsize=None)
-def operator_of(function: Any) -> Operator:
+def operator_of(function: Any) -> OperatorKind:
     name, schema = function.overloadpacket.__name__, function._schema
     aliases = [(at, each.name, each.alias_info) for at, each in enumerate(schema.arguments) if each.alias_info]
     written = tuple((at, argument) for at, argument, alias in aliases if alias.is_write)
     has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, function.name())
     is_aten = function.namespace == "aten"
-    return Operator(
+    return OperatorKind(
         name,
         # Watching operators makes torch add detaches.
         is_launched=(is_aten or function.namespace == OWN_NAMESPACE) and name != "detach",

@@ -20,7 +20,7 @@ from trainbisect_probe.loops.optimizers import Optimizers, UpdateListener
 _MOST_STEPS = 20
 
 
-class StepCounter(UpdateListener):
+class SecondStep(UpdateListener):
     """Make it before the optimizer is made. It counts from then on, and begins again at the end of the first step."""
 
     def __init__(self, counter: OperatorCounter, done: Callable[[], None], failed: Callable[[str], None]) -> None:
@@ -64,7 +64,7 @@ def counting() -> Iterator[dict[str, int]]:
     """For a benchmark, which trains within it. The counts are there afterwards."""
     counter, counts = OperatorCounter(RealDevice()), {}
     faults: list[str] = []
-    with contextlib.closing(StepCounter(counter, lambda: counts.update(counter.totals()), faults.append)):
+    with contextlib.closing(SecondStep(counter, lambda: counts.update(counter.totals()), faults.append)):
         yield counts
     if faults:
         raise RuntimeError(f"the step could not be counted: {faults[0]}")

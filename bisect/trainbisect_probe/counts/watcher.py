@@ -42,7 +42,7 @@ class _CountedRun:
         from trainbisect_probe.counts.compilation import FirstForward, run_eagerly
         from trainbisect_probe.counts.counter import OperatorCounter
         from trainbisect_probe.counts.device import RealDevice
-        from trainbisect_probe.counts.step import StepCounter
+        from trainbisect_probe.counts.step import SecondStep
 
         options, device = self._options, RealDevice()
         torch["manual_seed"](0)
@@ -54,7 +54,7 @@ class _CountedRun:
         self._process = os.getpid()
         self._forward = FirstForward() if options["graph_breaks"] else None
         self._counter = OperatorCounter(device, options["by_line"], whole_peak=bool(options["gpu"]))
-        self._step = StepCounter(self._counter, self._end, self._fail)
+        self._step = SecondStep(self._counter, self._end, self._fail)
         at_end(self._tell)
 
     def _tell(self, is_steady: bool = False) -> None:

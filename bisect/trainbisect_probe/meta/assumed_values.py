@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from trainbisect_probe.counts.operators import Operator
+from trainbisect_probe.counts.operators import OperatorKind
 from trainbisect_probe.meta.assumptions import assume
 from trainbisect_probe.meta.shapes import Shape, shapes_of
 from trainbisect_probe.meta.storages import blank, own_state, state_of
@@ -28,7 +28,7 @@ def is_left_as_it_is(name: str) -> bool:
     return is_scalers
 
 
-def assumed_result(function: Any, operator: Operator, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
+def assumed_result(function: Any, operator: OperatorKind, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
     """For an operator with an input that has no values. None where nothing is assumed."""
     name = operator.name
     if operator.written:

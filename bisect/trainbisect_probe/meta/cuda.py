@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 import torch
 
-from trainbisect_probe.meta.gpus import Gpu
+from trainbisect_probe.meta.gpus import GpuModel
 from trainbisect_probe.meta.placement import GPU
 
 _DO_NOTHING = (
@@ -47,7 +47,7 @@ class _Stream(_base_of(torch.cuda.Stream)):  # type: ignore[misc]
     device, device_index, cuda_stream = GPU, 0, 0
 
 
-def pretend_cuda(gpu: Gpu) -> None:
+def pretend_cuda(gpu: GpuModel) -> None:
     major, minor = gpu.capability
     memory, stream = gpu.gibibytes * 2**30, _Stream()
     properties = SimpleNamespace(

@@ -9,11 +9,11 @@ import torch
 
 from trainbisect_probe.counts.counter import OperatorCounter
 from trainbisect_probe.counts.device import RealDevice
-from trainbisect_probe.counts.operators import Operator, tensors_in
+from trainbisect_probe.counts.operators import OperatorKind, tensors_in
 from trainbisect_probe.meta import assumptions, kernels
 from trainbisect_probe.meta.autocast import pretend_autocast
 from trainbisect_probe.meta.cuda import pretend_cuda
-from trainbisect_probe.meta.gpus import GPUS, Gpu
+from trainbisect_probe.meta.gpus import GPUS, GpuModel
 from trainbisect_probe.meta.operators import result_of, written_by
 from trainbisect_probe.meta.placement import HOST, pretend_placement
 from trainbisect_probe.meta.ranks import exchange, pretend_ranks
@@ -27,7 +27,7 @@ _library = torch.library.Library("aten", "IMPL")
 
 
 class MetaDevice(RealDevice):
-    def __init__(self, gpu: Gpu | None) -> None:
+    def __init__(self, gpu: GpuModel | None) -> None:
         self._gpu = gpu
 
     def is_on_gpu(self, tensor: Any) -> bool:
@@ -38,7 +38,7 @@ class MetaDevice(RealDevice):
             return kernels.attention(self._gpu, *args, **kwargs)
         return super().attention(*args, **kwargs)
 
-    def run(self, function: Any, operator: Operator, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
+    def run(self, function: Any, operator: OperatorKind, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
         device = kwargs.get("device")
         if operator.is_view or (any(each.is_meta for each in inputs) if device is None else device.type == "meta"):
             return function(*args, **kwargs)

@@ -9,7 +9,7 @@ import torch
 from trainbisect_probe.counts.device import composite
 from trainbisect_probe.counts.operators import OWN_NAMESPACE, rules_out_flash
 from trainbisect_probe.meta.assumptions import assume
-from trainbisect_probe.meta.gpus import Gpu
+from trainbisect_probe.meta.gpus import GpuModel
 
 aten = torch.ops.aten
 _FUSED = "_scaled_dot_product_fused_attention"
@@ -47,7 +47,7 @@ class _FusedAttention(torch.autograd.Function):  # type: ignore[misc]
         return (*getattr(torch.ops.trainbisect, f"{_FUSED}_backward")(gradient, *context.saved_tensors), None)
 
 
-def attention(gpu: Gpu, query: Any, key: Any, value: Any, mask: Any, *further: Any, **named: Any) -> Any:
+def attention(gpu: GpuModel, query: Any, key: Any, value: Any, mask: Any, *further: Any, **named: Any) -> Any:
     dropout, is_causal = further[0] if further else 0.0, any(further[1:])
     if mask is not None and mask.dtype is torch.bool:
         mask = torch.zeros_like(mask, dtype=query.dtype).masked_fill_(mask.logical_not(), float("-inf"))
@@ -57,7 +57,7 @@ def attention(gpu: Gpu, query: Any, key: Any, value: Any, mask: Any, *further: A
     return aten._scaled_dot_product_attention_math(query, key, value, mask, dropout, is_causal, **named)[0]
 
 
-def _is_fused(gpu: Gpu, query: Any, key: Any, value: Any, mask: Any, is_causal: bool) -> bool:
+def _is_fused(gpu: GpuModel, query: Any, key: Any, value: Any, mask: Any, is_causal: bool) -> bool:
     """Whether the flash kernel, cuDNN's or the memory-efficient one takes these arguments."""
     backends, generation = torch.backends.cuda, gpu.capability[0]
     if query.dim() != 4 or query.dtype is torch.float64:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from trainbisect_probe.counts.operators import Operator, tensors_in, tensors_read
+from trainbisect_probe.counts.operators import OperatorKind, tensors_in, tensors_read
 from trainbisect_probe.meta.assumed_values import assumed_result, is_left_as_it_is
 from trainbisect_probe.meta.assumptions import refuse
 from trainbisect_probe.meta.reads import value_for_host
@@ -20,7 +20,7 @@ _MOST_FILLED_BYTES = 2**12  # of floats: every weight's state in the optimizer b
 _FILLS = ("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full")
 
 
-def result_of(function: Any, operator: Operator, args: Any, kwargs: Any, inputs: list[Any], on_gpu: bool) -> Any:
+def result_of(function: Any, operator: OperatorKind, args: Any, kwargs: Any, inputs: list[Any], on_gpu: bool) -> Any:
     if is_left_as_it_is(operator.name):
         return _without_values(function, operator, args, kwargs, writes=False)
     if all(state_of(each).has_values for each in inputs):
@@ -41,7 +41,7 @@ def result_of(function: Any, operator: Operator, args: Any, kwargs: Any, inputs:
     return _without_values(function, operator, args, kwargs)
 
 
-def _is_small(function: Any, operator: Operator, args: Any, kwargs: Any, most_float_bytes: int) -> bool:
+def _is_small(function: Any, operator: OperatorKind, args: Any, kwargs: Any, most_float_bytes: int) -> bool:
     if not tensors_read(operator.name, args, kwargs):
         with contextlib.suppress(RuntimeError):  # the real kernel will say what is wrong
             return all(
@@ -51,11 +51,11 @@ def _is_small(function: Any, operator: Operator, args: Any, kwargs: Any, most_fl
     return True
 
 
-def written_by(operator: Operator, args: Any, kwargs: Any) -> list[Any]:
+def written_by(operator: OperatorKind, args: Any, kwargs: Any) -> list[Any]:
     return [args[at] if at < len(args) else kwargs.get(name) for at, name in operator.written]
 
 
-def _without_values(function: Any, operator: Operator, args: Any, kwargs: Any, writes: bool = True) -> Any:
+def _without_values(function: Any, operator: OperatorKind, args: Any, kwargs: Any, writes: bool = True) -> Any:
     written, returns = written_by(operator, args, kwargs), function._schema.returns
     targets = tensors_in(written)
     if kwargs and any(each.numel() == 0 for each in targets):  # `out` gets its size from the operator
@@ -70,7 +70,7 @@ def _without_values(function: Any, operator: Operator, args: Any, kwargs: Any, w
     return _blanks(shapes_of(function, operator, args, kwargs))
 
 
-def _selected(function: Any, operator: Operator, args: Any, read: list[Any]) -> Any:
+def _selected(function: Any, operator: OperatorKind, args: Any, read: list[Any]) -> Any:
     """For an operator whose result has as many elements as a mask says."""
     if operator.name.startswith("index_put"):
         return _blanks(shapes_of(torch.ops.aten.clone.default, operator, args[:1], {}))

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 import torch
 
-from trainbisect_probe.counts.operators import Operator, tensors_in
+from trainbisect_probe.counts.operators import OperatorKind, tensors_in
 from trainbisect_probe.meta.assumptions import assume
 from trainbisect_probe.meta.storages import lose_values, state_of
 from trainbisect_probe.wrapping import wrap_function
@@ -38,7 +38,7 @@ def _new_fake_group(make: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return make(args[0] if args else kwargs.get("ranks"))
 
 
-def exchange(function: Any, operator: Operator, args: Any, kwargs: Any) -> Any:
+def exchange(function: Any, operator: OperatorKind, args: Any, kwargs: Any) -> Any:
     """For the operators of a process group, which write to their first argument and return a handle to wait on."""
     targets = tensors_in(args[:1])
     sources = tensors_in(args[1:2])

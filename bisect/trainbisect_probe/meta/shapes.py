@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from trainbisect_probe.counts.operators import Operator
+from trainbisect_probe.counts.operators import OperatorKind
 
 _META = torch.device("meta")
 
@@ -24,7 +24,7 @@ class Shape(NamedTuple):
 _known: dict[Any, Any] = {}  # a model repeats its layers, and a training its steps
 
 
-def shapes_of(function: Any, operator: Operator, args: Any, kwargs: Any) -> Any:
+def shapes_of(function: Any, operator: OperatorKind, args: Any, kwargs: Any) -> Any:
     """The result, with a Shape for each tensor. It raises RuntimeError where that cannot be told."""
     if operator.name.startswith("_foreach_"):  # older versions have meta kernels for only some of these
         is_reduction = operator.name in ("_foreach_norm", "_foreach_max")

@@ -156,7 +156,7 @@ def test_flags_that_do_not_go_together_are_refused(options, said):
 
 @pytest.mark.slow
 def test_llama_s_causal_mask_is_found_at_real_size(transformers_repo):
-    options = ("--bench", "models", "--param", "tuning=lora", "--metric", "estimated_gpu_memory_bytes", "--json")
+    options = ("--bench", "real-models", "--param", "tuning=lora", "--metric", "estimated_gpu_memory_bytes", "--json")
     done = trainbisect("find", "cef2e40e0..9fe360883", "--repo", os.fspath(transformers_repo), *META, *options)
     largest = max(json.loads(done.stdout)["changes"], key=lambda each: each["after"] - each["before"])
     assert largest["revision"].startswith("115ac94d0")

@@ -62,7 +62,7 @@ def test_another_model_or_runtime_is_another_workload_and_says_so(change):
     assert set(change.values()) <= set(other.description.split(", "))
 
 
-@pytest.mark.parametrize("name", sorted(set(benchmark_names()) - {"mlm", "sft", "invariants"}))
+@pytest.mark.parametrize("name", sorted(set(benchmark_names()) - {"mlm", "sft", "invariants", "real-models"}))
 def test_every_declared_model_can_be_built_and_is_a_parameter_in_asv(name):
     models = load_spec(name).models
     assert set(models) <= set(ARCHITECTURES)

@@ -56,8 +56,8 @@ def noticed_in(tmp_path, monkeypatch):
         ("workloads/architectures.py", PRECISION_BENCHMARKS),  # only through another module
         ("workloads/mlm_full.py", {"mlm"}),  # only inside a function
         ("trainbisect_probe/steps/matmuls.py", {"mlm", "sft"}),  # only through another module of the probe
-        ("workloads/process.py", {"mlm", "sft", "invariants", *PRECISION_BENCHMARKS}),
-        ("workloads/launch.py", {"mlm", "sft", "invariants", *PRECISION_BENCHMARKS}),
+        ("workloads/process.py", {"mlm", "sft", "invariants", "real-models", *PRECISION_BENCHMARKS}),
+        ("workloads/launch.py", {"mlm", "sft", "invariants", "real-models", *PRECISION_BENCHMARKS}),
         ("trainbisect_probe/behaviour/watcher.py", set()),
     ],
 )

@@ -204,8 +204,9 @@ class Benchmark(Workload):
             "metrics": None if whole_run else self.wanted,
             "named": self.explaining or self.wanted,
             "watched": self.explaining is not None or self.counting is not None,
-            "pretended": self._is_pretended,
-            "parameters": {name: self.params[name] for name in ("size", *self.spec.parameters)},
+            "parameters": {
+                name: self.params[name] for name in ("size", *["device"] * self._is_pretended, *self.spec.parameters)
+            },
             "tmp": str(scratch / "tmp"),
             "answer": str(scratch / "answer.json"),
         }

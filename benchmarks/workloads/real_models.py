@@ -1,4 +1,4 @@
-"""The `models` benchmark: training steps of a popular architecture at its real size, through the revision's Trainer."""
+"""The `real-models` benchmark: steps of a popular architecture at its real size, through the revision's Trainer."""
 
 from __future__ import annotations
 
