@@ -29,11 +29,18 @@ def shapes_of(function: Any, operator: OperatorKind, args: Any, kwargs: Any) -> 
     if operator.name.startswith("_foreach_"):  # older versions have meta kernels for only some of these
         is_reduction = operator.name in ("_foreach_norm", "_foreach_max")
         return [Shape((), (), each.dtype) if is_reduction else _described(each) for each in args[0]]
+    if operator.name == "_grouped_mm":  # whose meta kernel takes only bf16, though a GPU takes more
+        return _of_grouped_product(*args[:3])
     key = function, _described(args, as_key=True), tuple(kwargs), _described(tuple(kwargs.values()), as_key=True)
     if key not in _known:
         named = {name: _META if name == "device" else _on_meta(value) for name, value in kwargs.items()}
         _known[key] = _described(function(*_on_meta(args), **named))
     return _known[key]
+
+
+def _of_grouped_product(left: Any, right: Any, offsets: Any = None) -> Any:
+    groups = [len(left if offsets is None else offsets)] if left.dim() == right.dim() else []
+    return _described(torch.empty(*groups, left.shape[-2], right.shape[-1], dtype=left.dtype, device=_META))
 
 
 def each_shape(shapes: Any) -> list[Shape]:
