@@ -8,9 +8,8 @@ from trainbisect.experiment.counts import counts_at
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.selector import Side
 from trainbisect.values.change import relative_change
+from trainbisect.values.counts import LEAST_MOVE
 from trainbisect.values.revision import Revision
-
-_LEAST_MOVE = 0.01  # a smaller one could hardly show in a time
 
 
 def where_a_count_moves(experiment: Experiment, revisions: Sequence[Revision], weights: Sequence[float]) -> int | None:
@@ -23,7 +22,7 @@ def where_a_count_moves(experiment: Experiment, revisions: Sequence[Revision], w
     bad = _counts(experiment, revisions[high]) if good else {}
     moves = {name: abs(relative_change(good[name], bad[name])) for name in bad}
     name = max(moves, key=moves.__getitem__, default="")
-    if moves.get(name, 0) < _LEAST_MOVE:
+    if moves.get(name, 0) < LEAST_MOVE:
         return None
     before = [0.0, *accumulate(weights)]
     while high - low > 1:

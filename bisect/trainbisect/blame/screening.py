@@ -9,6 +9,7 @@ from trainbisect.search.equality import same
 from trainbisect.search.glance import glance
 from trainbisect.search.pair_test import PairAnswer
 from trainbisect.search.thresholds import DEFAULT_MIN_EFFECT, MOST_RUNS_OF_A_GLANCE
+from trainbisect.values.counts import LEAST_MOVE
 from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE, Measurement, needs_cold_start
 from trainbisect.values.metric import Metric
 from trainbisect.values.progress import Phase
@@ -114,7 +115,8 @@ class Screening:
         return not same(good, bad, max(self._smallest(metric), DEFAULT_MIN_EFFECT * bool(metric.noisy)))
 
     def _smallest(self, metric: Metric) -> float:
-        return max(self._min_effect, PROCESS_TOLERANCE * self._is_incidental(metric))
+        of_a_count = min(LEAST_MOVE, metric.tolerance or 0) if self._experiment.workload.counting else 0
+        return max(self._min_effect, PROCESS_TOLERANCE * self._is_incidental(metric), of_a_count)
 
     def _is_incidental(self, metric: Metric) -> bool:
         """Whether it is one that every process has, beside the workload's own."""

@@ -15,13 +15,12 @@ from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
 from trainbisect.runner.counting import counted_process
 from trainbisect.values.change import relative_change
-from trainbisect.values.counts import COUNTS
+from trainbisect.values.counts import COUNTS, LEAST_MOVE
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.records.profile import CountedLine
 from trainbisect.values.workload import Workload
 
-_LEAST_MOVE = 0.01  # less is no cause of anything, unless a gate would fail on it
 _LEAST_SHARE, _MOST_LINES = 0.2, 2  # for each count
 _WATCHED = "the counts of one step"
 
@@ -72,7 +71,7 @@ def _has_moved(name: str, good: Measurement, bad: Measurement, was_asked: bool) 
     if tolerance is None and not was_asked:  # its other side shows in the arithmetic of fp32, or in all of it
         return False
     move = abs(relative_change(good.value(name), bad.value(name)))
-    return move > (0 if was_asked else min(_LEAST_MOVE, tolerance or 0))
+    return move > (0 if was_asked else min(LEAST_MOVE, tolerance or 0))
 
 
 def _lines(name: str, good: _CountedRun, bad: _CountedRun) -> Iterator[Located[CountedLine]]:

@@ -1,7 +1,7 @@
 """Phrases that the reports of every command share."""
 
 from trainbisect.base.formatting import counted
-from trainbisect.values.counts import META, NOT_MEASURED
+from trainbisect.values.counts import META
 from trainbisect.values.measurement import Environment, Machine
 from trainbisect.values.metric import Direction, Failure, Metric
 from trainbisect.values.revision import Revision
@@ -54,7 +54,7 @@ def machine_summary(machine: Machine) -> str:
 
 def device_facts(device: str | None) -> list[tuple[str, str]]:
     if device == META:
-        return [("device", f"{META}: {NOT_MEASURED}")]
+        return [("device", f"{META}, which is only pretended")]
     return [("device", f"computed on {'several' if device == 'mixed' else device}")] if device else []
 
 

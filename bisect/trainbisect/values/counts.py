@@ -10,6 +10,7 @@ from trainbisect_probe.meta.gpus import DEFAULT_GPU, GPUS, NO_GPU
 
 META = "meta"  # the device that is only pretended
 GPU_MEMORY, GRAPH_BREAKS = names.GPU_MEMORY, names.GRAPH_BREAKS
+LEAST_MOVE = 0.01  # of a count that nobody named. Less is no cause of anything
 NOT_MEASURED = "counts and estimates, not measurements of a GPU"
 
 

@@ -47,10 +47,18 @@ def telling(counter: OperatorCounter) -> Iterator[None]:
 
 
 def _followed_by(function: Callable[..., Any], listener: Callable[..., None]) -> Callable[..., Any]:
+    depth = 0  # under a function mode, as `with torch.device` is one, a method calls itself again by name
+
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        result = function(*args, **kwargs)
-        listener(*args[:1])
+        nonlocal depth
+        depth += 1
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            depth -= 1
+        if not depth:
+            listener(*args[:1])
         return result
 
     return wrapper

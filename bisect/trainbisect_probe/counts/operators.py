@@ -13,6 +13,7 @@ _OF_RANKS = ("c10d", "_c10d_functional", "c10d_functional")
 # These share their input's memory too, though their schemas do not say so.
 _VIEWS = ("_unsafe_view", "unsafe_split", "unsafe_split_with_sizes", "_reshape_alias")
 _PRODUCTS = ("mm", "bmm", "mv", "dot", "addmm", "baddbmm", "addbmm", "addmv", "_grouped_mm", "_scaled_mm", "_int_mm")
+_RECURRENT = ("mkldnn_rnn_layer", "_cudnn_rnn")
 # On a GPU the host waits for each of these: it needs a value, or a shape that depends on the values.
 _READS = {"_local_scalar_dense", "equal", "allclose", "nonzero", "masked_select", "bincount", "repeat_interleave"}
 _READS |= {"_unique", "_unique2", "unique_dim", "unique_consecutive"}
@@ -45,7 +46,8 @@ def operator_of(function: Any) -> OperatorKind:
         is_composite=is_aten and has_kernel("CompositeImplicitAutograd") and not has_kernel("CPU"),
         is_collective=function.namespace in _OF_RANKS and not name.startswith(("wait", "_wrap", "check")),
         takes_only_shapes=name.endswith("_like") or name.startswith("new_"),
-        has_arithmetic=name.rstrip("_") in _PRODUCTS or name.startswith(("_scaled_dot_product", "convolution")),
+        has_arithmetic=name.rstrip("_") in _PRODUCTS
+        or name.startswith(("_scaled_dot_product", "convolution", *_RECURRENT)),
         written=written,
     )
 
@@ -61,11 +63,14 @@ def tensors_in(values: Any) -> list[Any]:
 
 
 def flops(name: str, args: Any, result: Any) -> int:
-    """Of matrix products, attention and convolutions. torch's own table differs by version and by device."""
+    """Of matrix products, attention, convolutions and recurrent layers. torch's own table differs by version."""
     if name.startswith("_scaled_dot_product"):
         is_backward = name.endswith("backward")
         query, key = args[1:3] if is_backward else args[:2]
         return int((10 if is_backward else 4) * query.numel() * key.shape[-2])
+    if name.startswith(_RECURRENT):
+        weights = sum(each.numel() for each in tensors_in(args[1:3]) if each.dim() == 2)
+        return 0 if "flatten" in name else int((4 if "backward" in name else 2) * args[0].shape[:-1].numel() * weights)
     if name == "convolution":
         return int(2 * (args[0] if args[6] else result).numel() * args[1].shape[1:].numel())
     if name == "convolution_backward":

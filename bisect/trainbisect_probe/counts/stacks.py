@@ -9,7 +9,9 @@ from typing import Any, Tuple
 import torch
 
 Stack = Tuple[Tuple[str, str, int], ...]  # each frame's file, function and line, the outermost first
-_PASSED_OVER = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_TORCH, _PROBE = os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep
+# What lies between a line of Python and the operator that it calls.
+DISPATCHING = (_PROBE, *(_TORCH + name for name in ("_tensor.py", "_ops.py", "overrides.py", "utils/_device.py")))
 
 
 class Stacks:
@@ -26,13 +28,13 @@ class Stacks:
         return stack
 
 
-def calling_stack() -> Stack:
-    """Without the frames of torch and of the probe."""
+def calling_stack(passed_over: tuple[str, ...] = (_TORCH, _PROBE)) -> Stack:
+    """Without the frames of the files that begin so."""
     frames = []
     frame: Any = sys._getframe()
     while frame is not None:
         code = frame.f_code
-        if not code.co_filename.startswith(_PASSED_OVER):
+        if not code.co_filename.startswith(passed_over):
             frames.append((code.co_filename, code.co_name, frame.f_lineno or 0))
         frame = frame.f_back
     return tuple(reversed(frames))

@@ -10,11 +10,14 @@ import gc
 from collections.abc import Iterator
 from typing import Any, Callable
 
+import torch
+
 from trainbisect_probe.counts.counter import OperatorCounter
 from trainbisect_probe.counts.device import RealDevice
 from trainbisect_probe.counts.functions import telling
 from trainbisect_probe.loops.calls import Calls
 from trainbisect_probe.loops.optimizers import Optimizers, UpdateListener
+from trainbisect_probe.wrapping import wrap
 
 # A scaler skips updates until its factor fits, and halves that each time, from 2**16.
 _MOST_STEPS = 20
@@ -27,7 +30,10 @@ class SecondStep(UpdateListener):
         self.steps = 0
         self._counter, self._done = counter, done
         self._first: tuple[int, int] | None = None  # of the optimizers that take turns in a step
-        self._is_first = self._follows_an_update = False
+        self._is_first = False
+        self._updates = 0  # in a row, that were not skipped
+        self._unsteady = 1  # the updates after which a step is like the later ones
+        wrap([torch.nn.parallel.DistributedDataParallel], "__init__", self._spread_over_ranks)
         self._optimizers = Optimizers(Calls(failed), self, finds_scale=False)
         self._counting = contextlib.ExitStack()
         self._counting.enter_context(telling(counter))
@@ -38,8 +44,12 @@ class SecondStep(UpdateListener):
         self._optimizers.active = False
         self._counting.close()
 
+    def _spread_over_ranks(self, initialise: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        self._unsteady = 2  # DistributedDataParallel sorts its buckets again in the second step
+        initialise(*args, **kwargs)
+
     def optimizer_made(self) -> None:
-        self._first, self._follows_an_update = None, False
+        self._first, self._updates = None, 0
 
     def update_began(self, optimizer: Any, parameter: Any) -> None:
         key = id(optimizer), id(parameter)
@@ -50,12 +60,12 @@ class SecondStep(UpdateListener):
         if not self._is_first:
             return
         self.steps += 1
-        if (self._follows_an_update and not skipped) or self.steps == _MOST_STEPS:
+        self._updates = 0 if skipped else self._updates + 1
+        if self._updates > self._unsteady or self.steps == _MOST_STEPS:
             self.close()
             self._done()
         else:
             gc.disable()  # or the peak would depend on when a cycle happens to be collected
-            self._follows_an_update = not skipped
             self._counter.begin_step()
 
 

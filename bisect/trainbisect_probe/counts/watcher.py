@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import importlib
 import os
-import random
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -24,8 +23,6 @@ def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
         if options["gpu"]:  # the first stands for them all
             os._exit(0)
         return
-    random.seed(0)  # so that a script with no seed draws the same batches each time
-    once_imported("numpy.random", lambda defined: defined["seed"](0))
     once_imported("torch", _CountedRun(options, report).begin)
 
 
@@ -42,10 +39,11 @@ class _CountedRun:
         from trainbisect_probe.counts.compilation import FirstForward, run_eagerly
         from trainbisect_probe.counts.counter import OperatorCounter
         from trainbisect_probe.counts.device import RealDevice
+        from trainbisect_probe.counts.seeds import fix_draws
         from trainbisect_probe.counts.step import SecondStep
 
         options, device = self._options, RealDevice()
-        torch["manual_seed"](0)
+        fix_draws()
         run_eagerly(self._assumed.setdefault)
         if options["gpu"]:
             gc.disable()  # the estimate covers the whole run, and must not depend on when a cycle is collected

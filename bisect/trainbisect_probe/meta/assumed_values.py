@@ -16,7 +16,7 @@ from trainbisect_probe.meta.storages import blank, own_state, state_of
 
 _FINITE = "every value is finite, so a scaler skips no step"
 _LOGIC = re.compile(r"any|all|mul|(?:logical|bitwise)_(?:not|and|or)")
-_ROUTER = re.compile(r"(?i:expert|router|gating)|Mo[Ee]|MOE|Gate$|(?:^|_)moe")
+_ROUTER = re.compile(r"(?i:expert|router)|Mo[Ee]|MOE|Gat(?:e$|ing)|(?:^|_)(?:moe|gate$|gating)")
 _MOST_ELEMENTS_KEPT = 2**16
 
 

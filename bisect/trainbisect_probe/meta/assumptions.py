@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import sys
 from typing import Callable, NoReturn
 
 from trainbisect_probe.counts.stacks import calling_stack
@@ -23,6 +24,10 @@ def assume(what: str) -> None:
 
 def refuse(what: str, next_step: str = "count it on a real device, without --device meta") -> NoReturn:
     """It ends the process, since a script may catch an exception and go on."""
-    file, _, line = calling_stack()[-1]
-    code = linecache.getline(file, line).strip()[:120]
-    _refuse(f"{os.path.basename(file)}:{line} {what}: {code}", next_step)
+    stack = calling_stack()
+    file, _, line = stack[-1]
+    place, code = f"{os.path.basename(file)}:{line}", linecache.getline(file, line).strip()[:120]
+    script = os.path.abspath(sys.argv[0])
+    for _, _, own in [frame for frame in stack if os.path.abspath(frame[0]) == script != os.path.abspath(file)][-1:]:
+        place += f", called from {os.path.basename(script)}:{own},"
+    _refuse(f"{place} {what}: {code}", next_step)

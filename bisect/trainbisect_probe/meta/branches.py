@@ -8,7 +8,10 @@ import linecache
 import re
 from collections.abc import Iterable, Iterator
 
-_REPORTS = re.compile(r"print|write|log(?:ger|ging)?\b|warn|info|debug")
+# A branch is harmless only if it calls nothing but these, and assigns to no other names than these.
+_REPORTS = re.compile(r"print|write|log(?:ger|ging)?\b|warn|info\b|debug\b|error\b|set_(?:postfix|description)")
+_SAVES = re.compile(r"save|state_dict|(?:dump|open|join|makedirs|mkdir|deepcopy|format|item|str|float|int|round|len)\b")
+_KEPT_NAMES = re.compile(r"best|checkpoint|ckpt|path")
 
 
 def harmless_answer(file: str, line: int) -> bool | None:
@@ -16,44 +19,72 @@ def harmless_answer(file: str, line: int) -> bool | None:
     return _harmless_answer(_statement_at(file, line)[0])
 
 
+def only_reports_a_number(file: str, line: int) -> bool:
+    """For a conversion to an integer in that line, which might otherwise become a size or the length of a loop."""
+    statement = _statement_at(file, line)[0]
+    return isinstance(statement, ast.AugAssign) or _only_reports([statement]) or any(map(_formats, _nodes(statement)))
+
+
+def is_compared_as_float(frames: Iterable[tuple[str, str, int]]) -> bool:
+    """Whether the result of `float()` decides something. A plain float cannot be watched.
+
+    The frames are the innermost first. It is followed through one assignment, and out of functions that return it.
+    """
+    called = "float"
+    for file, function, line in frames:
+        if _is_compared(file, line, called):
+            return True
+        if not isinstance(_statement_at(file, line)[0], ast.Return):
+            break
+        called = function
+    return False
+
+
 @functools.lru_cache(maxsize=None)
-def is_compared_as_float(file: str, line: int) -> bool:
-    """Whether the result of `float()` in that line decides something. A plain float cannot be watched."""
+def _is_compared(file: str, line: int, called: str) -> bool:
     statement, scope = _statement_at(file, line)
-    calls = [each for each in _own_nodes(statement) if isinstance(each, ast.Call) and _called(each) == "float"]
-    if not calls:
-        return False
+    calls = [each for each in _nodes(statement) if isinstance(each, ast.Call) and _called(each) == called]
     names = {each.id for each in getattr(statement, "targets", ()) if isinstance(each, ast.Name)}
-    return any(
+    return bool(calls) and any(
         node in calls or (isinstance(node, ast.Name) and node.id in names)
         for other in ast.walk(scope)
         if isinstance(other, ast.stmt) and _harmless_answer(other) is None
-        for comparison in _own_nodes(other)
+        for comparison in _nodes(other)
         if isinstance(comparison, ast.Compare) and not isinstance(comparison.ops[0], (ast.Is, ast.IsNot))
         for node in ast.walk(comparison)
     )
 
 
 def _harmless_answer(statement: ast.AST) -> bool | None:
+    is_negated = isinstance(getattr(getattr(statement, "test", None), "op", None), ast.Not)
     if isinstance(statement, ast.Assert):
-        return True
+        return not is_negated
     if isinstance(statement, ast.If):
-        return False if _only_reports(statement.body) and _only_reports(statement.orelse) else None
-    value = getattr(statement, "value", None)
-    return False if isinstance(value, ast.Call) and _called(value) in ("min", "max") else None
+        raises = isinstance(statement.body[-1], ast.Raise) and not statement.orelse
+        return is_negated if raises or _only_reports([*statement.body, *statement.orelse]) else None
+    return False if _only_reports([statement]) else None
 
 
-def _only_reports(body: list[ast.stmt]) -> bool:
-    """Whether it saves, or does nothing but log and keep the best value."""
-    calls = (each for statement in body for each in ast.walk(statement) if isinstance(each, ast.Call))
-    return any("save" in _called(call) for call in calls) or all(map(_is_a_report, body))
+def _only_reports(body: Iterable[ast.AST]) -> bool:
+    """Whether it does nothing but log, save and keep the best value."""
+    for statement in body:
+        calls = [_called(each) for each in _nodes(statement) if isinstance(each, ast.Call)]
+        if not all(_REPORTS.match(name) or _SAVES.match(name) or name in ("min", "max") for name in calls):
+            return False
+        if isinstance(statement, ast.Assign):
+            is_allowed = all(_KEPT_NAMES.search(ast.dump(each)) for each in statement.targets)
+        elif isinstance(statement, (ast.If, ast.With)):
+            is_allowed = _only_reports([*statement.body, *getattr(statement, "orelse", ())])
+        else:
+            is_allowed = isinstance(statement, ast.Expr) and bool(calls)
+        if not is_allowed:
+            return False
+    return True
 
 
-def _is_a_report(statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.Assign):
-        return all("best" in ast.dump(each) for each in statement.targets)
-    call = getattr(statement, "value", None)
-    return isinstance(statement, ast.Expr) and isinstance(call, ast.Call) and bool(_REPORTS.match(_called(call)))
+def _formats(node: ast.AST) -> bool:
+    left = getattr(node, "left", None)
+    return isinstance(getattr(node, "op", None), ast.Mod) and isinstance(getattr(left, "value", None), str)
 
 
 def _called(call: ast.Call) -> str:
@@ -69,12 +100,12 @@ def _statement_at(file: str, line: int) -> tuple[ast.AST, ast.AST]:
         if isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0):
             if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
                 scope = node
-            if not (isinstance(found, ast.If) and line <= (found.test.end_lineno or 0)):
+            if found is scope or all(getattr(each, "end_lineno", 0) < line for each in _nodes(found)):
                 found = node
     return found, scope
 
 
-def _own_nodes(statement: ast.AST) -> Iterator[ast.AST]:
+def _nodes(statement: ast.AST) -> Iterator[ast.AST]:
     """Without those of the statements inside it."""
-    parts: Iterable[ast.AST] = (each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr))
+    parts = (each for each in ast.iter_child_nodes(statement) if not isinstance(each, ast.stmt))
     return (node for part in parts for node in ast.walk(part))

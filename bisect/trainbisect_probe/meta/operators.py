@@ -67,7 +67,10 @@ def _without_values(function: Any, operator: OperatorKind, args: Any, kwargs: An
         return None if not returns else written[0] if len(returns) == 1 else tuple(written)
     if read := tensors_read(operator.name, args, kwargs):
         return _selected(function, operator, args, read)
-    return _blanks(shapes_of(function, operator, args, kwargs))
+    try:
+        return _blanks(shapes_of(function, operator, args, kwargs))
+    except NotImplementedError:
+        refuse(f"calls {operator.name}, whose result's shape this torch cannot tell without data")
 
 
 def _selected(function: Any, operator: OperatorKind, args: Any, read: list[Any]) -> Any:
@@ -78,7 +81,7 @@ def _selected(function: Any, operator: OperatorKind, args: Any, read: list[Any])
         count = int(args[1].expand(torch.broadcast_shapes(args[0].shape, args[1].shape)).sum())
         return blank((count,), (1,), args[0].dtype)
     if operator.name != "index" or not all(state_of(each).has_values for each in read):
-        refuse(f"gives {operator.name} values that come from the weights, so the shape of its result is unknown")
+        refuse(f"gives {operator.name} values that are not computed here, so the shape of its result is unknown")
     places = [
         part
         for each in args[1]

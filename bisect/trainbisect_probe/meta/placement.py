@@ -7,7 +7,6 @@ import importlib
 from typing import Any, Callable
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 from trainbisect_probe.meta.reads import StandIn
 from trainbisect_probe.meta.storages import lose_values, state_of
@@ -23,25 +22,14 @@ def pretend_placement() -> None:
     tensors.is_cuda = property(lambda tensor: state_of(tensor).on_gpu)
     tensors.is_cpu = property(lambda tensor: tensor.device.type == "cpu")
     tensors.get_device = lambda tensor: 0 if tensor.is_cuda else -1
-    _NumberedDevices().__enter__()
     tensors.to = functools.partialmethod(_to, tensors.to)
     tensors.cuda = lambda tensor, device=None, non_blocking=False, **_format: tensor.to(GPU, non_blocking=non_blocking)
     tensors.cpu = lambda tensor, **options: tensor.to("cpu", **options)
+    tensors.type_as = lambda tensor, other: tensor.to(other)
     tensors.pin_memory = lambda tensor, *_device: tensor
     tensors.record_stream = lambda _tensor, _stream: None
     _make_on_host_first()
     _hide_gpu_from_compiled_code()
-
-
-class _NumberedDevices(TorchFunctionMode):  # type: ignore[misc]
-    """Without a GPU, torch does not know which device a bare number means."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if args and type(args[0]) is int and function in (torch.device, torch._C._nn._parse_to):
-            args = (f"cuda:{args[0]}", *args[1:])
-        if kwargs and type(kwargs.get("device")) is int:
-            kwargs = {**kwargs, "device": GPU}
-        return function(*args, **(kwargs or {}))
 
 
 def _to(tensor: Any, to: Callable[..., Any], *args: Any, copy: bool = False, **named: Any) -> Any:

@@ -20,6 +20,7 @@ def pretend_ranks() -> None:
         defined = vars(torch.distributed.distributed_c10d)
         wrap_function(defined, "init_process_group", _join_fake_group)
         wrap_function(defined, "new_group", _new_fake_group)
+        wrap_function(defined, "all_reduce", _reduced)
         torch.distributed.is_nccl_available = lambda: True
 
 
@@ -36,6 +37,15 @@ def _join_fake_group(join: Callable[..., Any], *args: Any, **kwargs: Any) -> Any
 
 def _new_fake_group(make: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return make(args[0] if args else kwargs.get("ranks"))
+
+
+def _reduced(reduce: Callable[..., Any], tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    """Every rank adds the same values."""
+    given, ranks = inspect.signature(reduce).bind(tensor, *args, **kwargs).arguments, torch.distributed
+    if state_of(tensor).has_values and given.get("op", ranks.ReduceOp.SUM) == ranks.ReduceOp.SUM:
+        with torch._C._DisableTorchDispatch():  # so that it is not counted
+            tensor.data.mul_(ranks.get_world_size(given.get("group")) if tensor.dtype is not torch.bool else True)
+    return reduce(tensor, *args, **kwargs)
 
 
 def exchange(function: Any, operator: OperatorKind, args: Any, kwargs: Any) -> Any:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 import importlib
+import math
 import threading
 from typing import Any, Callable, NoReturn
 
 import torch
 
-from trainbisect_probe.counts.stacks import calling_stack
+from trainbisect_probe.counts.stacks import DISPATCHING, calling_stack
 from trainbisect_probe.meta.assumptions import assume, refuse
-from trainbisect_probe.meta.branches import harmless_answer, is_compared_as_float
+from trainbisect_probe.meta.branches import harmless_answer, is_compared_as_float, only_reports_a_number
 from trainbisect_probe.meta.storages import state_of
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
@@ -19,25 +20,38 @@ _thread = threading.local()
 
 
 def _decide(*_operands: Any) -> bool:
-    file, _, line = calling_stack()[-1]
+    file, _, line = calling_stack(DISPATCHING)[-1]
     answer = harmless_answer(file, line)
     if answer is None:
         _refuse()
-    assume("a test of a value that only logs or saves is false, and an assertion holds")
+    assume("a test of a value that only logs, saves or raises an error does none of that")
     return answer
 
 
 def _refuse(*_operands: Any) -> NoReturn:
-    refuse("depends on a value that comes from the weights, which hold no data")
+    refuse("depends on a value that is not computed here, as it comes from the weights or from a large tensor")
 
 
 def _as_float(_value: Any) -> float:
+    return _refuse() if is_compared_as_float(reversed(calling_stack())) else 1.0
+
+
+def _as_int(_value: Any) -> int:
     file, _, line = calling_stack()[-1]
-    return _refuse() if is_compared_as_float(file, line) else 1.0
+    return 1 if only_reports_a_number(file, line) else _refuse()
 
 
-def _same(stand_in: Any, *_others: Any) -> Any:
-    return stand_in
+def _comparison(name: str) -> Callable[[Any, Any], Any]:
+    def compare(stand_in: Any, other: Any) -> Any:
+        if isinstance(other, torch.Tensor):
+            return NotImplemented
+        return getattr(1.0, name)(other) if isinstance(other, float) and not math.isfinite(other) else _decide()
+
+    return compare
+
+
+def _same(stand_in: Any, *others: Any) -> Any:
+    return NotImplemented if any(isinstance(each, torch.Tensor) for each in others) else stand_in
 
 
 StandIn = type(
@@ -46,8 +60,10 @@ StandIn = type(
     {
         **{f"__{side}{name}__": _same for name in _ARITHMETIC for side in ("", "r")},
         **{f"__{name}__": _same for name in ("neg", "pos", "abs", "round")},
-        **{f"__{name}__": _decide for name in ("bool", "lt", "le", "gt", "ge", "eq", "ne")},
-        **{f"__{name}__": _refuse for name in ("int", "index", "trunc", "floor", "ceil")},
+        **{f"__{name}__": _comparison(f"__{name}__") for name in ("lt", "le", "gt", "ge", "eq", "ne")},
+        **{f"__{name}__": _as_int for name in ("int", "index", "trunc", "floor", "ceil")},
+        "__bool__": _decide,
+        "__format__": lambda _stand_in, form: format(1 if form.endswith("d") else 1.0, form),
         "__float__": _as_float,
         "__hash__": float.__hash__,
         "__reduce__": lambda _stand_in: (float, (1.0,)),
@@ -82,10 +98,11 @@ def give_stand_ins() -> None:
 
     tensors.item = _either(item, stand_in)
     tensors.__float__ = _either(tensors.__float__, lambda tensor: _as_float(stand_in(tensor)))
-    tensors.__int__, tensors.__index__ = _either(tensors.__int__, _refuse), _either(tensors.__index__, _refuse)
+    tensors.__int__ = _either(tensors.__int__, lambda tensor: _as_int(stand_in(tensor)))
+    tensors.__index__ = _either(tensors.__index__, _refuse)
     tensors.tolist = _either(lambda tensor: tolist(on_host(tensor)), listed)
     tensors.numpy = _either(numpy, lambda tensor, **_options: _array(tensor.shape))
-    tensors.__repr__ = _either(text, lambda tensor, **_options: f"tensor(..., size={tuple(tensor.shape)})")
+    tensors.__repr__ = _either(text, lambda tensor, **_options: f"tensor(..., size={tuple(tensor.cpu().shape)})")
 
 
 def _either(with_values: Callable[..., Any], without: Callable[..., Any]) -> Callable[..., Any]:
@@ -103,7 +120,7 @@ def _array(shape: Any) -> Any:
         is_assumed = call and call[0].__name__ in ("isfinite", "isnan", "isinf")
         return result.view(numpy.ndarray if is_assumed else type(array))
 
-    methods = {"__bool__": _decide, "__int__": _refuse, "__index__": _refuse, "__float__": _as_float}
+    methods = {"__bool__": _decide, "__int__": _as_int, "__index__": _refuse, "__float__": _as_float}
     kind = type("StandIns", (numpy.ndarray,), {**methods, "item": lambda _array: StandIn(1.0), "__array_wrap__": wrap})
     assume("a value that is only logged is 1")
     return numpy.broadcast_to(numpy.float32(1), tuple(shape)).view(kind)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import Any, Callable
 
 import torch
@@ -74,18 +75,24 @@ def _load_only_configurations(defined: dict[str, Any]) -> None:
         return model
 
     models.from_pretrained = classmethod(from_pretrained)
+    for name in filter(re.compile(r"_init_added_\w+_with_mean").fullmatch, list(vars(models))):
+        setattr(models, name, lambda *_args, **_named: None)  # these test the old rows' values, to draw the new ones
 
 
 def _pickled(reduce: Callable[..., Any], tensor: Any, protocol: int) -> Any:
-    return reduce(_small(tensor), protocol)
+    """One element that is repeated gives a small file, which `load_state_dict` can still read."""
+    return reduce(
+        tensor.to("cpu") if state_of(tensor).has_values else _zeros(tensor, ()).expand(tensor.shape), protocol
+    )
 
 
 def _saved(save: Callable[..., Any], tensors: Any, *args: Any, **kwargs: Any) -> Any:
-    return save({name: _small(each) for name, each in tensors.items()}, *args, **kwargs)
+    small = {
+        name: each.to("cpu") if state_of(each).has_values else _zeros(each, (0,)) for name, each in tensors.items()
+    }
+    return save(small, *args, **kwargs)
 
 
-def _small(tensor: Any) -> Any:
-    if state_of(tensor).has_values:
-        return tensor.to("cpu")
-    assume("a tensor with no data is saved as an empty one")
-    return torch.zeros(0, dtype=tensor.dtype, device="cpu")
+def _zeros(like: Any, shape: tuple[int, ...]) -> Any:
+    assume("a tensor with no values is saved without any")
+    return torch.zeros(shape, dtype=like.dtype, device="cpu")

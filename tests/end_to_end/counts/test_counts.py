@@ -46,6 +46,26 @@ def test_counts_are_right_and_the_same_without_data(project):
     assert estimate == pytest.approx(profiled["peak"], rel=0.02)
 
 
+def test_one_more_random_draw_leaves_the_batch_as_it_was(project):
+    script = """\
+import sys, torch
+rows = [torch.ones(length, 4) for length in range(1, 99)]
+model = torch.nn.LSTM(4, 4)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+loader = torch.utils.data.DataLoader(rows, shuffle=True)
+sys.argv[1:] and next(iter(loader))
+for batch in loader:
+    model(batch)[0].sum().backward()
+    optimizer.step()
+"""
+    project.commit("Start", {"train.py": script})
+    plain, peeking = (
+        project.values("--metric", "flop_count", command=("python", "train.py", *more)) for more in ("", "x")
+    )
+    assert plain == peeking
+    assert plain["flop_count"] > 0
+
+
 def small(**options):
     return loop(device="cpu", width=4, steps=8, autocast=False, **options)
 
@@ -56,7 +76,7 @@ def test_a_gate_shows_added_reads_and_explain_names_their_line(project):
     gate = project.run("compare", "HEAD~1", "HEAD", "--max-measurements", 2)
     assert ["host_reads", "0", "30", "not", "judged"] in [line.split() for line in gate.stdout.splitlines()]
     assert "flop_count" not in gate.stdout
-    (line, *_) = project.report("explain", "HEAD~1", "HEAD", "--metric", "host_reads")["counts"]
+    (line, *_) = project.report("explain", "HEAD~1", "HEAD", *META, "--gpu", "none")["counts"]
     assert (line["metric"], line["good"], line["bad"]) == ("host_reads", 0, 30)
     assert (line["path"], line["line"], line["hunk"]["line"]) == ("train.py", 8, 8)
 

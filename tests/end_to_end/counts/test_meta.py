@@ -62,10 +62,11 @@ while True:
         raise ValueError
     loss.backward()
     optimizer.step()
-    if loss.item() < best:
+    if loss.item() < best or loss.item() == 0:
         best = loss.item()
         torch.save(model.state_dict(), "kept/weights.pt")
-    print(f"loss = {float(loss):.3f}")
+    print(f"loss = {float(loss):.3f}, {(loss > 0).sum().item():d}", loss)
+    torch.distributions.Normal(loss, loss.exp())
 """
 
 
@@ -111,7 +112,7 @@ def test_logging_saving_and_experts_get_stand_ins_and_no_real_file_is_written(pr
     answer = project.report("metrics", *META, "--allow-write", "kept")
     values = {each["metric"]: each["value"] for each in answer["metrics"]}
     assert values["flop_count"] == 2 * 64 * 64 * (16 + 2 * 4 * 8)  # the router has no backward pass
-    assert all(word in " ".join(answer["notes"]) for word in ("equal shares", "finite", "logged", "logs or saves"))
+    assert all(word in " ".join(answer["notes"]) for word in ("equal shares", "finite", "logged", "logs, saves"))
     assert (project.path / "kept/weights.pt").read_text() == "trained for a week"
 
 
@@ -119,7 +120,8 @@ def test_logging_saving_and_experts_get_stand_ins_and_no_real_file_is_written(pr
     ("check", "said"),
     [
         ("if loss.item() * 2 > 3: model(torch.ones(1))", "train.py:8 depends on a value"),
-        ("model.weight[model.weight > 0]", "the shape of its result is unknown"),
+        ("torch.ones(3)[torch.rand(3) < loss.item()]", "the shape of its result is unknown"),
+        ("loss + torch.ones(3)", "a tensor on the host beside one on the GPU"),
         ("raise KeyError('x')", "the run that counts failed with KeyError"),
     ],
 )

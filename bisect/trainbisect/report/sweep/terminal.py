@@ -14,7 +14,8 @@ def sweep_summary(record: SweepRecord) -> str:
     for summary, faults in wording.measured(record):
         lines += [summary, *(f"  {fault}" for fault in faults)]
     lines.append(f"results of machine {record.machine} are in {record.results} ({duration_text(record.seconds)})")
-    return printable("\n".join([*lines, *(_findings(record) if record.find else ())]))
+    further = _findings(record) if record.find else (f"  note: {note}" for note in wording.notes(record))
+    return printable("\n".join([*lines, *further]))
 
 
 def _findings(record: SweepRecord) -> list[str]:
