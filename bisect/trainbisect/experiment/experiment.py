@@ -157,13 +157,13 @@ class Experiment:
 
         def attempt(number: int, request: RunRequest) -> Measurement | None:
             with in_order.call(number) as wait, suppress(Contention):
-                return self.measure_in_turn(replace(request, crowded=crowded, wait_to_record=wait))
+                return self.measure_on_worker(replace(request, crowded=crowded, wait_to_record=wait))
             return None
 
         runs = self.executor.at_once([partial(attempt, *each) for each in enumerate(requests)])
         return [run or self.measure_at_once([request])[0] for run, request in zip(runs, requests, strict=True)]
 
-    def measure_in_turn(self, request: RunRequest) -> Measurement:
+    def measure_on_worker(self, request: RunRequest) -> Measurement:
         """For a caller that is itself inside `Executor.at_once`."""
         try:
             return self.measure_as_asked(request)
@@ -175,10 +175,10 @@ class Experiment:
             if had_environment or not self.budget.left:
                 self.turns.give_up(str(obstacle))
                 return alone
-        return self.measure_in_turn(request)  # the pair may only have tried the wrong environment
+        return self.measure_on_worker(request)  # the pair may only have tried the wrong environment
 
     def measure_as_asked(self, request: RunRequest) -> Measurement:
-        """As `measure_in_turn`, but a pair may raise CannotTakeTurns."""
+        """As `measure_on_worker`, but a pair may raise CannotTakeTurns."""
         revision, selector = request.revision, self.selector
         choice, source_of = (
             request.choice or selector.chosen.get(revision.id),

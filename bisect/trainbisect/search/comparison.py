@@ -20,8 +20,8 @@ from trainbisect.search.thresholds import (
     GATE_MODEL_ODDS,
     JITTER,
     LIKELY,
+    LOOSE_PASS_CHANCE,
     TRIES_OF_AN_END,
-    WORTH_PURSUING,
 )
 from trainbisect.search.types import Reading, Settings
 from trainbisect.values.change import Outcome, outcome_of, outcome_of_move
@@ -104,7 +104,7 @@ class _Judge:
         numbers = [each for each in self._table.readings if is_number(each.value)]
         if numbers and is_number(reading.value) and reading.is_in_turns != self._table.is_in_turns:
             self._lost_bets += any(each.randomised_between for each in numbers)
-            alike = [each for each in self._all if each.goes_with(reading.is_in_turns)]
+            alike = [each for each in self._all if each.fits_model_of(reading.is_in_turns)]
             self._table, self._models, self._runs = Table(HEAD), {}, 0
             self._keep(alike)
             self.outcome, self.is_done, self._value = Outcome.UNCLEAR, False, None
@@ -197,7 +197,7 @@ class _Judge:
         worse: Effects = tuple(moves[up][0] for up in moves if outcome_of_move(up, direction) is not Outcome.BETTER)
         if not self._rules_out(belief, bet, worse):
             loose = self.metric.loose_tolerance or 0.0
-            is_plain = loose > tolerance and belief.chance_of_change * belief.chance_of(worse) < WORTH_PURSUING
+            is_plain = loose > tolerance and belief.chance_of_change * belief.chance_of(worse) < LOOSE_PASS_CHANCE
             if not (is_plain and self._rules_out(belief, bet, tuple(math.copysign(loose, each) for each in worse))):
                 return Outcome.UNCLEAR, False
             self._ruled_out = loose

@@ -140,7 +140,7 @@ class Runs:
             self._left_out, readings = (hosts, crowded), self._all.readings
             self.table = Table(self._all.length, (), self._prior)
         for reading in readings:
-            is_alike = reading.goes_with(bool(self._in_turns))
+            is_alike = reading.fits_model_of(bool(self._in_turns))
             if is_alike and reading.group.worker.host not in hosts and not (crowded and reading.group.crowded):
                 self.table.add(reading)
 

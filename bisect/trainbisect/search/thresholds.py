@@ -24,7 +24,7 @@ GAP_IN_NOISE = 3.5
 # A gate runs on every pull request, so an alarm needs this many times the usual odds: from the model, and from the bet.
 GATE_MODEL_ODDS, GATE_BET_ODDS = 10, 4
 # A metric passes on its loose tolerance only while the chance that it exceeds its own is below this.
-WORTH_PURSUING = 0.5
+LOOSE_PASS_CHANCE = 0.5
 
 # What counts as a change
 

@@ -30,7 +30,7 @@ class Reading:
     def is_in_turns(self) -> bool:
         return bool(self.group.partners)
 
-    def goes_with(self, in_turns: bool) -> bool:
+    def fits_model_of(self, in_turns: bool) -> bool:
         """Numbers from pairs and from runs in a row differ too much in noise for one model. Failures go with both."""
         return self.is_in_turns == in_turns or not is_number(self.value)
 

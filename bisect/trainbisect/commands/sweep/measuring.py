@@ -51,7 +51,7 @@ class TaskRunner:
         references, family = self.references[configuration], self.families[configuration.bench]
         experiment, writer = references.experiment, self.writer_for(worker.machine)
         try:
-            measurement = experiment.measure_in_turn(RunRequest(worker, revision))
+            measurement = experiment.measure_on_worker(RunRequest(worker, revision))
             failure = measurement.failure
             if failure is not None and failure.kind is FailureKind.SETUP and revision in self.ends:
                 require_usable(revision, measurement)

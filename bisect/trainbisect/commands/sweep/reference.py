@@ -84,7 +84,7 @@ class References:
                 with suppress(SetupError):  # such as a commit that a shallow clone lacks
                     revision = self.experiment.history.resolve(candidate.revision.id)
                     experiment = self.experiment_at(revision) if is_of_its_time else self.experiment
-                    run = experiment.measure_in_turn(RunRequest(worker, revision))
+                    run = experiment.measure_on_worker(RunRequest(worker, revision))
                     now = conditions_of(run, experiment.selector.environment_of(revision), worker.machine)
                     if set(run.paced) >= set(names) and now.software == candidate.conditions.software:
                         return _Reference(experiment.selector.side(revision), run, candidate.values)
@@ -110,7 +110,7 @@ class References:
 
     def _in_a_row(self, raw: Mapping[str, float], reference: _Reference, worker: Worker) -> _Speeds:
         """Less precise than a pair. But a raw value among the others would show all that the host has changed since."""
-        run = self.experiment.measure_in_turn(RunRequest(worker, reference.side.revision, reference.side.choice))
+        run = self.experiment.measure_on_worker(RunRequest(worker, reference.side.revision, reference.side.choice))
         beside = run if run.paced == reference.alone.paced else reference.alone
         return {name: (value, beside.metrics[name].value) for name, value in raw.items() if name in beside.paced}
 
