@@ -48,6 +48,20 @@ def _private_journal(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TRAINBISECT_ALLOW_WRITE", journal)  # scripts count their runs there
 
 
+@pytest.fixture(scope="session")
+def _lazy_collector(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("collector")
+    (folder / "sitecustomize.py").write_text("import atexit, gc\ngc.set_threshold(10**6)\natexit.register(gc.freeze)\n")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _quick_torch(request, _lazy_collector, monkeypatch):
+    """A short run spends two fifths of its time looking for garbage among the objects that importing torch makes."""
+    if request.node.get_closest_marker("torch"):
+        monkeypatch.setenv("PYTHONPATH", str(_lazy_collector), prepend=os.pathsep)
+
+
 @pytest.fixture
 def no_writes(_private_journal, monkeypatch):
     """Runs take turns only where they may write to no real file."""

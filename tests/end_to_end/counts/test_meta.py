@@ -28,8 +28,8 @@ SHARDED = """\
 import os, torch, torch.distributed as ranks
 from torch.distributed._composable.fsdp import fully_shard
 
-ranks.init_process_group("nccl")
-torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+ranks.init_process_group("nccl", **({{}} if "RANK" in os.environ else {{"rank": 0, "world_size": 8}}))
+torch.cuda.set_device(0)
 with torch.device("cuda"):
     model = torch.nn.Sequential(*(torch.nn.Linear(8192, 8192, bias=False) for _ in range(4)))
 for part in (*model, model):
@@ -102,8 +102,9 @@ def test_an_added_all_gather_fails_a_gate_on_eight_ranks(project):
     project.commit("Base", {"train.py": SHARDED.format(again=False)})
     project.commit("Head", {"train.py": SHARDED.format(again=True)})
     command = ("torchrun", "--nproc-per-node", "8", "--monitor-interval", "0.1", "train.py")
+    assert project.values(*META, needs=USUAL, command=command)["collectives"] == 12
     options = (*META, "--metric", "collectives", "--confidence", "0.6")
-    gate = project.report("compare", "HEAD~1", "HEAD", *options, needs=USUAL, command=command, status=1)
+    gate = project.report("compare", "HEAD~1", "HEAD", *options, needs=USUAL, status=1)  # with no launcher to import
     assert [(each["before"], each["after"]) for each in gate["metrics"]] == [(8, 12)]
 
 
