@@ -11,6 +11,7 @@ from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Series
 from trainbisect.values.timeline import Timeline
 
+_ONLY_SIZE = "real"  # of the benchmark real-models
 _DEFAULTS = {"size": "tiny", "runtime": "torch"}
 _RESIZING = {"--max-steps", "--data"}
 _SAME_VALUE = 0.001
@@ -112,7 +113,7 @@ def _is_about(record: SearchRecord, series: Series) -> bool:
 
 def _is_another_size(record: SearchRecord, series: Series) -> bool:
     """A stored series has the defaults of whatever is none of its parameters, as do the searches of `run --find`."""
-    own = {value for _, value in series.params}
+    own = {value for _, value in series.params} | {_ONLY_SIZE}
     changed = any(record.params.get(name, usual) not in (usual, *own) for name, usual in _DEFAULTS.items())
     return record.benchmark_version is None and (changed or not _RESIZING.isdisjoint(record.command.split()))
 

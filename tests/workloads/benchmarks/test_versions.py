@@ -84,7 +84,7 @@ def test_a_module_in_a_subfolder_counts(noticed_in, tmp_path):
     with (tmp_path / "workloads/half_parity.py").open("a") as file:
         file.write("from .models.tiny import masked\n")
     assert noticed_in("workloads/models/tiny.py") == noticed_in("workloads/models/__init__.py") == {"half-parity"}
-    assert noticed_in("workloads/masking.py") == {"half-parity", "mlm", "sft", "invariants"}
+    assert noticed_in("workloads/masking.py") == {"half-parity", "mlm", "sft", "invariants", "real-models"}
 
 
 @pytest.mark.parametrize(
