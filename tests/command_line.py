@@ -11,6 +11,7 @@ import psutil
 PROGRAM = (sys.executable, "-m", "trainbisect")
 # For a test of something else, whose runs are slow: three runs then prove an exact change, in place of seven.
 FEW_RUNS = ("--confidence", "0.8")
+TIME_TO_EXPLAIN = ("--explain-seconds", "900")  # so that no test depends on how long its search took
 
 
 def trainbisect(*arguments, cwd=None, variables=None, program=PROGRAM):
@@ -23,7 +24,7 @@ def trainbisect(*arguments, cwd=None, variables=None, program=PROGRAM):
 
 def find(*arguments, status=0, explained=False, **options):
     """An explanation takes runs of its own, so only the tests that read it ask for one."""
-    done = trainbisect("find", "--json", *["--no-explain"] * (not explained), *arguments, **options)
+    done = trainbisect("find", "--json", *(TIME_TO_EXPLAIN if explained else ["--no-explain"]), *arguments, **options)
     assert done.returncode == status, done.stderr + done.stdout
     return json.loads(done.stdout)
 

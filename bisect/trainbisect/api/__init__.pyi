@@ -62,6 +62,7 @@ def find(
     offline: bool = False,
     hunks: bool = False,
     explain: bool = True,
+    explain_seconds: float | None = None,
     max_hunk_runs: int = 100,
     results: AnyPath | None = None,
     save: bool = True,

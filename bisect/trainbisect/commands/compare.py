@@ -10,6 +10,7 @@ from trainbisect.base.formatting import listed
 from trainbisect.blame.batch_sizes import batch_size_note
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.doubts import files_read
+from trainbisect.blame.draws import comparisons_over_seeds
 from trainbisect.blame.packages import packages_note
 from trainbisect.blame.pair_comparison import judge_pair
 from trainbisect.blame.passed_over import passed_over, passed_over_note, unread_note
@@ -91,9 +92,9 @@ def _judged(
     is_default = not (metrics or verdict.metrics)
     metrics = metrics or chosen_metrics(experiment, ends, verdict)
     runs, acceptance = experiment.measurements, Acceptance(experiment, base, head, request.accept, metrics)
-    found, rounding = rounded_comparisons(
-        judge_pair(experiment, pair, acceptance.to_judge, verdict, first_runs, earlier), runs
-    )
+    at_one_seed = judge_pair(experiment, pair, acceptance.to_judge, verdict, first_runs, earlier)
+    over_seeds, seeds = comparisons_over_seeds(experiment, pair, at_one_seed, verdict.confidence)
+    found, rounding = rounded_comparisons(over_seeds, runs)
     comparisons = _with_doubts(experiment, pair, list(map(acceptance.applied, found)))
     counts = moved_counts(experiment, pair, ends) if is_default else []
     uncommitted = history.uncommitted((base, head), files_read(experiment))
@@ -105,6 +106,7 @@ def _judged(
         passed_over_note(unjudged),
         "" if workload.wanted else unread_note(ends[0]),
         rounding,
+        seeds,
         batch_size_note(base, head, runs),
         _one_revision(base, head),
         _left_out(uncommitted),

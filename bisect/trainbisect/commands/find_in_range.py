@@ -62,7 +62,8 @@ def search_part(
         if not budget.interrupted:
             refuse = refuse_uneven_leftovers if found.changes else refuse_leftovers
             refuse(experiment, [revision for _, revision in measured])
-        changes = diagnose(bisector, request, revisions, found)
+        from_journal = sum(run.seconds for run in measurements if not experiment.is_fresh(run))
+        changes = diagnose(bisector, request, revisions, found, time.monotonic() - started + from_journal)
         notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice, not_resumed]
         notes += experiment.notes
         notes += device_notes(measurements, any(each.noise or each.metric.noisy for each in found.outcomes))

@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from trainbisect.diagnose.profile.edits import Edits
-from trainbisect.diagnose.profile.frames import FrameNames
 from trainbisect.diagnose.profile.hotspots import Located
 from trainbisect.diagnose.profile.stacks import Costs, Stack, changes, grouped, summed
+from trainbisect.diagnose.watching import NotWatched, Watching
 from trainbisect.experiment.ends import require_usable
-from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
 from trainbisect.runner.counting import counted_process
@@ -31,37 +29,32 @@ class _CountedRun:
     lines: dict[str, Costs]  # by count
 
 
-def with_counts(experiment: Experiment, pair: Pair, so_far: Explanation, first: tuple[str, ...] = ()) -> Explanation:
+def with_counts(watching: Watching, pair: Pair, so_far: Explanation, first: tuple[str, ...] = ()) -> Explanation:
     """`first` are the counts that a search was about. They are explained however little they moved."""
+    experiment = watching.experiment
     if (workload := experiment.workload.counted(by_line=True)) is None:
         return so_far
     sides = []
     for side in pair:
-        sides.append(counted := _counted(experiment, side, workload))
+        sides.append(counted := _counted(watching, side, workload))
         if experiment.workload.counting:
             require_usable(side.revision, counted.run)
         if counted.run.failure:
-            return replace(so_far, not_watched=(*so_far.not_watched, f"counts ({counted.run.failure.message})"))
+            raise NotWatched(counted.run.failure.text)
     good, bad = sides
     moved = [name for name in dict.fromkeys([*first, *COUNTS]) if _has_moved(name, good.run, bad.run, name in first)]
     found = [line for name in moved for line in _lines(name, good, bad)]
     edits = Edits(experiment.history, pair.before.revision, pair.after.revision, found)
-    return replace(
-        so_far,
-        watched="; ".join(filter(None, [so_far.watched, _WATCHED])),
-        counts=edits.linked(found),
-        notes=tuple(dict.fromkeys([*so_far.notes, *bad.run.notes])),
-    )
+    notes = tuple(note for note in bad.run.notes if note not in so_far.notes)
+    return so_far.with_watched(_WATCHED, counts=edits.linked(found), notes=notes)
 
 
-def _counted(experiment: Experiment, side: Side, workload: Workload) -> _CountedRun:
-    experiment.observer.say(f"counting a step of {side.revision.label}, line by line")
-    run, events = experiment.observe(side, {}, workload)
-    names = FrameNames(experiment.source_of(side.revision), events, workload.working_folder or Path.cwd())
-    report = counted_process(events)
-    stacks = [(Stack(names.frames(raw)), Counter(its)) for raw, its in (report["lines"] if report else ())]
+def _counted(watching: Watching, side: Side, workload: Workload) -> _CountedRun:
+    run = watching.run(side, "counting, line by line, a step of", {}, workload)
+    report = counted_process(run.events)
+    stacks = [(Stack(run.names.frames(raw)), Counter(its)) for raw, its in (report["lines"] if report else ())]
     lines = {name: summed((stack, its[name]) for stack, its in stacks if its[name] and stack.places) for name in COUNTS}
-    return _CountedRun(run, dict(lines))
+    return _CountedRun(run.measurement, dict(lines))
 
 
 def _has_moved(name: str, good: Measurement, bad: Measurement, was_asked: bool) -> bool:

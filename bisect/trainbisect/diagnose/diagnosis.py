@@ -1,4 +1,4 @@
-"""After the verdict: why each culprit made its change, and which of its lines did."""
+"""After the verdict: whether a culprit only drew other numbers, why it made its change, and which of its lines did."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,25 +7,29 @@ from functools import cache
 
 from trainbisect.base.errors import SetupError
 from trainbisect.blame.bisector import Bisector
+from trainbisect.blame.draws import changes_over_seeds
 from trainbisect.blame.metric_searches import RangeResult
 from trainbisect.diagnose.explanation import explain_culprit
 from trainbisect.diagnose.hunks.narrowing import HunkNarrowing
+from trainbisect.diagnose.watching import Watching
 from trainbisect.experiment.pairs import Pair, as_confirmed
 from trainbisect.values.budget import INTERRUPTED
-from trainbisect.values.counts import COUNTS
-from trainbisect.values.metric import is_cost, is_number
 from trainbisect.values.options import FindRequest
 from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.records.search import Change
 from trainbisect.values.revision import Revision
 
+_SHARE_OF_THE_SEARCH = 0.9  # for an explanation's runs. The rest is for reading what the last of them saw
+
 
 def diagnose(
-    bisector: Bisector, request: FindRequest, revisions: Sequence[Revision], found: RangeResult
+    bisector: Bisector, request: FindRequest, revisions: Sequence[Revision], found: RangeResult, searched_seconds: float
 ) -> list[Change]:
     """The changes, with their explanations and hunks as far as the request asks for them and an interrupt allows."""
     experiment, outcomes = bisector.experiment, {outcome.metric.name: outcome for outcome in found.outcomes}
     budget, changes = experiment.budget, list(found.changes)
+    seconds_left = request.explain_seconds or _SHARE_OF_THE_SEARCH * searched_seconds
+    unexplained = {change.culprit for change in changes if change.culprit}
 
     def pair_of(culprit: Revision) -> Pair:
         in_range = culprit in revisions[1:]  # or else on a merged branch, which is searched along first parents
@@ -34,10 +38,22 @@ def diagnose(
 
     @cache  # several metrics may share a culprit
     def explained(culprit: Revision) -> Explanation | None:
-        names = [each.metric for each in changes if each.culprit == culprit and all(map(is_number, each.values))]
-        is_about_cost = any(is_cost(outcomes[name].metric) for name in names if name not in COUNTS)
-        return explain_culprit(experiment, pair_of(culprit), is_about_cost, tuple(filter(COUNTS.__contains__, names)))
+        nonlocal seconds_left
+        watching = Watching(experiment, share := seconds_left / len(unexplained))
+        its = [(outcomes[each.metric].metric, each.values) for each in changes if each.culprit == culprit]
+        explanation = explain_culprit(watching, pair_of(culprit), its)
+        seconds_left -= share - watching.seconds_left
+        unexplained.remove(culprit)
+        return explanation
 
+    for blamed in dict.fromkeys(change.culprit for change in found.changes if change.culprit):
+        places = [at for at, change in enumerate(changes) if change.culprit == blamed]
+        with _keeping_the_verdict(changes, places[0]):
+            its, confidence = [changes[at] for at in places], request.options.verdict.confidence
+            metrics = {name: outcome.metric for name, outcome in outcomes.items()}
+            judged = changes_over_seeds(experiment, pair_of(blamed), its, metrics, confidence)
+            for at, change in zip(places, judged, strict=True):
+                changes[at] = change
     for at, culprit in enumerate(change.culprit for change in found.changes):
         if culprit and request.explain and not budget.interrupted:
             with _keeping_the_verdict(changes, at), budget.until_interrupted():

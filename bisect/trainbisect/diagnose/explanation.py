@@ -1,69 +1,189 @@
-"""Decides which runs an explanation takes, and joins what they show."""
+"""Decides which looks an explanation takes, and in which order: first those that bear on what has changed."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from trainbisect.diagnose.behaviour.runs import compare_behaviour
 from trainbisect.diagnose.counts import with_counts
-from trainbisect.diagnose.profile.runs import with_profile
+from trainbisect.diagnose.incidents import one_sided
+from trainbisect.diagnose.not_finite import with_origin
+from trainbisect.diagnose.profile.edits import Edits
+from trainbisect.diagnose.profile.memory_runs import with_allocations
+from trainbisect.diagnose.profile.time_runs import with_hotspots
+from trainbisect.diagnose.watching import NotWatched, Watching
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
+from trainbisect.values.counts import COUNTS
+from trainbisect.values.measurement import NONFINITE_LOSSES
+from trainbisect.values.metric import Failure, Metric, Value, is_cost, is_number
+from trainbisect.values.quantity import Quantity, meaning_of
 from trainbisect.values.records.explanation import Aspect, Explanation
+from trainbisect.values.records.profile import Incident, IncidentKind
 
 _APART = "The two sides ran in different environments, so a difference may come from a dependency."
-_NOT_PROFILED = "time and memory"
+_ABOUT_COMPILING = re.compile("graph|compil", re.IGNORECASE)
+_VALUES, _COSTS, _OUTPUT, _ORIGIN = "values", "time and memory", "errors and warnings", "each operator's result"
+
+_Moved = tuple[Metric, tuple[Value, Value]]  # with its values before and after
 
 
 def explain_in_full(experiment: Experiment, good: Iterator[Side], bad: Iterator[Side], profile: bool) -> Explanation:
     """Each side runs in the first of its environments that can start it."""
+    looks = _Looks(Watching(experiment), Pair(next(good), next(bad)))
     if experiment.workload.counting:
-        return _of_counts(experiment, Pair(next(good), next(bad)), experiment.workload.wanted)
-    pair, explanation = compare_behaviour(experiment, good, bad)
+        return looks.only_counts(experiment.workload.wanted)
+    looks.behaviour(good, bad)
     with experiment.budget.until_interrupted():
-        return _finished(experiment, pair, explanation, profile, expected=False)
-    return replace(_finished(experiment, pair, explanation, profile=False, expected=False), interrupted=True)
+        if (is_new := looks.has_new_nan) is not None:
+            looks.take(_ORIGIN, partial(with_origin, is_new=is_new))
+        if profile and not any(each.aspect is Aspect.ERROR for each in looks.found.differences):
+            looks.counts()
+            looks.take(_COSTS, partial(with_hotspots, then_memory=True))
+            return looks.finished()
+    found = looks.finished()
+    return replace(found, not_watched=(*found.not_watched, _COSTS), interrupted=experiment.budget.interrupted)
 
 
-def explain_culprit(
-    experiment: Experiment, pair: Pair, is_about_cost: bool, counts: tuple[str, ...] = ()
-) -> Explanation | None:
-    """Only a change in time or memory is worth profiling. None for any other, where there can be no model to watch.
-
-    `counts` are those that the culprit changed.
-    """
+def explain_culprit(watching: Watching, pair: Pair, values: Sequence[_Moved]) -> Explanation | None:
+    """None where there is no model to watch and no cost to profile, unless a cause was seen all the same."""
+    experiment, looks = watching.experiment, _Looks(watching, pair)
+    numbers = [metric for metric, both in values if all(map(is_number, both))]
+    counts = tuple(metric.name for metric in numbers if metric.name in COUNTS)
     if experiment.workload.counting:
-        found, said = (
-            _of_counts(experiment, pair, counts),
-            {note for run in experiment.measurements for note in run.notes},
-        )
+        found, said = looks.only_counts(counts), {note for run in experiment.measurements for note in run.notes}
         return replace(found, notes=tuple(note for note in found.notes if note not in said))
-    if all("torch" in side.choice.environment.packages for side in pair):
-        explanation = compare_behaviour(experiment, iter([pair.before]), iter([pair.after]))[1]
-    elif is_about_cost:
-        explanation = Explanation(pair.before.revision, pair.after.revision, experiment.workload.description, "")
-    else:
-        return None
-    explanation = with_counts(experiment, pair, explanation, counts) if counts else explanation
-    return _finished(experiment, pair, explanation, is_about_cost, expected=True, is_counted=bool(counts))
+    costs = [metric for metric in numbers if is_cost(metric) and metric.name not in COUNTS]
+    memory = [each for each in costs if meaning_of(each.name, each.unit).quantity is Quantity.MEMORY]
+    has_torch = all("torch" in side.choice.environment.packages for side in pair)
+    has_failed = any(isinstance(value, Failure) for _, both in values for value in both)
+
+    if has_failed or any(_ABOUT_COMPILING.search(metric.name) for metric in numbers):
+        looks.plain()
+    if has_torch and not has_failed and (is_new := _has_new_nan(values)) is not None:
+        looks.take(_ORIGIN, partial(with_origin, is_new=is_new))
+    if memory:
+        looks.take("memory", partial(with_allocations, devices=_devices(experiment, memory)))
+    if counts:
+        looks.counts(counts)
+    if costs != memory:
+        looks.take("time", with_hotspots)
+    if has_torch:
+        looks.behaviour()
+    if costs != memory and not counts:
+        looks.counts()
+    if looks.found.is_empty:
+        looks.plain()
+    found = looks.finished(about_time=costs != memory)
+    return found if has_torch or costs or not found.is_empty else None
 
 
-def _of_counts(experiment: Experiment, pair: Pair, first: tuple[str, ...]) -> Explanation:
-    nothing = Explanation(pair.before.revision, pair.after.revision, experiment.workload.description, "")
-    found = with_counts(experiment, pair, nothing, first)
-    return replace(found, not_watched=("values and times",), notes=(*found.notes, *[_APART] * pair.is_apart))
+def _has_new_nan(values: Sequence[_Moved]) -> bool | None:
+    """As `_Looks.has_new_nan`, going by the metrics that a search saw change."""
+    for metric, (before, after) in values:
+        if not (is_number(before) and is_number(after)):
+            return not is_number(after)
+        if metric.name == NONFINITE_LOSSES:
+            return after > before
+    return None
 
 
-def _finished(
-    experiment: Experiment, pair: Pair, found: Explanation, profile: bool, expected: bool, is_counted: bool = False
-) -> Explanation:
-    if profile and not any(each.aspect is Aspect.ERROR for each in found.differences):
-        has_called_a_model = bool(found.watched)
-        found = with_counts(experiment, pair, found) if has_called_a_model and not is_counted else found
-        found = with_profile(experiment, pair, found, expected)
-    else:
-        found = replace(found, not_watched=(*found.not_watched, _NOT_PROFILED))
-    # One watched run is too little to time an operator, unless the profiles bear it out.
-    believed = (each for each in found.differences if each.aspect is not Aspect.TIME or found.hotspots)
-    differences = sorted(believed, key=lambda each: list(Aspect).index(each.aspect))
-    return replace(found, differences=tuple(differences), notes=(*found.notes, *[_APART] * pair.is_apart))
+def _devices(experiment: Experiment, metrics: Sequence[Metric]) -> list[str]:
+    """The name that a script gives its own figure seldom says where the memory is."""
+    uses_gpu = any(run.device.startswith("cuda") for run in experiment.measurements)
+    return ["gpu"] if all("gpu" in each.name for each in metrics) and uses_gpu else ["host", *["gpu"] * uses_gpu]
+
+
+class _Looks:
+    """A look is a few runs of both sides. Each tells the observer what is known by its end."""
+
+    def __init__(self, watching: Watching, pair: Pair) -> None:
+        self._watching, self._pair = watching, pair
+        self._taken: set[str] = set()
+        self._one_sided: tuple[Incident, ...] = ()
+        self._found = Explanation(
+            pair.before.revision, pair.after.revision, watching.experiment.workload.description, ""
+        )
+
+    @property
+    def found(self) -> Explanation:
+        incidents = [*self._found.incidents, *self._one_sided]
+        incidents.sort(key=lambda each: list(IncidentKind).index(each.kind))
+        return replace(self._found, incidents=tuple(incidents))
+
+    @property
+    def has_new_nan(self) -> bool | None:
+        """False where it is the good side that has a value which is not finite. None unless just one side has."""
+        broken = {
+            run.side == self._pair.after
+            for run in self._watching.runs
+            if not all(is_number(each.value) for each in run.measurement.metrics.values())
+        }
+        broken |= {each.good == "finite" for each in self._found.differences if each.aspect is Aspect.NOT_FINITE}
+        return broken.pop() if len(broken) == 1 else None
+
+    def take(self, subject: str, look: Callable[[Watching, Pair, Explanation], Explanation]) -> None:
+        if subject in self._taken:
+            return
+        self._taken.add(subject)
+        earlier = len(self._watching.runs)
+        try:
+            self._found = look(self._watching, self._pair, self._found)
+        except NotWatched as why:
+            del self._watching.runs[earlier:]  # what one side alone showed would look new
+            self._found = replace(self._found, not_watched=(*self._found.not_watched, f"{subject} ({why})"))
+        else:
+            self._one_sided = self._incidents()
+            self._watching.experiment.observer.explained(self.finished(about_time=False))
+
+    def plain(self) -> None:
+        def look(watching: Watching, pair: Pair, so_far: Explanation) -> Explanation:
+            for side in pair:
+                watching.run(side, "watching the errors, warnings and graph breaks of", {})
+            return so_far.with_watched("errors, warnings and graph breaks")
+
+        self.take(_OUTPUT, look)
+
+    def behaviour(self, good: Iterator[Side] | None = None, bad: Iterator[Side] | None = None) -> None:
+        """These are further environments, for a side that cannot start in its first."""
+
+        def look(watching: Watching, pair: Pair, so_far: Explanation) -> Explanation:
+            self._pair, found = compare_behaviour(watching, pair, so_far, (good or (), bad or ()))
+            return found
+
+        self.take(_VALUES, look)
+
+    def counts(self, first: tuple[str, ...] = ()) -> None:
+        """Unless some are asked for, only where a model was seen to run."""
+        if first or self._found.operators or self._watching.experiment.workload.counting:
+            self.take("counts", partial(with_counts, first=first))
+
+    def only_counts(self, first: tuple[str, ...]) -> Explanation:
+        self.counts(first)
+        found = self.finished()
+        return replace(found, not_watched=(*found.not_watched, "values and times"))
+
+    def finished(self, about_time: bool = True) -> Explanation:
+        """Without what is no cause. One watched run cannot time an operator, unless a profile bears it out."""
+        found = self.found
+        left_out = {Aspect.TIME: not found.hotspots, Aspect.OPERATORS: not about_time}
+        differences = (each for each in found.differences if not left_out.get(each.aspect))
+        return replace(
+            found,
+            differences=tuple(sorted(differences, key=lambda each: list(Aspect).index(each.aspect))),
+            notes=(*found.notes, _APART) if self._pair.is_apart else found.notes,
+        )
+
+    def _incidents(self) -> tuple[Incident, ...]:
+        """A side that failed may not have come as far as the other, so only its error is compared."""
+        runs = [[run for run in self._watching.runs if run.side == side] for side in self._pair]
+        has_failed = any(run.failure for side in runs for run in side)
+        good, bad = (
+            [each for run in side for each in run.incidents if each.found.kind is IncidentKind.ERROR or not has_failed]
+            for side in runs
+        )
+        found = one_sided(good, bad)
+        history, (before, after) = self._watching.experiment.history, self._pair
+        return Edits(history, before.revision, after.revision, found).linked(found)

@@ -87,7 +87,7 @@ class LocalWorker(Worker):
         self._partner_history.close()
 
     def _timeout(self, spec: RunSpec) -> float | None:
-        timeouts = [self.runner.timeout, *(each.timeout for each in (spec.warm, spec.hiding) if each)]
+        timeouts = [self.runner.timeout, spec.timeout, *(each.timeout for each in (spec.warm, spec.hiding) if each)]
         return min(filter(None, timeouts), default=None)
 
 

@@ -24,6 +24,7 @@ class RunSpec:
     choice: EnvironmentChoice
     warm: WarmStart | None = None  # such a run may raise CannotStartWarm
     hiding: Hiding | None = None
+    timeout: float | None = None  # in seconds. The user's own limit holds too
 
 
 class TurnLock:

@@ -212,14 +212,14 @@ class Experiment:
         workload: Workload | None = None,
         warm: WarmStart | None = None,
         hiding: Hiding | None = None,
+        timeout: float | None = None,
     ) -> tuple[Measurement, ProbeEvents]:
         """A run that further watchers slow, or that lacks some files. So it is no evidence, and is not recorded."""
         worker = self.executor.local
 
         def run() -> tuple[Measurement, ProbeEvents]:
-            spec = replace(
-                self._spec(RunRequest(worker, side.revision, None, warm), side.choice, workload), hiding=hiding
-            )
+            spec = self.spec(RunRequest(worker, side.revision, None, warm), side.choice, workload)
+            spec = replace(spec, hiding=hiding, timeout=timeout)
             with suppress(CannotStartWarm):
                 return worker.observe(spec, self.pool, watchers)
             return worker.observe(replace(spec, warm=None), self.pool, watchers)
@@ -272,7 +272,7 @@ class Experiment:
         return self._record(request, measurement)
 
     def _make(self, request: RunRequest, choice: EnvironmentChoice) -> Measurement:
-        spec, worker = self._spec(request, choice), request.worker
+        spec, worker = self.spec(request, choice), request.worker
         self._seed = following = self._seed + 1
         try:
             pairing = request.pairing
@@ -305,7 +305,7 @@ class Experiment:
             failure = Failure(FailureKind.CRASH, obstacle.args[0])
             return Measurement(spec.revision.id, spec.choice.environment.key, {}, failure)
 
-    def _spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:
+    def spec(self, request: RunRequest, choice: EnvironmentChoice, workload: Workload | None = None) -> RunSpec:
         source = self._source_in(request.revision, choice, request.worker.source)
         seeded = (workload or self.workload).with_seed(self._seed)
         seeded = seeded.as_pilot() if self.is_piloting else seeded.cut_short(self.steps) if self.steps else seeded

@@ -53,6 +53,11 @@ class Recorder:
         self._meanings, self._origins, self._lines = FirstMeaning(), FirstOrigin(), FirstLines()
         self._units, self._precision, self._levels = FirstUnit(), CoarserPrecision(), Levels()
 
+    def add_aside(self, revision: Revision, measurement: Measurement) -> Measurement:
+        """A run that is counted and shown, but must not be compared with the others."""
+        self.add(revision, measurement)
+        return self.measurements.pop()
+
     def add(self, revision: Revision, measurement: Measurement, reused: bool = False) -> Measurement:
         """Returns it with its printed values in the unit, and at the precision, of the earlier ones."""
         measurement = self._aligned(measurement)

@@ -11,11 +11,13 @@ from rich.text import Text
 from trainbisect.base.formatting import counted, duration_text
 from trainbisect.base.redaction import redact
 from trainbisect.base.text import printable
+from trainbisect.report.explain.wording import findings
 from trainbisect.report.values import change_to_text, to_text
 from trainbisect.report.wording import revision_name
 from trainbisect.values.measurement import ALWAYS_MEASURED, STEPS_TRAINED, Measurement
 from trainbisect.values.probe_events import StepProgress
 from trainbisect.values.progress import Observer, Progress
+from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.records.search import Change
 from trainbisect.values.revision import Revision
 
@@ -34,6 +36,7 @@ class ProgressDisplay(Observer):
         self._stage = ""
         self._estimated = False
         self._runs = 0
+        self._findings: set[tuple[str, str]] = set()  # those that have been shown, each with its revision
         self._seconds: list[float] = []  # of the runs that are as long as the latest
         self._stopped_after: int | None = None
         self._whole_steps: int | None = None  # of the latest whole run
@@ -104,6 +107,12 @@ class ProgressDisplay(Observer):
     def confirmed(self, change: Change) -> None:
         if change.culprit:
             self.say(f"culprit for {change.metric} {change_to_text(*change.values)}: {revision_name(change.culprit)}")
+
+    def explained(self, so_far: Explanation) -> None:
+        for line in findings(so_far):
+            if (so_far.bad.id, line) not in self._findings:
+                self._findings.add((so_far.bad.id, line))
+                self._print(f"  {line}")
 
     def measuring(self, revision: Revision) -> None:
         self._begin(f"measuring {revision.label}")

@@ -14,6 +14,7 @@ from trainbisect.values.revision import Source
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages", "overlays")  # the last holds what is laid over a user's Python
 _RANK = re.compile(r"^\[\w+\d+\]: ?", re.MULTILINE)
 _ERROR = re.compile(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception|Exit|Interrupt))(?:: ?(.*)|$)", re.MULTILINE)
+_FRAME = re.compile(r'^\s*File "([^"]+)", line (\d+)(?:, in (.+))?', re.MULTILINE)
 # A launcher's own error only says that a rank had one.
 _RELAYS = re.compile(r"(?:ChildFailed|CalledProcess)Error|(?:Signal|ProcessRaised|ProcessExited)Exception")
 # How torchrun, accelerate and torch's spawn tell of the rank that failed first. They themselves always exit with 1.
@@ -40,12 +41,12 @@ OUT_OF_MEMORY = "out of memory"
 def failure_of(ended: ProcessExit, output_tail: str, source: Source, timeout: float | None) -> Failure | None:
     if ended.code == 0 and not ended.flooded:
         return None
-    text = _RANK.sub("", without_colours(output_tail)).replace("\r\n", "\n").replace("\r", "\n")
+    text = _plain(output_tail)
     if ended.timed_out:
         return Failure(FailureKind.TIMEOUT, timeout_signature(timeout), _last_lines(text))
     if ended.flooded:
         return Failure(FailureKind.KILLED, f"printed more than {MOST_OUTPUT_BYTES // 2**30} GiB", _last_lines(text))
-    errors = [error for error in _ERROR.finditer(text) if not _RELAYS.fullmatch(error[1])]
+    errors = _errors_in(text)
     code = _code_of_rank(text) or ended.code
     # The launcher ends the other ranks, and one that has raised an error often aborts on its way out.
     if code == -signal.SIGTERM or (errors and code == -signal.SIGABRT):
@@ -56,6 +57,25 @@ def failure_of(ended: ProcessExit, output_tail: str, source: Source, timeout: fl
     if not errors:
         return Failure(FailureKind.CRASH, f"exit status {code}", _last_lines(text))
     return _raised(errors[-1], text, source)
+
+
+def frames_of_error(output_tail: str) -> list[tuple[str, str, int]]:
+    """The file, function and line of each frame of the error that `failure_of` names, the outermost first."""
+    text = _plain(output_tail)
+    return [frame for error in _errors_in(text)[-1:] for frame in _frames(error, text)]
+
+
+def _plain(output: str) -> str:
+    return _RANK.sub("", without_colours(output)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _errors_in(text: str) -> list[re.Match[str]]:
+    return [error for error in _ERROR.finditer(text) if not _RELAYS.fullmatch(error[1])]
+
+
+def _frames(error: re.Match[str], text: str) -> list[tuple[str, str, int]]:
+    own_traceback = text[: error.start()].rpartition("Traceback (most recent call last)")[2]  # not a launcher's
+    return [(file, function, int(line)) for file, line, function in _FRAME.findall(own_traceback)]
 
 
 def lacked_resources(failure: Failure) -> bool:
@@ -88,8 +108,7 @@ def _raised(error: re.Match[str], text: str, source: Source) -> Failure:
     missing_name = _MISSING_NAME.search(message)
     if _REFUSED.search(message) or (missing_name and missing_name[1].partition(".")[0] not in packages):
         return Failure(FailureKind.SETUP, signature, detail, dependency_involved=True, message=printed)
-    own_traceback = text[: error.start()].rpartition("Traceback (most recent call last)")[2]  # not a launcher's
-    files = re.findall(r'^\s*File "([^"]+)"', own_traceback, re.MULTILINE)
+    files = [file for file, _, _ in _frames(error, text)]
     # An error in the user's own file, or of syntax, is the same in every environment.
     in_library = any({*_LIBRARY_FOLDERS, *packages} & set(file.split(os.sep)) for file in files)
     involved = in_library and error[1] not in ("SyntaxError", "IndentationError", "NameError")

@@ -117,6 +117,7 @@ class Runner:
             probe.raise_refusal(events)
             ended, tail = _as_it_really_ended(ended, events, output, launch)
             tail = tail.replace(view.copy, "")
+            events = replace(events, output=tail)
             if hiding:
                 refused = [path for path, _ in denials(view, tail, ended.code) if path in hiding.loaded]
                 blank = replace(blank, remade=(*files.remade(hiding.loaded, events), *refused))

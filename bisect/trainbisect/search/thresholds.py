@@ -94,3 +94,8 @@ RESTORED_WITHIN, RESTORED_FROM_FAILURE_WITHIN = 0.01, 0.05
 NOISY_REMAINDER = 1 / 3
 # Where the step is clear of the noise, it is enough to win this share of it back.
 RESTORED_SHARE_OF_A_CLEAR_STEP = 0.8
+
+# Where two revisions draw other random numbers. A gap that so many other seeds give again, to within this share, is no
+# chance: one seed does so at most 16 times in 100, whatever the gap, and three in 4 of 1,000.
+SEEDS_THAT_REPEAT, SHARE_THAT_REPEATS = 3, 1 / 3
+SEEDS_OF_A_SEARCH = 10  # at most. They only decide what a change is called, and each takes two runs

@@ -175,6 +175,7 @@ class Measurement:
     failed_by_step: int | None = None  # where it failed in training: a step that it did not get to
     stepping: Stepping | None = None  # where it made steady steps
     partner: Partner | None = None  # a pair is one measurement: that of the run in its first place
+    draws: Mapping[str, int] = field(default_factory=dict)  # checksums of its random numbers, by what they served for
 
     @property
     def warm(self) -> bool:

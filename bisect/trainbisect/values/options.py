@@ -201,6 +201,10 @@ class FindRequest:
     explain: Annotated[
         bool, Switch("Leave out the runs that say why the culprit made the change.", affects_answer=False)
     ] = True
+    explain_seconds: Annotated[
+        float | None,
+        Amount("The limit for those runs together.  [default: what the search took]", "SECONDS", affects_answer=False),
+    ] = None
     max_hunk_runs: Annotated[
         int, Count("Give up narrowing a change to its hunks after this many runs.", affects_answer=False)
     ] = 100

@@ -45,6 +45,7 @@ class StepProgress:
 class ProbeEvents:
     entries: tuple[dict[str, Any], ...]
     copy: str = ""  # where mounts are forbidden, a run works under this folder, so its own paths begin with it
+    output: str = ""  # the end of what the run printed
 
     @classmethod
     def read(cls, scratch: Path) -> "ProbeEvents":

@@ -6,6 +6,7 @@ from enum import Enum
 
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.probe_events import StepProgress
+from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.records.search import Change
 from trainbisect.values.revision import Revision
 
@@ -44,6 +45,9 @@ class Observer:
 
     def confirmed(self, change: Change) -> None:
         """It has a culprit. The report may still be long in coming."""
+
+    def explained(self, so_far: Explanation) -> None:
+        """It repeats what earlier calls told. Further looks may take long."""
 
     def measuring(self, revision: Revision) -> None: ...
 

@@ -157,6 +157,14 @@ class Workload(ABC):
     def with_seed(self, seed: int) -> "Workload":
         return self
 
+    @property
+    def has_seeds_to_shift(self) -> bool:
+        """Whether it sets its own seeds, if any, which `with_shifted_seeds` changes from inside the run."""
+        return False
+
+    def with_shifted_seeds(self, shift: int) -> "Workload":
+        return self
+
     def settled_by(self, measurement: Measurement) -> "Workload":
         """The workload for all further runs, if this one made a choice that they must share."""
         return self

@@ -40,7 +40,6 @@ class PassWatcher:
         self._counters = Counters()
         self._autocasts = Autocasts()
         self._updates = FirstUpdates()
-        self._ended_it = False
         self._calls: list[CallRecord] = []
         self._current: CallRecord | None = None
         self._busy = False
@@ -106,7 +105,7 @@ class PassWatcher:
         next_step = any(self._setups[index] == setup for index in self._trained)
         is_enough = (next_step or (full and self._trained)) and not self._updates.is_awaited
         if is_enough or self._passed_over >= _MOST_PASSED_OVER:
-            self._ended_it = True
+            self._report("ended")
             end_all_ranks()
         if full or next_step or self._modes[mode] >= _MOST_REPEATS:
             self._passed_over += 1
@@ -159,7 +158,7 @@ class PassWatcher:
         calls = [record.as_json() for record in self._calls]
         names = {id(each): name for record in self._calls for name, each in record.model.named_parameters()}
         counts = {"operators": self._counters.operators, "xla": self._counters.xla}
-        self._report("behaviour", calls=calls, updates=self._updates.as_json(names), ended_it=self._ended_it, **counts)
+        self._report("behaviour", calls=calls, updates=self._updates.as_json(names), **counts)
 
 
 def _here() -> tuple[int, int]:

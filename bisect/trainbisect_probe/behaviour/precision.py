@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from trainbisect_probe.behaviour.tensors import dtype_name
+from trainbisect_probe.behaviour.tensors import dtype_name, local_part
 
 _SCALING = ("MulBackward", "DivBackward", "ToCopyBackward", "CopyBackwards", "CloneBackward")
 
@@ -70,7 +70,7 @@ def watch_loss_gradient(root: Any, seen: Callable[[Any], None]) -> None:
 
     def reached(inputs: Any, outputs: Any) -> None:
         if outputs and outputs[0] is not None and outputs[0].numel() == 1:
-            seen(outputs[0].detach())
+            seen(local_part(outputs[0]))
 
     if node is not None:
         node.register_hook(reached)

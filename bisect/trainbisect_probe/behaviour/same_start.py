@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from trainbisect_probe.behaviour.tensors import tensors_in
+from trainbisect_probe.behaviour.tensors import local_part, tensors_in
 
 
 def seed() -> None:
@@ -33,15 +33,16 @@ def save_or_restore(tensors: Mapping[str, Any], file: str, leads: bool) -> dict[
     """Save these, or overwrite them with what was saved. Returns the names that differed, and those that still do."""
     replaced: list[str] = []
     unmatched: list[str] = []
+    tensors = {name: local_part(tensor) for name, tensor in tensors.items()}
     if leads:
-        torch.save({name: tensor.detach().cpu() for name, tensor in tensors.items()}, file)
+        torch.save({name: tensor.cpu() for name, tensor in tensors.items()}, file)
     elif os.path.exists(file):
         saved = torch.load(file)
         unmatched += sorted(saved.keys() - tensors.keys())
         for name, tensor in tensors.items():
             if name not in saved or saved[name].shape != tensor.shape:
                 unmatched.append(name)
-            elif not _equal(saved[name], tensor.detach()):
+            elif not _equal(saved[name], tensor):
                 (replaced if _overwrite(tensor, saved[name]) else unmatched).append(name)
     return {"replaced": replaced, "unmatched": unmatched}
 
@@ -56,8 +57,7 @@ def _equal(saved: Any, own: Any) -> bool:
 
 def _overwrite(tensor: Any, saved: Any) -> bool:
     try:
-        with torch.no_grad():
-            (tensor if tensor.is_leaf else tensor.data).copy_(saved)
+        tensor.data.copy_(saved)
     except RuntimeError:  # such as an expanded tensor, whose elements share memory
         return False
     return True

@@ -30,6 +30,11 @@ def tensors_in(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from tensors_in(item, f"{name}[{index}]")
 
 
+def local_part(tensor: Any) -> Any:
+    """Without its graph. Computing on a whole DTensor takes the other ranks, which are not watched."""
+    return getattr(tensor, "_local_tensor", tensor).detach()
+
+
 def first_float(value: Any) -> Any:
     """By convention the hidden states, or the loss. Masks, which may rightly be infinite, come later."""
     tensor = next((tensor for _, tensor in tensors_in(value)), None)
@@ -42,7 +47,7 @@ def dtype_name(dtype: Any) -> str:
 
 def summary(tensor: Any) -> dict[str, Any]:
     """It is reduced on its own device. On XLA that would add graphs, which are being counted."""
-    flat = tensor.detach()
+    flat = local_part(tensor)
     flat = (flat.cpu() if flat.device.type == "xla" else flat).reshape(-1)
     chunks = flat.split(_CHUNK_ON_CPU if flat.device.type == "cpu" else _CHUNK_ELSEWHERE)
     sketch, not_finite = sum(_sketch(chunk).cpu().double() for chunk in chunks), 0
@@ -74,7 +79,7 @@ def complaint(name: str, tensor: Any) -> str | None:
     is_mask = "mask" in name.lower() and "head_mask" not in name  # a head mask is a weight for each head
     if tensor.is_complex() or not (is_mask or tensor.is_floating_point()) or tensor.numel() == 0:
         return None
-    values = tensor.detach().cpu() if tensor.device.type == "xla" or is_mask else tensor.detach()
+    values = local_part(tensor).cpu() if tensor.device.type == "xla" or is_mask else local_part(tensor)
     if not is_mask:
         return f"{name} holds NaN" if bool(torch.isnan(values).any()) else None
     values = values.double()

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from trainbisect_probe.behaviour.tensors import local_part
 from trainbisect_probe.loops.optimizers import UpdateListener
 from trainbisect_probe.wrapping import with_subclasses
 
@@ -37,7 +38,7 @@ class FirstUpdates(UpdateListener):
         self._has_repeated |= any(each.optimizer is optimizer for each in self._done)
         self._current = _Update(optimizer) if self.is_awaited else None
 
-    def update_ended(self, scale: Any, skipped: bool) -> None:
+    def update_ended(self, scale: Any, skipped: Any) -> None:
         if self._current is not None and not skipped:  # a scaler skips those that overflow
             self._current.end()
             self._done.append(self._current)
@@ -71,7 +72,7 @@ class _Update:
 
 
 def _sample(parameter: Any) -> Any:
-    flat = getattr(parameter, "_local_tensor", parameter).detach().reshape(-1)
+    flat = local_part(parameter).reshape(-1)
     sample = flat[:: flat.numel() // _SAMPLED | 1]  # an odd stride does not stay in one column
     return (sample.real if sample.is_complex() else sample).to(torch.float32, copy=True)
 

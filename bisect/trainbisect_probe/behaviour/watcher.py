@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from trainbisect_probe.import_hooks import once_imported
+from trainbisect_probe.ranks import is_first_rank
 
 
 def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
@@ -18,7 +19,10 @@ def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
 
     def watch(_torch: object) -> None:
         from trainbisect_probe.behaviour.passes import PassWatcher
+        from trainbisect_probe.behaviour.weights import WeightDtypes
 
+        if is_first_rank():
+            WeightDtypes(report).install()
         PassWatcher(options["folder"], options["run"], options["leads"], report).install()
 
     once_imported("torch", watch)

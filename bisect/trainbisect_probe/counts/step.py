@@ -56,11 +56,11 @@ class SecondStep(UpdateListener):
         self._first = self._first or key
         self._is_first = key == self._first
 
-    def update_ended(self, scale: Any, skipped: bool) -> None:
+    def update_ended(self, scale: Any, skipped: Any) -> None:
         if not self._is_first:
             return
         self.steps += 1
-        self._updates = 0 if skipped else self._updates + 1
+        self._updates = 0 if skipped is True else self._updates + 1  # a fused optimizer is called either way
         if self._updates > self._unsteady or self.steps == _MOST_STEPS:
             self.close()
             self._done()

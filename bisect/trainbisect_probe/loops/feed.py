@@ -9,6 +9,8 @@ from trainbisect_probe.loops.model_inputs import ModelInputs
 from trainbisect_probe.loops.optimizers import UpdateListener
 from trainbisect_probe.steps.record import TrainingRecord
 
+_MOST_FLAGS_KEPT = 64  # on the device. A scaler skips most of its steps at the start
+
 
 class LoopFeed(UpdateListener):
     def __init__(
@@ -22,7 +24,7 @@ class LoopFeed(UpdateListener):
         self._updated: set[tuple[int, int]] = set()  # in this step
         self._scale: Any = None  # of the first update
         self._fed: list[Batch] = []  # for each update, what the model was called with
-        self._skipped: list[int] = []  # the steps
+        self._skipped: list[tuple[int, Any]] = []  # the steps that may have been, and whether they were
         self._eager_steps: int | None = None  # those before the first that a CUDA graph replayed
 
     def optimizer_made(self) -> None:
@@ -61,13 +63,14 @@ class LoopFeed(UpdateListener):
             self._updated.clear()
         self._updated.add(key)
 
-    def update_ended(self, scale: Any, skipped: bool) -> None:
+    def update_ended(self, scale: Any, skipped: Any) -> None:
         if scale is not None:
             self._record.log.unscale(scale)
             if not self._fed:
                 self._scale = scale.clone()
-        if skipped:
-            self._skipped.append(self._number)
+        # A tensor is read at the end, so that no step waits for the device.
+        if skipped is True or (skipped is not False and self._number <= _MOST_FLAGS_KEPT):
+            self._skipped.append((self._number, skipped))
         self._fed.append(self._inputs.end_step())
         self._should_stop = self._record.events.step_ended(self._number)
 
@@ -78,7 +81,7 @@ class LoopFeed(UpdateListener):
         return {
             **self._record.fields(),
             "fed": self._fed,
-            "skipped": self._skipped,
+            "skipped": [step for step, skipped in self._skipped if skipped],
             "eager_steps": self._eager_steps or 0,
             "sequence_first": self._inputs.sequence_first,
             "loss_scale": 1.0 if self._scale is None else float(self._scale),

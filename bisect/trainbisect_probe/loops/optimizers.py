@@ -22,8 +22,11 @@ class UpdateListener:
     def update_began(self, optimizer: Any, parameter: Any) -> None:
         """`parameter` is the first that it updates."""
 
-    def update_ended(self, scale: Any, skipped: bool) -> None:
-        """`scale` is a tensor with the factor of a GradScaler, which may have skipped the update; or None."""
+    def update_ended(self, scale: Any, skipped: Any) -> None:
+        """`scale` is a tensor with the factor of a GradScaler, which may have skipped the update; or None.
+
+        A fused optimizer skips it on the device. `skipped` is then a tensor, and to test it is to wait for the device.
+        """
 
     def loss_scaled(self, factor: Any) -> None:
         """By the loop itself, with no GradScaler. `backward_ended` gets the loss without that tensor."""
@@ -54,7 +57,7 @@ class Optimizers:
         if not finds_scale:
             self._own_scale.stand_down()
         self._recording = _Recording()
-        self._skipped = False
+        self._skipped: Any = False
         self._parameter: Any = None  # of the update in progress
         self._version: int | None = None  # of that parameter, at the first backward pass inside the update
         once_imported("torch", self._listen)
@@ -148,7 +151,8 @@ class Optimizers:
 
     def _optimizer_began(self, args: Any, _named: Any) -> None:
         self._update_began(args[0])
-        self._skipped = False
+        overflow = getattr(args[0], "found_inf", None)  # a scaler leaves it there for a fused optimizer
+        self._skipped = False if overflow is None else getattr(overflow, "_local_tensor", overflow)
 
     def _update_began(self, optimizer: Any) -> None:
         self._update_depth += 1

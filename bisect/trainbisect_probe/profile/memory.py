@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 
 from trainbisect_probe.ending import at_end, end_all_ranks
 from trainbisect_probe.import_hooks import once_imported
-from trainbisect_probe.profile.steps import StepCounter
+from trainbisect_probe.profile.steps import StepListener, keep_backward_in_thread
 from trainbisect_probe.ranks import is_first_rank
 
 _FEWEST_BYTES = 2**14  # of a stack that is reported: an import makes tens of thousands of smaller ones
@@ -22,12 +23,15 @@ def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
     if not is_first_rank():
         return
 
-    def step_ended(number: int) -> None:
-        if number >= options["most_steps"]:
+    steps = itertools.count(1)
+
+    def step_ended(skipped: Any) -> None:
+        if options["most_steps"] and not skipped and next(steps) >= options["most_steps"]:
             report("ended")
             end_all_ranks()
 
-    StepCounter(step_ended, lambda _error: None)
+    StepListener(step_ended, lambda _error: None)
+    keep_backward_in_thread()
     if options["gpu"]:
         once_imported("torch", lambda torch: torch["cuda"]._lazy_call(lambda: _watch_gpu(torch["cuda"].memory, report)))
     if options["memray"]:

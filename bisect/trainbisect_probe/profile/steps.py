@@ -1,4 +1,4 @@
-"""Counts a profiled run's steps: the updates of its first optimizer, or its backward passes where it has none."""
+"""Follows a profiled run's steps: the updates of its first optimizer, or its backward passes where it has none."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from trainbisect_probe.loops.calls import RAISED, Calls
 from trainbisect_probe.loops.optimizers import Optimizers, UpdateListener
 
 
-class StepCounter(UpdateListener):
-    def __init__(self, ended: Callable[[int], None], failed: Callable[[str], None]) -> None:
-        """`ended` is given the number of each step, from 1."""
+class StepListener(UpdateListener):
+    def __init__(self, ended: Callable[[Any], None], failed: Callable[[str], None]) -> None:
+        """`ended` is told after each step whether it was skipped, as `update_ended` is."""
         self._ended = ended
-        self._steps = self._depth = 0
+        self._depth = 0
         self._has_optimizer = False
         self._first: object = None  # the first parameter that was updated
         self._is_first = False
@@ -31,9 +31,9 @@ class StepCounter(UpdateListener):
         self._first = parameter if self._first is None else self._first
         self._is_first = parameter is self._first
 
-    def update_ended(self, scale: Any, skipped: bool) -> None:
+    def update_ended(self, scale: Any, skipped: Any) -> None:
         if self._is_first:
-            self._count()
+            self._ended(skipped)
 
     def _pass_began(self, _args: Any, _named: Any) -> None:
         self._depth += 1
@@ -41,8 +41,14 @@ class StepCounter(UpdateListener):
     def _pass_ended(self, _args: Any, _named: Any, result: Any) -> None:
         self._depth -= 1
         if not (self._depth or self._has_optimizer or result is RAISED):
-            self._count()
+            self._ended(False)
 
-    def _count(self) -> None:
-        self._steps += 1
-        self._ended(self._steps)
+
+def keep_backward_in_thread() -> None:
+    """On a GPU the backward pass has a thread of its own, with no Python frames, while its caller waits for it."""
+
+    def keep(autograd: dict[str, Any]) -> None:
+        if "set_multithreading_enabled" in autograd:  # from torch 2.0
+            autograd["set_multithreading_enabled"](False)
+
+    once_imported("torch", lambda torch: keep(vars(torch.get("autograd", object))))

@@ -12,11 +12,12 @@ from typing import Any
 from trainbisect_probe.ending import at_end, end_all_ranks
 from trainbisect_probe.memory import peak_bytes
 from trainbisect_probe.profile.sampler import Sampler
-from trainbisect_probe.profile.steps import StepCounter
+from trainbisect_probe.profile.steps import StepListener, keep_backward_in_thread
 from trainbisect_probe.ranks import is_first_rank
 
 # The first step warms up, and torch's profiler slows the second. The samples of the later ones are compared.
 _PROFILED_STEP = 2
+_MOST_SKIPPED = 30  # a scaler skips the first steps until its factor fits, and those lack the optimizer's work
 _FEWEST_STEPS = 4
 _ENOUGH_SECONDS = 3.0  # of those later steps: 600 samples, which show a change of a twentieth
 
@@ -28,6 +29,7 @@ def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
         limit.daemon = True
         limit.start()
     if is_first_rank():
+        keep_backward_in_thread()
         _StepProfile(options["folder"], options["most_steps"], report)
         os.register_at_fork(after_in_child=lambda: report("sampled"))
         report("sampled")
@@ -41,24 +43,37 @@ class _StepProfile:
         self._report = report
         self._operators: Any = None
         self._steady_since = 0.0
-        StepCounter(self._step_ended, lambda error: report("operators_fault", error=error))
+        self._steps = self._skipped = 0
+        StepListener(self._step_ended, lambda error: report("operators_fault", error=error))
         at_end(self._run_ended)
 
-    def _step_ended(self, number: int) -> None:
+    def _step_ended(self, skipped: Any) -> None:
+        if self._steps < _PROFILED_STEP and self._skipped < _MOST_SKIPPED and skipped:
+            self._skipped += 1
+            if self._operators is not None:
+                self._optionally(self._begin_operators)
+            return
+        self._steps = number = self._steps + 1
         if number <= _PROFILED_STEP:
-            try:
-                self._begin_operators() if number < _PROFILED_STEP else self._end_operators()
-            except Exception as error:  # the samples are still of use
-                self._report("operators_fault", error=str(error))
+            self._optionally(self._begin_operators if number < _PROFILED_STEP else self._end_operators)
             self._steady_since = time.monotonic()
         self._report("progress", step=number, **_so_far())
         is_enough = number >= _FEWEST_STEPS and time.monotonic() - self._steady_since > _ENOUGH_SECONDS
         if is_enough or number >= self._most_steps:
             _end(self._report)
 
+    def _optionally(self, act: Callable[[], None]) -> None:
+        try:
+            act()
+        except Exception as error:  # the samples are still of use
+            self._report("operators_fault", error=str(error))
+
     def _begin_operators(self) -> None:
         from trainbisect_probe.profile.operators import OperatorProfile
 
+        earlier, self._operators = self._operators, None
+        if earlier is not None:
+            earlier.end()
         operators = OperatorProfile()
         try:
             operators.begin()

@@ -15,6 +15,7 @@ _LEAST_SCALING = 128
 # One watched run times an operator badly: a slowdown counts from this factor, this long, and this share of the whole.
 # On a crowded machine, a first call that loads its kernel can stall for a tenth of a second, run after run.
 _SLOWER, _LEAST_SECONDS, _LEAST_SHARE = 3.0, 0.25, 0.2
+_LEAST_MORE_CALLS = 0.1  # as a share. Nearly every release moves a few
 _MOST_NAMES = 3
 _MOST_OPERATORS = 12
 
@@ -123,8 +124,9 @@ def _xla(good: Behaviour, bad: Behaviour) -> Iterator[Difference]:
 
 
 def _counts(good: Behaviour, bad: Behaviour) -> Iterator[Difference]:
-    if changed := [each for each in operators(good, bad) if each.good_calls != each.bad_calls]:
-        before, after = (sum(usage.calls for usage in side.operators.values()) for side in (good, bad))
+    before, after = (sum(usage.calls for usage in side.operators.values()) for side in (good, bad))
+    if abs(after - before) > _LEAST_MORE_CALLS * min(before, after):
+        changed = [each for each in operators(good, bad) if each.good_calls != each.bad_calls]
         most = ", ".join(f"{each.name} {each.good_calls} → {each.bad_calls}" for each in changed[:_MOST_NAMES])
         summary = f"Operator calls went from {before} to {after}. The largest changes: {most}."
         yield Difference(Aspect.OPERATORS, summary, str(before), str(after))

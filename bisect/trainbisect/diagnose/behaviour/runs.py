@@ -1,8 +1,9 @@
 """Runs two revisions on the same weights and inputs, and keeps the differences that are not chance."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from trainbisect.base.codec import decode
 from trainbisect.base.errors import SetupError
@@ -10,8 +11,9 @@ from trainbisect.base.formatting import counted
 from trainbisect.config.folders import cache_folder
 from trainbisect.diagnose.behaviour.differences import differences, mismatched, operators
 from trainbisect.diagnose.behaviour.recording import Behaviour
+from trainbisect.diagnose.behaviour.weights import WeightDtypes, weight_differences
+from trainbisect.diagnose.watching import Watching
 from trainbisect.experiment.ends import unavailable_error
-from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
 from trainbisect.runner.protection.scratch import scratch_folder
@@ -23,24 +25,25 @@ from trainbisect.values.records.explanation import Aspect, Difference, Explanati
 class _Run:
     side: Side
     behaviour: Behaviour
+    weights: WeightDtypes
     failure: Failure | None
 
 
-def compare_behaviour(experiment: Experiment, good: Iterator[Side], bad: Iterator[Side]) -> tuple[Pair, Explanation]:
-    """Each side runs in the first of its environments that can start it. None of the runs is recorded."""
+def compare_behaviour(
+    watching: Watching, pair: Pair, so_far: Explanation, others: tuple[Iterable[Side], Iterable[Side]] = ((), ())
+) -> tuple[Pair, Explanation]:
+    """A side that cannot start goes on to its `others`, which are further environments."""
     with scratch_folder(cache_folder()) as folder:
-        recorder = _Recorder(experiment, str((folder / "tmp").resolve()))
-        old, new = recorder.first_to_start(good, leads=True), recorder.first_to_start(bad, leads=False)
+        recorder = _Recorder(watching, str((folder / "tmp").resolve()))
+        old = recorder.first_to_start(chain([pair.before], others[0]), leads=True)
+        new = recorder.first_to_start(chain([pair.after], others[1]), leads=False)
         if old.failure and new.failure and not (old.behaviour.calls or new.behaviour.calls):
             raise _cannot_start(old.side, old.failure)
         found, notes = recorder.confirmed(old, new)
     calls = (*old.behaviour.calls, *new.behaviour.calls)
     fuller = max(old.behaviour, new.behaviour, key=lambda side: len(side.calls))
-    return Pair(old.side, new.side), Explanation(
-        good=old.side.revision,
-        bad=new.side.revision,
-        workload=experiment.workload.description,
-        watched=_extent(fuller),
+    return Pair(old.side, new.side), so_far.with_watched(
+        _extent(fuller),
         differences=tuple(found),
         bad_inputs=tuple(dict.fromkeys(text for call in calls for text in call.bad_inputs)),
         operators=tuple(operators(old.behaviour, new.behaviour)),
@@ -51,10 +54,10 @@ def compare_behaviour(experiment: Experiment, good: Iterator[Side], bad: Iterato
 
 @dataclass(frozen=True)
 class _Recorder:
-    experiment: Experiment
+    watching: Watching
     folder: str
 
-    def first_to_start(self, sides: Iterator[Side], leads: bool) -> _Run:
+    def first_to_start(self, sides: Iterable[Side], leads: bool) -> _Run:
         for side in sides:
             run = self._run(side, leads)
             if run.behaviour.calls or not (run.failure and run.failure.dependency_involved):
@@ -71,6 +74,7 @@ class _Recorder:
         if mismatched(old.behaviour, new.behaviour):
             by_chance = mismatched(old.behaviour, self._run(old.side, leads=False).behaviour)
         found = differences(old.behaviour, new.behaviour, by_chance)
+        found += () if old.failure or new.failure else weight_differences(old.weights, new.weights)
         unsteady = (aspect.value for aspect in Aspect if aspect in by_chance)
         notes = [f"The {what} change from run to run, whatever the revision." for what in unsteady]
         for run in (old, new):
@@ -79,14 +83,11 @@ class _Recorder:
         return found, notes
 
     def _run(self, side: Side, leads: bool) -> _Run:
-        experiment = self.experiment
-        experiment.observer.say(f"watching {side.revision.label}")
         options = {"folder": self.folder, "leads": leads, "run": uuid.uuid4().hex}
-        measurement, events = experiment.observe(side, {"behaviour.watcher": options}, experiment.workload.in_full())
-        seen = next(iter(events.of_kind("behaviour")), None)
-        # The probe ends a run that has shown enough, and a benchmark then gives no answer.
-        failure = None if seen and seen["ended_it"] else measurement.failure
-        return _Run(side, decode(Behaviour, seen) if seen else Behaviour(), failure)
+        run = self.watching.run(side, "watching the model of", {"behaviour.watcher": options})
+        seen = next((decode(Behaviour, each) for each in run.events.of_kind("behaviour")), Behaviour())
+        weights = {model: its for each in run.events.of_kind("weights") for model, its in each["dtypes"].items()}
+        return _Run(side, seen, weights, run.failure)
 
 
 def _failed_early(run: _Run, is_bad: bool) -> Difference:

@@ -7,6 +7,7 @@ from trainbisect.base.errors import SetupError
 from trainbisect.base.formatting import counted
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.tracing import Reach, trace
+from trainbisect.diagnose.hunks.comments import changes_only_comments
 from trainbisect.diagnose.hunks.diff import DiffHunk
 from trainbisect.diagnose.hunks.needs import Needs
 from trainbisect.diagnose.hunks.outline import Outlines
@@ -86,6 +87,7 @@ class HunkNarrowing:
 
     def _reaches(self, diff: CulpritDiff) -> dict[DiffHunk, Reach]:
         hunks = [hunk for hunk in diff.hunks if not _moves_a_waived_pin(hunk, self._pair)]
+        hunks = [hunk for hunk in hunks if not changes_only_comments(hunk)]
         reaches, used = dict.fromkeys(hunks, Reach.CALLED), ""
         if self._may_trace and len(hunks) >= _FEWEST_TO_TRACE:
             old, new = (trace(self._experiment, side) for side in self._pair)

@@ -10,6 +10,7 @@ from trainbisect.blame.tracing import Reach, Trace
 from trainbisect.diagnose.hunks.diff import DiffHunk
 from trainbisect.diagnose.hunks.outline import Outlines
 from trainbisect.values.records.explanation import Aspect, Explanation
+from trainbisect.values.records.profile import Incident
 from trainbisect.values.records.search import Change
 
 # The chance that the cause lies among the hunks of each kind. A profile's own hunks get as much as all of them.
@@ -63,9 +64,9 @@ def by_function(reaches: Mapping[DiffHunk, Reach], outlines: Outlines) -> Sequen
 
 def _profiled(explanation: Explanation | None) -> dict[tuple[str, int], float]:
     shares: dict[tuple[str, int], float] = defaultdict(float)
-    for place in (*explanation.hotspots, *explanation.allocations) if explanation else ():
+    for place in (*explanation.hotspots, *explanation.allocations, *explanation.incidents) if explanation else ():
         if place.hunk:
-            shares[place.hunk.path, place.hunk.line] += place.share
+            shares[place.hunk.path, place.hunk.line] += 1.0 if isinstance(place, Incident) else place.share
     return {hunk: share / sum(shares.values()) for hunk, share in shares.items() if share}
 
 
@@ -80,7 +81,7 @@ class _Clues:
     def score(self, hunk: DiffHunk, outlines: Outlines) -> float:
         texts = (side.text for side in outlines.sides(hunk))
         lines = [line for text in texts for line in text.splitlines() if line.strip()[:1] not in ("", "#")]
-        score = 1.0 if lines else 0.05
+        score = 1.0
         for word in self._words:
             # A long hunk has any word somewhere.
             count = sum(bool(word.search(line)) for line in lines)

@@ -1,4 +1,4 @@
-"""Links a hotspot to the hunk that edits its function, or the nearest function that calls it."""
+"""Links a place to the hunk that edits its function, or the nearest function that calls it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from trainbisect.base.python_source import functions_in, parsed
+from trainbisect.diagnose.hunks.comments import changes_only_comments
 from trainbisect.diagnose.hunks.diff import Content, DiffHunk, hunks_of, read_content
 from trainbisect.diagnose.hunks.patch import reported
 from trainbisect.diagnose.profile.hotspots import Located
@@ -23,7 +24,7 @@ class Edits:
         paths = {frame.path for each in places for frame in each.frames if ".." not in Path(frame.path).parts}
         old, new = (_contents(history.source(side).tree, paths) if paths else {} for side in (good, bad))
         changed = (path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
-        self._hunks = {path: hunks_of(path, old.get(path), new.get(path)) for path in changed}
+        self._hunks = {path: _edits(path, old.get(path), new.get(path)) for path in changed}
         self._functions = cache(lambda content: list(functions_in(parsed(content.data))) if content else [])
 
     def linked(self, places: Sequence[Located[_Found]]) -> tuple[_Found, ...]:
@@ -47,6 +48,10 @@ class Edits:
             for lines in changed
             if lines
         )
+
+
+def _edits(path: str, old: Content | None, new: Content | None) -> list[DiffHunk]:
+    return [hunk for hunk in hunks_of(path, old, new) if not changes_only_comments(hunk)]
 
 
 def _contents(tree: Path, paths: Iterable[str]) -> dict[str, Content]:

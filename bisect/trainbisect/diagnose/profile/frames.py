@@ -58,6 +58,11 @@ class FrameNames:
                 frames.append(frame)
         return tuple(frames)
 
+    def whole_stack(self, raw: Iterable[RawFrame]) -> tuple[Frame, ...]:
+        """With the lines that led to an import, and without Python's and the probe's own."""
+        kept = (each for each in raw if not each[0].startswith((IMPORTING, f"{PROBE}/")))
+        return tuple(self._frame(file.removeprefix(self._copy), function, line) for file, function, line in kept)
+
     def _named(self, name: str, function: str, line: int) -> Frame:
         file, path = self._place(name)
         if file is None:

@@ -1,9 +1,9 @@
 """From the events of torch.profiler to the costs of each step. Backward work is charged to its forward line."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from trainbisect.diagnose.profile.frames import RawFrame
@@ -80,7 +80,7 @@ def costs_of(events: Sequence[TraceEvent], naming: Naming, marks: Sequence[Mark]
 
     spans, own_times = _nested(events, marks)
     _tie_backward(events, spans)
-    for span, start, length in own_times:
+    for span, start, length in _without_waits_for_backward(spans, own_times):
         step_at(start).host[stack_of(span)] += length / 1000
     calls = (span for span in spans if span.event.cat.lower() in _LAUNCHES)
     launches = {span.event.args.correlation: span for span in calls if span.event.args}
@@ -131,6 +131,22 @@ def _nested(
     return spans, own_times
 
 
+def _without_waits_for_backward(
+    spans: Sequence[_Span], own_times: Sequence[tuple[_Span, float, float]]
+) -> Iterator[tuple[_Span, float, float]]:
+    """On a GPU the backward pass has a thread of its own. The line that waits for it would count its time again."""
+    passes = sorted((span.event.ts, span.end) for span in spans if span.parent is None and _is_engine(span))
+    starts, ends = [start for start, _ in passes], sorted(end for _, end in passes)
+    for span, start, length in own_times:
+        first, last = bisect_left(starts, start), bisect_right(ends, start + length) - 1
+        is_waiting = first <= last and not _is_engine(span)
+        yield span, start, length - (ends[last] - starts[first] if is_waiting else 0)
+
+
+def _is_engine(span: _Span) -> bool:
+    return span.event.name.startswith("autograd::engine")
+
+
 def _mark_all(spans: Sequence[_Span], marks: Sequence[Mark]) -> None:
     """Older torch lets no indexing be marked, so that takes the mark of the next call."""
     unmarked: list[_Span] = []
@@ -159,8 +175,7 @@ def _tie_backward(events: Sequence[TraceEvent], spans: Sequence[_Span]) -> None:
         forward = ends.get((arrow, "s"))
         if end == "f" and node and forward and forward.event.ts < node.event.ts:
             # The engine's span around the node also adds up the gradients that come of it.
-            is_wrapped = node.parent and node.parent.event.name.startswith("autograd::engine")
-            (node.parent if node.parent and is_wrapped else node).forward = forward
+            (node.parent if node.parent and _is_engine(node.parent) else node).forward = forward
 
 
 def _context_of(span: _Span) -> _Context:

@@ -5,7 +5,7 @@ from typing import Any
 
 from trainbisect.base.codec import encode
 from trainbisect.values.records.explanation import Explanation, Operator
-from trainbisect.values.records.profile import Allocation, CountedLine, Hotspot
+from trainbisect.values.records.profile import Allocation, CountedLine, Hotspot, Incident
 
 SCHEMA = 1
 
@@ -36,6 +36,7 @@ class ExplanationFields:
     not_watched: list[str]
     interrupted: bool
     counts: list[CountedLine]
+    incidents: list[Incident]
 
 
 def explanation_fields(explanation: Explanation) -> ExplanationFields:
@@ -54,6 +55,7 @@ def explanation_fields(explanation: Explanation) -> ExplanationFields:
         not_watched=list(explanation.not_watched),
         interrupted=explanation.interrupted,
         counts=list(explanation.counts),
+        incidents=list(explanation.incidents),
     )
 
 

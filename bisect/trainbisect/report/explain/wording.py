@@ -7,12 +7,20 @@ from trainbisect.base.formatting import number_text, percent, quantities_text
 from trainbisect.report.values import pair_with_unit
 from trainbisect.values.counts import COUNTS
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation, Operator
-from trainbisect.values.records.profile import Allocation, CodePlace, CountedLine, Hotspot
+from trainbisect.values.records.profile import Allocation, CodePlace, CountedLine, Hotspot, Incident, IncidentKind
 
 NO_DIFFERENCE = "No difference was seen."
 _MOST_IN_BRIEF = 3
 
-_Place = Hotspot | Allocation | CountedLine
+_INCIDENTS = {
+    IncidentKind.ERROR: "error",
+    IncidentKind.NOT_FINITE: "value that is not finite",
+    IncidentKind.GRAPH_BREAK: "graph break",
+    IncidentKind.RECOMPILATION: "recompilation",
+    IncidentKind.WARNING: "warning",
+}
+
+_Place = Hotspot | Allocation | CountedLine | Incident
 
 
 def difference_text(difference: Difference) -> str:
@@ -23,32 +31,56 @@ def difference_text(difference: Difference) -> str:
 
 def explanation_lines(explanation: Explanation) -> list[str]:
     """An explanation in brief, for the report of a search."""
+    nothing = _nothing_seen(explanation, "No cause was seen.")
+    return [*findings(explanation), *nothing, *_remarks(explanation), *explanation.notes]
+
+
+def findings(explanation: Explanation) -> list[str]:
+    """In brief. An error that has its line is not told a second time."""
     first = replace(
         explanation,
         hotspots=explanation.hotspots[:_MOST_IN_BRIEF],
         allocations=explanation.allocations[:_MOST_IN_BRIEF],
         counts=explanation.counts[:_MOST_IN_BRIEF],
     )
-    found = [f"{headline(each)}: {'; '.join(details(each))}." for each in places(first)]
-    return [*found, *difference_lines(explanation, if_empty="No cause was seen."), *explanation.notes]
+    has_a_line = any(each.kind is IncidentKind.ERROR for each in explanation.incidents)
+    differences = (each for each in explanation.differences if not (has_a_line and each.aspect is Aspect.ERROR))
+    return [*map(_in_brief, places(first)), *map(difference_text, differences)]
 
 
-def difference_lines(explanation: Explanation, if_empty: str = NO_DIFFERENCE) -> list[str]:
-    found = [difference_text(each) for each in explanation.differences]
-    if explanation.is_empty:
-        unseen = f" Not watched: {'; '.join(explanation.not_watched)}." * bool(explanation.not_watched)
-        found.append(if_empty + unseen)
-    found += ["It was interrupted before time and memory were compared."] * explanation.interrupted
-    return [*found, *(f"Bad input: {text}." for text in explanation.bad_inputs)]
+def _in_brief(place: _Place) -> str:
+    code = f", at `{place.code}`" if isinstance(place, Incident) and place.code else ""
+    return f"{headline(place)}{code}: {'; '.join(details(place))}."
+
+
+def difference_lines(explanation: Explanation) -> list[str]:
+    found = map(difference_text, explanation.differences)
+    return [*found, *_nothing_seen(explanation, NO_DIFFERENCE), *_remarks(explanation)]
+
+
+def _nothing_seen(explanation: Explanation, sentence: str) -> list[str]:
+    unseen = f" Not watched: {'; '.join(explanation.not_watched)}." if explanation.not_watched else ""
+    return [sentence + unseen] if explanation.is_empty else []
+
+
+def _remarks(explanation: Explanation) -> Iterator[str]:
+    if explanation.interrupted:
+        yield "It was interrupted before time and memory were compared."
+    yield from (f"Bad input: {text}." for text in explanation.bad_inputs)
 
 
 def places(explanation: Explanation) -> list[_Place]:
-    return [*explanation.hotspots, *explanation.allocations, *explanation.counts]
+    """A warning comes last, since nothing shows that it bears on the change."""
+    found: list[_Place] = [*explanation.incidents, *explanation.hotspots, *explanation.allocations, *explanation.counts]
+    return sorted(found, key=lambda each: isinstance(each, Incident) and each.kind is IncidentKind.WARNING)
 
 
 def headline(place: _Place) -> str:
     function = "top-level code" if place.function == "<module>" else place.function
     where = f"{function} ({place.path}:{place.line})" if place.function else place.operator
+    if isinstance(place, Incident):
+        what = _INCIDENTS[place.kind]
+        return (f"A new {what}" if place.is_new else f"One {what} fewer") + (f" in {where}" if where else "")
     if isinstance(place, CountedLine):
         return f"{place.metric} {'rose' if place.bad > place.good else 'fell'}" + (f" in {where}" if where else "")
     if isinstance(place, Hotspot):
@@ -59,7 +91,9 @@ def headline(place: _Place) -> str:
 
 def details(place: _Place) -> Iterator[str]:
     share = f"{percent(place.share)} of the change"
-    if isinstance(place, CountedLine):
+    if isinstance(place, Incident):
+        yield place.text.rstrip(".")
+    elif isinstance(place, CountedLine):
         values = " → ".join(pair_with_unit(place.good, place.bad, COUNTS[place.metric].unit))
         yield f"{values} in all" + (f", and this function made {share}" if place.function else "")
     elif isinstance(place, Allocation):

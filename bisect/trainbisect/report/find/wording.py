@@ -16,11 +16,12 @@ from trainbisect.report.wording import (
 )
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.metric import Failure, Metric, finite, is_number
-from trainbisect.values.records.profile import Hunk
+from trainbisect.values.records.profile import Hunk, IncidentKind
 from trainbisect.values.records.search import Change, MetricOutcome, Reversal, SearchRecord, Verdict
 
 MOST_SUSPECTS_LISTED = 20  # the JSON has them all
 UNPROVED = "these hunks are the likeliest cause, but no run has shown it"
+BESIDE = "the hunk that is nearest to the failing line; --hunks tests which are the cause"
 LIKELIEST = "unproved: the search stopped before it could confirm this"
 MOST_HUNK_LINES = 40  # a hunk can be a whole new file; the JSON and the patch have it all
 
@@ -63,7 +64,15 @@ def causes(record: SearchRecord, group: Sequence[Change]) -> list[tuple[str, lis
             texts.setdefault(("cause", change.reversal.hunks), []).append(undoing(record, change, change.reversal))
         elif change.unproved_hunks:
             texts["unproved", change.unproved_hunks] = [UNPROVED]
+    if not texts and (beside := _hunk_beside(group)):
+        texts["beside it", (beside,)] = [BESIDE]
     return [(label, lines, hunks) for (label, hunks), lines in texts.items()]
+
+
+def _hunk_beside(group: Sequence[Change]) -> Hunk | None:
+    """The one in the function where a new error is raised, or else in its nearest caller."""
+    incidents = (each for change in group if change.explanation for each in change.explanation.incidents)
+    return next((each.hunk for each in incidents if each.kind is IncidentKind.ERROR and each.is_new), None)
 
 
 def movement(record: SearchRecord, change: Change) -> str:

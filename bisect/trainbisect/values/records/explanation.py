@@ -1,9 +1,10 @@
 """How two revisions differ in behaviour, time and memory. The names of these fields are those of `explain --json`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from typing import Any
 
-from trainbisect.values.records.profile import Allocation, CountedLine, FlameNode, Hotspot
+from trainbisect.values.records.profile import Allocation, CountedLine, FlameNode, Hotspot, Incident
 from trainbisect.values.revision import Revision
 
 
@@ -68,7 +69,13 @@ class Explanation:
     not_watched: tuple[str, ...] = ()
     interrupted: bool = False  # before its profiles were done
     counts: tuple[CountedLine, ...] = ()
+    incidents: tuple[Incident, ...] = ()
 
     @property
     def is_empty(self) -> bool:
-        return not (self.differences or self.hotspots or self.allocations or self.counts)
+        return not (self.differences or self.hotspots or self.allocations or self.counts or self.incidents)
+
+    def with_watched(self, watched: str, **found: tuple[Any, ...]) -> "Explanation":
+        """Adds what a further look saw, to each field that is named."""
+        fields: dict[str, Any] = {name: (*getattr(self, name), *more) for name, more in found.items()}
+        return replace(self, watched="; ".join(filter(None, [self.watched, watched])), **fields)

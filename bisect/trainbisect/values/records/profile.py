@@ -1,6 +1,7 @@
-"""Where two revisions' time and memory differ. The names of these fields are those of `explain --json`."""
+"""The lines at which two revisions differ. The names of these fields are those of `explain --json`."""
 
 from dataclasses import dataclass
+from enum import Enum
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,25 @@ class CountedLine(CodePlace):
     metric: str
     good: float  # of the whole step
     bad: float
+
+
+class IncidentKind(str, Enum):
+    """In the order of a report."""
+
+    ERROR = "error"
+    NOT_FINITE = "not-finite"
+    GRAPH_BREAK = "graph-break"
+    RECOMPILATION = "recompilation"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incident(CodePlace):
+    """Something that happens at this line on one side only."""
+
+    kind: IncidentKind
+    text: str  # the error, the warning or the compiler's reason
+    is_new: bool = True  # or else only the good side has it, and numbers the line
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ class Command(Workload):
     cut_after: int | None = None  # steps: the tool's own limit, after which nothing else of the command is run
     is_pilot: bool = False
     counting: Counting | None = None
+    seed_shift: int = 0
 
     @property
     def description(self) -> str:
@@ -114,6 +115,13 @@ class Command(Workload):
 
     def with_seed(self, seed: int) -> "Command":
         return self if self.counting else replace(self, seed=seed)  # counts compare only on the same batches
+
+    @property
+    def has_seeds_to_shift(self) -> bool:
+        return not (self.is_seeded or self.counting)
+
+    def with_shifted_seeds(self, shift: int) -> "Command":
+        return replace(self, seed_shift=shift)
 
     @property
     def may_be_shortened(self) -> bool:
@@ -233,7 +241,8 @@ class Command(Workload):
         if (ranks := proved_ranks(events)) > 1:
             notes.append(f"Imports were checked in each of the {ranks} ranks.")
         seed = {SEED: str(self.seed)} if self.is_seeded else {}
-        return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed})
+        draws = {name: its for each in events.of_kind("draws") for name, its in each["checksums"].items()}
+        return replace(measurement, notes=tuple(notes), facts={**measurement.facts, **seed}, draws=draws)
 
     def real_writes(self) -> tuple[Path, ...]:
         if self.counting:
@@ -272,6 +281,7 @@ class Command(Workload):
         return {
             "exits": {"statuses": scratch / STATUS_FILES},
             "guards.refusals": {},
+            **({"draws.watcher": {"shift": self.seed_shift}} if self.has_seeds_to_shift else {}),
             **guard_watchers(scratch, self.allow_trackers),
             "steps.watcher": {
                 "stop_after_steps": self.cut_after or self.stop_after_steps,
