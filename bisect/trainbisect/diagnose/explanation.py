@@ -16,6 +16,7 @@ from trainbisect.diagnose.watching import NotWatched, Watching
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
+from trainbisect.values.change import sign_of
 from trainbisect.values.counts import COUNTS
 from trainbisect.values.measurement import NONFINITE_LOSSES
 from trainbisect.values.metric import Failure, Metric, Value, is_cost, is_number
@@ -60,12 +61,13 @@ def explain_culprit(watching: Watching, pair: Pair, values: Sequence[_Moved]) ->
     has_torch = all("torch" in side.choice.environment.packages for side in pair)
     has_failed = any(isinstance(value, Failure) for _, both in values for value in both)
 
-    if has_failed or any(_ABOUT_COMPILING.search(metric.name) for metric in numbers):
+    if any(_ABOUT_COMPILING.search(metric.name) for metric in numbers):
         looks.plain()
     if has_torch and not has_failed and (is_new := _has_new_nan(values)) is not None:
         looks.take(_ORIGIN, partial(with_origin, is_new=is_new))
     if memory:
-        looks.take("memory", partial(with_allocations, devices=_devices(experiment, memory)))
+        ways = {sign_of(*both) for metric, both in values if metric in memory}
+        looks.take("memory", partial(with_allocations, devices=_devices(experiment, memory), ways=ways))
     if counts:
         looks.counts(counts)
     if costs != memory:
@@ -74,7 +76,7 @@ def explain_culprit(watching: Watching, pair: Pair, values: Sequence[_Moved]) ->
         looks.behaviour()
     if costs != memory and not counts:
         looks.counts()
-    if looks.found.is_empty:
+    if looks.found.is_empty or (has_failed and not looks.has_seen_a_failure):
         looks.plain()
     found = looks.finished(about_time=costs != memory)
     return found if has_torch or costs or not found.is_empty else None
@@ -112,6 +114,10 @@ class _Looks:
         incidents = [*self._found.incidents, *self._one_sided]
         incidents.sort(key=lambda each: list(IncidentKind).index(each.kind))
         return replace(self._found, incidents=tuple(incidents))
+
+    @property
+    def has_seen_a_failure(self) -> bool:
+        return any(run.failure for run in self._watching.runs)
 
     @property
     def has_new_nan(self) -> bool | None:

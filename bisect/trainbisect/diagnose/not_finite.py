@@ -1,5 +1,6 @@
 """Names the operator that first gives a NaN or an infinity on one side only, and its line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trainbisect.base.codec import decode
@@ -27,11 +28,12 @@ class _Origin:
     in_backward: bool
     was_given: bool
     infinity: int | None  # the number of the origin of an infinity that this NaN was computed from
+    reach: int  # how many operators passed it on
 
     @property
     def text(self) -> str:
         operator = f"the backward pass's {self.operator}" if self.in_backward else self.operator
-        return f"{operator} is the first to {'be given' if self.was_given else 'give'} {self.value}"
+        return f"{operator} {'is given' if self.was_given else 'gives'} {self.value}"
 
 
 def with_origin(watching: Watching, pair: Pair, so_far: Explanation, is_new: bool = True) -> Explanation:
@@ -42,16 +44,26 @@ def with_origin(watching: Watching, pair: Pair, so_far: Explanation, is_new: boo
     sound, broken = pair if is_new else pair[::-1]
     origins, operators = _origins(watching, broken, None)
     harmless, _ = _origins(watching, sound, 2 * operators)
-    own = unmatched(list(harmless.values()), list(origins.values()))[1]
-    # A mask makes infinities that reach far. They are the answer only where there is no NaN at all.
-    has_nan = any(each.value == _NAN for each in origins)
-    suspects = [each for each in origins if (each.value == _NAN) == has_nan]
-    found = next((each for each in suspects if origins[each] in own), suspects[0] if has_nan else None)
-    chain = [*([found] if found else []), *(each for each in origins if found and each.number == found.infinity)]
-    places = [replace(origins[each], found=replace(origins[each].found, is_new=is_new)) for each in chain]
-    places = [replace(each, is_growth=is_new) for each in places]
+    unlike = unmatched(list(harmless.values()), list(origins.values()))[1]
+    chain = _chain(list(origins), [each for each in origins if origins[each] in unlike])
+    found = (origins[each] for each in chain)
+    places = [replace(each, found=replace(each.found, is_new=is_new), is_growth=is_new) for each in found]
     edits = Edits(watching.experiment.history, pair.before.revision, pair.after.revision, places)
     return so_far.with_watched("the result of each operator", incidents=edits.linked(places))
+
+
+def _chain(origins: Sequence[_Origin], own: Sequence[_Origin]) -> list[_Origin]:
+    """In the order in which they came. `own` are those that the other side lacks.
+
+    It ends with the NaN that reached farthest. Before that come the infinity that it was computed from, and the first
+    one of this side's own, since a division by it may have hidden it on the way.
+    """
+    last = next((each for each in (*own, *origins) if each.value == _NAN), None) or next(iter(own), None)
+    if last is None:
+        return []
+    first = min((each for each in own if each.reach), key=lambda each: each.number, default=last)
+    numbers = {min(first.number, last.number), last.infinity, last.number}
+    return sorted((each for each in origins if each.number in numbers), key=lambda each: each.number)
 
 
 def _origins(watching: Watching, side: Side, most: int | None) -> tuple[dict[_Origin, Located[Incident]], int]:

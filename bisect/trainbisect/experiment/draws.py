@@ -1,10 +1,15 @@
 """Whether two revisions draw other random numbers, and runs of both with other seeds than the script's own."""
 
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from trainbisect.experiment.experiment import Experiment, RunRequest
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
+from trainbisect.runner.warm.interpreter import CannotStartWarm
+from trainbisect.values.launch import WarmStart
 from trainbisect.values.measurement import Measurement
 
 
@@ -27,14 +32,19 @@ class SeedPairs:
 
     experiment: Experiment
     pair: Pair
+    warm: WarmStart | None = None
     made: list[tuple[Measurement, Measurement]] = field(default_factory=list)
 
-    def at(self, number: int) -> tuple[Measurement, Measurement] | None:
-        """Counted from 0. None once the budget has ended."""
-        with self.experiment.budget.until_interrupted():
-            while len(self.made) <= number and self.experiment.budget.left >= len(self.pair):
-                self.made.append((self._run(self.pair.before), self._run(self.pair.after)))
-        return self.made[number] if number < len(self.made) else None
+    def __iter__(self) -> Iterator[tuple[Measurement, Measurement]]:
+        """Those that were made for another metric, and then new ones while the budget lasts."""
+        budget = self.experiment.budget
+        for number in itertools.count():
+            if number == len(self.made) and budget.left >= len(self.pair):
+                with budget.until_interrupted():
+                    self.made.append((self._run(self.pair.before), self._run(self.pair.after)))
+            if number == len(self.made):
+                return
+            yield self.made[number]
 
     def _run(self, side: Side) -> Measurement:
         """It is another workload's run, so it joins neither the journal nor the experiment's measurements."""
@@ -42,8 +52,11 @@ class SeedPairs:
         workload = experiment.workload.with_shifted_seeds(len(self.made) + 1)
 
         def run() -> Measurement:
-            spec = experiment.spec(RunRequest(worker, side.revision), side.choice, workload)
-            return worker.measure(spec, experiment.pool)
+            spec = experiment.spec(RunRequest(worker, side.revision, warm=self.warm), side.choice, workload)
+            with suppress(CannotStartWarm):
+                if self.warm and not (warm := worker.measure(spec, experiment.pool)).failure:
+                    return warm
+            return worker.measure(replace(spec, warm=None), experiment.pool)
 
         experiment.observer.measuring(side.revision)
         return experiment.recorder.add_aside(side.revision, experiment.executor.at_once([run])[0])

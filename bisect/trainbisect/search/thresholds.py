@@ -95,7 +95,12 @@ NOISY_REMAINDER = 1 / 3
 # Where the step is clear of the noise, it is enough to win this share of it back.
 RESTORED_SHARE_OF_A_CLEAR_STEP = 0.8
 
-# Where two revisions draw other random numbers. A gap that so many other seeds give again, to within this share, is no
-# chance: one seed does so at most 16 times in 100, whatever the gap, and three in 4 of 1,000.
-SEEDS_THAT_REPEAT, SHARE_THAT_REPEATS = 3, 1 / 3
-SEEDS_OF_A_SEARCH = 10  # at most. They only decide what a change is called, and each takes two runs
+# Runs with other seeds, where two revisions draw other random numbers
+
+# A score over a few samples takes few values, so fewer gaps than this may agree by chance.
+FEWEST_GAPS = 4
+# A mean gap is expected to be about three times the gaps' spread, as it is where the draws hardly matter. Any value
+# keeps the interval true; this one settles such a case with the fewest gaps.
+PRIOR_PRECISION_OF_A_GAP = 0.1
+# A search tries so many seeds. It goes on to the larger number while the mean is this many standard errors from 0.
+USUAL_SEEDS, MOST_SEEDS, SUGGESTIVE_ERRORS = 10, 30, 2.0

@@ -16,14 +16,23 @@ from trainbisect.values.probe_events import ProbeEvents
 from trainbisect.values.records.explanation import Explanation
 
 DEVICE_NAMES = {"host": "on the host", "gpu": "on the GPU"}
+LEAST_BYTES = {"host": 8 * 2**20, "gpu": 2**20}  # a smaller change in a peak may be the allocator's chance
 # Before torch 2.0, the backward pass on a GPU cannot be kept in the thread that called it.
 _FRAMELESS = "a thread with no Python frames, such as that of the backward pass"
 
 
 def with_allocations(
-    watching: Watching, pair: Pair, so_far: Explanation, devices: Collection[str], steps: int | None = None
+    watching: Watching,
+    pair: Pair,
+    so_far: Explanation,
+    devices: Collection[str],
+    ways: Collection[int] = (1, -1),
+    steps: int | None = None,
 ) -> Explanation:
-    """The runs are ended after `steps`. Otherwise they are as long as the search's, which showed the change."""
+    """A peak counts only if its change has a sign among `ways`.
+
+    The runs are ended after `steps`. Otherwise they are as long as the search's, which showed the change.
+    """
     experiment, faults, sides = watching.experiment, {}, []
     for side in pair:
         memray = ""
@@ -37,7 +46,9 @@ def with_allocations(
                 sides.append(alive_at_peak(run.events, run.names))
             faults |= {each["device"]: each["error"] for each in run.events.of_kind("allocations_fault")}
     seen = [device for device in devices if len(sides) == len(pair) and all(device in side for side in sides)]
-    found = [each for device in seen for each in allocations(SideCosts(*([side[device]] for side in sides)), device)]
+    peaks = {device: SideCosts(*([side[device]] for side in sides)) for device in seen}
+    moved = (device for device in seen if any(way * peaks[device].change > LEAST_BYTES[device] for way in ways))
+    found = [each for device in moved for each in allocations(peaks[device], device)]
     found.sort(key=lambda each: -abs(each.found.bad_bytes - each.found.good_bytes))
     unseen = (
         f"the lines that allocate {DEVICE_NAMES[device]} ({faults.get(device, 'the run gave no report')})"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from trainbisect.base.formatting import quantities_text
 from trainbisect.diagnose.profile.edits import Edits
 from trainbisect.diagnose.profile.hotspots import Located
-from trainbisect.diagnose.profile.memory_runs import DEVICE_NAMES, with_allocations
+from trainbisect.diagnose.profile.memory_runs import DEVICE_NAMES, LEAST_BYTES, with_allocations
 from trainbisect.diagnose.profile.profiled import profiled
 from trainbisect.diagnose.profile.timed_run import TimedRun
 from trainbisect.diagnose.profile.timing import TimeProfiles
@@ -22,8 +22,7 @@ _MOST_PAIRS, _FEWEST_PAIRS, _PLAIN_FACTOR = 4, 2, 4.0
 _MOST_STEPS, _MOST_SECONDS = 2000, 300
 _PAIRS_TO_SPARE = 2  # a further pair needs time for so many, so that the looks that follow get some
 _MOST_STEPS_FOR_MEMORY = 10  # the peak has come by the second, and a leak shows in the rest
-# From these sizes, a change in the peak is more than the allocator's chance: as a share, and in bytes.
-_PEAK_CHANGES = {"host": (0.05, 8 * 2**20), "gpu": (0.01, 2**20)}
+_LEAST_SHARES = {"host": 0.05, "gpu": 0.01}  # of a peak, for a change that no search has proved
 
 
 def with_hotspots(watching: Watching, pair: Pair, so_far: Explanation, then_memory: bool = False) -> Explanation:
@@ -71,7 +70,7 @@ def _with_peaks(watching: Watching, pair: Pair, so_far: Explanation, timing: Tim
     watching.experiment.observer.explained(so_far)
     steps = None if timing.is_whole else min(timing.last_step or _MOST_STEPS, _MOST_STEPS_FOR_MEMORY)
     try:
-        found = with_allocations(watching, pair, so_far, peaks, steps)
+        found = with_allocations(watching, pair, so_far, peaks, steps=steps)
     except NotWatched as why:
         found = so_far.with_watched("", not_watched=(f"the lines that allocate ({why})",))
     # A peak that no line accounts for may be the allocator's chance, unless the lines could not be watched.
@@ -80,9 +79,9 @@ def _with_peaks(watching: Watching, pair: Pair, so_far: Explanation, timing: Tim
 
 
 def _changed_peaks(timing: TimeProfiles) -> Iterator[tuple[str, Difference]]:
-    for device, (share, amount) in _PEAK_CHANGES.items():
+    for device, share in _LEAST_SHARES.items():
         peaks = [statistics.median(getattr(end, f"{device}_bytes") for end in side) for side in timing.ends()]
-        if abs(peaks[1] - peaks[0]) > max(amount, share * min(peaks)):
+        if abs(peaks[1] - peaks[0]) > max(LEAST_BYTES[device], share * min(peaks)):
             good, bad = quantities_text("bytes", *peaks)
             summary = f"Peak memory {DEVICE_NAMES[device]} went from {good} to {bad}."
             yield device, Difference(Aspect.MEMORY, summary, good, bad)

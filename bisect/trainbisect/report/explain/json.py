@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from trainbisect.base.codec import encode
+from trainbisect.base.codec import decode, encode
 from trainbisect.values.records.explanation import Explanation, Operator
-from trainbisect.values.records.profile import Allocation, CountedLine, Hotspot, Incident
+from trainbisect.values.records.profile import Allocation, CodePlace, CountedLine, Hotspot
 
 SCHEMA = 1
 
@@ -18,6 +18,13 @@ class DifferenceFields:
     bad: str
     module: str | None
     module_class: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IncidentFields(CodePlace):
+    kind: str
+    text: str
+    is_new: bool
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class ExplanationFields:
     not_watched: list[str]
     interrupted: bool
     counts: list[CountedLine]
-    incidents: list[Incident]
+    incidents: list[IncidentFields]
 
 
 def explanation_fields(explanation: Explanation) -> ExplanationFields:
@@ -55,7 +62,7 @@ def explanation_fields(explanation: Explanation) -> ExplanationFields:
         not_watched=list(explanation.not_watched),
         interrupted=explanation.interrupted,
         counts=list(explanation.counts),
-        incidents=list(explanation.incidents),
+        incidents=[decode(IncidentFields, encode(each)) for each in explanation.incidents],
     )
 
 

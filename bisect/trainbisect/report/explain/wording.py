@@ -14,7 +14,7 @@ _MOST_IN_BRIEF = 3
 
 _INCIDENTS = {
     IncidentKind.ERROR: "error",
-    IncidentKind.NOT_FINITE: "value that is not finite",
+    IncidentKind.NOT_FINITE: "non-finite value",
     IncidentKind.GRAPH_BREAK: "graph break",
     IncidentKind.RECOMPILATION: "recompilation",
     IncidentKind.WARNING: "warning",
@@ -121,7 +121,8 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
 def _edit(place: CodePlace) -> Iterator[str]:
     if place.hunk:
         edited = "it" if place.hunk_function == place.function else f"its caller {place.hunk_function}"
-        yield f"{edited} was edited at {place.hunk.path}:{place.hunk.line}"
+        is_new = place.hunk.diff.startswith("new file")
+        yield f"{edited} is in a new file" if is_new else f"{edited} was edited at {place.hunk.path}:{place.hunk.line}"
 
 
 def operator_cells(operator: Operator) -> tuple[str, str, str]:

@@ -1,7 +1,10 @@
 """Phrases that the reports of a search share."""
 
+import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from trainbisect.base.formatting import counted, duration_text, percent, scaled_unit
 from trainbisect.report.explain.wording import explanation_lines
@@ -72,7 +75,21 @@ def causes(record: SearchRecord, group: Sequence[Change]) -> list[tuple[str, lis
 def _hunk_beside(group: Sequence[Change]) -> Hunk | None:
     """The one in the function where a new error is raised, or else in its nearest caller."""
     incidents = (each for change in group if change.explanation for each in change.explanation.incidents)
-    return next((each.hunk for each in incidents if each.kind is IncidentKind.ERROR and each.is_new), None)
+    error = next((each for each in incidents if each.kind is IncidentKind.ERROR and each.is_new), None)
+    if error is None or error.hunk is None:
+        return None
+    return _around(error.hunk, error.line) if error.hunk.path == error.path and error.line else error.hunk
+
+
+def _around(hunk: Hunk, line: int) -> Hunk:
+    """Of a hunk that is too long to show, the part that has this line."""
+    header = re.search(r"^@@ \S+ \+(\d+).*\n", hunk.diff, re.MULTILINE)
+    if header is None or hunk.diff.count("\n") <= MOST_HUNK_LINES:
+        return hunk
+    lines = hunk.diff[header.end() :].splitlines(keepends=True)
+    numbers = list(accumulate((not each.startswith("-") for each in lines), initial=int(header[1])))
+    start = max(0, min(bisect_left(numbers, line), len(lines)) - MOST_HUNK_LINES // 4)
+    return Hunk(hunk.path, numbers[start], "".join(lines[start : start + MOST_HUNK_LINES // 3]))
 
 
 def movement(record: SearchRecord, change: Change) -> str:
@@ -156,7 +173,7 @@ def conclusion(outcome: MetricOutcome) -> str | None:
     name = outcome.metric.name
     if outcome.verdict is Verdict.INCONCLUSIVE:
         return f"Inconclusive for {name}: {outcome.reason.rstrip('.')}."
-    if outcome.verdict is Verdict.FOUND:
+    if outcome.verdict is Verdict.FOUND or outcome.is_aside:
         return None
     if not outcome.ruled_out:
         return f"No change in {name}: it is the same at both ends."

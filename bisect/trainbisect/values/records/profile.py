@@ -49,7 +49,7 @@ class CountedLine(CodePlace):
     bad: float
 
 
-class IncidentKind(str, Enum):
+class IncidentKind(Enum):
     """In the order of a report."""
 
     ERROR = "error"
