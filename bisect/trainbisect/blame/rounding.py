@@ -35,7 +35,10 @@ def rounded_outcomes(outcomes: Sequence[MetricOutcome], runs: Sequence[Measureme
         for each in same
         if (share := rounding_of(each.metric.name, runs)) > (each.ruled_out or 0)
     }
-    return [replace(each, ruled_out=hiding.get(each.metric.name, each.ruled_out)) for each in outcomes], _note(hiding)
+    told = {
+        each.metric.name: hiding[each.metric.name] for each in same if each.metric.name in hiding and not each.is_aside
+    }
+    return [replace(each, ruled_out=hiding.get(each.metric.name, each.ruled_out)) for each in outcomes], _note(told)
 
 
 def rounding_of(metric: str, runs: Sequence[Measurement]) -> float:

@@ -51,10 +51,20 @@ def one_sided(good: _Incidents, bad: _Incidents) -> list[Located[Incident]]:
 
 def unmatched(good: _Incidents, bad: _Incidents) -> tuple[_Incidents, _Incidents]:
     """In their order. Those that say the same match, also where the line was edited or moved."""
-    good, bad = (list({_at_its_line(each.found): each for each in side[::-1]}.values())[::-1] for side in (good, bad))
+    good, bad = _each_once(good), _each_once(bad)
     for key in (_at_its_line, _saying):
         good, bad = list(_without(good, bad, key)), list(_without(bad, good, key))
     return good, bad
+
+
+def _each_once(incidents: _Incidents) -> _Incidents:
+    """The compiler meets one break again from each caller, and may then word it in another way."""
+    firsts: dict[Hashable, Located[Incident]] = {}
+    for each in incidents:
+        found = each.found
+        key = (found.path, found.line) if found.kind is IncidentKind.GRAPH_BREAK else _at_its_line(found)
+        firsts.setdefault(key, each)
+    return list(firsts.values())
 
 
 def _without(own: _Incidents, others: _Incidents, key: Callable[[Incident], Hashable]) -> Iterator[Located[Incident]]:

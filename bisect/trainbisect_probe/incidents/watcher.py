@@ -46,14 +46,14 @@ class _Incidents:
         self._tell("warning", f"{args[0].category.__name__}: {args[0].message}", _calling_stack())
 
     def _listen_to_compiler(self, dynamo: dict[str, Any]) -> None:
-        reason = getattr(dynamo.get("output_graph"), "GraphCompileReason", object)
-        self._calls.listen(reason, "__init__", after=self._graph_ended)
+        wrap([getattr(dynamo.get("output_graph"), "GraphCompileReason", None)], "__init__", self._end_graph)
         wrap([dynamo.get("convert_frame")], "_compile", self._compile)
         at_end(lambda: self._tell_recompilations(getattr(dynamo.get("utils"), "guard_failures", {})))
 
-    def _graph_ended(self, args: Any, _named: Any, _result: Any) -> None:
-        if getattr(args[0], "graph_break", args[0].reason != "return_value"):
-            self._broke(args[0].reason, args[0].user_stack)
+    def _end_graph(self, initialise: Callable[..., None], why: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(why, *args, **kwargs)
+        if getattr(why, "graph_break", why.reason != "return_value"):
+            self._broke(why.reason, why.user_stack)
 
     def _compile(self, compile_frame: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Where a graph cannot be resumed, as inside a loop, the whole function is given up."""

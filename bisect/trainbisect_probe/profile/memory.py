@@ -13,7 +13,7 @@ from typing import Any
 
 from trainbisect_probe.ending import at_end, end_all_ranks
 from trainbisect_probe.import_hooks import once_imported
-from trainbisect_probe.profile.steps import StepListener, keep_backward_in_thread
+from trainbisect_probe.profile.steps import ProfiledSteps, keep_backward_in_thread
 from trainbisect_probe.ranks import is_first_rank
 
 _FEWEST_BYTES = 2**14  # of a stack that is reported: an import makes tens of thousands of smaller ones
@@ -30,7 +30,7 @@ def start(options: Mapping[str, Any], report: Callable[..., None]) -> None:
             report("ended")
             end_all_ranks()
 
-    StepListener(step_ended, lambda _error: None)
+    ProfiledSteps(step_ended, lambda _error: None)
     keep_backward_in_thread()
     if options["gpu"]:
         once_imported("torch", lambda torch: torch["cuda"]._lazy_call(lambda: _watch_gpu(torch["cuda"].memory, report)))

@@ -10,7 +10,7 @@ from trainbisect_probe.loops.calls import RAISED, Calls
 from trainbisect_probe.loops.optimizers import Optimizers, UpdateListener
 
 
-class StepListener(UpdateListener):
+class ProfiledSteps(UpdateListener):
     def __init__(self, ended: Callable[[Any], None], failed: Callable[[str], None]) -> None:
         """`ended` is told after each step whether it was skipped, as `update_ended` is."""
         self._ended = ended

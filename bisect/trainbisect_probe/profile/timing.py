@@ -12,7 +12,7 @@ from typing import Any
 from trainbisect_probe.ending import at_end, end_all_ranks
 from trainbisect_probe.memory import peak_bytes
 from trainbisect_probe.profile.sampler import Sampler
-from trainbisect_probe.profile.steps import StepListener, keep_backward_in_thread
+from trainbisect_probe.profile.steps import ProfiledSteps, keep_backward_in_thread
 from trainbisect_probe.ranks import is_first_rank
 
 # The first step warms up, and torch's profiler slows the second. The samples of the later ones are compared.
@@ -44,7 +44,7 @@ class _StepProfile:
         self._operators: Any = None
         self._steady_since = 0.0
         self._steps = self._skipped = 0
-        StepListener(self._step_ended, lambda error: report("operators_fault", error=error))
+        ProfiledSteps(self._step_ended, lambda error: report("operators_fault", error=error))
         at_end(self._run_ended)
 
     def _step_ended(self, skipped: Any) -> None:

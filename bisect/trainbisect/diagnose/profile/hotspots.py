@@ -135,5 +135,5 @@ def _frames(place: Place, code: str) -> tuple[Frame, ...]:
 
 def _at(found: _Found, frame: Frame) -> _Found:  # type: ignore[misc]
     if not frame.path:
-        return found
+        return replace(found, operator=found.operator or frame.function)
     return replace(found, function=frame.function, path=frame.path, line=frame.line, code=frame.code or None)
