@@ -26,7 +26,7 @@ from trainbisect_probe.isolation.view import PYTHON
 
 # One environment with torch, and room for a second while the first is in use.
 _ROOM_BYTES = 12 * 2**30
-# Above this, finding a 10% step takes more than about 60 runs (docs/accuracy.md).
+# Above this, finding a 10% step takes more than about 60 runs (docs/how-it-decides.md).
 _STEADY = 0.05
 
 

@@ -16,7 +16,7 @@ from trainbisect.config.project.writer import with_benchmark
 from trainbisect.values.metric import Direction, Metric
 from trainbisect.values.options import Options, WorkloadOptions
 
-CLEAN = re.search(r"```toml\n(.*?)```", (CHECKOUT / "docs/project-file.md").read_text(), re.DOTALL)[1]
+CLEAN = re.search(r"```toml\n(.*?)```", (CHECKOUT / "docs/reference.md").read_text(), re.DOTALL)[1]
 COMMAND = re.search("command = .*", CLEAN)[0]
 
 

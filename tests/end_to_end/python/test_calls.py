@@ -19,7 +19,7 @@ from tests.end_to_end.loops.environments import TORCH_ALONE, TORCH_ALONE_DAY
 from tests.repos import CHECKOUT, Repo
 from tests.toys import SCRIPT
 
-EXAMPLE = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text(), re.DOTALL)[1]
+EXAMPLE = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/reference.md").read_text(), re.DOTALL)[1]
 FEW_RUNS = {"command": ["python", "bench.py"], "metrics": "loss", "confidence": 0.8}
 
 

@@ -1,1 +1,1 @@
-"""A project's own benchmarks, as it declares them in trainbisect.toml. docs/project-file.md describes the keys."""
+"""A project's own benchmarks, as it declares them in trainbisect.toml. docs/reference.md describes the keys."""
