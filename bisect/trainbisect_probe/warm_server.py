@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -23,6 +24,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from trainbisect_probe import watch
+from trainbisect_probe.import_hooks import once_imported
 from trainbisect_probe.isolation.entering import adapt_python, enter
 from trainbisect_probe.isolation.laying import in_view
 from trainbisect_probe.isolation.view import View
@@ -82,8 +84,10 @@ def _preload(imports: Mapping[str, Any], packages: Sequence[str]) -> dict[str, s
             os.environ.pop(name, None) if value is None else os.environ.update({name: value})
         before = dict(os.environ)
         for name in stage["modules"]:
-            with contextlib.suppress(Exception, SystemExit):  # the child will meet the same error, or avoid it
+            try:
                 importlib.import_module(name)
+            except (Exception, SystemExit):  # the child will meet the same error, or avoid it
+                _adopt_orphans()
             if log.saw_import:
                 log.saw_import = False
                 _forget(packages)
@@ -100,6 +104,19 @@ def _preload(imports: Mapping[str, Any], packages: Sequence[str]) -> dict[str, s
     gc.collect()  # so that none is due in a child for long
     gc.enable()
     return set_here
+
+
+def _adopt_orphans() -> None:
+    """A package whose import failed leaves its submodules behind. Imported again, it would lack them as attributes."""
+    for name, module in list(sys.modules.items()):
+        parent, _, child = name.rpartition(".")
+        if parent and parent not in sys.modules and module is not None:
+            once_imported(parent, functools.partial(_adopt, child, module))
+
+
+def _adopt(name: str, module: ModuleType, parent: dict[str, Any]) -> None:
+    if sys.modules.get(getattr(module, "__name__", "")) is module:
+        parent.setdefault(name, module)
 
 
 def _forget(packages: Sequence[str]) -> None:

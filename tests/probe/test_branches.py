@@ -2,7 +2,8 @@
 
 import pytest
 
-from trainbisect_probe.meta.branches import harmless_answer, is_compared_as_float, only_reports_a_number
+from trainbisect_probe.meta.branches import harmless_answer, only_reports_a_number
+from trainbisect_probe.meta.plain_numbers import decisions_on_plain_numbers
 
 
 @pytest.fixture
@@ -46,22 +47,32 @@ def test_code_with_no_source_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("code", "is_compared"),
+    ("code", "lines"),
     [
-        ("if float(loss) > 5: skip()", True),
-        ("value = float(loss)\nif 2 * value > 5: skip()", True),
-        ("value = float(loss)\nif value > 5: print('high')", False),
-        ("value = float(loss)\nif value is None or step > 5: skip()", False),
-        ("if math.isnan(loss) or step > 5: skip()", False),
+        ("if float(loss) > 5: skip()", [1]),
+        ("if math.exp(loss.item()) > 5: skip()", [1]),
+        ("value = float(loss)\nif 2 * value > 5: skip()", [2]),
+        ("losses.append(loss.item())\nmean = np.mean(losses[-9:])\nif mean > 5: skip()", [3]),
+        ("self.last = float(loss)\ndef check(self):\n    if self.last > 5: skip()", [3]),
+        ("meter.update(float(loss))\nif meter.average > 5: skip()", [2]),
+        ("check(step, loss.item())\ndef check(at, x):\n    if at > 5: skip()\n    if sqrt(x) > 5: skip()", [4]),
+        ("value = float(loss)\nif value > 5: print('high')", []),
+        ("value = float(loss)\nif value is None or step > 5: skip()", []),
+        ("losses.append(float(loss))\nif len(losses) > 5: skip()", []),
+        ("value = loss.item()\nif value > 5: skip()", []),  # the stand-in itself notices that
+        ("if math.isnan(loss) or step > 5: skip()", []),
     ],
 )
-def test_a_plain_float_is_followed_to_its_comparison(written, code, is_compared):
-    assert is_compared_as_float([(written(code), "train", 1)]) is is_compared
+def test_a_plain_number_is_followed_to_the_decisions_on_it(written, code, lines):
+    found = decisions_on_plain_numbers([(written(code), "train", 1)])
+    assert [line for _, its in found for line in its] == lines
 
 
-def test_a_float_is_followed_out_of_the_function_that_returns_it(written):
-    file = written("def read(loss):\n    return float(loss)\nif read(loss) > 5: skip()")
-    assert is_compared_as_float([(file, "read", 2), (file, "<module>", 3)])
+def test_it_is_followed_out_of_the_function_that_returns_it_and_into_another_file(written, tmp_path):
+    library = written("def read(loss):\n    value = float(loss)\n    return value\ndef other(value): return value > 5")
+    (script := tmp_path / "main.py").write_text("seen = read(loss)\nif seen > 5: skip()")
+    frames = [(library, "read", 2), (str(script), "<module>", 1)]
+    assert list(decisions_on_plain_numbers(frames)) == [(str(script), {2})]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import sys
 import psutil
 
 from tests.command_line import is_running, wait_until
+from tests.repos import write_files
 from trainbisect_probe.isolation.view import PYTHON, View
 
 
@@ -36,3 +37,13 @@ def test_a_child_that_ends_at_once_can_still_be_found_and_gives_its_status(tmp_p
         wait_until(lambda: not is_running(pid))
         assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
         assert os.waitstatus_to_exitcode(ask("found")) == 3
+
+
+def test_a_package_whose_import_failed_in_the_server_has_its_submodules_when_it_is_imported_again(tmp_path):
+    write_files(tmp_path, {"lib/__init__.py": "import lib.config, os\nos.environ['READY']\n", "lib/config.py": "X = 7"})
+    script = (
+        "import os\nfrom trainbisect_probe.warm_server import _preload\n"
+        "_preload({'blocked': [], 'stages': [{'variables': {}, 'modules': ['lib']}]}, [])\n"
+        "os.environ['READY'] = '1'\nimport lib\nprint(lib.config.X)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True).stdout == b"7\n"

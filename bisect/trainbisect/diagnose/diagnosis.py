@@ -11,6 +11,7 @@ from trainbisect.blame.draws import changes_over_seeds
 from trainbisect.blame.metric_searches import RangeResult
 from trainbisect.diagnose.explanation import explain_culprit
 from trainbisect.diagnose.hunks.narrowing import HunkNarrowing
+from trainbisect.diagnose.moves import Moves
 from trainbisect.diagnose.watching import Watching
 from trainbisect.experiment.pairs import Pair, as_confirmed
 from trainbisect.values.budget import INTERRUPTED
@@ -41,7 +42,7 @@ def diagnose(
         nonlocal seconds_left
         watching = Watching(experiment, share := seconds_left / len(unexplained))
         its = [(outcomes[each.metric].metric, each.values) for each in changes if each.culprit == culprit]
-        explanation = explain_culprit(watching, pair_of(culprit), its)
+        explanation = explain_culprit(watching, pair_of(culprit), Moves(its))
         seconds_left -= share - watching.seconds_left
         unexplained.remove(culprit)
         return explanation

@@ -1,13 +1,13 @@
 """Decides which looks an explanation takes, and in which order: first those that bear on what has changed."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from trainbisect.diagnose.behaviour.runs import compare_behaviour
 from trainbisect.diagnose.counts import with_counts
 from trainbisect.diagnose.incidents import one_sided
+from trainbisect.diagnose.moves import Moves
 from trainbisect.diagnose.not_finite import with_origin
 from trainbisect.diagnose.profile.edits import Edits
 from trainbisect.diagnose.profile.memory_runs import with_allocations
@@ -16,19 +16,12 @@ from trainbisect.diagnose.watching import NotWatched, Watching
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.pairs import Pair
 from trainbisect.experiment.selector import Side
-from trainbisect.values.change import sign_of
-from trainbisect.values.counts import COUNTS
-from trainbisect.values.measurement import NONFINITE_LOSSES
-from trainbisect.values.metric import Failure, Metric, Value, is_cost, is_number
-from trainbisect.values.quantity import Quantity, meaning_of
+from trainbisect.values.metric import is_number
 from trainbisect.values.records.explanation import Aspect, Explanation
 from trainbisect.values.records.profile import Incident, IncidentKind
 
 _APART = "The two sides ran in different environments, so a difference may come from a dependency."
-_ABOUT_COMPILING = re.compile("graph|compil", re.IGNORECASE)
 _VALUES, _COSTS, _OUTPUT, _ORIGIN = "values", "time and memory", "errors and warnings", "each operator's result"
-
-_Moved = tuple[Metric, tuple[Value, Value]]  # with its values before and after
 
 
 def explain_in_full(experiment: Experiment, good: Iterator[Side], bad: Iterator[Side], profile: bool) -> Explanation:
@@ -43,66 +36,53 @@ def explain_in_full(experiment: Experiment, good: Iterator[Side], bad: Iterator[
         if profile and not any(each.aspect is Aspect.ERROR for each in looks.found.differences):
             looks.counts()
             looks.take(_COSTS, partial(with_hotspots, then_memory=True))
-            return looks.finished()
-    found = looks.finished()
+            return looks.found
+    found = looks.found
     return replace(found, not_watched=(*found.not_watched, _COSTS), interrupted=experiment.budget.interrupted)
 
 
-def explain_culprit(watching: Watching, pair: Pair, values: Sequence[_Moved]) -> Explanation | None:
+def explain_culprit(watching: Watching, pair: Pair, moves: Moves) -> Explanation | None:
     """None where there is no model to watch and no cost to profile, unless a cause was seen all the same."""
-    experiment, looks = watching.experiment, _Looks(watching, pair)
-    numbers = [metric for metric, both in values if all(map(is_number, both))]
-    counts = tuple(metric.name for metric in numbers if metric.name in COUNTS)
+    experiment = watching.experiment
     if experiment.workload.counting:
-        found, said = looks.only_counts(counts), {note for run in experiment.measurements for note in run.notes}
+        found = _Looks(watching, pair).only_counts(moves.counts)
+        said = {note for run in experiment.measurements for note in run.notes}
         return replace(found, notes=tuple(note for note in found.notes if note not in said))
-    costs = [metric for metric in numbers if is_cost(metric) and metric.name not in COUNTS]
-    memory = [each for each in costs if meaning_of(each.name, each.unit).quantity is Quantity.MEMORY]
+    looks = _Looks(watching, pair, moves.causes)
     has_torch = all("torch" in side.choice.environment.packages for side in pair)
-    has_failed = any(isinstance(value, Failure) for _, both in values for value in both)
-
-    if any(_ABOUT_COMPILING.search(metric.name) for metric in numbers):
+    if moves.is_about_compiling:
         looks.plain()
-    if has_torch and not has_failed and (is_new := _has_new_nan(values)) is not None:
+    if has_torch and (is_new := moves.has_new_nan) is not None:
         looks.take(_ORIGIN, partial(with_origin, is_new=is_new))
-    if memory:
-        ways = {sign_of(*both) for metric, both in values if metric in memory}
-        looks.take("memory", partial(with_allocations, devices=_devices(experiment, memory), ways=ways))
-    if counts:
-        looks.counts(counts)
-    if costs != memory:
+    if moves.memory:
+        looks.take("memory", partial(with_allocations, devices=_devices(experiment, moves), ways=moves.memory))
+    if moves.counts:
+        looks.counts(moves.counts)
+    if moves.time:
         looks.take("time", with_hotspots)
     if has_torch:
         looks.behaviour()
-    if costs != memory and not counts:
+    if moves.time:
         looks.counts()
-    if looks.found.is_empty or (has_failed and not looks.has_seen_a_failure):
+    if looks.found.is_empty or (moves.has_failure and not any(run.failure for run in watching.runs)):
         looks.plain()
-    found = looks.finished(about_time=costs != memory)
-    return found if has_torch or costs or not found.is_empty else None
+    return looks.found if has_torch or moves.time or moves.memory or not looks.found.is_empty else None
 
 
-def _has_new_nan(values: Sequence[_Moved]) -> bool | None:
-    """As `_Looks.has_new_nan`, going by the metrics that a search saw change."""
-    for metric, (before, after) in values:
-        if not (is_number(before) and is_number(after)):
-            return not is_number(after)
-        if metric.name == NONFINITE_LOSSES:
-            return after > before
-    return None
-
-
-def _devices(experiment: Experiment, metrics: Sequence[Metric]) -> list[str]:
+def _devices(experiment: Experiment, moves: Moves) -> list[str]:
     """The name that a script gives its own figure seldom says where the memory is."""
-    uses_gpu = any(run.device.startswith("cuda") for run in experiment.measurements)
-    return ["gpu"] if all("gpu" in each.name for each in metrics) and uses_gpu else ["host", *["gpu"] * uses_gpu]
+    if not any(run.device.startswith("cuda") for run in experiment.measurements):
+        return ["host"]
+    return ["gpu"] if moves.is_only_gpu_memory else ["host", "gpu"]
 
 
 class _Looks:
     """A look is a few runs of both sides. Each tells the observer what is known by its end."""
 
-    def __init__(self, watching: Watching, pair: Pair) -> None:
-        self._watching, self._pair = watching, pair
+    def __init__(
+        self, watching: Watching, pair: Pair, causes: Callable[[Explanation], Explanation] = lambda found: found
+    ) -> None:
+        self._watching, self._pair, self._causes = watching, pair, causes
         self._taken: set[str] = set()
         self._one_sided: tuple[Incident, ...] = ()
         self._found = Explanation(
@@ -111,13 +91,16 @@ class _Looks:
 
     @property
     def found(self) -> Explanation:
-        incidents = [*self._found.incidents, *self._one_sided]
-        incidents.sort(key=lambda each: list(IncidentKind).index(each.kind))
-        return replace(self._found, incidents=tuple(incidents))
-
-    @property
-    def has_seen_a_failure(self) -> bool:
-        return any(run.failure for run in self._watching.runs)
+        found = self._causes(self._found)
+        # One watched run cannot time an operator, unless a profile bears it out.
+        differences = (each for each in found.differences if each.aspect is not Aspect.TIME or found.hotspots)
+        incidents = (*found.incidents, *self._one_sided)
+        return replace(
+            found,
+            differences=tuple(sorted(differences, key=lambda each: list(Aspect).index(each.aspect))),
+            incidents=tuple(sorted(incidents, key=lambda each: list(IncidentKind).index(each.kind))),
+            notes=(*found.notes, _APART) if self._pair.is_apart else found.notes,
+        )
 
     @property
     def has_new_nan(self) -> bool | None:
@@ -142,7 +125,7 @@ class _Looks:
             self._found = replace(self._found, not_watched=(*self._found.not_watched, f"{subject} ({why})"))
         else:
             self._one_sided = self._incidents()
-            self._watching.experiment.observer.explained(self.finished(about_time=False))
+            self._watching.experiment.observer.explained(self.found)
 
     def plain(self) -> None:
         def look(watching: Watching, pair: Pair, so_far: Explanation) -> Explanation:
@@ -168,19 +151,8 @@ class _Looks:
 
     def only_counts(self, first: tuple[str, ...]) -> Explanation:
         self.counts(first)
-        found = self.finished()
-        return replace(found, not_watched=(*found.not_watched, "values and times"))
-
-    def finished(self, about_time: bool = True) -> Explanation:
-        """Without what is no cause. One watched run cannot time an operator, unless a profile bears it out."""
         found = self.found
-        left_out = {Aspect.TIME: not found.hotspots, Aspect.OPERATORS: not about_time}
-        differences = (each for each in found.differences if not left_out.get(each.aspect))
-        return replace(
-            found,
-            differences=tuple(sorted(differences, key=lambda each: list(Aspect).index(each.aspect))),
-            notes=(*found.notes, _APART) if self._pair.is_apart else found.notes,
-        )
+        return replace(found, not_watched=(*found.not_watched, "values and times"))
 
     def _incidents(self) -> tuple[Incident, ...]:
         """A side that failed may not have come as far as the other, so only its error is compared."""

@@ -16,43 +16,19 @@ _KEPT_NAMES = re.compile(r"best|checkpoint|ckpt|path")
 
 def harmless_answer(file: str, line: int) -> bool | None:
     """For a comparison in that line. None where either answer might change the work."""
-    return _harmless_answer(_statement_at(file, line)[0])
+    return _harmless_answer(statement_at(file, line)[0])
 
 
 def only_reports_a_number(file: str, line: int) -> bool:
     """For a conversion to an integer in that line, which might otherwise become a size or the length of a loop."""
-    statement = _statement_at(file, line)[0]
-    return isinstance(statement, ast.AugAssign) or _only_reports([statement]) or any(map(_formats, _nodes(statement)))
-
-
-def is_compared_as_float(frames: Iterable[tuple[str, str, int]]) -> bool:
-    """Whether the result of `float()` decides something. A plain float cannot be watched.
-
-    The frames are the innermost first. It is followed through one assignment, and out of functions that return it.
-    """
-    called = "float"
-    for file, function, line in frames:
-        if _is_compared(file, line, called):
-            return True
-        if not isinstance(_statement_at(file, line)[0], ast.Return):
-            break
-        called = function
-    return False
-
-
-@functools.lru_cache(maxsize=None)
-def _is_compared(file: str, line: int, called: str) -> bool:
-    statement, scope = _statement_at(file, line)
-    calls = [each for each in _nodes(statement) if isinstance(each, ast.Call) and _called(each) == called]
-    names = {each.id for each in getattr(statement, "targets", ()) if isinstance(each, ast.Name)}
-    return bool(calls) and any(
-        node in calls or (isinstance(node, ast.Name) and node.id in names)
-        for other in ast.walk(scope)
-        if isinstance(other, ast.stmt) and _harmless_answer(other) is None
-        for comparison in _nodes(other)
-        if isinstance(comparison, ast.Compare) and not isinstance(comparison.ops[0], (ast.Is, ast.IsNot))
-        for node in ast.walk(comparison)
+    statement = statement_at(file, line)[0]
+    return (
+        isinstance(statement, ast.AugAssign) or _only_reports([statement]) or any(map(_formats, own_nodes(statement)))
     )
+
+
+def is_harmless(statement: ast.AST) -> bool:
+    return _harmless_answer(statement) is not None
 
 
 def _harmless_answer(statement: ast.AST) -> bool | None:
@@ -68,7 +44,7 @@ def _harmless_answer(statement: ast.AST) -> bool | None:
 def _only_reports(body: Iterable[ast.AST]) -> bool:
     """Whether it does nothing but log, save and keep the best value."""
     for statement in body:
-        calls = [_called(each) for each in _nodes(statement) if isinstance(each, ast.Call)]
+        calls = [called_name(each) for each in own_nodes(statement) if isinstance(each, ast.Call)]
         if not all(_REPORTS.match(name) or _SAVES.match(name) or name in ("min", "max") for name in calls):
             return False
         if isinstance(statement, ast.Assign):
@@ -87,25 +63,30 @@ def _formats(node: ast.AST) -> bool:
     return isinstance(getattr(node, "op", None), ast.Mod) and isinstance(getattr(left, "value", None), str)
 
 
-def _called(call: ast.Call) -> str:
+def called_name(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
 @functools.lru_cache(maxsize=None)
-def _statement_at(file: str, line: int) -> tuple[ast.AST, ast.AST]:
-    """With the function or module that it is in. Both are empty where the source is not at hand."""
+def statement_at(file: str, line: int) -> tuple[ast.AST, ast.AST, ast.AST]:
+    """With the function or module that it is in, and the module. All are empty where the source is not at hand."""
     found: ast.AST = ast.Pass()
-    scope: ast.AST = ast.parse("".join(linecache.getlines(file)))
+    scope: ast.AST = _module(file)
     for node in ast.walk(scope):  # the outer ones come first
         if isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0):
             if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
                 scope = node
-            if found is scope or all(getattr(each, "end_lineno", 0) < line for each in _nodes(found)):
+            if found is scope or all(getattr(each, "end_lineno", 0) < line for each in own_nodes(found)):
                 found = node
-    return found, scope
+    return found, scope, _module(file)
 
 
-def _nodes(statement: ast.AST) -> Iterator[ast.AST]:
+@functools.lru_cache(maxsize=None)
+def _module(file: str) -> ast.AST:
+    return ast.parse("".join(linecache.getlines(file)))
+
+
+def own_nodes(statement: ast.AST) -> Iterator[ast.AST]:
     """Without those of the statements inside it."""
     parts = (each for each in ast.iter_child_nodes(statement) if not isinstance(each, ast.stmt))
     return (node for part in parts for node in ast.walk(part))

@@ -5,18 +5,22 @@ from __future__ import annotations
 import functools
 import importlib
 import math
+import sys
 import threading
+import traceback
 from typing import Any, Callable, NoReturn
 
 import torch
 
 from trainbisect_probe.counts.stacks import DISPATCHING, calling_stack
 from trainbisect_probe.meta.assumptions import assume, refuse
-from trainbisect_probe.meta.branches import harmless_answer, is_compared_as_float, only_reports_a_number
+from trainbisect_probe.meta.branches import harmless_answer, only_reports_a_number
+from trainbisect_probe.meta.plain_numbers import decisions_on_plain_numbers
 from trainbisect_probe.meta.storages import state_of
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 _thread = threading.local()
+_deciding: dict[str, set[int]] = {}  # the lines of each file
 
 
 def _decide(*_operands: Any) -> bool:
@@ -33,7 +37,27 @@ def _refuse(*_operands: Any) -> NoReturn:
 
 
 def _as_float(_value: Any) -> float:
-    return _refuse() if is_compared_as_float(reversed(calling_stack())) else 1.0
+    _guard_decisions()
+    return 1.0
+
+
+def _guard_decisions() -> None:
+    """At a read. A line that may decide on a plain number which was made of it is refused, if it is ever reached."""
+    stack = calling_stack()
+    for file, lines in decisions_on_plain_numbers(reversed(stack)):
+        if any(each[0] == file and each[2] in lines for each in stack[-2:]):
+            _refuse()
+        _deciding.setdefault(file, set()).update(lines)
+        sys.settrace(_trace)
+        for frame, _ in traceback.walk_stack(None):
+            frame.f_trace = _trace(frame, "call", None)
+
+
+def _trace(frame: Any, event: str, _value: Any) -> Any:
+    lines = _deciding.get(frame.f_code.co_filename)
+    if lines and event == "line" and frame.f_lineno in lines:
+        _refuse()
+    return _trace if lines else None
 
 
 def _as_int(_value: Any) -> int:
@@ -82,6 +106,7 @@ def give_stand_ins() -> None:
 
     def stand_in(tensor: Any) -> Any:
         assume("a value that is only logged is 1")
+        _guard_decisions()
         _thread.is_reading = True
         try:
             item(tensor)  # so that the read is counted
@@ -94,6 +119,7 @@ def give_stand_ins() -> None:
 
     def listed(tensor: Any) -> Any:
         on_host(tensor)
+        _guard_decisions()
         return functools.reduce(lambda inner, size: [inner] * size, reversed(tensor.shape), StandIn(1.0))
 
     tensors.item = _either(item, stand_in)
@@ -123,4 +149,5 @@ def _array(shape: Any) -> Any:
     methods = {"__bool__": _decide, "__int__": _as_int, "__index__": _refuse, "__float__": _as_float}
     kind = type("StandIns", (numpy.ndarray,), {**methods, "item": lambda _array: StandIn(1.0), "__array_wrap__": wrap})
     assume("a value that is only logged is 1")
+    _guard_decisions()
     return numpy.broadcast_to(numpy.float32(1), tuple(shape)).view(kind)

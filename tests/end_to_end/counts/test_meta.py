@@ -121,6 +121,10 @@ def test_logging_saving_and_experts_get_stand_ins_and_no_real_file_is_written(pr
     ("check", "said"),
     [
         ("if loss.item() * 2 > 3: model(torch.ones(1))", "train.py:8 depends on a value"),
+        (
+            "import numpy; mean = numpy.mean([loss.item()])\n    if mean > 3: model(loss)",
+            "train.py:9 depends on a value",
+        ),
         ("torch.ones(3)[torch.rand(3) < loss.item()]", "the shape of its result is unknown"),
         ("loss + torch.ones(3)", "a tensor on the host beside one on the GPU"),
         ("raise KeyError('x')", "the run that counts failed with KeyError"),
