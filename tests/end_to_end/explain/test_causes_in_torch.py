@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.command_line import FEW_RUNS, find, only_change, trainbisect
+from tests.command_line import find, only_change, trainbisect
 from tests.end_to_end.loops.environments import NEWEST, TORCH_ALONE, TORCH_ALONE_DAY, USUAL, flags
 from tests.repos import Repo
 
@@ -102,7 +102,7 @@ def test_a_nan_outside_any_module_is_followed_from_its_first_operator_and_a_harm
     answer = explain(*edited(SAMPLER, "0.1)", "0.0)", "print('mean =', toy.sample())"))
     assert [(each["text"], each["line"]) for each in answer["incidents"]] == [
         ("aten::log gives infinity", 5),
-        ("aten::add gives NaN", 6),
+        ("aten::mul gives NaN", 6),
     ]
 
 
@@ -123,11 +123,13 @@ def test_more_compiled_graphs_are_explained_by_the_break_its_reason_and_its_line
     arguments = edited(
         COMPILED, "    return x.sin()", "    if x.sum() > 0:\n        x = -x\n    return x.sin()", script
     )
-    answer = find("HEAD~1..HEAD", *arguments, *FEW_RUNS, "--metric", "graphs", "--", "python", "run.py", explained=True)
+    answer = find(
+        "HEAD~1..HEAD", *arguments, "--confidence", 0.6, "--metric", "graphs", "--", "python", "run.py", explained=True
+    )
     explanation = only_change(answer)["explanation"]
     first = explanation["incidents"][0]
     assert (first["kind"], first["function"], first["code"]) == ("graph-break", "rotate", "if x.sum() > 0:")
-    assert "jump" in first["text"]
+    assert first["text"].startswith("Dynamic control flow")
     assert explanation["differences"] == []
 
 
