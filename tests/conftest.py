@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.browser import browser, page
+from tests.forked_command import server
 from tests.repos import CHECKOUT
 from tests.results import swept
 from tests.stock_asv import asv
@@ -24,6 +25,10 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # A shell's background job ignores SIGINT, and would pass that on to the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_sessionstart():
+    server()
 
 
 def pytest_addoption(parser):

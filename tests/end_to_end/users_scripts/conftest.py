@@ -1,10 +1,9 @@
 import json
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import pytest
 
+from tests.command_line import trainbisect
 from tests.repos import write_files
 
 
@@ -46,8 +45,7 @@ def find(project):
 
     def run(*arguments, files=None):
         write_files(project, files or {})
-        command = [sys.executable, "-m", "trainbisect", "find", "--json", "--no-explain", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = trainbisect("find", "--json", "--no-explain", *arguments)
         print(done.stderr, done.stdout)  # shown with a failure, or by -rP
         assert "Traceback" not in done.stderr
         return Finished(done.returncode, done.stdout, done.stderr)
