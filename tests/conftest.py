@@ -65,6 +65,7 @@ def _quick_torch(request, _lazy_collector, monkeypatch):
     """A short run spends two fifths of its time looking for garbage among the objects that importing torch makes."""
     if request.node.get_closest_marker("torch"):
         monkeypatch.setenv("PYTHONPATH", str(_lazy_collector), prepend=os.pathsep)
+        server().only_for_runs["PYTHONPATH"] = os.environ["PYTHONPATH"]
 
 
 @pytest.fixture

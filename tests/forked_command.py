@@ -32,9 +32,11 @@ class Server:
     def __init__(self):
         self._variables = _at_start(os.environ)
         self._idle = []
+        self.only_for_runs = {}  # variables with values that do not concern the command line itself
 
     def can_run(self, arguments, variables):
-        return _at_start(variables) == self._variables and len(json.dumps([arguments, variables])) < _MOST_BYTES / 2
+        is_alike = _at_start(variables) in (self._variables, self._variables | self.only_for_runs)
+        return is_alike and len(json.dumps([arguments, variables])) < _MOST_BYTES / 2
 
     def run(self, arguments, cwd, variables):
         """Threads may call it at once. Each then has a server of its own."""

@@ -80,7 +80,8 @@ def test_a_slower_step_is_found_with_no_flag_and_what_would_follow_is_skipped(hi
 
 def test_a_quicker_step_is_named_on_short_runs_once_each_end_has_run_whole(history, tmp_path):
     culprit, options = history(LOOP, seconds="0.25")
-    answer = find("main~1..main", *options, "--", "python", "train.py")
+    # With no metric named, the real time of those two runs would count too.
+    answer = find("main~1..main", *options, "--metric", "step_seconds", "--", "python", "train.py")
     assert (only_change(answer)["revision"], only_change(answer)["kind"]) == (culprit, "improvement")
     assert (answer["steps"], whole_runs(tmp_path)) == (12, 2)
 
