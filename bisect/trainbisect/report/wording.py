@@ -7,7 +7,7 @@ from trainbisect.values.metric import Direction, Failure, Metric
 from trainbisect.values.revision import Revision
 
 # The packages that a reader of a training report asks about first.
-_NOTABLE = ("torch", "torch-xla", "accelerate", "datasets", "tokenizers", "peft", "trl", "deepspeed", "numpy")
+NOTABLE_PACKAGES = ("torch", "torch-xla", "accelerate", "datasets", "tokenizers", "peft", "trl", "deepspeed", "numpy")
 _OUTPUT_LINES = 6
 
 
@@ -21,7 +21,7 @@ def environment_summary(environment: Environment) -> str:
         return [f"{name} {environment.packages[name]}" for name in names]
 
     others = {*environment.laid_over, *environment.replaced}
-    held = [name for name in _NOTABLE if name in environment.packages and name not in others]
+    held = [name for name in NOTABLE_PACKAGES if name in environment.packages and name not in others]
     summary = ", ".join([f"Python {environment.python_version}", *versions(held)])
     if not environment.laid_over:
         return summary
