@@ -1,10 +1,21 @@
 """The report of a search in Markdown, ready to paste into a bug report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trainbisect.base.formatting import confidence_text
 from trainbisect.report.find import wording
-from trainbisect.report.markdown import block, code, escaped, link, revision_markdown
+from trainbisect.report.markdown import (
+    block,
+    code,
+    escaped,
+    history_text,
+    link,
+    revision_markdown,
+    shareable,
+    shareable_command,
+    workload_text,
+)
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.records.search import Change, SearchRecord
 
@@ -13,20 +24,26 @@ def search_markdown(record: SearchRecord) -> str:
     regressions_first = sorted(record.changes, key=lambda change: change.kind is not ChangeKind.REGRESSION)
     lines = [line for group in wording.by_culprit(regressions_first) for line in _finding(record, group)]
     lines += [f"{escaped(text)}\n" for text in map(wording.conclusion, record.outcomes) if text]
-    span = f"{code(f'{record.good.label}..{record.bad.label}')} of {code(record.history)}"
+    span = f"{code(f'{record.good.label}..{record.bad.label}')} of {code(history_text(record.history, record.bad))}"
     lines += [
         "| | |",
         "|---|---|",
         f"| Range | {_in_cell(span)}, {wording.noun(record, record.length)} |",
-        f"| Workload | {_in_cell(code(record.workload))} |",
-        *(f"| {label.capitalize()} | {escaped(text)} |" for label, text in wording.facts(record)),
+        f"| Workload | {_in_cell(code(workload_text(record.workload)))} |",
+        *(f"| {label.capitalize()} | {escaped(text)} |" for label, text in wording.facts(_without_logs(record))),
         "",
         "Repeat it:\n",
-        block(record.command, "sh"),
+        block(shareable_command(record.command, record.environments, record.bad), "sh"),
     ]
     if record.next_command:
-        lines += ["\nGo on into the commits:\n", block(record.next_command, "sh")]
+        onward = shareable_command(record.next_command, record.environments, record.bad)
+        lines += ["\nGo on into the commits:\n", block(onward, "sh")]
     return "\n".join([*lines, *_packages(record)]) + "\n"
+
+
+def _without_logs(record: SearchRecord) -> SearchRecord:
+    runs = (replace(run, failure=run.failure and replace(run.failure, log=None)) for run in record.measurements)
+    return replace(record, measurements=tuple(runs))
 
 
 def _packages(record: SearchRecord) -> list[str]:
@@ -64,16 +81,21 @@ def _finding(record: SearchRecord, group: Sequence[Change]) -> list[str]:
     if change.likeliest:
         lines.append(f"- Likeliest: {revision_markdown(change.likeliest)} ({wording.LIKELIEST})")
     lines += [f"- {label.capitalize()}: {escaped(text)}" for label, text in wording.details(record, group)]
-    lines += [f"- {escaped(note)}" for note in wording.notes(group)]
+    return [*lines, *cause_lines(record, group), ""]
+
+
+def cause_lines(record: SearchRecord, group: Sequence[Change]) -> list[str]:
+    """What is known of why one culprit made these changes, as items of a list."""
+    lines = [f"- {escaped(note)}" for note in wording.notes(group)]
     if why := wording.why(group):
         lines += ["- Why:", *(f"  - {escaped(text)}" for text in why)]
     for label, texts, hunks in wording.causes(record, group):
         lines += [f"- {label.capitalize()}: {escaped(text)}" for text in texts]
         for hunk in hunks:
             lines += ["", code(f"{hunk.path}:{hunk.line}"), "", block("\n".join(wording.hunk_lines(hunk.diff)), "diff")]
-    if output := wording.output(change):
-        lines += ["\nThe failed run's output ends with:\n", block("\n".join(output), "text")]
-    return [*lines, ""]
+    if output := wording.output(group[0]):
+        lines += ["\nThe failed run's output ends with:\n", block(shareable("\n".join(output)), "text")]
+    return lines
 
 
 def _in_cell(markdown: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trainbisect.base.formatting import counted, duration_text
 from trainbisect.report.find.wording import heading, movement
-from trainbisect.report.markdown import block, code, escaped, link, revision_markdown
+from trainbisect.report.markdown import block, code, escaped, link, revision_markdown, shareable, shareable_command
 from trainbisect.report.sweep import wording
 from trainbisect.values.change import ChangeKind
 from trainbisect.values.records.search import Change, SearchRecord
@@ -35,7 +35,8 @@ def sweep_markdown(record: SweepRecord) -> str:
         "\n".join(_measured(record)),
     ]
     if record.searches:
-        commands = block("\n".join(search.command for search in record.searches), "sh")
+        lines = (shareable_command(each.command, each.environments, each.bad) for each in record.searches)
+        commands = block("\n".join(lines), "sh")
         blocks.append(f"<details><summary>Repeat the searches</summary>\n\n{commands}\n\n</details>")
     return "\n\n".join(blocks) + "\n"
 
@@ -82,4 +83,4 @@ def _measured(record: SweepRecord) -> list[str]:
     lines = []
     for summary, faults in wording.measured(record):
         lines += [f"- {escaped(summary)}", *(f"  - {escaped(fault)}" for fault in faults[:_MOST_LISTED])]
-    return [*lines, *(f"- set aside {code(file.path)}: {escaped(file.reason)}" for file in record.set_aside)]
+    return [*lines, *(f"- set aside {code(shareable(file.path))}: {escaped(file.reason)}" for file in record.set_aside)]
