@@ -63,6 +63,7 @@ def find(
     hunks: bool = False,
     explain: bool = True,
     max_hunk_runs: int = 100,
+    repro: AnyPath | None = None,
     results: AnyPath | None = None,
     save: bool = True,
     progress: bool = False,

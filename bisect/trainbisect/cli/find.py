@@ -66,11 +66,14 @@ def request_from(ends: str | None, flags: dict[str, Any]) -> FindRequest:
 def report_search(record: SearchRecord, flags: dict[str, Any]) -> None:
     from trainbisect.report.find.json import search_json
     from trainbisect.report.find.terminal import print_search
+    from trainbisect.report.repro.terminal import print_reproduction
 
     if flags["as_json"]:
         print_json(search_json(record))
     else:
         print_search(record)
+        if record.reproduction:
+            print_reproduction(record.reproduction)
 
 
 def write_search_files(record: SearchRecord, flags: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.range_search import search_range
 from trainbisect.commands.next_search import into_commits
 from trainbisect.commands.repeat import lasting_find_command
+from trainbisect.commands.repro.drafting import draft_reproduction
 from trainbisect.config.machine import this_machine
 from trainbisect.diagnose.diagnosis import diagnose
 from trainbisect.environments.pool import EnvironmentPool
@@ -93,4 +94,6 @@ def search_part(
             device=device_of(measurements),
             steps=steps_of(measurements),
         )
+        if request.repro:
+            draft_reproduction(experiment, request.options, record, revisions, request.repro)
     return record, experiment.replay

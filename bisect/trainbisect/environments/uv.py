@@ -57,10 +57,8 @@ class Uv:
         self, *arguments: str | Path, variables: dict[str, str] | None = None, announce: Announce | None = None
     ) -> str:
         self.folder.mkdir(parents=True, exist_ok=True)
-        inherited = {name: value for name, value in os.environ.items() if name not in (*_MISLEADING, *_REPLACED)}
-        inherited.setdefault("UV_CACHE_DIR", str(self.folder / DOWNLOADS))
         # Cleaning asks no index, and must not put a file of certificates back into the cache.
-        inherited |= with_absolute_paths() | ({} if arguments[0] == "cache" else self._index_variables())
+        inherited = self.variables(with_indexes=arguments[0] != "cache")
         if arguments[0] == "pip" and self.indexes.default is None:
             arguments += ("--no-index",)
         command = [find_uv_bin(), "--color=never", *([] if announce else ["--no-progress"]), *map(str, arguments)]
@@ -84,6 +82,12 @@ class Uv:
             cause = "the package index, or a file that it lists, cannot be reached"
             raise DownloadError(cause, explanation, next_step=advice)
         raise UvRefused(explanation)
+
+    def variables(self, with_indexes: bool = True) -> dict[str, str]:
+        """The whole environment of a uv that is to use our cache and these indexes."""
+        inherited = {name: value for name, value in os.environ.items() if name not in (*_MISLEADING, *_REPLACED)}
+        inherited.setdefault("UV_CACHE_DIR", str(self.folder / DOWNLOADS))
+        return inherited | with_absolute_paths() | (self._index_variables() if with_indexes else {})
 
     def _index_variables(self) -> dict[str, str]:
         """Not arguments, since `ps` would show their passwords."""

@@ -24,6 +24,7 @@ from trainbisect.runner.failures import lacked_resources
 from trainbisect.runner.turns import CannotTakeTurns
 from trainbisect.runner.warm.interpreter import CannotStartWarm
 from trainbisect.values.budget import Budget
+from trainbisect.values.environment import Runtime
 from trainbisect.values.history import History
 from trainbisect.values.launch import WarmStart
 from trainbisect.values.measurement import Hiding, Measurement, TimingGroup
@@ -130,6 +131,11 @@ class Experiment:
         """Put it on disk as a run sees it."""
         source = (check_out or self.history.source)(revision)
         return self.working_files.followed_by(self.working_files.with_held(source), self.uncommitted)
+
+    def runtime_of(self, side: Side) -> Runtime:
+        """Put it on disk, over its environment. The next run may overwrite its folder."""
+        source = self._source_in(side.revision, side.choice, self.history.source)
+        return self.pool.runtime(side.choice, side.revision, source)
 
     def metric(self, name: str) -> Metric:
         """With the unit in which the runs so far gave it, which may tell its direction."""

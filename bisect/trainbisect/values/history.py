@@ -115,6 +115,10 @@ class History(ABC):
         """For a release, where its commits are kept."""
         return None
 
+    def public_url(self, revisions: Sequence[Revision]) -> str | None:
+        """Where anybody can fetch these commits, with no account. It asks the server."""
+        return None
+
     @property
     def notes(self) -> Sequence[str]:
         """What a reader of a report must be told about these revisions."""

@@ -204,6 +204,10 @@ class FindRequest:
     max_hunk_runs: Annotated[
         int, Count("Give up narrowing a change to its hunks after this many runs.", affects_answer=False)
     ] = 100
+    repro: Annotated[
+        Path | None,
+        OutputFolder("Write a bug report here, and a script that needs no trainbisect.", "DIR", affects_answer=False),
+    ] = None
     outlasts_interrupt: bool = False  # an interrupt then gives a record of what is known, in place of an exception
 
 

@@ -36,6 +36,18 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class PlainCommand:
+    """A workload as a command that someone without the tool can run."""
+
+    argv: tuple[str, ...]  # with {seed}, {tmp} and {source} left in
+    files: Mapping[str, str] = field(default_factory=dict)  # the tool's own, which it needs in its folder: name to text
+    patterns: tuple[str, ...] = ()  # as for --pattern
+    metrics_file: str | None = None
+    steps: int | None = None  # after which its training is ended
+    goes_on: bool = False  # a Trainer then only stops training, and the rest of the script runs
+
+
+@dataclass(frozen=True)
 class Configuration:
     """A benchmark with a value for each of its parameters. Its results over history are one series for each metric."""
 
@@ -176,6 +188,10 @@ class Workload(ABC):
 
     def counted(self, by_line: bool = False) -> "Workload | None":
         """The same workload as a run that only counts, if it can be one."""
+        return None
+
+    def as_plain_command(self, runtime: Runtime, scratch: Path) -> PlainCommand | None:
+        """For `find --repro`. None if only the tool can run it."""
         return None
 
     def as_pilot(self) -> "Workload":

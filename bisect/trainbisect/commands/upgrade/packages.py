@@ -185,7 +185,7 @@ class _Search:
     def _among_mixes(self, good: Revision, bad: Revision, metrics: Sequence[str]) -> SearchRecord:
         options = for_mixes(_of_metrics(self._request.options, metrics))
         upgrade = Upgrade(*self._pythons, self._imported)  # read again, so that a change to an environment is noticed
-        request = FindRequest(good.id, bad.id, options, explain=False)
+        request = FindRequest(good.id, bad.id, options, explain=False, repro=self._request.repro)
         return self._search(request, (upgrade, upgrade.pool))
 
     def _search(self, request: FindRequest, given: tuple[History, EnvironmentPool] | None = None) -> SearchRecord:

@@ -14,6 +14,7 @@ from trainbisect.history.git.checkout import Checkout
 from trainbisect.history.git.command import Git
 from trainbisect.history.git.edits import edits
 from trainbisect.history.git.names import RevisionNames, release_number
+from trainbisect.history.git.published import public_url
 from trainbisect.history.git.repository import open_repository
 from trainbisect.history.git.rewrites import rewrites
 from trainbisect.history.git.trailers import accepted_in
@@ -137,6 +138,9 @@ class GitHistory(History):
 
     def from_another_revision(self, revision: Revision, files: Collection[str]) -> list[str]:
         return from_another_commit(self._git, revision.id, files)
+
+    def public_url(self, revisions: Sequence[Revision]) -> str | None:
+        return public_url(self._repository, [revision.id for revision in revisions])
 
     def source(self, revision: Revision) -> Source:
         if self._checkout is None:

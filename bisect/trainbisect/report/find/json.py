@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from trainbisect.base.codec import encode
 from trainbisect.report.explain.json import ExplanationFields, explanation_fields
+from trainbisect.report.repro.json import ReproductionFields, reproduction_fields
 from trainbisect.report.values import JsonNumber, MetricFields, about_metric, to_json
 from trainbisect.report.wording import last_output
 from trainbisect.values.measurement import Environment, Machine
@@ -106,6 +107,7 @@ class SearchFields:
     notes: list[str]
     command: str
     next_command: str | None
+    repro: ReproductionFields | None
 
 
 def search_fields(record: SearchRecord) -> SearchFields:
@@ -137,6 +139,7 @@ def search_fields(record: SearchRecord) -> SearchFields:
         notes=list(record.notes),
         command=record.command,
         next_command=record.next_command,
+        repro=reproduction_fields(record.reproduction) if record.reproduction else None,
     )
 
 

@@ -11,6 +11,7 @@ from trainbisect.values.measurement import Environment, Machine, Measurement
 from trainbisect.values.metric import Metric, Value
 from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.records.profile import Hunk
+from trainbisect.values.records.reproduction import Reproduction
 from trainbisect.values.revision import Revision
 
 
@@ -115,6 +116,7 @@ class SearchRecord:
     interrupted: bool = False  # it holds what was known by then
     device: str | None = None  # where the workload was seen to compute
     steps: int | None = None  # after which the deciding runs were ended; None for whole runs
+    reproduction: Reproduction | None = None  # with --repro
 
     @property
     def runs_reused(self) -> int:

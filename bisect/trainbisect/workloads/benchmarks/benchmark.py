@@ -22,7 +22,8 @@ from trainbisect.values.measurement import ALWAYS_MEASURED, Measurement, Observa
 from trainbisect.values.metric import Failure, FailureKind, Metric, is_speed, metric_from_name
 from trainbisect.values.probe_events import PROGRESS_FILE, ProbeEvents
 from trainbisect.values.revision import Source
-from trainbisect.values.workload import Configuration, Launch, Workload
+from trainbisect.values.workload import Configuration, Launch, PlainCommand, Workload
+from trainbisect.workloads.benchmarks.copying import benchmark_code
 from trainbisect.workloads.benchmarks.spec import BenchmarkSpec, Variant, allows
 from trainbisect.workloads.benchmarks.subject import OWN_COMMAND, refuse_project_built_on_it
 from trainbisect.workloads.benchmarks.versions import version_of
@@ -215,6 +216,16 @@ class Benchmark(Workload):
         named = (self.data,) if self.data else ()
         watchers, called = {"steps.progress": {"progress": scratch / PROGRESS_FILE}}, f"the benchmark {self.spec.name}"
         return Launch(argv, named_paths=named, watchers=watchers, called=called, if_unused=OWN_COMMAND)
+
+    def as_plain_command(self, runtime: Runtime, scratch: Path) -> PlainCommand | None:
+        if any(variant.build for variant in self._variants):
+            return None
+        self.launch(runtime, scratch)
+        request = json.loads((scratch / "request.json").read_text()) | {"tmp": ".", "answer": "answer.json"}
+        if self.data:
+            request["options"]["data"] = self.data.name
+        files = {**benchmark_code(), "request.json": json.dumps(request, indent=2) + "\n"}
+        return PlainCommand(("python", "benchmark/launch.py", "request.json"), files, metrics_file="answer.json")
 
     def unavailable(self, blank: Measurement, scratch: Path) -> Measurement | None:
         reason = _answer_in(scratch).get("unavailable")

@@ -17,7 +17,7 @@ from trainbisect.values.environment import EnvironmentSpec, Runtime
 from trainbisect.values.measurement import SEED, STEPS_TRAINED, WALL_SECONDS, Measurement
 from trainbisect.values.metric import Direction, Failure, Metric, is_cost, metric_from_name
 from trainbisect.values.probe_events import PROGRESS_FILE, STATUS_FILES, ProbeEvents, StepProgress
-from trainbisect.values.workload import Launch, Watchers, Workload
+from trainbisect.values.workload import Launch, PlainCommand, Watchers, Workload
 from trainbisect.workloads.command.checks import check_command
 from trainbisect.workloads.command.held import state_of
 from trainbisect.workloads.command.metrics import base_name, on_request, read_run
@@ -145,6 +145,11 @@ class Command(Workload):
     def cut_short(self, steps: int) -> "Command":
         return replace(self, cut_after=min(steps, self.stop_after_steps or steps))
 
+    def as_plain_command(self, runtime: Runtime, scratch: Path) -> PlainCommand:
+        file, steps = self.metrics_file.path if self.metrics_file else None, self.cut_after or self.stop_after_steps
+        patterns = tuple(compiled(each).pattern for each in self.patterns)
+        return PlainCommand(self.argv, {}, patterns, file, steps, goes_on=not self._ends_with_its_training)
+
     def possible_files(self) -> list[str]:
         words = (word for argument in self.argv for word in (argument, argument.partition("=")[2], *argument.split()))
         return [word for word in dict.fromkeys(words) if word and "\0" not in word]
@@ -265,17 +270,21 @@ class Command(Workload):
             *dict.fromkeys(Path(os.path.abspath(self.folder / word)) for word in words if word and "\0" not in word)
         ]
 
-    def _watchers(self, scratch: Path) -> Watchers:
+    @property
+    def _ends_with_its_training(self) -> bool:
         is_about_evaluation = bool(self.wanted) and all(
             name.startswith("eval_") and is_cost(self.metric(name)) for name in self.wanted
         )
+        return bool(self.cut_after) and not is_about_evaluation
+
+    def _watchers(self, scratch: Path) -> Watchers:
         return {
             "exits": {"statuses": scratch / STATUS_FILES},
             "guards.refusals": {},
             **guard_watchers(scratch, self.allow_trackers),
             "steps.watcher": {
                 "stop_after_steps": self.cut_after or self.stop_after_steps,
-                "ends_the_run": bool(self.cut_after) and not is_about_evaluation,
+                "ends_the_run": self._ends_with_its_training,
                 "ends_if_long": self.is_pilot,
                 "progress": scratch / PROGRESS_FILE,
             },

@@ -1,0 +1,1 @@
+"""The files that `find --repro` writes, and what it says of them."""
