@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def draft_reproduction(
             draft = drafter.with_recipe(draft, change, record)
         except Exception as error:
             draft = replace(draft, why_no_script=reason_of(error))
-        if folder.is_dir():
+        with suppress(OSError):
             save_draft(folder, draft)
 
 

@@ -34,9 +34,9 @@ def finish_reproduction(
         drafted = {culprit: draft for culprit, path in folders.items() if (draft := load_draft(path))}
         change = most_important(each for each in record.changes if each.culprit in drafted)
         if change is None or change.culprit is None:
-            return replace(
-                nothing, reason="the search was interrupted" if budget.interrupted else "there is no culprit"
-            )
+            why = "its files could not be gathered" if folders else "there is no culprit"
+            why = "the search was interrupted" if budget.interrupted else why
+            return replace(nothing, reason=why)
         draft, contents = drafted[change.culprit], folders[change.culprit] / CONTENTS
         if (recipe := draft.recipe) is None:
             remove(contents)
