@@ -54,6 +54,7 @@ class StepWatcher:
     def backward(self, method: Callable[..., Any], loss: Any, *args: Any, **kwargs: Any) -> Any:
         if 0 < self.last_step <= self.step:  # only now, so that the script could log its last step
             (self.folder / "stopped").touch()
+            time.sleep(0.5)  # for measure.py to end the command, before a shell goes on to its next line
             os._exit(0)  # a script may catch an exception
         result = method(loss, *args, **kwargs)
         if loss.numel() == 1:
