@@ -101,18 +101,29 @@ def test_a_crash_in_a_clone_is_fetched_from_its_public_address(toy, desk, python
     assert elsewhere(desk / "repro", **served)[1] == f"bad ({culprit[:9]}): failed: ValueError: no 3 of them"
 
 
-def test_an_upgrade_gives_the_release_and_its_parent_and_names_no_index(desk):
-    files = [wheel("lib", f"1.{n}", {"lib.py": f"from aid import *\nV = {v}"}) for n, v in enumerate([1, 4])]
+UPGRADE = ("--good-env", "old.txt", "--bad-env", "new.txt")
+
+
+@pytest.mark.parametrize(
+    ("history", "good", "bad"),
+    [
+        (("1.0..1.1", "--package", "lib"), 0, 1),
+        pytest.param(UPGRADE, 0, 1, marks=pytest.mark.slow),
+        pytest.param(UPGRADE, 1, 0, marks=pytest.mark.slow),  # a downgrade, whose culprit is an environment
+    ],
+)
+def test_releases_are_pinned_and_no_index_is_named(desk, history, good, bad):
+    files = [wheel("lib", f"1.{n}", {"lib.py": f"import aid\nV = {n + 1}"}, requires=["aid"]) for n in (0, 1)]
     script = "import json, lib\njson.dump({'eval': {'loss': lib.V}}, open('out.json', 'w'))"
-    write_files(desk, {"old.txt": "lib==1.0\naid==1.0", "new.txt": "lib==1.1\naid==1.0", "bench.py": script})
+    write_files(desk, {"old.txt": f"lib==1.{good}\naid==1.0", "new.txt": f"lib==1.{bad}\naid==1.0", "bench.py": script})
     with serve_index(*files, wheel("aid", "1.0"), password="me:sesame-open") as index:
-        url = index.url.replace("//", "//me:sesame-open@")
-        options = ("--good-env", "old.txt", "--bad-env", "new.txt", "--index-url", url, "--metrics-file", "out.json")
+        options = (*history, "--index-url", index.url.replace("//", "//me:sesame-open@"), "--metrics-file", "out.json")
         outputs = ("--repro", "repro", "--markdown", "found.md")
         answer = find(*options, *outputs, *FEW_RUNS, "--metric", "eval.loss", "--", "python", "bench.py")["repro"]
-    assert answer["printed"] == ["good (lib 1.0): eval.loss = 1", "bad (lib 1.1): eval.loss = 4"], answer
+    assert answer["status"] == "works", answer
+    assert [line.partition("): ")[2] for line in answer["printed"]] == [f"eval.loss = {n + 1}" for n in (good, bad)]
     written = texts_in(desk / "repro")
-    assert written["good.txt"] == "aid==1.0\nlib==1.0\n"
+    assert [written["good.txt"], written["bad.txt"]] == [f"aid==1.0\nlib==1.{n}\n" for n in (good, bad)]
     for private in ("sesame", "127.0.0.1"):
         assert private not in "".join([*written.values(), (desk / "found.md").read_text()])
 

@@ -136,7 +136,8 @@ def _with_script(recipe: Recipe, reproduction: Reproduction, script: str | None)
     if script and recipe.shown_script and len(script.splitlines()) <= _MOST_SCRIPT_LINES:
         language = "python" if recipe.shown_script.endswith(".py") else "sh"
         text = "\n".join(line if line.startswith("#!") else shareable(line) for line in script.splitlines())
-        blocks += [f"{code(f'{FILES}/{recipe.shown_script}')}:", block(text, language)]
+        edited = "" if text.splitlines() == script.splitlines() else ", here without its paths and addresses"
+        blocks += [f"{code(f'{FILES}/{recipe.shown_script}')}{edited}:", block(text, language)]
     return blocks
 
 
