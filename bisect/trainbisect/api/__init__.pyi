@@ -64,6 +64,7 @@ def find(
     explain: bool = True,
     explain_seconds: float | None = None,
     max_hunk_runs: int = 100,
+    repro: AnyPath | None = None,
     results: AnyPath | None = None,
     save: bool = True,
     progress: bool = False,
