@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 from trainbisect.base.atomic import write_file
 from trainbisect.base.digest import digest
@@ -45,22 +46,28 @@ def prior_for(launching: Launching, revisions: Sequence[Revision], culprits: Col
     if not (is_traced or is_counted) or same(good, bad):
         return None
     # Kept, so that a search that is resumed takes the same path and finds its runs in the journal.
-    name = digest(experiment.workload.fingerprint, revisions[0].id, revisions[-1].id, *["counted"] * is_counted)
+    name = digest(experiment.workload.fingerprint, *by_id, *(["counted"] if is_counted else []))
     path = cache_folder() / "priors" / f"{name}.json"
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        kept = json.loads(path.read_text())
-        if kept["schema"] == _SCHEMA and len(kept["weights"]) == len(revisions) - 1:
-            return [weight if weight in (_LOADED, _CALLED, _COUNTED) else _UNUSED for weight in kept["weights"]]
+    if (kept := _kept(path, len(revisions) - 1)) or not experiment.budget.left:
+        return kept
     # One that works shows more, and the quicker costs less.
     by_merit = sorted(runs.values(), key=lambda run: (run.failure is not None, run.seconds))
     traced = _by_code_that_runs(launching, revisions, [by_id[run.revision] for run in by_merit]) if is_traced else None
-    weights = traced or [_UNUSED] * (len(revisions) - 1)
-    if is_counted and experiment.budget.left and (at := where_a_count_moves(experiment, revisions, weights)):
-        weights[at - 1] = _COUNTED
-    elif not (traced or is_counted):
+    if not (traced or is_counted):
         return None
+    weights = traced or [_UNUSED] * (len(revisions) - 1)
+    if is_counted and (at := where_a_count_moves(experiment, revisions, weights)):
+        weights[at - 1] = _COUNTED
     write_file(path, json.dumps({"schema": _SCHEMA, "weights": weights}))
     return weights
+
+
+def _kept(path: Path, length: int) -> Prior:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        kept = json.loads(path.read_text())
+        if kept["schema"] == _SCHEMA and len(kept["weights"]) == length:
+            return [weight if weight in (_LOADED, _CALLED, _COUNTED) else _UNUSED for weight in kept["weights"]]
+    return None
 
 
 def _by_code_that_runs(
@@ -69,7 +76,7 @@ def _by_code_that_runs(
     """`ends` are tried in turn, until one gives a trace."""
     experiment, warm = launching.experiment, launching.start_for(Evidence.HINT, _USUAL_PROOF)
     # One end is enough: a commit that adds or removes a call also edits the caller, which runs at both.
-    for end in ends if experiment.budget.left else ():
+    for end in ends:
         experiment.observer.say(f"tracing {end.label}, to see which code runs")
         if (traced := trace(experiment, experiment.selector.side(end), warm)).files:
             break

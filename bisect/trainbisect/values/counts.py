@@ -26,9 +26,8 @@ COUNTS = {
         _count(GPU_MEMORY, 0.05, "bytes"),
         _count(names.FLOPS, 0.02, _FLOP),
         _count(_IN_FP32, 0.02, _FLOP),
-        *(
-            Metric(name, unit=_FLOP, noisy=False) for name in _IN_HALF
-        ),  # a fall may be less work, or lost mixed precision
+        # A fall in these may be less work, or lost mixed precision.
+        *(Metric(name, unit=_FLOP, noisy=False) for name in _IN_HALF),
         _count(names.MASKED_ATTENTION, 0.0),
         _count(names.HOST_READS, 0.0),
         _count(names.COLLECTIVES, 0.0),

@@ -41,7 +41,7 @@ class Benchmark(Workload):
     max_steps: int | None = None
     wanted: tuple[str, ...] = ()  # the metrics to compute; all of them if empty
     explaining: tuple[str, ...] | None = None  # in a run that the probe watches: the metrics that were named
-    counts_by_line: bool | None = None  # None, unless it only counts on a real device
+    asked_to_count: Counting | None = None  # by `counted`. On a pretended GPU it counts unasked
 
     @cached_property
     def params(self) -> dict[str, str]:
@@ -50,9 +50,7 @@ class Benchmark(Workload):
 
     @cached_property
     def counting(self) -> Counting | None:  # type: ignore[override]
-        counting = None if META in self.spec.devices else pretended(self.given, self.wanted)
-        by_line = self.counts_by_line
-        return counting if by_line is None else replace(counting or Counting(), by_line=by_line)
+        return self.asked_to_count or (None if META in self.spec.devices else pretended(self.given, self.wanted))
 
     @property
     def _is_pretended(self) -> bool:
@@ -164,7 +162,8 @@ class Benchmark(Workload):
         return replace(self, wanted=(), explaining=self.wanted)
 
     def counted(self, by_line: bool = False) -> "Benchmark | None":
-        return None if self.device in XLA_DEVICES else replace(self, counts_by_line=by_line)
+        counting = replace(self.counting or Counting(), by_line=by_line)
+        return None if self.device in XLA_DEVICES else replace(self, asked_to_count=counting)
 
     def cut_short(self, steps: int) -> "Benchmark":
         return replace(self, max_steps=steps) if "max_steps" in self.spec.options else self
