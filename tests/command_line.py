@@ -8,7 +8,7 @@ import time
 
 import psutil
 
-from tests.forked_command import server
+from tests.forked_command import SERVERS
 
 PROGRAM = (sys.executable, "-m", "trainbisect")
 # For a test of something else, whose runs are slow: three runs then prove an exact change, in place of seven.
@@ -18,8 +18,8 @@ TIME_TO_EXPLAIN = ("--explain-seconds", "900")  # so that no test depends on how
 
 def trainbisect(*arguments, cwd=None, variables=None, program=PROGRAM):
     arguments, variables = list(map(str, arguments)), os.environ | (variables or {})
-    if tuple(program) == PROGRAM and server().can_run(arguments, variables):
-        done = server().run(arguments, cwd, variables)
+    if tuple(program) == PROGRAM and SERVERS.can_run(arguments, variables):
+        done = SERVERS.run(arguments, cwd, variables)
     else:
         done = subprocess.run([*program, *arguments], cwd=cwd, env=variables, capture_output=True, text=True)
     assert "fault in trainbisect" not in done.stderr, done.stderr

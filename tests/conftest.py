@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.browser import browser, page
-from tests.forked_command import server
+from tests.forked_command import SERVERS
 from tests.repos import CHECKOUT
 from tests.results import swept
 from tests.stock_asv import asv
@@ -27,10 +27,6 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pytest_sessionstart():
-    server()
-
-
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
 
@@ -47,6 +43,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def _private_journal(tmp_path_factory, monkeypatch):
     """Tests share the cache, since environments are large, but never a journal. The coin is seeded."""
+    SERVERS.take_usual_variables()
     monkeypatch.setenv("TRAINBISECT_SEED", "tests")
     journal = str(tmp_path_factory.mktemp("journal"))
     monkeypatch.setenv("TRAINBISECT_JOURNAL", journal)
@@ -65,7 +62,7 @@ def _quick_torch(request, _lazy_collector, monkeypatch):
     """A short run spends two fifths of its time looking for garbage among the objects that importing torch makes."""
     if request.node.get_closest_marker("torch"):
         monkeypatch.setenv("PYTHONPATH", str(_lazy_collector), prepend=os.pathsep)
-        server().only_for_runs["PYTHONPATH"] = os.environ["PYTHONPATH"]
+        SERVERS.only_for_runs["PYTHONPATH"] = os.environ["PYTHONPATH"]
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ The fork runs `python -m trainbisect` with the caller's arguments, folder, varia
 
 import atexit
 import contextlib
-import functools
 import gc
 import importlib
 import json
@@ -28,14 +27,21 @@ def _at_start(variables):
     return {name: value for name, value in variables.items() if not name.startswith(_READ_LATER)}
 
 
-class Server:
+class Servers:
     def __init__(self):
-        self._variables = _at_start(os.environ)
+        self._variables = None
         self._idle = []
         self.only_for_runs = {}  # variables with values that do not concern the command line itself
 
+    def take_usual_variables(self):
+        """Call it before a test changes any. Libraries set some of their own, whenever they are imported."""
+        if self._variables != (usual := _at_start(os.environ)):
+            self._variables = usual
+            while self._idle:
+                self._idle.pop().close()
+
     def can_run(self, arguments, variables):
-        is_alike = _at_start(variables) in (self._variables, self._variables | self.only_for_runs)
+        is_alike = self._variables and _at_start(variables) in (self._variables, self._variables | self.only_for_runs)
         return is_alike and len(json.dumps([arguments, variables])) < _MOST_BYTES / 2
 
     def run(self, arguments, cwd, variables):
@@ -73,10 +79,7 @@ class Server:
         return ours
 
 
-@functools.cache
-def server():
-    """Call it first before any test has changed a variable."""
-    return Server()
+SERVERS = Servers()
 
 
 def _text_of(reader):
