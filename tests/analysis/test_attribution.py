@@ -1,5 +1,4 @@
 import math
-import re
 from dataclasses import replace
 
 import pytest
@@ -9,7 +8,7 @@ from tests.repos import CHECKOUT
 from tests.results import OLD, commit, search
 from trainbisect.analysis.events import grouped
 from trainbisect.analysis.timeline import build_timeline
-from trainbisect.commands.publish import publish
+from trainbisect.commands.publish import analysed_folder
 from trainbisect.values.events import EventState, MovedSeries
 from trainbisect.values.results import Conditions
 from trainbisect.values.revision import Revision
@@ -102,14 +101,28 @@ def test_a_bug_that_returns_is_open_again():
     assert listed(files) == ([("loss_scale", 65536.0)], [("loss_scale", 65536.0)])
 
 
-def test_every_event_in_the_committed_results_has_a_culprit_or_says_why_not(tmp_path):
-    published = publish(CHECKOUT / "results", tmp_path / "site")
-    assert (published.unreadable, published.unmatched) == ((), ())
-    text = " ".join(re.sub(r"<[^>]*>", " ", published.index.read_text()).split())
-    assert re.search(r"loss_scale in mlm .*?Broken by bcc069ddb .*?Fixed by d35f72964", text)
-    assert re.search(r"Broken by 4.47.0 .*? 65753d606 .*?Fixed by 4.48.1", text)
-    assert text.count("Broken between") == text.count("Why no culprit") + text.count("a search found no change")
-    assert "not bisected yet" not in text
+def test_a_small_loss_beside_a_fix_does_not_make_a_large_lasting_gain_a_side_effect():
+    files = files_of(LOST + [65536.0] * 8, device="cuda")
+    files += files_of([100.0] * 4 + [10.0] * 4 + [12.0] * 8, "peak_memory_bytes", "cuda")
+    assert listed(files)[0] == [("peak_memory_bytes", 10.0)]
+
+
+def test_the_committed_results_are_read_whole_and_tell_their_known_stories():
+    results, _, found = analysed_folder(CHECKOUT / "results")
+    assert (results.unreadable, found.unmatched) == ((), ())
+    told = {
+        (each.step.series.bench, each.culprit.label, each.fix.culprit.label)
+        for each in found.events
+        if each.culprit and each.fix and each.fix.culprit
+    }
+    assert {("mlm", "bcc069ddb", "d35f72964"), ("invariants", "4.47.0", "4.48.1")} <= told
+    assert all(each.culprit or each.command for each in found.listed(EventState.OPEN))
+
+
+def test_a_search_that_names_no_size_is_about_the_benchmarks_own_whatever_it_is_called():
+    record = replace(search(0, 70, 35), params={"device": "xla-cpu", "precision": "fp16", "size": "huge"})
+    assert finding(files_of(LOST), record).culprit == commit(35)
+    assert finding(files_of(LOST), replace(record, command=f"{record.command} --size huge")).culprit is None
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,13 @@ def test_a_search_inside_the_range_names_the_culprit(culprit):
         [search(0, 70, 35, metric="other")],
         [replace(search(0, 70, 35), params={"device": "xla-gpu", "precision": "fp16"})],
         [replace(search(0, 70, 35), benchmark=None)],
-        [replace(search(0, 70, 35), params={"device": "xla-cpu", "precision": "fp16", "size": "full"})],
+        [
+            replace(
+                search(0, 70, 35),
+                params={"device": "xla-cpu", "precision": "fp16", "size": "full"},
+                command="find --size full",
+            )
+        ],
         [replace(search(0, 70, 35), command="trainbisect find a..b --bench mlm --max-steps 3")],
         [search(0, 70, 35), search(0, 70, 36)],
     ],
@@ -220,3 +226,11 @@ def test_one_number_ends_both_a_nan_and_the_infinity_that_it_became():
     values = [1.5] * 3 + [math.nan] * 2 + [math.inf] * 2 + [1.5] * 3
     unfixed, fixed = listed_regressions(analysed(files_of(values, "eval_loss")))
     assert (len(unfixed), len(fixed)) == (0, 2)
+
+
+@pytest.mark.parametrize("spelling", ["'/home/ann/{}'", "PosixPath('/home/ann/{}')", "WindowsPath('C:/Users/ann/{}')"])
+def test_parameters_that_are_paths_are_labelled_without_the_folder_that_they_share(spelling):
+    names = ["small/grid.nc", "large/grid.nc"]
+    results = tuple(Result("a.B.time_x", "1", (spelling.format(name),), Status.MEASURED, 1.0) for name in names)
+    files = (ResultFile(commit(0), "box", "env", results),)
+    assert [each.label for each in build_series(ResultSet(files), build_timeline(files, RepositoryInfo()))] == names

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trainbisect.analysis.detection import with_levels
+from trainbisect.analysis.shared_steps import SeriesValues
 from trainbisect.analysis.steps import WINDOW, LevelStep, segment
 
 
@@ -56,3 +58,13 @@ def test_levels_cover_any_series_and_never_mix_numbers_with_nan(values, noisy):
     for level in segments.levels:
         assert {math.isfinite(value) for value in values[level.start : level.stop]} == {math.isfinite(level.value)}
     assert all(0 <= step.last_before < step.first_after < len(values) for step in segments.steps)
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.lists(st.sampled_from([0.1, 1.0, 1.01, 1.3, 40.0]), max_size=40) | st.lists(st.floats(), max_size=15))
+def test_any_timing_gets_levels_that_cover_what_is_left_of_it_without_its_dips(values):
+    (found,) = with_levels([SeriesValues("box", "group", True, 1, range(len(values)), values)])
+    assert [n for level in found.segments.levels for n in range(level.start, level.stop)] == list(
+        range(len(found.places))
+    )
+    assert all(0 <= step.last_before < step.first_after < len(found.values) for step in found.segments.steps)

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 from markupsafe import Markup
 
-from tests.results import BROKEN, FIXED, MACHINE, commit, inconclusive_search, search, store
+from tests.results import BROKEN, FIXED, HOME, MACHINE, commit, inconclusive_search, search, store
 from trainbisect.base.errors import SetupError
 from trainbisect.cli.publish import command
 from trainbisect.commands.publish import publish
@@ -19,6 +19,7 @@ from trainbisect.report.site import build
 from trainbisect.report.site.search_page import standalone
 from trainbisect.report.site.server import open_server
 from trainbisect.store.searches import save_search
+from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation, Operator
 from trainbisect.values.revision import Revision
 
@@ -188,6 +189,39 @@ def test_commits_link_only_through_the_configuration_of_these_results(tmp_path, 
     (tmp_path / "asv.conf.json").write_text(config)
     publish(results, site)
     assert data(site)["revisions"][0]["url"] == (f"https://example.test/c/{commit(0).id}" if linked else None)
+
+
+def test_commits_link_to_a_repository_on_github_that_gives_no_address_for_them(tmp_path, results, site):
+    store(results, replace(commit(0), url=None), {"eval_loss": 1.0})
+    (tmp_path / "asv.conf.json").write_text('{"repo": "https://github.com/owner/project.git"}')
+    publish(results, site)
+    assert data(site)["revisions"][0]["url"] == f"https://github.com/owner/project/commit/{commit(0).id}"
+
+
+def test_no_page_or_data_file_holds_a_local_path(results, site):
+    failure = Failure(FailureKind.CRASH, "OSError: no /home/ann/rows.txt")
+    store(results, commit(0), {"eval_loss": 1.0}, notes=("It wrote to /home/ann/out",))
+    store(results, commit(1), {"eval_loss": 1.0}, failure=failure)
+    record = search(0, 20, 7)
+    record = replace(
+        record,
+        history="/home/ann/clone",
+        workload="python /home/ann/train.py",
+        command="trainbisect find a..b --repo /home/ann/clone --python ../ann/bin/python -- python /home/ann/train.py",
+        notes=("/home/ann/rows.txt is not tracked.",),
+        measurements=(*record.measurements, replace(record.measurements[0], failure=failure)),
+    )
+    save_search(results, record)
+    publish(results, site)
+    texts = [*contents(site).values(), standalone(record).encode()]
+    assert not [text for text in texts if b"/ann/" in text]
+    assert f"--repo {HOME} --with torch==2.1.2" in Markup(standalone(record)).striptags()
+
+
+def test_a_projects_own_benchmark_is_described_by_its_file(tmp_path, results, site):
+    store(results, commit(0), {"eval_loss": 1.0})
+    (tmp_path / "trainbisect.toml").write_text('[benchmarks.mlm]\ncommand = ["fit"]\ndescription = "Fits a line"')
+    assert "Fits a line" in publish(results, site).index.read_text()
 
 
 def test_a_repository_orders_commits_marks_tags_and_keeps_other_branches_out_of_steps(tmp_path, results, site):

@@ -1,19 +1,20 @@
 """Decides when a step can be blamed on one commit: a stored search found it, or the commit's parent was measured."""
 
+import math
 from collections.abc import Sequence
 from itertools import combinations
 
-from trainbisect.values.change import sign_of, size_of
+from trainbisect.values.change import relative_change, sign_of, size_of
 from trainbisect.values.metric import Failure, Value, is_number
-from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord
+from trainbisect.values.records.search import Change, MetricOutcome, SearchRecord, Verdict
 from trainbisect.values.results import BenchmarkGroup, of_one_benchmark
 from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Series
 from trainbisect.values.timeline import Timeline
 
-_ONLY_SIZE = "real"  # of the benchmark real-models
 _DEFAULTS = {"size": "tiny", "runtime": "torch"}
 _RESIZING = {"--max-steps", "--data"}
+_MOST = 2 / 3  # of a step, in logarithms
 _SAME_VALUE = 0.001
 
 
@@ -81,18 +82,39 @@ def _culprits(changes: Sequence[Change]) -> set[str]:
     return {change.culprit.id for change in changes if change.culprit}
 
 
-def outcomes_between(
-    searches: Sequence[SearchRecord], series: Series, ends: tuple[Revision, Revision]
-) -> list[MetricOutcome]:
-    """What each search from the one to the other concluded about this series."""
+def searches_across(
+    searches: Sequence[SearchRecord], series: Series, values: tuple[Value, Value], ends: tuple[Revision, Revision]
+) -> list[tuple[SearchRecord, MetricOutcome]]:
+    """What each search that should have seen this step concluded about its series.
+
+    A noisy step's range shifts as results are added. So a search of another range counts too, if it overlaps the
+    step's and the results at its own ends differ as the step does.
+    """
+    own = [record for record in searches if _is_about(record, series) and _is_of_its_version(record, series)]
+    place = {point.revision.id: number for number, point in enumerate(series.points)} if own else {}
+
+    def spans_it(record: SearchRecord) -> bool:
+        if record.good.id not in place or record.bad.id not in place:
+            return False
+        first, last, good, bad = (place[each.id] for each in (record.good, record.bad, *ends))
+        stored = series.points[first].value, series.points[last].value
+        return (first, last) == (good, bad) or (first < bad and good < last and _is_same_move(values, stored))
+
     return [
-        outcome
-        for record in searches
-        if (record.good.id, record.bad.id) == (ends[0].id, ends[1].id) and _is_about(record, series)
-        if _is_of_its_version(record, series) and record.env_name in (None, series.env_name)
+        (record, outcome)
+        for record in own
+        if record.env_name in (None, series.env_name) and spans_it(record)
         for outcome in record.outcomes
         if outcome.metric.name == series.metric.name
     ]
+
+
+def rules_out(outcome: MetricOutcome, values: tuple[Value, Value]) -> bool:
+    """Whether a search showed that the code does not make this step, though it may leave a smaller one open."""
+    size = abs(relative_change(*values)) if all(map(is_number, values)) else math.inf
+    if outcome.verdict is Verdict.NO_CHANGE:
+        return size >= (outcome.ruled_out or 0) * _MOST
+    return outcome.verdict is Verdict.INCONCLUSIVE and outcome.ruled_out is not None and size > outcome.ruled_out
 
 
 def _is_about(record: SearchRecord, series: Series) -> bool:
@@ -112,10 +134,14 @@ def _is_about(record: SearchRecord, series: Series) -> bool:
 
 
 def _is_another_size(record: SearchRecord, series: Series) -> bool:
-    """A stored series has the defaults of whatever is none of its parameters, as do the searches of `run --find`."""
-    own = {value for _, value in series.params} | {_ONLY_SIZE}
-    changed = any(record.params.get(name, usual) not in (usual, *own) for name, usual in _DEFAULTS.items())
-    return record.benchmark_version is None and (changed or not _RESIZING.isdisjoint(record.command.split()))
+    """A stored series has the defaults of whatever is none of its parameters, as has a search that names no other."""
+    flags = {word.partition("=")[0] for word in record.command.split()}
+    own = dict(series.params).values()
+    changed = any(
+        f"--{name}" in flags and record.params.get(name, usual) not in (usual, *own)
+        for name, usual in _DEFAULTS.items()
+    )
+    return record.benchmark_version is None and (changed or not _RESIZING.isdisjoint(flags))
 
 
 def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> bool:
@@ -125,7 +151,7 @@ def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> boo
     return (
         states(step) == states(change)
         and sign_of(*step) == sign_of(*change)
-        and size_of(*change) >= size_of(*step) * 2 / 3
+        and size_of(*change) >= size_of(*step) * _MOST
     )
 
 

@@ -9,22 +9,22 @@ from dataclasses import replace
 from trainbisect.analysis.attribution import (
     differ_by_one_commit_alone,
     explaining_search,
-    outcomes_between,
+    rules_out,
     search_of_commits,
+    searches_across,
 )
-from trainbisect.analysis.jumps import jumps
+from trainbisect.analysis.detection import with_levels
+from trainbisect.analysis.jumps import is_clear, jumps
 from trainbisect.analysis.series import condition_changes
-from trainbisect.analysis.shared_steps import SeriesValues, with_shared_steps
+from trainbisect.analysis.shared_steps import SeriesValues
 from trainbisect.analysis.steps import (
     SHORTEST_NOISY_LEVEL,
-    Segmentation,
-    segment,
-    smallest_step,
+    LevelStep,
     with_steps_across_gaps,
 )
 from trainbisect.base.text import web_address
 from trainbisect.metadata.urls import repository_of_commit
-from trainbisect.values.change import ChangeKind, change_kind, published_kind
+from trainbisect.values.change import WORSE_WAY, ChangeKind, change_kind, published_kind, smallest_step
 from trainbisect.values.metric import Failure, Metric, Value, is_number
 from trainbisect.values.options import param_words
 from trainbisect.values.records.search import Change, SearchRecord, Verdict
@@ -42,11 +42,12 @@ def analyse_together(
 ) -> list[SeriesAnalysis]:
     def values_of(series: Series) -> SeriesValues:
         points = [point for point in _on_the_branch(series, timeline) if point.result.value is not None]
-        values, noisy = [float(point.result.value or 0) for point in points], series.metric.noisy
+        values = [float(point.result.value or 0) for point in points]
         places = [timeline.place[point.revision.id] for point in points]
-        return SeriesValues(series.machine, series.group, noisy, places, values, segment(values, noisy))
+        metric = series.metric
+        return SeriesValues(series.machine, series.group, metric.noisy, WORSE_WAY[metric.direction], places, values)
 
-    found = with_shared_steps(list(map(values_of, all_series)))
+    found = with_levels(list(map(values_of, all_series)))
     return [_analysed(series, each, timeline, searches) for series, each in zip(all_series, found, strict=True)]
 
 
@@ -56,18 +57,12 @@ def _on_the_branch(series: Series, timeline: Timeline) -> tuple[Point, ...]:
 
 
 def _analysed(
-    series: Series, segments: Segmentation, timeline: Timeline, searches: Sequence[SearchRecord]
+    series: Series, detected: SeriesValues, timeline: Timeline, searches: Sequence[SearchRecord]
 ) -> SeriesAnalysis:
     points = _on_the_branch(series, timeline)
-    values = {n: point.result.value for n, point in enumerate(points) if point.result.value is not None}
-    places = list(values)
-    steps: list[tuple[Value, Value, int, int]] = [
-        (step.before, step.after, places[step.last_before], places[step.first_after])
-        for step in with_steps_across_gaps(segments, series.metric.noisy)
-    ]
-    if places and places[-1] < len(points) - 1:
-        # A failure is not a value, but a benchmark that has failed ever since is news.
-        steps.append((segments.levels[-1].value, points[places[-1] + 1].value, places[-1], places[-1] + 1))
+    kept = set(detected.places)
+    places = [n for n, point in enumerate(points) if timeline.place[point.revision.id] in kept]
+    numbers, segments = detected.values, detected.segments
     moves = condition_changes(points)
     moved_at = [index for index, _ in moves]
     # A metric that does not say it is exact may be a flaky count, which would show as brief levels.
@@ -81,26 +76,40 @@ def _analysed(
         search, found = explaining_search(searches, series, (before, after), (good, bad), timeline)
         # Without a search, only an exact value that moved between a commit and its parent, all else equal, is proof.
         alone = not moved and differ_by_one_commit_alone(series, points[first], points[last], timeline)
-        outcomes = outcomes_between(searches, series, (good, bad))
+        across = [] if search else searches_across(searches, series, (before, after), (good, bad))
         # If a search found the two the same, their results differ by something else, such as the data.
-        refuted = any(each.verdict is Verdict.NO_CHANGE for each in outcomes)
-        doubt = next((each.reason for each in outcomes if each.verdict is Verdict.INCONCLUSIVE), "")
+        refuting = next((record for record, outcome in across if rules_out(outcome, (before, after))), None)
+        doubts = ((record, outcome.reason) for record, outcome in across if outcome.verdict is Verdict.INCONCLUSIVE)
+        checked_by, doubt = (refuting, "") if refuting else next(doubts, (None, ""))
+        refuted = refuting is not None
         proven = repeatable and alone and not isinstance(after, Failure) and not refuted
         command = command_for(series, good, bad, timeline)
         for part, move in _parts((before, after), found):
             culprit = part.culprit if part else bad if proven else None
-            kind = published_kind(*move, series.metric, dict(series.params))
+            kind = ChangeKind.CHANGE if refuted else published_kind(*move, series.metric, dict(series.params))
             deeper = search_of_commits(searches, series, move, (good, culprit)) if culprit else None
             step = SeriesChange(series, kind, *move, good, bad, commits, moved, culprit, search, part, command, refuted)
-            yield replace(step, commit_search=deeper, doubt=doubt)
+            yield replace(step, commit_search=deeper, doubt=doubt, checked_by=checked_by)
 
-    changes = [change for step in steps for change in changes_of(*step)]
+    def changes_at(step: LevelStep) -> Iterator[SeriesChange]:
+        likeliest = None if step.likeliest is None else points[places[step.likeliest]].revision
+        for change in changes_of(step.before, step.after, places[step.last_before], places[step.first_after]):
+            yield replace(change, noise=step.noise, likeliest=likeliest)
+
+    changes = [change for step in with_steps_across_gaps(segments, series.metric.noisy) for change in changes_at(step)]
+    if segments.exact:
+        for index in _quiet_recoveries(regressions_of(changes, series.metric), numbers):
+            changes += changes_at(LevelStep(numbers[index - 1], numbers[index], index - 1, index))
+    last_value = max((n for n, point in enumerate(points) if point.result.value is not None), default=len(points))
+    if last_value < len(points) - 1:
+        # A failure is not a value, but a benchmark that has failed ever since is news.
+        changes += changes_of(segments.levels[-1].value, points[last_value + 1].value, last_value, last_value + 1)
     newest = [
-        change
-        for jump in jumps(list(values.values()), segments, series.metric.noisy)
-        for change in changes_of(jump.before, jump.after, places[jump.last_before], places[jump.first_after])
+        (change, is_clear(jump, numbers, segments, series.is_ours))
+        for jump in jumps(numbers, segments, series.metric.noisy)
+        for change in changes_at(jump)
     ]
-    changes += [jump for jump in newest if jump.found and all(jump.found is not each.found for each in changes)]
+    changes += [jump for jump, _ in newest if jump.found and all(jump.found is not each.found for each in changes)]
     changes.sort(key=lambda change: timeline.place[change.bad.id])
     return SeriesAnalysis(
         series,
@@ -109,8 +118,21 @@ def _analysed(
         tuple(changes),
         regressions_of(changes, series.metric),
         tuple((points[index].revision, text) for index, text in moves),
-        tuple(jump for jump in newest if not jump.found),
+        tuple(jump for jump, clear in newest if clear and not (jump.found or jump.is_refuted)),
     )
+
+
+def _quiet_recoveries(regressions: Sequence[Regression], values: Sequence[float]) -> list[int]:
+    """Where an exact series got back for good to its value before a step, by moves too small to be steps."""
+    found = set()
+    for cause in (each.cause for each in regressions if not each.fix and is_number(each.cause.after)):
+        kinds = [change_kind(cause.before, value, cause.series.metric.direction) for value in values]
+        last_worse = max((n for n, kind in enumerate(kinds) if kind is ChangeKind.REGRESSION), default=len(values))
+        if last_worse + 1 < len(values):
+            before, after = values[last_worse : last_worse + 2]
+            if abs(after - before) <= smallest_step(False) * min(abs(before), abs(after)):
+                found.add(last_worse + 1)
+    return sorted(found)
 
 
 def _parts(step: tuple[Value, Value], found: Sequence[Change]) -> list[tuple[Change | None, tuple[Value, Value]]]:
@@ -137,8 +159,8 @@ def regressions_of(changes: Sequence[SeriesChange], metric: Metric) -> tuple[Reg
             while unfixed and not is_number(unfixed[-1].after):
                 fixed.append(Regression(unfixed.pop(), change))
         elif change.kind is ChangeKind.IMPROVEMENT:
-            while unfixed and undoes(change.after, unfixed[-1], metric):
-                fixed.append(Regression(unfixed.pop(), change))
+            fixed += [Regression(cause, change) for cause in unfixed if undoes(change.after, cause, metric)]
+            unfixed = [cause for cause in unfixed if not undoes(change.after, cause, metric)]
     return (*fixed, *(Regression(cause, None) for cause in unfixed))
 
 

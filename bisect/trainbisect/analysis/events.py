@@ -1,6 +1,7 @@
 """Groups the steps of all series into events."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -10,13 +11,10 @@ from trainbisect.analysis.changes import command_for, undoes
 from trainbisect.analysis.retirement import successors_of
 from trainbisect.values.change import ChangeKind, size_of
 from trainbisect.values.events import Event, EventState, Expected, MovedSeries
-from trainbisect.values.metric import Failure, finite, is_number
+from trainbisect.values.metric import Failure, is_number
 from trainbisect.values.series import Series, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
-# A site has hundreds of series, and on any night some jump a little. One that is shown must be this large, and lie
-# this far beyond all but one of the recent points of its level.
-_LEAST_JUMP, _BEYOND, _RECENT = math.log(1.25), math.log(1.15), 40
 _FAR_LARGER = 2  # in logarithms
 _WIDEST_BESIDE_EXACT = 2  # gaps between measured revisions
 
@@ -28,14 +26,14 @@ def regression_events(
     for each in (each for each in analyses if each.series not in retired):
         live[each.series.benchmark][each.series] = each
     moved: list[MovedSeries] = []
-    for each in (each for each in analyses if each.series.is_current):
+    for each in analyses:
         if each.series in retired:
             moved += _of_a_retired_series(each, live[each.series.benchmark], timeline)
             continue
         for regression in each.regressions:
-            state = EventState.FIXED if regression.fix else EventState.OPEN
-            moved.append(MovedSeries(regression.cause, state, regression.fix, regression.cause.command))
-        jumps = (jump for jump in each.jumps if jump.kind is ChangeKind.REGRESSION and _is_clear(jump, each, timeline))
+            state, now = (EventState.FIXED, None) if regression.fix else (EventState.OPEN, each.level)
+            moved.append(MovedSeries(regression.cause, state, regression.fix, regression.cause.command, now=now))
+        jumps = (jump for jump in each.jumps if jump.kind is ChangeKind.REGRESSION)
         moved += [MovedSeries(jump, EventState.OPEN, None, jump.command, is_confirmed=False) for jump in jumps]
     failures = [each for each in moved if isinstance(each.step.after, Failure)]
     others = [each for each in moved if not isinstance(each.step.after, Failure)]
@@ -43,53 +41,99 @@ def regression_events(
 
 
 def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
-    """Largest first. The gap between revisions that most steps point to is taken first, with all that cover it."""
-    spans = [_places_of(each.step, timeline) for each in moved]
+    """Largest first. Commits and releases are two histories, and share no range."""
+    events = []
+    for is_commit in (True, False):
+        places = [place for place, revision in enumerate(timeline.revisions) if revision.is_commit == is_commit]
+        own = [each for each in moved if each.step.bad.is_commit == is_commit]
+        spans = [_gaps_of(each.step, timeline, places) for each in own]
+        best = [bisect_left(places, timeline.place[(each.step.likeliest or each.step.bad).id]) - 1 for each in own]
+        events += [_event(members, timeline) for members in _sharing_a_gap(own, spans, best)]
+    return _ranked(events)
+
+
+def _ranked(events: Sequence[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: (-event.weight, -event.step.date.timestamp()))
+
+
+def _gaps_of(step: SeriesChange, timeline: Timeline, places: Sequence[int]) -> range:
+    """The gaps between measured revisions in which the step may lie. Gap n follows the revision at `places[n]`."""
+    first, last = (bisect_left(places, timeline.place[end.id]) for end in (step.good, step.bad))
+    for gap in range(first, last) if step.culprit and last - first > 1 else ():
+        ends = timeline.revisions[places[gap]], timeline.revisions[places[gap + 1]]
+        if step.culprit and timeline.lies_between(step.culprit, *ends, found_between=ends):
+            return range(gap, gap + 1)
+    return range(first, max(last, first + 1))
+
+
+def _sharing_a_gap(
+    moved: Sequence[MovedSeries], spans: Sequence[range], best: Sequence[int]
+) -> Iterator[list[MovedSeries]]:
+    """Gaps are chosen, those that most steps point to first, until every step covers one.
+
+    A step that covers several goes to the one nearest its own `best` gap.
+    """
     covering: dict[int, list[int]] = defaultdict(list)
     support: dict[int, float] = defaultdict(float)
     for n, span in enumerate(spans):
         for gap in span:
             covering[gap].append(n)
             support[gap] += 1 / len(span)
-    left, events = set(range(len(moved))), []
-    vague = {n: _widened(span) for n, span in enumerate(spans) if _is_vague(moved[n], span, timeline)}
+    left, chosen = set(range(len(moved))), []
     for gap in sorted(support, key=lambda gap: -support[gap]):
-        members = [moved[n] for n in covering[gap] if n in left]
-        left.difference_update(covering[gap])
-        parts = _exact_apart_from_wide(members, timeline)
-        groups = [sorted(each, key=_prominence) for part in parts for each in _by_culprit(part)]
-        if len(groups) == 1 and len(members) > 1 and not any(map(_is_exact, members)):
-            near = [
-                n for n, span in vague.items() if n in left and gap in span and moved[n].state is groups[0][0].state
-            ]
-            groups[0] += [moved[n] for n in near]
-            left.difference_update(near)
-        events += [Event(tuple(each)) for each in groups]
-    return sorted(events, key=lambda event: (-event.weight, -event.step.date.timestamp()))
+        if not left.isdisjoint(covering[gap]):
+            chosen.append(gap)
+            left.difference_update(covering[gap])
+    at: dict[int, list[tuple[MovedSeries, range]]] = defaultdict(list)
+    for each, span, own in zip(moved, spans, best, strict=True):
+        covered = [gap for gap in chosen if gap in span]
+        is_placed = each.step.series.metric.noisy and each.step.likeliest
+        at[min(covered, key=lambda gap: abs(gap - own)) if is_placed else covered[0]].append((each, span))
+    for members in at.values():
+        for part in _exact_apart_from_wide(members):
+            yield from _by_culprit(part)
 
 
-def _exact_apart_from_wide(members: Sequence[MovedSeries], timeline: Timeline) -> list[Sequence[MovedSeries]]:
-    """That an exact step lies somewhere in the wide range of a noisy one says little about a common cause."""
-    if not any(map(_is_exact, members)):
-        return [members]
-    unplaced = (each for each in members if not _is_exact(each) and each.step.culprit is None)
-    wide = [each for each in unplaced if len(_places_of(each.step, timeline)) > _WIDEST_BESIDE_EXACT]
-    return [part for part in ([each for each in members if each not in wide], wide) if part]
+def _exact_apart_from_wide(members: Sequence[tuple[MovedSeries, range]]) -> list[list[MovedSeries]]:
+    """That an exact step lies somewhere in a wide range says little about a common cause."""
+
+    def is_wide(moved: MovedSeries, span: range) -> bool:
+        return moved.step.culprit is None and len(span) > _WIDEST_BESIDE_EXACT
+
+    has_exact = any(not each.step.series.metric.noisy and not is_wide(each, span) for each, span in members)
+    parts: dict[object, list[MovedSeries]] = defaultdict(list)
+    for each, span in members:
+        if not is_wide(each, span):
+            parts["narrow"].append(each)
+        elif each.step.series.metric.noisy:
+            parts["wide" if has_exact else "narrow"].append(each)
+        else:  # it was seldom measured, and may hold several steps
+            parts[span].append(each)
+    return list(parts.values())
 
 
-def _is_exact(moved: MovedSeries) -> bool:
-    return not moved.step.series.metric.noisy
+def _event(members: Sequence[MovedSeries], timeline: Timeline) -> Event:
+    good = max((each.step.good for each in members), key=lambda end: timeline.place[end.id])
+    bad = min((each.step.bad for each in members), key=lambda end: timeline.place[end.id])
+
+    def narrowed(each: MovedSeries) -> MovedSeries:
+        series = each.successor or each.step.series
+        return replace(each, command=command_for(series, good, bad, timeline)) if each.command else each
+
+    return Event(tuple(sorted(map(narrowed, members), key=_prominence)), good, bad, timeline.commits_between(good, bad))
 
 
-def _is_vague(moved: MovedSeries, span: range, timeline: Timeline) -> bool:
-    """Whether noise hides its place. Among hundreds of such steps, some lie just outside their likely range."""
-    places = (timeline.place[point.revision.id] for point in moved.step.series.points)
-    is_noisy = moved.step.series.metric.noisy and moved.step.culprit is None
-    return bool(is_noisy) and len(span) > 1 and any(place in span[1:] for place in places)
-
-
-def _widened(span: range) -> range:
-    return range(span.start - len(span), span.stop + len(span))
+def with_fixed_series_apart(events: Sequence[Event]) -> list[Event]:
+    """An event has one state. Where only some series of a range have recovered, they are a fixed event of their own."""
+    parts = []
+    for event in events:
+        fixed = tuple(each for each in event.moved if each.state is EventState.FIXED)
+        if fixed and event.state is EventState.OPEN and not event.expected:
+            still_open = replace(event, moved=tuple(each for each in event.moved if each.state is not EventState.FIXED))
+            parts += [still_open, replace(event, moved=fixed, open_part=still_open)]
+        else:
+            parts.append(event)
+    return sorted(_ranked(parts), key=lambda event: event.is_failure)
 
 
 def marked(events: Sequence[Event], entries: Sequence[Expected], timeline: Timeline) -> list[Event]:
@@ -98,9 +142,11 @@ def marked(events: Sequence[Event], entries: Sequence[Expected], timeline: Timel
     for entry in entries:
         fitting = {event: named for event in events if (named := _named_by(entry, event, timeline))}
         if fitting:
-            event = min(fitting, key=lambda each: (each.culprit is None, len(_places_of(each.step, timeline))))
+            event = min(fitting, key=lambda each: (each.culprit is None, len(_places_of(each, timeline))))
             rest, at = tuple(each for each in event.moved if each not in fitting[event]), events.index(event)
-            events[at : at + 1] = [Event(fitting[event], entry), *[Event(rest)] * bool(rest)]
+            events[at : at + 1] = [replace(event, moved=fitting[event], expected=entry)]
+            if rest:
+                events.insert(at + 1, replace(event, moved=rest))
     return events
 
 
@@ -125,7 +171,7 @@ def _named_by(entry: Expected, event: Event, timeline: Timeline) -> tuple[MovedS
     return tuple(each for each in named if is_culprit or holds(each.step))
 
 
-def _places_of(step: SeriesChange, timeline: Timeline) -> range:
+def _places_of(step: SeriesChange | Event, timeline: Timeline) -> range:
     return range(timeline.place[step.good.id], timeline.place[step.bad.id])
 
 
@@ -144,7 +190,11 @@ def _by_culprit(members: Sequence[MovedSeries]) -> list[list[MovedSeries]]:
 
 def _prominence(moved: MovedSeries) -> tuple[object, ...]:
     order = (EventState.OPEN, EventState.FIXED, EventState.RETIRED)
-    return order.index(moved.state), not moved.is_confirmed, moved.step.culprit is None, -moved.finite_size
+    # A series that flips shows too large a step, if it happens to flip there too.
+    surely = moved.finite_size - 2 * moved.step.noise
+    from_zero = abs(moved.step.after) if moved.step.before == 0 and is_number(moved.step.after) else 0
+    is_fault = moved.step.series.is_fault(moved.step.after)
+    return order.index(moved.state), not moved.is_confirmed, not is_fault, -surely, -from_zero
 
 
 def _of_a_retired_series(
@@ -169,15 +219,3 @@ def _carries_on(successor: SeriesAnalysis, retired: SeriesAnalysis, step: Series
     if not (levels and is_number(step.after)) or any(undoes(each, step, step.series.metric) for each in levels):
         return False
     return size_of(retired.levels[-1].value, levels[0]) < step.size / 2
-
-
-def _is_clear(jump: SeriesChange, analysis: SeriesAnalysis, timeline: Timeline) -> bool:
-    """Whether a jump among the newest points is large, and lies well beyond the points before it."""
-    start = timeline.place[jump.good.id]
-    level = analysis.measured[analysis.levels[-1].start :]
-    recent = sorted(finite(each.value for each in level if timeline.place[each.revision.id] <= start)[-_RECENT:])
-    if not (is_number(jump.before) and is_number(jump.after)) or jump.size < _LEAST_JUMP or jump.is_refuted:
-        return False
-    recent = recent[1:-1] or recent
-    furthest = recent[-1] if jump.after > jump.before else recent[0]
-    return replace(jump, before=furthest).size >= _BEYOND and (jump.after > furthest) == (jump.after > jump.before)

@@ -1,10 +1,12 @@
 """Names each series, and each group of them, by what tells it from the others."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from trainbisect.values.results import ON_META
 from trainbisect.values.series import Series
 
 _LONGEST_ENVIRONMENT = 30
@@ -20,7 +22,9 @@ def labelled(all_series: Sequence[Series]) -> list[Series]:
 
     def label(each: Series) -> str:
         shown = [
-            (n, value) for n, value in each.params if len(values[each.group, n]) > 1 or n in ("device", "precision")
+            (n, _without_shared_folder(value, values[each.group, n]))
+            for n, value in each.params
+            if len(values[each.group, n]) > 1 or n in ("device", "precision")
         ]
         # A word such as "fp16" explains itself; a bare number does not.
         parts = [
@@ -36,7 +40,24 @@ def labelled(all_series: Sequence[Series]) -> list[Series]:
         return " · ".join(parts)
 
     titles = _titles({each.group for each in all_series})
+    for each in (each for each in all_series if each.is_pretended and each.takes_bench):
+        has_real_twin = each.group.removesuffix(ON_META) in titles
+        titles[each.group] = f"{each.bench} on meta" if has_real_twin else each.bench
     return [replace(each, label=label(each), title=titles[each.group]) for each in all_series]
+
+
+def _without_shared_folder(value: str, values: Collection[str]) -> str:
+    """A parameter that is an absolute path, such as PosixPath('/home/ann/meshes/a.nc'), by what tells it apart."""
+    paths = {
+        each: match[1]
+        for each in values
+        if (match := re.fullmatch(r"""(?:\w*Path\(['"])?((?:\w:)?/.+?)['")]*""", each))
+    }
+    if value not in paths:
+        return value
+    drive = paths[value].partition("/")[0]
+    folders = [os.path.dirname(path) for path in paths.values() if path.partition("/")[0] == drive]
+    return os.path.relpath(paths[value], os.path.commonpath(folders))
 
 
 def _environment(name: str, names: Collection[str]) -> str:

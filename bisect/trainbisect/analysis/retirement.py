@@ -6,6 +6,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 from trainbisect.values.results import ResultSet, Status
+from trainbisect.values.revision import Revision
 from trainbisect.values.series import Series
 from trainbisect.values.timeline import Timeline
 
@@ -14,16 +15,24 @@ _ENOUGH = ((10, timedelta(days=7)), (3, timedelta(days=30)))
 
 
 def retired_among(all_series: Sequence[Series], timeline: Timeline, results: ResultSet) -> set[Series]:
-    # Commits and releases are swept apart, so neither says that the other is no longer measured.
-    last = {each.is_commit: each for each in timeline.revisions if not timeline.is_off_branch(each)}
+    # Commits are measured night after night. Releases are chosen by hand, and a machine may be given only an old one.
+    def sweep_of(revision: Revision, machine: str) -> str | None:
+        return None if revision.is_commit else machine
+
+    files = sorted(results.files, key=lambda file: timeline.place[file.revision.id])
+    last = {
+        sweep_of(file.revision, file.machine): file.revision
+        for file in files
+        if not timeline.is_off_branch(file.revision)
+    }
 
     def is_retired(series: Series) -> bool:
-        places, newest = _places(series, timeline), last.get(series.points[-1].revision.is_commit)
+        places, newest = _places(series, timeline), last.get(sweep_of(series.points[-1].revision, series.machine))
         if not series.is_current or newest is None or not places:
             return not series.is_current
         usual = statistics.median([later - earlier for earlier, later in pairwise(places)] or [1])
         missed = (timeline.place[newest.id] - places[-1]) / usual
-        age = newest.date - timeline.revisions[places[-1]].date
+        age = timeline.revisions[timeline.place[newest.id]].date - timeline.revisions[places[-1]].date
         is_gone = bool(results.benchmarks) and series.benchmark not in results.benchmarks
         return any(missed >= runs and age >= time for runs, time in _ENOUGH) or (is_gone and missed > 0)
 

@@ -43,6 +43,8 @@ def _gain_given_back(
     place = timeline.place
 
     def coincide(one: SeriesChange, other: SeriesChange) -> bool:
+        if one.culprit and other.culprit:  # which a search has told apart, if they only share a range
+            return one.culprit.id == other.culprit.id
         return place[one.good.id] < place[other.bad.id] and place[other.good.id] < place[one.bad.id]
 
     bugs = [each.cause for other in others for each in other.regressions if each.fix and coincide(each.fix, loss)]
@@ -54,7 +56,9 @@ def _gain_given_back(
         if gain.kind is ChangeKind.IMPROVEMENT
         and place[gain.bad.id] <= place[loss.good.id]
         and is_number(gain.before)
+        and is_number(gain.after)
         and is_number(loss.after)
+        and abs(loss.after - gain.before) < abs(loss.after - gain.after)  # most of the gain is gone
         and any(coincide(bug, gain) for bug in bugs)
         and undoes(loss.after, gain, own.series.metric)
     )

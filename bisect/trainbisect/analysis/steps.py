@@ -4,22 +4,22 @@ import itertools
 import math
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from asv.step_detect import solve_potts_autogamma
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from trainbisect.analysis.dips import without_dips
+from trainbisect.analysis.dips import NEARBY, without_dips
+from trainbisect.analysis.noise import persistence
+from trainbisect.values.change import SMALLEST_STEP, smallest_step
 from trainbisect.values.series import LARGEST, Level
 
 Floats = NDArray[np.float64]
+# By the index of each level's first point: the `last_before`, `first_after` and `noise` of the step to it.
+_Cuts = dict[int, tuple[int, int, float]]
 
-# Timings from separate runs drift by a few percent, which is also why asv's own site lists nothing under 5%.
-SMALLEST_NOISY_STEP = 0.05
-# Half the 2% that fails a gate on eval loss.
-SMALLEST_STEP = 0.01
 # For each series, so that a site of a hundred flat series seldom shows one false step.
 FALSE_ALARM = 0.001
 # A busy machine spoils a timing or two in a row. At either end of history, where no more can be had, two count.
@@ -32,6 +32,10 @@ STEP_PENALTY = 3
 PLACE_ODDS = 100
 # In standard deviations of one point. Two levels of the same noise are seldom so far apart by chance.
 CLEAR_GAP = 3
+# What a step of a series that flips or drifts must reach, in standard errors, by how many of its two extremes move
+# with it. A true step moves the highest and the lowest values too. A long stay in one mode does not.
+_NEEDED = {2: 2.5, 1: 7.0, 0: 12.0}
+_EXTREMES = (0.03, 0.97)  # quantiles
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class LevelStep:
     # Noise may hide just where it happened: these are the last point surely before it and the first surely after.
     last_before: int
     first_after: int
+    noise: float = 0.0  # relative: how far the series strays around it, which the step's size may be wrong by
+    likeliest: int | None = field(default=None, compare=False)  # the first point after its best place
 
 
 @dataclass(frozen=True)
@@ -50,20 +56,16 @@ class Segmentation:
     exact: bool  # every run of a revision gives the same value
 
 
-def smallest_step(noisy: bool | None) -> float:
-    return SMALLEST_NOISY_STEP if noisy else SMALLEST_STEP
-
-
-def segment(values: Sequence[float], noisy: bool | None) -> Segmentation:
-    """Split the values into levels. NaN and the infinities are levels of their own."""
+def segment(values: Sequence[float], noisy: bool | None, worse: int = 0) -> Segmentation:
+    """Split the values into levels. NaN and the infinities are levels of their own. `worse` is as in `without_dips`."""
     places, finite = finite_points(values)
     repeats = int(np.sum(finite[1:] == finite[:-1]))
     exact = noisy is False or (not noisy and repeats * 2 >= len(finite) - 1)
-    return _segmentation(values, places, _exact_cuts(finite) if exact else _noisy_cuts(finite, noisy), exact)
+    return _segmentation(values, places, _exact_cuts(finite) if exact else _noisy_cuts(finite, noisy, worse), exact)
 
 
 def with_further_steps(
-    values: Sequence[float], noisy: bool | None, segments: Segmentation, wanted: Sequence[int]
+    values: Sequence[float], noisy: bool | None, worse: int, segments: Segmentation, wanted: Sequence[int]
 ) -> Segmentation:
     """`wanted` are the indexes, best first, at which other series have steps. Large and lasting ones are kept."""
     places, finite = finite_points(values)
@@ -75,8 +77,18 @@ def with_further_steps(
         before, after = y[edges[at - 1] : cut], y[cut : edges[at]]
         if min(len(before), len(after)) >= SHORTEST_NOISY_LEVEL and abs(np.median(after) - np.median(before)) >= floor:
             edges.insert(at, cut)
-    edges = _clear_edges(y, sorted({*own, *without_dips(y, edges)}), 0.0, noisy)
+    edges = _clear_edges(y, sorted({*own, *without_dips(y, edges, worse)}), 0.0, noisy)
     return segments if edges == own else _segmentation(values, places, _placed(y, edges, set(edges) - set(own)), False)
+
+
+def with_levels_cut_out(
+    values: Sequence[float], segments: Segmentation, stays: Sequence[tuple[int, int]]
+) -> Segmentation:
+    """Make a level of each stay, from its start up to its stop."""
+    steps = zip(segments.levels[1:], segments.steps, strict=True)
+    cuts = {level.start: (step.last_before, step.first_after, step.noise) for level, step in steps}
+    cuts.update((edge, (edge - 1, edge, 0.0)) for stay in stays for edge in stay)
+    return _segmentation(values, range(len(values)), cuts, segments.exact)
 
 
 def finite_points(values: Sequence[float]) -> tuple[list[int], Floats]:
@@ -89,17 +101,18 @@ def in_logarithms(values: Floats) -> Floats:
     return np.log(values) if values.min() > 0 else values / (float(np.mean(abs(values))) or 1.0)
 
 
-def _segmentation(
-    values: Sequence[float], places: Sequence[int], cuts: dict[int, tuple[int, int]], exact: bool
-) -> Segmentation:
-    ranges = {places[cut]: (places[low], places[high]) for cut, (low, high) in cuts.items()}
+def _segmentation(values: Sequence[float], places: Sequence[int], cuts: _Cuts, exact: bool) -> Segmentation:
+    ranges = {places[cut]: (places[low], places[high], noise) for cut, (low, high, noise) in cuts.items()}
     kinds = ["finite" if math.isfinite(value) else str(value) for value in values]
-    ranges.update((n, (n - 1, n)) for n in range(1, len(values)) if kinds[n] != kinds[n - 1])
+    ranges.update((n, (n - 1, n, 0.0)) for n in range(1, len(values)) if kinds[n] != kinds[n - 1])
     edges = [0, *sorted(ranges), len(values)] if values else []
     levels = [_level(values, start, stop) for start, stop in itertools.pairwise(edges)]
     steps = [
         LevelStep(
-            values[new.start - 1] if exact else old.value, values[new.start] if exact else new.value, *ranges[new.start]
+            values[new.start - 1] if exact else old.value,
+            values[new.start] if exact else new.value,
+            *ranges[new.start],
+            new.start,
         )
         for old, new in itertools.pairwise(levels)
     ]
@@ -114,13 +127,12 @@ def _level(values: Sequence[float], start: int, stop: int) -> Level:
     return Level(start, stop, middle, 1.4826 * float(np.median(abs(points - middle))))  # MAD to standard deviation
 
 
-def _exact_cuts(values: Floats) -> dict[int, tuple[int, int]]:
+def _exact_cuts(values: Floats) -> _Cuts:
     moved = abs(np.diff(values)) > SMALLEST_STEP * np.minimum(abs(values[:-1]), abs(values[1:]))
-    return {cut + 1: (cut, cut + 1) for cut in np.flatnonzero(moved).tolist()}
+    return {cut + 1: (cut, cut + 1, 0.0) for cut in np.flatnonzero(moved).tolist()}
 
 
-def _noisy_cuts(values: Floats, noisy: bool | None) -> dict[int, tuple[int, int]]:
-    """The index of each level's first point, with the range in which its step lies."""
+def _noisy_cuts(values: Floats, noisy: bool | None, worse: int) -> _Cuts:
     if len(values) < 3:
         return {}
     y = in_logarithms(values)
@@ -135,8 +147,48 @@ def _noisy_cuts(values: Floats, noisy: bool | None) -> dict[int, tuple[int, int]
         return {}
     # The standard error of a median is π/2 mean deviations over √n; the step could have been at any of len(y) places.
     margin = -float(stdtrit(freedom, FALSE_ALARM / 2 / len(y))) * _deviation(y, edges) * math.pi / 2
-    edges = without_dips(y, _clear_edges(y, edges, margin, noisy))
-    return _placed(y, _clear_edges(y, edges, margin, noisy))
+    edges = without_dips(y, _clear_edges(y, edges, margin, noisy), worse)
+    return _placed(y, _beyond_wandering(y, _clear_edges(y, edges, margin, noisy), margin, noisy))
+
+
+def _beyond_wandering(y: Floats, edges: list[int], margin: float, noisy: bool | None) -> list[int]:
+    """Join the levels that a series which flips or drifts would reach by chance, the least distinct first."""
+    while len(edges) > 2:
+        residuals = _residuals(y, edges)
+        scores = [_score(y, residuals, *edges[n : n + 3]) for n in range(len(edges) - 2)]
+        if min(scores) >= 1:
+            break
+        weakest = edges[1 + scores.index(min(scores))]
+        edges = _clear_edges(y, [edge for edge in edges if edge != weakest], margin, noisy)
+    return edges
+
+
+def _score(y: Floats, residuals: Floats, start: int, cut: int, stop: int) -> float:
+    """How clear the step is, as a share of what it must reach. Infinite where the earlier test was enough."""
+    before, after = float(np.median(y[start:cut])), float(np.median(y[cut:stop]))
+    gap = abs(after - before)
+    around = _around(residuals, cut, gap)
+    if (factor := persistence(around)) == 1 or _strays(around) < gap * 2 / 3:
+        return math.inf
+    means = [float(np.mean(np.clip(residuals[low:high], -gap, gap))) for low, high in ((start, cut), (cut, stop))]
+    error = float(np.std(around)) * math.sqrt(factor * (1 / (cut - start) + 1 / (stop - cut)))
+    moves = np.quantile(y[cut : cut + NEARBY], _EXTREMES) - np.quantile(y[max(0, cut - NEARBY) : cut], _EXTREMES)
+    needed = _NEEDED[int(np.sum(moves * np.sign(after - before) > gap / 3))]
+    return abs(after + means[1] - before - means[0]) / error / needed
+
+
+def _strays(residuals: Floats) -> float:
+    """How far a series goes from its levels, but for a rare spike."""
+    return float(np.quantile(abs(residuals), _EXTREMES[1]))
+
+
+def _residuals(y: Floats, edges: Sequence[int]) -> Floats:
+    return np.concatenate([part - np.median(part) for part in np.split(y, edges[1:-1])])
+
+
+def _around(residuals: Floats, cut: int, gap: float) -> Floats:
+    """Those near a step, clipped to its size so that a deep dip counts for no more than a point on the other level."""
+    return np.clip(residuals[max(0, cut - NEARBY) : cut + NEARBY], -gap, gap)
 
 
 def _deviation(y: Floats, edges: Sequence[int]) -> float:
@@ -144,13 +196,20 @@ def _deviation(y: Floats, edges: Sequence[int]) -> float:
     return sum(float(np.sum(abs(part - np.median(part)))) for part in parts) / max(1, len(y) - len(parts))
 
 
-def _placed(y: Floats, edges: list[int], fixed: Collection[int] = ()) -> dict[int, tuple[int, int]]:
+def _placed(y: Floats, edges: list[int], fixed: Collection[int] = ()) -> _Cuts:
     """Each edge moves to its best place, but for those that other series have placed."""
-    deviation, cuts = _deviation(y, edges), {}
+    residuals, cuts = _residuals(y, edges), {}
     for n in range(1, len(edges) - 1):
-        best, earliest, latest = _place(y, edges[n - 1], edges[n], edges[n + 1], deviation)
-        edges[n] = edges[n] if edges[n] in fixed else best
-        cuts[edges[n]] = (min(earliest, edges[n]) - 1, max(latest, edges[n]))
+        start, cut, stop = edges[n - 1 : n + 2]
+        gap = abs(float(np.median(y[start:cut]) - np.median(y[cut:stop])))
+        around = _around(residuals, cut, gap)
+        # A drift that stays far from the other level cannot hide the step's place.
+        factor = persistence(around) if _strays(around) > gap / 2 else 1.0
+        reach = max(gap, CLEAR_GAP * 1.4826 * float(np.median(abs(residuals[start:stop]))))
+        deviation = float(np.mean(abs(_around(residuals, cut, reach)))) * factor
+        best, earliest, latest = _place(y, start, cut, stop, deviation, reach)
+        edges[n] = cut if cut in fixed else best
+        cuts[edges[n]] = (min(earliest, edges[n]) - 1, max(latest, edges[n]), float(np.std(around)) * math.sqrt(factor))
     return cuts
 
 
@@ -160,8 +219,11 @@ def _clear_edges(y: Floats, edges: list[int], margin: float, noisy: bool | None)
     kept = np.array(edges)
     middles = np.array([np.median(part) for part in np.split(y, kept[1:-1])])
     while len(middles) > 1:
-        sizes = np.diff(kept)
-        clarity = abs(np.diff(middles)) / np.maximum(floor, margin * np.sqrt(1 / sizes[:-1] + 1 / sizes[1:]))
+        sizes, gaps = np.diff(kept), abs(np.diff(middles))
+        for end, points, beside in ((0, y[:2], middles[1]), (-1, y[-2:], middles[-2])):
+            if sizes[end] == 2:  # whose median would be moved by one spike, so the nearer of the two counts
+                gaps[end] = min(gaps[end], *abs(points - beside))
+        clarity = gaps / np.maximum(floor, margin * np.sqrt(1 / sizes[:-1] + 1 / sizes[1:]))
         short = sizes < (SHORTEST_NOISY_LEVEL if noisy else 1)
         short[[0, -1]] = sizes[[0, -1]] < (2 if noisy else 1)
         doubtful = (clarity < 1) | short[:-1] | short[1:]
@@ -173,12 +235,17 @@ def _clear_edges(y: Floats, edges: list[int], margin: float, noisy: bool | None)
     return [int(edge) for edge in kept]
 
 
-def _place(y: Floats, start: int, cut: int, stop: int, deviation: float) -> tuple[int, int, int]:
-    """The best, the earliest and the latest place for the cut between two levels, under Laplace noise."""
+def _place(y: Floats, start: int, cut: int, stop: int, deviation: float, reach: float) -> tuple[int, int, int]:
+    """The best, the earliest and the latest place for the cut between two levels, under Laplace noise.
+
+    A point beyond the `reach` of both levels is a dip or a spike, and speaks for neither.
+    """
     points = y[start : stop - 1]
-    cost = np.cumsum(abs(points - np.median(y[start:cut])) - abs(points - np.median(y[cut:stop])))
+    from_old, from_new = abs(points - np.median(y[start:cut])), abs(points - np.median(y[cut:stop]))
+    cost = np.cumsum(np.where(np.minimum(from_old, from_new) > reach, 0.0, from_old - from_new))
     likely = np.flatnonzero(cost <= cost.min() + math.log(PLACE_ODDS) * deviation)
-    return start + 1 + int(np.argmin(cost)), start + 1 + int(likely[0]), start + 1 + int(likely[-1])
+    best = min(np.flatnonzero(cost == cost.min()).tolist(), key=lambda index: abs(start + 1 + index - cut))
+    return start + 1 + best, start + 1 + int(likely[0]), start + 1 + int(likely[-1])
 
 
 def with_steps_across_gaps(segments: Segmentation, noisy: bool | None) -> list[LevelStep]:

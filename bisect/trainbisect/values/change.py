@@ -6,6 +6,13 @@ from enum import Enum
 
 from trainbisect.values.metric import Direction, Failure, Metric, Value, is_number, kind_of
 
+# Timings from separate runs drift by a few percent, which is also why asv's own site lists nothing under 5%.
+SMALLEST_NOISY_STEP = 0.05
+# Half the 2% that fails a gate on eval loss.
+SMALLEST_STEP = 0.01
+# 1 where a rise is worse, and -1 where a fall is.
+WORSE_WAY = {Direction.LOWER_IS_BETTER: 1, Direction.HIGHER_IS_BETTER: -1, Direction.UNKNOWN: 0}
+
 
 class Outcome(Enum):
     SAME = "same"  # a worsening beyond the tolerance is ruled out
@@ -47,6 +54,16 @@ def change_kind(before: Value, after: Value, direction: Direction) -> ChangeKind
     if outcome in (Outcome.WORSE, Outcome.BROKEN):
         return ChangeKind.REGRESSION
     return ChangeKind.IMPROVEMENT if outcome in (Outcome.BETTER, Outcome.FIXED) else ChangeKind.CHANGE
+
+
+def smallest_step(noisy: bool | None) -> float:
+    """The least move in stored results that counts as a step."""
+    return SMALLEST_NOISY_STEP if noisy else SMALLEST_STEP
+
+
+def is_emulated(params: Mapping[str, str]) -> bool:
+    """Whether half precision was asked of xla-cpu, whose arithmetic stays fp32. Then a loss is that of fp32 too."""
+    return params.get("device") == "xla-cpu" and params.get("precision", "fp32") != "fp32"
 
 
 def needs_caveat(metric: Metric, params: Mapping[str, str]) -> bool:

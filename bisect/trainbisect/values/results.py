@@ -29,6 +29,7 @@ class AsvBenchmark:
     # Not asv's: they are absent once stock asv has rewritten benchmarks.json, and the name must then tell.
     better: Direction = Direction.UNKNOWN
     noisy: bool | None = None
+    code: str | None = field(default=None, compare=False)  # asv's: the source of its function
 
 
 @dataclass(frozen=True)

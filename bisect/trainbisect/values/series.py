@@ -1,11 +1,12 @@
 """Stored results as series over history, and what the analysis finds in them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from trainbisect.values.change import ChangeKind, needs_caveat, size_of
-from trainbisect.values.metric import Failure, FailureKind, Metric, Value
+from trainbisect.values.change import ChangeKind, change_kind, is_emulated, needs_caveat, size_of
+from trainbisect.values.metric import Failure, FailureKind, Metric, Value, is_broken, is_number
 from trainbisect.values.records.search import Change, SearchRecord
 from trainbisect.values.results import ENVIRONMENT_NAME, ON_META, BenchmarkGroup, Result
 from trainbisect.values.revision import Revision
@@ -24,6 +25,22 @@ class Point(NamedTuple):
         return Failure(result.failure or FailureKind.CRASH, result.reason) if result.value is None else result.value
 
 
+@dataclass(frozen=True)
+class MetricText:
+    """A metric in words for a reader who does not know its benchmark."""
+
+    title: str = ""  # starts a sentence: "Training speed"
+    description: str = ""
+    sound: float | None = None  # the value that it has in any correct version, if there is one
+    fault: str = ""  # what a worse value than that means: "Gradient accumulation is broken"
+
+
+@dataclass(frozen=True)
+class BenchmarkText:
+    description: str = ""
+    metrics: Mapping[str, MetricText] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
     benchmark: str
@@ -36,6 +53,8 @@ class Series:
     points: tuple[Point, ...]  # in history order
     label: str = ""  # what tells it from the other series of its benchmark on its machine
     title: str = ""  # what tells its group from the others
+    text: MetricText = MetricText()
+    about: str = ""  # what its benchmark does
 
     @property
     def group(self) -> str:
@@ -70,6 +89,18 @@ class Series:
     def has_caveat(self) -> bool:
         return needs_caveat(self.metric, dict(self.params))
 
+    @property
+    def is_emulated(self) -> bool:
+        """Whether its values carry the warning that the arithmetic was fp32."""
+        return self.has_caveat or is_emulated(dict(self.params))
+
+    def is_fault(self, value: Value) -> bool:
+        """Whether the value shows that something is broken, whatever the series had before."""
+        if not is_number(value):
+            return is_broken(value)
+        sound = self.text.sound
+        return sound is not None and change_kind(sound, value, self.metric.direction) is ChangeKind.REGRESSION
+
 
 @dataclass(frozen=True)
 class Level:
@@ -93,10 +124,13 @@ class SeriesChange:
     search: SearchRecord | None
     found: Change | None  # what that search found
     command: str  # bisects it
-    is_refuted: bool = False  # a search found its two ends the same
+    is_refuted: bool = False  # a search ruled it out, so it is neither better nor worse
     is_side_effect: bool = False  # it came or went with another metric's regression
     commit_search: SearchRecord | None = None  # which went on from a culprit release into its commits
     doubt: str = ""  # why a search of its range was inconclusive
+    checked_by: SearchRecord | None = None  # the search that refuted it, or left that doubt
+    noise: float = 0.0  # relative: how far the series strays around it
+    likeliest: Revision | None = None  # the first measured after its best place, where noise widens its range
 
     @property
     def date(self) -> datetime:
@@ -120,16 +154,18 @@ class Regression:
 @dataclass(frozen=True)
 class SeriesAnalysis:
     series: Series
-    measured: tuple[Point, ...]  # the points on the branch that have a value; levels index these
+    measured: tuple[Point, ...]  # the points on the branch that have a value, but for deep dips; levels index these
     levels: tuple[Level, ...]
     changes: tuple[SeriesChange, ...]
     regressions: tuple[Regression, ...]
     environment_changes: tuple[tuple[Revision, str], ...]
-    jumps: tuple[SeriesChange, ...] = ()  # among the newest points, and no steps unless a search bears them out
+    jumps: tuple[SeriesChange, ...] = ()  # clear moves among the newest points, which only a search can confirm
 
     @property
     def level(self) -> Value | None:
-        """The median since its last step, which one unlucky run does not move."""
+        """Where it stands: the newest value if it is exact, else the median since its last step."""
         if self.changes and isinstance(self.changes[-1].after, Failure):
             return self.changes[-1].after
+        if self.series.metric.noisy is False and self.measured:
+            return self.measured[-1].value
         return self.levels[-1].value if self.levels else None

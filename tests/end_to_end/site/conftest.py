@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,17 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def transformers(tmp_path_factory):
+    """The site of a sweep of transformers 4.36 to 5.27 and of 41 commits, kept as it was so that tests can quote it."""
+    folder = tmp_path_factory.mktemp("transformers")
+    with tarfile.open(Path(__file__).with_name("transformers_results.tar.xz")) as archive:
+        for member in (each for each in archive if each.isfile()):
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return publish(folder / "results", folder / "site").index.parent
+
+
+@pytest.fixture(scope="session")
 def real_site(tmp_path_factory):
     def make(variable, repository):
         if variable not in os.environ:
@@ -82,3 +94,13 @@ def flowkit(real_site):
 @pytest.fixture
 def metpy(real_site):
     return real_site("METPY_RESULTS", "Unidata/MetPy-benchmark")
+
+
+@pytest.fixture
+def uxarray(real_site):
+    return real_site("UXARRAY_RESULTS", "UXARRAY/uxarray-asv")
+
+
+@pytest.fixture
+def geocat(real_site):
+    return real_site("GEOCAT_RESULTS", "NCAR/geocat-comp-asv")

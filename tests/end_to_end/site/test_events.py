@@ -1,12 +1,15 @@
 import json
 import shlex
+import shutil
 import sys
+import venv
 from dataclasses import replace
 
 import pytest
 
-from tests.command_line import FEW_RUNS, only_change, trainbisect
+from tests.command_line import FEW_RUNS, find, only_change, trainbisect
 from tests.end_to_end.site.conftest import events_of, published, times, write_results
+from tests.indexes import serve_index, wheel
 from tests.results import commit, search, store
 from trainbisect.commands.publish import publish
 from trainbisect.store.searches import save_search
@@ -188,3 +191,39 @@ def test_a_mark_covers_neither_a_failure_nor_a_series_whose_range_lacks_the_comm
         each["benchmark"]: bool(event["expected"]) for event in events_of(tmp_path / "site") for each in event["series"]
     }
     assert marks == {"a.B.time_x": False, "a.C.time_y": True, "a.D.time_z": False}
+
+
+def test_a_searchs_command_runs_from_a_clean_folder_without_the_authors_interpreter(page, desk, tmp_path):
+    releases = [wheel("demo", f"1.{n}", {"demo.py": f"LOSS = {1 + n}"}) for n in range(2)]
+    script = ("python", "-c", "import demo; print('loss =', demo.LOSS)")
+    (desk / "own").mkdir()
+    venv.create(desk / "own", symlinks=True)
+    with serve_index(*releases) as index:
+        variables = {"UV_DEFAULT_INDEX": index.url}
+        flags = ("--package", "demo", "--metric", "loss", "--python", "own/bin/python", "--results", "results")
+        find("1.0..1.1", *flags, *FEW_RUNS, "--", *script, variables=variables)
+        publish(desk / "results", desk / "site")
+        page.goto(next(desk.glob("site/searches/*")).as_uri())
+        program, command, *words = shlex.split(page.inner_text("section:has-text('Repeat it') .command code"))
+        shutil.rmtree(desk / "own")
+        (elsewhere := tmp_path / "another/folder").mkdir(parents=True)
+        assert (program, command) == ("trainbisect", "find")
+        assert only_change(find(*words, cwd=elsewhere, variables=variables))["revision"] == "1.1"
+
+
+def cards(site, state):
+    """Each event by its first series: the benchmark's function, and the factor of its step."""
+    events = (each["series"][0] for each in events_of(site) if (each["state"], each["kind"]) == (state, "regression"))
+    return [(each["benchmark"].rpartition(".")[2], round(each["after"] / each["before"])) for each in events]
+
+
+def test_uxarray_opens_with_its_slower_import_and_takes_no_dip_or_spike_for_a_regression(uxarray):
+    assert cards(uxarray, "open")[0] == ("timeraw_import_uxarray", 4)
+    assert all(factor < 5 for state in ("open", "retired") for _, factor in cards(uxarray, state))
+    assert ("time_n_nodes_per_face", 306) in cards(uxarray, "fixed")
+    assert ("time_integrate", 123) in cards(uxarray, "fixed")  # of an earlier version of that benchmark
+    assert "https://github.com/UXARRAY/uxarray/commit/81ac5bd50" in (uxarray / "index.html").read_text()
+
+
+def test_geocat_opens_with_its_slower_interpolation(geocat):
+    assert cards(geocat, "open")[0] == ("time_interp_hybrid_to_pressure_extrap_temp", 5)

@@ -53,7 +53,12 @@ def test_every_link_has_a_target_and_every_page_fits_a_phone(page, swept):
     assert len(inside) > 10
     for link in inside:
         text = Path(unquote(link.path)).read_text()
-        assert not link.fragment or f'id="{link.fragment}"' in text
+        targets = (
+            [f"<option>{name}<" for name in link.fragment.split("..")]
+            if ".." in link.fragment
+            else [f'id="{link.fragment}"']
+        )
+        assert not link.fragment or all(target in text for target in targets)
 
 
 def test_plots_follow_dark_mode(page, swept):
@@ -85,6 +90,26 @@ def test_the_hunks_of_a_culprit_show_as_a_diff_that_fits_a_phone(page, tmp_path)
     assert page.eval_on_selector(".diff", "box => box.scrollWidth <= box.clientWidth")
 
 
+def test_unproved_hunks_are_folded_away(page, tmp_path):
+    record, hunk = search(0, 20, 7), Hunk("src/trainer.py", 5, "@@ -5 +5 @@\n-a\n+b\n")
+    record = replace(record, changes=(replace(record.changes[0], unproved_hunks=(hunk,)),))
+    (tmp_path / "search.html").write_text(standalone(record))
+    page.goto((tmp_path / "search.html").as_uri())
+    assert not page.is_visible(".diff")
+    page.get_by_text("Unproved:").click()
+    assert page.is_visible(".diff")
+
+
+def test_markup_in_the_names_of_releases_and_metrics_stays_text_where_they_are_compared(page, tmp_path):
+    for n, loss in enumerate([1.0] * 3 + [2.0] * 3):
+        store(tmp_path / "results", commit(n), {f"loss </script>{MARKUP}": loss}, release=f"<b id=x{n // 2}>")
+    publish(tmp_path / "results", tmp_path / "site")
+    page.goto((tmp_path / "site/releases.html").as_uri())
+    assert MARKUP in page.inner_text("#worse h3")
+    assert "Nearest release without it: <b id=x0> (earlier)" in page.inner_text("#worse")
+    assert page.locator("b").count() == 0
+
+
 def test_markup_shows_as_text_and_names_stay_inside_the_site(page, tmp_path):
     results, site = tmp_path / "results", tmp_path / "deep/site"
     group, machine = replace(GROUP, name=f"../../{MARKUP}"), replace(MACHINE, name="NAME")
@@ -97,11 +122,11 @@ def test_markup_shows_as_text_and_names_stay_inside_the_site(page, tmp_path):
     publish(results, site)
     assert [path.name for path in site.parent.iterdir()] == ["site"]
     pages = list(site.rglob("*.html"))
-    assert len(pages) == 4
+    assert len(pages) == 5
     for path in pages:
         page.goto(path.as_uri())
         assert page.locator("b, [href^=javascript]").count() == 0
-        assert MARKUP in page.inner_text("main")
+        assert MARKUP in page.inner_text("main") or path.name == "releases.html"
     page.goto(next(site.glob("benchmarks/*")).as_uri())
     assert "<b id=x0>" in page.text_content(".chart")
     assert MARKUP in page.get_attribute(".point", "data-tip")

@@ -1,11 +1,12 @@
+import math
+import os
 import shutil
 import subprocess
 import tarfile
 
 import pytest
 
-from tests.end_to_end.site.conftest import published, times
-from tests.repos import CHECKOUT
+from tests.end_to_end.site.conftest import events_of, published, times
 from tests.results import commit, store
 from trainbisect.commands.publish import publish
 from trainbisect.report.site.changed_words import marked_lines
@@ -30,6 +31,66 @@ def test_every_one_of_157_points_shows_its_own_commit(page, project):
     for number, centre in list(enumerate(centres(page)))[::6]:
         page.mouse.move(*centre)
         assert page.get_attribute(".tip a", "href") == commit(number).url
+
+
+@pytest.mark.parametrize("number", [3, 99, 150])
+def test_the_mouse_reaches_a_tips_link_past_other_points(page, project, number):
+    page.goto(io_page(project))
+    page.locator(".chart").first.evaluate("chart => chart.scrollIntoView()")
+    page.mouse.move(*centres(page)[number])
+    link = page.locator(".tip a").bounding_box()
+    page.mouse.move(link["x"] + link["width"] / 2, link["y"] + link["height"] / 2, steps=12)
+    assert page.get_attribute(".tip a:hover", "href") == commit(number).url
+
+
+def test_the_keyboard_brings_the_tip_onto_the_screen(page, project):
+    page.set_viewport_size({"width": 1280, "height": 500})
+    page.goto(io_page(project))
+    page.locator(".chart").first.evaluate("chart => chart.scrollIntoView({block: 'end'})")
+    page.locator(".chart").first.press("End")
+    assert page.evaluate("document.querySelector('.tip').getBoundingClientRect().bottom <= innerHeight")
+
+
+def heights(page):
+    """Of the enlarged plot's points, from 0 for the lowest to 1 for the highest."""
+    ys = page.locator("dialog .point").evaluate_all("all => all.map(p => -p.cy.baseVal.value)")
+    return [(y - min(ys)) / (max(ys) - min(ys)) for y in ys]
+
+
+def shares(values):
+    return pytest.approx([(each - min(values)) / (max(values) - min(values)) for each in values], abs=1e-3)
+
+
+def test_an_enlarged_plot_is_drawn_from_the_values_marks_the_events_step_and_stays_in_the_address(page, tmp_path):
+    values = times([0.002] * 10 + [20.0] * 10 + [0.001] * 210)
+    site = published(tmp_path, {("a.B.time_x",): values})
+    page.goto((site / events_of(site)[0]["page"]).as_uri())
+    page.get_by_role("button", name="Enlarge").click()
+    page.get_by_label("Logarithmic axis").check()
+    assert heights(page) == shares([math.log(each) for each in values.values()])
+    assert {"10 ms", "1 s"} <= set(page.locator("dialog .tick").all_text_contents())
+    assert [page.locator(f"dialog {each}").count() for each in (".step", ".step.own.regression")] == [2, 1]
+    page.get_by_label("Logarithmic axis").uncheck()
+    page.get_by_label("From").fill("200")
+    page.get_by_label("To", exact=True).fill("211")
+    assert f"from={commit(200).label}&to={commit(211).label}" in page.url
+    page.reload()
+    assert heights(page) == shares([values[n] for n in range(200, 212)])
+    page.get_by_role("button", name="Close").click()
+    page.wait_for_url("**.html")
+
+
+def test_uxarrays_face_bounds_vary_where_the_small_plot_is_flat(page, uxarray):
+    page.goto((uxarray / "index.html").as_uri())
+    tile = page.locator(".tile[data-item*=time_face_bounds][data-item*=geoflow][data-item*=pyfma]").first
+    page.goto(tile.evaluate("tile => tile.href"))
+    figure = page.locator("figure:target")
+    tips = figure.locator(".point").evaluate_all("all => all.map(p => p.dataset.tip)")
+    first, last = ([n for n, tip in enumerate(tips) if day in tip] for day in ("21 Jan 2025", " 5 Feb 2025"))
+    figure.get_by_role("button", name="Enlarge").click()
+    page.get_by_label("From").fill(str(first[0]))
+    page.get_by_label("To", exact=True).fill(str(last[-1]))
+    assert len({round(each, 2) for each in heights(page)}) > 3
 
 
 def test_a_tap_shows_the_tip_and_stays_on_the_site(browser, project):
@@ -133,24 +194,18 @@ def axe(tmp_path_factory):
         return archive.extractfile("package/axe.min.js").read().decode()
 
 
-@pytest.fixture
-def ours(tmp_path):
-    return publish(CHECKOUT / "results", tmp_path / "site").index.parent
-
-
-@pytest.mark.parametrize("name", ["ours", "project", "flowkit", "metpy"])
+@pytest.mark.parametrize("name", ["transformers", "project", "flowkit", "metpy"])
 def test_axe_finds_no_serious_violation(page, axe, request, name):
     site = request.getfixturevalue(name)
-    pages = [
-        site / "index.html",
-        *(each for kind in ("events", "benchmarks", "searches") for each in sorted(site.glob(f"{kind}/*"))[:1]),
-    ]
+    # The smallest page of each kind has the same parts as the others, and takes a fraction of the time.
+    kinds = (list(site.glob(f"{kind}/*")) for kind in ("events", "benchmarks", "searches"))
+    pages = [site / "index.html", site / "releases.html", *(min(each, key=os.path.getsize) for each in kinds if each)]
     for path in pages:
+        page.goto(path.as_uri())
+        page.evaluate(axe)
         for scheme, width in (("light", 1280), ("dark", 360)):
             page.emulate_media(color_scheme=scheme)
             page.set_viewport_size({"width": width, "height": 800})
-            page.goto(path.as_uri())
-            page.evaluate(axe)
             found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
             serious = {
                 each["id"]: each["nodes"][0]["html"] for each in found if each["impact"] in ("serious", "critical")

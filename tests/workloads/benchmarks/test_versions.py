@@ -99,6 +99,7 @@ def test_a_module_in_a_subfolder_counts(noticed_in, tmp_path):
 def test_a_benchmark_that_declares_no_version_keeps_its_released_digest(noticed_in, tmp_path, code, released):
     """This fails after any edit to a module that docs/benchmarks.md offers, since that would end users' own series."""
     text = (tmp_path / "workloads/half-parity.toml").read_text()
+    text = re.sub(r"title = .*\ndescription = .*\n(sound = .*\nfault = .*\n)?", "", text)  # as it was released
     own = {"own.toml": re.sub(r"# Results.*\nversion.*\n", "", text), "own.py": f"{code}\n"}
     write_files(tmp_path / "workloads", own)
     version_of.cache_clear()

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from trainbisect.analysis.steps import smallest_step
 from trainbisect.commands.sweep.plan import Task
 from trainbisect.commands.sweep.swept import SweptSeries
-from trainbisect.values.change import published_kind
+from trainbisect.values.change import published_kind, smallest_step
 from trainbisect.values.history import History
 from trainbisect.values.measurement import ALWAYS_MEASURED, PROCESS_TOLERANCE
 from trainbisect.values.metric import Value, is_number, kind_of

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from trainbisect.values.change import ChangeKind, same_way
+from trainbisect.values.events import Event
 from trainbisect.values.metric import is_number
-from trainbisect.values.records.search import SearchRecord, Verdict
+from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.records.sweep import StoredStep
 from trainbisect.values.series import SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
@@ -36,14 +37,17 @@ class WatchedSeries:
     analysis: SeriesAnalysis
     timeline: Timeline
     searches: Sequence[SearchRecord]  # those that `run --find` made for this metric
+    events: Sequence[Event]  # of all the swept series, as the site lists them
 
     def new_steps(self, min_effect: float | None) -> Iterator["NewStep"]:
         """A noisy step's range shifts as points are added. Only the part that no search has seen is new."""
         searched = list(map(self.span_of, self.searches))
         for change in (*self.analysis.changes, *self.analysis.jumps):
-            if change.search or not _is_worth_a_search(change, min_effect):
+            if change.search or change.is_refuted or not _is_worth_a_search(change, min_effect):
                 continue
-            parts = [self.span_of(change)]
+            # The range that the steps of an event share is searched first. Should this step lie elsewhere, the rest is.
+            shared = (self.span_of(event) for event in self.events if any(each.step is change for each in event.moved))
+            parts = [next((span for span in shared if self._is_worth_trying(span, change)), self.span_of(change))]
             for span in searched:
                 if self.would_see(span, change):
                     parts = [rest for part in parts for rest in part.without(span)]
@@ -59,18 +63,10 @@ class WatchedSeries:
         ends = (values.get(span.good), change.before), (values.get(span.bad), change.after)
         return all(end is not None and is_number(end) == is_number(value) for end, value in ends)
 
-    def is_refuted(self, change: SeriesChange) -> bool:
-        """Whether every search of that range found no change: the machine moved, and not the code."""
-        verdicts = {
-            outcome.verdict
-            for search in self.searches
-            if self.span_of(search).overlaps(self.span_of(change))
-            for outcome in search.outcomes
-            if outcome.metric.name == change.series.metric.name
-        }
-        return change.search is None and verdicts == {Verdict.NO_CHANGE}
+    def _is_worth_trying(self, span: CommitSpan, change: SeriesChange) -> bool:
+        return self.would_see(span, change) and not any(span.overlaps(self.span_of(each)) for each in self.searches)
 
-    def span_of(self, ends: SeriesChange | SearchRecord) -> CommitSpan:
+    def span_of(self, ends: SeriesChange | SearchRecord | Event) -> CommitSpan:
         return CommitSpan(self.timeline.place[ends.good.id], self.timeline.place[ends.bad.id])
 
     def stored(self, change: SeriesChange) -> StoredStep:

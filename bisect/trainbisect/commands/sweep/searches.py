@@ -90,5 +90,5 @@ def _still_open(series: WatchedSeries, made: Sequence[SearchRecord], left: Seque
     told += [series.span_of(search) for search in series.searches if any(search is each for each in made)]
     for regression in series.analysis.regressions:
         cause = regression.cause
-        if not (regression.fix or series.is_refuted(cause) or any(map(series.span_of(cause).overlaps, told))):
+        if not (regression.fix or any(map(series.span_of(cause).overlaps, told))):
             yield series.stored(cause)

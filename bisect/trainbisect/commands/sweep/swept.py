@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from trainbisect.analysis.changes import analyse_together
+from trainbisect.analysis.events import regression_events
 from trainbisect.analysis.series import build_series
 from trainbisect.analysis.side_effects import without_side_effects
 from trainbisect.analysis.timeline import build_timeline
@@ -53,8 +54,9 @@ class SweptSeries:
     def watched(self, searches: Sequence[SearchRecord]) -> list[WatchedSeries]:
         timeline = self._timeline
         analyses = without_side_effects(analyse_together(list(self._series), timeline, searches), timeline)
+        events = regression_events(analyses, (), timeline)
         return [
-            WatchedSeries(self._series[each.series], each, timeline, self._made_for(each.series, searches))
+            WatchedSeries(self._series[each.series], each, timeline, self._made_for(each.series, searches), events)
             for each in analyses
         ]
 

@@ -59,6 +59,7 @@ class Declaration:
     requirements: tuple[str, ...] = ()
     python: str | None = None
     version: str = ""
+    description: str = ""
     predates_hold: bool = False  # it has no `hold`, and its file has format 1, in which its scripts were always held
 
 
@@ -126,6 +127,7 @@ def _benchmark(name: str, entry: TomlEntry, heading: str, has_format_1: bool) ->
         requirements=_requirements(given("with", [])),
         python=given("python", "").text() or None,
         version=given("version", "").text(),
+        description=about if isinstance(about := given("description", "").value, str) else "",
         predates_hold=has_format_1 and "hold" not in fields,
     )
 

@@ -23,6 +23,7 @@ from trainbisect.base.text import web_address
 from trainbisect.report.site.text import slug
 from trainbisect.report.values import to_text
 from trainbisect.values.metric import Failure, Metric, Value
+from trainbisect.values.revision import Revision
 from trainbisect.values.series import LARGEST
 
 # In points. At this size a plot fits a phone, and three fit a desktop, with its text near the page's size.
@@ -33,6 +34,11 @@ _COLOURS = {
 }
 _link = lru_cache(2**15)(web_address)  # every series links to the same commits
 _TEXT = Markup('<text x="{:.1f}" y="{:.1f}" text-anchor="{}" font-size="{}" style="fill: var(--muted)">{}</text>')
+_FRAME = Markup(
+    '<svg class="chart" viewBox="0 0 {} {}" role="group" aria-label="{}" data-name="{}" data-unit="{}">{}</svg>'
+)
+# The page's script reads these to draw them again in an enlarged plot.
+_BAND = Markup('<rect data-step="{}" class="step {}" x="{:.1f}" y="{}" width="{:.1f}" height="{}"/>')
 _POINTS = IdentityTransform()
 _MOST_DOTS = 80  # on a line; more would only thicken it
 _LANE = 0.95  # the height at which points without a number are drawn, above all the others
@@ -65,7 +71,7 @@ class Dot:
     mark: Mark
     value: float | None  # None unless finite
     tip: str
-    url: str | None
+    revision: Revision
     quartiles: tuple[float, float] | None = None
 
 
@@ -111,8 +117,20 @@ def draw(chart: Chart) -> Markup:
         svg = io.StringIO()
         FigureCanvasSVG(plot.figure).print_svg(svg)  # type: ignore[no-untyped-call]
     targets = Markup("".join(_target(dot, plot.x(dot.x), HEIGHT - plot.y(dot.value)) for dot in chart.dots))
-    frame = Markup('<svg class="chart" viewBox="0 0 {} {}" role="group" aria-label="{}">{}{}</svg>')
-    return frame.format(WIDTH, HEIGHT, chart.description, _themed(svg.getvalue()) + plot.texts, targets)
+    bands = Markup().join(
+        _BAND.format(number, kind, plot.x(start), TOP, plot.x(stop) - plot.x(start), HEIGHT - TOP - BOTTOM)
+        for number, (start, stop, kind) in enumerate(chart.steps)
+    )
+    content = bands + _themed(svg.getvalue()) + plot.texts + targets
+    return _FRAME.format(WIDTH, HEIGHT, chart.description, slug(chart.name)[-8:], chart.metric.unit, content)
+
+
+def with_own_steps(svg: Markup, numbers: Sequence[int]) -> Markup:
+    """Set off the bands of the chart's steps that have these indexes."""
+    for number in numbers:
+        band = Markup('<rect data-step="{}" class="step ').format(number)
+        svg = svg.replace(band, band + "own ")
+    return svg
 
 
 def _defaults() -> dict[Any, Any]:
@@ -185,9 +203,6 @@ def _draw_axes(plot: _Plot, chart: Chart) -> None:
 def _draw_history(plot: _Plot, chart: Chart) -> None:
     for start, stop, value, spread in chart.levels:
         plot.box(start, stop, plot.y(value - 2 * spread), plot.y(value + 2 * spread), "line", alpha=0.12, linewidth=0)
-    for start, stop, kind in chart.steps:
-        colour = {"regression": "bad", "improvement": "good"}.get(kind, "muted")
-        plot.box(start, stop, BOTTOM, HEIGHT - TOP, colour, alpha=0.2, linewidth=1.5)
     for x in chart.environment_changes:
         plot.upright(x, "warn", 1.2, (4, 2))
     taken = -math.inf
@@ -234,10 +249,11 @@ def _separate(lines: Sequence[tuple[float, float, float, float]]) -> tuple[list[
 
 
 def _target(dot: Dot, x: float, y: float) -> str:
-    """An invisible circle with a title and a link. The page's script makes its tips from these."""
+    """An invisible circle with a title and a link. The page's scripts make tips and enlarged plots from these."""
     title = f"<title>{escape(dot.tip)}</title>"
-    circle = f'<circle class="point {dot.mark.name.lower()}" cx="{x:.1f}" cy="{y:.2f}" r="5">{title}</circle>'
-    url = _link(dot.url)
+    facts = f'data-at="{escape(dot.revision.label)}"' + ("" if dot.value is None else f' data-value="{dot.value:.9g}"')
+    circle = f'<circle class="point {dot.mark.name.lower()}" cx="{x:.1f}" cy="{y:.1f}" r="5" {facts}>{title}</circle>'
+    url = _link(dot.revision.url)
     return f'<a href="{escape(url)}" tabindex="-1">{circle}</a>' if url else circle
 
 

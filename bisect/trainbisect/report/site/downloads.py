@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from trainbisect.report.site.templating import event_address
+from trainbisect.report.site.event_words import title
+from trainbisect.report.site.templating import SiteContext
 from trainbisect.report.values import to_json
-from trainbisect.values.events import Event, ResultsAnalysis
+from trainbisect.values.events import Event
 from trainbisect.values.series import Point, Series, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
@@ -31,13 +32,15 @@ def write_csv(path: Path, analyses: Sequence[SeriesAnalysis], timeline: Timeline
                 table.writerow([*start, *revisions[revision.id], result.status.value, *numbers, _inert(result.reason)])
 
 
-def write_json(path: Path, found: ResultsAnalysis) -> None:
+def write_json(path: Path, site: SiteContext) -> None:
+    found = site.found
     revisions = [
         {"id": each.id, "date": each.date.isoformat(), "subject": each.subject, "url": each.url}
         for each in found.timeline.revisions
     ]
     series = [_series(each) | {"retired": each.series in found.retired} for each in found.analyses]
-    document = {"schema": SCHEMA, "revisions": revisions, "series": series, "events": list(map(_event, found.events))}
+    events = [_event(each) | {"page": site.page_of(each)} for each in found.events]
+    document = {"schema": SCHEMA, "revisions": revisions, "series": series, "events": events}
     path.write_text(json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n")
 
 
@@ -49,18 +52,22 @@ def _inert(text: str) -> str:
 
 def _event(event: Event) -> dict[str, Any]:
     return {
-        "good": event.step.good.id,
-        "bad": event.step.bad.id,
+        "title": title(event),
+        "good": event.good.id,
+        "bad": event.bad.id,
         "state": event.state.value,
         "kind": "failure" if event.is_failure else "regression",
         "confirmed": event.is_confirmed,
         "culprit": event.culprit and event.culprit.id,
         "expected": event.expected and {"reason": event.expected.reason, "link": event.expected.link},
         "series": [
-            _identity(each.step.series) | _step(each.step) | {"state": each.state.value} for each in event.moved
+            _identity(each.step.series)
+            | _step(each.step)
+            | {"state": each.state.value, "fix": each.fix and _step(each.fix), "releases": each.affected}
+            for each in event.moved
         ],
         "command": event.command,
-        "page": event_address(event),
+        "releases": event.affected,
     }
 
 
@@ -97,4 +104,5 @@ def _step(change: SeriesChange) -> dict[str, Any]:
         "range": [change.good.id, change.bad.id],
         "culprit": change.culprit.id if change.culprit else None,
         "environment_change": change.environment_change or None,
+        "refuted": change.is_refuted,
     }

@@ -11,7 +11,7 @@ from filelock import FileLock
 from trainbisect.base.errors import SetupError
 
 MARKER = ".trainbisect-site"
-ENTRIES = ("benchmarks", "events", "searches", "data", "index.html")
+ENTRIES = ("benchmarks", "events", "searches", "data", "index.html", "releases.html")
 # A page has a digest in its name, and the logo of templates/base.html. The user's files may lie among the pages.
 _PAGE_NAME = re.compile(r"(.+-)?[0-9a-f]{8}(-\d+)?\.html")
 _LOGO = b"M2 5h6v10h6V5h4"

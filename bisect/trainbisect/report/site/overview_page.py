@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from trainbisect.report.site.panels import Panel, Panels
-from trainbisect.report.site.series_chart import sparkline
+from trainbisect.report.site.series_chart import numbers, sparkline
 from trainbisect.report.site.templating import SiteContext
 from trainbisect.values.events import EventState
 from trainbisect.values.records.search import SearchRecord
@@ -20,7 +20,6 @@ def overview_page(
 ) -> str:
     found, count = site.found, len(site.found.analyses)
     still_open = found.listed(EventState.OPEN, is_failure=False)
-    sketched = panels.of if count <= _WITH_SPARKLINES else [each.step.series for each in found.events]
     moved = (each for event in found.listed(EventState.OPEN) for each in event.moved if each.state is EventState.OPEN)
     return site.render(
         "overview.html",
@@ -35,13 +34,13 @@ def overview_page(
         searches=searches,
         grid=_grid(panels),
         worse={each.successor or each.step.series for each in moved},
-        sparklines={
-            each: sparkline(panels.of[each].analysis, found.timeline, panels.of[each].axis) for each in sketched
-        },
+        # In a row of tiles the series share the axis of their plots. On a card a series has its own.
+        shared_sparkline=lambda each: sparkline(panels.of[each].analysis, found.timeline, panels.of[each].axis),
+        own_sparkline=lambda each: sparkline(panels.of[each].analysis, found.timeline, numbers(each.points)),
         is_unfolded=count <= _UNFOLDED,
         has_sparklines=count <= _WITH_SPARKLINES,
         lists_series=count <= _LISTED,
-        has_caveat=any(each.series.has_caveat for each in found.analyses),
+        has_caveat=any(each.series.is_emulated for each in found.analyses),
         unreadable=unreadable,
     )
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from trainbisect.report.site.chart import Mark, draw
-from trainbisect.report.site.series_chart import numbers, series_chart
+from trainbisect.report.site.chart import Mark, draw, with_own_steps
+from trainbisect.report.site.series_chart import drawn_steps, numbers, series_chart
 from trainbisect.report.site.templating import benchmark_address, series_anchor
 from trainbisect.values.metric import Direction, is_number, is_speed
-from trainbisect.values.series import Series, SeriesAnalysis
+from trainbisect.values.series import Series, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
 # Other plots share a y axis unless that would flatten the lower one. Throughputs are there to be compared.
@@ -28,6 +28,11 @@ class Panel:
     is_retired: bool
     axis: Sequence[float]  # the values that its y axis covers
     ratio: tuple[float, Series] | None  # of its throughput to that of the first beside it
+
+    def marking(self, steps: Sequence[SeriesChange]) -> Markup:
+        """The plot, with those of these steps that it shows set off from the others."""
+        own = set(map(id, steps))
+        return with_own_steps(self.svg, [n for n, step in enumerate(drawn_steps(self.analysis)) if id(step) in own])
 
 
 class Panels:
@@ -62,7 +67,9 @@ def _row(row: Sequence[SeriesAnalysis], is_retired: bool, timeline: Timeline, pl
     metric, values = row[0].series.metric, [numbers(each.series.points) for each in row]
     is_throughput = metric.direction is Direction.HIGHER_IS_BETTER and is_speed(metric.name, metric.unit)
     levels = {each.series: each.level for each in row if is_number(each.level) and each.level > 0}
-    is_shared = is_throughput or (bool(levels) and max(levels.values()) <= _SHARED_AXIS_RATIO * min(levels.values()))
+    # An exact series has no spikes, so its highest value counts, though it may have fallen far since.
+    heights = [max(own) for own in values if own] if metric.noisy is False else list(levels.values())
+    is_shared = is_throughput or (bool(levels) and max(heights) <= _SHARED_AXIS_RATIO * min(heights))
     extremes = [extreme(own) for own in values if own for extreme in (min, max)]
     comparable = [series for series in levels if is_throughput and not series.has_caveat]
     for analysis, own in zip(row, values, strict=True):

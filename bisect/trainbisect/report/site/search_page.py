@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from trainbisect.report.find import wording
 from trainbisect.report.site.chart import Chart, Dot, draw, mark_of
+from trainbisect.report.site.portable import portable_search
 from trainbisect.report.site.templating import SiteContext, render, shown_kind
 from trainbisect.report.site.text import day
 from trainbisect.report.values import quantity
@@ -16,6 +17,7 @@ from trainbisect.values.records.search import SearchRecord
 
 def standalone(record: SearchRecord) -> str:
     """One file that needs no other, to attach to a bug report."""
+    record = portable_search(record)
     return search_page(record, project=record.history, site=None)
 
 
@@ -79,7 +81,7 @@ def _chart(record: SearchRecord, metric: Metric) -> Chart:
         mark, height = mark_of(value)
         reading = f"{mark.value}: {value.signature}" if isinstance(value, Failure) else quantity(value, metric.unit)
         tip = f"{reading}\n{revision.label}, {day(revision.date)}, measurement {number}\n{revision.subject[:200]}"
-        dots.append(Dot(place, mark, height, tip.strip(), revision.url))
+        dots.append(Dot(place, mark, height, tip.strip(), revision))
     steps, labels = [], []
     for change in record.changes:
         known = [places[suspect.id][0] for suspect in change.suspects if suspect.id in places]

@@ -11,11 +11,12 @@ from trainbisect.report.site.text import day
 from trainbisect.report.values import quantity
 from trainbisect.values.metric import is_number
 from trainbisect.values.results import Status
-from trainbisect.values.series import Point, SeriesAnalysis
+from trainbisect.values.revision import Revision
+from trainbisect.values.series import Point, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
-# A plot is 300 points wide, so more dots than about twice this cannot be told apart, by eye or by pointer.
-BUCKETS = 100
+# Up to twice this many points are all drawn. A plot is 300 points wide, so more cannot be told apart.
+BUCKETS = 160
 SPARKLINE_BUCKETS = 40
 # Of steps, bands and changes of environment in one plot: more would cover it.
 MOST_MARKS = 40
@@ -50,6 +51,18 @@ def numbers(points: Sequence[Point]) -> list[float]:
     return [point.result.value for point in points if point.result.value is not None and is_number(point.result.value)]
 
 
+def drawn_steps(analysis: SeriesAnalysis) -> list[SeriesChange]:
+    return sorted((*analysis.changes, *analysis.jumps), key=lambda change: -change.size)[:MOST_MARKS]
+
+
+def _ticks(revisions: Sequence[Revision]) -> list[tuple[float, str]]:
+    """Releases go by their names, which are short enough for five, and commits by their days."""
+    last = len(revisions) - 1
+    parts = 4 if all(each.is_release and len(each.label) <= 8 for each in revisions) else 2 if last >= 8 else 1
+    chosen = sorted({last * n // parts for n in range(parts + 1)})
+    return [(n, revisions[n].label[:16] if revisions[n].is_release else day(revisions[n].date)) for n in chosen]
+
+
 def series_chart(
     analysis: SeriesAnalysis, timeline: Timeline, places: Sequence[int], y_values: Sequence[float]
 ) -> Chart:
@@ -68,14 +81,13 @@ def series_chart(
             mark = Mark.OFF_BRANCH if mark is Mark.VALUE else mark
             lines.append(Mark.OFF_BRANCH.value)
         tip = "\n".join([*lines, revision.subject[:200]]).strip()
-        return Dot(x(revision.id), mark, value, tip, revision.url, result.quartiles)
+        return Dot(x(revision.id), mark, value, tip, revision, result.quartiles)
 
-    changes = sorted(analysis.changes, key=lambda change: -change.size)[:MOST_MARKS]
+    changes = drawn_steps(analysis)
     shown = {point.revision.id for point in thinned(series.points, BUCKETS)}
     shown.update(end.id for change in changes for end in (change.good, change.bad))
     ends = [point.revision.id for point in analysis.measured]
     last = len(places) - 1
-    ticks = sorted({0, last // 2, last} if last >= 8 else {0, last})
     releases = [(bisect_left(places, place), place, name) for place, name in timeline.releases]
     return Chart(
         name=series_anchor(series),
@@ -83,7 +95,7 @@ def series_chart(
         metric=series.metric,
         dots=[dot(point) for point in series.points if point.revision.id in shown],
         x_range=(0, last),
-        x_ticks=[(n, day(timeline.revisions[places[n]].date)) for n in ticks],
+        x_ticks=_ticks([timeline.revisions[place] for place in places]),
         y_values=y_values,
         levels=[
             (x(ends[level.start]), x(ends[level.stop - 1]), level.value, level.spread)

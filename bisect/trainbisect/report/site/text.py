@@ -7,7 +7,8 @@ from datetime import datetime
 
 from trainbisect.base.formatting import percent, scaled_unit, size_text
 from trainbisect.report.values import change_to_text, quantity, to_text
-from trainbisect.values.metric import Failure, Value, is_number
+from trainbisect.values.metric import Failure, Value, is_number, kind_of
+from trainbisect.values.series import SeriesChange
 
 
 def movement(before: Value, after: Value, unit: str = "") -> tuple[str, str]:
@@ -31,6 +32,13 @@ def relative(before: Value, after: Value) -> str:
         factor = f"{to_text(max(ratio, 1 / ratio), 2)}× {'higher' if ratio > 1 else 'lower'}"
         return "" if 1 in (before, after) else factor  # which would only repeat the other value
     return percent(ratio - 1, signed=True).replace("-", "−")
+
+
+def has_moved_on(step: SeriesChange, now: Value | None) -> bool:
+    """Whether the series stands so far from where the step left it that the step alone would mislead."""
+    if now is None or not (is_number(now) and is_number(step.after) and is_number(step.before)):
+        return now is not None and kind_of(now) != kind_of(step.after)
+    return abs(now - step.after) > abs(step.after - step.before) / 4
 
 
 def machine_fact(name: str, value: str) -> str:

@@ -27,6 +27,11 @@ class MetricSpec:
     precisions: tuple[str, ...] | None = None
     by_name_only: bool = False  # measured only where --metric names it, so it has no series
     version: int = 1  # as in Metric
+    # For the site, as in MetricText.
+    title: str = ""
+    description: str = ""
+    sound: float | None = None
+    fault: str = ""
 
 
 @dataclass(frozen=True)

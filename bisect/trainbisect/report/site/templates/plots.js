@@ -1,11 +1,4 @@
 // Without this script a point still has the browser's own tooltip, and is a link to its commit.
-const svgElement = (name, attributes, text = "") => {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", name);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  element.textContent = text;
-  return element;
-};
-
 const tip = make("div", { className: "tip", hidden: true, role: "status" });
 document.body.append(tip);
 let selected = null; // { chart, point, isPinned }
@@ -20,7 +13,7 @@ function showTip(chart, point, isPinned) {
   hideTip();
   selected = { chart, point, isPinned };
   point.circle.classList.add("selected");
-  tip.replaceChildren(point.text, ...(point.url ? ["\n", make("a", { href: point.url, textContent: "Open the commit" })] : []));
+  tip.replaceChildren(point.text, ...(point.url ? ["\n", make("a", { href: point.url, textContent: `Open ${point.at}` })] : []));
   // Next to its plot, so that Tab goes from the plot to the link.
   chart.after(tip);
   tip.hidden = false;
@@ -40,14 +33,36 @@ function nearest(chart, points, event) {
   return points.reduce((best, point) => (distance(point) < distance(best) ? point : best));
 }
 
+// Whether the pointer lies between the place where it chose a point and that point's tip.
+function isOnWayToTip(start, event) {
+  const box = tip.getBoundingClientRect();
+  const share = (event.clientY - start.y) / (box.top - start.y);
+  const edge = (x) => start.x + (x - start.x) * share;
+  return share > 0 && event.clientX >= edge(box.left) - 2 && event.clientX <= edge(box.right) + 2;
+}
+
+function isRightOn(point, event) {
+  const box = point.circle.getBoundingClientRect();
+  return Math.hypot(box.x + box.width / 2 - event.clientX, box.y + box.height / 2 - event.clientY) < 1;
+}
+
 function makeSelectable(chart, points) {
   if (!points.length) return;
   chart.setAttribute("tabindex", "0");
   chart.setAttribute("aria-description", "The arrow keys choose a point.");
+  let start = null, resting = null;
+  const choose = (event) => {
+    start = { x: event.clientX, y: event.clientY };
+    showTip(chart, nearest(chart, points, event), event.pointerType !== "mouse");
+  };
   chart.addEventListener("pointermove", (event) => {
-    const isHeld = selected?.isPinned && selected.chart === chart && event.pointerType === "mouse" && event.offsetY > chart.clientHeight * 0.85;
-    if (!isHeld) showTip(chart, nearest(chart, points, event), event.pointerType !== "mouse");
+    clearTimeout(resting);
+    const isPassing = event.pointerType === "mouse" && start && selected?.chart === chart && isOnWayToTip(start, event);
+    // On its way to the tip's link the mouse passes other points. They are chosen only if it comes to rest.
+    if (isPassing && !isRightOn(nearest(chart, points, event), event)) resting = setTimeout(choose, 600, event);
+    else choose(event);
   });
+  chart.addEventListener("pointerleave", () => clearTimeout(resting));
   chart.addEventListener("click", (event) => showTip(chart, nearest(chart, points, event), true));
   chart.addEventListener("keydown", (event) => {
     const now = selected?.chart === chart ? points.indexOf(selected.point) : -1;
@@ -56,13 +71,14 @@ function makeSelectable(chart, points) {
     if (next === undefined) return;
     event.preventDefault();
     showTip(chart, points[Math.max(0, Math.min(next, last))], true);
+    tip.scrollIntoView({ block: "nearest" });
   });
 }
 
 function takePoints(chart) {
   const points = [...chart.querySelectorAll(".point")].map((circle) => {
     const link = circle.closest("a");
-    const point = { circle, x: circle.cx.baseVal.value, y: circle.cy.baseVal.value, text: circle.textContent, url: link?.getAttribute("href") };
+    const point = { circle, x: circle.cx.baseVal.value, y: circle.cy.baseVal.value, at: circle.dataset.at, value: Number(circle.dataset.value), text: circle.textContent, url: link?.getAttribute("href") };
     circle.replaceChildren();
     circle.dataset.tip = point.text;
     link?.replaceWith(circle);
@@ -71,56 +87,8 @@ function takePoints(chart) {
   return points.sort((one, other) => one.x - other.x);
 }
 
-// The same points again, as wide as the window and stretched to fill it.
-function enlarged(points, label, width) {
-  const height = Math.min(innerHeight * 0.5, width * 0.7), left = 14, top = 26, bottom = height - 42;
-  const chart = svgElement("svg", { class: "chart large", viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": label });
-  const isNumber = (point) => point.circle.matches(".value, .off_branch");
-  const byHeight = points.filter(isNumber).sort((one, other) => one.y - other.y);
-  const [highest, lowest, first, last] = [byHeight[0], byHeight.at(-1), points[0], points.at(-1)];
-  const share = (value, from, to) => (to > from ? (value - from) / (to - from) : 0.5);
-  const x = (point) => left + (width - 2 * left) * share(point.x, first.x, last.x);
-  const y = (point) => (isNumber(point) ? top + 14 + (bottom - top - 14) * share(point.y, highest.y, lowest.y) : 8);
-  const line = (point, number) => point.text.split("\n")[number] ?? "";
-  for (const [point, shift] of highest ? [[highest, -7], [lowest, 16]] : []) {
-    chart.append(svgElement("path", { class: "rule", d: `M0 ${y(point)}H${width}` }), svgElement("text", { x: 0, y: y(point) + shift }, line(point, 0)));
-  }
-  const day = (point) => line(point, 1).split(", ")[1] ?? "";
-  chart.append(svgElement("text", { x: 0, y: height - 4 }, day(first)), svgElement("text", { x: width, y: height - 4, "text-anchor": "end" }, day(last)));
-  chart.append(svgElement("polyline", { points: points.filter((point) => point.circle.matches(".value")).map((point) => `${x(point)},${y(point)}`).join(" ") }));
-  const drawn = points.map((point) => {
-    const circle = svgElement("circle", { class: point.circle.getAttribute("class"), cx: x(point), cy: y(point), r: 3 });
-    chart.append(circle);
-    return { ...point, circle, x: x(point), y: y(point) };
-  });
-  makeSelectable(chart, drawn);
-  return chart;
-}
-
-function enlarge(points, label) {
-  hideTip();
-  const holder = make("figure");
-  const slider = (value) => make("input", { type: "range", min: 0, max: points.length - 1, value, oninput: redraw });
-  const [from, to] = [slider(0), slider(points.length - 1)];
-  const dialog = make("dialog", { className: "card", ariaLabel: label, onclose: () => (hideTip(), dialog.remove()) });
-  const heading = make("div", { className: "heading" }, make("h2", {}, label), make("button", { onclick: () => dialog.close() }, "Close"));
-  dialog.append(heading, make("label", {}, "From", from), make("label", {}, "To", to), holder);
-  function redraw() {
-    const [low, high] = [from.valueAsNumber, to.valueAsNumber].sort((one, other) => one - other);
-    hideTip();
-    holder.replaceChildren(enlarged(points.slice(low, high + 1), label, holder.clientWidth));
-  }
-  document.body.append(dialog);
-  dialog.showModal();
-  redraw();
-}
-
-for (const chart of document.querySelectorAll(".chart")) {
-  const points = takePoints(chart);
-  makeSelectable(chart, points);
-  const button = make("button", { className: "enlarge", onclick: () => enlarge(points, chart.getAttribute("aria-label")) }, "Enlarge");
-  if (points.length > 1) chart.closest("figure").querySelector("figcaption").prepend(button);
-}
+const plots = [...document.querySelectorAll(".chart")].map((chart) => ({ chart, points: takePoints(chart) }));
+for (const { chart, points } of plots) makeSelectable(chart, points);
 document.addEventListener("keydown", ({ key }) => key === "Escape" && hideTip());
 document.addEventListener("pointerdown", ({ target }) => target.closest(".chart, .tip") || hideTip());
 document.addEventListener("pointerover", ({ target }) => selected?.isPinned || target.closest(".chart, .tip") || hideTip());

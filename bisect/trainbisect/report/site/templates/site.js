@@ -5,6 +5,14 @@ function make(name, properties = {}, ...children) {
   return element;
 }
 
+// The address holds the state of a page, so that a view can be shared. An empty value drops its key.
+function keepInAddress(values) {
+  const address = new URL(location);
+  for (const [key, value] of Object.entries(values)) value ? address.searchParams.set(key, value) : address.searchParams.delete(key);
+  history.replaceState(null, "", address);
+}
+const inAddress = (key) => new URLSearchParams(location.search).get(key);
+
 for (const box of navigator.clipboard ? document.querySelectorAll(".command") : []) {
   const button = make("button", {}, "Copy");
   const copied = () => {
@@ -23,7 +31,7 @@ for (const box of document.querySelectorAll(".filter")) {
   const items = [...document.querySelectorAll("[data-item]")].map((item) => [item, words(item)]);
   const groups = [...document.querySelectorAll("[data-group]:not([data-item])")].map((group) => [group, group.open]);
   const apply = () => {
-    const wanted = input.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const wanted = input.value.toLowerCase().split(/\s+/).filter((word) => word && word !== "·");
     for (const [item, text] of items) item.hidden = !wanted.every((word) => text.includes(word));
     for (const [group, wasOpen] of groups) {
       group.hidden = wanted.length > 0 && !group.querySelector("[data-item]:not([hidden])");
@@ -32,10 +40,12 @@ for (const box of document.querySelectorAll(".filter")) {
     const query = wanted.length ? `?${new URLSearchParams({ q: input.value })}` : "";
     count.textContent = wanted.length ? `${items.filter(([item]) => !item.hidden).length} of ${items.length} on this page` : "";
     for (const link of document.querySelectorAll(".pages a")) link.search = query;
-    return query;
   };
-  input.value = new URLSearchParams(location.search).get("q") ?? "";
-  input.oninput = () => history.replaceState(null, "", `${location.pathname}${apply()}${location.hash}`);
+  input.value = inAddress("q") ?? "";
+  input.oninput = () => {
+    apply();
+    keepInAddress({ q: input.value.trim() && input.value });
+  };
   if (input.value) apply();
   box.hidden = false;
 }

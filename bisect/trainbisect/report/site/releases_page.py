@@ -1,0 +1,64 @@
+"""The page for someone who upgrades: what differs between two releases, and what is broken in one."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from trainbisect.report.site.event_words import fault_title, title
+from trainbisect.report.site.templating import SiteContext
+from trainbisect.report.values import quantity
+from trainbisect.values.change import WORSE_WAY, smallest_step
+from trainbisect.values.metric import Value, is_number, kind_of
+from trainbisect.values.series import Series
+
+
+def releases_page(site: SiteContext) -> str:
+    """The page's script compares the two that the reader chooses, so it gets every series at every release."""
+    found = site.found
+    ranks = {name: rank for rank, name in enumerate(found.releases)}
+    events: dict[Series, list[dict[str, object]]] = defaultdict(list)
+    for event in found.events:
+        for each in event.moved:
+            if each.affected:
+                name, span = f"{title(event)}, from {each.affected[0]}", [ranks[each.affected[n]] for n in (0, -1)]
+                link = {"name": name, "page": site.page_of(event), "meant": event.expected and event.expected.reason}
+                events[each.step.series].append({**link, "span": span})
+    # A series of an edited benchmark still tells about releases at which the new one was not measured.
+    series = [
+        {
+            "title": each.text.title,
+            "description": each.text.description,
+            "name": " · ".join(filter(None, [each.title, each.metric.name, each.label])),
+            "machine": each.machine,
+            "page": site.address_of(each),
+            "worse": 0 if each.has_caveat else WORSE_WAY[each.metric.direction],
+            "least": smallest_step(each.metric.noisy),
+            "stretches": list(_stretches(each, values)),
+            "events": events[each],
+        }
+        for each, values in found.at_releases.items()
+    ]
+    affecting = [each for each in found.events if each.affected]
+    return site.render(
+        "releases.html",
+        root="",
+        data={"releases": found.releases, "series": series},
+        events=sorted(affecting, key=lambda event: -ranks[event.affected[0]] if event.affected else 0),
+    )
+
+
+def _stretches(series: Series, values: Sequence[Value | None]) -> Iterator[dict[str, object]]:
+    """The runs of releases that have one value."""
+
+    def key(each: tuple[int, Value | None]) -> object:
+        return each[1] if each[1] is None or is_number(each[1]) else kind_of(each[1])
+
+    for _, run in itertools.groupby(enumerate(values), key):
+        ranks, (value, *_) = zip(*run, strict=True)
+        if value is not None:
+            yield {
+                "span": [ranks[0], ranks[-1]],
+                "value": value if is_number(value) else None,
+                "text": quantity(value, series.metric.unit),
+                "fault": fault_title(series, value) if series.is_fault(value) else None,
+            }
