@@ -47,13 +47,10 @@ def shareable_command(command: str, environments: Sequence[Environment], revisio
     """One of the tool's own commands. `revision` is any of its history, and tells where that is published."""
     words = words_of(command)
     end = words.index("--") if "--" in words else len(words)
-    kept: list[str] = []
-    for number, word in enumerate(words):
-        flag = words[number - 1] if 0 < number < end else None
-        if flag == "--index-url":
-            kept.pop()
-        else:
-            kept.append(shareable(word) if flag == "--with" else _with_plain_folders(word))
+    kept = [
+        shareable(word) if 0 < number < end and words[number - 1] == "--with" else _with_plain_folders(word)
+        for number, word in enumerate(words)
+    ]
     command = command if kept == words else command_text(kept)
     return portable_command(command, environments, repository_of_commit(revision.url))
 

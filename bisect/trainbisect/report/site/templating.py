@@ -1,7 +1,7 @@
 """Fills the templates. Everything is escaped unless it is marked as markup."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import jinja2
@@ -62,10 +62,6 @@ def filter_words(words: Iterable[str]) -> str:
     return " ".join(dict.fromkeys(" ".join(words).split()))
 
 
-def proved_part(change: Change) -> Change:
-    return replace(change, unproved_hunks=())
-
-
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
@@ -77,7 +73,7 @@ def _templates() -> jinja2.Environment:
     )
     addresses = (benchmark_address, series_anchor, search_address, web_address, with_links, title_parts)
     wording = (shown_kind, needs_caveat, share_text, percent, counted, quantity, confidence_text, duration_text)
-    others = (marked_lines, flame_boxes, is_emulated, filter_words, proved_part)
+    others = (marked_lines, flame_boxes, is_emulated, filter_words)
     templates.globals.update({function.__name__: function for function in (*addresses, *wording, *others)})
     templates.globals.update(text=text, explaining=explaining, caveat=XLA_CPU_CAVEAT, version=__version__)
     templates.globals.update(not_measured=NOT_MEASURED, words=event_words)
