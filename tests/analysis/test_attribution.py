@@ -8,7 +8,7 @@ from tests.repos import CHECKOUT
 from tests.results import OLD, commit, search
 from trainbisect.analysis.events import grouped
 from trainbisect.analysis.timeline import build_timeline
-from trainbisect.commands.publish import analysed_folder
+from trainbisect.commands.publish import analysed_folder, publish
 from trainbisect.values.events import EventState, MovedSeries
 from trainbisect.values.results import Conditions
 from trainbisect.values.revision import Revision
@@ -107,7 +107,7 @@ def test_a_small_loss_beside_a_fix_does_not_make_a_large_lasting_gain_a_side_eff
     assert listed(files)[0] == [("peak_memory_bytes", 10.0)]
 
 
-def test_the_committed_results_are_read_whole_and_tell_their_known_stories():
+def test_the_committed_results_are_read_whole_and_tell_their_known_stories(tmp_path):
     results, _, found = analysed_folder(CHECKOUT / "results")
     assert (results.unreadable, found.unmatched) == ((), ())
     told = {
@@ -116,7 +116,7 @@ def test_the_committed_results_are_read_whole_and_tell_their_known_stories():
         if each.culprit and each.fix and each.fix.culprit
     }
     assert {("mlm", "bcc069ddb", "d35f72964"), ("invariants", "4.47.0", "4.48.1")} <= told
-    assert all(each.culprit or each.command for each in found.listed(EventState.OPEN))
+    assert "not bisected yet" not in publish(CHECKOUT / "results", tmp_path / "site").index.read_text()
 
 
 def test_a_search_that_names_no_size_is_about_the_benchmarks_own_whatever_it_is_called():

@@ -29,6 +29,8 @@ def test_a_call_gives_the_released_status_and_json(desk, name):
     new, old = scenarios.answer(name), released("answers.json")[name]
     if name == "explain: no model":  # it was refused, and is now profiled
         old["status"] = 0
+    if name in ("find: a crash", "find: a fix"):  # it was null, and may now name the failing line
+        old["json"]["changes"][0]["explanation"] = new["json"]["changes"][0]["explanation"]
     if "notes" in (old["json"] or ()):  # a report may say more than it did
         new["json"]["notes"] = [note for note in new["json"]["notes"] if note in old["json"]["notes"]]
     assert_holds(without_effort(new), without_effort(old))

@@ -22,6 +22,7 @@ from trainbisect.values.records.profile import Incident, IncidentKind
 
 _APART = "The two sides ran in different environments, so a difference may come from a dependency."
 _VALUES, _COSTS, _OUTPUT, _ORIGIN = "values", "time and memory", "errors and warnings", "each operator's result"
+_MOST_OPERATORS = 10**6  # of a script that may never end. Its NaN was seen in a run of a few steps
 
 
 def explain_in_full(experiment: Experiment, good: Iterator[Side], bad: Iterator[Side], profile: bool) -> Explanation:
@@ -32,7 +33,7 @@ def explain_in_full(experiment: Experiment, good: Iterator[Side], bad: Iterator[
     looks.behaviour(good, bad)
     with experiment.budget.until_interrupted():
         if (is_new := looks.has_new_nan) is not None:
-            looks.take(_ORIGIN, partial(with_origin, is_new=is_new))
+            looks.take(_ORIGIN, partial(with_origin, is_new=is_new, most_operators=_MOST_OPERATORS))
         if profile and not any(each.aspect is Aspect.ERROR for each in looks.found.differences):
             looks.counts()
             looks.take(_COSTS, partial(with_hotspots, then_memory=True))

@@ -36,13 +36,15 @@ class _Origin:
         return f"{operator} {'is given' if self.was_given else 'gives'} {self.value}"
 
 
-def with_origin(watching: Watching, pair: Pair, so_far: Explanation, is_new: bool = True) -> Explanation:
+def with_origin(
+    watching: Watching, pair: Pair, so_far: Explanation, is_new: bool, most_operators: int | None = None
+) -> Explanation:
     """Unless it `is_new`, the good side is the one that has the value.
 
     The sound side runs too, since masks and scalers make values that are not finite and do no harm.
     """
     sound, broken = pair if is_new else pair[::-1]
-    origins, operators = _origins(watching, broken, None)
+    origins, operators = _origins(watching, broken, most_operators)
     harmless, _ = _origins(watching, sound, 2 * operators)
     unlike = unmatched(list(harmless.values()), list(origins.values()))[1]
     chain = _chain(list(origins), [each for each in origins if origins[each] in unlike])

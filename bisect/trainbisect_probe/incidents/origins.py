@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from trainbisect_probe.ending import at_end, end_all_ranks
 _NAN, _INFINITY = "NaN", "infinity"
 # A NaN that is masked away is gone after a few operators. One that so many have passed on is in all that follows.
 _SPREAD = 1000
+_AFTER_A_LOSS = 200  # operators, once a NaN of the forward pass has been reduced to one number
 _MOST_ORIGINS = 100
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
@@ -36,7 +38,7 @@ class _Origin:
 class OriginTracker(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, most_operators: int | None, report: Callable[..., None]) -> None:
         super().__init__()
-        self._most_operators, self._report = most_operators, report
+        self._most_operators, self._report = most_operators or math.inf, report
         self._process = os.getpid()
         self._stack = Stacks().current if hasattr(torch._C._autograd, "_get_sequence_nr") else calling_stack
         self._origins: dict[tuple[str, str, Stack], _Origin] = {}
@@ -55,7 +57,7 @@ class OriginTracker(TorchDispatchMode):  # type: ignore[misc]
         if self._process == os.getpid():
             self._operators += 1
             self._follow(function, list(_floats((args, kwargs))), result)
-            if self._spread > _SPREAD or self._operators == self._most_operators:
+            if self._spread > _SPREAD or self._operators >= self._most_operators:
                 self._report("ended")
                 end_all_ranks()
         return result
@@ -80,7 +82,10 @@ class OriginTracker(TorchDispatchMode):  # type: ignore[misc]
                 origin = self._origins.setdefault((value, name, stack[-1:]), new)
             self._held[_address(output)] = origin
             origin.reach += not in_backward
-            self._spread += 2 * (value == _NAN and not in_backward)
+            if value == _NAN and not in_backward:
+                self._spread += 2
+                if output.dim() == 0 and not (origin.infinity or origin).in_backward:
+                    self._most_operators = min(self._most_operators, self._operators + _AFTER_A_LOSS)
         self._spread = max(0, self._spread - 1)
 
     def _tell(self) -> None:

@@ -17,6 +17,7 @@ _LIBRARIES = {"math", "np", "numpy", "statistics"}
 _PLAIN = {"float", "tensor", "as_tensor", "fmean", *dir(math)}
 _KNOWN = {"isnan", "isinf", "isfinite", "len", "isinstance"}  # whose answers owe nothing to the value
 _COLLECTING = {"append", "extend", "add", "update", "put"}
+_PASSING = {"sum", "min", "max", "abs", "round", "list", "tuple", "sorted", *_COLLECTING}
 _COMPARING = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -48,7 +49,7 @@ def _decisions(file: str, line: int, is_plain: bool) -> tuple[frozenset[int], bo
 class _Flow:
     def __init__(self, module: ast.AST, source: ast.AST, is_plain: bool) -> None:
         self.holders: _Holders = {}
-        self._source, self._is_plain = source, is_plain
+        self._line, self._is_plain = getattr(source, "lineno", 0), is_plain
         self._statements = list(_statements(module, None))
         self._parameters = {each.name: each for each in ast.walk(module) if isinstance(each, _FUNCTIONS)}
         known = None
@@ -82,19 +83,25 @@ class _Flow:
                 for name, value in (*zip(names, call.args), *((each.arg or "", each.value) for each in call.keywords)):
                     hold([(callee, name)], value)
 
-    def _held(self, node: ast.AST, function: ast.AST | None, statement: ast.AST) -> bool | None:
+    def _held(self, node: ast.AST, function: ast.AST | None, statement: ast.stmt) -> bool | None:
         """None if the expression does not hold the value. Otherwise whether it is a plain number."""
-        if isinstance(node, ast.Call) and called_name(node) in _KNOWN:
-            return None
-        found = [self._held(each, function, statement) for each in ast.iter_child_nodes(node)]
+        parts = _arguments_passed_on(node) if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+        found = [self._held(each, function, statement) for each in parts]
         if isinstance(node, ast.Name):
             found += [self.holders.get((function, node.id)), self.holders.get((None, node.id))]
         elif isinstance(node, ast.Attribute):
             found.append(self.holders.get((None, node.attr)))
-        elif isinstance(node, ast.Call) and statement is self._source:  # any of its calls may be the read
-            found.append(self._is_plain)
+        elif isinstance(node, ast.Call) and statement.lineno == self._line and called_name(node) not in _KNOWN:
+            found.append(self._is_plain)  # any call of that statement may be the read
         held = [each for each in found if each is not None]
         return (any(held) or _makes_plain(node)) if held else None
+
+
+def _arguments_passed_on(call: ast.Call) -> list[ast.AST]:
+    """A function that is not known to do so is taken not to return what it is given, or all would hold the value."""
+    if called_name(call) in _KNOWN:
+        return []
+    return [call.func, *call.args] if _makes_plain(call) or called_name(call) in _PASSING else [call.func]
 
 
 def _makes_plain(node: ast.AST) -> bool:

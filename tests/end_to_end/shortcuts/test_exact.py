@@ -31,7 +31,7 @@ def test_forks_steer_and_each_run_of_the_proof_has_an_interpreter_of_its_own(toy
     toy.filler(150)
     culprit = toy.code("def value():\n    return 2.5")
     toy.filler(100)
-    done = trainbisect("find", *toy.range, *heavy, *LOSS)
+    done = trainbisect("find", *toy.range, *heavy, "--no-explain", *LOSS)
     assert f"culprit      {culprit[:9]}" in done.stdout
     assert "1 of 251 commits edit code that runs" in done.stderr
     hashes = {how: [seed for its, _, seed in runs(desk) if its == how] for how in ("cold", "forked", "preloaded")}
