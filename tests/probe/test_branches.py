@@ -56,6 +56,9 @@ def test_code_with_no_source_is_refused():
         ("self.last = float(loss)\ndef check(self):\n    if self.last > 5: skip()", [3]),
         ("meter.update(float(loss))\nif meter.average > 5: skip()", [2]),
         ("check(step, loss.item())\ndef check(at, x):\n    if at > 5: skip()\n    if sqrt(x) > 5: skip()", [4]),
+        ("value = float(loss)\nif value: skip()", [2]),
+        ("losses.append(float(loss))\nfor each in losses:\n    if math.isclose(each, 0): skip()", [3]),
+        ("logs = dict(loss=float(loss))\nfor _ in range(int(logs['loss'] * 4)): again()", [2]),
         ("value = float(loss)\nif value > 5: print('high')", []),
         ("value = float(loss)\nif value is None or step > 5: skip()", []),
         ("losses.append(float(loss))\nif len(losses) > 5: skip()", []),
@@ -65,7 +68,7 @@ def test_code_with_no_source_is_refused():
 )
 def test_a_plain_number_is_followed_to_the_decisions_on_it(written, code, lines):
     found = decisions_on_plain_numbers([(written(code), "train", 1)])
-    assert [line for _, its in found for line in its] == lines
+    assert [line for _, its in found for line in sorted(its)] == lines
 
 
 def test_it_is_followed_out_of_the_function_that_returns_it_and_into_another_file(written, tmp_path):

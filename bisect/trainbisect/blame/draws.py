@@ -12,7 +12,7 @@ from trainbisect.experiment.launching import Launching
 from trainbisect.experiment.pairs import Pair
 from trainbisect.search.equality import same
 from trainbisect.search.gaps import MeanGap, mean_gap
-from trainbisect.search.thresholds import MOST_SEEDS, SUGGESTIVE_ERRORS, USUAL_SEEDS
+from trainbisect.search.thresholds import MOST_SEEDS, MOST_SPREAD_OF_GAPS, SUGGESTIVE_ERRORS, USUAL_SEEDS
 from trainbisect.values.change import ChangeKind, Outcome, outcome_of_move
 from trainbisect.values.counts import COUNTS
 from trainbisect.values.evidence import Evidence
@@ -31,6 +31,12 @@ class _OverSeeds:
     values: Sequence[Sequence[float]]
     gap: MeanGap  # as a share of the good side's value
     breaks: int  # further seeds, at which only the bad side gave no number
+
+    @property
+    def is_like_a_draw(self) -> bool:
+        """Whether the two sides lie no farther apart than the good side's own seeds do."""
+        typical_gap = math.sqrt(statistics.fmean((new - old) * (new - old) for old, new in self.values))
+        return typical_gap <= MOST_SPREAD_OF_GAPS * statistics.stdev(old for old, _ in self.values)
 
     @property
     def others(self) -> int:
@@ -100,7 +106,7 @@ def _named(change: Change, pairs: SeedPairs, risk: float, draws: str) -> Change:
     sign, seen = math.copysign(1, after - before), None
     for tried, seen in enumerate(_growing(change.metric, change.values, pairs, risk), 1):
         is_suggestive = sign * seen.gap.mean > SUGGESTIVE_ERRORS * seen.gap.standard_error
-        if sign * seen.gap.mean > seen.gap.radius or tried >= (MOST_SEEDS if is_suggestive else USUAL_SEEDS):
+        if seen.gap.exceeds(sign) or tried >= (MOST_SEEDS if is_suggestive else USUAL_SEEDS):
             break
     if seen is None:
         return change
@@ -109,9 +115,12 @@ def _named(change: Change, pairs: SeedPairs, risk: float, draws: str) -> Change:
         return replace(change, notes=(*change.notes, note))
     low, high = map(precise_change, seen.gap.interval)
     seeds = counted(len(seen.values), "seed")
+    if seen.gap.exceeds(sign) or not seen.is_like_a_draw:
+        alike = sum(sign * each > 0 for each in seen.gap.gaps)
+        note = f"It has {draws}, but that is not all: {change.metric} moves this way at {alike} of {seeds}"
+        note += "." if seen.gap.exceeds(sign) else ", and by more than a seed moves it."
+        return replace(change, notes=(*change.notes, note))
     found = f"Over {seeds}, {change.metric} changes by {precise_change(seen.gap.mean)} ({low} to {high})"
-    if sign * seen.gap.mean > seen.gap.radius:
-        return replace(change, notes=(*change.notes, f"It has {draws}, but that is not all. {found}."))
     verdict = "" if change.kind is ChangeKind.CHANGE else f", and no {change.kind.value}"
     note = f"It has {draws}. {found}, so as far as they show this is only another draw{verdict}."
     return replace(change, kind=ChangeKind.CHANGE, notes=(*change.notes, note))
@@ -135,7 +144,8 @@ def _judged(comparison: Comparison, pairs: SeedPairs, risk: float, fails_anyway:
 def _outcome(metric: Metric, gap: MeanGap) -> Outcome:
     """As at one seed: beyond the tolerance it is worse or better, and it passes once a worsening that large is out."""
     tolerance = metric.tolerance or 0.0
-    if abs(gap.mean) - gap.radius > tolerance:
-        return outcome_of_move(gap.mean > 0, metric.direction)
+    for sign in (1, -1):
+        if gap.exceeds(sign, tolerance):
+            return outcome_of_move(sign > 0, metric.direction)
     worse = (sign for sign in (1, -1) if outcome_of_move(sign > 0, metric.direction) is not Outcome.BETTER)
     return Outcome.SAME if all(sign * gap.mean + gap.radius <= tolerance for sign in worse) else Outcome.UNCLEAR

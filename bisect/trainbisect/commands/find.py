@@ -30,7 +30,7 @@ def find(request: FindRequest, observer: Observer) -> SearchRecord:
         # One command may make several searches. Each leaves a draft, and only that of the final culprit is finished.
         with scratch_folder(cache_folder()) as scratch:
             drafts = (scratch / "tmp").resolve()
-            record = _search(replace(request, repro=drafts), budget, observer)
+            record = _search(replace(request, repro=drafts, hunks=True), budget, observer)
             reproduction = finish_reproduction(record, drafts, request.repro, options, budget, observer)
         record = replace(record, reproduction=reproduction)
     if not budget.interrupted:

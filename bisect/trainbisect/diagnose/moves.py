@@ -10,6 +10,7 @@ from trainbisect.values.measurement import NONFINITE_LOSSES
 from trainbisect.values.metric import Failure, Metric, Value, is_cost, is_number
 from trainbisect.values.quantity import Quantity, meaning_of
 from trainbisect.values.records.explanation import Aspect, Difference, Explanation
+from trainbisect.values.records.profile import IncidentKind
 
 _ABOUT_COMPILING = re.compile("graph|compil", re.IGNORECASE)
 _OF_VALUES = (Aspect.SCHEDULE, Aspect.INPUTS, Aspect.WEIGHTS, Aspect.ACTIVATIONS, Aspect.GRADIENTS, Aspect.UPDATE)
@@ -58,11 +59,15 @@ class Moves:
     def causes(self, found: Explanation) -> Explanation:
         """Without the findings that go against the change, or that are of another kind than it."""
         is_only_cost = len(self.values) == sum(is_cost(metric) or metric.name in COUNTS for metric, _ in self._signs)
+        has_an_origin = any(each.kind is IncidentKind.NOT_FINITE for each in found.incidents)
 
         def is_cause(difference: Difference) -> bool:
             if difference.aspect is Aspect.OPERATORS:
                 return bool(self.time)
-            return not (is_only_cost and difference.aspect in _OF_VALUES) or "shape" in difference.summary
+            return (
+                not ((is_only_cost or has_an_origin) and difference.aspect in _OF_VALUES)
+                or "shape" in difference.summary
+            )
 
         return replace(
             found,

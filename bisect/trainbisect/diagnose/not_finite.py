@@ -47,25 +47,25 @@ def with_origin(
     origins, operators = _origins(watching, broken, most_operators)
     harmless, _ = _origins(watching, sound, 2 * operators)
     unlike = unmatched(list(harmless.values()), list(origins.values()))[1]
-    chain = _chain(list(origins), [each for each in origins if origins[each] in unlike])
+    chain = _chain([each for each in origins if origins[each] in unlike])
     found = (origins[each] for each in chain)
     places = [replace(each, found=replace(each.found, is_new=is_new), is_growth=is_new) for each in found]
     edits = Edits(watching.experiment.history, pair.before.revision, pair.after.revision, places)
     return so_far.with_watched("the result of each operator", incidents=edits.linked(places))
 
 
-def _chain(origins: Sequence[_Origin], own: Sequence[_Origin]) -> list[_Origin]:
-    """In the order in which they came. `own` are those that the other side lacks.
+def _chain(own: Sequence[_Origin]) -> list[_Origin]:
+    """Of the origins that the other side lacks, in the order in which they came.
 
     It ends with the NaN that reached farthest. Before that come the infinity that it was computed from, and the first
-    one of this side's own, since a division by it may have hidden it on the way.
+    one of all, since a division by it may have hidden it on the way.
     """
-    last = next((each for each in (*own, *origins) if each.value == _NAN), None) or next(iter(own), None)
+    last = next((each for each in own if each.value == _NAN), None) or next(iter(own), None)
     if last is None:
         return []
     first = min((each for each in own if each.reach), key=lambda each: each.number, default=last)
     numbers = {min(first.number, last.number), last.infinity, last.number}
-    return sorted((each for each in origins if each.number in numbers), key=lambda each: each.number)
+    return sorted((each for each in own if each.number in numbers), key=lambda each: each.number)
 
 
 def _origins(watching: Watching, side: Side, most: int | None) -> tuple[dict[_Origin, Located[Incident]], int]:

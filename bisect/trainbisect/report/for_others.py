@@ -34,6 +34,8 @@ def portable_command(command: str, environments: Sequence[Environment] = (), hom
             result[-1:] = _pins(environments, asked=words[:end])
         elif flag == "--index-url":  # it may be private, and whoever repeats the command has their own
             result.pop()
+        elif word == "--offline" and number < end:  # their cache is empty
+            continue
         elif flag == "--repo" and (word.startswith("file:") or not is_url(word)):
             # A command of the user's own needs their working tree, so "." stays.
             result.append("." if word == "." and end < len(words) else web_address(home) or ".")

@@ -102,5 +102,8 @@ FEWEST_GAPS = 4
 # A mean gap is expected to be about three times the gaps' spread, as it is where the draws hardly matter. Any value
 # keeps the interval true; this one settles such a case with the fewest gaps.
 PRIOR_PRECISION_OF_A_GAP = 0.1
+LIKELY_SIGN = 0.9  # the bet on each gap's sign. Eight in a row then win over 100
+# Where only the draws differ, the gaps spread 1.4 times as widely as one side's values. This is far beyond it.
+MOST_SPREAD_OF_GAPS = 3.0
 # A search tries so many seeds. It goes on to the larger number while the mean is this many standard errors from 0.
 USUAL_SEEDS, MOST_SEEDS, SUGGESTIVE_ERRORS = 10, 30, 2.0

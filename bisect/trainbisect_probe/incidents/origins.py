@@ -18,7 +18,6 @@ from trainbisect_probe.ending import at_end, end_all_ranks
 _NAN, _INFINITY = "NaN", "infinity"
 # A NaN that is masked away is gone after a few operators. One that so many have passed on is in all that follows.
 _SPREAD = 1000
-_AFTER_A_LOSS = 200  # operators, once a NaN of the forward pass has been reduced to one number
 _MOST_ORIGINS = 100
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
@@ -68,6 +67,8 @@ class OriginTracker(TorchDispatchMode):  # type: ignore[misc]
             return
         stack, in_backward = self._stack(), _is_in_backward()
         given = [self._held[at] for at in map(_address, inputs) if at in self._held]
+        if name == "aten::ones_like" and given and given[0].value == _NAN and inputs[0].dim() == 0:
+            self._most_operators = self._operators  # a backward pass is about to start from a loss that is NaN
         for output in _floats(result):
             value = None if "empty" in name else _worst_of(output)
             if value is None:
@@ -82,10 +83,7 @@ class OriginTracker(TorchDispatchMode):  # type: ignore[misc]
                 origin = self._origins.setdefault((value, name, stack[-1:]), new)
             self._held[_address(output)] = origin
             origin.reach += not in_backward
-            if value == _NAN and not in_backward:
-                self._spread += 2
-                if output.dim() == 0 and not (origin.infinity or origin).in_backward:
-                    self._most_operators = min(self._most_operators, self._operators + _AFTER_A_LOSS)
+            self._spread += 2 * (value == _NAN and not in_backward)
         self._spread = max(0, self._spread - 1)
 
     def _tell(self) -> None:

@@ -1,6 +1,7 @@
 """Follows a stand-in through a file's source, where `float`, math or numpy make a number of it that cannot be watched.
 
-It goes by names, and takes no notice of the order of statements. So it may find a decision that is none.
+It goes by names, and takes no notice of the order of statements. So it may find a decision that is none. It loses
+the value in a function that another file defines.
 """
 
 from __future__ import annotations
@@ -15,9 +16,9 @@ from trainbisect_probe.meta.branches import called_name, is_harmless, own_nodes,
 
 _LIBRARIES = {"math", "np", "numpy", "statistics"}
 _PLAIN = {"float", "tensor", "as_tensor", "fmean", *dir(math)}
-_KNOWN = {"isnan", "isinf", "isfinite", "len", "isinstance"}  # whose answers owe nothing to the value
+_KNOWN = {"isnan", "isinf", "isfinite", "len", "isinstance", "keys", "startswith"}  # they owe nothing to the value
 _COLLECTING = {"append", "extend", "add", "update", "put"}
-_PASSING = {"sum", "min", "max", "abs", "round", "list", "tuple", "sorted", *_COLLECTING}
+_PASSING = {"sum", "min", "max", "abs", "round", "int", "dict", "list", "tuple", "sorted", *_COLLECTING}
 _COMPARING = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -60,9 +61,8 @@ class _Flow:
 
     def decisions(self) -> Iterator[int]:
         for statement, function in self._statements:
-            for node in own_nodes(statement):
-                is_comparison = isinstance(node, ast.Compare) and isinstance(node.ops[0], _COMPARING)
-                if is_comparison and self._held(node, function, statement) and not is_harmless(statement):
+            for node in _deciding_parts(statement):
+                if self._held(node, function, statement) and not is_harmless(statement):
                     yield from range(statement.lineno, getattr(node, "end_lineno", 0) + 1)
 
     def _pass_on(self, statement: ast.stmt, function: ast.AST | None) -> None:
@@ -73,6 +73,8 @@ class _Flow:
         if isinstance(statement, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
             targets = getattr(statement, "targets", None) or [getattr(statement, "target", statement)]
             hold([name for each in targets for name in _assigned(each, function)], statement.value)
+        elif isinstance(statement, ast.For):
+            hold(_assigned(statement.target, function), statement.iter)
         elif isinstance(statement, ast.Return) and isinstance(function, _FUNCTIONS):
             hold([(None, function.name)], statement.value)
         for call in (each for each in own_nodes(statement) if isinstance(each, ast.Call)):
@@ -85,6 +87,8 @@ class _Flow:
 
     def _held(self, node: ast.AST, function: ast.AST | None, statement: ast.stmt) -> bool | None:
         """None if the expression does not hold the value. Otherwise whether it is a plain number."""
+        if isinstance(node, ast.Compare) and not isinstance(node.ops[0], _COMPARING):
+            return None
         parts = _arguments_passed_on(node) if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
         found = [self._held(each, function, statement) for each in parts]
         if isinstance(node, ast.Name):
@@ -97,11 +101,22 @@ class _Flow:
         return (any(held) or _makes_plain(node)) if held else None
 
 
+def _deciding_parts(statement: ast.stmt) -> Iterator[ast.AST]:
+    for node in (statement, *own_nodes(statement)):
+        if isinstance(node, (ast.If, ast.While, ast.IfExp)):
+            yield node.test
+        elif isinstance(node, ast.Compare):
+            yield node
+        elif isinstance(node, ast.Call) and called_name(node) == "range":
+            yield from node.args
+
+
 def _arguments_passed_on(call: ast.Call) -> list[ast.AST]:
     """A function that is not known to do so is taken not to return what it is given, or all would hold the value."""
     if called_name(call) in _KNOWN:
         return []
-    return [call.func, *call.args] if _makes_plain(call) or called_name(call) in _PASSING else [call.func]
+    is_passing = _makes_plain(call) or called_name(call) in _PASSING
+    return [call.func, *call.args, *call.keywords] if is_passing else [call.func]
 
 
 def _makes_plain(node: ast.AST) -> bool:

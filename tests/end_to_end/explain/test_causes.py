@@ -21,7 +21,7 @@ def test_a_crash_is_told_by_its_line_and_by_the_part_of_the_hunk_around_it(toy, 
     toy.commit("Check rows", {"toy/checks.py": checks, "toy/__init__.py": "from toy.checks import check\ncheck({})\n"})
     report = search(toy, *TIME_TO_EXPLAIN, *LOSS).stdout
     why, _, beside = report[report.index("  why") : report.index("  range")].partition("  beside it")
-    assert "A new error in check (toy/checks.py:62), at `return rows['label']`: KeyError: 'label'" in why
+    assert "A new error in check (toy/checks.py:62), at “return rows['label']”: KeyError: 'label'" in why
     assert "+    return rows['label']" in beside
     assert "unused_20" not in beside
 

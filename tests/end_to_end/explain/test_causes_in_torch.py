@@ -19,7 +19,9 @@ def step(image, sigma):
     return image * ratio + image * -ratio + harmless
 
 def sample():
-    image = torch.linspace(-1, 1, 8)
+    image, _unused = torch.linspace(-1, 1, 8), torch.empty(0).mean()
+    for _ in range(300):
+        image = image + 0
     for sigma in (1.0, 0.5, 0.1):
         image = step(image, sigma)
     return image.mean().item()

@@ -41,7 +41,7 @@ def test_a_nan_is_traced_to_the_module_that_made_it_and_the_bad_mask_is_named(ex
 def test_weights_drawn_in_another_order_are_carried_across_so_that_a_real_change_shows(explain):
     edits = {"self.embed, self.attention,": "torch.rand(5); self.embed, self.attention,", ".mean(1)": ".sum(1)"}
     found = by_aspect(explain(None, edits))
-    assert "The good side's were used on both" in found["weights"]["summary"]
+    assert "both sides were given the good side's" in found["weights"]["summary"]
     assert "first diverge in Model itself, by about 75%" in found["activations"]["summary"]
 
 

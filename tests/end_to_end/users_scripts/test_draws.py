@@ -51,7 +51,13 @@ def test_a_regression_stays_one_though_the_draws_differ_too(toy, redrawn):
     redrawn(level=2, spread=0.1)
     change = only_change(find("HEAD~1..HEAD", "--repo", toy, *FEW_RUNS, *LOSS))
     assert change["kind"] == "regression"
-    assert "but that is not all. Over 4 seeds" in change["notes"][0]
+    assert "but that is not all: loss moves this way at 4 of 4 seeds" in change["notes"][0]
+
+
+def test_a_training_that_diverges_by_another_amount_at_each_seed_is_a_regression(toy, redrawn):
+    redrawn(level="10 ** random.uniform(1, 18)", spread=0.1)
+    assert only_change(find("HEAD~1..HEAD", "--repo", toy, *FEW_RUNS, *LOSS))["kind"] == "regression"
+    assert gate(toy)[0] == "regression"
 
 
 def test_a_gate_passes_another_draw_once_other_seeds_rule_out_a_worsening(toy, redrawn):

@@ -11,8 +11,13 @@ from trainbisect.base.text import read_text
 from trainbisect.values.records.reproduction import LeftOut
 
 _SECRET_NAME = re.compile(
-    r"\.env(?:rc|[.-].*)?|.*\.(?:env|key|pem|p12|pfx)|[._]netrc|\.pypirc|id_[a-z\d]*sa|id_ed25519"
+    r"\..*|.*\.(?:env|key|pem|p12|pfx)|_netrc|id_[a-z\d]*sa|id_ed25519"
+    r"|(?:.*[_.-])?(?:token|key|secrets?|password|passwd|credentials?)(?:\.(?!py$)\w+)?",
+    re.IGNORECASE,
 )
+_ONE_LONG_WORD = re.compile(
+    r"\s*(?=\S*\d)(?=\S*[A-Za-z])[\w+/=.-]{20,}\s*", re.ASCII
+)  # as a file that holds only a key
 SCRIPT_SUFFIXES = (".py", ".sh")
 
 
@@ -50,4 +55,4 @@ def _holds_a_secret(path: Path, command: Sequence[str]) -> bool:
     if _SECRET_NAME.fullmatch(path.name) or _SECRET_NAME.fullmatch(path.resolve().name):
         return True
     text = read_text(path)
-    return redact_source(text, command, path.name) != text
+    return bool(_ONE_LONG_WORD.fullmatch(text)) or redact_source(text, command, path.name) != text

@@ -49,7 +49,7 @@ def pinned_side(side: Side, runtime: Runtime, uv: Uv) -> PinnedSide:
         ordinary = sorted(pin for pin in pins.values() if "==" in pin and not _TORCH_BUILD.search(pin))
         for pin in FreezeInstaller(uv, uv.folder, runtime.python, minor, date.today()).unavailable(ordinary):
             del pins[pin.partition("==")[0]]
-            left_out.append(LeftOut(pin, "the package index does not have it"))
+            left_out.append(LeftOut(pin, "it could not be had from the package index"))
     if revision.is_release:
         pins[source.project.canonical_name] = f"{source.project.canonical_name}=={revision.id}"
     projects = (source, *source.siblings) if revision.is_commit else ()

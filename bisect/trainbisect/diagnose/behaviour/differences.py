@@ -93,7 +93,7 @@ def _mismatches(aspect: Aspect, mismatches: Mismatches) -> Iterator[Difference]:
     if mismatches.replaced:
         summary = (
             f"The {aspect.value} differ in spite of the same seed: {listed(mismatches.replaced, _MOST_NAMES)}. "
-            "The good side's were used on both."
+            "To compare the rest, both sides were given the good side's."
         )
         yield Difference(aspect, summary, bad="other values")
     if mismatches.unmatched:

@@ -49,7 +49,7 @@ def findings(explanation: Explanation) -> list[str]:
 
 
 def _in_brief(place: _Place) -> str:
-    code = f", at `{place.code}`" if isinstance(place, Incident) and place.code else ""
+    code = f", at “{place.code}”" if isinstance(place, Incident) and place.code else ""
     return f"{headline(place)}{code}: {'; '.join(details(place))}."
 
 
