@@ -210,7 +210,11 @@ class FindRequest:
     ] = 100
     repro: Annotated[
         Path | None,
-        OutputFolder("Write a bug report here, and a script that needs no trainbisect.", "DIR", affects_answer=False),
+        OutputFolder(
+            "Write a bug report here, and a script that needs no trainbisect. Implies --hunks.",
+            "DIR",
+            affects_answer=False,
+        ),
     ] = None
     outlasts_interrupt: bool = False  # an interrupt then gives a record of what is known, in place of an exception
 
