@@ -116,7 +116,10 @@ def test_the_committed_results_are_read_whole_and_tell_their_known_stories(tmp_p
         if each.culprit and each.fix and each.fix.culprit
     }
     assert {("mlm", "bcc069ddb", "d35f72964"), ("invariants", "4.47.0", "4.48.1")} <= told
-    assert "not bisected yet" not in publish(CHECKOUT / "results", tmp_path / "site").index.read_text()
+    cards = publish(CHECKOUT / "results", tmp_path / "site").index.read_text().split("<article")[1:]
+    # results/README.md says why some steps of real-models have no search.
+    assert all("real-models" in card for card in cards if "not bisected yet" in card)
+    assert all(each.culprit or each.command for each in found.listed(EventState.OPEN))
 
 
 def test_a_search_that_names_no_size_is_about_the_benchmarks_own_whatever_it_is_called():

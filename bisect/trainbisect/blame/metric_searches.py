@@ -72,7 +72,9 @@ def search_metrics(
         for group in ([outcome for outcome, _, _ in searches], screened_out)
     )
     verdict = _verdict(searched, screened_out)
-    screened_out = [replace(each, is_aside=bool(changes)) for each in screened_out]
+    screened_out = [
+        replace(each, is_aside=bool(changes) and each.verdict is Verdict.NO_CHANGE) for each in screened_out
+    ]
     outcomes, rounding = rounded_outcomes([*searched, *screened_out], experiment.measurements)
     notes += [rounding, batch_size_note(revisions[0], revisions[-1], experiment.measurements)]
     if not (named or changes):

@@ -151,9 +151,11 @@ class _Looks:
             self.take("counts", partial(with_counts, first=first))
 
     def only_counts(self, first: tuple[str, ...]) -> Explanation:
+        """Each count has its line, so a warning has nothing to add."""
         self.counts(first)
         found = self.found
-        return replace(found, not_watched=(*found.not_watched, "values and times"))
+        incidents = tuple(each for each in found.incidents if each.kind is not IncidentKind.WARNING)
+        return replace(found, incidents=incidents, not_watched=(*found.not_watched, "values and times"))
 
     def _incidents(self) -> tuple[Incident, ...]:
         """A side that failed may not have come as far as the other, so only its error is compared."""

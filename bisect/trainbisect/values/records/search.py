@@ -81,7 +81,7 @@ class MetricOutcome:
     ruled_out: float | None = None  # with no change: the relative change that was excluded (0 when exact)
     noise: float | None = None  # relative spread of one run (0 when exact)
     reason: str = ""  # why it is inconclusive
-    is_aside: bool = False  # nobody named it, and it is not among the metrics that were found to change
+    is_aside: bool = False  # nobody named it, and it stayed the same while another metric changed
 
 
 @dataclass(frozen=True)
