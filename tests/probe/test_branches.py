@@ -3,7 +3,7 @@
 import pytest
 
 from trainbisect_probe.meta.branches import harmless_answer, only_reports_a_number
-from trainbisect_probe.meta.plain_numbers import decisions_on_plain_numbers
+from trainbisect_probe.meta.plain_numbers import Flow
 
 
 @pytest.fixture
@@ -67,15 +67,36 @@ def test_code_with_no_source_is_refused():
     ],
 )
 def test_a_plain_number_is_followed_to_the_decisions_on_it(written, code, lines):
-    found = decisions_on_plain_numbers([(written(code), "train", 1)])
-    assert [line for _, its in found for line in sorted(its)] == lines
+    flow, file = Flow(), written(code)
+    flow.read([(file, "train", 1)])
+    assert sorted(flow.deciding[file]) == lines
 
 
 def test_it_is_followed_out_of_the_function_that_returns_it_and_into_another_file(written, tmp_path):
     library = written("def read(loss):\n    value = float(loss)\n    return value\ndef other(value): return value > 5")
     (script := tmp_path / "main.py").write_text("seen = read(loss)\nif seen > 5: skip()")
-    frames = [(library, "read", 2), (str(script), "<module>", 1)]
-    assert list(decisions_on_plain_numbers(frames)) == [(str(script), {2})]
+    (flow := Flow()).read([(library, "read", 2), (str(script), "<module>", 1)])
+    assert flow.deciding == {library: set(), str(script): {2}}
+
+
+@pytest.mark.parametrize(
+    ("use", "function", "in_library", "in_script"),
+    [
+        ("check(step, value)", "def check(at, x):\n    if at > 5: skip()\n    if x > 5: skip()", {3}, set()),
+        ("stopper(value)", "def __call__(self, x):\n    if x > self.best: self.stop = True", {2}, set()),
+        ("mean = smooth(value)\nif mean > 5: skip()", "def ema(x):\n    return x / 2", set(), {3}),
+        ("meter.take(value)\nif meter.mean > 5: skip()", "def take(self, x):\n    self.mean = x", set(), {3}),
+        ("at = count(value)\nif at > 5: skip()", "def count(x):\n    return value + 1", set(), set()),
+    ],
+)
+def test_it_is_followed_into_a_function_of_another_file_and_back(
+    written, tmp_path, use, function, in_library, in_script
+):
+    library, flow = written(function), Flow()
+    (script := tmp_path / "main.py").write_text(f"value = float(loss)\n{use}")
+    flow.read([(str(script), "<module>", 1)])
+    flow.enter((str(script), 2), library, function[4:].partition("(")[0])
+    assert flow.deciding == {library: in_library, str(script): in_script}
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import torch
 
 Stack = Tuple[Tuple[str, str, int], ...]  # each frame's file, function and line, the outermost first
 _TORCH, _PROBE = os.path.dirname(torch.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep
+TORCH_AND_PROBE = (_TORCH, _PROBE)
 # What lies between a line of Python and the operator that it calls.
 DISPATCHING = (_PROBE, *(_TORCH + name for name in ("_tensor.py", "_ops.py", "overrides.py", "utils/_device.py")))
 
@@ -28,7 +29,7 @@ class Stacks:
         return stack
 
 
-def calling_stack(passed_over: tuple[str, ...] = (_TORCH, _PROBE)) -> Stack:
+def calling_stack(passed_over: tuple[str, ...] = TORCH_AND_PROBE) -> Stack:
     """Without the frames of the files that begin so."""
     frames = []
     frame: Any = sys._getframe()

@@ -63,6 +63,10 @@ def _formats(node: ast.AST) -> bool:
     return isinstance(getattr(node, "op", None), ast.Mod) and isinstance(getattr(left, "value", None), str)
 
 
+def reports(call: ast.Call) -> bool:
+    return bool(_REPORTS.match(called_name(call)))
+
+
 def called_name(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 

@@ -1,7 +1,7 @@
-"""Follows a stand-in through a file's source, where `float`, math or numpy make a number of it that cannot be watched.
+"""Follows a stand-in through the source, where `float`, math or numpy make a number of it that cannot be watched.
 
-It goes by names, and takes no notice of the order of statements. So it may find a decision that is none. It loses
-the value in a function that another file defines.
+It goes by names, and takes no notice of the order of statements. So it may find a decision that is none. Another
+file is read once a run is seen to hand the value to one of its functions.
 """
 
 from __future__ import annotations
@@ -10,95 +10,140 @@ import ast
 import functools
 import math
 from collections.abc import Iterable, Iterator
-from typing import Dict, Optional, Tuple
+from typing import NamedTuple, Optional, Tuple
 
-from trainbisect_probe.meta.branches import called_name, is_harmless, own_nodes, statement_at
+from trainbisect_probe.meta.branches import called_name, is_harmless, own_nodes, reports, statement_at
 
 _LIBRARIES = {"math", "np", "numpy", "statistics"}
 _PLAIN = {"float", "tensor", "as_tensor", "fmean", *dir(math)}
 _KNOWN = {"isnan", "isinf", "isfinite", "len", "isinstance", "keys", "startswith"}  # they owe nothing to the value
 _COLLECTING = {"append", "extend", "add", "update", "put"}
-_PASSING = {"sum", "min", "max", "abs", "round", "int", "dict", "list", "tuple", "sorted", *_COLLECTING}
+_BUILT_IN = {"sum", "min", "max", "abs", "round", "int", "dict", "list", "tuple", "sorted"}
 _COMPARING = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
-_Name = Tuple[Optional[ast.AST], str]  # with its function, if it is a local one
-_Holders = Dict[_Name, bool]  # those that hold the value, and whether as a plain number
+_Name = Tuple[Optional[ast.AST], str]  # with its function or module. All files share attributes and functions
 
 
-def decisions_on_plain_numbers(frames: Iterable[tuple[str, str, int]]) -> Iterator[tuple[str, frozenset[int]]]:
-    """Each file, with its lines that decide on what the first frame reads. The callers count if it is returned."""
-    is_plain = False
-    for file, _, line in frames:
-        lines, returned = _decisions(file, line, is_plain)
-        if lines:
-            yield file, lines
-        if returned is None:
-            return
-        is_plain = returned
+class _Scope(NamedTuple):
+    file: str
+    module: ast.AST
+    function: ast.FunctionDef | ast.AsyncFunctionDef | None
+
+    def variable(self, name: str) -> _Name:
+        return (self.function if _is_local(name, self.function) else self.module), name
 
 
-@functools.lru_cache(maxsize=None)
-def _decisions(file: str, line: int, is_plain: bool) -> tuple[frozenset[int], bool | None]:
-    """With whether the function returns it as a plain number. That is None where it does not return it at all."""
-    source, function, module = statement_at(file, line)
-    flow = _Flow(module, source, is_plain)
-    returned = flow.holders.get((None, function.name)) if isinstance(function, _FUNCTIONS) else None
-    return frozenset(flow.decisions()), returned
+class Flow:
+    def __init__(self) -> None:
+        self.deciding: dict[str, set[int]] = {}  # the lines of each file that decide on a plain number
+        self.handing_on: dict[tuple[str, int], ast.stmt] = {}  # by file and line. They give it to an unknown function
+        self._holders: dict[_Name, bool] = {}  # those that hold the value, and whether as a plain number
+        self._reads: dict[tuple[str, int], bool] = {}  # likewise, for statements by their first line
+        self._statements: dict[ast.stmt, _Scope] = {}
+        self._functions: dict[tuple[str, str], ast.FunctionDef | ast.AsyncFunctionDef] = {}  # by file and name
+        self._callees: dict[ast.Call, ast.FunctionDef | ast.AsyncFunctionDef] = {}  # as a run has shown them
 
+    def read(self, frames: Iterable[tuple[str, str, int]]) -> None:
+        """The first frame reads a value. Its callers get it, as far as it is returned."""
+        is_plain: bool | None = False
+        for file, _, line in frames:
+            if is_plain is None:
+                return
+            statement, function, _ = statement_at(file, line)
+            place = file, getattr(statement, "lineno", 0)
+            if self._reads.get(place) not in (is_plain, True):
+                self._reads[place] = is_plain
+                self._settle(file)
+            is_plain = self._holders.get((None, function.name)) if isinstance(function, _FUNCTIONS) else None
 
-class _Flow:
-    def __init__(self, module: ast.AST, source: ast.AST, is_plain: bool) -> None:
-        self.holders: _Holders = {}
-        self._line, self._is_plain = getattr(source, "lineno", 0), is_plain
-        self._statements = list(_statements(module, None))
-        self._parameters = {each.name: each for each in ast.walk(module) if isinstance(each, _FUNCTIONS)}
+    def enter(self, caller: tuple[str, int], file: str, name: str) -> None:
+        """A line of `handing_on` calls that function. The line may know it by another name, or call an object."""
+        statement = self.handing_on[caller]
+        calls = [each for each in _calls(statement) if called_name(each) == name] or _calls(statement)
+        if giving := [each for each in calls if self._hands_on(each, statement)]:
+            self._add(file)
+            if callee := self._functions.get((file, name)):
+                self._callees.update(dict.fromkeys(giving, callee))
+                self._settle(file)
+
+    def _add(self, file: str) -> None:
+        if file not in self.deciding:
+            self.deciding[file], module = set(), statement_at(file, 0)[2]
+            self._statements.update(_statements(module, _Scope(file, module, None)))
+            self._functions.update({(file, it.name): it for it in ast.walk(module) if isinstance(it, _FUNCTIONS)})
+
+    def _settle(self, file: str) -> None:
+        self._add(file)
         known = None
-        while known != self.holders:
-            known = dict(self.holders)
-            for statement, function in self._statements:
-                self._pass_on(statement, function)
-
-    def decisions(self) -> Iterator[int]:
-        for statement, function in self._statements:
+        while known != self._holders:
+            known = dict(self._holders)
+            for statement in self._statements:
+                self._pass_on(statement)
+        self.handing_on = {}
+        for statement, scope in self._statements.items():
             for node in _deciding_parts(statement):
-                if self._held(node, function, statement) and not is_harmless(statement):
-                    yield from range(statement.lineno, getattr(node, "end_lineno", 0) + 1)
+                if self._held(node, statement) and not is_harmless(statement):
+                    self.deciding[scope.file].update(_lines(statement, node))
+            for call in _calls(statement):
+                if self._hands_on(call, statement):
+                    self.handing_on.update({(scope.file, line): statement for line in _lines(statement, call)})
 
-    def _pass_on(self, statement: ast.stmt, function: ast.AST | None) -> None:
+    def _callee(self, call: ast.Call, statement: ast.stmt) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+        return self._callees.get(call) or self._functions.get((self._statements[statement].file, called_name(call)))
+
+    def _hands_on(self, call: ast.Call, statement: ast.stmt) -> bool:
+        if call in self._callees or called_name(call) in _KNOWN | _BUILT_IN or _makes_plain(call) or reports(call):
+            return False
+        return any(self._held(each, statement) is not None for each in (*call.args, *call.keywords))
+
+    def _pass_on(self, statement: ast.stmt) -> None:
         def hold(names: Iterable[_Name], value: ast.AST | None) -> None:
-            if value is not None and (is_plain := self._held(value, function, statement)) is not None:
-                self.holders.update({name: is_plain or self.holders.get(name, False) for name in names})
+            if value is not None and (is_plain := self._held(value, statement)) is not None:
+                self._holders.update({name: is_plain or self._holders.get(name, False) for name in names})
 
+        scope = self._statements[statement]
         if isinstance(statement, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
             targets = getattr(statement, "targets", None) or [getattr(statement, "target", statement)]
-            hold([name for each in targets for name in _assigned(each, function)], statement.value)
+            hold([name for each in targets for name in _assigned(each, scope)], statement.value)
         elif isinstance(statement, ast.For):
-            hold(_assigned(statement.target, function), statement.iter)
-        elif isinstance(statement, ast.Return) and isinstance(function, _FUNCTIONS):
-            hold([(None, function.name)], statement.value)
-        for call in (each for each in own_nodes(statement) if isinstance(each, ast.Call)):
+            hold(_assigned(statement.target, scope), statement.iter)
+        elif isinstance(statement, ast.Return) and scope.function:
+            hold([(None, scope.function.name)], statement.value)
+        for call in _calls(statement):
             if isinstance(call.func, ast.Attribute) and call.func.attr in _COLLECTING:
-                hold(_assigned(call.func.value, function), call)
-            if callee := self._parameters.get(called_name(call)):
-                names = [each.arg for each in callee.args.args if each.arg != "self"]
+                hold(_assigned(call.func.value, scope), call)
+            if callee := self._callee(call, statement):
+                names = [each.arg for each in callee.args.args if each.arg not in ("self", "cls")]
                 for name, value in (*zip(names, call.args), *((each.arg or "", each.value) for each in call.keywords)):
                     hold([(callee, name)], value)
 
-    def _held(self, node: ast.AST, function: ast.AST | None, statement: ast.stmt) -> bool | None:
+    def _held(self, node: ast.AST, statement: ast.stmt) -> bool | None:
         """None if the expression does not hold the value. Otherwise whether it is a plain number."""
         if isinstance(node, ast.Compare) and not isinstance(node.ops[0], _COMPARING):
             return None
+        scope = self._statements[statement]
         parts = _arguments_passed_on(node) if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
-        found = [self._held(each, function, statement) for each in parts]
+        found = [self._held(each, statement) for each in parts]
         if isinstance(node, ast.Name):
-            found += [self.holders.get((function, node.id)), self.holders.get((None, node.id))]
+            found.append(self._holders.get(scope.variable(node.id)))
         elif isinstance(node, ast.Attribute):
-            found.append(self.holders.get((None, node.attr)))
-        elif isinstance(node, ast.Call) and statement.lineno == self._line and called_name(node) not in _KNOWN:
-            found.append(self._is_plain)  # any call of that statement may be the read
+            found.append(self._holders.get((None, node.attr)))
+        elif isinstance(node, ast.Call) and called_name(node) not in _KNOWN:
+            callee = self._callee(node, statement)
+            found.append(self._holders.get((None, callee.name if callee else called_name(node))))
+            found.append(self._reads.get((scope.file, statement.lineno)))  # any call of that statement may be the read
         held = [each for each in found if each is not None]
         return (any(held) or _makes_plain(node)) if held else None
+
+
+@functools.lru_cache(maxsize=None)
+def _calls(statement: ast.stmt) -> list[ast.Call]:
+    return [each for each in own_nodes(statement) if isinstance(each, ast.Call)]
+
+
+def _lines(statement: ast.stmt, part: ast.AST) -> range:
+    return range(statement.lineno, getattr(part, "end_lineno", 0) + 1)
 
 
 def _deciding_parts(statement: ast.stmt) -> Iterator[ast.AST]:
@@ -115,7 +160,7 @@ def _arguments_passed_on(call: ast.Call) -> list[ast.AST]:
     """A function that is not known to do so is taken not to return what it is given, or all would hold the value."""
     if called_name(call) in _KNOWN:
         return []
-    is_passing = _makes_plain(call) or called_name(call) in _PASSING
+    is_passing = _makes_plain(call) or called_name(call) in _BUILT_IN | _COLLECTING
     return [call.func, *call.args, *call.keywords] if is_passing else [call.func]
 
 
@@ -126,14 +171,14 @@ def _makes_plain(node: ast.AST) -> bool:
     return owner in _LIBRARIES or (owner == "torch" and called_name(node) in _PLAIN)
 
 
-def _assigned(target: ast.AST, function: ast.AST | None) -> list[_Name]:
+def _assigned(target: ast.AST, scope: _Scope) -> list[_Name]:
     if isinstance(target, (ast.Tuple, ast.List)):
-        return [name for each in target.elts for name in _assigned(each, function)]
+        return [name for each in target.elts for name in _assigned(each, scope)]
     if isinstance(target, (ast.Subscript, ast.Starred)):
-        return _assigned(target.value, function)
+        return _assigned(target.value, scope)
     if isinstance(target, ast.Attribute):
         return [(None, target.attr)]
-    return [(function if _is_local(target.id, function) else None, target.id)] if isinstance(target, ast.Name) else []
+    return [scope.variable(target.id)] if isinstance(target, ast.Name) else []
 
 
 @functools.lru_cache(maxsize=None)
@@ -145,9 +190,9 @@ def _is_local(name: str, function: ast.AST | None) -> bool:
     return name in stored or any(isinstance(each, ast.arg) and each.arg == name for each in nodes)
 
 
-def _statements(parent: ast.AST, function: ast.AST | None) -> Iterator[tuple[ast.stmt, ast.AST | None]]:
+def _statements(parent: ast.AST, scope: _Scope) -> Iterator[tuple[ast.stmt, _Scope]]:
     for node in ast.iter_child_nodes(parent):
         if isinstance(node, ast.stmt):
-            yield node, function
+            yield node, scope
         if not isinstance(node, ast.expr):
-            yield from _statements(node, node if isinstance(node, _FUNCTIONS) else function)
+            yield from _statements(node, scope._replace(function=node) if isinstance(node, _FUNCTIONS) else scope)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import math
+import os
 import sys
 import threading
 import traceback
@@ -12,15 +13,16 @@ from typing import Any, Callable, NoReturn
 
 import torch
 
-from trainbisect_probe.counts.stacks import DISPATCHING, calling_stack
+from trainbisect_probe.counts.stacks import DISPATCHING, TORCH_AND_PROBE, calling_stack
 from trainbisect_probe.meta.assumptions import assume, refuse
 from trainbisect_probe.meta.branches import harmless_answer, only_reports_a_number
-from trainbisect_probe.meta.plain_numbers import decisions_on_plain_numbers
+from trainbisect_probe.meta.plain_numbers import Flow
 from trainbisect_probe.meta.storages import state_of
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_PYTHON = os.path.dirname(os.__file__) + os.sep
 _thread = threading.local()
-_deciding: dict[str, set[int]] = {}  # the lines of each file
+_flow = Flow()
 
 
 def _decide(*_operands: Any) -> bool:
@@ -44,20 +46,40 @@ def _as_float(_value: Any) -> float:
 def _guard_decisions() -> None:
     """At a read. A line that may decide on a plain number which was made of it is refused, if it is ever reached."""
     stack = calling_stack()
-    for file, lines in decisions_on_plain_numbers(reversed(stack)):
-        if any(each[0] == file and each[2] in lines for each in stack[-2:]):
-            _refuse()
-        _deciding.setdefault(file, set()).update(lines)
-        sys.settrace(_trace)
-        for frame, _ in traceback.walk_stack(None):
-            frame.f_trace = _trace(frame, "call", None)
-
-
-def _trace(frame: Any, event: str, _value: Any) -> Any:
-    lines = _deciding.get(frame.f_code.co_filename)
-    if lines and event == "line" and frame.f_lineno in lines:
+    _flow.read(reversed(stack))
+    if any(line in _flow.deciding.get(file, ()) for file, _, line in stack[-2:]):
         _refuse()
-    return _trace if lines else None
+    if _flow.handing_on or any(_flow.deciding.values()):
+        sys.settrace(_trace_call)
+        _trace_running_frames()
+
+
+def _trace_running_frames() -> None:
+    for frame, _ in traceback.walk_stack(None):
+        frame.f_trace = _trace_line if _flow.deciding.get(frame.f_code.co_filename) else None
+
+
+def _trace_call(frame: Any, _event: str, _value: Any) -> Any:
+    file, caller = frame.f_code.co_filename, frame.f_back
+    place = caller and (caller.f_code.co_filename, caller.f_lineno)
+    if place in _flow.handing_on and not _is_plumbing(file):
+        _flow.enter(place, file, frame.f_code.co_name)
+        _trace_running_frames()
+    return _trace_line if _flow.deciding.get(file) else None
+
+
+def _trace_line(frame: Any, event: str, _value: Any) -> Any:
+    if event == "line" and frame.f_lineno in _flow.deciding[frame.f_code.co_filename]:
+        _refuse()
+    return _trace_line
+
+
+def _is_plumbing(file: str) -> bool:
+    """What Python, torch and numpy do with a number changes no step's work."""
+    is_installed = "-packages" + os.sep in file
+    return file.startswith(TORCH_AND_PROBE) or (
+        f"{os.sep}numpy{os.sep}" in file if is_installed else file.startswith(_PYTHON)
+    )
 
 
 def _as_int(_value: Any) -> int:

@@ -125,13 +125,15 @@ def test_logging_saving_and_experts_get_stand_ins_and_no_real_file_is_written(pr
             "import numpy; mean = numpy.mean([loss.item()])\n    if mean > 3: model(loss)",
             "train.py:9 depends on a value",
         ),
+        ("import spikes; spikes.Guard()(float(loss), model)", "spikes.py:3, called from train.py:8, depends on"),
         ("torch.ones(3)[torch.rand(3) < loss.item()]", "the shape of its result is unknown"),
         ("loss + torch.ones(3)", "a tensor on the host beside one on the GPU"),
         ("raise KeyError('x')", "the run that counts failed with KeyError"),
     ],
 )
 def test_what_cannot_be_counted_is_refused_and_never_a_regression(project, check, said):
-    project.commit("Head", loop(check=check))
+    guard = "class Guard:\n    def __call__(self, loss, model):\n        if loss > 3: model.zero_grad()\n"
+    project.commit("Head", loop(check=check) | {"spikes.py": guard})
     assert_refused(project.run("compare", "HEAD", "HEAD", *META), said)
 
 
