@@ -95,12 +95,13 @@ def test_a_journal_is_read_whole(tmp_path, path):
 
 @each_file("results/searches/*")
 def test_a_stored_search_is_read_whole_and_written_back_in_its_place(tmp_path, path):
-    """It is written back without its runs' output, which `show` still reads from the old file."""
+    """It is written back without its runs' output and logs, which `show` still reads from the old file."""
     outputs = []
 
     def without_output(fields):
-        outputs.extend(filter(None, [fields.get("detail"), *fields.get("ambiguous", {}).values()]))
-        return as_written(fields) | {name: type(fields[name])() for name in ("detail", "ambiguous") if name in fields}
+        outputs.extend(filter(None, [fields.get("detail"), fields.get("log"), *fields.get("ambiguous", {}).values()]))
+        emptied = {"detail": "", "ambiguous": {}, "log": None}
+        return as_written(fields) | {name: emptied[name] for name in emptied if name in fields}
 
     copy = save_search(tmp_path, load_search(path))
     assert copy.name == path.name

@@ -52,7 +52,7 @@ def test_a_search_comes_back_whole_from_strict_json(tmp_path_factory, value, tex
 
 
 def test_of_a_run_s_output_only_the_error_is_kept(tmp_path):
-    crash = replace(CRASH, detail="a line of the log")
+    crash = replace(CRASH, detail="a line of the log", log="/home/someone/run.log")
     quoting = replace(RECORD.measurements[0].metrics["loss"], origin="a line of the log")
     runs = (
         replace(RECORD.measurements[0], metrics={"loss": quoting}, unread={"x": "a line of the log"}),
@@ -60,6 +60,7 @@ def test_of_a_run_s_output_only_the_error_is_kept(tmp_path):
     )
     path = save_search(tmp_path, replace(RECORD, changes=(replace(RECORD.changes[0], after=crash),), measurements=runs))
     assert "a line of the log" not in path.read_text()
+    assert "someone" not in path.read_text()
     assert load_search(path) == RECORD
     path.write_text(path.read_text().replace('"detail": ""', '"detail": "as the first release stored it"'))
     assert load_search(path) == RECORD

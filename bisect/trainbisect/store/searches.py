@@ -13,7 +13,7 @@ from trainbisect.base.redaction import MASK
 from trainbisect.store.json_files import read_versioned
 from trainbisect.store.migrations import upgraded_search_file
 from trainbisect.values.records.comparison import ComparisonRecord
-from trainbisect.values.records.redacted import redacted, without_output, words_of
+from trainbisect.values.records.redacted import redacted, without_logs, without_output, words_of
 from trainbisect.values.records.search import SearchRecord
 from trainbisect.values.results import Unreadable
 
@@ -27,7 +27,7 @@ _Record = TypeVar("_Record", bound=SearchRecord | ComparisonRecord)
 def save_search(results: Path, record: SearchRecord) -> Path:
     """Asking the same question again on the same machine replaces the earlier answer."""
     path = results / FOLDER / f"{_question(record)}{SUFFIX}"
-    write_search_file(path, {"search": encode(without_output(record))})
+    write_search_file(path, {"search": encode(without_logs(without_output(record)))})
     if MASK in record.workload:  # a release that did not know this secret stored it in full, under another name
         for other in set(path.parent.glob(f"*{SUFFIX}")) - {path}:
             with suppress(UnreadableError):

@@ -1,7 +1,7 @@
 """Applies redaction to every text of a record, so that a new field or a new report cannot forget it."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from trainbisect.base.redaction import command_text, redact, redact_diff, redact
 from trainbisect.values.measurement import Measurement
 from trainbisect.values.metric import Failure, FailureKind
 from trainbisect.values.records.profile import Hunk
+from trainbisect.values.records.reproduction import Reproduction
 from trainbisect.values.records.search import Reversal
 
 T = TypeVar("T")
@@ -74,17 +75,29 @@ def without_output(record: T) -> T:
             return replace(value.without_origins(), unread={})
         return replace(value, patch=value.shareable_patch or "") if isinstance(value, Reversal) else value
 
-    less: T = _each_part(record, lessened)
-    return less
+    return with_each_part(record, lessened)
 
 
-def _each_part(value: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(value, tuple):
-        return tuple(_each_part(item, change) for item in value)
-    if not is_dataclass(value) or isinstance(value, type):
-        return value
-    parts = {each.name: _each_part(getattr(value, each.name), change) for each in fields(value) if each.init}
-    return change(replace(value, **parts))
+def without_logs(record: T) -> T:
+    """For a file that others get: a log's path names a folder of this machine."""
+    return with_each_part(
+        record, lambda part: replace(part, log=None) if isinstance(part, Failure | Reproduction) else part
+    )
+
+
+def with_each_part(record: T, change: Callable[[Any], Any], kept: Container[str] = ()) -> T:
+    """Changes every value in its tuples and dataclasses, the innermost first, but for the fields that are `kept`."""
+
+    def walk(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(walk, value))
+        if is_dataclass(value) and not isinstance(value, type):
+            names = (each.name for each in fields(value) if each.init and each.name not in kept)
+            value = replace(value, **{name: walk(getattr(value, name)) for name in names})
+        return change(value)
+
+    changed: T = walk(record)
+    return changed
 
 
 def words_of(command: str) -> list[str]:
