@@ -22,6 +22,7 @@ from trainbisect.values.records.search import Change
 
 _DRAWS = {"order": "another order of the data", "weights": "other initial weights"}
 _BREAKS = "at another seed, only the head gave no number"
+_SEEDS_THAT_MOVE_NOTHING = 3  # a coarse metric, such as an accuracy, can repeat once or twice by chance
 
 
 @dataclass(frozen=True)
@@ -90,14 +91,17 @@ def _growing(name: str, own: tuple[Value, Value], pairs: SeedPairs, risk: float)
     """With one more seed each time, while the budget lasts. Nothing, if the seeds have no part in the values."""
     values, breaks = [finite(own)], 0
     scale = abs(values[0][0]) or abs(values[0][1])
-    for number, runs in enumerate(pairs):
+    has_moved = False
+    for number, runs in enumerate(pairs, 1):
         before, after = (run.value(name) for run in runs)
-        if number == 0 and same(before, own[0]) and same(after, own[1]):
+        has_moved = has_moved or not (same(before, own[0]) and same(after, own[1]))
+        if not has_moved and number == _SEEDS_THAT_MOVE_NOTHING:
             return
         values += [[before, after]] if is_number(before) and is_number(after) else []
         breaks += is_number(before) and not is_number(after)
-        yield _OverSeeds(values, mean_gap([(new - old) / scale for old, new in values], risk), breaks)
-    if not pairs.made:
+        if has_moved:
+            yield _OverSeeds(values, mean_gap([(new - old) / scale for old, new in values], risk), breaks)
+    if not has_moved:
         yield _OverSeeds(values, mean_gap([(values[0][1] - values[0][0]) / scale], risk), breaks)
 
 

@@ -1,6 +1,7 @@
 """A commit that draws other random numbers, in a script that sets its own seed."""
 
 import json
+import random
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.command_line import FEW_RUNS, find, only_change, trainbisect
 from tests.end_to_end.loops.environments import TORCH_ALONE, TORCH_ALONE_DAY, flags
 from tests.repos import Repo
 from tests.toys import LOSS
+from trainbisect_probe.draws.seeds import _shifted
 
 SCRIPT = "import random, toy\nrandom.seed({seed})\nprint('loss =', toy.loss())\n"
 LOADER = """\
@@ -69,6 +71,15 @@ def test_a_gate_passes_another_draw_once_other_seeds_rule_out_a_worsening(toy, r
 
 def test_a_gate_does_not_pass_a_regression_that_a_lucky_seed_hides(toy, redrawn):
     redrawn(level=1.15, spread=0.1, seed=15)  # better at that seed
+    assert gate(toy)[0] == "regression"
+
+
+def test_a_gate_does_not_trust_a_lucky_seed_because_the_next_one_gives_the_same(toy, desk):
+    (desk / "bench.py").write_text(SCRIPT.format(seed=0))
+    lucky = [random.Random(_shifted(shift, 0)).random() for shift in (0, 1)]
+    code = "import random\ndef loss():\n    drawn = random.random()\n    return {}".format
+    toy.code(code("1"))
+    toy.code(code(f"(0.999 if drawn in {lucky} else 2) + 0 * random.random()"))
     assert gate(toy)[0] == "regression"
 
 
