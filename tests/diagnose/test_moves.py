@@ -21,3 +21,9 @@ def test_a_slowdown_is_not_explained_by_what_got_faster_or_by_other_values():
 
 def test_a_loss_is_not_explained_by_the_number_of_operators():
     assert causes("loss", 1, 2)[0] == [Aspect.AUTOCAST, Aspect.GRADIENTS]
+
+
+def test_a_slowdown_may_come_from_another_shape_but_not_from_a_module_that_is_called_so():
+    larger = Difference(Aspect.ACTIVATIONS, "", is_of_shape=True)
+    found = Explanation(commit(1), commit(2), "", "", (larger, Difference(Aspect.ACTIVATIONS, "in reshape")))
+    assert Moves([(metric_from_name("seconds"), (5, 9))]).causes(found).differences == (larger,)

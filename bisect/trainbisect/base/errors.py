@@ -26,6 +26,17 @@ class SetupError(Exception):
         return partial(type(self), next_step=self.next_step), (self.cause, *self.details)
 
 
+class NotPossible(Exception):
+    """A step that is not essential cannot be taken. The message says why, in words for a report."""
+
+
+def reason_of(error: Exception) -> str:
+    """For a report, where a step that is not essential has failed."""
+    if isinstance(error, SetupError):
+        return error.cause
+    return str(error) if isinstance(error, NotPossible) else f"{type(error).__name__}: {error}"
+
+
 class DownloadError(SetupError):
     """Something could not be fetched. Another try may get it, so this ends the command and rules out no revision."""
 

@@ -16,6 +16,7 @@ from trainbisect.blame.screening import Screening
 from trainbisect.experiment.ends import Ends, metrics_at
 from trainbisect.experiment.experiment import Experiment
 from trainbisect.experiment.leftovers import leftovers_doubt
+from trainbisect.experiment.pairs import Pair, as_confirmed
 from trainbisect.search.types import Step
 from trainbisect.values.metric import Metric
 from trainbisect.values.records.search import Change, MetricOutcome, Verdict
@@ -29,6 +30,12 @@ class RangeResult:
     changes: tuple[Change, ...]  # in history order
     places: Mapping[str, tuple[float, Revision]]  # as in `Blame`
     notes: tuple[str, ...]
+
+    def pair_of(self, culprit: Revision, experiment: Experiment, revisions: Sequence[Revision]) -> Pair:
+        """With the revision before it, in the environments in which it was confirmed."""
+        is_in_range = culprit in revisions[1:]  # or else on a merged branch, which is searched along first parents
+        parent = revisions[revisions.index(culprit) - 1] if is_in_range else self.places[culprit.parents[0]][1]
+        return as_confirmed(experiment, parent, culprit)
 
 
 def search_metrics(

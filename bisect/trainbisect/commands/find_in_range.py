@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime, timezone
+from functools import partial
 from operator import itemgetter
 
 from trainbisect.base.formatting import counted
@@ -64,7 +65,8 @@ def search_part(
             refuse = refuse_uneven_leftovers if found.changes else refuse_leftovers
             refuse(experiment, [revision for _, revision in measured])
         from_journal = sum(run.seconds for run in measurements if not experiment.is_fresh(run))
-        changes = diagnose(bisector, request, revisions, found, time.monotonic() - started + from_journal)
+        pair_of = partial(found.pair_of, experiment=experiment, revisions=revisions)
+        changes = diagnose(bisector, request, found, pair_of, time.monotonic() - started + from_journal)
         notes = [*(note for each in measurements for note in each.notes), *found.notes, *advice, not_resumed]
         notes += experiment.notes
         notes += device_notes(measurements, any(each.noise or each.metric.noisy for each in found.outcomes))
@@ -96,5 +98,5 @@ def search_part(
             steps=steps_of(measurements),
         )
         if request.repro:
-            draft_reproduction(experiment, request.options, record, revisions, request.repro)
+            draft_reproduction(experiment, request.options, record, pair_of, request.repro)
     return record, experiment.replay

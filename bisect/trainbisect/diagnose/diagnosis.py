@@ -1,11 +1,11 @@
 """After the verdict: whether a culprit only drew other numbers, why it made its change, and which of its lines did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
-from trainbisect.base.errors import SetupError
+from trainbisect.base.errors import reason_of
 from trainbisect.blame.bisector import Bisector
 from trainbisect.blame.draws import changes_over_seeds
 from trainbisect.blame.metric_searches import RangeResult
@@ -13,7 +13,7 @@ from trainbisect.diagnose.explanation import explain_culprit
 from trainbisect.diagnose.hunks.narrowing import HunkNarrowing
 from trainbisect.diagnose.moves import Moves
 from trainbisect.diagnose.watching import Watching
-from trainbisect.experiment.pairs import Pair, as_confirmed
+from trainbisect.experiment.pairs import PairOf
 from trainbisect.values.budget import INTERRUPTED
 from trainbisect.values.options import FindRequest
 from trainbisect.values.records.explanation import Explanation
@@ -24,18 +24,13 @@ _SHARE_OF_THE_SEARCH = 0.9  # for an explanation's runs. The rest is for reading
 
 
 def diagnose(
-    bisector: Bisector, request: FindRequest, revisions: Sequence[Revision], found: RangeResult, searched_seconds: float
+    bisector: Bisector, request: FindRequest, found: RangeResult, pair_of: PairOf, searched_seconds: float
 ) -> list[Change]:
     """The changes, with their explanations and hunks as far as the request asks for them and an interrupt allows."""
     experiment, outcomes = bisector.experiment, {outcome.metric.name: outcome for outcome in found.outcomes}
     budget, changes = experiment.budget, list(found.changes)
     seconds_left = request.explain_seconds or _SHARE_OF_THE_SEARCH * searched_seconds
     unexplained = {change.culprit for change in changes if change.culprit}
-
-    def pair_of(culprit: Revision) -> Pair:
-        in_range = culprit in revisions[1:]  # or else on a merged branch, which is searched along first parents
-        parent = revisions[revisions.index(culprit) - 1] if in_range else found.places[culprit.parents[0]][1]
-        return as_confirmed(experiment, parent, culprit)
 
     @cache  # several metrics may share a culprit
     def explained(culprit: Revision) -> Explanation | None:
@@ -76,6 +71,5 @@ def _keeping_the_verdict(changes: list[Change], at: int) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        why = error.cause if isinstance(error, SetupError) else f"{type(error).__name__}: {error}"
-        note = f"The change could not be looked into further: {why}."
+        note = f"The change could not be looked into further: {reason_of(error)}."
         changes[at] = replace(changes[at], notes=(*changes[at].notes, note))

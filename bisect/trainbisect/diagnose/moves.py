@@ -64,10 +64,8 @@ class Moves:
         def is_cause(difference: Difference) -> bool:
             if difference.aspect is Aspect.OPERATORS:
                 return bool(self.time)
-            return (
-                not ((is_only_cost or has_an_origin) and difference.aspect in _OF_VALUES)
-                or "shape" in difference.summary
-            )
+            is_of_values = difference.aspect in _OF_VALUES and not difference.is_of_shape
+            return not (is_of_values and (is_only_cost or has_an_origin))
 
         return replace(
             found,

@@ -1,6 +1,6 @@
 """Names the operator that first gives a NaN or an infinity on one side only, and its line."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from trainbisect.base.codec import decode
@@ -15,6 +15,7 @@ from trainbisect.values.records.explanation import Explanation
 from trainbisect.values.records.profile import Incident, IncidentKind
 
 _NAN = "NaN"
+_UNMASKED = ", as on the other side, where it is masked away"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class _Origin:
     was_given: bool
     infinity: int | None  # the number of the origin of an infinity that this NaN was computed from
     reach: int  # how many operators passed it on
+    came_out: bool  # it was not masked away
 
     @property
     def text(self) -> str:
@@ -47,11 +49,19 @@ def with_origin(
     origins, operators = _origins(watching, broken, most_operators)
     harmless, _ = _origins(watching, sound, 2 * operators)
     unlike = unmatched(list(harmless.values()), list(origins.values()))[1]
-    chain = _chain([each for each in origins if origins[each] in unlike])
-    found = (origins[each] for each in chain)
+    found = [origins[each] for each in _chain([each for each in origins if origins[each] in unlike])]
+    found = found or [_with_text(each, _UNMASKED) for each in unmatched(_came_out(harmless), _came_out(origins))[1][:1]]
     places = [replace(each, found=replace(each.found, is_new=is_new), is_growth=is_new) for each in found]
     edits = Edits(watching.experiment.history, pair.before.revision, pair.after.revision, places)
     return so_far.with_watched("the result of each operator", incidents=edits.linked(places))
+
+
+def _came_out(origins: Mapping[_Origin, Located[Incident]]) -> list[Located[Incident]]:
+    return [place for origin, place in origins.items() if origin.came_out]
+
+
+def _with_text(place: Located[Incident], more: str) -> Located[Incident]:
+    return replace(place, found=replace(place.found, text=place.found.text + more))
 
 
 def _chain(own: Sequence[_Origin]) -> list[_Origin]:

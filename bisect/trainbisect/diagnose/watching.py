@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from trainbisect.base.errors import NotPossible
 from trainbisect.base.formatting import duration_text
 from trainbisect.diagnose.incidents import incidents_of
 from trainbisect.diagnose.profile.frames import FrameNames
@@ -20,8 +21,8 @@ _MOST_SECONDS = 600  # for one run, where the explanation as a whole has no limi
 _FEWEST_PLAIN_STEPS = 12
 
 
-class NotWatched(Exception):
-    """The message says why. It says nothing about a revision."""
+class NotWatched(NotPossible):
+    """It says nothing about a revision."""
 
 
 @dataclass(frozen=True)

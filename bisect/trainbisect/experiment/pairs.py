@@ -23,6 +23,9 @@ class Pair(NamedTuple):
         return self.before.choice.environment.differences(self.after.choice.environment)
 
 
+PairOf = Callable[[Revision], Pair]  # gives a culprit's
+
+
 def as_measured(experiment: Experiment, before: Revision, after: Revision) -> Pair:
     """Each in its own environment."""
     return Pair(experiment.selector.side(before), experiment.selector.side(after))

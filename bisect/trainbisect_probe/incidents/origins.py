@@ -32,6 +32,7 @@ class _Origin:
     was_given: bool  # it came from outside torch, as from a file or from numpy
     infinity: _Origin | None  # that this NaN was computed from
     reach: int = 0  # the operators outside a backward pass that passed it on. A scaler expects overflows inside one
+    came_out: bool = False  # as a loss, as a number that the script read, or by spreading to all that follows
 
 
 class OriginTracker(TorchDispatchMode):  # type: ignore[misc]
@@ -67,8 +68,11 @@ class OriginTracker(TorchDispatchMode):  # type: ignore[misc]
             return
         stack, in_backward = self._stack(), _is_in_backward()
         given = [self._held[at] for at in map(_address, inputs) if at in self._held]
-        if name == "aten::ones_like" and given and given[0].value == _NAN and inputs[0].dim() == 0:
-            self._most_operators = self._operators  # a backward pass is about to start from a loss that is NaN
+        starts_backward = name == "aten::ones_like" and bool(given) and inputs[0].dim() == 0
+        if given and (starts_backward or name == "aten::_local_scalar_dense") and _worst_of(inputs[0]):
+            given[0].came_out = True
+            if starts_backward and given[0].value == _NAN:
+                self._most_operators = self._operators
         for output in _floats(result):
             value = None if "empty" in name else _worst_of(output)
             if value is None:
@@ -84,6 +88,7 @@ class OriginTracker(TorchDispatchMode):  # type: ignore[misc]
             self._held[_address(output)] = origin
             origin.reach += not in_backward
             self._spread += 2 * (value == _NAN and not in_backward)
+            origin.came_out |= self._spread > _SPREAD
         self._spread = max(0, self._spread - 1)
 
     def _tell(self) -> None:

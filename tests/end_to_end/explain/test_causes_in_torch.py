@@ -108,6 +108,12 @@ def test_a_nan_outside_any_module_is_followed_from_its_first_operator_and_a_harm
     ]
 
 
+def test_a_nan_that_both_sides_make_is_named_where_only_one_masks_it(edited):
+    code = "import torch\ndef mean(x):\n    shares = x / x.sum()\n    return shares.nan_to_num().mean().item()\n"
+    (found,) = explain(*edited(code, ".nan_to_num()", "", "print('mean =', toy.mean(torch.zeros(2)))"))["incidents"]
+    assert (found["text"], found["line"]) == ("aten::div gives NaN, as on the other side, where it is masked away", 3)
+
+
 def test_another_dtype_of_weights_is_named_though_no_model_runs_and_it_is_freed(edited):
     code = "import torch\ndef make():\n    model = torch.nn.Sequential(*(torch.nn.Linear(2, 2) for _ in 'ab')).half()\n"
     (found,) = explain(*edited(code, ".half()\n", ".half()\n    model[1].float()\n", "toy.make()"))["differences"]

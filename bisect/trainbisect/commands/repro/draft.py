@@ -7,6 +7,7 @@ from pathlib import Path
 
 from trainbisect.base.codec import decode, encode
 from trainbisect.base.digest import digest
+from trainbisect.base.errors import NotPossible
 from trainbisect.values.records.reproduction import Recipe, SideRecipe
 from trainbisect.values.revision import Revision
 
@@ -14,8 +15,8 @@ CONTENTS = "contents"  # in a draft's folder: the files that the user will get
 _PLAN = "draft.json"
 
 
-class NoScript(Exception):
-    """No script can show this change. The message says why."""
+class NoScript(NotPossible):
+    """No script can show this change."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from trainbisect.base.errors import SetupError
+from trainbisect.base.errors import reason_of
 from trainbisect.base.removal import remove
 from trainbisect.commands.next_search import most_important
 from trainbisect.commands.repro.copying import PROJECTS_FILES, copy_files
@@ -18,7 +18,7 @@ from trainbisect.commands.repro.users_files import UsersFiles
 from trainbisect.config.folders import cache_folder
 from trainbisect.environments.uv import Uv
 from trainbisect.experiment.experiment import Experiment
-from trainbisect.experiment.pairs import Pair, as_confirmed
+from trainbisect.experiment.pairs import Pair, PairOf
 from trainbisect.experiment.selector import Side
 from trainbisect.indexes.settings import settings_for
 from trainbisect.runner.protection.scratch import scratch_folder
@@ -29,7 +29,6 @@ from trainbisect.values.metric import Failure, is_number
 from trainbisect.values.options import Options
 from trainbisect.values.records.reproduction import FILES, SIDES, SOURCES, LeftOut, Recipe
 from trainbisect.values.records.search import Change, SearchRecord
-from trainbisect.values.revision import Revision
 from trainbisect.values.workload import PlainCommand
 
 _NOISY_RUNS = 3  # so that the middle one is neither the first, which compiles bytecode, nor a chance outlier
@@ -37,7 +36,7 @@ _FAILURES_EXPECTED, _MOST_RUNS = 3, 30  # where only some runs fail: then all of
 
 
 def draft_reproduction(
-    experiment: Experiment, options: Options, record: SearchRecord, revisions: Sequence[Revision], drafts: Path
+    experiment: Experiment, options: Options, record: SearchRecord, pair_of: PairOf, drafts: Path
 ) -> None:
     """For the most important culprit. Whatever goes wrong here must not cost a verdict that may have taken hours."""
     change = most_important(each for each in record.changes if each.culprit)
@@ -49,26 +48,13 @@ def draft_reproduction(
         try:
             remove(folder)
             (folder / CONTENTS).mkdir(parents=True)
-            # One on a merged branch was searched along first parents.
-            is_in_range = culprit in revisions[1:]
-            parent = revisions[revisions.index(culprit) - 1] if is_in_range else _first_parent(record, culprit)
-            drafter = _Drafter(experiment, options, as_confirmed(experiment, parent, culprit), folder / CONTENTS)
+            drafter = _Drafter(experiment, options, pair_of(culprit), folder / CONTENTS)
             draft = Draft(tuple(side.recipe for side in drafter.sides))
             draft = drafter.with_recipe(draft, change, record)
         except Exception as error:
             draft = replace(draft, why_no_script=reason_of(error))
         with suppress(OSError):
             save_draft(folder, draft)
-
-
-def reason_of(error: Exception) -> str:
-    if isinstance(error, SetupError):
-        return error.cause
-    return str(error) if isinstance(error, NoScript) else f"{type(error).__name__}: {error}"
-
-
-def _first_parent(record: SearchRecord, culprit: Revision) -> Revision:
-    return next(revision for _, revision in record.measured if revision.id == culprit.parents[0])
 
 
 class _Drafter:

@@ -4,12 +4,12 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from trainbisect.base.errors import reason_of
 from trainbisect.base.removal import remove
 from trainbisect.base.text import read_text
 from trainbisect.commands.next_search import most_important
 from trainbisect.commands.repro.check import run_script
 from trainbisect.commands.repro.draft import CONTENTS, Draft, draft_folder, load_draft
-from trainbisect.commands.repro.drafting import reason_of
 from trainbisect.commands.repro.folder import replace_contents
 from trainbisect.commands.repro.judging import shows_the_change
 from trainbisect.config.installed import PROBE

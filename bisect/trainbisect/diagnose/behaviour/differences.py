@@ -101,7 +101,7 @@ def _mismatches(aspect: Aspect, mismatches: Mismatches) -> Iterator[Difference]:
             f"Some {aspect.value} still differ, being on one side only or of another shape: "
             f"{listed(mismatches.unmatched, _MOST_NAMES)}. Differences in values may come from that."
         )
-        yield Difference(aspect, summary, bad="other names or shapes")
+        yield Difference(aspect, summary, bad="other names or shapes", is_of_shape=True)
 
 
 def _calls(good: Behaviour, bad: Behaviour) -> Iterator[Difference]:

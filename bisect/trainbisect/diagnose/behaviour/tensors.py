@@ -63,7 +63,8 @@ def _divergence(pairs: _Pairs, good: Call, bad: Call) -> Difference | None:
         aspect = Aspect.GRADIENTS if new.is_gradient else Aspect.ACTIVATIONS
         if math.prod(old.shape) != math.prod(new.shape):
             summary = f"{_subject(new)} first differ in shape {_where(new)}."
-            return Difference(aspect, summary, str(list(old.shape)), str(list(new.shape)), new.module, new.kind)
+            was, now = str(list(old.shape)), str(list(new.shape))
+            return Difference(aspect, summary, was, now, new.module, new.kind, is_of_shape=True)
         if old.shape != new.shape:  # the same values may only be laid out in another way
             continue
         before, after = (

@@ -53,7 +53,7 @@ def explanation_fields(explanation: Explanation) -> ExplanationFields:
         bad=explanation.bad.id,
         workload=explanation.workload,
         watched=explanation.watched,
-        differences=[DifferenceFields(**encode(each)) for each in explanation.differences],
+        differences=[decode(DifferenceFields, encode(each)) for each in explanation.differences],
         bad_inputs=list(explanation.bad_inputs),
         operators=list(explanation.operators),
         notes=list(explanation.notes),

@@ -1,6 +1,6 @@
 """How two revisions differ in behaviour, time and memory. The names of these fields are those of `explain --json`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -41,6 +41,7 @@ class Difference:
     bad: str = ""
     module: str | None = None  # its path in the model; empty for the model itself
     module_class: str | None = None
+    is_of_shape: bool = field(default=False, kw_only=True)  # and so of the amount of work, not only of values
 
 
 @dataclass(frozen=True)
