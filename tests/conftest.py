@@ -1,3 +1,4 @@
+import fcntl
 import os
 import signal
 from pathlib import Path
@@ -11,6 +12,7 @@ from tests.repos import CHECKOUT
 from tests.results import swept
 from tests.stock_asv import asv
 from tests.toys import desk, own_cache, primed_cache, toy, toy_cache, writable
+from trainbisect.config.folders import cache_folder, close_caches
 
 __all__ = ["asv", "browser", "desk", "own_cache", "page", "primed_cache", "swept", "toy", "toy_cache", "writable"]
 
@@ -48,6 +50,15 @@ def _private_journal(tmp_path_factory, monkeypatch):
     journal = str(tmp_path_factory.mktemp("journal"))
     monkeypatch.setenv("TRAINBISECT_JOURNAL", journal)
     monkeypatch.setenv("TRAINBISECT_ALLOW_WRITE", journal)  # scripts count their runs there
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_cache_in_use():
+    """A command that has the cache to itself weighs it after each new repository, for seconds if torch is in it."""
+    with open(cache_folder() / "trainbisect.lock") as lock:
+        close_caches()
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,26 @@ MARK = "TRAINBISECT_RUN"  # a variable that every descendant inherits
 _STARTING = threading.Lock()
 
 
+class Tree:
+    """A process and those that descend from it. Each process of the machine is asked for its parent only once."""
+
+    def __init__(self, root: psutil.Process) -> None:
+        self.members = [root]
+        self._known = {root.pid}
+
+    def update(self) -> None:
+        running, parents = set(psutil.pids()), {}
+        for pid in running - self._known:
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
+                parents[process] = process.ppid()
+        self._known = running
+        members = [each for each in self.members if each.pid in running and each.is_running()]
+        for member in members:  # which grows meanwhile
+            members += [process for process, parent in parents.items() if parent == member.pid]
+        self.members = members
+
+
 def end(mark: str, group: int | None, seen: Iterable[psutil.Process] = ()) -> None:
     if group is not None:
         with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -27,7 +27,7 @@ from trainbisect_probe.isolation.view import View
 # Far above any training log, and small enough not to fill a disk.
 MOST_OUTPUT_BYTES = 2**30
 _LOOK_EVERY_SECONDS = 0.2
-# To list a tree is to read every process of the machine, which a timed run should not have to share often.
+# To list a tree is to list every process of the machine, which a timed run should not have to share often.
 _EARLY_LOOKS, _LOOKS_FOR_EACH_LISTING = 20, 5
 
 
@@ -118,7 +118,7 @@ class ProcessMonitor(threading.Thread):
         self._seen: set[psutil.Process] = set()
         self._spec = spec
         self._root = psutil.Process(pid)
-        self._tree = [self._root]
+        self._tree = descendants.Tree(self._root)
         self._done = threading.Event()
         self._memory, self._gpu_memory = PeakMemory(), 0
         self._timed_out = self._flooded = self._disk_was_full = False
@@ -177,10 +177,10 @@ class ProcessMonitor(threading.Thread):
     def _look(self, looks: int) -> None:
         is_paired = self._spec.on_pair_start is not None  # its memory is of no use, and its times are finer
         if looks <= _EARLY_LOOKS or looks % (_LOOKS_FOR_EACH_LISTING ** (1 + is_paired)) == 0:
-            self._tree = [self._root, *self._root.children(recursive=True)]
-            self._seen.update(self._tree[1:])
-        if is_paired:
+            self._tree.update()
+            self._seen.update(set(self._tree.members) - {self._root})
+        if is_paired or not (members := self._tree.members):
             return
-        self._memory.look(self._tree)
+        self._memory.look(members)
         if self._spec.gpu_memory_of:
-            self._gpu_memory = max(self._gpu_memory, self._spec.gpu_memory_of({each.pid for each in self._tree}))
+            self._gpu_memory = max(self._gpu_memory, self._spec.gpu_memory_of({each.pid for each in members}))

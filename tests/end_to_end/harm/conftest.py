@@ -55,6 +55,7 @@ def machine(request, tmp_path, own_cache, monkeypatch):
     for name, folder in (("HOME", "home"), ("TMPDIR", "tmp")):
         (tmp_path / folder).mkdir()
         monkeypatch.setenv(name, str(tmp_path / folder))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     monkeypatch.setenv("TRAINBISECT_JOURNAL", str(tmp_path / "journal"))
     monkeypatch.delenv("TRAINBISECT_ALLOW_WRITE")
     return Machine(protection, user, tmp_path)

@@ -35,7 +35,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def small_cache(toy_cache, monkeypatch):
-    """The tool weighs its cache after each new repository or environment. With torch in it, that takes seconds."""
+    """Toys stay out of the cache that holds the large environments."""
     monkeypatch.setenv("TRAINBISECT_CACHE", str(toy_cache))
 
 
