@@ -84,6 +84,9 @@ def test_it_is_followed_out_of_the_function_that_returns_it_and_into_another_fil
     [
         ("check(step, value)", "def check(at, x):\n    if at > 5: skip()\n    if x > 5: skip()", {3}, set()),
         ("stopper(value)", "def __call__(self, x):\n    if x > self.best: self.stop = True", {2}, set()),
+        ("guard(value)", "def __call__(self, x, /):\n    return x > 5\ndef __call__(self): pass", {2}, set()),
+        ("check(value)", "def check(*all):\n    if all[0] > 5: skip()", {2}, set()),
+        ("check(loss=value)", "def check(**named):\n    if named['loss'] > 5: skip()", {2}, set()),
         ("mean = smooth(value)\nif mean > 5: skip()", "def ema(x):\n    return x / 2", set(), {3}),
         ("meter.take(value)\nif meter.mean > 5: skip()", "def take(self, x):\n    self.mean = x", set(), {3}),
         ("at = count(value)\nif at > 5: skip()", "def count(x):\n    return value + 1", set(), set()),
@@ -95,7 +98,7 @@ def test_it_is_followed_into_a_function_of_another_file_and_back(
     library, flow = written(function), Flow()
     (script := tmp_path / "main.py").write_text(f"value = float(loss)\n{use}")
     flow.read([(str(script), "<module>", 1)])
-    flow.enter((str(script), 2), library, function[4:].partition("(")[0])
+    flow.enter((str(script), 2), library, function[4:].partition("(")[0], 1)
     assert flow.deciding == {library: in_library, str(script): in_script}
 
 

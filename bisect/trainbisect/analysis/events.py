@@ -120,7 +120,9 @@ def _event(members: Sequence[MovedSeries], timeline: Timeline) -> Event:
         series = each.successor or each.step.series
         return replace(each, command=command_for(series, good, bad, timeline)) if each.command else each
 
-    return Event(tuple(sorted(map(narrowed, members), key=_prominence)), good, bad, timeline.commits_between(good, bad))
+    proved = {each.step.series.workload for each in members if each.step.culprit}
+    moved = sorted(map(narrowed, members), key=lambda each: _prominence(each, proved))
+    return Event(tuple(moved), good, bad, timeline.commits_between(good, bad))
 
 
 def with_fixed_series_apart(events: Sequence[Event]) -> list[Event]:
@@ -188,13 +190,14 @@ def _by_culprit(members: Sequence[MovedSeries]) -> list[list[MovedSeries]]:
     return [each for each in ([each for each in members if each not in apart], apart) if each]
 
 
-def _prominence(moved: MovedSeries) -> tuple[object, ...]:
+def _prominence(moved: MovedSeries, proved: Collection[object]) -> tuple[object, ...]:
+    """An event's title stands beside its culprit, so a workload for which that is `proved` comes first."""
     order = (EventState.OPEN, EventState.FIXED, EventState.RETIRED)
     # A series that flips shows too large a step, if it happens to flip there too.
     surely = moved.finite_size - 2 * moved.step.noise
     from_zero = abs(moved.step.after) if moved.step.before == 0 and is_number(moved.step.after) else 0
-    is_fault = moved.step.series.is_fault(moved.step.after)
-    return order.index(moved.state), not moved.is_confirmed, not is_fault, -surely, -from_zero
+    is_fault, is_unproved = moved.step.series.is_fault(moved.step.after), moved.step.series.workload not in proved
+    return order.index(moved.state), not moved.is_confirmed, is_unproved, not is_fault, -surely, -from_zero
 
 
 def _of_a_retired_series(

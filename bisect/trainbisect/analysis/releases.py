@@ -1,12 +1,15 @@
 """What each series is worth at each release, and which releases an event affects."""
 
+import itertools
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from packaging.version import InvalidVersion, Version
 
+from trainbisect.analysis.typical_values import typical_values
 from trainbisect.values.events import Event, MovedSeries
 from trainbisect.values.metric import Value, is_number
 from trainbisect.values.results import Result, Status
@@ -34,31 +37,46 @@ class Releases:
         self._ranks = {name: rank for rank, name in enumerate(self.names)}
         if known:
             self._ranks |= {name: self._ranks[versions[version]] for name in names if (version := _version(name))}
+        self._swept = {self._place(each) for each in timeline.revisions if each.version}
         self._among_commits = {self._ranks[name]: place for name, place in marked.items() if name in self._ranks}
 
     def values_of(self, analysis: SeriesAnalysis) -> tuple[Value | None, ...]:
-        """One for each release. None where the series does not reach it, or a step may lie on either side of it."""
+        """One for each release. None where the series does not reach it, or it may have moved on either side of it."""
         series = analysis.series
         if not (reached := self._reached_by(series)):
             return (None,) * len(self.names)
-        points = {self._place(each.revision): each.value for each in series.points if self._counts(*each)}
-        measured = sorted(points)
         steps = [(*self._bounds(each), each) for each in analysis.changes if not each.is_refuted]
+        known = {self._place(each.revision): each.value for each in series.points if self._counts(*each)}
+        is_of_commits = series.points[0].revision.is_commit
+        left_out = set() if is_of_commits else self._swept - known.keys()
+        if series.metric.noisy:
+            known = self._without_noise(known, analysis, [(low, high) for low, high, _ in steps])
+        for low, high, step in steps:
+            known = {low: step.before, high: step.after} | known if step.culprit else known
+        places = sorted(known)
 
         def value_at(place: float) -> Value | None:
-            if place in points and not (series.metric.noisy and is_number(points[place])):
-                return points[place]
-            if place not in points and any(low < place < high for low, high, _ in steps):
+            if place in known:
+                return known[place]
+            at = bisect_right(places, place)
+            if not 0 < at < len(places) or any(low < place < high for low, high, _ in steps):
                 return None
-            last = measured[bisect_right(measured, place) - 1]
-            passed = [(high, step) for _, high, step in steps if high <= place]
-            if not series.metric.noisy and not (passed and passed[-1][0] > last):
-                return points[last]
-            if any(low < place < high for low, high, _ in steps):
-                return None
-            return passed[-1][1].after if passed else steps[0][2].before if steps else analysis.level
+            # A series that skipped some releases of the sweep may have moved and come back meanwhile.
+            return None if any(places[at - 1] < each < places[at] for each in left_out) else known[places[at - 1]]
 
         return tuple(value_at(reached[rank]) if rank in reached else None for rank in range(len(self.names)))
+
+    def _without_noise(
+        self, known: Mapping[float, Value], analysis: SeriesAnalysis, steps: Sequence[tuple[float, float]]
+    ) -> dict[float, Value]:
+        """It leaves out the numbers in a dip, and those in the range of a step."""
+        levels: dict[int, dict[float, float]] = defaultdict(dict)
+        for place in sorted({self._place(each.revision) for each in analysis.measured} & known.keys()):
+            if is_number(value := known[place]) and not any(low < place < high for low, high in steps):
+                levels[sum(high <= place for _, high in steps)][place] = value
+        typical = typical_values([list(level.values()) for level in levels.values()])
+        others: dict[float, Value] = {place: value for place, value in known.items() if not is_number(value)}
+        return others | dict(zip(itertools.chain(*levels.values()), typical, strict=True))
 
     def with_affected(self, event: Event) -> Event:
         return replace(event, moved=tuple(replace(each, affected=self._affected(each)) for each in event.moved))

@@ -92,9 +92,10 @@ class Event:
 
     @property
     def blamed(self) -> SeriesChange:
-        """A step whose culprit is known, if there is one. It is proved for that series alone."""
+        """A step whose culprit is known, if possible of the leading workload. It is proved for that series alone."""
         proved = [each.step for each in self.moved if each.step.culprit] or [self.step]
-        return next((step for step in proved if step.commit_search), proved[0])
+        own = [step for step in proved if step.series.workload == self.step.series.workload]
+        return next((step for step in own if step.commit_search), (own or proved)[0])
 
     @property
     def culprit(self) -> Revision | None:

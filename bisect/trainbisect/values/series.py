@@ -61,6 +61,11 @@ class Series:
         return self.benchmark.rpartition(".")[0] or self.benchmark
 
     @property
+    def workload(self) -> tuple[object, ...]:
+        """It is the same for the metrics that one run gives."""
+        return self.group, self.params
+
+    @property
     def bench(self) -> str:
         """Its name for --bench, if it is one of ours."""
         return BenchmarkGroup.bench_in(self.benchmark)

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Optional, Tuple
+from typing import NamedTuple, Optional, Tuple, Union
 
 from trainbisect_probe.meta.branches import called_name, is_harmless, own_nodes, reports, statement_at
 
@@ -22,13 +23,14 @@ _BUILT_IN = {"sum", "min", "max", "abs", "round", "int", "dict", "list", "tuple"
 _COMPARING = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
+_Function = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 _Name = Tuple[Optional[ast.AST], str]  # with its function or module. All files share attributes and functions
 
 
 class _Scope(NamedTuple):
     file: str
     module: ast.AST
-    function: ast.FunctionDef | ast.AsyncFunctionDef | None
+    function: _Function | None
 
     def variable(self, name: str) -> _Name:
         return (self.function if _is_local(name, self.function) else self.module), name
@@ -37,12 +39,12 @@ class _Scope(NamedTuple):
 class Flow:
     def __init__(self) -> None:
         self.deciding: dict[str, set[int]] = {}  # the lines of each file that decide on a plain number
-        self.handing_on: dict[tuple[str, int], ast.stmt] = {}  # by file and line. They give it to an unknown function
+        self.handing_on: dict[tuple[str, int], ast.stmt] = {}  # by file and line. They give it to a function
         self._holders: dict[_Name, bool] = {}  # those that hold the value, and whether as a plain number
         self._reads: dict[tuple[str, int], bool] = {}  # likewise, for statements by their first line
         self._statements: dict[ast.stmt, _Scope] = {}
-        self._functions: dict[tuple[str, str], ast.FunctionDef | ast.AsyncFunctionDef] = {}  # by file and name
-        self._callees: dict[ast.Call, ast.FunctionDef | ast.AsyncFunctionDef] = {}  # as a run has shown them
+        self._functions: dict[tuple[str, str], list[_Function]] = {}  # by file and name
+        self._entered: dict[ast.Call, set[_Function]] = {}  # as the run has shown
 
     def read(self, frames: Iterable[tuple[str, str, int]]) -> None:
         """The first frame reads a value. Its callers get it, as far as it is returned."""
@@ -57,21 +59,25 @@ class Flow:
                 self._settle(file)
             is_plain = self._holders.get((None, function.name)) if isinstance(function, _FUNCTIONS) else None
 
-    def enter(self, caller: tuple[str, int], file: str, name: str) -> None:
+    def enter(self, caller: tuple[str, int], file: str, name: str, first_line: int) -> None:
         """A line of `handing_on` calls that function. The line may know it by another name, or call an object."""
         statement = self.handing_on[caller]
         calls = [each for each in _calls(statement) if called_name(each) == name] or _calls(statement)
         if giving := [each for each in calls if self._hands_on(each, statement)]:
             self._add(file)
-            if callee := self._functions.get((file, name)):
-                self._callees.update(dict.fromkeys(giving, callee))
+            # A function's code begins at its first decorator.
+            later = (each for each in self._functions.get((file, name), ()) if each.lineno >= first_line)
+            callee = min(later, key=lambda each: each.lineno, default=None)
+            if callee and any(callee not in self._entered.get(call, ()) for call in giving):
+                self._entered.update({call: {callee, *self._entered.get(call, ())} for call in giving})
                 self._settle(file)
 
     def _add(self, file: str) -> None:
         if file not in self.deciding:
             self.deciding[file], module = set(), statement_at(file, 0)[2]
             self._statements.update(_statements(module, _Scope(file, module, None)))
-            self._functions.update({(file, it.name): it for it in ast.walk(module) if isinstance(it, _FUNCTIONS)})
+            for function in (each for each in ast.walk(module) if isinstance(each, _FUNCTIONS)):
+                self._functions.setdefault((file, function.name), []).append(function)
 
     def _settle(self, file: str) -> None:
         self._add(file)
@@ -89,11 +95,12 @@ class Flow:
                 if self._hands_on(call, statement):
                     self.handing_on.update({(scope.file, line): statement for line in _lines(statement, call)})
 
-    def _callee(self, call: ast.Call, statement: ast.stmt) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
-        return self._callees.get(call) or self._functions.get((self._statements[statement].file, called_name(call)))
+    def _callees(self, call: ast.Call, statement: ast.stmt) -> list[_Function]:
+        named = self._functions.get((self._statements[statement].file, called_name(call)), ())
+        return [*self._entered.get(call, ()), *named]
 
     def _hands_on(self, call: ast.Call, statement: ast.stmt) -> bool:
-        if call in self._callees or called_name(call) in _KNOWN | _BUILT_IN or _makes_plain(call) or reports(call):
+        if called_name(call) in _KNOWN | _BUILT_IN or _makes_plain(call) or reports(call):
             return False
         return any(self._held(each, statement) is not None for each in (*call.args, *call.keywords))
 
@@ -113,9 +120,8 @@ class Flow:
         for call in _calls(statement):
             if isinstance(call.func, ast.Attribute) and call.func.attr in _COLLECTING:
                 hold(_assigned(call.func.value, scope), call)
-            if callee := self._callee(call, statement):
-                names = [each.arg for each in callee.args.args if each.arg not in ("self", "cls")]
-                for name, value in (*zip(names, call.args), *((each.arg or "", each.value) for each in call.keywords)):
+            for callee in self._callees(call, statement):
+                for name, value in _bound(callee.args, call):
                     hold([(callee, name)], value)
 
     def _held(self, node: ast.AST, statement: ast.stmt) -> bool | None:
@@ -130,8 +136,8 @@ class Flow:
         elif isinstance(node, ast.Attribute):
             found.append(self._holders.get((None, node.attr)))
         elif isinstance(node, ast.Call) and called_name(node) not in _KNOWN:
-            callee = self._callee(node, statement)
-            found.append(self._holders.get((None, callee.name if callee else called_name(node))))
+            names = [called_name(node), *(each.name for each in self._entered.get(node, ()))]
+            found += [self._holders.get((None, name)) for name in names]
             found.append(self._reads.get((scope.file, statement.lineno)))  # any call of that statement may be the read
         held = [each for each in found if each is not None]
         return (any(held) or _makes_plain(node)) if held else None
@@ -140,6 +146,15 @@ class Flow:
 @functools.lru_cache(maxsize=None)
 def _calls(statement: ast.stmt) -> list[ast.Call]:
     return [each for each in own_nodes(statement) if isinstance(each, ast.Call)]
+
+
+def _bound(parameters: ast.arguments, call: ast.Call) -> Iterator[tuple[str, ast.AST]]:
+    """Each argument, with the name of the parameter that gets it."""
+    names = [each.arg for each in (*parameters.posonlyargs, *parameters.args) if each.arg not in ("self", "cls")]
+    rest, others = (each.arg if each else "" for each in (parameters.vararg, parameters.kwarg))
+    yield from zip(itertools.chain(names, itertools.repeat(rest)), call.args)
+    known = {*names, *(each.arg for each in parameters.kwonlyargs)}
+    yield from ((each.arg if each.arg and each.arg in known else others, each.value) for each in call.keywords)
 
 
 def _lines(statement: ast.stmt, part: ast.AST) -> range:

@@ -63,7 +63,7 @@ def _trace_call(frame: Any, _event: str, _value: Any) -> Any:
     file, caller = frame.f_code.co_filename, frame.f_back
     place = caller and (caller.f_code.co_filename, caller.f_lineno)
     if place in _flow.handing_on and not _is_plumbing(file):
-        _flow.enter(place, file, frame.f_code.co_name)
+        _flow.enter(place, file, frame.f_code.co_name, frame.f_code.co_firstlineno)
         _trace_running_frames()
     return _trace_line if _flow.deciding.get(file) else None
 

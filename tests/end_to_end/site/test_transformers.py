@@ -83,6 +83,8 @@ def test_someone_who_goes_from_4_45_to_5_3_learns_what_is_broken_and_what_to_pin
     ("choice", "verdict"),
     [
         ("4.49..v4.50", "1 thing is broken in 4.50.0"),
+        ("5.3", "1 thing is broken in 5.3.0."),
+        ("5.3..", "Nothing that was measured is broken in 5.27.1. From 5.3.0"),
         ("4.45.0..9.9%", "These results say nothing about 9.9%"),
         ("4.25.0..5.3.0", "Nothing was measured at both it and 4.25.0"),
     ],
@@ -90,6 +92,37 @@ def test_someone_who_goes_from_4_45_to_5_3_learns_what_is_broken_and_what_to_pin
 def test_the_address_of_two_releases_may_be_short_or_wrong(page, transformers, choice, verdict):
     page.goto((transformers / "releases.html").as_uri() + f"#{choice}")
     assert verdict in page.inner_text(".verdict")
+
+
+def test_memory_that_creeps_is_told_where_it_rose_and_noise_in_a_speed_is_not_told(page, transformers):
+    def rows(choice):
+        page.goto("about:blank")
+        page.goto((transformers / "releases.html").as_uri() + choice)
+        return " ".join(page.locator("#comparison li").all_text_contents())
+
+    assert not re.search("peak_memory_bytes|per_second", rows("#4.37..4.39"))
+    assert re.search(r"35\d\S* MiB → 38\d\S* MiB \S+ sft · peak_memory_bytes", rows("#4.39..5.27.1"))
+
+
+def test_a_benchmark_that_lacks_one_of_the_releases_is_named_with_its_nearest(page, transformers):
+    page.goto((transformers / "releases.html").as_uri() + "#4.25.0..5.3.0")
+    line = page.locator("#comparison > p", has_text="invariants")
+    assert line.inner_text() == "invariants has no value at 4.25.0. See 4.36.0..5.3.0."
+
+
+def test_a_commit_that_was_proved_for_another_benchmark_is_not_called_the_cause(page, transformers):
+    page.goto((transformers / event_at(transformers, "4.47.0", "train_loss")["page"]).as_uri())
+    assert "invariants" in page.inner_text("article.finding")
+    assert "65753d606" not in page.inner_text("article.finding")
+    assert page.locator("section:has-text('65753d606') > h2").all_inner_texts() == [
+        "The cause in other benchmarks and settings"
+    ]
+
+
+def test_each_search_that_an_event_links_to_links_back(transformers):
+    for event in transformers.glob("events/*"):
+        for search in set(re.findall(r'href="\.\./(searches/[^"#]+)', event.read_text())):
+            assert f"events/{event.name}" in (transformers / search).read_text(), (event.name, search)
 
 
 def test_a_benchmark_and_its_metrics_are_explained_and_its_plots_have_releases_and_fit_a_phone(page, transformers):

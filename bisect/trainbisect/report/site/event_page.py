@@ -17,13 +17,18 @@ def event_page(site: SiteContext, event: Event, panels: Panels) -> str:
     # One of each benchmark first, since its other series mostly look the same.
     firsts = set({each.benchmark: each for each in reversed(moved)}.values())
     plotted = [panels.of[each] for each in sorted(moved, key=lambda each: each not in firsts)[:_MOST_PLOTS]]
-    step = event.blamed
+    step, causes = event.blamed, _causes(event)
     return site.render(
         "event.html",
         root="../",
         event=event,
         plotted=[(panel, panel.marking([each.step for each in event.moved])) for panel in plotted],
-        causes=_causes(event),
+        causes={
+            "The cause": [each for each in causes if each[0].workload == event.step.series.workload],
+            "The cause in other benchmarks and settings": [
+                each for each in causes if each[0].workload != event.step.series.workload
+            ],
+        },
         marks={mark.name for panel in plotted for mark in panel.marks},
         suspects=step.found.suspects if step.found else site.found.timeline.suspects(event.good, event.bad),
         unproved=wording.UNPROVED,
@@ -33,7 +38,7 @@ def event_page(site: SiteContext, event: Event, panels: Panels) -> str:
 
 def _causes(event: Event) -> list[tuple[Series, SearchRecord, Change]]:
     """What the searches of its steps found in each culprit: proved hunks first, and each of those once."""
-    found = []
+    found, own = [], event.step.series.workload
     for step in (each.step for each in event.moved):
         if deeper := step.commit_search:
             own = (each for each in deeper.changes if each.metric == step.series.metric.name)
@@ -44,7 +49,7 @@ def _causes(event: Event) -> list[tuple[Series, SearchRecord, Change]]:
         if step.search and step.found:
             found.append((step.series, step.search, step.found))
     causes: dict[object, tuple[Series, SearchRecord, Change]] = {}
-    for series, record, change in sorted(found, key=lambda each: each[2].reversal is None):
+    for series, record, change in sorted(found, key=lambda each: (each[2].reversal is None, each[0].workload != own)):
         is_new = change.reversal or all(change.suspects != other.suspects for _, _, other in causes.values())
         if is_new and (change.reversal or change.explanation or change.unproved_hunks or wording.output(change)):
             causes.setdefault((change.suspects, change.reversal and change.reversal.hunks), (series, record, change))

@@ -59,9 +59,9 @@ def lasts_longer(event: Event, releases: Sequence[str]) -> str:
 
 
 def highlights(event: Event) -> list[MovedSeries]:
-    """The largest move of each of a few other metrics."""
+    """The largest move of each of a few other metrics, among the series that are in the event's own state."""
     largest: dict[str, MovedSeries] = {}
-    for each in event.moved:
+    for each in (each for each in event.moved if each.state is event.state):
         largest.setdefault(each.step.series.text.title, each)
     return list(largest.values())[1 : 1 + _MOST_HIGHLIGHTS]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from trainbisect.report.site.event_words import fault_title, title
 from trainbisect.report.site.templating import SiteContext
+from trainbisect.report.site.text import movement
 from trainbisect.report.values import quantity
 from trainbisect.values.change import WORSE_WAY, smallest_step
 from trainbisect.values.metric import Value, is_number, kind_of
@@ -20,7 +21,9 @@ def releases_page(site: SiteContext) -> str:
     for event in found.events:
         for each in event.moved:
             if each.affected:
-                name, span = f"{title(event)}, from {each.affected[0]}", [ranks[each.affected[n]] for n in (0, -1)]
+                move = " ".join(movement(each.step.before, each.step.after, each.step.series.metric.unit)).strip()
+                name = f"{title(event)}, from {each.affected[0]} ({move})"
+                span = [ranks[each.affected[n]] for n in (0, -1)]
                 link = {"name": name, "page": site.page_of(event), "meant": event.expected and event.expected.reason}
                 events[each.step.series].append({**link, "span": span})
     # A series of an edited benchmark still tells about releases at which the new one was not measured.
@@ -29,6 +32,7 @@ def releases_page(site: SiteContext) -> str:
             "title": each.text.title,
             "description": each.text.description,
             "name": " · ".join(filter(None, [each.title, each.metric.name, each.label])),
+            "benchmark": each.title,
             "machine": each.machine,
             "page": site.address_of(each),
             "worse": 0 if each.has_caveat else WORSE_WAY[each.metric.direction],

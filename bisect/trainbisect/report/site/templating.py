@@ -101,18 +101,22 @@ class SiteContext:
     def __init__(self, found: ResultsAnalysis, address_of: Callable[[Series], str]) -> None:
         self.found, self.address_of = found, address_of
         self._pages = _event_addresses(found.events)
-        # By identity, since steps hold dictionaries. A fix that closed several events leads to the largest.
-        self._roles: dict[int, EventRole] = {}
+        # By identity, since steps hold dictionaries. One fix may close several events.
+        self._roles: dict[int, dict[Event, EventRole]] = {}
         for event, moved in ((whole, each) for whole in found.events for each in whole.moved):
             for step in filter(None, (moved.step, moved.fix)):
                 for each in (step, *_findings_behind(step)):
-                    self._roles.setdefault(id(each), EventRole(event, moved, step is moved.fix))
+                    self._roles.setdefault(id(each), {}).setdefault(event, EventRole(event, moved, step is moved.fix))
 
     def page_of(self, event: Event) -> str:
         return self._pages[event]
 
     def role_of(self, finding: SeriesChange | Change | MetricOutcome) -> EventRole | None:
-        return self._roles.get(id(finding))
+        """In its largest event."""
+        return next(iter(self.roles_of(finding)), None)
+
+    def roles_of(self, finding: SeriesChange | Change | MetricOutcome) -> list[EventRole]:
+        return list(self._roles.get(id(finding), {}).values())
 
     def render(self, template: str, **context: object) -> str:
         return render(template, site=self, project=self.found.timeline.repository.name, **context)

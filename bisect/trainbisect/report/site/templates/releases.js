@@ -77,6 +77,21 @@ function changeCard(kind, [title, rows], from, to) {
   return card(kind, title, rows, [], (each) => row(each, from, to, advice(each)));
 }
 
+// The benchmarks that have no value at one of the two, each with the nearest releases at which it has.
+function leftOut(from, to) {
+  const hasAny = (its, rank) => its.some((series) => stretchAt(series, rank));
+  const nearest = (its, rank) => releases.map((_, each) => each).filter((each) => hasAny(its, each)).sort((one, other) => Math.abs(one - rank) - Math.abs(other - rank))[0];
+  const benchmarks = groupedBy(allSeries, (series) => series.benchmark).map(([name, its]) => ({ name, ends: [nearest(its, from), nearest(its, to)] }));
+  return benchmarks.filter(({ ends }) => ends[0] !== from || ends[1] !== to);
+}
+
+function leftOutLine({ name, ends }, from, to) {
+  const lacking = [...new Set([from, to].filter((rank, n) => ends[n] !== rank))].map((rank) => releases[rank]);
+  const range = ends.map((rank) => releases[rank]).join("..");
+  const link = ends[0] === ends[1] && from !== to ? [] : [" See ", make("a", { href: `#${range}` }, range), "."];
+  return make("p", { className: link.length ? "note" : "quiet" }, `${name} has no value at ${lacking.join(" or ")}.`, ...link);
+}
+
 function compare(from, to) {
   const atTarget = allSeries.map((series) => ({ series, before: stretchAt(series, from), after: stretchAt(series, to) })).filter(({ after }) => after);
   const pairs = atTarget.filter(({ before }) => before).sort((one, other) => factorOf(other.before, other.after) - factorOf(one.before, one.after));
@@ -89,6 +104,7 @@ function compare(from, to) {
   const section = (id, heading, cards) => (cards.length ? [make("section", { id }, make("h2", {}, heading), ...cards)] : []);
   document.getElementById("comparison").replaceChildren(
     make("p", { className: "quiet" }, `${pairs.length} of ${allSeries.length} series have a value at both releases, and ${atTarget.length} at ${releases[to]}.`),
+    ...leftOut(from, to).map((each) => leftOutLine(each, from, to)),
     ...section("broken", `Broken in ${releases[to]}`, broken.map((each) => brokenCard(each, from, to))),
     ...section("worse", "Gets worse", worse.map((each) => changeCard("regression", each, from, to))),
     ...section("better", "Gets better", better.map((each) => changeCard("improvement", each, from, to))),
@@ -112,7 +128,9 @@ function follow() {
   const names = new URLSearchParams(`range=${location.hash.slice(1).replaceAll("+", "%2B")}`).get("range").split("..");
   const newest = releases.length - 1;
   const oldest = Math.min(newest - 1, ...allSeries.filter((series) => stretchAt(series, newest)).map(({ stretches }) => stretches[0].span[0]));
-  const ranks = names.length === 2 ? names.map(rankOf) : [oldest, newest];
+  // An end that is left out is the oldest or the newest. One name alone is a release, or else a place on the page.
+  const alone = names.length === 1 ? rankOf(names[0]) : -1;
+  const ranks = names.length === 2 ? names.map((name, n) => (name ? rankOf(name) : [oldest, newest][n])) : alone < 0 ? [oldest, newest] : [alone, alone];
   const unknown = names.filter((_, n) => ranks[n] < 0);
   ranks.forEach((rank, n) => (choices[n].selectedIndex = rank));
   if (unknown.length) document.getElementById("comparison").replaceChildren();
