@@ -10,9 +10,10 @@ import pytest
 from tests.command_line import FEW_RUNS, find, only_change, trainbisect
 from tests.end_to_end.site.conftest import events_of, published, times, write_results
 from tests.indexes import serve_index, wheel
-from tests.results import commit, search, store
+from tests.results import GROUP, commit, search, store
 from trainbisect.commands.publish import publish
 from trainbisect.store.searches import save_search
+from trainbisect.values.revision import Revision
 
 
 def summary(site):
@@ -227,3 +228,16 @@ def test_uxarray_opens_with_its_slower_import_and_takes_no_dip_or_spike_for_a_re
 
 def test_geocat_opens_with_its_slower_interpolation(geocat):
     assert cards(geocat, "open")[0] == ("time_interp_hybrid_to_pressure_extrap_temp", 5)
+
+
+@pytest.mark.parametrize(("measured_again", "rows"), [((0, 1, 2), 1), ((1, 2), 2)])
+def test_an_earlier_version_of_a_benchmark_is_compared_only_if_it_has_further_releases(
+    page, tmp_path, measured_again, rows
+):
+    for group, numbers in ((GROUP, (0, 1, 2)), (replace(GROUP, version="edited"), measured_again)):
+        for n in numbers:
+            release = Revision(f"1.{n}", commit(n).date, False, f"demo 1.{n}")
+            store(tmp_path / "results", release, {"eval_loss": 1.0 + (n == 2)}, group=group)
+    site = publish(tmp_path / "results", tmp_path / "site").index.parent
+    page.goto((site / "releases.html").as_uri() + "#1.1..1.2")
+    assert page.locator("#worse li").count() == rows

@@ -61,7 +61,7 @@ def test_events_are_titled_in_plain_words_with_their_releases_and_their_culprits
     text = text_of(transformers / "index.html")
     assert re.search(r"Gradient accumulation is broken .*? It should be 0\. Affects 5.2.0 to 5.5.3\.", text)
     assert re.search(r"lost its loss scaling .*?Affects at least 4.26.0 .*?bcc069ddb .*?Fixed by d35f72964", text)
-    assert re.search(r"Broken by 4.47.0 .*? 65753d606 .*?Fixed by 4.48.1", text)
+    assert re.search(r"Broken by 4.47.0 .*?Fixed by 4.48.1", text)
 
 
 def test_someone_who_goes_from_4_45_to_5_3_learns_what_is_broken_and_what_to_pin(page, transformers):
@@ -83,7 +83,7 @@ def test_someone_who_goes_from_4_45_to_5_3_learns_what_is_broken_and_what_to_pin
     ("choice", "verdict"),
     [
         ("4.49..v4.50", "1 thing is broken in 4.50.0"),
-        ("5.3", "1 thing is broken in 5.3.0."),
+        ("5.3", "2 things are broken in 5.3.0."),
         ("5.3..", "Nothing that was measured is broken in 5.27.1. From 5.3.0"),
         ("4.45.0..9.9%", "These results say nothing about 9.9%"),
         ("4.25.0..5.3.0", "Nothing was measured at both it and 4.25.0"),

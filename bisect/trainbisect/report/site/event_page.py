@@ -38,7 +38,7 @@ def event_page(site: SiteContext, event: Event, panels: Panels) -> str:
 
 def _causes(event: Event) -> list[tuple[Series, SearchRecord, Change]]:
     """What the searches of its steps found in each culprit: proved hunks first, and each of those once."""
-    found, own = [], event.step.series.workload
+    found, leading = [], event.step.series.workload
     for step in (each.step for each in event.moved):
         if deeper := step.commit_search:
             own = (each for each in deeper.changes if each.metric == step.series.metric.name)
@@ -49,7 +49,9 @@ def _causes(event: Event) -> list[tuple[Series, SearchRecord, Change]]:
         if step.search and step.found:
             found.append((step.series, step.search, step.found))
     causes: dict[object, tuple[Series, SearchRecord, Change]] = {}
-    for series, record, change in sorted(found, key=lambda each: (each[2].reversal is None, each[0].workload != own)):
+    for series, record, change in sorted(
+        found, key=lambda each: (each[2].reversal is None, each[0].workload != leading)
+    ):
         is_new = change.reversal or all(change.suspects != other.suspects for _, _, other in causes.values())
         if is_new and (change.reversal or change.explanation or change.unproved_hunks or wording.output(change)):
             causes.setdefault((change.suspects, change.reversal and change.reversal.hunks), (series, record, change))

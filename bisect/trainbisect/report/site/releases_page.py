@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from trainbisect.report.site.event_words import fault_title, title
 from trainbisect.report.site.templating import SiteContext
@@ -11,6 +11,8 @@ from trainbisect.report.values import quantity
 from trainbisect.values.change import WORSE_WAY, smallest_step
 from trainbisect.values.metric import Value, is_number, kind_of
 from trainbisect.values.series import Series
+
+_Values = Sequence[Value | None]  # one for each release
 
 
 def releases_page(site: SiteContext) -> str:
@@ -26,7 +28,6 @@ def releases_page(site: SiteContext) -> str:
                 span = [ranks[each.affected[n]] for n in (0, -1)]
                 link = {"name": name, "page": site.page_of(event), "meant": event.expected and event.expected.reason}
                 events[each.step.series].append({**link, "span": span})
-    # A series of an edited benchmark still tells about releases at which the new one was not measured.
     series = [
         {
             "title": each.text.title,
@@ -40,7 +41,7 @@ def releases_page(site: SiteContext) -> str:
             "stretches": list(_stretches(each, values)),
             "events": events[each],
         }
-        for each, values in found.at_releases.items()
+        for each, values in _without_superseded(found.at_releases)
     ]
     affecting = [each for each in found.events if each.affected]
     return site.render(
@@ -51,7 +52,20 @@ def releases_page(site: SiteContext) -> str:
     )
 
 
-def _stretches(series: Series, values: Sequence[Value | None]) -> Iterator[dict[str, object]]:
+def _without_superseded(all_series: Mapping[Series, _Values]) -> Iterator[tuple[Series, _Values]]:
+    """A series of an edited benchmark is of use only if it has a release that the new one lacks."""
+
+    def name(series: Series) -> object:
+        return series.benchmark, series.params, series.machine, series.env_name
+
+    current = {name(series): values for series, values in all_series.items() if series.is_current}
+    for series, values in all_series.items():
+        newer = None if series.is_current else current.get(name(series))
+        if newer is None or any(old is not None and new is None for old, new in zip(values, newer, strict=True)):
+            yield series, values
+
+
+def _stretches(series: Series, values: _Values) -> Iterator[dict[str, object]]:
     """The runs of releases that have one value."""
 
     def key(each: tuple[int, Value | None]) -> object:
