@@ -39,6 +39,9 @@ def commit(number):
 def store(folder, revision, metrics, device="cpu", precision="fp32", environment=OLD, machine=MACHINE, **others):
     release, group = others.pop("release", None), others.pop("group", GROUP)
     declared = [replace(metric_from_name(name), unit="samples/s" if "per" in name else "") for name in metrics]
+    if "metric_version" in others:
+        version = others.pop("metric_version")
+        declared = [replace(each, version=version) for each in declared]
     samples = others.pop("samples", {})
     observations = {name: Observation(value, samples=samples.get(name, ())) for name, value in metrics.items()}
     run = Measurement(revision.id, environment.key, observations, **others)

@@ -10,7 +10,7 @@ import pytest
 from tests.command_line import FEW_RUNS, find, only_change, trainbisect
 from tests.end_to_end.site.conftest import events_of, published, times, write_results
 from tests.indexes import serve_index, wheel
-from tests.results import GROUP, commit, search, store
+from tests.results import commit, search, store
 from trainbisect.commands.publish import publish
 from trainbisect.store.searches import save_search
 from trainbisect.values.revision import Revision
@@ -231,13 +231,13 @@ def test_geocat_opens_with_its_slower_interpolation(geocat):
 
 
 @pytest.mark.parametrize(("measured_again", "rows"), [((0, 1, 2), 1), ((1, 2), 2)])
-def test_an_earlier_version_of_a_benchmark_is_compared_only_if_it_has_further_releases(
+def test_an_earlier_version_of_a_metric_is_compared_only_if_it_has_further_releases(
     page, tmp_path, measured_again, rows
 ):
-    for group, numbers in ((GROUP, (0, 1, 2)), (replace(GROUP, version="edited"), measured_again)):
+    for version, numbers in ((1, (0, 1, 2)), (2, measured_again)):
         for n in numbers:
             release = Revision(f"1.{n}", commit(n).date, False, f"demo 1.{n}")
-            store(tmp_path / "results", release, {"eval_loss": 1.0 + (n == 2)}, group=group)
+            store(tmp_path / "results", release, {"eval_loss": 1.0 + (n == 2)}, metric_version=version)
     site = publish(tmp_path / "results", tmp_path / "site").index.parent
     page.goto((site / "releases.html").as_uri() + "#1.1..1.2")
     assert page.locator("#worse li").count() == rows

@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from trainbisect.report.site.event_words import fault_title, title
+from trainbisect.report.site.event_words import fault_title
 from trainbisect.report.site.templating import SiteContext
 from trainbisect.report.site.text import movement
 from trainbisect.report.values import quantity
@@ -24,7 +24,7 @@ def releases_page(site: SiteContext) -> str:
         for each in event.moved:
             if each.affected:
                 move = " ".join(movement(each.step.before, each.step.after, each.step.series.metric.unit)).strip()
-                name = f"{title(event)}, from {each.affected[0]} ({move})"
+                name = f"the step at {each.affected[0]} ({move})"
                 span = [ranks[each.affected[n]] for n in (0, -1)]
                 link = {"name": name, "page": site.page_of(event), "meant": event.expected and event.expected.reason}
                 events[each.step.series].append({**link, "span": span})

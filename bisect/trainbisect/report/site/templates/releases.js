@@ -81,14 +81,15 @@ function changeCard(kind, [title, rows], from, to) {
 function leftOut(from, to) {
   const hasAny = (its, rank) => its.some((series) => stretchAt(series, rank));
   const nearest = (its, rank) => releases.map((_, each) => each).filter((each) => hasAny(its, each)).sort((one, other) => Math.abs(one - rank) - Math.abs(other - rank))[0];
-  const benchmarks = groupedBy(allSeries, (series) => series.benchmark).map(([name, its]) => ({ name, ends: [nearest(its, from), nearest(its, to)] }));
+  const benchmarks = groupedBy(allSeries, (series) => series.benchmark).map(([name, its]) => ({ name, its, ends: [nearest(its, from), nearest(its, to)] }));
   return benchmarks.filter(({ ends }) => ends[0] !== from || ends[1] !== to);
 }
 
-function leftOutLine({ name, ends }, from, to) {
+function leftOutLine({ name, its, ends }, from, to) {
   const lacking = [...new Set([from, to].filter((rank, n) => ends[n] !== rank))].map((rank) => releases[rank]);
   const range = ends.map((rank) => releases[rank]).join("..");
-  const link = ends[0] === ends[1] && from !== to ? [] : [" See ", make("a", { href: `#${range}` }, range), "."];
+  const isOfUse = (from === to || ends[0] !== ends[1]) && its.some((series) => ends.every((rank) => stretchAt(series, rank)));
+  const link = isOfUse ? [" See ", make("a", { href: `#${range}` }, range), "."] : [];
   return make("p", { className: link.length ? "note" : "quiet" }, `${name} has no value at ${lacking.join(" or ")}.`, ...link);
 }
 
