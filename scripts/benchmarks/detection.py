@@ -122,7 +122,7 @@ def score(events: list[tuple[int, int]], places: list[int]) -> Counter[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--histories", type=int, default=30, help="of each kind")
+    parser.add_argument("--histories", type=int, default=100, help="of each kind")
     parser.add_argument("--seed", default="0")
     options = parser.parse_args()
     worst = 1.0

@@ -46,6 +46,22 @@ def test_the_range_of_a_noisy_step_holds_its_true_place():
     assert all(step.last_before < 22 <= step.first_after for segments in shapes for step in segments.steps)
 
 
+@pytest.mark.parametrize(
+    ("levels", "first_slow"),
+    [([1] * 20 + [2.8, 2.8] + [2] * 20, 22), ([1] * 20 + [8, 36] + [1] * 20, 20)],
+    ids=["a spike just before a lasting step", "a dip at the start of a brief one"],
+)
+def test_a_stray_point_beside_a_step_does_not_move_its_range_off_the_true_commit(levels, first_slow):
+    (found,) = with_levels([SeriesValues("box", "group", True, 1, range(len(levels)), timings(levels, 0.02, 0))])
+    step = found.segments.steps[0]
+    assert step.last_before < first_slow <= step.first_after <= step.last_before + 3
+
+
+def test_a_small_rise_that_began_with_a_spike_does_not_take_the_place_of_a_large_one():
+    (step,) = segment(timings([375] * 20 + [417] + [389] * 9 + [437] * 60, 0.002, 0), True).steps
+    assert step.last_before < 30 <= step.first_after
+
+
 def test_a_step_beside_the_edge_of_a_window_is_not_moved_to_it():
     (step,) = segment(timings([100] * (WINDOW + 2) + [70] * (WINDOW - 2), 0.02, 0), True).steps
     assert (step.last_before, step.first_after) == (WINDOW + 1, WINDOW + 2)

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from trainbisect.analysis.dips import NEARBY
-from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, Floats, Segmentation, with_levels_cut_out
+from trainbisect.analysis.steps import SHORTEST_NOISY_LEVEL, Floats, Segmentation, Stay, with_levels_cut_out
 from trainbisect.values.series import Level
 
 # A busy machine makes a run two or three times as slow, and seldom ten times.
-_ALONE = math.log(10)
+_BUSY, _ALONE = math.log(3), math.log(10)
 # Where an exact metric of the same benchmark moved too, the code is known to have changed.
 _BESIDE_EXACT_STEP = math.log(1.5)
 _ALIKE = math.log(2)  # a result within this factor of the stay shows that the series goes there now and then
@@ -27,7 +27,7 @@ def with_brief_levels(
     if segments.exact or not worse or not all(value > 0 or not math.isfinite(value) for value in values):
         return segments
     y = np.array([worse * math.log(value) if math.isfinite(value) else math.nan for value in values])
-    stays: dict[int, int] = {}
+    stays: dict[int, Stay] = {}
     for level in (each for each in segments.levels if math.isfinite(each.value)):
         height = y - worse * math.log(level.value)
         found = [*_lone_stays(height, level, _ALONE)]
@@ -35,8 +35,10 @@ def with_brief_levels(
             if start in exact_steps and stop - start < SHORTEST_NOISY_LEVEL:
                 found.append((start, stop))
         for start, stop in found:
-            stays.setdefault(start, stop)
-    return with_levels_cut_out(values, segments, list(stays.items())) if stays else segments
+            # Results just before it that are slower than a busy machine explains may be its true beginning.
+            before = next((n for n in reversed(range(level.start, start)) if height[n] < _BUSY), level.start)
+            stays.setdefault(start, Stay(before, start, stop))
+    return with_levels_cut_out(values, segments, stays.values()) if stays else segments
 
 
 def _lone_stays(height: Floats, level: Level, least: float) -> Iterator[tuple[int, int]]:

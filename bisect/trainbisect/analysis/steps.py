@@ -32,6 +32,8 @@ STEP_PENALTY = 3
 PLACE_ODDS = 100
 # In standard deviations of one point. Two levels of the same noise are seldom so far apart by chance.
 CLEAR_GAP = 3
+# As a share of the step. A point that overshoots the new level by more may be a spike on the old one.
+_OVERSHOOT = 0.25
 # What a step of a series that flips or drifts must reach, in standard errors, by how many of its two extremes move
 # with it. A true step moves the highest and the lowest values too. A long stay in one mode does not.
 _NEEDED = {2: 2.5, 1: 7.0, 0: 12.0}
@@ -47,6 +49,15 @@ class LevelStep:
     first_after: int
     noise: float = 0.0  # relative: how far the series strays around it, which the step's size may be wrong by
     likeliest: int | None = field(default=None, compare=False)  # the first point after its best place
+
+
+@dataclass(frozen=True)
+class Stay:
+    """A few points away from their level, from `start` up to `stop`."""
+
+    last_before: int  # as in LevelStep
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -81,13 +92,11 @@ def with_further_steps(
     return segments if edges == own else _segmentation(values, places, _placed(y, edges, set(edges) - set(own)), False)
 
 
-def with_levels_cut_out(
-    values: Sequence[float], segments: Segmentation, stays: Sequence[tuple[int, int]]
-) -> Segmentation:
-    """Make a level of each stay, from its start up to its stop."""
+def with_levels_cut_out(values: Sequence[float], segments: Segmentation, stays: Collection[Stay]) -> Segmentation:
     steps = zip(segments.levels[1:], segments.steps, strict=True)
     cuts = {level.start: (step.last_before, step.first_after, step.noise) for level, step in steps}
-    cuts.update((edge, (edge - 1, edge, 0.0)) for stay in stays for edge in stay)
+    for stay in stays:
+        cuts[stay.start], cuts[stay.stop] = (stay.last_before, stay.start, 0.0), (stay.stop - 1, stay.stop, 0.0)
     return _segmentation(values, range(len(values)), cuts, segments.exact)
 
 
@@ -205,9 +214,9 @@ def _placed(y: Floats, edges: list[int], fixed: Collection[int] = ()) -> _Cuts:
         around = _around(residuals, cut, gap)
         # A drift that stays far from the other level cannot hide the step's place.
         factor = persistence(around) if _strays(around) > gap / 2 else 1.0
-        reach = max(gap, CLEAR_GAP * 1.4826 * float(np.median(abs(residuals[start:stop]))))
-        deviation = float(np.mean(abs(_around(residuals, cut, reach)))) * factor
-        best, earliest, latest = _place(y, start, cut, stop, deviation, reach)
+        noise = CLEAR_GAP * 1.4826 * float(np.median(abs(residuals[start:stop])))
+        deviation = float(np.mean(abs(_around(residuals, cut, max(gap, noise))))) * factor
+        best, earliest, latest = _place(y, start, cut, stop, deviation, reach=max(gap * _OVERSHOOT, noise))
         edges[n] = cut if cut in fixed else best
         cuts[edges[n]] = (min(earliest, edges[n]) - 1, max(latest, edges[n]), float(np.std(around)) * math.sqrt(factor))
     return cuts
@@ -238,11 +247,11 @@ def _clear_edges(y: Floats, edges: list[int], margin: float, noisy: bool | None)
 def _place(y: Floats, start: int, cut: int, stop: int, deviation: float, reach: float) -> tuple[int, int, int]:
     """The best, the earliest and the latest place for the cut between two levels, under Laplace noise.
 
-    A point beyond the `reach` of both levels is a dip or a spike, and speaks for neither.
+    A point that lies above or below both levels by more than `reach` is a spike or a dip, and speaks for neither.
     """
-    points = y[start : stop - 1]
-    from_old, from_new = abs(points - np.median(y[start:cut])), abs(points - np.median(y[cut:stop]))
-    cost = np.cumsum(np.where(np.minimum(from_old, from_new) > reach, 0.0, from_old - from_new))
+    points, old, new = y[start : stop - 1], np.median(y[start:cut]), np.median(y[cut:stop])
+    is_stray = (points < min(old, new) - reach) | (points > max(old, new) + reach)
+    cost = np.cumsum(np.where(is_stray, 0.0, abs(points - old) - abs(points - new)))
     likely = np.flatnonzero(cost <= cost.min() + math.log(PLACE_ODDS) * deviation)
     best = min(np.flatnonzero(cost == cost.min()).tolist(), key=lambda index: abs(start + 1 + index - cut))
     return start + 1 + best, start + 1 + int(likely[0]), start + 1 + int(likely[-1])
