@@ -1,13 +1,18 @@
 """Made-up histories in the shapes that real ones have, and the events that they make."""
 
+import math
 import random
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.results import MACHINE, commit, search
 from trainbisect.analysis.summary import analyse_results
 from trainbisect.commands.sweep.new_steps import CommitSpan, WatchedSeries
+from trainbisect.report.site.event_words import lasts_longer, title
+from trainbisect.report.site.text import day, has_moved_on
 from trainbisect.values.metric import Direction, metric_from_name
 from trainbisect.values.records.search import MetricOutcome, Verdict
 from trainbisect.values.results import AsvBenchmark, Result, ResultFile, ResultSet, Status
@@ -140,6 +145,89 @@ def test_many_series_that_rise_at_one_commit_make_one_event_there_though_others_
 def test_a_lasting_stay_in_the_slower_of_two_modes_is_a_step():
     levels = [1.5 if n in (5, 15, 16, 30) or n >= 40 else 1 for n in range(60)]
     assert events(analysed({"time_x": noisy(levels)})) == [(39, 40, "open", "time_x")]
+
+
+@pytest.mark.parametrize(
+    ("levels", "event"),
+    [
+        ([1] * 30 + [5] * 6 + [1] * 20 + [5] * 6 + [1] * 20 + [5] * 6, (81, 82, "open", "time_x")),
+        ([1] * 20 + [4, 4] + [1] * 20 + [10] * 5 + [1] * 20 + [4, 4] + [1] * 20, (41, 42, "fixed", "time_x")),
+    ],
+    ids=["one that came twice before", "one between smaller spikes"],
+)
+def test_other_slow_results_do_not_hide_a_large_regression(levels, event):
+    assert event in events(analysed({"time_x": noisy(levels)}))
+
+
+def test_one_result_of_zero_changes_no_event():
+    levels = [1] * 20 + [0] + [1] * 30 + [2] * 30 + [1000] * 30
+    assert [each[:2] for each in events(analysed({"time_x": noisy(levels)}))] == [(80, 81), (50, 51)]
+
+
+@pytest.mark.parametrize(("noise", "state"), [(0.003, "open"), (0.15, "fixed")])
+def test_what_is_left_of_a_regression_keeps_it_open_unless_noise_explains_it(noise, state):
+    (event,) = analysed({"time_x": noisy([1] * 30 + [100] * 30 + [1.2] * 30, noise=noise)}).events
+    assert event.state.value == state
+
+
+def test_a_step_is_not_blamed_for_the_small_ones_around_it():
+    levels = [100] * 30 + [104] * 10 + [116] * 10 + [120] * 30 + [117] * 6
+    (event,) = analysed({"peakmem_x": noisy(levels, noise=0.002)}).events
+    assert (event.step.before, event.step.after, event.moved[0].now) == pytest.approx((104, 116, 117), rel=0.005)
+
+
+def test_small_steps_that_add_up_to_more_than_the_least_one_are_not_one_step():
+    levels = [100] * 30 + [102] * 6 + [105] * 6 + [107] * 30
+    assert events(analysed({"peakmem_x": noisy(levels, noise=0.002)})) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "climb", "noise"),
+    [
+        ("time_x", [1.04 ** (n // 5) for n in range(70)], 0.003),
+        ("time_x", [3 ** (n / 70) for n in range(70)], 0.02),
+        ("track_count", [1.005**n for n in range(70)], 0),
+    ],
+    ids=["small steps", "a smooth rise", "an exact count"],
+)
+def test_a_drift_is_one_event_over_all_of_its_climb_and_joins_no_step_within_it(name, climb, noise):
+    values = noisy([1] * 20 + climb + [climb[-1]] * 20, noise=noise)
+    found = analysed({name: values, "time_y": noisy([1] * 50 + [1.05 * 1.05] * 60, 1, 0.005)})
+    drift, step = found.events
+    assert (title(drift).count("rises gradually"), len(drift.moved), events(found)[1][:2]) == (1, 1, (49, 50))
+    assert drift.step.after / drift.step.before == pytest.approx(climb[-1], rel=0.05)
+    assert NUMBER[drift.good.id] <= 25 < 85 <= NUMBER[drift.bad.id]
+    assert "gradually" not in title(step)
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.lists(st.tuples(st.sampled_from([0, 0.5, 0.97, 1.03, 4, -1, math.nan]), st.integers(1, 12)), max_size=10))
+def test_any_history_of_rises_falls_and_gaps_has_events_with_a_range(stretches):
+    levels, value = [1.0], 1.0
+    for factor, length in stretches:
+        for _ in range(length):
+            value *= factor if 0.9 < factor < 1.1 else 1
+            levels.append(value * factor)
+    found = analysed({"time_x": noisy(levels, noise=0.005), "track_count": levels})
+    assert all(good < bad for good, bad, *_ in events(found))
+
+
+def test_a_brief_rise_is_no_spike_in_a_series_that_repeats_its_value():
+    assert events(analysed({"mem_x": [1000] * 30 + [5000] * 2 + [1000] * 30})) == [(29, 30, "fixed", "mem_x")]
+
+
+def test_a_fixed_event_says_until_when_its_other_series_stayed_slow():
+    series = {"time_x": noisy([1] * 20 + [100] * 5 + [1] * 45), "time_y": noisy([1] * 20 + [1.5] * 30 + [1] * 20, 1)}
+    (event,) = analysed(series).events
+    assert (event.fix.bad, lasts_longer(event, ())) == (
+        commit(25),
+        f"Other series have it until {day(commit(50).date)}.",
+    )
+
+
+def test_a_card_says_where_an_exact_series_now_stands():
+    (event,) = analysed({"track_count": [8205] * 5 + [8916] * 5 + [8810] * 5}).events
+    assert has_moved_on(event.step, event.moved[0].now)
 
 
 def test_an_exact_series_that_was_seldom_measured_does_not_join_a_narrow_event():

@@ -14,10 +14,12 @@ from trainbisect.analysis.attribution import (
     searches_across,
 )
 from trainbisect.analysis.detection import with_levels
+from trainbisect.analysis.drift import drifts
 from trainbisect.analysis.jumps import is_clear, jumps
 from trainbisect.analysis.series import condition_changes
 from trainbisect.analysis.shared_steps import SeriesValues
 from trainbisect.analysis.steps import (
+    CLEAR_GAP,
     SHORTEST_NOISY_LEVEL,
     LevelStep,
     with_steps_across_gaps,
@@ -33,7 +35,7 @@ from trainbisect.values.revision import Revision
 from trainbisect.values.series import Point, Regression, Series, SeriesAnalysis, SeriesChange
 from trainbisect.values.timeline import Timeline
 
-# A noisy level is never met again exactly, so a regression is fixed once no more than this share of it is left.
+# A noisy level is never met again exactly, so this share of a fixed regression may be left, if noise explains it.
 LEFT_OVER = 0.25
 
 
@@ -97,13 +99,15 @@ def _analysed(
             yield replace(change, noise=step.noise, likeliest=likeliest)
 
     changes = [change for step in with_steps_across_gaps(segments, series.metric.noisy) for change in changes_at(step)]
+    changes += [replace(each, is_gradual=True) for step in drifts(numbers, segments) for each in changes_at(step)]
+    changes.sort(key=lambda change: timeline.place[change.bad.id])
     if segments.exact:
         for index in _quiet_recoveries(regressions_of(changes, series.metric), numbers):
             changes += changes_at(LevelStep(numbers[index - 1], numbers[index], index - 1, index))
     last_value = max((n for n, point in enumerate(points) if point.result.value is not None), default=len(points))
     if last_value < len(points) - 1:
         # A failure is not a value, but a benchmark that has failed ever since is news.
-        changes += changes_of(segments.levels[-1].value, points[last_value + 1].value, last_value, last_value + 1)
+        changes += changes_of(segments.levels[-1].last, points[last_value + 1].value, last_value, last_value + 1)
     newest = [
         (change, is_clear(jump, numbers, segments, series.is_ours))
         for jump in jumps(numbers, segments, series.metric.noisy)
@@ -172,7 +176,8 @@ def undoes(value: Value, cause: SeriesChange, metric: Metric) -> bool:
         return True
     slack = smallest_step(metric.noisy) * abs(cause.before)
     if metric.noisy and math.isfinite(cause.size):
-        slack = max(slack, abs(cause.before) * math.expm1(LEFT_OVER * min(cause.size, 1)))
+        left_over = min(LEFT_OVER * min(cause.size, 1), CLEAR_GAP * cause.noise)
+        slack = max(slack, abs(cause.before) * math.expm1(left_over))
     return abs(value - cause.before) <= slack
 
 

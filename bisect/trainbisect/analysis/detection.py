@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trainbisect.analysis.brief_levels import with_brief_levels
 from trainbisect.analysis.dips import deep_dips
+from trainbisect.analysis.drift import with_ends
 from trainbisect.analysis.flips import modes_of, without_flips
 from trainbisect.analysis.shared_steps import SeriesValues, with_shared_steps
 from trainbisect.analysis.steps import Segmentation, segment
@@ -29,7 +30,8 @@ def with_levels(all_series: Sequence[SeriesValues]) -> list[SeriesValues]:
 
     def finished(each: SeriesValues, shared: Segmentation) -> SeriesValues:
         exact_steps = _indexes(each, exact[each.machine, each.group])
-        return replace(each, segments=with_brief_levels(each.values, shared, each.worse, exact_steps))
+        segments = with_brief_levels(each.values, shared, each.worse, exact_steps)
+        return replace(each, segments=with_ends(each.values, segments, each.noisy))
 
     return list(map(finished, found, with_shared_steps(found)))
 

@@ -1,5 +1,6 @@
 """Groups the steps of all series into events."""
 
+import itertools
 import math
 from bisect import bisect_left
 from collections import defaultdict
@@ -41,11 +42,11 @@ def regression_events(
 
 
 def grouped(moved: Sequence[MovedSeries], timeline: Timeline) -> list[Event]:
-    """Largest first. Commits and releases are two histories, and share no range."""
+    """Largest first. Commits and releases are two histories, and share no range. Nor does a drift with a step."""
     events = []
-    for is_commit in (True, False):
+    for is_commit, is_gradual in itertools.product((True, False), repeat=2):
         places = [place for place, revision in enumerate(timeline.revisions) if revision.is_commit == is_commit]
-        own = [each for each in moved if each.step.bad.is_commit == is_commit]
+        own = [each for each in moved if (each.step.bad.is_commit, each.step.is_gradual) == (is_commit, is_gradual)]
         spans = [_gaps_of(each.step, timeline, places) for each in own]
         best = [bisect_left(places, timeline.place[(each.step.likeliest or each.step.bad).id]) - 1 for each in own]
         events += [_event(members, timeline) for members in _sharing_a_gap(own, spans, best)]
@@ -113,8 +114,10 @@ def _exact_apart_from_wide(members: Sequence[tuple[MovedSeries, range]]) -> list
 
 
 def _event(members: Sequence[MovedSeries], timeline: Timeline) -> Event:
-    good = max((each.step.good for each in members), key=lambda end: timeline.place[end.id])
-    bad = min((each.step.bad for each in members), key=lambda end: timeline.place[end.id])
+    # A step lies in the part that all ranges share, and a drift takes the whole of its own.
+    first, last = (min, max) if members[0].step.is_gradual else (max, min)
+    good = first((each.step.good for each in members), key=lambda end: timeline.place[end.id])
+    bad = last((each.step.bad for each in members), key=lambda end: timeline.place[end.id])
 
     def narrowed(each: MovedSeries) -> MovedSeries:
         series = each.successor or each.step.series

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from trainbisect.analysis.noise import has_logarithms, in_logarithms
+
 # A bug may come, go and come again. A series that jumps by one factor this often, both ways, has two modes.
 _FEWEST_FLIPS, _FEWEST_EACH_WAY = 5, 2
 _LEAST_OFFSET, _MOST_OFFSET = math.log(1.05), math.log(3)  # larger visits are plain to see, and are left to dips.py
@@ -32,9 +34,9 @@ class Modes:
 
 def modes_of(values: Sequence[float]) -> Modes | None:
     """None unless the moves between neighbours are of two kinds: noise, and jumps of one size."""
-    if len(values) <= 2 * _FEWEST_FLIPS or not all(0 < value < math.inf for value in values):
+    if len(values) <= 2 * _FEWEST_FLIPS or not has_logarithms(np.array(values)):
         return None
-    y = np.log(values)
+    y = in_logarithms(np.array(values))
     # A point or two far above or below all around them are a spike, whose jumps would pass for the flips.
     usual = np.median(sliding_window_view(np.pad(y, 2, mode="reflect"), 5), axis=1)
     return _modes_in(np.diff(y[abs(y - usual) < _SPIKE])) or _modes_in(np.diff(y))
@@ -58,7 +60,7 @@ def _modes_in(moves: NDArray[np.float64]) -> Modes | None:
 
 def without_flips(values: Sequence[float], modes: Modes, shared_steps: Mapping[int, int]) -> Sequence[float]:
     """The values as they would be in the commoner mode. `shared_steps` counts the other series' steps by index."""
-    y = np.log(values)
+    y = in_logarithms(np.array(values))
     states = _likeliest_states(y, modes, shared_steps)
     is_high = [high for _, high in states]
     for mode in (False, True):

@@ -45,7 +45,7 @@ class Releases:
         series = analysis.series
         if not (reached := self._reached_by(series)):
             return (None,) * len(self.names)
-        steps = [(*self._bounds(each), each) for each in analysis.changes if not each.is_refuted]
+        steps = [(*self._bounds(each), each) for each in analysis.changes if not (each.is_refuted or each.is_gradual)]
         known = {self._place(each.revision): each.value for each in series.points if self._counts(*each)}
         is_of_commits = series.points[0].revision.is_commit
         left_out = set() if is_of_commits else self._swept - known.keys()

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from trainbisect.analysis.noise import persistence
-from trainbisect.analysis.steps import Floats, LevelStep, Segmentation, finite_points, in_logarithms, with_further_steps
+from trainbisect.analysis.noise import Floats, in_logarithms, neighbour_noise, persistence
+from trainbisect.analysis.steps import LevelStep, Segmentation, finite_points, with_further_steps
 from trainbisect.values.change import sign_of
 
 _WINDOW = 12  # points on each side of a place
@@ -97,7 +97,7 @@ def _evidence(series: SeriesValues) -> dict[int, float]:
         return {}
     y, starts = in_logarithms(finite), np.searchsorted(indexes, [level.start for level in series.segments.levels[1:]])
     rest = np.concatenate([part - np.median(part) for part in np.split(y, starts) if len(part)])
-    usual = 1.4826 * float(np.median(abs(np.diff(rest)))) / math.sqrt(2)  # from the MAD, which no step or dip moves
+    usual = neighbour_noise(rest)
     # Stray points hide a small step. But those after a large step that was overlooked seem to stray too.
     small = _scores(
         np.clip(rest, -_CLIPPED_AT * usual, _CLIPPED_AT * usual), abs(rest) < max(_STRAY * usual, _LEAST_STRAY)

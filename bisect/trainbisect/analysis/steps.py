@@ -8,15 +8,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from asv.step_detect import solve_potts_autogamma
-from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from trainbisect.analysis.dips import NEARBY, without_dips
-from trainbisect.analysis.noise import persistence
+from trainbisect.analysis.dips import DEEP, NEARBY, without_dips
+from trainbisect.analysis.noise import Floats, in_logarithms, persistence
 from trainbisect.values.change import SMALLEST_STEP, smallest_step
 from trainbisect.values.series import LARGEST, Level
 
-Floats = NDArray[np.float64]
 # By the index of each level's first point: the `last_before`, `first_after` and `noise` of the step to it.
 _Cuts = dict[int, tuple[int, int, float]]
 
@@ -58,6 +56,7 @@ class Stay:
     last_before: int  # as in LevelStep
     start: int
     stop: int
+    noise: float  # of that level, as in LevelStep
 
 
 @dataclass(frozen=True)
@@ -93,21 +92,27 @@ def with_further_steps(
 
 
 def with_levels_cut_out(values: Sequence[float], segments: Segmentation, stays: Collection[Stay]) -> Segmentation:
-    steps = zip(segments.levels[1:], segments.steps, strict=True)
-    cuts = {level.start: (step.last_before, step.first_after, step.noise) for level, step in steps}
+    cuts = _cuts_of(segments)
     for stay in stays:
-        cuts[stay.start], cuts[stay.stop] = (stay.last_before, stay.start, 0.0), (stay.stop - 1, stay.stop, 0.0)
+        cuts[stay.start] = stay.last_before, stay.start, stay.noise
+        cuts[stay.stop] = stay.stop - 1, stay.stop, stay.noise
     return _segmentation(values, range(len(values)), cuts, segments.exact)
+
+
+def without_step(values: Sequence[float], segments: Segmentation, number: int) -> Segmentation:
+    cuts = _cuts_of(segments)
+    del cuts[segments.levels[number + 1].start]
+    return _segmentation(values, range(len(values)), cuts, segments.exact)
+
+
+def _cuts_of(segments: Segmentation) -> _Cuts:
+    steps = zip(segments.levels[1:], segments.steps, strict=True)
+    return {level.start: (step.last_before, step.first_after, step.noise) for level, step in steps}
 
 
 def finite_points(values: Sequence[float]) -> tuple[list[int], Floats]:
     places = [place for place, value in enumerate(values) if math.isfinite(value)]
     return places, np.clip(np.array([values[place] for place in places], dtype=float), -LARGEST, LARGEST)
-
-
-def in_logarithms(values: Floats) -> Floats:
-    """Noise grows with the value, so it is even in logarithms. Either way a difference is now a relative one."""
-    return np.log(values) if values.min() > 0 else values / (float(np.mean(abs(values))) or 1.0)
 
 
 def _segmentation(values: Sequence[float], places: Sequence[int], cuts: _Cuts, exact: bool) -> Segmentation:
@@ -177,7 +182,7 @@ def _score(y: Floats, residuals: Floats, start: int, cut: int, stop: int) -> flo
     before, after = float(np.median(y[start:cut])), float(np.median(y[cut:stop]))
     gap = abs(after - before)
     around = _around(residuals, cut, gap)
-    if (factor := persistence(around)) == 1 or _strays(around) < gap * 2 / 3:
+    if gap > DEEP or (factor := persistence(around)) == 1 or _strays(around) < gap * 2 / 3:
         return math.inf
     means = [float(np.mean(np.clip(residuals[low:high], -gap, gap))) for low, high in ((start, cut), (cut, stop))]
     error = float(np.std(around)) * math.sqrt(factor * (1 / (cut - start) + 1 / (stop - cut)))

@@ -113,6 +113,15 @@ class Level:
     stop: int  # exclusive
     value: float
     spread: float = 0.0  # the standard deviation of its points
+    ends: tuple[float, float] | None = None  # where it begins and ends, if it may have drifted
+
+    @property
+    def first(self) -> float:
+        return self.ends[0] if self.ends else self.value
+
+    @property
+    def last(self) -> float:
+        return self.ends[1] if self.ends else self.value
 
 
 @dataclass(frozen=True)
@@ -136,6 +145,7 @@ class SeriesChange:
     checked_by: SearchRecord | None = None  # the search that refuted it, or left that doubt
     noise: float = 0.0  # relative: how far the series strays around it
     likeliest: Revision | None = None  # the first measured after its best place, where noise widens its range
+    is_gradual: bool = False  # it built up over its whole range, by moves too small to be steps
 
     @property
     def date(self) -> datetime:
@@ -168,9 +178,9 @@ class SeriesAnalysis:
 
     @property
     def level(self) -> Value | None:
-        """Where it stands: the newest value if it is exact, else the median since its last step."""
+        """Where it stands: the newest value if it is exact, else the end of its last level."""
         if self.changes and isinstance(self.changes[-1].after, Failure):
             return self.changes[-1].after
         if self.series.metric.noisy is False and self.measured:
             return self.measured[-1].value
-        return self.levels[-1].value if self.levels else None
+        return self.levels[-1].last if self.levels else None

@@ -76,6 +76,8 @@ def test_an_enlarged_plot_is_drawn_from_the_values_marks_the_events_step_and_sta
     assert f"from={commit(200).label}&to={commit(211).label}" in page.url
     page.reload()
     assert heights(page) == shares([values[n] for n in range(200, 212)])
+    page.set_viewport_size({"width": 400, "height": 700})
+    page.wait_for_function("() => document.querySelector('dialog svg').viewBox.baseVal.width < 400")
     page.get_by_role("button", name="Close").click()
     page.wait_for_url("**.html")
 

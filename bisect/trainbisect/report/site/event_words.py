@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from trainbisect.report.site.text import day
 from trainbisect.values.events import Event, EventState, MovedSeries
 from trainbisect.values.metric import Failure, Value, is_number
 from trainbisect.values.records.search import SearchRecord
@@ -17,7 +18,8 @@ def title(event: Event) -> str:
         return fault_title(series, step.after)
     if not (is_number(step.before) and is_number(step.after)):
         return f"{series.text.title} changes in {workload(series)}"
-    return f"{series.text.title} {'rises' if step.after > step.before else 'falls'} in {workload(series)}"
+    move = ("rises" if step.after > step.before else "falls") + (" gradually" if step.is_gradual else "")
+    return f"{series.text.title} {move} in {workload(series)}"
 
 
 def workload(series: Series) -> str:
@@ -55,7 +57,11 @@ def lasts_longer(event: Event, releases: Sequence[str]) -> str:
     """Where other series of a fixed event recovered later than the one that stands for it."""
     ends = [each.affected[-1] for each in event.moved if each.affected and each.fix]
     last = max(ends, key=releases.index, default=None)
-    return f"Other series have it up to {last}." if last and event.affected and last != event.affected[-1] else ""
+    if last and event.affected and last != event.affected[-1]:
+        return f"Other series have it up to {last}."
+    own = event.fix
+    later = [each.fix.date for each in event.moved if own and each.fix and each.fix.good.date >= own.bad.date]
+    return f"Other series have it until {day(max(later))}." if later and event.bad.is_commit else ""
 
 
 def highlights(event: Event) -> list[MovedSeries]:

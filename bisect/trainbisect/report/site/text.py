@@ -7,6 +7,7 @@ from datetime import datetime
 
 from trainbisect.base.formatting import percent, scaled_unit, size_text
 from trainbisect.report.values import change_to_text, quantity, to_text
+from trainbisect.values.change import smallest_step
 from trainbisect.values.metric import Failure, Value, is_number, kind_of
 from trainbisect.values.series import SeriesChange
 
@@ -38,7 +39,8 @@ def has_moved_on(step: SeriesChange, now: Value | None) -> bool:
     """Whether the series stands so far from where the step left it that the step alone would mislead."""
     if now is None or not (is_number(now) and is_number(step.after) and is_number(step.before)):
         return now is not None and kind_of(now) != kind_of(step.after)
-    return abs(now - step.after) > abs(step.after - step.before) / 4
+    least = min(abs(step.after - step.before) / 4, smallest_step(step.series.metric.noisy) * abs(step.after))
+    return abs(now - step.after) > least
 
 
 def machine_fact(name: str, value: str) -> str:

@@ -77,6 +77,7 @@ function enlarge({ chart, points }, view = {}) {
   const dialog = make("dialog", { className: "card", ariaLabel: label });
   dialog.onclose = () => {
     hideTip();
+    watcher.disconnect();
     dialog.remove();
     keepInAddress({ plot: "", from: "", to: "", log: "" });
   };
@@ -84,6 +85,7 @@ function enlarge({ chart, points }, view = {}) {
   dialog.append(heading, make("label", {}, "From", from), make("label", {}, "To", to));
   dialog.append(make("label", { className: "switch" }, logarithmic, "Logarithmic axis"), holder);
   function redraw() {
+    if (!dialog.open) return;
     const [low, high] = [from.valueAsNumber, to.valueAsNumber].sort((one, other) => one - other);
     const shown = points.slice(low, high + 1);
     logarithmic.disabled = shown.some((point) => point.value <= 0);
@@ -96,6 +98,9 @@ function enlarge({ chart, points }, view = {}) {
   document.body.append(dialog);
   dialog.showModal();
   redraw();
+  // Only a new width counts: a phone's bars come and go as it scrolls, and drawing again would lose the chosen point.
+  const watcher = new ResizeObserver(() => holder.firstChild.viewBox.baseVal.width === holder.clientWidth || requestAnimationFrame(redraw));
+  watcher.observe(holder);
 }
 
 for (const plot of plots.filter(({ points }) => points.length > 1)) {
