@@ -217,8 +217,8 @@ def _placed(y: Floats, edges: list[int], fixed: Collection[int] = ()) -> _Cuts:
         start, cut, stop = edges[n - 1 : n + 2]
         gap = abs(float(np.median(y[start:cut]) - np.median(y[cut:stop])))
         around = _around(residuals, cut, gap)
-        # A drift that stays far from the other level cannot hide the step's place.
-        factor = persistence(around) if _strays(around) > gap / 2 else 1.0
+        # A drift that stays far from the other level cannot hide the step's place, and no drift hides a deep step's.
+        factor = persistence(around) if gap <= DEEP and _strays(around) > gap / 2 else 1.0
         noise = CLEAR_GAP * 1.4826 * float(np.median(abs(residuals[start:stop])))
         deviation = float(np.mean(abs(_around(residuals, cut, max(gap, noise))))) * factor
         best, earliest, latest = _place(y, start, cut, stop, deviation, reach=max(gap * _OVERSHOOT, noise))
