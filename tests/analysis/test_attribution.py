@@ -116,10 +116,20 @@ def test_the_committed_results_are_read_whole_and_tell_their_known_stories(tmp_p
         if each.culprit and each.fix and each.fix.culprit
     }
     assert {("mlm", "bcc069ddb", "d35f72964"), ("invariants", "4.47.0", "4.48.1")} <= told
-    cards = publish(CHECKOUT / "results", tmp_path / "site").index.read_text().split("<article")[1:]
-    # results/README.md says why some steps of real-models have no search.
-    assert all("real-models" in card for card in cards if "not bisected yet" in card)
+    assert "not bisected yet" not in publish(CHECKOUT / "results", tmp_path / "site").index.read_text()
     assert all(each.culprit or each.command for each in found.listed(EventState.OPEN))
+
+
+@pytest.mark.parametrize(
+    ("values", "blamed"),
+    [([1000.0, 999.9, 950.0, 949.0], [33]), ([1000.0, 991.0, 982.0, 970.0], [32, 33, 34])],
+    ids=["beside a large one", "that make up the step"],
+)
+def test_slight_losses_that_a_search_found_are_regressions_only_if_the_step_owes_much_to_them(values, blamed):
+    parts = [search(30, 40, 32 + n, *values[n : n + 2]).changes[0] for n in range(3)]
+    record = replace(search(30, 40, 32), changes=tuple(parts))
+    still_open, _ = listed_regressions(analysed(files_of([values[0]] * 4 + [values[-1]] * 4), [record]))
+    assert [each.cause.culprit for each in still_open] == list(map(commit, blamed))
 
 
 def test_a_search_that_names_no_size_is_about_the_benchmarks_own_whatever_it_is_called():

@@ -14,7 +14,7 @@ from trainbisect.values.timeline import Timeline
 
 _DEFAULTS = {"size": "tiny", "runtime": "torch"}
 _RESIZING = {"--max-steps", "--data"}
-_MOST = 2 / 3  # of a step, in logarithms
+MOST = 2 / 3  # of a step, in logarithms
 _SAME_VALUE = 0.001
 
 
@@ -113,7 +113,7 @@ def rules_out(outcome: MetricOutcome, values: tuple[Value, Value]) -> bool:
     """Whether a search showed that the code does not make this step, though it may leave a smaller one open."""
     size = abs(relative_change(*values)) if all(map(is_number, values)) else math.inf
     if outcome.verdict is Verdict.NO_CHANGE:
-        return size >= (outcome.ruled_out or 0) * _MOST
+        return size >= (outcome.ruled_out or 0) * MOST
     return outcome.verdict is Verdict.INCONCLUSIVE and outcome.ruled_out is not None and size > outcome.ruled_out
 
 
@@ -151,7 +151,7 @@ def _is_same_move(step: tuple[Value, Value], change: tuple[Value, Value]) -> boo
     return (
         states(step) == states(change)
         and sign_of(*step) == sign_of(*change)
-        and size_of(*change) >= size_of(*step) * _MOST
+        and size_of(*change) >= size_of(*step) * MOST
     )
 
 

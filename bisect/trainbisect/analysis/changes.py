@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trainbisect.analysis.attribution import (
+    MOST,
     differ_by_one_commit_alone,
     explaining_search,
     rules_out,
@@ -26,7 +27,15 @@ from trainbisect.analysis.steps import (
 )
 from trainbisect.base.text import web_address
 from trainbisect.metadata.urls import repository_of_commit
-from trainbisect.values.change import WORSE_WAY, ChangeKind, change_kind, published_kind, smallest_step
+from trainbisect.values.change import (
+    SMALLEST_STEP,
+    WORSE_WAY,
+    ChangeKind,
+    change_kind,
+    published_kind,
+    size_of,
+    smallest_step,
+)
 from trainbisect.values.metric import Failure, Metric, Value, is_number
 from trainbisect.values.options import param_words
 from trainbisect.values.records.search import Change, SearchRecord, Verdict
@@ -86,7 +95,7 @@ def _analysed(
         refuted = refuting is not None
         proven = repeatable and alone and not isinstance(after, Failure) and not refuted
         command = command_for(series, good, bad, timeline)
-        for part, move in _parts((before, after), found):
+        for part, move in _parts((before, after), found, series.metric):
             culprit = part.culprit if part else bad if proven else None
             kind = ChangeKind.CHANGE if refuted else published_kind(*move, series.metric, dict(series.params))
             deeper = search_of_commits(searches, series, move, (good, culprit)) if culprit else None
@@ -139,8 +148,13 @@ def _quiet_recoveries(regressions: Sequence[Regression], values: Sequence[float]
     return sorted(found)
 
 
-def _parts(step: tuple[Value, Value], found: Sequence[Change]) -> list[tuple[Change | None, tuple[Value, Value]]]:
-    """A step with several culprits is a step for each. Their values are scaled to the level in the results."""
+def _parts(
+    step: tuple[Value, Value], found: Sequence[Change], metric: Metric
+) -> list[tuple[Change | None, tuple[Value, Value]]]:
+    """A step with several culprits is a step for each. Their values are scaled to the level in the results.
+
+    A search also finds losses too slight to be steps. They are left to its page, unless the step owes much to them.
+    """
     if len(found) < 2:
         return [(next(iter(found), None), step)]
     level, searched = step[0], found[0].before
@@ -149,6 +163,12 @@ def _parts(step: tuple[Value, Value], found: Sequence[Change]) -> list[tuple[Cha
     def scaled(value: Value) -> Value:
         return value * scale if is_number(value) else value
 
+    def is_slight(change: Change) -> bool:
+        is_loss = change_kind(change.before, change.after, metric.direction) is ChangeKind.REGRESSION
+        return is_loss and size_of(change.before, change.after) < math.log1p(SMALLEST_STEP)
+
+    if sum(size_of(each.before, each.after) for each in found if is_slight(each)) <= size_of(*step) * (1 - MOST):
+        found = [each for each in found if not is_slight(each)]
     return [(change, (scaled(change.before), scaled(change.after))) for change in found]
 
 
