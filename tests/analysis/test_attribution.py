@@ -122,7 +122,7 @@ def test_the_committed_results_are_read_whole_and_tell_their_known_stories(tmp_p
 
 @pytest.mark.parametrize(
     ("values", "blamed"),
-    [([1000.0, 999.9, 950.0, 949.0], [33]), ([1000.0, 991.0, 982.0, 970.0], [32, 33, 34])],
+    [([1000.0, 999.9, 950.0, 949.0], [33]), ([1000.0, 991.0, 990.9, 982.0], [32, 34])],
     ids=["beside a large one", "that make up the step"],
 )
 def test_slight_losses_that_a_search_found_are_regressions_only_if_the_step_owes_much_to_them(values, blamed):

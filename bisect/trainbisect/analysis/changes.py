@@ -5,6 +5,7 @@ import shlex
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from trainbisect.analysis.attribution import (
     MOST,
@@ -151,10 +152,7 @@ def _quiet_recoveries(regressions: Sequence[Regression], values: Sequence[float]
 def _parts(
     step: tuple[Value, Value], found: Sequence[Change], metric: Metric
 ) -> list[tuple[Change | None, tuple[Value, Value]]]:
-    """A step with several culprits is a step for each. Their values are scaled to the level in the results.
-
-    A search also finds losses too slight to be steps. They are left to its page, unless the step owes much to them.
-    """
+    """A step with several culprits is a step for each. Their values are scaled to the level in the results."""
     if len(found) < 2:
         return [(next(iter(found), None), step)]
     level, searched = step[0], found[0].before
@@ -163,13 +161,19 @@ def _parts(
     def scaled(value: Value) -> Value:
         return value * scale if is_number(value) else value
 
-    def is_slight(change: Change) -> bool:
-        is_loss = change_kind(change.before, change.after, metric.direction) is ChangeKind.REGRESSION
-        return is_loss and size_of(change.before, change.after) < math.log1p(SMALLEST_STEP)
+    slight = _slight_losses(found, metric, size_of(*step) * (1 - MOST))
+    return [(change, (scaled(change.before), scaled(change.after))) for change in found if change not in slight]
 
-    if sum(size_of(each.before, each.after) for each in found if is_slight(each)) <= size_of(*step) * (1 - MOST):
-        found = [each for each in found if not is_slight(each)]
-    return [(change, (scaled(change.before), scaled(change.after))) for change in found]
+
+def _slight_losses(found: Sequence[Change], metric: Metric, at_most: float) -> list[Change]:
+    """A search also finds losses too slight to be steps. These are the slightest, as many as add up to this size."""
+
+    def size(change: Change) -> float:
+        return size_of(change.before, change.after)
+
+    losses = (each for each in found if change_kind(each.before, each.after, metric.direction) is ChangeKind.REGRESSION)
+    slight = sorted((each for each in losses if size(each) < math.log1p(SMALLEST_STEP)), key=size)
+    return slight[: bisect_right(list(accumulate(map(size, slight))), at_most)]
 
 
 def regressions_of(changes: Sequence[SeriesChange], metric: Metric) -> tuple[Regression, ...]:
